@@ -1,0 +1,232 @@
+// Package source turns a reference to a program into a revision, and a revision into files.
+//
+// [Parse] reads a reference without touching the network, and [Store.Fetch] gives its files.
+package source
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// Kind says where a source keeps its files.
+type Kind string
+
+// The kinds of source. An official template is a Git source.
+const (
+	Folder  Kind = "folder"
+	Git     Kind = "git"
+	Archive Kind = "archive"
+	OCI     Kind = "oci"
+)
+
+// Ref is a parsed reference to a program.
+type Ref struct {
+	Kind Kind
+
+	// Exactly one of path and remote is set.
+	path   string   // absolute
+	remote *url.URL // may hold credentials; an scp-like address keeps its relative path
+
+	dir      string // the subfolder, slash-separated; "" for the top
+	version  string // a git branch, tag or commit, or an OCI tag
+	treePath string // "<ref>/<dir>" of a /tree/ URL, which only the repository's refs can split
+	digest   string // what an archive or OCI manifest must hash to
+	template string // the name of an official template
+}
+
+var (
+	schemePattern   = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*)://`)
+	templatePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*$`)
+	digestPattern   = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+
+	// The address is left out because there is no telling which part of it is a password.
+	errMalformedURL = errors.New("the source is not a valid URL; " +
+		"percent-encode special characters, also in a user name or password")
+)
+
+// Parse reads a reference. Relative local paths are relative to baseDir, and "" means ".".
+// An existing folder wins over every other reading, such as an official template's name.
+// A local path that does not exist is reported by [Store.Fetch].
+func Parse(text, baseDir string) (Ref, error) {
+	if match := schemePattern.FindStringSubmatch(text); match != nil {
+		return parseURL(strings.ToLower(match[1]), text)
+	}
+	local, err := absolute(text, baseDir)
+	if err != nil {
+		return Ref{}, err
+	}
+	if isDir(local) {
+		return Ref{Kind: Folder, path: local}, nil
+	}
+	if _, err := os.Stat(local); err == nil && hasArchiveExtension(local) {
+		return Ref{Kind: Archive, path: local}, nil
+	}
+	if templatePattern.MatchString(text) {
+		return parseTemplate(text, baseDir)
+	}
+	if remote, ok := parseSCP(text); ok {
+		return parseRemoteGit(remote)
+	}
+	return parseLocal(text, baseDir)
+}
+
+func parseURL(scheme, text string) (Ref, error) {
+	switch scheme {
+	case "oci":
+		return parseOCI(text[len("oci://"):])
+	case "configmap":
+		return Ref{}, errors.New("configmap:// sources are not supported; " +
+			"use a folder, a git repository, an archive or an OCI artifact")
+	case "file", "http", "https", "ssh":
+	default:
+		return Ref{}, fmt.Errorf("%s:// sources are not supported; use https://, http://, ssh://, file:// or oci://", scheme)
+	}
+	u, err := url.Parse(text)
+	if err != nil {
+		return Ref{}, errMalformedURL
+	}
+	if scheme == "file" {
+		return parseFileURL(u)
+	}
+	if u.Hostname() == "" {
+		return Ref{}, fmt.Errorf("the source has no host; write %s://host/path", scheme)
+	}
+	if scheme != "ssh" && namesArchive(u) {
+		return parseRemoteArchive(u)
+	}
+	return parseRemoteGit(u)
+}
+
+func parseFileURL(u *url.URL) (Ref, error) {
+	if u.User != nil || (u.Host != "" && u.Host != "localhost") || u.Path == "" {
+		return Ref{}, errors.New("a file:// source needs an absolute path and no host, as in file:///srv/infra.git")
+	}
+	if namesArchive(u) {
+		return parseLocalArchive(u, "")
+	}
+	return parseLocalGit(u, "")
+}
+
+// parseLocal reads a path that is not an existing folder, and so may carry a subfolder or options.
+func parseLocal(text, baseDir string) (Ref, error) {
+	u := &url.URL{}
+	u.Path, u.RawQuery, _ = strings.Cut(text, "?")
+	switch {
+	case namesArchive(u):
+		return parseLocalArchive(u, baseDir)
+	case u.RawQuery != "":
+		return parseLocalGit(u, baseDir)
+	}
+	local, err := absolute(text, baseDir)
+	return Ref{Kind: Folder, path: local}, err
+}
+
+// String spells the reference without passwords, tokens or signed query strings, so it is safe
+// for logs and state. Local paths are absolute.
+func (r Ref) String() string {
+	if r.template != "" {
+		return r.template
+	}
+	text := r.location()
+	if r.Kind == OCI && r.digest != "" {
+		text += "@" + r.digest
+	} else if r.Kind == OCI {
+		text += ":" + r.version
+	}
+	switch {
+	case r.treePath != "" && r.endsUnmarked():
+		text += "/-/tree/" + r.escape(r.treePath)
+	case r.treePath != "":
+		text += "/tree/" + r.escape(r.treePath)
+	case r.dir != "" || r.endsUnmarked():
+		text += "//" + r.escape(r.dir)
+	}
+	if r.Kind == Git && r.version != "" {
+		text += "?ref=" + strings.ReplaceAll(url.QueryEscape(r.version), "%2F", "/")
+	}
+	if r.Kind == Archive && r.digest != "" {
+		text += "?digest=" + r.digest
+	}
+	return text
+}
+
+// IsLocal reports whether the source is read from this machine's file system.
+func (r Ref) IsLocal() bool { return r.remote == nil }
+
+// location is the folder, repository or file alone, without credentials.
+func (r Ref) location() string {
+	switch {
+	case r.IsLocal() && r.Kind == Git:
+		return (&url.URL{Scheme: "file", Path: filepath.ToSlash(r.path)}).String()
+	case r.IsLocal():
+		return r.path
+	}
+	public := url.URL{Scheme: r.remote.Scheme, Host: r.remote.Host, Path: r.remote.Path, RawPath: r.remote.RawPath}
+	if public.Scheme != "ssh" {
+		return public.String()
+	}
+	// An SSH login name is part of the address and no secret.
+	login := ""
+	if user := r.remote.User.Username(); user != "" {
+		public.User, login = url.User(user), user+"@"
+	}
+	if r.isSCP() {
+		return login + public.Host + ":" + public.Path
+	}
+	return public.String()
+}
+
+func (r Ref) isSCP() bool { return r.remote != nil && !strings.HasPrefix(r.remote.Path, "/") }
+
+// escape spells a path so that Parse reads it back.
+func (r Ref) escape(p string) string {
+	if r.isSCP() || r.Kind == OCI || (r.Kind == Archive && r.IsLocal()) {
+		return p
+	}
+	return (&url.URL{Path: p}).EscapedPath()
+}
+
+// cutSubfolder splits "location//dir". Leading slashes belong to the location.
+func cutSubfolder(p string) (location, dir string, found bool) {
+	rest := strings.TrimLeft(p, "/")
+	location, dir, found = strings.Cut(rest, "//")
+	return p[:len(p)-len(rest)] + location, dir, found
+}
+
+// cleanSubfolder normalises a subfolder, giving "" for the top.
+func cleanSubfolder(dir string) (string, error) {
+	clean := path.Clean(strings.Trim(dir, "/"))
+	if clean == "." {
+		return "", nil
+	}
+	if !filepath.IsLocal(filepath.FromSlash(clean)) {
+		return "", fmt.Errorf("the subfolder %q leaves the source; name a folder inside it", dir)
+	}
+	return clean, nil
+}
+
+func parseDigest(text string) (string, error) {
+	digest := strings.ToLower(text)
+	if !digestPattern.MatchString(digest) {
+		return "", errors.New("the source's digest is malformed; write sha256: and 64 hexadecimal digits")
+	}
+	return digest, nil
+}
+
+func absolute(p, baseDir string) (string, error) {
+	if !filepath.IsAbs(p) {
+		p = filepath.Join(baseDir, p)
+	}
+	return filepath.Abs(p)
+}
+
+func isDir(p string) bool {
+	info, err := os.Stat(p)
+	return err == nil && info.IsDir()
+}

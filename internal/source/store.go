@@ -1,0 +1,170 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Store keeps fetched sources on disk, addressed by revision. Any number of goroutines and
+// processes may share one folder.
+type Store struct {
+	// Dir is the store's folder, created on first use.
+	Dir string
+	// Limits bound each source that enters the store.
+	Limits Limits
+}
+
+// Tree is one revision of a source, as files.
+type Tree struct {
+	// Root is an absolute folder: for a Folder source the user's own, and otherwise the whole git
+	// tree or archive, inside the store and not to be written to.
+	Root string
+	// Dir is the program's folder inside Root, slash-separated; "." for the top.
+	Dir string
+	// Revision is the 40-digit commit of a git source, and "sha256:<hex>" for the others.
+	Revision string
+	// Name is a default project name.
+	Name string
+	// Identity is the same for every version, spelling and checkout of one program, and holds no credentials.
+	Identity string
+	// Warnings are sentences about files of the program that were not fetched.
+	Warnings []string
+}
+
+// Path is the program's folder.
+func (t Tree) Path() string { return filepath.Join(t.Root, filepath.FromSlash(t.Dir)) }
+
+// Fetch resolves ref and gives its files. A revision other than "" is used in place of resolving,
+// and is served with no network when the store has it.
+//
+// A folder has only its present content: it ignores revision, and Tree.Revision shows any change.
+func (s *Store) Fetch(ctx context.Context, ref Ref, revision string) (Tree, error) {
+	tree, err := s.fetch(ctx, ref, revision)
+	switch {
+	case err == nil:
+		return tree, nil
+	case ctx.Err() != nil:
+		// Libraries report a cancellation as whatever broke because of it.
+		err = ctx.Err()
+	case ref.template != "":
+		return Tree{}, fmt.Errorf("there is no folder %q here, and no official template of that name came from %s: %w",
+			ref.template, ref.location(), err)
+	}
+	return Tree{}, fmt.Errorf("source %s: %w", ref, err)
+}
+
+func (s *Store) fetch(ctx context.Context, ref Ref, revision string) (Tree, error) {
+	if ref.Kind == Folder {
+		return readFolder(ctx, ref.path)
+	}
+	if s.Dir == "" {
+		return Tree{}, errors.New("the store has no folder; set Store.Dir")
+	}
+	dir, err := filepath.Abs(s.Dir)
+	if err != nil {
+		return Tree{}, err
+	}
+	f := fetcher{storeDir: dir, limits: s.Limits.withDefaults(), ref: ref}
+	switch ref.Kind {
+	case Archive:
+		return f.fetchArchive(ctx, revision)
+	case Git:
+		return f.fetchGit(ctx, revision)
+	case OCI:
+		return f.fetchOCI(ctx, revision)
+	}
+	return Tree{}, errors.New("the reference did not come from Parse")
+}
+
+// fetcher brings one reference into a store. The store's layout is:
+//
+//	<kind>/<hex>/files/   the files of one revision, with any notes about them beside it
+//	tmp/                  work in progress
+type fetcher struct {
+	storeDir string
+	limits   Limits
+	ref      Ref
+}
+
+const filesDir = "files"
+
+// entry is the folder of a revision, which must be well-formed.
+func (f fetcher) entry(revision string) string {
+	return filepath.Join(f.storeDir, string(f.ref.Kind), strings.TrimPrefix(revision, "sha256:"))
+}
+
+func (f fetcher) has(revision string) bool { return isDir(filepath.Join(f.entry(revision), filesDir)) }
+
+// scratch makes a folder on the store's own file system, so that a rename out of it is atomic.
+func (f fetcher) scratch() (dir string, remove func(), err error) {
+	parent := filepath.Join(f.storeDir, "tmp")
+	if err = os.MkdirAll(parent, 0o700); err == nil {
+		dir, err = os.MkdirTemp(parent, "")
+	}
+	if err != nil {
+		return "", nil, fmt.Errorf("the store is not writable: %w", err)
+	}
+	return dir, func() { _ = os.RemoveAll(dir) }, nil
+}
+
+// publish has fill write a revision's entry out of sight, then moves it into the store.
+func (f fetcher) publish(revision string, fill func(entry string) error) error {
+	if f.has(revision) {
+		return nil
+	}
+	staged, remove, err := f.scratch()
+	if err != nil {
+		return err
+	}
+	defer remove()
+	if err := fill(staged); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(f.entry(revision)), 0o700); err != nil {
+		return err
+	}
+	// Losing a race is as good as winning it: the other process wrote the same content.
+	if err := os.Rename(staged, f.entry(revision)); err != nil && !f.has(revision) {
+		return err
+	}
+	return nil
+}
+
+// pinnedDigest is the digest that the caller or the reference insists on, or "".
+func (f fetcher) pinnedDigest(revision string) (string, error) {
+	if revision != "" && !digestPattern.MatchString(revision) {
+		return "", fmt.Errorf("the revision %q is not sha256: and 64 hexadecimal digits", revision)
+	}
+	if revision != "" && f.ref.digest != "" && revision != f.ref.digest {
+		return "", fmt.Errorf("the revision %s contradicts its digest; ask for one of them", revision)
+	}
+	return cmp.Or(revision, f.ref.digest), nil
+}
+
+// requireSubfolder checks that root has the folder dir, and otherwise lists those nearest to it.
+func requireSubfolder(root, dir string) error {
+	target := filepath.Join(root, filepath.FromSlash(dir))
+	if isDir(target) {
+		return nil
+	}
+	parent := filepath.Dir(target)
+	for len(parent) > len(root) && !isDir(parent) {
+		parent = filepath.Dir(parent)
+	}
+	entries, _ := os.ReadDir(parent) // only for the hint
+	var folders []string
+	for _, entry := range entries {
+		if entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+			folders = append(folders, filepath.ToSlash(filepath.Join(parent, entry.Name())[len(root)+1:]))
+		}
+	}
+	if len(folders) == 0 {
+		return fmt.Errorf("it has no folder %q; check the subfolder and the version", dir)
+	}
+	return fmt.Errorf("it has no folder %q; it has %s", dir, suggest(dir, folders))
+}
