@@ -1,0 +1,63 @@
+package program
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+)
+
+// isPath reports whether Pulumi reads a key of the project's config as a path:
+// `db.size` is the field size of the object db.
+func isPath(key config.Key) bool {
+	return strings.IndexAny(key.Name(), ".[") > 0
+}
+
+// enclosing returns the key of the value that path leads into, and a map of
+// Pulumi's holding that value, for its path operations.
+func (c Config) enclosing(path config.Key) (config.Key, config.Map) {
+	name := path.Name()
+	key := config.MustMakeKey(path.Namespace(), name[:strings.IndexAny(name, ".[")])
+	if value, given := c[key]; given {
+		return key, config.Map{key: config.NewObjectValue(value.Text)}
+	}
+	return key, config.Map{}
+}
+
+// get looks key up as it stands and then, when nested, as a path.
+func (c Config) get(key config.Key, nested bool) (Value, bool) {
+	if value, given := c[key]; given || !nested {
+		return value, given
+	}
+	outer, values := c.enclosing(key)
+	found, given, err := values.Get(key, true)
+	if err != nil || !given {
+		return Value{}, false
+	}
+	text, err := found.Value(config.NopDecrypter)
+	return Value{Text: text, Secret: c[outer].Secret, Object: found.Object()}, err == nil
+}
+
+// set stores value under key or, when nested, at that path.
+func (c Config) set(key config.Key, value Value, nested bool) error {
+	if !nested {
+		c[key] = value
+		return nil
+	}
+	outer, values := c.enclosing(key)
+	_, flat := c[key]
+	if _, present := c.get(key, true); flat || !present {
+		inner := config.NewValue(value.Text)
+		if value.Object {
+			inner = config.NewObjectValue(value.Text)
+		}
+		if values.Set(key, inner, true) != nil {
+			// Pulumi's message may quote the value, which may be a secret.
+			return fmt.Errorf("%s is a path that does not fit the value of %s; give that as a JSON object or array", key, outer)
+		}
+	}
+	text, err := values[outer].Value(config.NopDecrypter)
+	delete(c, key)
+	c[outer] = Value{Text: text, Secret: value.Secret || c[outer].Secret, Object: true}
+	return err
+}
