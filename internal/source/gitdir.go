@@ -61,14 +61,18 @@ func (d gitDirs) location() string {
 	return dir
 }
 
+// config is the repository's own configuration, as far as it can be read.
+func (d gitDirs) config() *config.Config {
+	settings := config.New()
+	if content, err := os.ReadFile(filepath.Join(d.common, "config")); err == nil {
+		_ = config.NewDecoder(bytes.NewReader(content)).Decode(settings)
+	}
+	return settings
+}
+
 // origin is the URL of the remote named origin, or of the only remote, or "".
 func (d gitDirs) origin() string {
-	content, err := os.ReadFile(filepath.Join(d.common, "config"))
-	settings := config.New()
-	if err != nil || config.NewDecoder(bytes.NewReader(content)).Decode(settings) != nil {
-		return ""
-	}
-	remotes := settings.Section("remote").Subsections
+	remotes := d.config().Section("remote").Subsections
 	for _, remote := range remotes {
 		if urls := remote.OptionAll("url"); len(urls) > 0 && (remote.IsName("origin") || len(remotes) == 1) {
 			return urls[0] // git fetches from the first

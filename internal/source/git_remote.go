@@ -1,0 +1,132 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-git/go-billy/v6/osfs"
+	"github.com/go-git/go-git/v6/plumbing"
+	"github.com/go-git/go-git/v6/plumbing/protocol"
+	"github.com/go-git/go-git/v6/plumbing/protocol/capability"
+	"github.com/go-git/go-git/v6/plumbing/transport"
+	"github.com/go-git/go-git/v6/storage/filesystem"
+)
+
+// remoteRepository lists refs and fetches one commit over a single HTTP or SSH session.
+type remoteRepository struct {
+	fetcher
+	session  transport.Session
+	listed   gitRefs
+	cleanups []func()
+}
+
+func uploadPackRequest(address *url.URL) *transport.Request {
+	public := *address
+	public.User = nil // the library never sees a credential that it could put in an error
+	return &transport.Request{URL: &public, Command: transport.UploadPackService, Protocol: protocol.V2}
+}
+
+func (r *remoteRepository) refs(ctx context.Context) (gitRefs, error) {
+	if r.listed != nil {
+		return r.listed, nil
+	}
+	dial := dialHTTP
+	if r.ref.remote.Scheme == "ssh" {
+		dial = dialSSH
+	}
+	session, err := dial(ctx, r.ref.remote)
+	if err != nil {
+		return nil, err
+	}
+	r.session = session
+	r.cleanups = append(r.cleanups, func() { _ = session.Close() })
+
+	// Busy repositories have a great many other refs, such as pull requests.
+	prefixes := []string{"HEAD", branchPrefix, tagPrefix}
+	if r.ref.version != "" {
+		prefixes = append(prefixes, "refs/"+strings.TrimPrefix(r.ref.version, "refs/"))
+	}
+	advertised, err := session.GetRemoteRefs(ctx, &transport.GetRemoteRefsOptions{RefPrefixes: prefixes})
+	if errors.Is(err, transport.ErrEmptyRemoteRepository) {
+		return nil, errEmptyRepository
+	}
+	if err != nil {
+		return nil, errGitTransfer(err)
+	}
+	r.listed = newGitRefs(advertised.References)
+	return r.listed, nil
+}
+
+func (r *remoteRepository) objects(ctx context.Context, commit string) (*filesystem.Storage, error) {
+	refs, err := r.refs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	dir, remove, err := r.scratch()
+	if err != nil {
+		return nil, err
+	}
+	pack, err := os.Create(filepath.Join(dir, "pack"))
+	if err != nil {
+		remove()
+		return nil, err
+	}
+	storage := newStorage(osfs.New(filepath.Join(dir, "git")), nil)
+	r.cleanups = append(r.cleanups, func() {
+		_ = pack.Close()
+		_ = storage.Close()
+		remove()
+	})
+
+	request := r.requestFor(refs, commit)
+	receiver := newPackReceiver(pack, r.limits)
+	err = r.session.Fetch(ctx, receiver, request)
+	if errors.Is(err, transport.ErrShallowNotSupported) { // known before anything is sent
+		request.Depth = 0
+		err = r.session.Fetch(ctx, receiver, request)
+	}
+	switch {
+	case receiver.overflowed:
+		err = r.limits.errDownloadBytes()
+	case err != nil && strings.Contains(err.Error(), "not our ref"): // the protocol has only this text for it
+		return nil, plumbing.ErrObjectNotFound
+	case err != nil:
+		return nil, errGitTransfer(err)
+	default:
+		err = receiver.index(ctx, storage, request.Depth == 0)
+	}
+	if request.Depth == 0 && errors.As(err, new(limitError)) {
+		return nil, fmt.Errorf("finding %s takes the repository's whole history, which a branch or tag may avoid: %w", commit, err)
+	}
+	return storage, err
+}
+
+// requestFor asks for the one commit if the server can give it, and else for all history to search.
+func (r *remoteRepository) requestFor(refs gitRefs, commit string) *transport.FetchRequest {
+	if tip, ok := refs.tip(commit); ok {
+		return &transport.FetchRequest{Wants: []plumbing.Hash{tip}, Depth: 1}
+	}
+	if commitPattern.MatchString(commit) && r.session.Capabilities().Supports(capability.AllowReachableSHA1InWant) {
+		return &transport.FetchRequest{Wants: []plumbing.Hash{plumbing.NewHash(commit)}, Depth: 1}
+	}
+	request := &transport.FetchRequest{}
+	wanted := map[plumbing.Hash]bool{}
+	for name, ref := range refs {
+		if !wanted[ref.object] && (name == "HEAD" || strings.HasPrefix(name, branchPrefix) || strings.HasPrefix(name, tagPrefix)) {
+			wanted[ref.object] = true
+			request.Wants = append(request.Wants, ref.object)
+		}
+	}
+	return request
+}
+
+func (r *remoteRepository) close() {
+	for _, cleanup := range r.cleanups {
+		cleanup()
+	}
+}
