@@ -36,7 +36,8 @@ func (p *Program) chooseDescription(manifest *yaml.Node, given string) error {
 }
 
 func isUnsafe(r rune) bool {
-	return strings.ContainsRune(unsafeCharacters, r) || !unicode.IsGraphic(r)
+	// The joiners are invisible, but emoji and several scripts are spelled with them.
+	return strings.ContainsRune(unsafeCharacters, r) || !unicode.IsGraphic(r) && !unicode.Is(unicode.Join_Control, r)
 }
 
 func checkDescription(text string) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -81,8 +82,8 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 	if match := yamlErrorPattern.FindStringSubmatch(problem); match != nil {
 		line, problem = match[1], match[2]
 	}
-	if line != "" {
-		return nil, fmt.Errorf("%s: invalid YAML: %s", line, problem)
+	if number, err := strconv.Atoi(line); err == nil {
+		return nil, fmt.Errorf("%d: invalid YAML: %s%s", number, problem, syntaxHint(text, number))
 	}
 	// The parser gives no number for the first line, nor for these two faults.
 	offset := 0
@@ -93,7 +94,25 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 	} else if strings.Contains(problem, "control characters") {
 		offset = bytes.IndexFunc(text, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) })
 	}
-	return nil, fmt.Errorf("%d: invalid YAML: %s", lineAt(text, offset), problem)
+	number := lineAt(text, offset)
+	return nil, fmt.Errorf("%d: invalid YAML: %s%s", number, problem, syntaxHint(text, number))
+}
+
+// syntaxHint names the faults that pasting leaves and an editor does not show.
+// The parser may notice them a line early or late.
+func syntaxHint(text []byte, line int) string {
+	lines := strings.Split(string(text), "\n")
+	for i := max(0, line-2); i < min(len(lines), line+1); i++ {
+		switch {
+		case strings.HasPrefix(strings.TrimLeft(lines[i], " "), "\t"):
+			return fmt.Sprintf("; indent line %d with spaces, not tabs", i+1)
+		case strings.Contains(lines[i], "\u00a0"):
+			return fmt.Sprintf("; replace the no-break space on line %d with a plain one", i+1)
+		case strings.HasPrefix(lines[i], "```"):
+			return fmt.Sprintf("; remove the Markdown fence on line %d", i+1)
+		}
+	}
+	return ""
 }
 
 // maxAliasNodes bounds what aliases may add, since they multiply when nested.

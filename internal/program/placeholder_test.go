@@ -60,6 +60,7 @@ func TestRenderingChangesNothingElse(t *testing.T) {
 func TestDescription(t *testing.T) {
 	tests := []struct{ name, manifest, given, wantProject, wantCode string }{
 		{"given", templateManifest, "Shop: C# (v2)", "Shop: C# (v2)", "Shop: C# (v2)"},
+		{"joined emoji", templateManifest, "👩\u200d🔬", "👩\u200d🔬", "👩\u200d🔬"},
 		{"none", templateManifest, "", "", ""},
 		{"the template's", templateManifest + "template: {description: A site}", "", "A site", "A site"},
 		{"literal", "name: ${PROJECT}\nruntime: go\ndescription: Bob's ${PROJECT}", "", "Bob's web", "Bob’s web"},

@@ -129,7 +129,7 @@ func findManifest(dir string) string {
 
 func (p *Program) readManifest() (*document, error) {
 	if p.ManifestPath == "" {
-		return &document{path: p.Dir, root: newMapping()}, nil
+		return &document{path: p.Dir, root: newMapping()}, checkManifestCase(p.Dir)
 	}
 	for _, ext := range manifestExtensions {
 		if other := filepath.Join(p.Dir, "Pulumi"+ext); other != p.ManifestPath && isFile(other) {
@@ -137,6 +137,20 @@ func (p *Program) readManifest() (*document, error) {
 		}
 	}
 	return readUnrendered(p.ManifestPath)
+}
+
+// checkManifestCase refuses a `pulumi.yaml`, since the program would otherwise
+// run without it, under another name.
+func checkManifestCase(dir string) error {
+	files, err := os.ReadDir(dir)
+	for _, file := range files {
+		for _, ext := range manifestExtensions {
+			if want := "Pulumi" + ext; file.Name() != want && strings.EqualFold(file.Name(), want) {
+				return fmt.Errorf("%s is in the wrong letter case; rename it to %s", filepath.Join(dir, file.Name()), want)
+			}
+		}
+	}
+	return err
 }
 
 // mainDir returns the folder that the manifest's `main` names or lies in.

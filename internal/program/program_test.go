@@ -50,6 +50,10 @@ func TestLoadRefusals(t *testing.T) {
 		{"broken YAML", plainManifest + "main: a: b\n", "Pulumi.yaml:3: invalid YAML: mapping values are not allowed"},
 		{"broken first line", "name: a: b\n", "Pulumi.yaml:1: invalid YAML"},
 		{"control character", plainManifest + "main: \x1a\n", "Pulumi.yaml:3: invalid YAML: control characters"},
+		{"tab", plainManifest + "config:\n\ta: 1\n", "indent line 4 with spaces"},
+		{"no-break space", "name:\u00a0app\nruntime: go\n", "no-break space on line 1"},
+		{"fence", "```yaml\n" + plainManifest + "```\n", "Markdown fence on line 1"},
+		{"runtime spelling", "runtime: NodeJS\n", `Pulumi.yaml:1: "NodeJS" is not a runtime`},
 		{"not UTF-8", plainManifest + "author: Zo\xeb\n", "Pulumi.yaml:3: this is not UTF-8"},
 		{"repeated key", plainManifest + "name: b\n", `Pulumi.yaml:3: "name" is already set on line 1`},
 		{"a list", "- a\n", "Pulumi.yaml:1: expected `key: value`"},
@@ -78,6 +82,11 @@ func TestLoadRefusals(t *testing.T) {
 func TestLoadNamesTheLineOfBrokenJSON(t *testing.T) {
 	_, err := Load(files{"Pulumi.json": "{\n\"name\": \"a\",\n}"}.write(t), Options{})
 	assert.ErrorContains(t, err, "Pulumi.json:3: invalid JSON")
+}
+
+func TestManifestInTheWrongCase(t *testing.T) {
+	err := checkManifestCase(files{"pulumi.YAML": plainManifest}.write(t))
+	assert.ErrorContains(t, err, "pulumi.YAML is in the wrong letter case; rename it to Pulumi.yaml")
 }
 
 func TestLoadNeedsAFolder(t *testing.T) {

@@ -5,11 +5,15 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
 
 const runtimeYAML = "yaml"
+
+// runtimeNamePattern admits any runtime that could have a language plugin.
+var runtimeNamePattern = regexp.MustCompile(`^[a-z0-9]+([_.-][a-z0-9]+)*$`)
 
 // runtimeMarkers are the file names that give a runtime away.
 var runtimeMarkers = map[string][]string{
@@ -32,6 +36,9 @@ func chooseRuntime(dir string, manifest *document) (string, error) {
 		return "", manifest.errorf(declared, "`runtime` must be a name such as nodejs, or a mapping with name and options")
 	}
 	if name := textOf(declared); name != "" {
+		if !runtimeNamePattern.MatchString(name) {
+			return "", manifest.errorf(declared, "%q is not a runtime; write a lower-case name such as nodejs or python", name)
+		}
 		return name, nil
 	}
 	evidence := runtimeEvidence(dir, mainDir(dir, manifest.root))
