@@ -195,11 +195,13 @@ func findCommit(objects *filesystem.Storage, prefix string) (*object.Commit, err
 
 // peelToCommit follows annotated tags to the commit beneath them.
 func peelToCommit(objects *filesystem.Storage, hash plumbing.Hash) (*object.Commit, error) {
-	for {
+	const maxNestedTags = 16
+	for range maxNestedTags {
 		tag, err := object.GetTag(objects, hash)
 		if err != nil {
-			return object.GetCommit(objects, hash)
+			break
 		}
 		hash = tag.Target
 	}
+	return object.GetCommit(objects, hash)
 }
