@@ -1,0 +1,105 @@
+// Package checkout takes a reference as far as a folder in which its program can run.
+package checkout
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/home"
+	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/source"
+)
+
+// Checkout is one revision of a program.
+type Checkout struct {
+	Ref     source.Ref
+	Tree    source.Tree
+	Program *program.Program
+	// Dir is where the program runs. For one that is not InPlace, Place sets it.
+	Dir string
+}
+
+// Request names a program.
+type Request struct {
+	Ref source.Ref
+	// Revision is empty to resolve Ref.
+	Revision string
+	// Project overrides the program's own name.
+	Project string
+	// DefaultProject names a program that has no name of its own. When empty, the source's name does.
+	DefaultProject string
+}
+
+// ParseHere reads a reference that a user typed in the working directory.
+func ParseHere(text string) (source.Ref, error) {
+	workingDir, err := os.Getwd()
+	if err != nil {
+		return source.Ref{}, err
+	}
+	return source.Parse(text, workingDir)
+}
+
+// Open fetches and reads a program. It writes only to the store of fetched sources.
+func Open(ctx context.Context, dir home.Dir, request Request) (*Checkout, error) {
+	limits, err := source.LimitsFromEnv()
+	if err != nil {
+		return nil, err
+	}
+	store := source.Store{Dir: dir.Sources(), Limits: limits}
+	tree, err := store.Fetch(ctx, request.Ref, request.Revision)
+	if err != nil {
+		return nil, err
+	}
+	return load(request, tree)
+}
+
+func load(request Request, tree source.Tree) (*Checkout, error) {
+	options := program.Options{Name: request.Project, FallbackName: request.DefaultProject}
+	if options.FallbackName == "" {
+		options.FallbackName = tree.Name
+	}
+	loaded, err := program.Load(tree.Path(), options)
+	if err != nil {
+		return nil, sourceError(request.Ref, tree, err)
+	}
+	c := &Checkout{Ref: request.Ref, Tree: tree, Program: loaded}
+	if c.InPlace() {
+		c.Dir = loaded.Dir
+	}
+	return c, nil
+}
+
+// sourceError names the files of a fetched source by its reference, not by their place in the store.
+func sourceError(ref source.Ref, tree source.Tree, err error) error {
+	if ref.Kind == source.Folder {
+		return err
+	}
+	text := strings.NewReplacer(tree.Path()+string(filepath.Separator), "", tree.Path(), "its folder").Replace(err.Error())
+	return fmt.Errorf("%s: %s", ref, text)
+}
+
+// InPlace reports whether the program runs in the user's own folder.
+func (c *Checkout) InPlace() bool { return c.Ref.Kind == source.Folder && !c.Program.IsTemplate }
+
+// Warnings are what fetching and reading the program turned up.
+func (c *Checkout) Warnings() []string { return slices.Concat(c.Tree.Warnings, c.Program.Warnings) }
+
+// Place renders the program's tree into workDir, unless it runs in place.
+// The caller keeps other processes out of workDir meanwhile.
+func (c *Checkout) Place(workDir string) error {
+	if c.Dir != "" {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(workDir), 0o700); err != nil {
+		return err
+	}
+	if err := c.Program.Render(c.Tree.Root, workDir); err != nil {
+		return sourceError(c.Ref, c.Tree, err)
+	}
+	c.Dir = filepath.Join(workDir, filepath.FromSlash(c.Tree.Dir))
+	return nil
+}

@@ -1,0 +1,56 @@
+// Package home names the folders under STACKYARD_HOME.
+package home
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Dir is the absolute path of a home folder.
+type Dir string
+
+// Find returns STACKYARD_HOME, or ~/.stackyard. It creates nothing.
+func Find() (Dir, error) {
+	path := os.Getenv("STACKYARD_HOME")
+	if path == "" {
+		user, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("no home folder (%w): set STACKYARD_HOME", err)
+		}
+		path = filepath.Join(user, ".stackyard")
+	}
+	path, err := filepath.Abs(path)
+	return Dir(path), err
+}
+
+// State is the default backend.
+func (d Dir) State() string { return d.join("state") }
+
+// Keys holds generated passphrases.
+func (d Dir) Keys() string { return d.join("keys") }
+
+// Files is where File resources live.
+func (d Dir) Files() string { return d.join("files") }
+
+// Sources holds fetched trees by revision.
+func (d Dir) Sources() string { return d.join("cache", "sources") }
+
+// Builds holds virtual environments, Go binaries and records of installs.
+func (d Dir) Builds() string { return d.join("cache", "builds") }
+
+// Pins holds the sub-program revisions of running Pulumi CLIs.
+func (d Dir) Pins() string { return d.join("cache", "pins") }
+
+// Work is where a stack's templates and fetched sources are rendered.
+func (d Dir) Work(project, stack string) string { return d.join("cache", "work", project, stack) }
+
+func (d Dir) join(parts ...string) string {
+	return filepath.Join(append([]string{string(d)}, parts...)...)
+}
+
+// Caches reports whether path lies inside the cache.
+func (d Dir) Caches(path string) bool {
+	return strings.HasPrefix(path, d.join("cache")+string(filepath.Separator))
+}

@@ -1,0 +1,145 @@
+// Package state opens Pulumi's backends and the stacks, locks and secrets managers in them.
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/pkg/v3/backend/diy"
+	"github.com/pulumi/pulumi/pkg/v3/backend/httpstate/client"
+	logins "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/backend"
+	"github.com/pulumi/pulumi/pkg/v3/registry"
+	pkgworkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/agentdetect"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/httputil"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+	"gocloud.dev/blob"
+
+	"github.com/stackyard-dev/stackyard/internal/home"
+)
+
+// Backend is an open Pulumi backend.
+type Backend struct {
+	pulumi backend.Backend
+	logins logins.LoginManager
+	// bucket is nil on Pulumi Cloud.
+	bucket *blob.Bucket
+	url    string
+}
+
+// Location is what decides a backend's URL.
+type Location struct {
+	// URL is the caller's own choice, if any.
+	URL string
+	// Project may be nil.
+	Project *workspace.Project
+	// ProjectDir is the project's folder, or empty for a fetched source.
+	ProjectDir string
+	// Home is empty where its state would not last.
+	Home home.Dir
+}
+
+// Resolve returns the first of: the caller's URL, PULUMI_BACKEND_URL, the project's
+// backend, the current Pulumi login and the home folder.
+func (l Location) Resolve() (string, error) {
+	if l.URL != "" {
+		return l.URL, nil
+	}
+	found, from, err := pkgworkspace.GetCurrentCloudURLWithSource(pkgworkspace.Instance, env.Global(), l.Project)
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("reading the current Pulumi login: %w; pass --backend to do without it", err)
+	case from == pkgworkspace.CloudURLSourceProject:
+		return l.anchor(found)
+	case found != "":
+		return found, nil
+	case l.Home == "" && env.AccessToken.Value() != "":
+		return client.PulumiCloudURL, nil
+	case l.Home == "":
+		return "", errors.New("no backend: set one, or set PULUMI_ACCESS_TOKEN to use Pulumi Cloud")
+	}
+	if err := os.MkdirAll(l.Home.State(), 0o700); err != nil {
+		return "", fmt.Errorf("creating the state folder: %w; set STACKYARD_HOME to a writable folder", err)
+	}
+	return diy.FilePathPrefix + (&url.URL{Path: l.Home.State()}).EscapedPath(), nil
+}
+
+// anchor ties a project's relative file backend to the project, not to the working directory.
+func (l Location) anchor(projectURL string) (string, error) {
+	path, isFile := strings.CutPrefix(projectURL, diy.FilePathPrefix)
+	if !isFile || filepath.IsAbs(path) || strings.HasPrefix(path, "~") {
+		return projectURL, nil
+	}
+	if l.ProjectDir == "" {
+		return "", fmt.Errorf("the project keeps its state in %s, inside a copy of its source where it would be lost: name another backend", projectURL)
+	}
+	return diy.FilePathPrefix + (&url.URL{Path: l.ProjectDir}).EscapedPath() + "/" + path, nil
+}
+
+// Open connects to the backend at rawURL. It never changes Pulumi's current login.
+func Open(ctx context.Context, rawURL string, sink diag.Sink) (*Backend, error) {
+	b := &Backend{url: rawURL, logins: logins.NewLoginManager(sink, nil)}
+	var err error
+	switch {
+	case diy.IsDIYBackendURL(rawURL):
+		if b.pulumi, err = diy.New(ctx, sink, rawURL, nil); err == nil {
+			b.bucket, err = openBucket(ctx, rawURL)
+		}
+	case strings.HasPrefix(rawURL, "https://") || strings.HasPrefix(rawURL, "http://"):
+		err = b.logIn(ctx, sink)
+	default:
+		return nil, fmt.Errorf("backend %q is not a file://, s3://, gs://, azblob://, postgres:// or https:// URL", b.redact(rawURL))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening the backend: %s", b.redact(err.Error()))
+	}
+	return b, nil
+}
+
+func (b *Backend) logIn(ctx context.Context, sink diag.Sink) error {
+	notLoggedIn := fmt.Errorf("not logged in to %s: set PULUMI_ACCESS_TOKEN", b.url)
+	// Under a coding agent, Pulumi's client signs up for an account rather than fail.
+	if agentdetect.Detect(os.Getenv) != "" && env.AccessToken.Value() == "" {
+		if account, err := workspace.GetAccount(b.url); err != nil || !account.HasCredential() {
+			return notLoggedIn
+		}
+	}
+	var err error
+	b.pulumi, err = b.logins.Current(ctx, pkgworkspace.Instance, sink, b.url, nil, false)
+	if err == nil && b.pulumi == nil {
+		return notLoggedIn
+	}
+	return err
+}
+
+func (b *Backend) redact(text string) string {
+	for _, secret := range httputil.URLSecrets(b.url) {
+		text = strings.ReplaceAll(text, secret, "[credential]")
+	}
+	return text
+}
+
+// String is the backend's URL without credentials.
+func (b *Backend) String() string { return b.redact(b.url) }
+
+// SelfManaged is false for Pulumi Cloud.
+func (b *Backend) SelfManaged() bool { return b.bucket != nil }
+
+// Registry resolves the package names of a project's `packages:`.
+func (b *Backend) Registry() registry.Registry { return b.pulumi.GetReadOnlyCloudRegistry() }
+
+// Close releases the connection.
+func (b *Backend) Close() error {
+	if b.bucket == nil {
+		return nil
+	}
+	return b.bucket.Close()
+}

@@ -1,0 +1,143 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/url"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/authhelpers"
+	"github.com/pulumi/pulumi/pkg/v3/backend/diy"
+	"gocloud.dev/blob"
+	"gocloud.dev/blob/azureblob"
+	"gocloud.dev/blob/gcsblob"
+)
+
+// openBucket opens the same place as Pulumi's self-managed backend, which keeps its own handle private.
+func openBucket(ctx context.Context, rawURL string) (*blob.Bucket, error) {
+	if strings.HasPrefix(rawURL, diy.FilePathPrefix) {
+		return openFolder(ctx, rawURL)
+	}
+	u, err := url.Parse(rawURL)
+	if err != nil {
+		return nil, err
+	}
+	mux := blob.DefaultURLMux()
+	switch u.Scheme {
+	case "s3":
+		u.RawQuery = modernS3Query(u.Query()).Encode()
+	case gcsblob.Scheme:
+		if mux, err = authhelpers.GoogleCredentialsMux(ctx); err != nil {
+			return nil, err
+		}
+	case azureblob.Scheme:
+		mux = &blob.URLMux{}
+		mux.RegisterBucket(azureblob.Scheme, &azureblob.URLOpener{
+			MakeClient:        azureblob.NewDefaultClient,
+			ServiceURLOptions: *azureblob.NewDefaultServiceURLOptions(),
+		})
+	}
+	bucket, err := mux.OpenBucketURL(ctx, u)
+	if err != nil {
+		return nil, err
+	}
+	if prefix := strings.TrimLeft(u.Path, "/"); prefix != "" {
+		bucket = blob.PrefixedBucket(bucket, strings.TrimSuffix(prefix, "/")+"/")
+	}
+	return bucket, nil
+}
+
+func openFolder(ctx context.Context, rawURL string) (*blob.Bucket, error) {
+	path, rawQuery, _ := strings.Cut(strings.TrimPrefix(rawURL, diy.FilePathPrefix), "?")
+	if rest, inHome := strings.CutPrefix(path, "~"); inHome {
+		me, err := user.Current()
+		if err != nil {
+			return nil, err
+		}
+		path = filepath.Join(me.HomeDir, rest)
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	query, err := url.ParseQuery(rawQuery)
+	if err != nil {
+		return nil, err
+	}
+	// A rename is atomic only within one file system.
+	query.Set("no_tmp_dir", "true")
+	return blob.OpenBucket(ctx, diy.FilePathPrefix+path+"?"+query.Encode())
+}
+
+// modernS3Query accepts the options of AWS's first Go SDK, as Pulumi does.
+func modernS3Query(query url.Values) url.Values {
+	plainHTTP, _ := strconv.ParseBool(query.Get("disableSSL"))
+	query.Del("disableSSL")
+	endpoint := query.Get("endpoint")
+	if !strings.Contains(endpoint, "://") {
+		scheme := "https://"
+		if plainHTTP {
+			scheme = "http://"
+			query.Set("disable_https", "true")
+		}
+		if endpoint != "" {
+			query.Set("endpoint", scheme+endpoint)
+		}
+	}
+	// Many S3-compatible stores reject the SDK's default checksums.
+	const checksums = "request_checksum_calculation"
+	if endpoint != "" && !query.Has(checksums) && os.Getenv("AWS_REQUEST_CHECKSUM_CALCULATION") == "" {
+		query.Set(checksums, "when_required")
+	}
+	return query
+}
+
+// put writes an object whole or not at all. A local file reaches the disk before it takes the old one's name.
+func put(ctx context.Context, bucket *blob.Bucket, key string, data []byte) error {
+	ctx, abort := context.WithCancel(ctx)
+	defer abort()
+	var file *os.File
+	writer, err := bucket.NewWriter(ctx, key, &blob.WriterOptions{
+		// With no type given, the writer holds back the first bytes to guess one.
+		ContentType: "application/octet-stream",
+		BeforeWrite: func(as func(any) bool) error {
+			as(&file)
+			return nil
+		},
+	})
+	if err != nil {
+		return err
+	}
+	if _, err = writer.Write(data); err == nil && file != nil {
+		err = file.Sync()
+	}
+	if err != nil {
+		abort()
+		_ = writer.Close()
+		return err
+	}
+	return writer.Close()
+}
+
+// list returns the objects whose keys start with prefix and hold no further slash.
+func list(ctx context.Context, bucket *blob.Bucket, prefix string) ([]*blob.ListObject, error) {
+	var objects []*blob.ListObject
+	iterator := bucket.List(&blob.ListOptions{Prefix: prefix, Delimiter: "/"})
+	for {
+		object, err := iterator.Next(ctx)
+		if errors.Is(err, io.EOF) {
+			return objects, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if !object.IsDir {
+			objects = append(objects, object)
+		}
+	}
+}

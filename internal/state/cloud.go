@@ -1,0 +1,72 @@
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/pkg/v3/display"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+)
+
+// cloud leaves each update to Pulumi's own client.
+type cloud struct{ stack *Stack }
+
+// LockEntry is where an update's metadata has its LockRequest.Name.
+const LockEntry = "stackyard.lock"
+
+// Lock has nothing to take, as the service leases the stack to one update at a time.
+// It cancels the update in progress if that is a dead holder's.
+func (c cloud) Lock(ctx context.Context, request LockRequest) (func() error, error) {
+	release := func() error { return nil }
+	if len(request.Dead) == 0 {
+		return release, nil
+	}
+	last, err := c.stack.LastUpdate(ctx, func(backend.UpdateInfo) bool { return true })
+	if last != nil && last.Result == backend.InProgressResult && slices.Contains(request.Dead, last.Environment[LockEntry]) {
+		_, err = c.ForceUnlock(ctx)
+	}
+	return release, err
+}
+
+func (c cloud) ForceUnlock(ctx context.Context) ([]string, error) {
+	if err := c.stack.backend.pulumi.CancelCurrentUpdate(ctx, c.stack.ref); err != nil {
+		return nil, fmt.Errorf("cancelling the update of %s: %w", c.stack.Name, err)
+	}
+	return []string{"the update in progress"}, nil
+}
+
+func (c cloud) create(ctx context.Context, initial *apitype.DeploymentV3) error {
+	var untyped *apitype.UntypedDeployment
+	if initial != nil {
+		content, err := json.Marshal(initial)
+		if err != nil {
+			return err
+		}
+		untyped = &apitype.UntypedDeployment{Version: apitype.DeploymentSchemaVersionCurrent, Deployment: content}
+	}
+	_, err := c.stack.backend.pulumi.CreateStack(ctx, c.stack.ref, "", untyped, nil)
+	return err
+}
+
+func (c cloud) Apply(ctx context.Context, update Update) (display.ResourceChanges, error) {
+	if err := c.stack.Reload(ctx); err != nil {
+		return nil, err
+	}
+	service, stack, operation := c.stack.backend.pulumi, c.stack.pulumi, update.UpdateOperation
+	operation.Opts.AutoApprove, operation.Opts.SkipPreview, operation.Opts.PreviewOnly = true, !update.DryRun, update.DryRun
+	events, stopEvents := pump(update.Observe)
+	defer stopEvents()
+	switch {
+	case update.Kind == apitype.RefreshUpdate:
+		return service.Refresh(ctx, stack, operation)
+	case update.Kind == apitype.DestroyUpdate:
+		return service.Destroy(ctx, stack, operation)
+	case update.DryRun:
+		_, changes, err := service.Preview(ctx, stack, operation, events)
+		return changes, err
+	}
+	return service.Update(ctx, stack, operation, events)
+}

@@ -1,0 +1,158 @@
+package state
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	logins "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/backend"
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"github.com/pulumi/pulumi/pkg/v3/secrets"
+	kms "github.com/pulumi/pulumi/pkg/v3/secrets/cloud"
+	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+)
+
+// Why a passphrase's secrets stay shut.
+var (
+	ErrNoPassphrase = errors.New(
+		"no passphrase: set PULUMI_CONFIG_PASSPHRASE, or PULUMI_CONFIG_PASSPHRASE_FILE to a file that holds it")
+	ErrWrongPassphrase = errors.New(
+		"incorrect passphrase: check PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE")
+)
+
+// Keyring opens secrets managers, and derives each passphrase's key only once.
+type Keyring struct {
+	// dir holds generated passphrases.
+	dir    string
+	others secrets.Provider
+
+	mu     sync.Mutex
+	bySalt map[string]secrets.Manager
+}
+
+// Keyring returns a keyring that keeps generated passphrases in dir. With no dir, it generates none.
+func (b *Backend) Keyring(dir string) *Keyring {
+	return &Keyring{dir: dir, others: logins.SecretsProvider(b.logins), bySalt: map[string]secrets.Manager{}}
+}
+
+// AskFunc asks a person for a passphrase. It is nil where there is no one to ask.
+type AskFunc func() (string, error)
+
+// Open returns the manager that a state records.
+func (k *Keyring) Open(ctx context.Context, kind string, state json.RawMessage, ask AskFunc) (secrets.Manager, error) {
+	if kind != passphrase.Type {
+		return k.others.OfType(ctx, kind, state)
+	}
+	var settings workspace.ProjectStack
+	if err := passphrase.EditProjectStack(&settings, state); err != nil {
+		return nil, err
+	}
+	return k.unlock(settings.EncryptionSalt, ask)
+}
+
+// OpenSettings returns the manager that a stack file names, or nil if it names none.
+func (k *Keyring) OpenSettings(settings *workspace.ProjectStack, ask AskFunc) (secrets.Manager, error) {
+	switch {
+	case isKMS(settings.SecretsProvider):
+		scratch := *settings
+		return kms.NewCloudSecretsManager(&scratch, settings.SecretsProvider, false)
+	case settings.EncryptionSalt != "":
+		return k.unlock(settings.EncryptionSalt, ask)
+	}
+	return nil, nil
+}
+
+// OfType makes the keyring a secrets.Provider for the engine. A referenced stack with another
+// passphrase still gives its plain outputs, so a missing key fails only when it is used.
+func (k *Keyring) OfType(ctx context.Context, kind string, state json.RawMessage) (secrets.Manager, error) {
+	manager, err := k.Open(ctx, kind, state, nil)
+	if errors.Is(err, ErrNoPassphrase) || errors.Is(err, ErrWrongPassphrase) {
+		return lockedManager{state: state, cause: err}, nil
+	}
+	return manager, err
+}
+
+func (k *Keyring) unlock(salt string, ask AskFunc) (secrets.Manager, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if manager, ok := k.bySalt[salt]; ok {
+		return manager, nil
+	}
+	phrase, err := k.findPassphrase(salt)
+	if errors.Is(err, ErrNoPassphrase) && ask != nil {
+		phrase, err = ask()
+	}
+	if err != nil {
+		return nil, err
+	}
+	manager, err := passphrase.GetPassphraseSecretsManager(phrase, salt)
+	if errors.Is(err, passphrase.ErrIncorrectPassphrase) {
+		return nil, ErrWrongPassphrase
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the encryption salt: %w", err)
+	}
+	k.bySalt[salt] = stack.NewBatchingCachingSecretsManager(manager)
+	return k.bySalt[salt], nil
+}
+
+// findPassphrase prefers a generated key, which is right for its salt whatever the environment holds for other stacks.
+func (k *Keyring) findPassphrase(salt string) (string, error) {
+	if matches, _ := fs.Glob(os.DirFS(k.dir), "*/*"+keySuffix(salt)); k.dir != "" && len(matches) > 0 {
+		return readPassphraseFile(filepath.Join(k.dir, matches[0]))
+	}
+	return passphraseFromEnvironment()
+}
+
+// keySuffix ends a key file's name. Going by the salt finds the key of a renamed or referenced stack.
+func keySuffix(salt string) string {
+	sum := sha256.Sum256([]byte(salt))
+	return "-" + hex.EncodeToString(sum[:6]) + ".key"
+}
+
+func passphraseFromEnvironment() (string, error) {
+	if phrase, set := os.LookupEnv("PULUMI_CONFIG_PASSPHRASE"); set {
+		return phrase, nil
+	}
+	if path := os.Getenv("PULUMI_CONFIG_PASSPHRASE_FILE"); path != "" {
+		return readPassphraseFile(path)
+	}
+	return "", ErrNoPassphrase
+}
+
+func readPassphraseFile(path string) (string, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", fmt.Errorf("reading the passphrase file: %w", err)
+	}
+	return strings.TrimSpace(string(content)), nil
+}
+
+func isKMS(provider string) bool {
+	return provider != "" && provider != "default" && provider != passphrase.Type
+}
+
+// lockedManager stands for a passphrase that we do not have.
+type lockedManager struct {
+	state json.RawMessage
+	cause error
+}
+
+func (m lockedManager) Type() string                { return passphrase.Type }
+func (m lockedManager) State() json.RawMessage      { return m.state }
+func (m lockedManager) Encrypter() config.Encrypter { return m }
+func (m lockedManager) Decrypter() config.Decrypter { return m }
+
+func (m lockedManager) EncryptValue(context.Context, string) (string, error)     { return "", m.cause }
+func (m lockedManager) DecryptValue(context.Context, string) (string, error)     { return "", m.cause }
+func (m lockedManager) BatchEncrypt(context.Context, []string) ([]string, error) { return nil, m.cause }
+func (m lockedManager) BatchDecrypt(context.Context, []string) ([]string, error) { return nil, m.cause }

@@ -1,0 +1,102 @@
+package state
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"github.com/pulumi/pulumi/pkg/v3/secrets"
+	kms "github.com/pulumi/pulumi/pkg/v3/secrets/cloud"
+	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+)
+
+var kmsSchemes = []string{"awskms", "azurekeyvault", "gcpkms", "hashivault"}
+
+// NewKey is a secrets manager for a stack that has none. Nothing of it is stored until Save.
+type NewKey struct {
+	// Manager is nil for Pulumi Cloud's own, which exists only once the stack does.
+	Manager secrets.Manager
+	// File is where Save puts a generated passphrase. It is empty when none was generated.
+	File string
+
+	generated string
+}
+
+// NewKey makes a manager of the given provider: "", "default", "passphrase" or a KMS URL.
+func (k *Keyring) NewKey(s *Stack, provider string) (NewKey, error) {
+	if isKMS(provider) {
+		if scheme, _, _ := strings.Cut(provider, "://"); !slices.Contains(kmsSchemes, scheme) {
+			return NewKey{}, fmt.Errorf("unknown secrets provider %q: use default, passphrase, or a URL of %s",
+				scheme, strings.Join(kmsSchemes, ", "))
+		}
+		manager, err := k.OpenSettings(&workspace.ProjectStack{SecretsProvider: provider}, nil)
+		return NewKey{Manager: manager}, err
+	}
+	if provider != passphrase.Type && !s.backend.SelfManaged() {
+		return NewKey{}, nil
+	}
+	var key NewKey
+	phrase, err := passphraseFromEnvironment()
+	if errors.Is(err, ErrNoPassphrase) && k.dir != "" {
+		key.generated = rand.Text() + rand.Text()
+		phrase = key.generated
+	} else if err != nil {
+		return NewKey{}, err
+	}
+	salt, manager, err := passphrase.NewPassphraseSecretsManager(phrase)
+	if err != nil {
+		return NewKey{}, err
+	}
+	if key.generated != "" {
+		key.File = filepath.Join(k.dir, s.Name.Project, s.Name.Stack+keySuffix(salt))
+	}
+	key.Manager = stack.NewBatchingCachingSecretsManager(manager)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.bySalt[salt] = key.Manager
+	return key, nil
+}
+
+// Save puts a generated passphrase on disk. It must come before any state that depends on it.
+func (n NewKey) Save() error {
+	if n.File == "" {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(n.File), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(n.File, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(n.generated + "\n")
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// ServiceManager returns Pulumi Cloud's own manager for a stack that exists there.
+func (s *Stack) ServiceManager(ctx context.Context) (secrets.Manager, error) {
+	manager, err := s.pulumi.DefaultSecretManager(ctx, &workspace.ProjectStack{})
+	if err != nil {
+		return nil, err
+	}
+	return stack.NewBatchingCachingSecretsManager(manager), nil
+}
+
+// Settings returns the stack file with which Pulumi's CLI opens the same manager.
+func Settings(manager secrets.Manager) (*workspace.ProjectStack, error) {
+	settings := &workspace.ProjectStack{}
+	switch manager.Type() {
+	case passphrase.Type:
+		return settings, passphrase.EditProjectStack(settings, manager.State())
+	case kms.Type:
+		return settings, kms.EditProjectStack(settings, manager.State())
+	}
+	return settings, nil
+}
