@@ -1,0 +1,75 @@
+package language
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	pluginutil "github.com/pulumi/pulumi/pkg/v3/util/cmdutil"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+)
+
+// Info locates the program of a project whose files are in dir.
+func Info(project *workspace.Project, dir string) (plugin.ProgramInfo, error) {
+	programDir, entry, err := (&engine.Projinfo{Proj: project, Root: dir}).GetPwdMain()
+	if err != nil {
+		return plugin.ProgramInfo{}, err
+	}
+	return plugin.NewProgramInfo(dir, programDir, entry, project.Runtime.Options()), nil
+}
+
+// Install gets a program ready to run. Its host is our launcher or the runtime's official plugin.
+func (l *Launchers) Install(ctx context.Context, name string, host plugin.LanguageRuntime, info plugin.ProgramInfo, sink diag.Sink) error {
+	if Builtin(name) {
+		_, err := l.install(ctx, name, info, sink)
+		return err
+	}
+	_, err := l.once(ctx, "official-"+name, info, sink, func(ctx context.Context, j job) (installed, error) {
+		return nil, installOfficially(ctx, j, name, host)
+	})
+	return err
+}
+
+func installOfficially(ctx context.Context, j job, name string, host plugin.LanguageRuntime) error {
+	// In the user's own folder the official plugin would install into their Python.
+	if j.skip || name == YAML || (name == Python && !j.isCopy()) {
+		return nil
+	}
+	// We do not know which files this runtime's dependencies come from.
+	inputs := func() string {
+		entries, _ := os.ReadDir(j.RootDirectory())
+		var paths []string
+		for _, entry := range entries {
+			if entry.Type().IsRegular() {
+				paths = append(paths, filepath.Join(j.RootDirectory(), entry.Name()))
+			}
+		}
+		return digestFiles(paths...)
+	}
+	done := receipt(filepath.Join(j.scratch, "receipt"))
+	if done.covers(inputs()) {
+		return nil
+	}
+	j.announce("Installing dependencies with pulumi-language-%s", name)
+	return done.record(inputs, func() error {
+		var stdout, stderr bytes.Buffer
+		err := pluginutil.InstallDependencies(ctx, host, plugin.InstallDependenciesRequest{Info: j.ProgramInfo}, &stdout, &stderr)
+		stdout.Write(stderr.Bytes())
+		return failure(ctx, "installing dependencies", err, &stdout)
+	})
+}
+
+// ExplainMissingPlugin adds the way out to the error for an official language plugin that is not installed.
+func ExplainMissingPlugin(name string, err error) error {
+	if _, missing := errors.AsType[*workspace.MissingError](err); !missing {
+		return err
+	}
+	return fmt.Errorf("the %[1]s runtime needs Pulumi's plugin pulumi-language-%[1]s, which is not on PATH: "+
+		"install Pulumi (https://www.pulumi.com/docs/install), or run `pulumi plugin install language %[1]s`", name)
+}

@@ -1,0 +1,262 @@
+package language
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/shlex"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+	"github.com/pulumi/pulumi/sdk/v3/nodejs/npm"
+)
+
+const nodeSDK = "@pulumi/pulumi"
+
+type nodeProgram struct {
+	job
+	// command is node and its own arguments.
+	command   []string
+	variables []string
+	// packageDir holds the nearest package.json, if there is one.
+	packageDir string
+	manifest   nodeManifest
+	sdkDir     string
+}
+
+type nodeManifest struct {
+	Name             string                   `json:"name"`
+	Version          string                   `json:"version"`
+	Dependencies     map[string]string        `json:"dependencies"`
+	DevDependencies  map[string]string        `json:"devDependencies"`
+	PeerDependencies map[string]string        `json:"peerDependencies"`
+	Pulumi           *plugin.PulumiPluginJSON `json:"pulumi"`
+}
+
+func readNodeManifest(dir string) (nodeManifest, error) {
+	var manifest nodeManifest
+	content, err := os.ReadFile(filepath.Join(dir, "package.json"))
+	if errors.Is(err, os.ErrNotExist) {
+		var fields map[string]any
+		if fields, _, err = npm.ReadPackageManifest(dir); err == nil {
+			content, err = json.Marshal(fields)
+		}
+	}
+	if err != nil {
+		return manifest, err
+	}
+	if err := json.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &manifest); err != nil {
+		return manifest, fmt.Errorf("%s is not valid: %w", filepath.Join(dir, "package.json"), err)
+	}
+	return manifest, nil
+}
+
+func installNode(ctx context.Context, j job) (installed, error) {
+	p := &nodeProgram{job: j}
+	if err := p.readOptions(); err != nil {
+		return nil, err
+	}
+	for _, dir := range j.ancestors() {
+		manifest, err := readNodeManifest(dir)
+		if errors.Is(err, os.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		p.packageDir, p.manifest = dir, manifest
+		if err := p.installModules(ctx); err != nil {
+			return nil, err
+		}
+		break
+	}
+	if p.sdkDir = p.findModule(nodeSDK); p.sdkDir == "" {
+		return nil, fmt.Errorf("the program does not depend on %s: add it to the dependencies in package.json", nodeSDK)
+	}
+	return p, nil
+}
+
+func (p *nodeProgram) readOptions() error {
+	node, err := findTool("node")
+	if err != nil {
+		return err
+	}
+	nodeargs, argsErr := p.option("nodeargs")
+	tsconfig, tsconfigErr := p.option("tsconfig")
+	if err := errors.Join(argsErr, tsconfigErr); err != nil {
+		return err
+	}
+	args, err := shlex.Split(nodeargs)
+	if err != nil {
+		return fmt.Errorf("the runtime option nodeargs: %w", err)
+	}
+	p.command = append([]string{node}, args...)
+	switch typescript := p.Options()["typescript"]; typescript {
+	case nil, true:
+		p.variables = append(p.variables, "PULUMI_NODEJS_TYPESCRIPT=true")
+	case false:
+	default:
+		return fmt.Errorf("the runtime option typescript must be true or false, not %v", typescript)
+	}
+	if tsconfig != "" {
+		p.variables = append(p.variables, "PULUMI_NODEJS_TSCONFIG_PATH="+tsconfig)
+	}
+	return nil
+}
+
+func (p *nodeProgram) findModule(name string) string {
+	var folders []string
+	for _, dir := range p.ancestors() {
+		folders = append(folders, filepath.Join(dir, "node_modules"))
+	}
+	return findModuleIn(append(folders, filepath.SplitList(os.Getenv("NODE_PATH"))...), name)
+}
+
+func findModuleIn(folders []string, name string) string {
+	for _, folder := range folders {
+		if exists(folder, name, "package.json") {
+			return filepath.Join(folder, name)
+		}
+	}
+	return ""
+}
+
+// installModules leaves alone a node_modules that someone else made, as long as nothing is missing from it.
+func (p *nodeProgram) installModules(ctx context.Context) error {
+	root := p.packageDir
+	if found, err := npm.FindWorkspaceRoot(root); err == nil && slices.Contains(p.ancestors(), found) {
+		root = found
+	}
+	sdks := generatedSDKs(p.RootDirectory())
+	inputs := func() string {
+		return digestFiles(slices.Concat(
+			inDir(p.packageDir, npm.PackageManifestNames...),
+			inDir(root, "package.json", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock"),
+			sdkMarks(sdks))...)
+	}
+	needed := slices.AppendSeq([]string{nodeSDK}, maps.Keys(p.manifest.Dependencies))
+	missing := slices.ContainsFunc(needed, func(name string) bool { return p.findModule(name) == "" })
+	done := receipt(filepath.Join(p.scratch, "receipt"))
+	if p.skip || (!missing && (done.covers(inputs()) || (!done.exists() && len(sdks) == 0))) {
+		return nil
+	}
+	return done.record(inputs, func() error { return p.runPackageManager(ctx, root, sdks) })
+}
+
+func (p *nodeProgram) runPackageManager(ctx context.Context, root string, sdks []string) error {
+	chosen, err := p.option("packagemanager")
+	if err != nil {
+		return err
+	}
+	if chosen != "" && chosen != string(npm.AutoPackageManager) {
+		if !slices.Contains([]string{"npm", "yarn", "pnpm", "bun"}, chosen) {
+			return fmt.Errorf("the runtime option packagemanager must be auto, npm, yarn, pnpm or bun, not %q", chosen)
+		}
+		if _, err := findTool(chosen); err != nil {
+			return err
+		}
+	}
+	manager, err := npm.ResolvePackageManager(npm.PackageManagerType(cmp.Or(chosen, "auto")), root)
+	if err != nil {
+		return fmt.Errorf("finding a package manager: %w", err)
+	}
+	p.announce("Installing dependencies with %s", manager.Name())
+	if manager.Name() != "npm" {
+		var output bytes.Buffer
+		return failure(ctx, manager.Name()+" install", manager.Install(ctx, root, false, &output, &output), &output)
+	}
+	// With --no-save, npm obeys the lock file but edits neither it nor package.json.
+	args := []string{"install", "--no-save", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"}
+	cmd := exec.Command("npm", append(args, sdks...)...)
+	cmd.Dir = root
+	return p.execute(ctx, "npm install", cmd)
+}
+
+func (p *nodeProgram) script(name string, variables []string, args ...string) *exec.Cmd {
+	script := filepath.Join(p.sdkDir, "cmd", name)
+	cmd := exec.Command(p.command[0], slices.Concat(p.command[1:], []string{script}, args)...)
+	cmd.Env = slices.Concat(variables, p.variables)
+	return cmd
+}
+
+func (p *nodeProgram) program(_ context.Context, run plugin.RunInfo, engineAddress string) (*exec.Cmd, error) {
+	values, secretKeys := configText(run)
+	// The SDK strips "config:" after the namespace, so a name that starts with it needs this spelling.
+	spelled := map[string]string{}
+	for key, value := range values {
+		spelled[strings.Replace(key, ":", ":config:", 1)] = value
+	}
+	variables, err := configVariables(spelled, secretKeys)
+	if err != nil {
+		return nil, err
+	}
+	args := []string{
+		"--monitor=" + run.MonitorAddress, "--engine=" + engineAddress,
+		"--organization=" + run.Organization, "--project=" + run.Project, "--stack=" + run.Stack,
+		"--root-directory=" + p.RootDirectory(), "--pwd=" + p.ProgramDirectory(),
+		fmt.Sprint("--parallel=", run.Parallel), fmt.Sprint("--dry-run=", run.DryRun),
+		p.EntryPoint(),
+	}
+	return p.script("run", append(os.Environ(), variables...), args...), nil
+}
+
+func (p *nodeProgram) plugin(run plugin.RunPluginInfo) (*exec.Cmd, error) {
+	if run.Kind == string(apitype.AnalyzerPlugin) {
+		cmd := p.script("run-policy-pack", run.Env, append(slices.Clone(run.Args), ".")...)
+		cmd.Dir = p.ProgramDirectory()
+		return cmd, nil
+	}
+	return p.script("run-plugin", run.Env, append([]string{p.ProgramDirectory()}, run.Args...)...), nil
+}
+
+func (p *nodeProgram) dynamicProvider(engineAddress string) *exec.Cmd {
+	return p.script("dynamic-provider", os.Environ(), engineAddress)
+}
+
+// packages follows dependencies only through modules that use Pulumi, which spares reading all of node_modules.
+func (p *nodeProgram) packages(context.Context) ([]workspace.PackageDescriptor, error) {
+	var packages []workspace.PackageDescriptor
+	var queue []string
+	for _, declared := range []map[string]string{p.manifest.Dependencies, p.manifest.DevDependencies} {
+		for name := range declared {
+			queue = append(queue, p.findModule(name))
+		}
+	}
+	seen := map[string]bool{}
+	for ; len(queue) > 0; queue = queue[1:] {
+		dir, err := filepath.EvalSymlinks(queue[0])
+		if queue[0] == "" || err != nil || seen[dir] {
+			continue
+		}
+		seen[dir] = true
+		module, err := readNodeManifest(dir)
+		if err != nil || (module.Pulumi == nil && module.Dependencies[nodeSDK] == "" && module.PeerDependencies[nodeSDK] == "") {
+			continue
+		}
+		for name := range module.Dependencies {
+			// Its own modules, those beside it as pnpm lays them out, and then the program's.
+			near := inDir(dir, "node_modules", strings.Repeat("../", strings.Count(module.Name, "/")+1))
+			queue = append(queue, cmp.Or(findModuleIn(near, name), p.findModule(name)))
+		}
+		if declared := module.Pulumi; declared != nil && declared.Resource {
+			declared.Name = cmp.Or(declared.Name, path.Base(module.Name))
+			declared.Version = cmp.Or(declared.Version, module.Version)
+			described, err := describe(*declared)
+			if err != nil {
+				return nil, fmt.Errorf("module %s: %w", module.Name, err)
+			}
+			packages = append(packages, described)
+		}
+	}
+	return packages, nil
+}

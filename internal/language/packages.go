@@ -1,0 +1,137 @@
+package language
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/packageinstallation"
+	"github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/packageresolution"
+	"github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/packageworkspace"
+	"github.com/pulumi/pulumi/pkg/v3/pluginstorage"
+	"github.com/pulumi/pulumi/pkg/v3/registry"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	pkgworkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/fsutil"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/stackyard-dev/stackyard/internal/home"
+)
+
+// Packages is a project whose `packages:` need their plugins and SDKs.
+type Packages struct {
+	Project  *workspace.Project
+	Dir      string
+	Registry registry.Registry
+}
+
+// InstallPackages does what `pulumi install` does for `packages:`, but never replaces an SDK that the user put in sdks/.
+func (l *Launchers) InstallPackages(ctx context.Context, plugins *plugin.Context, p Packages) error {
+	specs := p.Project.GetPackageSpecs()
+	if len(specs) == 0 || l.SkipInstall {
+		return nil
+	}
+	scratch := filepath.Join(l.home.Builds(), "packages-"+digest(p.Dir))
+	release, err := home.Lock(ctx, scratch, nil)
+	if err != nil {
+		return err
+	}
+	defer release()
+	declared, err := json.Marshal(specs)
+	if err != nil {
+		return err
+	}
+	inputs := func() string {
+		return digest(append(glob(p.Dir, sdksFolder+"/*"), p.Project.Runtime.Name(), string(declared))...)
+	}
+	// A package in a folder can change at any time.
+	changeable := slices.ContainsFunc(slices.Collect(maps.Values(specs)), func(spec workspace.PackageSpec) bool {
+		return plugin.IsLocalPluginPath(ctx, spec.Source)
+	})
+	done := receipt(filepath.Join(scratch, "receipt"))
+	if !changeable && done.covers(inputs()) {
+		return nil
+	}
+	return done.record(inputs, func() error {
+		return installPackages(ctx, plugins, p, scratch)
+	})
+}
+
+func installPackages(ctx context.Context, plugins *plugin.Context, p Packages, scratch string) error {
+	output := &sharedBuffer{}
+	space := sdkWorkspace{scratch: scratch, Workspace: packageworkspace.New(
+		pluginstorage.Instance, pkgworkspace.Instance, plugins, output, output, nil, packageworkspace.Options{})}
+	options := packageinstallation.Options{Options: packageresolution.Options{
+		ResolveWithRegistry:                        !env.DisableRegistryResolve.Value(),
+		ResolveVersionWithLocalWorkspace:           true,
+		AllowNonInvertableLocalWorkspaceResolution: true,
+	}}
+	_, err := packageinstallation.InstallProjectPlugins(ctx, p.Project, p.Dir, options, p.Registry, space)
+	return failure(ctx, "installing the project's packages", err, &output.buffer)
+}
+
+// sdkWorkspace generates each SDK aside, and then decides whether the project should get it.
+type sdkWorkspace struct {
+	packageworkspace.Workspace
+	scratch string
+}
+
+func (w sdkWorkspace) GenerateLocalSDK(
+	ctx context.Context, runtime *workspace.ProjectRuntimeInfo, projectDir string, provider plugin.Provider,
+) (workspace.LinkablePackageDescriptor, error) {
+	aside, err := os.MkdirTemp(w.scratch, "sdk")
+	if err != nil {
+		return workspace.LinkablePackageDescriptor{}, err
+	}
+	defer func() { _ = os.RemoveAll(aside) }()
+	sdk, err := w.Workspace.GenerateLocalSDK(ctx, runtime, aside, provider)
+	if err != nil {
+		return sdk, err
+	}
+	return sdk, adoptSDK(filepath.Join(aside, sdk.Path), filepath.Join(projectDir, sdk.Path))
+}
+
+// adoptSDK copies a generated SDK to target, unless the user's own or an equal one is there.
+func adoptSDK(generated, target string) error {
+	var parts []string
+	err := filepath.WalkDir(generated, func(path string, _ fs.DirEntry, err error) error {
+		parts = append(parts, path[len(generated):], digestFiles(path))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	mark, sum := filepath.Join(target, sdkMark), digest(parts...)
+	if receipt(mark).covers(sum) || (exists(target) && !exists(mark)) {
+		return nil
+	}
+	if err := os.RemoveAll(target); err != nil {
+		return err
+	}
+	err = receipt(mark).record(func() string { return sum }, func() error { return fsutil.CopyFile(target, generated, nil) })
+	if err != nil {
+		return fmt.Errorf("writing the SDK %s: %w", target, errors.Join(err, os.RemoveAll(target)))
+	}
+	return nil
+}
+
+// sharedBuffer collects the output of concurrent installs.
+type sharedBuffer struct {
+	mu     sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (b *sharedBuffer) Write(data []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.Write(data)
+}

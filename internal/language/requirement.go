@@ -1,0 +1,71 @@
+package language
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/blang/semver"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+)
+
+// pluginFile is where Python and Go SDKs name their provider.
+const pluginFile = "pulumi-plugin.json"
+
+// readPluginFiles describes the providers that the files name. An SDK that states no version has fallbackVersion.
+func readPluginFiles(paths []string, fallbackVersion string) ([]workspace.PackageDescriptor, error) {
+	var packages []workspace.PackageDescriptor
+	for _, path := range paths {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		var declared plugin.PulumiPluginJSON
+		if err := json.Unmarshal(content, &declared); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		if !declared.Resource || declared.Name == "" {
+			continue
+		}
+		declared.Version = cmp.Or(declared.Version, fallbackVersion)
+		described, err := describe(declared)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		packages = append(packages, described)
+	}
+	return packages, nil
+}
+
+func describe(declared plugin.PulumiPluginJSON) (workspace.PackageDescriptor, error) {
+	described := workspace.PackageDescriptor{PluginDescriptor: workspace.PluginDescriptor{
+		Kind: apitype.ResourcePlugin, Name: declared.Name, PluginDownloadURL: declared.Server,
+	}}
+	if declared.Version != "" {
+		version, err := semver.ParseTolerant(declared.Version)
+		if err != nil {
+			return described, fmt.Errorf("version %q of provider %s: %w", declared.Version, declared.Name, err)
+		}
+		described.Version = &version
+	}
+	var err error
+	if described.Parameterization, err = describeParameters(declared.Parameterization); err != nil {
+		return described, err
+	}
+	described.ExtensionParameterization, err = describeParameters(declared.ExtensionParameterization)
+	return described, err
+}
+
+func describeParameters(declared *plugin.PulumiParameterizationJSON) (*workspace.Parameterization, error) {
+	if declared == nil {
+		return nil, nil
+	}
+	version, err := semver.ParseTolerant(declared.Version)
+	if err != nil {
+		return nil, fmt.Errorf("version %q of package %s: %w", declared.Version, declared.Name, err)
+	}
+	return &workspace.Parameterization{Name: declared.Name, Version: version, Value: declared.Value}, nil
+}

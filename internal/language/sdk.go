@@ -1,0 +1,117 @@
+package language
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/hcl/v2"
+	yamlpackages "github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/packages"
+	gogen "github.com/pulumi/pulumi/pkg/v3/codegen/go"
+	nodegen "github.com/pulumi/pulumi/pkg/v3/codegen/nodejs"
+	pythongen "github.com/pulumi/pulumi/pkg/v3/codegen/python"
+	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+)
+
+const (
+	// sdksFolder is where Pulumi puts the SDKs of a project's `packages:`.
+	sdksFolder = "sdks"
+	// sdkMark is in each SDK that we put there, and holds a digest of it. Others are the user's.
+	sdkMark = ".stackyard-generated"
+)
+
+func generatedSDKs(projectDir string) []string {
+	marks := glob(projectDir, sdksFolder+"/*/"+sdkMark)
+	for i, mark := range marks {
+		marks[i] = filepath.Dir(mark)
+	}
+	return marks
+}
+
+func sdkMarks(sdks []string) []string {
+	marks := make([]string, len(sdks))
+	for i, dir := range sdks {
+		marks[i] = filepath.Join(dir, sdkMark)
+	}
+	return marks
+}
+
+// WriteSDK generates the SDK of a package into dir, with Pulumi's generator for the language.
+func WriteSDK(language string, spec schema.PackageSpec, loader schema.ReferenceLoader, dir string) error {
+	pkg, diags, err := schema.BindSpec(spec, loader, schema.ValidationOptions{AllowDanglingReferences: true})
+	if err != nil {
+		return err
+	}
+	if diags.HasErrors() {
+		return fmt.Errorf("the schema of package %s is not valid: %w", spec.Name, diags)
+	}
+	pkg.SupportPack = true
+	const tool = "stackyard"
+	var files map[string][]byte
+	switch language {
+	case Go:
+		files, err = gogen.GeneratePackage(tool, pkg, nil)
+	case NodeJS:
+		files, err = nodegen.GeneratePackage(tool, pkg, nil, nil, true, loader)
+	case Python:
+		files, err = pythongen.GeneratePackage(tool, pkg, nil, loader)
+	default:
+		files, err = declareForYAML(pkg)
+	}
+	if err != nil {
+		return fmt.Errorf("generating the SDK of package %s: %w", spec.Name, err)
+	}
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, content, 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// declareForYAML makes the one file that stands for an SDK in YAML: which plugin to load, with what parameter.
+func declareForYAML(pkg *schema.Package) (map[string][]byte, error) {
+	described, err := pkg.Descriptor(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	declaration := yamlpackages.PackageDecl{PackageDeclarationVersion: 1, Name: described.Name, DownloadURL: described.PluginDownloadURL}
+	if described.Version != nil {
+		declaration.Version = described.Version.String()
+	}
+	if parameters := described.Parameterization; parameters != nil {
+		declaration.Parameterization = &yamlpackages.ParameterizationDecl{Name: parameters.Name, Version: parameters.Version.String()}
+		declaration.Parameterization.SetValue(parameters.Value)
+	}
+	content, err := encoding.YAML.Marshal(declaration)
+	return map[string][]byte{pkg.Name + ".yaml": content}, err
+}
+
+func (r *runtime) GeneratePackage(
+	_ context.Context, dir, schemaText string, _ map[string][]byte, loaderAddress string, _ map[string]string, _ bool,
+) (hcl.Diagnostics, error) {
+	var spec schema.PackageSpec
+	if err := json.Unmarshal([]byte(schemaText), &spec); err != nil {
+		return nil, err
+	}
+	loader, err := schema.NewLoaderClient(loaderAddress)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = loader.Close() }()
+	return nil, WriteSDK(r.name, spec, schema.NewCachedLoader(loader), dir)
+}
+
+// Link leaves the project's files as they are: the installers add the generated SDKs by themselves.
+func (*runtime) Link(context.Context, plugin.ProgramInfo, []workspace.LinkablePackageDescriptor, string) (string, error) {
+	return "", nil
+}

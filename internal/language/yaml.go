@@ -1,0 +1,168 @@
+package language
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml"
+	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/ast"
+	yamlpackages "github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/packages"
+	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/syntax"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/stackyard-dev/stackyard/internal/program"
+)
+
+// YAMLCommand is the hidden command of our own binary that calls ServeYAML. The interpreter
+// reads files from the working directory, so each program needs a process of its own.
+const YAMLCommand = "yaml-host"
+
+// yamlSource says where a YAML program or plugin is.
+type yamlSource struct {
+	Root, Dir, Compiler string
+	IsPlugin            bool
+}
+
+type yamlProgram struct {
+	source yamlSource
+	// template is nil when a compiler makes it, which needs the stack's config.
+	template *ast.TemplateDecl
+}
+
+func installYAML(_ context.Context, j job) (installed, error) {
+	compiler, err := j.option("compiler")
+	if err != nil {
+		return nil, err
+	}
+	p := &yamlProgram{source: yamlSource{Root: j.RootDirectory(), Dir: j.ProgramDirectory(), Compiler: compiler}}
+	p.source.IsPlugin = exists(p.source.Dir, "PulumiPlugin.yaml") && p.source.mainFile() == ""
+	if compiler == "" {
+		p.template, _, err = p.source.load(nil)
+	}
+	return p, err
+}
+
+func (s yamlSource) mainFile() string {
+	candidates := inDir(s.Dir, "Main.json", "Main.yaml", "Main.yml", "Pulumi.yaml", "Pulumi.yml", "Pulumi.json")
+	if i := slices.IndexFunc(candidates, func(path string) bool { return exists(path) }); i >= 0 {
+		return candidates[i]
+	}
+	return ""
+}
+
+// load parses the program. The diagnostics that it returns are warnings.
+func (s yamlSource) load(compilerVariables []string) (template *ast.TemplateDecl, diags syntax.Diagnostics, err error) {
+	switch path := s.mainFile(); {
+	case s.IsPlugin:
+		template, diags, err = pulumiyaml.LoadPluginTemplate(s.Dir)
+	case s.Compiler != "":
+		template, diags, err = pulumiyaml.LoadFromCompiler(s.Compiler, s.Dir, compilerVariables)
+	case path == "":
+		return nil, nil, fmt.Errorf("%s has no Main.yaml or Pulumi.yaml", s.Dir)
+	default:
+		template, diags, err = s.loadFile(path)
+	}
+	if diags.HasErrors() {
+		return nil, nil, fmt.Errorf("the YAML program is not valid: %w", diags)
+	}
+	// The interpreter does not know this field of Pulumi's project schema.
+	return template, slices.DeleteFunc(diags, func(warning *syntax.Diagnostic) bool {
+		return strings.HasPrefix(warning.Summary, "Field 'description' does not exist on Object 'config")
+	}), err
+}
+
+// loadFile differs from pulumiyaml.LoadDir in that it takes any spelling and encoding of the
+// file, and does not search the folders of sub-programs for package declarations.
+func (s yamlSource) loadFile(path string) (*ast.TemplateDecl, syntax.Diagnostics, error) {
+	text, err := program.ReadText(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	template, diags, err := pulumiyaml.LoadYAMLBytes(filepath.Base(path), text)
+	if err != nil || template == nil {
+		return nil, diags, err
+	}
+	for _, dir := range slices.Compact([]string{s.Root, s.Dir}) {
+		if dir := filepath.Join(dir, sdksFolder); exists(dir) {
+			found, err := yamlpackages.SearchPackageDecls(dir)
+			if err != nil {
+				return nil, diags, err
+			}
+			template.Sdks = append(template.Sdks, found...)
+		}
+	}
+	return template, diags, nil
+}
+
+func (p *yamlProgram) program(_ context.Context, run plugin.RunInfo, engineAddress string) (*exec.Cmd, error) {
+	request := yamlRequest{Source: p.source, Loader: run.LoaderAddress}
+	request.Run.Config, request.Run.ConfigSecretKeys = configText(run)
+	request.Run.Organization, request.Run.Project, request.Run.Stack = run.Organization, run.Project, run.Stack
+	request.Run.MonitorAddr, request.Run.EngineAddr = run.MonitorAddress, engineAddress
+	request.Run.RootDirectory, request.Run.Parallel, request.Run.DryRun = p.source.Root, run.Parallel, run.DryRun
+	return request.command()
+}
+
+func (p *yamlProgram) plugin(run plugin.RunPluginInfo) (*exec.Cmd, error) {
+	if len(run.Args) == 0 || !p.source.IsPlugin {
+		return nil, errors.New("a YAML plugin must be a folder of components with a PulumiPlugin.yaml")
+	}
+	request := yamlRequest{Source: p.source, Loader: run.LoaderAddress}
+	request.Run.EngineAddr = run.Args[len(run.Args)-1]
+	cmd, err := request.command()
+	if err == nil {
+		cmd.Env = run.Env
+	}
+	return cmd, err
+}
+
+// command passes the request on standard input, which has no size limit and which no other user can read.
+func (r yamlRequest) command() (*exec.Cmd, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	content, err := json.Marshal(r)
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(self, YAMLCommand)
+	// Under a plugin's name the binary would serve the provider instead.
+	cmd.Args[0] = "stackyard"
+	cmd.Stdin = bytes.NewReader(content)
+	return cmd, nil
+}
+
+func (p *yamlProgram) packages(context.Context) ([]workspace.PackageDescriptor, error) {
+	if p.template == nil {
+		return nil, nil
+	}
+	// Running the program reports these diagnostics better, with the lines that they point at.
+	referenced, _ := pulumiyaml.GetReferencedPackages(p.template)
+	var packages []workspace.PackageDescriptor
+	for _, pkg := range referenced {
+		declared := plugin.PulumiPluginJSON{Name: pkg.Name, Version: pkg.Version, Server: pkg.DownloadURL}
+		if parameters := pkg.Parameterization; parameters != nil {
+			value, err := parameters.GetValue()
+			if err != nil {
+				return nil, fmt.Errorf("the declaration of package %s: %w", parameters.Name, err)
+			}
+			declared.Parameterization = &plugin.PulumiParameterizationJSON{Name: parameters.Name, Version: parameters.Version, Value: value}
+		}
+		described, err := describe(declared)
+		if err != nil {
+			return nil, err
+		}
+		packages = append(packages, described)
+	}
+	return packages, nil
+}

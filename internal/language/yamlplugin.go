@@ -1,0 +1,75 @@
+package language
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml"
+	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/ast"
+	"github.com/pulumi/pulumi/pkg/v3/resource/provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	construct "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/emptypb"
+)
+
+// yamlComponents is the provider of the components in a PulumiPlugin.yaml.
+type yamlComponents struct {
+	pulumirpc.UnimplementedResourceProviderServer
+	template *ast.TemplateDecl
+	loader   pulumiyaml.PackageLoader
+	engine   *provider.HostClient
+}
+
+func serveYAMLComponents(template *ast.TemplateDecl, loader pulumiyaml.PackageLoader, engineAddress string) error {
+	engine, err := provider.NewHostClient(engineAddress)
+	if err != nil {
+		return err
+	}
+	server, err := rpcutil.ServeWithOptions(rpcutil.ServeOptions{Init: func(server *grpc.Server) error {
+		pulumirpc.RegisterResourceProviderServer(server, &yamlComponents{template: template, loader: loader, engine: engine})
+		return nil
+	}})
+	if err != nil {
+		return err
+	}
+	fmt.Println(server.Port)
+	return <-server.Done
+}
+
+func (c *yamlComponents) GetPluginInfo(context.Context, *emptypb.Empty) (*pulumirpc.PluginInfo, error) {
+	return &pulumirpc.PluginInfo{Version: c.template.Version.GetValue()}, nil
+}
+
+func (c *yamlComponents) GetSchema(context.Context, *pulumirpc.GetSchemaRequest) (*pulumirpc.GetSchemaResponse, error) {
+	spec, err := c.template.GenerateSchema()
+	if err != nil {
+		return nil, err
+	}
+	content, err := json.Marshal(spec)
+	return &pulumirpc.GetSchemaResponse{Schema: string(content)}, err
+}
+
+func (*yamlComponents) Configure(context.Context, *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
+	return &pulumirpc.ConfigureResponse{AcceptSecrets: true, AcceptResources: true, AcceptOutputs: true, SupportsPreview: true}, nil
+}
+
+func (*yamlComponents) Cancel(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
+	return &emptypb.Empty{}, nil
+}
+
+func (c *yamlComponents) Construct(ctx context.Context, request *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
+	return construct.Construct(ctx, request, c.engine.EngineConn(), func(
+		program *pulumi.Context, kind, name string, inputs construct.ConstructInputs, options pulumi.ResourceOption,
+	) (*construct.ConstructResult, error) {
+		values, err := inputs.Map()
+		if err != nil {
+			return nil, err
+		}
+		urn, outputs, err := pulumiyaml.RunComponentTemplate(program, kind, name, options, c.template, values, c.loader)
+		return &construct.ConstructResult{URN: urn, State: outputs}, err
+	})
+}
