@@ -1,0 +1,10 @@
+// Stackyard deploys Pulumi programs from wherever they live.
+package main
+
+import (
+	"os"
+
+	"github.com/stackyard-dev/stackyard/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }

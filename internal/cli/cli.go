@@ -1,0 +1,85 @@
+// Package cli is the stackyard command.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
+	"github.com/spf13/cobra"
+
+	"github.com/stackyard-dev/stackyard/internal/language"
+)
+
+// Exit statuses.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// usageError is a wrong call, as opposed to one that failed.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// Main runs the command that os.Args names, and returns the exit status.
+func Main() int {
+	args := slices.Clone(os.Args[1:])
+	if slices.Equal(args, []string{language.YAMLCommand}) {
+		return language.ServeYAML(context.Background(), os.Stdin)
+	}
+	// Pulumi copies os.Args into the state after an integrity error, and they may hold secrets.
+	os.Args = os.Args[:1]
+
+	started := false
+	root := rootCommand()
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.SetArgs(args)
+	command, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "error:", logging.FilterString(err.Error()))
+	// Cobra checks the command, its flags and its arguments before anything runs.
+	if _, wrong := errors.AsType[usageError](err); wrong || !started {
+		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", command.CommandPath())
+		return exitUsage
+	}
+	return exitFailure
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "stackyard",
+		Short: "Deploy any Pulumi program from wherever it lives",
+		Long: `Deploy any Pulumi program from wherever it lives.
+
+A SOURCE is one of:
+  ./infra                                            a folder (the default is .)
+  https://github.com/acme/infra/tree/v1.2.0/bucket   git, as Pulumi spells it
+  git@host:acme/infra.git//bucket?ref=v1.2.0         git, as kustomize spells it
+  https://host/bucket.tar.gz?digest=sha256:...       an archive, or a local one
+  oci://host/acme/bucket:1.2.0                       an OCI artifact
+  aws-typescript                                     an official template`,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(
+		upCommand(), previewCommand(), refreshCommand(), destroyCommand(),
+		outputsCommand(), lsCommand(), unlockCommand(), inspectCommand(), versionCommand(),
+		runnerCommand(),
+	)
+	return root
+}
+
+func printJSON(out io.Writer, document any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(document)
+}

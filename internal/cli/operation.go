@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+// operation holds the flags of up, preview, refresh and destroy.
+type operation struct {
+	*invocation
+	command                  *cobra.Command
+	config                   configFlags
+	refresh                  bool
+	policyPacks, policyFiles []string
+}
+
+func newOperation(kind run.Operation, command *cobra.Command) *operation {
+	o := &operation{invocation: newInvocation(command, kind), command: command}
+	command.RunE = o.execute
+	o.takeStack(command)
+	o.config.register(command, &o.spec)
+	flags, options := command.Flags(), &o.spec.Options
+	flags.BoolVar(&o.diff, "diff", false, "show every changed property")
+	flags.StringVarP(&options.Message, "message", "m", "", "a note for the stack's history")
+	flags.Int32VarP(&options.Parallel, "parallel", "p", 0, "the most resource steps at once (default: four for each core)")
+	flags.StringArrayVarP(&options.Targets, "target", "t", nil, "work only on this `URN`, which may hold * and **")
+	flags.BoolVar(&options.TargetDependents, "target-dependents", false, "also work on what depends on the targets")
+	flags.StringArrayVarP(&options.Excludes, "exclude", "x", nil, "leave this `URN` alone")
+	flags.BoolVar(&options.ExcludeDependents, "exclude-dependents", false, "also leave alone what depends on the excluded")
+	flags.BoolVar(&options.ExpectNoChanges, "expect-no-changes", false, "fail if anything would change")
+	flags.BoolVar(&options.RunProgram, "run-program", false, "run the program during a refresh or a destroy")
+	flags.BoolVar(&options.ShowSecrets, "show-secrets", false, "show secret values in clear")
+	flags.BoolVar(&options.TakeOver, "take-over", false, "use a stack that another source deployed")
+	flags.BoolVarP(&options.Approved, "yes", "y", false, "go ahead without asking")
+	if kind != run.Preview {
+		flags.BoolVarP(&options.SkipPreview, "skip-preview", "f", false, "do not preview first")
+	}
+	return o
+}
+
+// deploying adds the flags of the operations that deploy a program.
+func (o *operation) deploying() *operation {
+	flags := o.command.Flags()
+	flags.StringArrayVar(&o.spec.Options.Replace, "replace", nil, "replace this `URN`")
+	flags.StringArrayVar(&o.policyPacks, "policy-pack", nil, "check resources against the policy pack in a `FOLDER`")
+	flags.StringArrayVar(&o.policyFiles, "policy-pack-config", nil, "the JSON config `FILE` of each --policy-pack, in order")
+	flags.StringVar(&o.spec.SecretsProvider, "secrets-provider", "",
+		"for a new stack: passphrase, or an awskms://, azurekeyvault://, gcpkms:// or hashivault:// `URL`")
+	return o
+}
+
+func (o *operation) refreshing() *operation {
+	o.command.Flags().BoolVarP(&o.refresh, "refresh", "r", false, "refresh the state first")
+	return o
+}
+
+func (o *operation) continuing() *operation {
+	o.command.Flags().BoolVar(&o.spec.Options.ContinueOnError, "continue-on-error", false, "go on with other resources after one fails")
+	return o
+}
+
+func (o *operation) previewable() *operation {
+	o.command.Flags().BoolVar(&o.spec.Options.PreviewOnly, "preview-only", false, "show the changes and make none")
+	return o
+}
+
+func (o *operation) checkFlags() error {
+	options := &o.spec.Options
+	if o.command.Flags().Changed("refresh") {
+		options.Refresh = &o.refresh
+	}
+	if options.Parallel < 0 {
+		return usagef("--parallel must be at least 1")
+	}
+	if len(o.policyFiles) > 0 && len(o.policyFiles) != len(o.policyPacks) {
+		return usagef("give one --policy-pack-config for each --policy-pack, or none")
+	}
+	for i, path := range o.policyPacks {
+		options.PolicyPacks = append(options.PolicyPacks, run.PolicyPack{Path: path})
+		if len(o.policyFiles) > 0 {
+			options.PolicyPacks[i].Config = o.policyFiles[i]
+		}
+	}
+	// As under Pulumi's CLI, there is nothing to approve without a preview. A destroy still asks.
+	options.Approved = options.Approved || (options.SkipPreview && o.spec.Operation != run.Destroy)
+	if !options.Approved && !options.PreviewOnly && o.spec.Operation != run.Preview && !o.canPrompt() {
+		return usagef("there is no terminal to confirm the changes at: pass --yes")
+	}
+	return nil
+}
+
+func (o *operation) execute(command *cobra.Command, args []string) error {
+	if err := o.nameStack(args); err != nil {
+		return err
+	}
+	if err := o.checkFlags(); err != nil {
+		return err
+	}
+	var err error
+	if o.spec.Config, err = o.config.read(command.Context()); err != nil {
+		return err
+	}
+	result, err := o.run(command.Context())
+	// There are no changes to tell of when the engine never started.
+	if !o.json || result.Changes == nil {
+		return err
+	}
+	if result.Outputs == nil {
+		result.Outputs = map[string]any{}
+	}
+	return errors.Join(err, printJSON(o.stdout, map[string]any{
+		"revision": result.Revision, "changes": result.Changes, "outputs": result.Outputs,
+	}))
+}

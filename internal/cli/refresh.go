@@ -1,0 +1,15 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+func refreshCommand() *cobra.Command {
+	return newOperation(run.Refresh, &cobra.Command{
+		Use:     "refresh [SOURCE] -s STACK",
+		Short:   "Bring a stack's state in line with the real resources",
+		Example: `  stackyard refresh -s website/dev`,
+	}).previewable().command
+}

@@ -1,0 +1,211 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/pkg/v3/backend/display"
+	"github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/autonaming"
+	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/state"
+)
+
+// reportedError is a failure whose cause the display has already shown.
+type reportedError struct{ what string }
+
+func (e reportedError) Error() string { return "the " + e.what + " failed" }
+
+func (d *deployment) kind() apitype.UpdateKind {
+	switch d.spec.Operation {
+	case run.Preview:
+		return apitype.PreviewUpdate
+	case run.Refresh:
+		return apitype.RefreshUpdate
+	case run.Destroy:
+		return apitype.DestroyUpdate
+	}
+	return apitype.UpdateUpdate
+}
+
+// apply runs the engine once. For a dry run, it returns the events that a diff is made from.
+func (d *deployment) apply(ctx context.Context, dryRun bool) ([]engine.Event, error) {
+	operation, err := d.operation(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var hosts []plugin.Host
+	operation.Opts.Engine.HostFactory = func(ctx context.Context, sink, status diag.Sink, debug plugin.DebugContext) (plugin.Host, error) {
+		host, err := d.newHost(ctx, sink, status, debug)
+		if err != nil {
+			return nil, err
+		}
+		hosts = append(hosts, host)
+		return host, nil
+	}
+	var events []engine.Event
+	// The scope alone tells the engine of a cancellation, so that state is still saved after one.
+	changes, err := d.stack.Apply(context.WithoutCancel(ctx), state.Update{
+		UpdateOperation: operation, Kind: d.kind(), DryRun: dryRun,
+		Observe: func(event engine.Event) {
+			d.observe(event, dryRun)
+			if dryRun && isStep(event) {
+				events = append(events, event)
+			}
+		},
+	})
+	// The engine leaves this to a goroutine, which the end of the process would cut short.
+	for _, host := range hosts {
+		_ = host.Close()
+	}
+	d.result.Changes = map[string]int{}
+	for step, count := range changes {
+		if count > 0 {
+			d.result.Changes[string(step)] = count
+		}
+	}
+	if d.previewOnly() {
+		d.result.Outputs = plannedOutputs(events, d.spec.Options.ShowSecrets)
+	}
+	switch {
+	case result.IsBail(err) && dryRun:
+		return nil, reportedError{"preview"}
+	case result.IsBail(err):
+		return nil, reportedError{string(d.kind())}
+	case err == nil && d.spec.Options.ExpectNoChanges && engine.HasChanges(changes):
+		return nil, errors.New("there are changes, and --expect-no-changes was given")
+	}
+	return events, err
+}
+
+func isStep(event engine.Event) bool {
+	switch event.Type {
+	case engine.ResourcePreEvent, engine.ResourceOutputsEvent, engine.PolicyRemediationEvent, engine.SummaryEvent:
+		return !event.Internal()
+	}
+	return false
+}
+
+func plannedOutputs(events []engine.Event, showSecrets bool) map[string]any {
+	for _, event := range slices.Backward(events) {
+		if step, ok := event.Payload().(engine.ResourceOutputsEventPayload); ok {
+			if planned := step.Metadata.New; planned != nil && step.Metadata.URN.QualifiedType() == resource.RootStackType {
+				return plainMap(resource.FromResourcePropertyMap(planned.State.Outputs), showSecrets)
+			}
+		}
+	}
+	return nil
+}
+
+func (d *deployment) operation(ctx context.Context) (backend.UpdateOperation, error) {
+	operation := backend.UpdateOperation{
+		SecretsManager:  d.manager,
+		SecretsProvider: d.keyring,
+		Scopes:          scopes{cancelled: ctx.Done(), terminated: d.console.Terminate},
+		Opts:            backend.UpdateOptions{Display: d.displayOptions()},
+	}
+	if d.needsFiles() {
+		operation.Proj, operation.Root = d.checkout.Program.Project, d.checkout.Dir
+	} else {
+		operation.Proj = &workspace.Project{
+			Name:    tokens.PackageName(d.stack.Name.Project),
+			Runtime: workspace.NewProjectRuntimeInfo(d.stack.Tag(apitype.ProjectRuntimeTag), nil),
+		}
+	}
+	sealed, err := d.config.values.seal(d.manager.Encrypter())
+	if err != nil {
+		return operation, fmt.Errorf("encrypting the config: %w", err)
+	}
+	operation.StackConfiguration = backend.StackConfiguration{
+		Config: sealed, Decrypter: d.manager.Decrypter(), EnvironmentImports: d.config.environments,
+	}
+	if operation.M, err = d.metadata(d.config); err != nil {
+		return operation, err
+	}
+	if operation.Opts.Engine, err = d.engineOptions(); err != nil {
+		return operation, err
+	}
+	name := d.stack.Name
+	operation.Opts.Engine.Autonamer, err = autonaming.ParseAutonamingConfig(
+		autonaming.StackContext{Organization: name.Organization, Project: name.Project, Stack: name.Stack}, sealed, d.manager.Decrypter())
+	return operation, err
+}
+
+func (d *deployment) displayOptions() display.Options {
+	options := display.Options{
+		Color:          d.console.Color,
+		IsInteractive:  d.console.Live,
+		Stdout:         d.console.Out,
+		Stderr:         d.console.Err,
+		ShowSecrets:    d.spec.Options.ShowSecrets,
+		TruncateOutput: true,
+	}
+	if d.console.Diff {
+		options.Type = display.DisplayDiff
+	}
+	return options
+}
+
+func (d *deployment) engineOptions() (engine.UpdateOptions, error) {
+	given := d.spec.Options
+	options := engine.UpdateOptions{
+		Parallel:          cmp.Or(given.Parallel, int32(max(env.Parallel.Value(), 0)), int32(4*runtime.GOMAXPROCS(0))),
+		Refresh:           d.refreshes(),
+		RefreshProgram:    given.RunProgram,
+		DestroyProgram:    given.RunProgram && d.spec.Operation == run.Destroy,
+		Targets:           deploy.NewUrnTargets(given.Targets),
+		TargetDependents:  given.TargetDependents,
+		Excludes:          deploy.NewUrnTargets(given.Excludes),
+		ExcludeDependents: given.ExcludeDependents,
+		ReplaceTargets:    deploy.NewUrnTargets(given.Replace),
+		ContinueOnError:   given.ContinueOnError,
+		ShowSecrets:       given.ShowSecrets,
+
+		ParallelDiff:              env.ParallelDiff.Value(),
+		UseLegacyDiff:             env.EnableLegacyDiff.Value(),
+		UseLegacyRefreshDiff:      env.EnableLegacyRefreshDiff.Value(),
+		DisableProviderPreview:    env.DisableProviderPreview.Value(),
+		DisableResourceReferences: env.DisableResourceReferences.Value(),
+		DisableOutputValues:       env.DisableOutputValues.Value(),
+		// Installing ahead would try to download our own providers. The others are fetched when first used.
+		SkipPluginPreInstall: true,
+	}
+	for _, pack := range given.PolicyPacks {
+		path, err := filepath.Abs(pack.Path)
+		if err == nil {
+			_, err = os.Stat(path)
+		}
+		if err != nil {
+			return options, fmt.Errorf("policy pack: %w", err)
+		}
+		options.LocalPolicyPacks = append(options.LocalPolicyPacks, engine.LocalPolicyPack{Path: path, Config: pack.Config})
+	}
+	return options, nil
+}
+
+func (d *deployment) refreshes() bool {
+	if asked := d.spec.Options.Refresh; asked != nil {
+		return *asked
+	}
+	if d.checkout == nil || d.checkout.Program.Project.Options == nil {
+		return false
+	}
+	return d.checkout.Program.Project.Options.Refresh == "always"
+}

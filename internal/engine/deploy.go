@@ -1,0 +1,198 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend/display"
+	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/pkg/v3/secrets"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/stackyard-dev/stackyard/internal/language"
+	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/state"
+)
+
+// deployment is an up, a preview, a refresh or a destroy.
+type deployment struct {
+	*session
+	launchers *language.Launchers
+
+	unlock  func() error
+	stored  *apitype.DeploymentV3
+	config  stackConfig
+	manager secrets.Manager
+	// newKey is set until a stack that had no secrets manager is stored with one.
+	newKey *state.NewKey
+}
+
+// deploy writes nothing to a self-managed backend but its lock until the changes are approved.
+func (s *session) deploy(ctx context.Context) error {
+	if err := s.openStack(ctx); err != nil {
+		return err
+	}
+	d := &deployment{session: s, launchers: language.NewLaunchers(s.home)}
+	d.launchers.SkipInstall = s.spec.Server != nil && s.spec.Server.SkipInstall
+	for _, step := range []func(context.Context) error{d.lock, d.configure, d.install, d.ensureManager, d.preview} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	if d.previewOnly() {
+		return nil
+	}
+	// From here on, a write that has begun must end.
+	steady := context.WithoutCancel(ctx)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := d.claim(steady); err != nil {
+		return err
+	}
+	_, err := d.apply(ctx, false)
+	if err = errors.Join(err, d.readOutputs(steady)); err != nil {
+		return err
+	}
+	if server := d.spec.Server; server != nil && server.RemoveStack && d.spec.Operation == run.Destroy {
+		if err := d.unlock(); err != nil {
+			return err
+		}
+		return d.stack.Remove(steady)
+	}
+	return nil
+}
+
+func (d *deployment) previewOnly() bool {
+	return d.spec.Operation == run.Preview || d.spec.Options.PreviewOnly
+}
+
+func (d *deployment) lock(ctx context.Context) error {
+	if d.previewOnly() {
+		return nil
+	}
+	var request state.LockRequest
+	if server := d.spec.Server; server != nil {
+		request = state.LockRequest{Name: server.LockName, Dead: server.DeadLocks}
+	}
+	release, err := d.stack.Lock(ctx, request)
+	if err != nil {
+		return err
+	}
+	d.unlock = sync.OnceValue(release)
+	d.atClose(d.unlock)
+	return d.stack.Reload(ctx)
+}
+
+func (d *deployment) configure(ctx context.Context) error {
+	var err error
+	if d.stored, err = d.stack.Deployment(ctx); err != nil {
+		return err
+	}
+	inherit, err := d.checkOwner(ctx, d.stored)
+	if err != nil {
+		return err
+	}
+	if d.checkout == nil && d.runsProgram() {
+		return fmt.Errorf("running the program of %s needs its source: name it", d.stack.Name)
+	}
+	if d.manager, err = d.openStoredManager(ctx, d.stored); err != nil {
+		return err
+	}
+	before, err := d.readPast(ctx)
+	if err != nil {
+		return err
+	}
+	if !inherit || (d.spec.Server != nil && d.runsProgram()) {
+		// Another program's secrets are not for this one, and a server gives all of a stack's config.
+		before.kept = nil
+	}
+	if d.result.Revision = before.revision; d.deploysProgram() {
+		d.result.Revision = d.checkout.Tree.Revision
+	}
+	file, err := d.readStackFile(ctx)
+	if err != nil {
+		return err
+	}
+	if d.manager == nil {
+		key, err := d.chooseKey(ctx, file)
+		if err != nil {
+			return err
+		}
+		d.manager, d.newKey = key.Manager, &key
+		if d.manager == nil && d.stack.Exists() {
+			if d.manager, err = d.stack.ServiceManager(ctx); err != nil {
+				return err
+			}
+		}
+	} else if d.spec.SecretsProvider != "" && d.spec.Server == nil {
+		d.warnf("stack %s keeps the secrets provider that it has; `pulumi stack change-secrets-provider` changes it", d.stack.Name)
+	}
+	d.config, err = d.resolveConfig(ctx, file, before, d.manager)
+	return err
+}
+
+// ensureManager creates a stack on Pulumi Cloud, which can neither preview nor encrypt for one that does not exist.
+func (d *deployment) ensureManager(ctx context.Context) error {
+	if d.backend.SelfManaged() || d.stack.Exists() {
+		return nil
+	}
+	err := d.claim(context.WithoutCancel(ctx))
+	if err == nil && d.manager == nil {
+		d.manager, err = d.stack.ServiceManager(ctx)
+	}
+	return err
+}
+
+// claim makes the stack exist, and makes it this source's.
+func (d *deployment) claim(ctx context.Context) error {
+	if d.newKey != nil {
+		if err := d.createStack(ctx, *d.newKey); err != nil {
+			return err
+		}
+		d.newKey = nil
+	}
+	if !d.deploysProgram() {
+		return nil
+	}
+	return d.stack.SetTags(ctx, d.ownerTags())
+}
+
+// preview shows the changes, and returns nil if they may go ahead.
+func (d *deployment) preview(ctx context.Context) error {
+	var events []engine.Event
+	if d.previewOnly() || !d.spec.Options.SkipPreview {
+		var err error
+		if events, err = d.apply(ctx, true); err != nil {
+			return err
+		}
+	}
+	if d.previewOnly() || d.spec.Options.Approved {
+		return nil
+	}
+	if d.console.Prompter == nil {
+		return errors.New("the changes were not approved: pass --yes")
+	}
+	options := []string{"no", "yes"}
+	if len(events) > 0 && !d.console.Diff {
+		options = append(options, "details")
+	}
+	for {
+		answer, err := d.console.Prompter.Choose(ctx, fmt.Sprintf("Do you want to perform this %s?", d.kind()), options...)
+		switch {
+		case err != nil || answer == "yes":
+			return err
+		case answer == "no":
+			return fmt.Errorf("the %s was declined, and nothing was changed", d.kind())
+		}
+		shown := d.displayOptions()
+		shown.Type, shown.TruncateOutput = display.DisplayDiff, false
+		diff, err := display.CreateDiff(events, shown)
+		if err != nil {
+			return err
+		}
+		_, _ = fmt.Fprintln(d.console.Out, diff)
+	}
+}

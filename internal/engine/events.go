@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
+	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/state"
+)
+
+// observe passes an event of Pulumi's on as one of ours, and keeps what the result needs of it.
+func (s *session) observe(event engine.Event, dryRun bool) {
+	step := func(kind run.EventKind, metadata engine.StepEventMetadata) run.Event {
+		return run.Event{Kind: kind, URN: string(metadata.URN), Step: string(metadata.Op), Planned: dryRun}
+	}
+	var ours run.Event
+	switch payload := event.Payload().(type) {
+	case engine.UpdateStartedEventPayload:
+		s.result.Permalink = payload.Permalink
+	case engine.ResourcePreEventPayload:
+		ours = step(run.StepStarted, payload.Metadata)
+	case engine.ResourceOutputsEventPayload:
+		ours = step(run.StepDone, payload.Metadata)
+	case engine.ResourceOperationFailedPayload:
+		ours = step(run.StepFailed, payload.Metadata)
+	case engine.PolicyViolationEventPayload:
+		if payload.EnforcementLevel == "mandatory" {
+			s.addCause(payload.ResourceURN, payload.PolicyName+": "+payload.Message)
+		}
+	case engine.DiagEventPayload:
+		text := strings.TrimSpace(colors.Never.Colorize(payload.Message))
+		// A program that crashes leaves its reason on standard error.
+		if payload.Severity == diag.Error || payload.Severity == diag.Infoerr {
+			s.addCause(payload.URN, text)
+		}
+		if payload.Severity == diag.Error || payload.Severity == diag.Warning {
+			ours = run.Event{Kind: run.Diagnostic, Severity: string(payload.Severity), URN: string(payload.URN), Text: text}
+		}
+	}
+	if ours.Kind != "" && !event.Internal() && s.console.Events != nil {
+		s.console.Events(ours)
+	}
+}
+
+func (s *session) addCause(urn resource.URN, text string) {
+	const mostKept = 20
+	text = strings.TrimSpace(colors.Never.Colorize(text))
+	if urn.IsValid() && urn.QualifiedType() != resource.RootStackType {
+		text = string(urn.Type()) + " " + urn.Name() + ": " + text
+	}
+	s.causes = append(s.causes[max(0, len(s.causes)-mostKept):], text)
+}
+
+// describeFailure gives a reader who has not seen the display what it showed of the cause.
+func (s *session) describeFailure(err error) *run.Failure {
+	failure := &run.Failure{Stage: run.Setup, Message: err.Error()}
+	_, locked := errors.AsType[*state.LockedError](err)
+	_, conflict := errors.AsType[backenderr.ConflictingUpdateError](err)
+	if locked || conflict {
+		failure.Stage = run.Locking
+	} else if s.result.Changes != nil {
+		failure.Stage = run.Running
+	}
+	if len(s.causes) > 0 {
+		failure.Message += ":\n" + strings.Join(s.causes, "\n")
+	}
+	failure.Message = logging.FilterString(failure.Message)
+	return failure
+}

@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+
+	"github.com/stackyard-dev/stackyard/internal/state"
+)
+
+// What we add to each entry of Pulumi's history.
+const (
+	// keptEntry is a JSON list of those keys of the entry's config that later runs start from.
+	keptEntry = "stackyard.kept"
+	// revisionEntry is the revision that was last deployed.
+	revisionEntry = "stackyard.revision"
+)
+
+// past is what a stack's history tells the next operation.
+type past struct {
+	// config is that of the last update, whichever tool made it. It is encrypted, and so is kept.
+	config       config.Map
+	environments []string
+	kept         config.Map
+	revision     string
+}
+
+// environmentEntry is an ESC import as Pulumi's history spells it.
+type environmentEntry struct {
+	ID string `json:"id"`
+}
+
+func (s *session) readPast(ctx context.Context) (past, error) {
+	var p past
+	last, err := s.stack.LastUpdate(ctx, func(backend.UpdateInfo) bool { return true })
+	if last == nil {
+		return p, err
+	}
+	p.config = last.Config
+	var imports []environmentEntry
+	if json.Unmarshal([]byte(last.Environment[backend.StackEnvironments]), &imports) == nil {
+		for _, entry := range imports {
+			p.environments = append(p.environments, entry.ID)
+		}
+	}
+	isOurs := func(update backend.UpdateInfo) bool { return update.Environment[keptEntry] != "" }
+	if !isOurs(*last) {
+		// Without a tag there is no entry of ours, however long the history is.
+		if s.stack.Tag(ownerTag) == "" {
+			return p, nil
+		}
+		if last, err = s.stack.LastUpdate(ctx, isOurs); last == nil {
+			return p, err
+		}
+	}
+	var keys []string
+	if err := json.Unmarshal([]byte(last.Environment[keptEntry]), &keys); err != nil {
+		return p, fmt.Errorf("the history of %s has a damaged %s: %w", s.stack.Name, keptEntry, err)
+	}
+	p.revision, p.kept = last.Environment[revisionEntry], maps.Clone(last.Config)
+	maps.DeleteFunc(p.kept, func(key config.Key, _ config.Value) bool { return !slices.Contains(keys, key.String()) })
+	return p, nil
+}
+
+func (s *session) metadata(cfg stackConfig) (*backend.UpdateMetadata, error) {
+	kept, imports := []string{}, []environmentEntry{}
+	for key := range cfg.kept {
+		kept = append(kept, key.String())
+	}
+	slices.Sort(kept)
+	for _, name := range cfg.environments {
+		// Pulumi lists an inline definition under this name, which cannot be imported again.
+		if name != "yaml" {
+			imports = append(imports, environmentEntry{ID: name})
+		}
+	}
+	entries := map[string]string{backend.ExecutionKind: "cli", backend.ExecutionAgent: "stackyard", revisionEntry: s.result.Revision}
+	if server := s.spec.Server; server != nil && server.LockName != "" {
+		entries[state.LockEntry] = server.LockName
+	}
+	for name, list := range map[string]any{keptEntry: kept, backend.StackEnvironments: imports} {
+		encoded, err := json.Marshal(list)
+		if err != nil {
+			return nil, err
+		}
+		entries[name] = string(encoded)
+	}
+	return &backend.UpdateMetadata{Message: s.spec.Options.Message, Environment: entries}, nil
+}

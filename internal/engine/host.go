@@ -1,0 +1,176 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/stackyard-dev/stackyard/internal/language"
+	"github.com/stackyard-dev/stackyard/internal/provider"
+)
+
+// host puts our launchers and providers in front of Pulumi's plugin host, which serves all the others.
+type host struct {
+	plugin.Host
+	launchers *language.Launchers
+	files     *provider.Files
+	locate    language.LocateFunc
+
+	mu        sync.Mutex
+	runtimes  map[string]plugin.LanguageRuntime
+	providers map[*plugin.Context][]plugin.Provider
+	closing   sync.Once
+}
+
+func (d *deployment) newHost(ctx context.Context, sink, status diag.Sink, debug plugin.DebugContext) (*host, error) {
+	inner, err := backend.DefaultHostFactory(d.backend.Registry())(context.WithoutCancel(ctx), sink, status, debug)
+	if err != nil {
+		return nil, err
+	}
+	return &host{
+		Host:      inner,
+		launchers: d.launchers,
+		files:     &provider.Files{Dir: d.home.Files()},
+		locate:    d.locateDynamic,
+		runtimes:  map[string]plugin.LanguageRuntime{},
+		providers: map[*plugin.Context][]plugin.Provider{},
+	}, nil
+}
+
+func (d *deployment) locateDynamic(context.Context, *structpb.Struct) (language.DynamicHome, error) {
+	if d.checkout == nil {
+		return language.DynamicHome{}, fmt.Errorf(
+			"stack %s has dynamic resources, whose code needs the program's dependencies: name its source, %s",
+			d.stack.Name, d.stack.Tag(sourceTag))
+	}
+	info, err := language.Info(d.checkout.Program.Project, d.checkout.Dir)
+	return language.DynamicHome{Project: d.checkout.Program.Name(), Info: info}, err
+}
+
+func (h *host) LanguageRuntime(plugins *plugin.Context, name string) (plugin.LanguageRuntime, error) {
+	if !language.Builtin(name) {
+		runtime, err := h.Host.LanguageRuntime(plugins, name)
+		return runtime, language.ExplainMissingPlugin(name, err)
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.runtimes[name] == nil {
+		h.runtimes[name] = h.launchers.Runtime(name, h.ServerAddr(), plugins.Diag)
+	}
+	return h.runtimes[name], nil
+}
+
+func (h *host) Provider(plugins *plugin.Context, wanted workspace.PluginDescriptor, variables env.Env) (plugin.Provider, error) {
+	var ours plugin.Provider
+	if runtime := language.DynamicRuntime(wanted.Name); language.Builtin(runtime) {
+		ours = h.launchers.DynamicProvider(plugins, runtime, h.locate)
+	} else if wanted.Name == provider.Name {
+		var err error
+		if ours, err = (&provider.Server{Files: h.files}).Embed(plugins); err != nil {
+			return nil, err
+		}
+	} else {
+		loaded, err := h.Host.Provider(plugins, wanted, variables)
+		return loaded, explainMissingProvider(wanted, err)
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.providers[plugins.LifetimeContext()] = append(h.providers[plugins.LifetimeContext()], ours)
+	return ours, nil
+}
+
+func (h *host) ResolvePlugin(plugins *plugin.Context, wanted workspace.PluginDescriptor) (*workspace.PluginInfo, error) {
+	if wanted.Kind == apitype.ResourcePlugin && wanted.Name == provider.Name {
+		return &workspace.PluginInfo{Name: wanted.Name, Kind: wanted.Kind}, nil
+	}
+	found, err := h.Host.ResolvePlugin(plugins, wanted)
+	return found, explainMissingProvider(wanted, err)
+}
+
+// explainMissingProvider keeps the cause in the chain, since that is what makes the engine try a download.
+func explainMissingProvider(wanted workspace.PluginDescriptor, err error) error {
+	if _, missing := errors.AsType[*workspace.MissingError](err); !missing {
+		return err
+	}
+	return fmt.Errorf("%w: unset PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION to have it downloaded, or put pulumi-%s-%s on PATH",
+		err, wanted.Kind, wanted.Name)
+}
+
+// PolicyAnalyzer tells a pack about the stack through its environment, as the official language plugins do.
+func (h *host) PolicyAnalyzer(
+	plugins *plugin.Context, name tokens.QName, path string, options *plugin.PolicyAnalyzerOptions,
+) (plugin.Analyzer, error) {
+	if options == nil {
+		return h.Host.PolicyAnalyzer(plugins, name, path, nil)
+	}
+	config := map[string]string{}
+	for key, value := range options.Config {
+		config[key.String()] = value
+	}
+	encoded, err := json.Marshal(config)
+	if err != nil {
+		return nil, err
+	}
+	extended := *options
+	extended.AdditionalEnv = map[string]string{"PULUMI_CONFIG": string(encoded)}
+	for name, value := range map[string]string{
+		"ORGANIZATION": options.Organization, "PROJECT": options.Project, "STACK": options.Stack,
+		"DRY_RUN": strconv.FormatBool(options.DryRun),
+	} {
+		extended.AdditionalEnv["PULUMI_"+name], extended.AdditionalEnv["PULUMI_NODEJS_"+name] = value, value
+	}
+	maps.Copy(extended.AdditionalEnv, options.AdditionalEnv)
+	return h.Host.PolicyAnalyzer(plugins, name, path, &extended)
+}
+
+func (h *host) SignalCancellation() error {
+	err := h.Host.SignalCancellation()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, runtime := range h.runtimes {
+		err = errors.Join(err, runtime.Cancel(context.Background()))
+	}
+	return err
+}
+
+func (h *host) ReleaseContext(plugins *plugin.Context) error {
+	h.mu.Lock()
+	providers := h.providers[plugins]
+	delete(h.providers, plugins)
+	h.mu.Unlock()
+	return errors.Join(closeAll(providers), h.Host.ReleaseContext(plugins))
+}
+
+func (h *host) Close() (err error) {
+	h.closing.Do(func() {
+		h.mu.Lock()
+		providers := slices.Concat(slices.Collect(maps.Values(h.providers))...)
+		runtimes := slices.Collect(maps.Values(h.runtimes))
+		h.mu.Unlock()
+		// Plugins that run from source are stopped by the inner host, through our runtimes.
+		err = errors.Join(closeAll(providers), h.Host.Close(), closeAll(runtimes))
+	})
+	return err
+}
+
+func closeAll[T io.Closer](items []T) (err error) {
+	for _, item := range items {
+		err = errors.Join(err, item.Close())
+	}
+	return err
+}

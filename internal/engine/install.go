@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
+
+	"github.com/stackyard-dev/stackyard/internal/home"
+	"github.com/stackyard-dev/stackyard/internal/language"
+)
+
+// needsFiles reports whether the engine must be given the program's folder.
+func (d *deployment) needsFiles() bool {
+	if d.checkout == nil {
+		return false
+	}
+	project := d.checkout.Program.Project
+	hasOwnPlugins := project.Plugins != nil || len(project.Packages) > 0
+	return d.runsProgram() || hasOwnPlugins || slices.ContainsFunc(d.stored.Resources, isDynamicProvider)
+}
+
+func isDynamicProvider(state apitype.ResourceV3) bool {
+	return providers.IsProviderType(state.Type) && language.DynamicRuntime(string(state.Type.Name())) != ""
+}
+
+// install renders the program and installs what it needs, so that their faults show before any state is written.
+func (d *deployment) install(ctx context.Context) error {
+	if !d.needsFiles() {
+		return nil
+	}
+	workDir := filepath.Join(d.home.Work(d.stack.Name.Project, d.stack.Name.Stack), "root")
+	if !d.checkout.InPlace() {
+		release, err := home.Lock(ctx, workDir, func() { d.notef("Waiting for another run of %s on this machine", d.stack.Name) })
+		if err != nil {
+			return err
+		}
+		d.atClose(func() error { release(); return nil })
+	}
+	if err := d.checkout.Place(workDir); err != nil || !d.runsProgram() {
+		return err
+	}
+	project := d.checkout.Program.Project
+	if err := plugin.ValidatePulumiVersionRange(project.RequiredPulumiVersion, Version()); err != nil {
+		return fmt.Errorf("the project's requiredPulumiVersion: %w", err)
+	}
+	info, err := language.Info(project, d.checkout.Dir)
+	if err != nil {
+		return err
+	}
+	host, err := d.newHost(ctx, d.sink, d.sink, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = host.Close() }()
+	_, _, plugins, err := engine.ProjectInfoContext(
+		ctx, &engine.Projinfo{Proj: project, Root: d.checkout.Dir}, host, d.sink, d.sink, false, nil, nil, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = plugins.Close() }()
+	runtime, err := host.LanguageRuntime(plugins, project.Runtime.Name())
+	if err != nil {
+		return err
+	}
+	packages := language.Packages{Project: project, Dir: d.checkout.Dir, Registry: d.backend.Registry()}
+	if err := d.launchers.InstallPackages(ctx, plugins, packages); err != nil {
+		return err
+	}
+	return d.launchers.Install(ctx, project.Runtime.Name(), runtime, info, d.sink)
+}

@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pulumi/pulumi/pkg/v3/secrets"
+	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/stackyard-dev/stackyard/internal/state"
+)
+
+func (s *session) askPassphrase(ctx context.Context, of string) state.AskFunc {
+	if s.console.Prompter == nil {
+		return nil
+	}
+	return func() (string, error) { return s.console.Prompter.Passphrase(ctx, of) }
+}
+
+// openStoredManager returns the secrets manager that the state records, or nil.
+func (s *session) openStoredManager(ctx context.Context, deployment *apitype.DeploymentV3) (secrets.Manager, error) {
+	stored := deployment.SecretsProviders
+	if stored == nil || stored.Type == "" {
+		return nil, nil
+	}
+	of := "stack " + s.stack.Name.String()
+	manager, err := s.keyring.Open(ctx, stored.Type, stored.State, s.askPassphrase(ctx, of))
+	if err != nil {
+		return nil, fmt.Errorf("opening the secrets of %s: %w", of, err)
+	}
+	return manager, nil
+}
+
+// chooseKey picks the secrets manager of a stack whose state records none.
+func (s *session) chooseKey(ctx context.Context, file stackFile) (state.NewKey, error) {
+	if s.spec.SecretsProvider == "" && file.settings != nil && s.bindsKey(file.settings) {
+		manager, err := s.keyring.OpenSettings(file.settings, nil)
+		// A salt that protects nothing is no reason to refuse a first deployment.
+		if errors.Is(err, state.ErrNoPassphrase) && !file.settings.Config.HasSecureValue() {
+			s.warnf("%s has the salt of a passphrase that is not set, so the stack gets a new key; "+
+				"remove its encryptionsalt before you use Pulumi's CLI there", file.name)
+		} else if manager != nil || err != nil {
+			manager, err = s.openFileManager(ctx, file)
+			return state.NewKey{Manager: manager}, err
+		}
+	}
+	key, err := s.keyring.NewKey(s.stack, s.spec.SecretsProvider)
+	if err != nil {
+		return key, fmt.Errorf("making a key for stack %s: %w", s.stack.Name, err)
+	}
+	return key, nil
+}
+
+// bindsKey reports whether a new stack should share a stack file's key. A fetched file's
+// passphrase is its author's, unless the file has secrets that we must open anyway.
+func (s *session) bindsKey(settings *workspace.ProjectStack) bool {
+	usesPassphrase := settings.SecretsProvider == "" || settings.SecretsProvider == passphrase.Type
+	return (s.checkout.InPlace() && s.spec.Server == nil) || !usesPassphrase || settings.Config.HasSecureValue()
+}
+
+// openFileManager returns the secrets manager that a file names, or nil.
+func (s *session) openFileManager(ctx context.Context, file stackFile) (secrets.Manager, error) {
+	manager, err := s.keyring.OpenSettings(file.settings, s.askPassphrase(ctx, file.name))
+	if err != nil {
+		return nil, fmt.Errorf("opening the secrets of %s: %w", file.name, err)
+	}
+	return manager, nil
+}
+
+// createStack stores what a new stack needs: its key first, since state is useless without it.
+func (s *session) createStack(ctx context.Context, key state.NewKey) error {
+	if err := key.Save(); err != nil {
+		return fmt.Errorf("saving the stack's key: %w", err)
+	}
+	if !s.stack.Exists() {
+		if err := s.stack.Create(ctx, key.Manager); err != nil {
+			return err
+		}
+		s.notef("Created stack %s in %s", s.stack.Name, s.backend)
+	}
+	if key.File != "" {
+		s.notef("Its secrets are encrypted with a new key, %s. Back that file up; "+
+			"it also works as PULUMI_CONFIG_PASSPHRASE_FILE.", key.File)
+	}
+	if s.checkout == nil || !s.checkout.InPlace() || s.spec.Server != nil || key.Manager == nil {
+		return nil
+	}
+	path, exists := s.checkout.Program.StackFilePath(s.stack.Name.Stack)
+	if exists {
+		return nil
+	}
+	settings, err := state.Settings(key.Manager)
+	if err == nil {
+		err = settings.Save(path)
+	}
+	if err != nil {
+		// Only Pulumi's CLI needs the file, and the folder may be read-only.
+		s.warnf("could not write %s: %v", path, err)
+	}
+	return nil
+}

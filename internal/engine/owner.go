@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/source"
+	"github.com/stackyard-dev/stackyard/internal/state"
+)
+
+// The stack tags that record where a stack came from.
+const (
+	// ownerTag is the same for every version and checkout of a program.
+	ownerTag = "stackyard:owner"
+	// sourceTag is the reference that was last deployed.
+	sourceTag = "stackyard:source"
+)
+
+// tagValue fits text into Pulumi Cloud's limit, keeping different texts apart.
+func tagValue(text string) string {
+	const limit, kept = 256, 200
+	if len(text) <= limit {
+		return text
+	}
+	return fmt.Sprintf("%s...%.16x", strings.ToValidUTF8(text[:kept], ""), sha256.Sum256([]byte(text)))
+}
+
+func (s *session) ownerTags() map[string]string {
+	return map[string]string{
+		ownerTag:  tagValue(s.checkout.Tree.Identity),
+		sourceTag: tagValue(s.checkout.Ref.String()),
+	}
+}
+
+// otherOwner describes who deployed the stack, or is empty if it was this source or no one.
+func (s *session) otherOwner() string {
+	if s.checkout == nil || !s.stack.Exists() || s.spec.Server != nil {
+		return ""
+	}
+	if owner := s.stack.Tag(ownerTag); owner != "" {
+		// A folder's identity changes when it becomes a git checkout.
+		if mine := s.ownerTags(); owner == mine[ownerTag] || s.stack.Tag(sourceTag) == mine[sourceTag] {
+			return ""
+		}
+		return "from " + s.stack.Tag(sourceTag)
+	}
+	// Pulumi's CLI records no source, but it leaves a stack file in the project.
+	if _, has := s.checkout.Program.StackFilePath(s.stack.Name.Stack); has {
+		return ""
+	}
+	return "by Pulumi's CLI, from a source that it did not record"
+}
+
+// checkOwner keeps two sources that share a project name from deleting each other's resources.
+// It reports whether what the stack has kept is meant for this source.
+func (s *session) checkOwner(ctx context.Context, deployment *apitype.DeploymentV3) (inherit bool, err error) {
+	other := s.otherOwner()
+	switch {
+	case other == "" || s.spec.Options.TakeOver:
+		return true, nil
+	case s.spec.Source.Optional:
+		s.checkout = nil
+		return true, nil
+	case len(deployment.Resources) == 0:
+		return false, nil
+	}
+	conflict := fmt.Sprintf("stack %s was deployed %s, and its resources may not be those of %s", s.stack.Name, other, s.checkout.Ref)
+	if s.spec.Operation == run.Preview {
+		s.warnf("%s", conflict)
+		return false, nil
+	}
+	if s.console.Prompter != nil && !s.spec.Options.Approved {
+		answer, err := s.console.Prompter.Choose(ctx, "The "+conflict+". Take it over?", "no", "yes")
+		if err != nil || answer == "yes" {
+			return true, err
+		}
+	}
+	return false, fmt.Errorf("%s: choose another stack with -s or another project with --name, or pass --take-over", conflict)
+}
+
+// findDeployedFrom names the stack that was last deployed from a source that can no longer be read.
+func (s *session) findDeployedFrom(ctx context.Context, ref source.Ref, name state.Name, sourceErr error) (state.Name, error) {
+	if sourceErr == nil {
+		return name, fmt.Errorf("which project is stack %s of? Name a source, or use -s PROJECT/%[1]s", name.Stack)
+	}
+	stacks, err := s.summaries(ctx, func(candidate state.Name) bool { return candidate.Stack == name.Stack })
+	if err != nil {
+		return name, err
+	}
+	stacks = slices.DeleteFunc(stacks, func(stack run.StackSummary) bool { return stack.Source != tagValue(ref.String()) })
+	if len(stacks) != 1 {
+		return name, needsNoSource(sourceErr, name)
+	}
+	name.Project = stacks[0].Project
+	return name, nil
+}
+
+// doWithoutSource goes on with an unreadable source only if the stack is known to have come from it.
+func (s *session) doWithoutSource(ref source.Ref, sourceErr error) error {
+	if s.stack.Tag(sourceTag) != tagValue(ref.String()) {
+		return needsNoSource(sourceErr, s.stack.Name)
+	}
+	s.warnf("working from the state of %s alone, as its source cannot be read: %v", s.stack.Name, sourceErr)
+	return nil
+}
+
+func needsNoSource(sourceErr error, name state.Name) error {
+	return fmt.Errorf("%w\nThis operation needs no source if you name the stack as -s %s/%s; `stackyard ls` lists them",
+		sourceErr, cmp.Or(name.Project, "PROJECT"), name.Stack)
+}

@@ -1,0 +1,139 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend/secrets"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/state"
+)
+
+func (s *session) list(ctx context.Context) error {
+	// The working directory may be a project with a backend of its own.
+	if _, err := s.openSource(ctx, state.Name{}); err != nil {
+		return err
+	}
+	if err := s.openBackend(ctx); err != nil {
+		return err
+	}
+	var err error
+	s.result.Stacks, err = s.summaries(ctx, func(state.Name) bool { return true })
+	return err
+}
+
+func (s *session) summaries(ctx context.Context, wanted func(state.Name) bool) ([]run.StackSummary, error) {
+	listed, err := s.backend.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	summaries := []run.StackSummary{}
+	for _, item := range listed {
+		if !wanted(item.Name) {
+			continue
+		}
+		stack, err := s.backend.Stack(ctx, item.Name)
+		if err != nil {
+			return nil, err
+		}
+		summaries = append(summaries, run.StackSummary{
+			Project: item.Name.Project, Stack: item.Name.Stack,
+			Resources: item.Resources, LastUpdate: item.LastUpdate, Source: stack.Tag(sourceTag),
+		})
+	}
+	slices.SortFunc(summaries, func(a, b run.StackSummary) int {
+		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Stack, b.Stack))
+	})
+	return summaries, nil
+}
+
+func (s *session) unlock(ctx context.Context) error {
+	err := s.openStack(ctx)
+	if err == nil {
+		s.result.Released, err = s.stack.ForceUnlock(ctx)
+	}
+	return err
+}
+
+func (s *session) outputs(ctx context.Context) error {
+	if err := s.openStack(ctx); err != nil {
+		return err
+	}
+	if s.readsSecrets() {
+		deployment, err := s.stack.Deployment(ctx)
+		if err != nil {
+			return err
+		}
+		if _, err := s.openStoredManager(ctx, deployment); err != nil {
+			return err
+		}
+	}
+	return s.readOutputs(ctx)
+}
+
+func (s *session) readsSecrets() bool { return s.spec.Options.ShowSecrets || s.spec.Server != nil }
+
+// readOutputs needs no key unless it reads secrets.
+func (s *session) readOutputs(ctx context.Context) error {
+	provider := secrets.BlindingProvider
+	if s.readsSecrets() {
+		provider = s.keyring
+	}
+	outputs, err := s.stack.Outputs(ctx, provider)
+	if err != nil {
+		return fmt.Errorf("reading the outputs of %s: %w", s.stack.Name, err)
+	}
+	s.result.Outputs = plainMap(outputs, s.spec.Options.ShowSecrets)
+	if s.spec.Server != nil {
+		s.result.Secrets = map[string]any{}
+		for name, value := range outputs.All {
+			if value.HasSecrets() {
+				s.result.Secrets[name] = plainValue(value, true)
+			}
+		}
+	}
+	return nil
+}
+
+func plainMap(values property.Map, showSecrets bool) map[string]any {
+	plain := map[string]any{}
+	for key, value := range values.All {
+		plain[key] = plainValue(value, showSecrets)
+	}
+	return plain
+}
+
+// plainValue turns a value into what JSON can hold.
+func plainValue(value property.Value, showSecrets bool) any {
+	switch {
+	case value.Secret() && !showSecrets:
+		return run.SecretText
+	case value.IsComputed():
+		return run.UnknownText
+	case value.IsString():
+		return value.AsString()
+	case value.IsNumber():
+		return value.AsNumber()
+	case value.IsBool():
+		return value.AsBool()
+	case value.IsMap():
+		return plainMap(value.AsMap(), showSecrets)
+	case value.IsArray():
+		items := []any{}
+		for _, item := range value.AsArray().All {
+			items = append(items, plainValue(item, showSecrets))
+		}
+		return items
+	case value.IsAsset():
+		return value.AsAsset().Serialize()
+	case value.IsArchive():
+		return value.AsArchive().Serialize()
+	case value.IsResourceReference():
+		return string(value.AsResourceReference().URN)
+	}
+	return nil
+}

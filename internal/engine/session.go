@@ -1,0 +1,188 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+
+	"github.com/stackyard-dev/stackyard/internal/checkout"
+	"github.com/stackyard-dev/stackyard/internal/home"
+	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/source"
+	"github.com/stackyard-dev/stackyard/internal/state"
+)
+
+// session is one operation, and what it has opened so far.
+type session struct {
+	spec       run.Spec
+	console    Console
+	sink       diag.Sink
+	home       home.Dir
+	maxRunTime time.Duration
+
+	// checkout is nil when the operation works from state alone.
+	checkout *checkout.Checkout
+	backend  *state.Backend
+	keyring  *state.Keyring
+	stack    *state.Stack
+
+	result run.Result
+	// causes are the errors that the display has shown.
+	causes   []string
+	cleanups []func() error
+}
+
+func (s *session) atClose(cleanup func() error) { s.cleanups = append(s.cleanups, cleanup) }
+
+func (s *session) close() error {
+	var err error
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		err = errors.Join(err, cleanup())
+	}
+	return err
+}
+
+func (s *session) notef(format string, args ...any) {
+	s.sink.Infoerrf(diag.RawMessage("", fmt.Sprintf(format, args...)))
+}
+
+func (s *session) warnf(format string, args ...any) {
+	s.sink.Warningf(diag.RawMessage("", fmt.Sprintf(format, args...)))
+}
+
+// deploysProgram reports whether the operation may create the stack.
+func (s *session) deploysProgram() bool {
+	return s.spec.Operation == run.Up || s.spec.Operation == run.Preview
+}
+
+func (s *session) runsProgram() bool { return s.deploysProgram() || s.spec.Options.RunProgram }
+
+// openStack opens the source, the backend and the stack.
+func (s *session) openStack(ctx context.Context) error {
+	name, err := state.ParseName(s.spec.Stack)
+	if err != nil {
+		return err
+	}
+	if s.spec.Server != nil && name.Organization == "" {
+		name.Organization, name.Project = name.Project, ""
+	}
+	if s.spec.Project != "" {
+		if err := program.ValidateName(s.spec.Project); err != nil {
+			return err
+		}
+	}
+	ref, sourceErr := s.openSource(ctx, name)
+	if s.checkout == nil && s.runsProgram() {
+		return cmp.Or(sourceErr, fmt.Errorf("running the program of %s needs its source: name it", s.spec.Stack))
+	}
+	if err := s.openBackend(ctx); err != nil {
+		return err
+	}
+	if name, err = s.completeName(name); err != nil {
+		return err
+	}
+	if name.Project == "" {
+		if name, err = s.findDeployedFrom(ctx, ref, name, sourceErr); err != nil {
+			return err
+		}
+	}
+	if s.stack, err = s.backend.Stack(ctx, name); err != nil {
+		return err
+	}
+	s.result.Stack, s.result.Project = name.String(), name.Project
+	if sourceErr != nil {
+		return s.doWithoutSource(ref, sourceErr)
+	}
+	if !s.stack.Exists() && s.needsStack() {
+		return fmt.Errorf("there is no stack %s in %s: `stackyard ls` lists those that exist", name, s.backend)
+	}
+	return nil
+}
+
+func (s *session) needsStack() bool {
+	switch server := s.spec.Server; {
+	case s.deploysProgram():
+		return server != nil && server.MustExist
+	case s.spec.Operation == run.Unlock:
+		// A creation that was cut short leaves a lock and no stack.
+		return !s.backend.SelfManaged()
+	}
+	return true
+}
+
+// openSource sets s.checkout if it can.
+func (s *session) openSource(ctx context.Context, name state.Name) (source.Ref, error) {
+	given := s.spec.Source
+	if given == nil {
+		return source.Ref{}, nil
+	}
+	ref, err := checkout.ParseHere(given.Ref)
+	if err != nil {
+		return ref, err
+	}
+	opened, err := checkout.Open(ctx, s.home, checkout.Request{
+		Ref: ref, Revision: given.Revision, Project: s.spec.Project, DefaultProject: cmp.Or(name.Project, s.spec.DefaultProject),
+	})
+	if given.Optional && (err != nil || (name.Project != "" && opened.Program.Name() != name.Project)) {
+		return ref, nil
+	}
+	if err != nil {
+		return ref, err
+	}
+	s.checkout, s.result.Runtime = opened, opened.Program.Runtime()
+	if s.deploysProgram() {
+		for _, warning := range opened.Warnings() {
+			s.warnf("%s", warning)
+		}
+	}
+	return ref, nil
+}
+
+func (s *session) openBackend(ctx context.Context) error {
+	location, keys := state.Location{URL: s.spec.Backend}, ""
+	if s.spec.Server == nil {
+		location.Home, keys = s.home, s.home.Keys()
+	}
+	if s.checkout != nil {
+		location.Project = s.checkout.Program.Project
+		if s.checkout.Ref.Kind == source.Folder && s.spec.Server == nil {
+			location.ProjectDir = s.checkout.Program.Dir
+		}
+	}
+	url, err := location.Resolve()
+	if err != nil {
+		return err
+	}
+	if s.backend, err = state.Open(ctx, url, s.sink); err != nil {
+		return err
+	}
+	s.atClose(s.backend.Close)
+	s.keyring = s.backend.Keyring(keys)
+	return nil
+}
+
+// completeName adds the project to the stack's name, if the spec or the program tells it.
+func (s *session) completeName(name state.Name) (state.Name, error) {
+	project := s.spec.Project
+	if s.checkout != nil {
+		project = s.checkout.Program.Name()
+	}
+	switch {
+	case project == "" || project == name.Project:
+	case name.Project == "":
+		name.Project = project
+	case name.Organization == "" && !s.backend.SelfManaged():
+		// Pulumi spells it organization/stack.
+		name.Organization, name.Project = name.Project, project
+	default:
+		return name, fmt.Errorf("stack %s is of project %s, but the program's project is %s: use -s %s, or --name %[2]s to rename the project",
+			s.spec.Stack, name.Project, project, name.Stack)
+	}
+	return name, nil
+}

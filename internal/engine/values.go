@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+
+	"github.com/stackyard-dev/stackyard/internal/program"
+)
+
+// values is config in memory. Its secrets are only encoded, so that values from under different keys
+// can be merged, and checked before a new stack has a key; a secret nested in an object keeps its place.
+type values config.Map
+
+var inMemory = config.Base64Crypter
+
+// open adds a stored value.
+func (v values) open(key config.Key, stored config.Value, decrypter config.Decrypter) error {
+	if stored.Secure() {
+		var err error
+		if stored, err = stored.Copy(decrypter, inMemory); err != nil {
+			return err
+		}
+	}
+	v[key] = stored
+	return nil
+}
+
+// set adds a plain value.
+func (v values) set(key config.Key, value program.Value) {
+	switch {
+	case value.Secret:
+		// Encoding cannot fail.
+		encoded, _ := inMemory.EncryptValue(context.Background(), value.Text)
+		v[key] = config.NewSecureValue(encoded)
+	case value.Object:
+		v[key] = config.NewObjectValue(value.Text)
+	default:
+		v[key] = config.NewTypedValue(value.Text, config.TypeString)
+	}
+}
+
+func (v values) plain() (program.Config, error) {
+	plain := program.Config{}
+	for key, value := range v {
+		text, err := value.Value(inMemory)
+		if err != nil {
+			return nil, err
+		}
+		plain[key] = program.Value{Text: text, Secret: value.Secure(), Object: value.Object()}
+	}
+	return plain, nil
+}
+
+// seal encrypts the secrets.
+func (v values) seal(encrypter config.Encrypter) (config.Map, error) {
+	sealed := config.Map{}
+	for key, value := range v {
+		if value.Secure() {
+			var err error
+			if value, err = value.Copy(inMemory, encrypter); err != nil {
+				return nil, err
+			}
+		}
+		sealed[key] = value
+	}
+	return sealed, nil
+}
