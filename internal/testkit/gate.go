@@ -1,0 +1,46 @@
+package testkit
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+	"time"
+)
+
+// patience bounds a wait for something that a broken product would never do.
+const patience = 5 * time.Minute
+
+// Gate holds whoever requests its URL until it opens, so that a test can act in the middle of a step.
+type Gate struct {
+	URL     string
+	t       testing.TB
+	arrived chan struct{}
+	// Open lets everyone through, now and later.
+	Open func()
+}
+
+// NewGate serves a closed gate on loopback.
+func NewGate(t testing.TB) *Gate {
+	const room = 64
+	opened := make(chan struct{})
+	gate := &Gate{t: t, arrived: make(chan struct{}, room), Open: sync.OnceFunc(func() { close(opened) })}
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		gate.arrived <- struct{}{}
+		<-opened
+	}))
+	t.Cleanup(server.Close)
+	t.Cleanup(gate.Open)
+	gate.URL = server.URL
+	return gate
+}
+
+// Await returns when one more request has come.
+func (g *Gate) Await() {
+	g.t.Helper()
+	select {
+	case <-g.arrived:
+	case <-time.After(patience):
+		g.t.Fatal("no one came to the gate")
+	}
+}

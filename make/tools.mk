@@ -1,0 +1,34 @@
+# What the tests share: Pulumi's own CLI and language plugins, a test provider, and the language SDKs.
+# Tests reach no registry, so each SDK is also left in a cache that installs can use offline.
+
+ENGINE_VERSION = $(shell go list -C tools/pulumi -m -f '{{.Version}}' github.com/pulumi/pulumi/pkg/v3)
+STRIP := -s -w
+
+TEST_NEEDS += $(TOOLS)/bin/pulumi $(TOOLS)/bin/pulumi-language-yaml probe go-sdk $(TOOLS)/node/done $(TOOLS)/python/done
+
+$(TOOLS)/bin/pulumi: tools/pulumi/go.mod
+	go build -C tools/pulumi -o $@ \
+		-ldflags '$(STRIP) -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$(ENGINE_VERSION)' tool
+
+$(TOOLS)/bin/pulumi-language-yaml: tools/hosts/go.mod
+	go build -C tools/hosts -ldflags '$(STRIP)' -o $(TOOLS)/bin/ tool
+
+.PHONY: probe go-sdk
+probe:
+	go build -ldflags '$(STRIP)' -o $(TOOLS)/plugins/pulumi-resource-probe ./internal/testkit/probe
+
+go-sdk:
+	go -C examples/go mod download
+	go build -C examples/go -o /dev/null .
+
+$(TOOLS)/node/done: tools/node/package.json
+	mkdir -p $(@D)
+	cp $< $(@D)
+	npm install --prefix $(@D) --cache $(TOOLS)/npm-cache --no-audit --no-fund --no-update-notifier --loglevel=error
+	touch $@
+
+$(TOOLS)/python/done: tools/python/requirements.txt tools/python/sdk.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -r tools/python/requirements.txt -r tools/python/sdk.txt
+	$(@D)/bin/pip download --quiet --disable-pip-version-check --dest $(TOOLS)/wheels -r tools/python/sdk.txt
+	touch $@

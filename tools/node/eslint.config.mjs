@@ -1,0 +1,13 @@
+import js from "@eslint/js";
+import typescript from "typescript-eslint";
+
+export default [
+  { ignores: [".tools/", "**/node_modules/", "**/sdks/", "**/dist/"] },
+  js.configs.recommended,
+  ...typescript.configs.recommended,
+  {
+    files: ["**/*.js"],
+    languageOptions: { sourceType: "commonjs", globals: { process: "readonly", console: "readonly", fetch: "readonly" } },
+    rules: { "@typescript-eslint/no-require-imports": "off" },
+  },
+];
