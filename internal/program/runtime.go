@@ -77,6 +77,12 @@ func runtimeEvidence(dir, main string) map[string][]string {
 	return evidence
 }
 
+// IsMarker reports whether a file of this name makes its folder a program.
+func IsMarker(fileName string) bool {
+	ext, named := strings.CutPrefix(fileName, "Pulumi")
+	return named && slices.Contains(manifestExtensions, ext) || runtimeMarkedBy(fileName) != ""
+}
+
 func runtimeMarkedBy(fileName string) string {
 	for runtime, patterns := range runtimeMarkers {
 		for _, pattern := range patterns {

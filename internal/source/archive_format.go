@@ -6,12 +6,12 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"math"
-	"os"
 	"slices"
 	"strings"
 )
@@ -21,31 +21,41 @@ const (
 	zipHeaderAllowance = 512
 )
 
-// archive feeds a zip, tar or gzipped tar file to the unpacker. The content decides which, since
-// servers and registries label them loosely.
-func (u *unpacker) archive(file *os.File, size int64) error {
+// archive feeds a zip, tar or gzipped tar file to the unpacker.
+func (u *unpacker) archive(file io.ReaderAt, size int64) error {
+	return readArchive(u.ctx, file, size, u.limits, u.tarEntry, u.zipEntry)
+}
+
+type (
+	tarVisitor func(*tar.Header, io.Reader) error
+	zipVisitor func(*zip.File) error
+)
+
+// readArchive visits each entry. The content decides the format, since servers and registries label
+// archives loosely.
+func readArchive(ctx context.Context, file io.ReaderAt, size int64, limits Limits, onTar tarVisitor, onZip zipVisitor) error {
 	stream := bufio.NewReader(io.NewSectionReader(file, 0, size))
 	magic, _ := stream.Peek(4) // a shorter file fails as a tar below
 	switch {
 	case size == 0:
 		return errDamaged(io.ErrUnexpectedEOF)
 	case bytes.Equal(magic, []byte("PK\x03\x04")) || bytes.Equal(magic, []byte("PK\x05\x06")):
-		return u.zip(file, size)
+		return readZip(file, size, limits, onZip)
 	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
 		inflated, err := gzip.NewReader(stream)
 		if err != nil {
 			return errDamaged(err)
 		}
-		return u.tar(inflated)
+		return readTar(ctx, inflated, limits, onTar)
 	}
-	return u.tar(stream)
+	return readTar(ctx, stream, limits, onTar)
 }
 
-func (u *unpacker) tar(stream io.Reader) error {
+func readTar(ctx context.Context, stream io.Reader, limits Limits, visit tarVisitor) error {
 	// Headers and padding can be a bomb too, and never reach the unpacker's own count.
 	stream = &cappedReader{
-		ctx: u.ctx, reader: stream,
-		remaining: u.limits.MaxBytes + u.limits.overhead(tarHeaderAllowance), tooLarge: u.limits.errUnpackedBytes(),
+		ctx: ctx, reader: stream,
+		remaining: limits.MaxBytes + limits.overhead(tarHeaderAllowance), tooLarge: limits.errUnpackedBytes(),
 	}
 	reader := tar.NewReader(stream)
 	for {
@@ -60,7 +70,7 @@ func (u *unpacker) tar(stream io.Reader) error {
 		if err != nil {
 			return errDamaged(err)
 		}
-		if err := u.tarEntry(header, reader); err != nil {
+		if err := visit(header, reader); err != nil {
 			return err
 		}
 	}
@@ -83,19 +93,19 @@ func (u *unpacker) tarEntry(header *tar.Header, content io.Reader) error {
 	return errSpecialFile(header.Name)
 }
 
-func (u *unpacker) zip(file io.ReaderAt, size int64) error {
+func readZip(file io.ReaderAt, size int64, limits Limits, visit zipVisitor) error {
 	// The zip reader loads the whole table of contents before any entry can be counted.
-	capped := &cappedReaderAt{reader: file, remaining: u.limits.overhead(zipHeaderAllowance), tooLarge: u.limits.errEntries()}
+	capped := &cappedReaderAt{reader: file, remaining: limits.overhead(zipHeaderAllowance), tooLarge: limits.errEntries()}
 	reader, err := zip.NewReader(capped, size)
 	if err != nil {
 		return errDamaged(err)
 	}
 	capped.remaining = math.MaxInt64
-	if len(reader.File) > u.limits.MaxEntries {
-		return u.limits.errEntries()
+	if len(reader.File) > limits.MaxEntries {
+		return limits.errEntries()
 	}
 	for _, entry := range reader.File {
-		if err := u.zipEntry(entry); err != nil {
+		if err := visit(entry); err != nil {
 			return err
 		}
 	}
@@ -103,8 +113,7 @@ func (u *unpacker) zip(file io.ReaderAt, size int64) error {
 }
 
 func (u *unpacker) zipEntry(entry *zip.File) error {
-	name := strings.ReplaceAll(entry.Name, `\`, "/") // as some Windows tools write it
-	mode := entry.Mode()
+	name, mode := zipName(entry), entry.Mode()
 	switch {
 	case isJunk(name):
 		return nil
@@ -121,8 +130,13 @@ func (u *unpacker) zipEntry(entry *zip.File) error {
 	if mode&fs.ModeSymlink != 0 {
 		return u.symlink(name, content)
 	}
-	return u.file(name, mode, int64(min(entry.UncompressedSize64, math.MaxInt64)), content)
+	return u.file(name, mode, zipSize(entry), content)
 }
+
+// zipName undoes the backslashes that some Windows tools write.
+func zipName(entry *zip.File) string { return strings.ReplaceAll(entry.Name, `\`, "/") }
+
+func zipSize(entry *zip.File) int64 { return int64(min(entry.UncompressedSize64, math.MaxInt64)) }
 
 // isJunk recognises what macOS adds to archives, which would hide a single wrapping folder.
 func isJunk(name string) bool {

@@ -31,7 +31,7 @@ type repository interface {
 
 func (f fetcher) fetchGit(ctx context.Context, revision string) (Tree, error) {
 	if revision != "" && !commitPattern.MatchString(revision) {
-		return Tree{}, fmt.Errorf("the revision %q is not a commit of 40 hexadecimal digits", revision)
+		return Tree{}, errNotACommit(revision)
 	}
 	var repo repository = &remoteRepository{fetcher: f}
 	if f.ref.IsLocal() {
@@ -69,6 +69,10 @@ func (f fetcher) fetchGit(ctx context.Context, revision string) (Tree, error) {
 		Identity: withSubfolder(identity, dir),
 		Warnings: warnings,
 	}, nil
+}
+
+func errNotACommit(revision string) error {
+	return fmt.Errorf("the revision %q is not a commit of 40 hexadecimal digits", revision)
 }
 
 // resolveCommit gives the commit to use, which may be abbreviated.

@@ -23,7 +23,7 @@ func dialHTTP(ctx context.Context, address *url.URL) (transport.Session, error) 
 	var refused string // where the first refused credential came from
 	for _, candidate := range candidates {
 		var session transport.Session
-		if session, err = handshakeHTTP(ctx, address, candidate); !isRefusal(err) {
+		if session, err = handshakeHTTP(ctx, http.DefaultTransport, address, candidate); !isRefusal(err) {
 			return session, errGitTransfer(err)
 		}
 		if refused == "" {
@@ -33,7 +33,7 @@ func dialHTTP(ctx context.Context, address *url.URL) (transport.Session, error) 
 	if _, explicit := address.User.Password(); !explicit && errors.Is(err, transport.ErrAuthenticationRequired) {
 		if stored, ok := askCredentialHelper(ctx, address); ok {
 			var session transport.Session
-			if session, err = handshakeHTTP(ctx, address, stored); !isRefusal(err) {
+			if session, err = handshakeHTTP(ctx, http.DefaultTransport, address, stored); !isRefusal(err) {
 				return session, errGitTransfer(err)
 			}
 			if refused == "" {
@@ -44,8 +44,8 @@ func dialHTTP(ctx context.Context, address *url.URL) (transport.Session, error) 
 	return nil, errRefused(err, address, refused)
 }
 
-func handshakeHTTP(ctx context.Context, address *url.URL, with credential) (transport.Session, error) {
-	options := []client.Option{client.WithHTTPClient(&http.Client{})}
+func handshakeHTTP(ctx context.Context, via http.RoundTripper, address *url.URL, with credential) (transport.Session, error) {
+	options := []client.Option{client.WithHTTPClient(&http.Client{Transport: via})}
 	if with != anonymous {
 		// The library withholds this from any other origin that a redirect leads to.
 		options = append(options, client.WithHTTPAuth(&githttp.BasicAuth{Username: with.user, Password: with.password}))

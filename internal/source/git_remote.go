@@ -35,11 +35,7 @@ func (r *remoteRepository) refs(ctx context.Context) (gitRefs, error) {
 	if r.listed != nil {
 		return r.listed, nil
 	}
-	dial := dialHTTP
-	if r.ref.remote.Scheme == "ssh" {
-		dial = dialSSH
-	}
-	session, err := dial(ctx, r.ref.remote)
+	session, err := r.dial(ctx, r.ref.remote)
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +47,20 @@ func (r *remoteRepository) refs(ctx context.Context) (gitRefs, error) {
 	if r.ref.version != "" {
 		prefixes = append(prefixes, "refs/"+strings.TrimPrefix(r.ref.version, "refs/"))
 	}
+	r.listed, err = listRefs(ctx, session, prefixes)
+	return r.listed, err
+}
+
+// dialAsUser opens a session with whatever credentials the user of this process has.
+func dialAsUser(ctx context.Context, address *url.URL) (transport.Session, error) {
+	if address.Scheme == "ssh" {
+		return dialSSH(ctx, address)
+	}
+	return dialHTTP(ctx, address)
+}
+
+// listRefs gives at least the refs that start with one of the prefixes.
+func listRefs(ctx context.Context, session transport.Session, prefixes []string) (gitRefs, error) {
 	advertised, err := session.GetRemoteRefs(ctx, &transport.GetRemoteRefsOptions{RefPrefixes: prefixes})
 	if errors.Is(err, transport.ErrEmptyRemoteRepository) {
 		return nil, errEmptyRepository
@@ -58,8 +68,7 @@ func (r *remoteRepository) refs(ctx context.Context) (gitRefs, error) {
 	if err != nil {
 		return nil, errGitTransfer(err)
 	}
-	r.listed = newGitRefs(advertised.References)
-	return r.listed, nil
+	return newGitRefs(advertised.References), nil
 }
 
 func (r *remoteRepository) objects(ctx context.Context, commit string) (*filesystem.Storage, error) {

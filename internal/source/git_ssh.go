@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	sshDialTimeout = 30 * time.Second
 	// complaintWait bounds the wait for a failed server to finish saying why.
 	complaintWait     = 2 * time.Second
 	maxComplaintBytes = 300
@@ -45,15 +44,20 @@ func dialSSH(ctx context.Context, address *url.URL) (transport.Session, error) {
 		config.Auth = append(config.Auth, ssh.Password(password))
 	}
 
-	socket, err := (&net.Dialer{Timeout: sshDialTimeout}).DialContext(ctx, "tcp", hostPort)
+	socket, err := openNetwork{}.dial(ctx, "tcp", hostPort)
 	if err != nil {
 		if settings.get("ProxyJump") != "" || settings.get("ProxyCommand") != "" {
 			return nil, fmt.Errorf("%w, and ProxyJump and ProxyCommand are not supported; use an https:// address or a checkout", err)
 		}
 		return nil, errTransfer(err)
 	}
+	return openSSH(ctx, socket, hostPort, config, address.Path, keys.errRefused(config.User))
+}
+
+// openSSH starts a session on socket, and gives refused if the server accepts no credential.
+func openSSH(ctx context.Context, socket net.Conn, hostPort string, config *ssh.ClientConfig, repository string, refused error) (transport.Session, error) {
 	conn := &sshConn{socket: socket, unwatch: context.AfterFunc(ctx, func() { _ = socket.Close() })}
-	session, err := conn.open(hostPort, config, address.Path)
+	session, err := conn.open(hostPort, config, repository)
 	if err == nil {
 		return session, nil
 	}
@@ -63,7 +67,7 @@ func dialSSH(ctx context.Context, address *url.URL) (transport.Session, error) {
 	case errors.As(err, &untrusted):
 		return nil, untrusted
 	case strings.Contains(err.Error(), "unable to authenticate"): // the library has no type for it
-		return nil, keys.errRefused(config.User)
+		return nil, refused
 	}
 	return nil, err
 }

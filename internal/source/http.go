@@ -50,16 +50,26 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// errStatus reports an HTTP status. The response's body is left out, as it may echo a credential.
-func errStatus(status int, advice string) error {
-	return fmt.Errorf("the server answered %d %s; %s", status, http.StatusText(status), advice)
+// statusError reports an HTTP status. The response's body is left out, as it may echo a credential.
+type statusError struct {
+	code   int
+	advice string
 }
+
+func (e statusError) Error() string {
+	return fmt.Sprintf("the server answered %d %s; %s", e.code, http.StatusText(e.code), e.advice)
+}
+
+func errStatus(status int, advice string) error { return statusError{status, advice} }
 
 // errTransfer reports a failed transfer without the URL, which may be signed.
 func errTransfer(err error) error {
 	var limit limitError
 	if errors.As(err, &limit) {
 		return limit
+	}
+	if refusal, ok := errors.AsType[guardError](err); ok {
+		return refusal
 	}
 	var urlErr *url.Error
 	for errors.As(err, &urlErr) {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -32,6 +33,8 @@ type Limits struct {
 	MaxBytes int64
 	// MaxEntries bounds the number of files, folders and links.
 	MaxEntries int
+
+	bytesVariable string // what sets MaxBytes, if not the usual variable
 }
 
 // LimitsFromEnv gives 256 MiB and 50,000 entries, unless STACKYARD_MAX_SOURCE_BYTES or
@@ -62,7 +65,8 @@ func (l Limits) withDefaults() Limits {
 	if l.MaxEntries <= 0 {
 		l.MaxEntries = maxEntriesDefault
 	}
-	return Limits{MaxBytes: min(l.MaxBytes, bytesCeiling), MaxEntries: min(l.MaxEntries, math.MaxInt32)}
+	l.MaxBytes, l.MaxEntries = min(l.MaxBytes, bytesCeiling), min(l.MaxEntries, math.MaxInt32)
+	return l
 }
 
 // overhead is the room that a container format may take for names and headers.
@@ -75,7 +79,7 @@ func (e limitError) Error() string { return string(e) }
 
 func (l Limits) errBytes(subject string) error {
 	return limitError(fmt.Sprintf("%s is larger than the limit of %s; raise %s to allow it",
-		subject, formatSize(l.MaxBytes), envMaxBytes))
+		subject, formatSize(l.MaxBytes), cmp.Or(l.bytesVariable, envMaxBytes)))
 }
 
 func (l Limits) errUnpackedBytes() error { return l.errBytes("its content") }

@@ -19,10 +19,11 @@ type Kind string
 
 // The kinds of source. An official template is a Git source.
 const (
-	Folder  Kind = "folder"
-	Git     Kind = "git"
-	Archive Kind = "archive"
-	OCI     Kind = "oci"
+	Folder    Kind = "folder"
+	Git       Kind = "git"
+	Archive   Kind = "archive"
+	OCI       Kind = "oci"
+	ConfigMap Kind = "configmap"
 )
 
 // Ref is a parsed reference to a program.
@@ -38,6 +39,8 @@ type Ref struct {
 	treePath string // "<ref>/<dir>" of a /tree/ URL, which only the repository's refs can split
 	digest   string // what an archive or OCI manifest must hash to
 	template string // the name of an official template
+
+	configMap configMapOptions
 }
 
 var (
@@ -80,12 +83,9 @@ func parseURL(scheme, text string) (Ref, error) {
 	switch scheme {
 	case "oci":
 		return parseOCI(text[len("oci://"):])
-	case "configmap":
-		return Ref{}, errors.New("configmap:// sources are not supported; " +
-			"use a folder, a git repository, an archive or an OCI artifact")
-	case "file", "http", "https", "ssh":
+	case "configmap", "file", "http", "https", "ssh":
 	default:
-		return Ref{}, fmt.Errorf("%s:// sources are not supported; use https://, http://, ssh://, file:// or oci://", scheme)
+		return Ref{}, fmt.Errorf("%s:// sources are not supported; use https://, http://, ssh://, file://, oci:// or configmap://", scheme)
 	}
 	u, err := url.Parse(text)
 	if err != nil {
@@ -93,6 +93,9 @@ func parseURL(scheme, text string) (Ref, error) {
 	}
 	if scheme == "file" {
 		return parseFileURL(u)
+	}
+	if scheme == "configmap" {
+		return parseConfigMap(u)
 	}
 	if u.Hostname() == "" {
 		return Ref{}, fmt.Errorf("the source has no host; write %s://host/path", scheme)
@@ -153,7 +156,7 @@ func (r Ref) String() string {
 	if r.Kind == Archive && r.digest != "" {
 		text += "?digest=" + r.digest
 	}
-	return text
+	return text + r.configMap.query()
 }
 
 // IsLocal reports whether the source is read from this machine's file system.

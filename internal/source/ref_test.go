@@ -83,7 +83,7 @@ func TestParse(t *testing.T) {
 
 func TestParseRefuses(t *testing.T) {
 	for text, want := range map[string]string{
-		"configmap://team/program":                         "configmap:// sources are not supported",
+		"configmap://program":                              "write configmap://namespace/name",
 		"s3://SECRET@bucket/key":                           "s3:// sources are not supported",
 		"https://me:SEC RET%@host.test/a/b":                "not a valid URL",
 		"https://me:SECRET/x@host.test/a/b":                "not a valid URL",
@@ -122,9 +122,9 @@ func TestLimitsFromEnv(t *testing.T) {
 		want           Limits
 		wantErr        string
 	}{
-		{want: Limits{256 << 20, 50_000}},
-		{bytes: "1000", entries: "7", want: Limits{1000, 7}},
-		{bytes: "2 GiB", want: Limits{2 << 30, 50_000}},
+		{want: Limits{MaxBytes: 256 << 20, MaxEntries: 50_000}},
+		{bytes: "1000", entries: "7", want: Limits{MaxBytes: 1000, MaxEntries: 7}},
+		{bytes: "2 GiB", want: Limits{MaxBytes: 2 << 30, MaxEntries: 50_000}},
 		{bytes: "lots", wantErr: envMaxBytes},
 		{bytes: "99999999999GiB", wantErr: envMaxBytes},
 		{entries: "0", wantErr: envMaxEntries},

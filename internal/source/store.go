@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/go-git/go-git/v6/plumbing/transport"
 )
 
 // Store keeps fetched sources on disk, addressed by revision. Any number of goroutines and
@@ -69,10 +72,12 @@ func (s *Store) fetch(ctx context.Context, ref Ref, revision string) (Tree, erro
 	if err != nil {
 		return Tree{}, err
 	}
-	f := fetcher{storeDir: dir, limits: s.Limits.withDefaults(), ref: ref}
+	f := fetcher{storeDir: dir, limits: s.Limits.withDefaults(), ref: ref, dial: dialAsUser}
 	switch ref.Kind {
 	case Archive:
 		return f.fetchArchive(ctx, revision)
+	case ConfigMap:
+		return f.fetchConfigMap(ctx, revision)
 	case Git:
 		return f.fetchGit(ctx, revision)
 	case OCI:
@@ -89,6 +94,7 @@ type fetcher struct {
 	storeDir string
 	limits   Limits
 	ref      Ref
+	dial     func(context.Context, *url.URL) (transport.Session, error) // for a remote git source
 }
 
 const filesDir = "files"

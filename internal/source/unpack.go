@@ -94,11 +94,11 @@ func (u *unpacker) count(size int64) error {
 // admit checks and counts an entry, makes the folders above it, and gives its clean name.
 func (u *unpacker) admit(name string, size int64) (string, error) {
 	if len(name) > maxPathBytes {
-		return "", fmt.Errorf("the entry %.60q... has too long a name; shorten it", name)
+		return "", errLongName(name)
 	}
 	clean := path.Clean(name)
 	if !filepath.IsLocal(filepath.FromSlash(clean)) {
-		return "", fmt.Errorf("the entry %q leaves the source's root; remove it", name)
+		return "", errEntryLeaves(name)
 	}
 	if err := u.count(size); err != nil {
 		return "", err
@@ -225,6 +225,14 @@ func (u *unpacker) checkLink(name string, floor int) error {
 		pending = append(strings.Split(filepath.ToSlash(target), "/"), pending...)
 	}
 	return nil
+}
+
+func errLongName(name string) error {
+	return fmt.Errorf("the entry %.60q... has too long a name; shorten it", name)
+}
+
+func errEntryLeaves(name string) error {
+	return fmt.Errorf("the entry %q leaves the source's root; remove it", name)
 }
 
 func errLinkLeaves(name, target string) error {

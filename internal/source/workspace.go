@@ -1,0 +1,110 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Workspace is a folder that takes one source directly, for a run that has no use for a [Store].
+// Each Write method replaces the entries that its source has at the top, and keeps any others.
+type Workspace struct {
+	// Root is the folder, created if need be.
+	Root string
+	// Dir is the program's folder, which the source must have; slash-separated, and "" for the top.
+	Dir    string
+	Limits Limits
+}
+
+// WriteConfigMap lays out a ConfigMap's keys.
+func (w Workspace) WriteConfigMap(ctx context.Context, files map[string][]byte, layout ConfigMapLayout) error {
+	return w.write("the ConfigMap", func(f fetcher) (string, error) {
+		tree, err := arrangeConfigMap(ctx, files, layout, w.Dir, f.limits)
+		if err != nil {
+			return "", err
+		}
+		return tree.write(ctx, filepath.Join(f.storeDir, filesDir), f.limits)
+	})
+}
+
+// WriteFiles writes text under slash-separated paths.
+func (w Workspace) WriteFiles(ctx context.Context, files map[string]string) error {
+	return w.write("the program", func(f fetcher) (string, error) {
+		root := filepath.Join(f.storeDir, filesDir)
+		return root, unpack(ctx, root, f.limits, false, func(u *unpacker) error {
+			for _, name := range slices.Sorted(maps.Keys(files)) {
+				if err := u.file(name, 0, int64(len(files[name])), strings.NewReader(files[name])); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	})
+}
+
+// WriteGit writes a commit of a remote repository, signing in with creds alone, and gives any warnings.
+// With no creds.KnownHosts, an SSH host is checked against this machine's files if they list it.
+func (w Workspace) WriteGit(ctx context.Context, address, commit string, creds Credentials) (warnings []string, err error) {
+	ref, err := parseRepository(address)
+	if err != nil {
+		return nil, err
+	}
+	if !commitPattern.MatchString(commit) {
+		return nil, errNotACommit(commit)
+	}
+	if ref.remote.Scheme == "ssh" && len(creds.KnownHosts) == 0 {
+		if creds.KnownHosts = machineKnownHosts(sshAddress(ref.remote)); len(creds.KnownHosts) == 0 {
+			warnings = append(warnings, fmt.Sprintf("the key of the SSH host %s is not checked, since no known_hosts lists it", ref.remote.Host))
+		}
+	}
+	err = w.write("repository "+ref.location(), func(f fetcher) (string, error) {
+		f.ref, f.dial = ref, givenAccess{creds: creds, network: openNetwork{}}.dial
+		if f.ref.dir, err = cleanSubfolder(w.Dir); err != nil {
+			return "", err
+		}
+		tree, err := f.fetchGit(ctx, commit)
+		warnings = append(warnings, tree.Warnings...)
+		return tree.Root, err
+	})
+	return warnings, err
+}
+
+// write has fetch work in a hidden folder of Root, which may be the only writable place, and then
+// moves up what is in the folder that fetch gives.
+func (w Workspace) write(subject string, fetch func(fetcher) (root string, err error)) error {
+	dir, err := cleanSubfolder(w.Dir)
+	if err != nil {
+		return err
+	}
+	scratch := filepath.Join(w.Root, ".stackyard-partial")
+	if err := errors.Join(os.RemoveAll(scratch), os.MkdirAll(scratch, 0o755)); err != nil {
+		return fmt.Errorf("the workspace is not writable: %w", err)
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	root, err := fetch(fetcher{storeDir: scratch, limits: w.Limits.withDefaults()})
+	if err == nil {
+		err = requireSubfolder(root, dir)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", subject, err)
+	}
+	entries, err := os.ReadDir(root)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		place := filepath.Join(w.Root, entry.Name())
+		if place == scratch {
+			continue
+		}
+		if err := errors.Join(os.RemoveAll(place), os.Rename(filepath.Join(root, entry.Name()), place)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
