@@ -1,0 +1,43 @@
+// Package stage prepares a runner's pod: it lays a source out as a workspace, and brings in the binary.
+package stage
+
+import "github.com/stackyard-dev/stackyard/internal/source"
+
+// ExitArtifactGone is the exit status of `stackyard stage` when a Flux artifact has expired.
+// Resolving the source again gives a new one.
+const ExitArtifactGone = 3
+
+// Plan says what to lay out. Exactly one of ConfigMap, Git, Flux and Files is set. It may hold secrets.
+type Plan struct {
+	ConfigMap *ConfigMap `json:"configMap,omitempty"`
+	Git       *Git       `json:"git,omitempty"`
+	Flux      *Flux      `json:"flux,omitempty"`
+	// Files maps slash-separated paths to their text.
+	Files map[string]string `json:"files,omitempty"`
+
+	// Dir is the program's folder inside the source, which must exist. The whole source is laid out
+	// in the target, so the program is at <target>/<Dir>.
+	Dir string `json:"dir,omitempty"`
+	// Link, if set, is a path outside the target at which to put a symbolic link to the program's folder.
+	Link string `json:"link,omitempty"`
+}
+
+// ConfigMap is a snapshot of a ConfigMap, mounted whole as a volume.
+type ConfigMap struct {
+	// Path is where it is mounted.
+	Path   string                 `json:"path"`
+	Layout source.ConfigMapLayout `json:"layout,omitzero"`
+}
+
+// Git is one commit of a remote repository.
+type Git struct {
+	URL         string             `json:"url"`
+	Commit      string             `json:"commit"`
+	Credentials source.Credentials `json:"credentials,omitzero"`
+}
+
+// Flux is the artifact in a Flux source's status.
+type Flux struct {
+	URL    string `json:"url"`
+	Digest string `json:"digest"`
+}
