@@ -19,7 +19,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/agentdetect"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/httputil"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"gocloud.dev/blob"
 
@@ -87,8 +86,11 @@ func (l Location) anchor(projectURL string) (string, error) {
 // Open connects to the backend at rawURL. It never changes Pulumi's current login.
 func Open(ctx context.Context, rawURL string, sink diag.Sink) (*Backend, error) {
 	b := &Backend{url: rawURL, logins: logins.NewLoginManager(sink, nil)}
-	var err error
+	_, err := url.Parse(rawURL)
 	switch {
+	case err != nil:
+		// The parser's own message quotes pieces of the URL.
+		return nil, fmt.Errorf("backend %q is not a valid URL: escape characters such as %%, / and @ in a password or a folder's name", b)
 	case diy.IsDIYBackendURL(rawURL):
 		if b.pulumi, err = diy.New(ctx, sink, rawURL, nil); err == nil {
 			b.bucket, err = openBucket(ctx, rawURL)
@@ -96,7 +98,7 @@ func Open(ctx context.Context, rawURL string, sink diag.Sink) (*Backend, error) 
 	case strings.HasPrefix(rawURL, "https://") || strings.HasPrefix(rawURL, "http://"):
 		err = b.logIn(ctx, sink)
 	default:
-		return nil, fmt.Errorf("backend %q is not a file://, s3://, gs://, azblob://, postgres:// or https:// URL", b.redact(rawURL))
+		return nil, fmt.Errorf("backend %q is not a file://, s3://, gs://, azblob://, postgres:// or https:// URL", b)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the backend: %s", b.redact(err.Error()))
@@ -105,7 +107,7 @@ func Open(ctx context.Context, rawURL string, sink diag.Sink) (*Backend, error) 
 }
 
 func (b *Backend) logIn(ctx context.Context, sink diag.Sink) error {
-	notLoggedIn := fmt.Errorf("not logged in to %s: set PULUMI_ACCESS_TOKEN", b.url)
+	notLoggedIn := fmt.Errorf("not logged in to %s: set PULUMI_ACCESS_TOKEN", b)
 	// Under a coding agent, Pulumi's client signs up for an account rather than fail.
 	if agentdetect.Detect(os.Getenv) != "" && env.AccessToken.Value() == "" {
 		if account, err := workspace.GetAccount(b.url); err != nil || !account.HasCredential() {
@@ -118,13 +120,6 @@ func (b *Backend) logIn(ctx context.Context, sink diag.Sink) error {
 		return notLoggedIn
 	}
 	return err
-}
-
-func (b *Backend) redact(text string) string {
-	for _, secret := range httputil.URLSecrets(b.url) {
-		text = strings.ReplaceAll(text, secret, "[credential]")
-	}
-	return text
 }
 
 // String is the backend's URL without credentials.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -126,9 +127,13 @@ func put(ctx context.Context, bucket *blob.Bucket, key string, data []byte) erro
 
 // list returns the objects whose keys start with prefix and hold no further slash.
 func list(ctx context.Context, bucket *blob.Bucket, prefix string) ([]*blob.ListObject, error) {
+	objects, err := listAll(ctx, bucket, &blob.ListOptions{Prefix: prefix, Delimiter: "/"})
+	return slices.DeleteFunc(objects, func(object *blob.ListObject) bool { return object.IsDir }), err
+}
+
+func listAll(ctx context.Context, bucket *blob.Bucket, options *blob.ListOptions) ([]*blob.ListObject, error) {
 	var objects []*blob.ListObject
-	iterator := bucket.List(&blob.ListOptions{Prefix: prefix, Delimiter: "/"})
-	for {
+	for iterator := bucket.List(options); ; {
 		object, err := iterator.Next(ctx)
 		if errors.Is(err, io.EOF) {
 			return objects, nil
@@ -136,8 +141,6 @@ func list(ctx context.Context, bucket *blob.Bucket, prefix string) ([]*blob.List
 		if err != nil {
 			return nil, err
 		}
-		if !object.IsDir {
-			objects = append(objects, object)
-		}
+		objects = append(objects, object)
 	}
 }

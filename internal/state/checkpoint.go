@@ -17,6 +17,8 @@ import (
 	"gocloud.dev/blob"
 )
 
+const stacksFolder = ".pulumi/stacks/"
+
 // writeAttempts rides out a short outage: a checkpoint that is given up on forgets a real resource.
 const writeAttempts = 10
 
@@ -53,7 +55,7 @@ func openCheckpoints(ctx context.Context, bucket *blob.Bucket, name Name) (*chec
 	return c, c.readCurrent()
 }
 
-func (c *checkpoints) base() string { return ".pulumi/stacks/" + c.name.String() }
+func (c *checkpoints) base() string { return stacksFolder + c.name.String() }
 
 // readCurrent takes the newest of the plain and compressed files, as Pulumi does.
 func (c *checkpoints) readCurrent() error {

@@ -3,10 +3,14 @@ package state
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
 	"github.com/pulumi/pulumi/pkg/v3/display"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 )
@@ -32,7 +36,16 @@ func (c cloud) Lock(ctx context.Context, request LockRequest) (func() error, err
 }
 
 func (c cloud) ForceUnlock(ctx context.Context) ([]string, error) {
-	if err := c.stack.backend.pulumi.CancelCurrentUpdate(ctx, c.stack.ref); err != nil {
+	err := c.stack.backend.pulumi.CancelCurrentUpdate(ctx, c.stack.ref)
+	// The service answers with a conflict when the last update has ended.
+	if refusal, is := errors.AsType[*apitype.ErrorResponse](err); is && refusal.Code == http.StatusConflict {
+		return nil, nil
+	}
+	// Pulumi's client gives this error no type.
+	if err != nil && strings.HasSuffix(err.Error(), "has never been updated") {
+		return nil, nil
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cancelling the update of %s: %w", c.stack.Name, err)
 	}
 	return []string{"the update in progress"}, nil
@@ -55,16 +68,31 @@ func (c cloud) Apply(ctx context.Context, update Update) (display.ResourceChange
 	if err := c.stack.Reload(ctx); err != nil {
 		return nil, err
 	}
+	changes, err := c.run(ctx, update)
+	if _, conflict := errors.AsType[backenderr.ConflictingUpdateError](err); conflict {
+		err = &LockedError{Stack: c.stack.Name, Holder: "another update"}
+	}
+	return changes, err
+}
+
+func (c cloud) run(ctx context.Context, update Update) (display.ResourceChanges, error) {
 	service, stack, operation := c.stack.backend.pulumi, c.stack.pulumi, update.UpdateOperation
 	operation.Opts.AutoApprove, operation.Opts.SkipPreview, operation.Opts.PreviewOnly = true, !update.DryRun, update.DryRun
+	if update.Kind == apitype.RefreshUpdate || update.Kind == apitype.DestroyUpdate {
+		path, stopLog, err := followEventLog(update)
+		if err != nil {
+			return nil, err
+		}
+		defer stopLog()
+		operation.Opts.Display.EventLogPath = path
+		if update.Kind == apitype.RefreshUpdate {
+			return service.Refresh(ctx, stack, operation)
+		}
+		return service.Destroy(ctx, stack, operation)
+	}
 	events, stopEvents := pump(update.Observe)
 	defer stopEvents()
-	switch {
-	case update.Kind == apitype.RefreshUpdate:
-		return service.Refresh(ctx, stack, operation)
-	case update.Kind == apitype.DestroyUpdate:
-		return service.Destroy(ctx, stack, operation)
-	case update.DryRun:
+	if update.DryRun {
 		_, changes, err := service.Preview(ctx, stack, operation, events)
 		return changes, err
 	}

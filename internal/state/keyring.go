@@ -30,6 +30,9 @@ var (
 		"incorrect passphrase: check PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE")
 )
 
+// keyHashBytes is how much of a salt's hash goes into the name of a key file.
+const keyHashBytes = 6
+
 // Keyring opens secrets managers, and derives each passphrase's key only once.
 type Keyring struct {
 	// dir holds generated passphrases.
@@ -58,6 +61,38 @@ func (k *Keyring) Open(ctx context.Context, kind string, state json.RawMessage, 
 		return nil, err
 	}
 	return k.unlock(settings.EncryptionSalt, ask)
+}
+
+// OpenStack is Open for the manager that a stack's own state records. Pulumi's CLI gives a stack a new salt
+// when its stack file has none, so a key that was generated under an earlier salt is tried too.
+func (k *Keyring) OpenStack(ctx context.Context, name Name, kind string, state json.RawMessage, ask AskFunc) (secrets.Manager, error) {
+	manager, err := k.Open(ctx, kind, state, nil)
+	if !errors.Is(err, ErrNoPassphrase) && !errors.Is(err, ErrWrongPassphrase) {
+		return manager, err
+	}
+	if k.adoptEarlierKey(name, state) || errors.Is(err, ErrNoPassphrase) {
+		return k.Open(ctx, kind, state, ask)
+	}
+	return nil, err
+}
+
+// adoptEarlierKey files a generated key of the stack under the state's salt, if it fits.
+func (k *Keyring) adoptEarlierKey(name Name, state json.RawMessage) bool {
+	var settings workspace.ProjectStack
+	if k.dir == "" || passphrase.EditProjectStack(&settings, state) != nil {
+		return false
+	}
+	matches, _ := fs.Glob(os.DirFS(k.dir), name.String()+"-"+strings.Repeat("?", 2*keyHashBytes)+".key")
+	for _, match := range matches {
+		phrase, err := readPassphraseFile(filepath.Join(k.dir, match))
+		if err == nil {
+			_, err = passphrase.GetPassphraseSecretsManager(phrase, settings.EncryptionSalt)
+		}
+		if err == nil {
+			return NewKey{File: k.keyFile(name, settings.EncryptionSalt), generated: phrase}.Save() == nil
+		}
+	}
+	return false
 }
 
 // OpenSettings returns the manager that a stack file names, or nil if it names none.
@@ -113,10 +148,14 @@ func (k *Keyring) findPassphrase(salt string) (string, error) {
 	return passphraseFromEnvironment()
 }
 
+func (k *Keyring) keyFile(name Name, salt string) string {
+	return filepath.Join(k.dir, name.Project, name.Stack+keySuffix(salt))
+}
+
 // keySuffix ends a key file's name. Going by the salt finds the key of a renamed or referenced stack.
 func keySuffix(salt string) string {
 	sum := sha256.Sum256([]byte(salt))
-	return "-" + hex.EncodeToString(sum[:6]) + ".key"
+	return "-" + hex.EncodeToString(sum[:keyHashBytes]) + ".key"
 }
 
 func passphraseFromEnvironment() (string, error) {

@@ -32,7 +32,11 @@ type LockedError struct {
 }
 
 func (e *LockedError) Error() string {
-	return fmt.Sprintf("stack %[1]s is locked by %[2]s. Wait for that process; if it is gone, run `stackyard unlock -s %[1]s`", e.Stack, e.Holder)
+	name := e.Stack.String()
+	if e.Stack.Organization != selfManagedOrganization {
+		name = e.Stack.Organization + "/" + name
+	}
+	return fmt.Sprintf("stack %[1]s is locked by %[2]s. Wait for that process; if it is gone, run `stackyard unlock -s %[1]s`", name, e.Holder)
 }
 
 // holder is the content of a lock file, in Pulumi's format.

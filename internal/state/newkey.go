@@ -55,7 +55,7 @@ func (k *Keyring) NewKey(s *Stack, provider string) (NewKey, error) {
 		return NewKey{}, err
 	}
 	if key.generated != "" {
-		key.File = filepath.Join(k.dir, s.Name.Project, s.Name.Stack+keySuffix(salt))
+		key.File = k.keyFile(s.Name, salt)
 	}
 	key.Manager = stack.NewBatchingCachingSecretsManager(manager)
 	k.mu.Lock()

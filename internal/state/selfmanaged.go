@@ -24,6 +24,9 @@ type selfManaged struct {
 }
 
 func (m *selfManaged) create(ctx context.Context, initial *apitype.DeploymentV3) error {
+	if err := m.stack.backend.checkNoLookalike(ctx, m.stack.Name, ""); err != nil {
+		return err
+	}
 	files, err := openCheckpoints(ctx, m.bucket, m.stack.Name)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/display"
@@ -45,7 +46,7 @@ type Update struct {
 	backend.UpdateOperation
 	Kind   apitype.UpdateKind
 	DryRun bool
-	// Observe sees the engine's events. Pulumi Cloud gives none for a refresh or a destroy.
+	// Observe sees the engine's events. Pulumi Cloud gives no steps for the preview of a refresh or a destroy.
 	Observe func(engine.Event)
 }
 
@@ -61,6 +62,11 @@ func (b *Backend) Stack(ctx context.Context, name Name) (*Stack, error) {
 		return nil, fmt.Errorf("stack %s: %w", text, err)
 	}
 	s := &Stack{Name: nameOf(ref), backend: b, ref: ref}
+	if strings.Contains(s.Name.String(), "_") {
+		if err := b.checkNoLookalike(ctx, s.Name, s.Name.String()); err != nil {
+			return nil, err
+		}
+	}
 	if b.SelfManaged() {
 		s.driver = &selfManaged{stack: s, bucket: b.bucket}
 	} else {

@@ -1,0 +1,58 @@
+package state
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+
+	progress "github.com/pulumi/pulumi/pkg/v3/backend/display"
+	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+)
+
+// followEventLog returns a path for the display's event log, the only way to the events
+// of a refresh or a destroy on Pulumi Cloud. Calling stop waits for the last.
+func followEventLog(update Update) (path string, stop func(), err error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return "", nil, err
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for lines := json.NewDecoder(reader); ; {
+			var logged apitype.EngineEvent
+			if lines.Decode(&logged) != nil {
+				// A full pipe would stall the update.
+				_, _ = io.Copy(io.Discard, reader)
+				return
+			}
+			if event, err := progress.ConvertJSONEvent(logged); err == nil && survivesLog(event, update.DryRun) {
+				update.Observe(event)
+			}
+		}
+	}()
+	return fmt.Sprintf("/dev/fd/%d", writer.Fd()), func() {
+		_ = writer.Close()
+		<-done
+		_ = reader.Close()
+	}, nil
+}
+
+// survivesLog reports whether a logged event is still of use. The log drops the state that
+// a preview's diff is made from, and the mark that hides the steps of default providers.
+func survivesLog(event engine.Event, dryRun bool) bool {
+	shown := func(urn resource.URN) bool { return !dryRun && !providers.IsDefaultProvider(urn) }
+	switch payload := event.Payload().(type) {
+	case engine.DiagEventPayload, engine.ResourceOperationFailedPayload:
+		return true
+	case engine.ResourcePreEventPayload:
+		return shown(payload.Metadata.URN)
+	case engine.ResourceOutputsEventPayload:
+		return shown(payload.Metadata.URN)
+	}
+	return false
+}
