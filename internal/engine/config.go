@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,7 +46,7 @@ func (s *session) resolveConfig(ctx context.Context, file stackFile, before past
 	if err != nil {
 		return cfg, err
 	}
-	kept, err := s.keptValues(before.kept, given, manager)
+	kept, err := s.keptValues(ctx, before, given, manager)
 	if err != nil {
 		return cfg, err
 	}
@@ -89,11 +90,19 @@ func (s *session) givenValues(ctx context.Context, extra stackFile, manager secr
 	plain, err := given.plain()
 	for key, value := range plain {
 		// A new value for a secret is a secret.
-		if !value.Secret && (kept[key].Secure() || under[key].Secure()) && !s.unsets(key) {
+		wasSecret := (kept[key].Secure() || under[key].Secure()) && !s.unsets(key)
+		// A run of the program sees to declared secrets itself.
+		if !value.Secret && (wasSecret || (!s.runsProgram() && s.declaresSecret(key))) {
 			given.set(key, program.Value{Text: value.Text, Secret: true})
 		}
 	}
 	return given, err
+}
+
+func (s *session) declaresSecret(key config.Key) bool {
+	return s.checkout != nil && slices.ContainsFunc(s.checkout.Program.Parameters, func(parameter program.Parameter) bool {
+		return parameter.Secret && s.checkout.Program.Key(parameter) == key
+	})
 }
 
 func (s *session) unsets(key config.Key) bool {
@@ -104,18 +113,23 @@ func (s *session) unsets(key config.Key) bool {
 }
 
 // keptValues opens the values of earlier runs that this one neither replaces nor unsets.
-func (s *session) keptValues(stored config.Map, given values, manager secrets.Manager) (values, error) {
+func (s *session) keptValues(ctx context.Context, before past, given values, manager secrets.Manager) (values, error) {
 	for _, text := range s.spec.Unset {
 		key, err := program.ParseKey(s.stack.Name.Project, text)
 		if err != nil {
 			return nil, err
 		}
-		if _, has := stored[key]; !has {
+		if _, has := before.kept[key]; !has {
 			s.warnf("there is no kept value of %s to unset", text)
 		}
 	}
-	kept := s.openPast(stored, manager)
-	for key := range stored {
+	kept := s.openPast(before.kept, manager)
+	if len(kept) < len(before.kept) && before.keptKey != nil {
+		if earlier, err := s.keyring.Open(ctx, before.keptKey.Type, before.keptKey.State, nil); err == nil {
+			kept = s.openPast(before.kept, earlier)
+		}
+	}
+	for key := range before.kept {
 		_, replaced := given[key]
 		if _, opened := kept[key]; replaced || s.unsets(key) {
 			delete(kept, key)
@@ -128,9 +142,9 @@ func (s *session) keptValues(stored config.Map, given values, manager secrets.Ma
 }
 
 func (s *session) warnOfHidden(kept, inFile values, fileName string) {
-	for key, value := range kept {
+	for _, key := range slices.SortedFunc(maps.Keys(kept), func(a, b config.Key) int { return cmp.Compare(a.String(), b.String()) }) {
 		if hidden, has := inFile[key]; has {
-			keptText, _ := value.Value(inMemory)
+			keptText, _ := kept[key].Value(inMemory)
 			if fileText, _ := hidden.Value(inMemory); fileText != keptText {
 				s.warnf("the value of %[1]s kept from an earlier run hides the one in %[2]s: pass --unset %[1]s to use the file's", key, fileName)
 			}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 
 	"github.com/stackyard-dev/stackyard/internal/state"
@@ -17,6 +18,8 @@ import (
 const (
 	// keptEntry is a JSON list of those keys of the entry's config that later runs start from.
 	keptEntry = "stackyard.kept"
+	// keptKeyEntry names the secrets manager of the entry's config, which Pulumi's CLI may since have replaced.
+	keptKeyEntry = "stackyard.secretsProvider"
 	// revisionEntry is the revision that was last deployed.
 	revisionEntry = "stackyard.revision"
 )
@@ -27,7 +30,9 @@ type past struct {
 	config       config.Map
 	environments []string
 	kept         config.Map
-	revision     string
+	// keptKey is nil unless a kept value is a secret.
+	keptKey  *apitype.SecretsProvidersV1
+	revision string
 }
 
 // environmentEntry is an ESC import as Pulumi's history spells it.
@@ -62,12 +67,14 @@ func (s *session) readPast(ctx context.Context) (past, error) {
 	if err := json.Unmarshal([]byte(last.Environment[keptEntry]), &keys); err != nil {
 		return p, fmt.Errorf("the history of %s has a damaged %s: %w", s.stack.Name, keptEntry, err)
 	}
+	// Without it, the stack's present key is the only one tried.
+	_ = json.Unmarshal([]byte(last.Environment[keptKeyEntry]), &p.keptKey)
 	p.revision, p.kept = last.Environment[revisionEntry], maps.Clone(last.Config)
 	maps.DeleteFunc(p.kept, func(key config.Key, _ config.Value) bool { return !slices.Contains(keys, key.String()) })
 	return p, nil
 }
 
-func (s *session) metadata(cfg stackConfig) (*backend.UpdateMetadata, error) {
+func (d *deployment) metadata(cfg stackConfig) (*backend.UpdateMetadata, error) {
 	kept, imports := []string{}, []environmentEntry{}
 	for key := range cfg.kept {
 		kept = append(kept, key.String())
@@ -79,16 +86,22 @@ func (s *session) metadata(cfg stackConfig) (*backend.UpdateMetadata, error) {
 			imports = append(imports, environmentEntry{ID: name})
 		}
 	}
-	entries := map[string]string{backend.ExecutionKind: "cli", backend.ExecutionAgent: "stackyard", revisionEntry: s.result.Revision}
-	if server := s.spec.Server; server != nil && server.LockName != "" {
+	entries := map[string]string{backend.ExecutionKind: "cli", backend.ExecutionAgent: "stackyard", revisionEntry: d.result.Revision}
+	if server := d.spec.Server; server != nil && server.LockName != "" {
 		entries[state.LockEntry] = server.LockName
 	}
-	for name, list := range map[string]any{keptEntry: kept, backend.StackEnvironments: imports} {
-		encoded, err := json.Marshal(list)
+	documents := map[string]any{keptEntry: kept, backend.StackEnvironments: imports}
+	for key := range cfg.kept {
+		if cfg.values[key].Secure() {
+			documents[keptKeyEntry] = apitype.SecretsProvidersV1{Type: d.manager.Type(), State: d.manager.State()}
+		}
+	}
+	for name, document := range documents {
+		encoded, err := json.Marshal(document)
 		if err != nil {
 			return nil, err
 		}
 		entries[name] = string(encoded)
 	}
-	return &backend.UpdateMetadata{Message: s.spec.Options.Message, Environment: entries}, nil
+	return &backend.UpdateMetadata{Message: d.spec.Options.Message, Environment: entries}, nil
 }

@@ -27,7 +27,7 @@ func (s *session) openStoredManager(ctx context.Context, deployment *apitype.Dep
 		return nil, nil
 	}
 	of := "stack " + s.stack.Name.String()
-	manager, err := s.keyring.Open(ctx, stored.Type, stored.State, s.askPassphrase(ctx, of))
+	manager, err := s.keyring.OpenStack(ctx, s.stack.Name, stored.Type, stored.State, s.askPassphrase(ctx, of))
 	if err != nil {
 		return nil, fmt.Errorf("opening the secrets of %s: %w", of, err)
 	}
