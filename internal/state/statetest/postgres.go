@@ -1,0 +1,67 @@
+package statetest
+
+import (
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/testkit"
+)
+
+// PostgresPassword has characters that a URL must escape.
+const PostgresPassword = "pg-p@ss/w0rd"
+
+// nobody runs the server for root, whom PostgreSQL refuses.
+const nobody = 65534
+
+// Postgres starts a real PostgreSQL server.
+func Postgres(t testing.TB) Service {
+	t.Helper()
+	// The test's own temporary folder is closed to other users.
+	dir, err := os.MkdirTemp("", "postgres")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	prefix := testkit.Tool(t, "postgres")
+	command := func(name string, args ...string) *exec.Cmd {
+		cmd := exec.CommandContext(t.Context(), filepath.Join(prefix, "bin", name), args...)
+		cmd.Dir, cmd.Env = dir, []string{"LC_ALL=C", "TZ=GMT"}
+		if os.Geteuid() == 0 {
+			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		}
+		return cmd
+	}
+	succeed := func(cmd *exec.Cmd) {
+		output, err := cmd.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+	}
+	if os.Geteuid() == 0 {
+		require.NoError(t, os.Chown(dir, nobody, nobody))
+		// A clone in root's home is out of nobody's reach.
+		if command("postgres", "--version").Run() != nil {
+			copied := filepath.Join(dir, "install")
+			succeed(exec.Command("cp", "-R", prefix+"/.", copied))
+			succeed(exec.Command("chmod", "-R", "a+rX", copied))
+			prefix = copied
+		}
+	}
+	passwordFile := filepath.Join(dir, "password")
+	require.NoError(t, os.WriteFile(passwordFile, []byte(PostgresPassword), 0o644))
+	require.NoError(t, os.Chmod(passwordFile, 0o644))
+	succeed(command("initdb", "-D", "data", "--no-sync", "--encoding=UTF8", "--auth=scram-sha-256", "--username=tester", "--pwfile=password"))
+
+	port := freePorts(t, 1)[0]
+	server := command("postgres", "-D", "data", "-F", "-h", "127.0.0.1", "-p", port, "-k", "")
+	// An immediate shutdown, unlike a kill, frees the shared memory.
+	server.Cancel = func() error { return server.Process.Signal(syscall.SIGQUIT) }
+	startServer(t, server, func() bool { return command("pg_isready", "-h", "127.0.0.1", "-p", port, "-U", "tester").Run() == nil })
+	location := url.URL{
+		Scheme: "postgres", User: url.UserPassword("tester", PostgresPassword),
+		Host: "127.0.0.1:" + port, Path: "/postgres", RawQuery: "sslmode=disable&table=stacks",
+	}
+	return Service{URL: location.String()}
+}

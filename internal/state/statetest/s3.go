@@ -1,0 +1,52 @@
+package statetest
+
+import (
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/testkit"
+)
+
+// S3 starts SeaweedFS, a real S3-compatible store. The URL has a prefix, and the options of AWS's first Go SDK.
+func S3(t testing.TB) Service {
+	t.Helper()
+	// A socket's path must be short, and the test's own temporary folder is not.
+	dir, err := os.MkdirTemp("", "s3")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	args := []string{
+		"server", "-s3", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.peers=none",
+		"-master.volumeSizeLimitMB=16", "-volume.max=32", "-volume.minFreeSpace=0", "-s3.port.iceberg=0",
+		"-filer.localSocket=" + dir + "/filer.sock", "-s3.localSocket=" + dir + "/s3.sock",
+	}
+	address, ports := map[string]string{}, freePorts(t, 8)
+	for i, part := range []string{"master", "volume", "filer", "s3"} {
+		address[part] = "127.0.0.1:" + ports[2*i]
+		args = append(args, "-"+part+".port="+ports[2*i], "-"+part+".port.grpc="+ports[2*i+1])
+	}
+	server := exec.CommandContext(t.Context(), testkit.Tool(t, "seaweedfs", "bin", "weed"), args...)
+	server.Dir, server.Env = dir, []string{"HOME=" + dir, "AWS_ACCESS_KEY_ID=tester", "AWS_SECRET_ACCESS_KEY=s3-secret-key"}
+	answers := func(method, url string) bool {
+		request, err := http.NewRequestWithContext(t.Context(), method, "http://"+url, strings.NewReader("ready"))
+		require.NoError(t, err)
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return false
+		}
+		_ = response.Body.Close()
+		return response.StatusCode < http.StatusMultipleChoices
+	}
+	// Writing a file into the bucket's folder both makes the bucket and shows that there is a volume.
+	startServer(t, server, func() bool {
+		return answers(http.MethodGet, address["s3"]+"/status") && answers(http.MethodPut, address["filer"]+"/buckets/state/ready")
+	})
+	return Service{
+		URL: "s3://state/team/a?endpoint=" + address["s3"] + "&disableSSL=true&s3ForcePathStyle=true&region=us-east-1",
+		Env: map[string]string{"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "s3-secret-key"},
+	}
+}

@@ -1,0 +1,100 @@
+// Package statetest serves Pulumi's backends and key services on loopback: PostgreSQL and S3 with real
+// servers, and the others with fakes that are just enough for Pulumi's own CLI.
+package statetest
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Service is a backend or a secrets provider, and the environment that opens it.
+type Service struct {
+	URL string
+	Env map[string]string
+}
+
+// serve answers one request at a time, so that a fake needs no locks of its own.
+func serve(t testing.TB, mu *sync.Mutex, handler http.Handler) *httptest.Server {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body := readBody(r)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		mu.Lock()
+		defer mu.Unlock()
+		handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	return server
+}
+
+func readBody(r *http.Request) []byte {
+	var body io.Reader = r.Body
+	if r.Header.Get("Content-Encoding") == "gzip" {
+		r.Header.Del("Content-Encoding")
+		if unzipped, err := gzip.NewReader(body); err == nil {
+			body = unzipped
+		}
+	}
+	content, _ := io.ReadAll(body)
+	return content
+}
+
+// decode leaves a bad request's fields empty, which fails the test that sent it soon enough.
+func decode[T any](r *http.Request) (request T) {
+	_ = json.NewDecoder(r.Body).Decode(&request)
+	return request
+}
+
+func reply(w http.ResponseWriter, status int, document any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(document)
+}
+
+// freePorts returns distinct loopback ports, for a server that cannot pick its own.
+func freePorts(t testing.TB, count int) []string {
+	var ports []string
+	for range count {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		require.NoError(t, err)
+		defer func() { _ = listener.Close() }()
+		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+	}
+	return ports
+}
+
+// startServer runs a command of the test's context until the test ends, and returns once it is ready.
+func startServer(t testing.TB, cmd *exec.Cmd, ready func() bool) {
+	t.Helper()
+	var log bytes.Buffer
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &log, &log, 30*time.Second
+	require.NoError(t, cmd.Start())
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_ = cmd.Wait()
+	}()
+	t.Cleanup(func() { <-ended })
+	for deadline := time.After(3 * time.Minute); !ready(); {
+		select {
+		case <-ended:
+			t.Fatalf("%s ended:\n%s", cmd.Path, &log)
+		case <-deadline:
+			_ = cmd.Cancel()
+			<-ended
+			t.Fatalf("%s never became ready:\n%s", cmd.Path, &log)
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,59 @@
+package state_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackyard-dev/stackyard/internal/testkit"
+)
+
+// writeReader puts a program in the folder "reader" that passes on the outputs of another stack.
+func writeReader(m *testkit.Machine, stack string, names ...string) {
+	manifest := "name: reader\nruntime: yaml\nresources:\n" +
+		"  other: {type: pulumi:pulumi:StackReference, properties: {name: " + stack + "}}\noutputs:\n"
+	for _, name := range names {
+		manifest += "  " + name + `: ${other.outputs["` + name + `"]}` + "\n"
+	}
+	m.Write("reader", testkit.Files{"Pulumi.yaml": manifest})
+}
+
+func TestReferenceOpensAnotherGeneratedKey(t *testing.T) {
+	t.Parallel()
+	m := machineWith(t, app)
+	m.Up("app", givePassword...)
+	writeReader(m, "organization/app/dev", "greeting", "password")
+	assert.Equal(t, "[secret]", m.Up("reader").Outputs["password"])
+	assert.Equal(t, appOutputs, outputs(t, m, "reader/dev"))
+	assert.Len(t, keyFiles(t, m), 2)
+	m.RequireNowhere(password, m.Home)
+}
+
+func TestReferenceWithoutThePassphraseGivesPlainOutputs(t *testing.T) {
+	t.Parallel()
+	m := sharedMachine(t, app)
+	m.Up("app", givePassword...)
+	writeReader(m, "organization/app/dev", "greeting")
+
+	m.Env["PULUMI_CONFIG_PASSPHRASE"] = "the reader's own"
+	report := m.Up("reader")
+	assert.Equal(t, map[string]any{"greeting": "hello"}, report.Outputs)
+	assert.Contains(t, report.Log, "decrypt")
+}
+
+func TestReferenceToAMissingStackIsNamed(t *testing.T) {
+	t.Parallel()
+	m := testkit.New(t)
+	writeReader(m, "organization/app/dev", "greeting")
+	assert.Contains(t, m.Fail("up", "reader", "-s", "dev", "--yes"), `unknown stack "organization/app/dev"`)
+	assert.Empty(t, storedState(t, m))
+}
+
+func TestReferenceOnCloudOpensServiceSecrets(t *testing.T) {
+	t.Parallel()
+	m, cloud := cloudMachine(t, app)
+	m.Up("app", givePassword...)
+	writeReader(m, "tester/app/dev", "greeting", "password")
+	assert.Equal(t, appOutputs, m.Up("reader", "--show-secrets").Outputs)
+	assert.NotContains(t, cloud.Stored("tester/reader/dev"), password)
+}

@@ -1,0 +1,172 @@
+package state_test
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/state/statetest"
+	"github.com/stackyard-dev/stackyard/internal/testkit"
+)
+
+// served is what a server learns from a runner.
+type served struct {
+	run.Result
+	events []run.Event
+	// log is all that the runner printed.
+	log string
+}
+
+// order is an approved operation on stack dev of the folder "app".
+func order(operation run.Operation, server run.Server) run.Spec {
+	spec := run.Spec{Operation: operation, Project: "app", Stack: "dev", Server: &server, Options: run.Options{Approved: true, SkipPreview: true}}
+	if operation == run.Up {
+		spec.Source = &run.Source{Ref: "./app"}
+	}
+	return spec
+}
+
+func runnerCommand(t *testing.T, m *testkit.Machine, spec run.Spec, key []byte) *exec.Cmd {
+	t.Helper()
+	content, err := json.Marshal(run.Order{Spec: spec, Key: key})
+	require.NoError(t, err)
+	path := filepath.Join(t.TempDir(), "order.json")
+	require.NoError(t, os.WriteFile(path, content, 0o600))
+	return m.Command("runner", path)
+}
+
+func serve(t *testing.T, m *testkit.Machine, spec run.Spec) served {
+	t.Helper()
+	key := run.NewKey()
+	output := m.Start(runnerCommand(t, m, spec, key))()
+	got := served{log: output.String()}
+	var err error
+	got.Result, err = run.Read(strings.NewReader(output.Stdout), key, func(event run.Event) { got.events = append(got.events, event) })
+	require.NoError(t, err, got.log)
+	require.Equal(t, got.Failure == nil, output.Status == 0, got.log)
+	for line := range strings.Lines(output.Stdout) {
+		require.True(t, json.Valid([]byte(line)), line)
+	}
+	return got
+}
+
+func (s served) requireSuccess(t *testing.T) served {
+	t.Helper()
+	require.Nil(t, s.Failure, s.log)
+	return s
+}
+
+func (s served) requireFailure(t *testing.T, stage run.Stage, message string) served {
+	t.Helper()
+	require.NotNil(t, s.Failure, s.log)
+	require.Contains(t, s.Failure.Message, message)
+	require.Equal(t, stage, s.Failure.Stage)
+	return s
+}
+
+// onEachBackend runs a test with a self-managed backend, and with Pulumi Cloud.
+func onEachBackend(t *testing.T, test func(*testing.T, *testkit.Machine)) {
+	t.Run("file", func(t *testing.T) {
+		t.Parallel()
+		m := sharedMachine(t, plain)
+		useBackend(m, statetest.Service{URL: "file://" + t.TempDir()})
+		test(t, m)
+	})
+	t.Run("cloud", func(t *testing.T) {
+		t.Parallel()
+		m, _ := cloudMachine(t, plain)
+		test(t, m)
+	})
+}
+
+func TestRunnerMakesUpNeitherBackendNorKey(t *testing.T) {
+	t.Parallel()
+	m := machineWith(t, plain)
+	spec := order(run.Up, run.Server{})
+	serve(t, m, spec).requireFailure(t, run.Setup, "no backend")
+
+	m.Write("app", testkit.Files{"Pulumi.yaml": plain + "backend:\n  url: file://.\n"})
+	serve(t, m, spec).requireFailure(t, run.Setup, "would be lost")
+
+	spec.Backend = "file://" + t.TempDir()
+	serve(t, m, spec).requireFailure(t, run.Setup, "no passphrase")
+	assert.Empty(t, listStacks(t, m, "--backend", spec.Backend))
+	requireNoTrace(t, m)
+}
+
+func TestRunnerGivesSecretsOnlyInTheSealedResult(t *testing.T) {
+	t.Parallel()
+	onEachBackend(t, func(t *testing.T, m *testkit.Machine) {
+		m.Write("app", testkit.Files{"Pulumi.yaml": app})
+		spec := order(run.Up, run.Server{})
+		spec.Config = map[string]run.Value{"password": {Text: password}}
+		up := serve(t, m, spec).requireSuccess(t)
+		assert.Contains(t, up.events, run.Event{Kind: run.StepDone, Step: "create", URN: "urn:pulumi:dev::app::pulumi:index:Stash::note"})
+		for _, got := range []served{up, serve(t, m, order(run.Outputs, run.Server{})).requireSuccess(t)} {
+			assert.Equal(t, map[string]any{"greeting": "hello", "password": run.SecretText}, got.Outputs)
+			assert.Equal(t, map[string]any{"password": password}, got.Secrets)
+			assert.NotContains(t, got.log, password)
+		}
+		assert.NoFileExists(t, m.Path("app", "Pulumi.dev.yaml"))
+
+		// The server holds the inputs, so nothing is taken from the run before.
+		serve(t, m, order(run.Up, run.Server{})).requireFailure(t, run.Setup, "missing a value")
+	})
+}
+
+func TestRunnerFailureNamesTheResourceAndHidesSecrets(t *testing.T) {
+	t.Parallel()
+	onEachBackend(t, func(t *testing.T, m *testkit.Machine) {
+		m.Write("app", testkit.Files{"Pulumi.yaml": probed})
+		spec := order(run.Up, run.Server{})
+		spec.Config = map[string]run.Value{"password": {Text: password, Secret: true}}
+		// The probe fails when it cannot write its log, and says where.
+		working, broken := m.Env["PROBE_LOG"], m.Path(password, "log")
+		m.Env["PROBE_LOG"] = broken
+		got := serve(t, m, spec).requireFailure(t, run.Running, "probe:index:Thing thing: ")
+		assert.Contains(t, got.Failure.Message, "[secret]/log")
+		assert.NotContains(t, got.Failure.Message+got.log, password)
+		assert.Contains(t, got.events, run.Event{Kind: run.StepFailed, Step: "create", URN: "urn:pulumi:dev::app::probe:index:Thing::thing"})
+
+		m.Env["PROBE_LOG"] = working
+		serve(t, m, spec).requireSuccess(t)
+		m.Env["PROBE_LOG"] = broken
+		got = serve(t, m, order(run.Destroy, run.Server{RemoveStack: true})).requireFailure(t, run.Running, "[secret]/log")
+		assert.NotContains(t, got.Failure.Message+got.log, password)
+		assert.Len(t, listStacks(t, m), 1)
+	})
+}
+
+func TestRunnerReleasesOnlyTheLocksOfDeadRuns(t *testing.T) {
+	t.Parallel()
+	onEachBackend(t, func(t *testing.T, m *testkit.Machine) {
+		gate := testkit.NewGate(t)
+		m.Write("app", testkit.Files{"Pulumi.yaml": gated(gate)})
+		killAtGate(t, m, gate, runnerCommand(t, m, order(run.Up, run.Server{LockName: "runs/1"}), run.NewKey()))
+
+		serve(t, m, order(run.Up, run.Server{LockName: "runs/2", DeadLocks: []string{"runs/0"}})).requireFailure(t, run.Locking, "is locked")
+		got := serve(t, m, order(run.Up, run.Server{LockName: "runs/3", DeadLocks: []string{"runs/1", "runs/2"}})).requireSuccess(t)
+		assert.Equal(t, 1, got.Changes["create"])
+	})
+}
+
+func TestRunnerMustExistAndRemoveStack(t *testing.T) {
+	t.Parallel()
+	onEachBackend(t, func(t *testing.T, m *testkit.Machine) {
+		mustExist := order(run.Up, run.Server{MustExist: true})
+		serve(t, m, order(run.Up, run.Server{})).requireSuccess(t)
+		assert.Equal(t, map[string]int{"same": 2}, serve(t, m, mustExist).requireSuccess(t).Changes)
+
+		destroyed := serve(t, m, order(run.Destroy, run.Server{RemoveStack: true})).requireSuccess(t)
+		assert.Equal(t, map[string]int{"delete": 2}, destroyed.Changes)
+		serve(t, m, mustExist).requireFailure(t, run.Setup, "there is no stack app/dev")
+		assert.Empty(t, serve(t, m, order(run.List, run.Server{})).requireSuccess(t).Stacks)
+	})
+}
