@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -136,12 +137,15 @@ func (s *Stack) Outputs(ctx context.Context, provider secrets.Provider) (propert
 	return s.pulumi.SnapshotStackOutputs(ctx, provider)
 }
 
-// Tag returns a stack tag, or "".
+// defaultTags stand in for those that only Pulumi Cloud records. Pulumi panics on a project with no runtime.
+var defaultTags = map[string]string{apitype.ProjectRuntimeTag: "unknown"}
+
+// Tag returns a stack tag, its default, or "".
 func (s *Stack) Tag(name string) string {
 	if !s.Exists() {
-		return ""
+		return defaultTags[name]
 	}
-	return s.pulumi.Tags()[name]
+	return cmp.Or(s.pulumi.Tags()[name], defaultTags[name])
 }
 
 // SetTags adds to the stack's tags.
