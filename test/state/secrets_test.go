@@ -80,6 +80,7 @@ func TestStockKMSStackOpensOnlyWithAccessToItsKey(t *testing.T) {
 	m.AddOfficialHosts()
 	maps.Copy(m.Env, vault.Env)
 	stockDeploy(m, "dev", "--secrets-provider", vault.URL)
+	assert.Equal(t, map[string]int{"same": 2}, m.Do("refresh", "-s", "app/dev", "--skip-preview").Changes)
 	assert.Equal(t, appOutputs, m.Up("app", "--expect-no-changes", "--show-secrets").Outputs)
 
 	before := storedState(t, m)
