@@ -3,9 +3,9 @@
 GOLANGCI := $(TOOLS)/bin/golangci-lint
 NODE_BIN := $(TOOLS)/node/node_modules/.bin
 PYTHON_BIN := $(TOOLS)/python/bin
-GO_MODULES := . examples/go
+GO_MODULES := . sdk/go examples/go
 # Each is type-checked on its own, since they share module names.
-PYTHON_SOURCES := internal/language/bootstrap.py examples/python
+PYTHON_SOURCES := internal/language/bootstrap.py sdk/python/stackyard examples/python examples/platform/database
 
 .PHONY: lint-go lint-python lint-typescript
 lint: lint-go lint-python lint-typescript

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,6 +22,9 @@ type Checkout struct {
 	Program *program.Program
 	// Dir is where the program runs. For one that is not InPlace, Place sets it.
 	Dir string
+
+	// copy is the work folder that holds the whole tree.
+	copy string
 }
 
 // Request names a program.
@@ -100,6 +104,29 @@ func (c *Checkout) Place(workDir string) error {
 	if err := c.Program.Render(c.Tree.Root, workDir); err != nil {
 		return sourceError(c.Ref, c.Tree, err)
 	}
-	c.Dir = filepath.Join(workDir, filepath.FromSlash(c.Tree.Dir))
+	c.copy, c.Dir = workDir, filepath.Join(workDir, filepath.FromSlash(c.Tree.Dir))
 	return nil
+}
+
+// Neighbour opens another program of a fetched tree, by a path relative to this one.
+func (c *Checkout) Neighbour(relative string) (*Checkout, error) {
+	tree := source.Tree{Root: c.Tree.Root, Dir: path.Join(c.Tree.Dir, relative), Revision: c.Tree.Revision, Identity: c.Tree.Identity}
+	tree.Name = path.Base(path.Join(c.Tree.Name, relative))
+	if !filepath.IsLocal(tree.Dir) {
+		return nil, fmt.Errorf("%s leads out of %s: a relative source must stay inside its repository or archive", relative, c.Ref)
+	}
+	if info, err := os.Stat(tree.Path()); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("there is no folder %s beside the program in %s", relative, c.Ref)
+	}
+	return load(Request{Ref: c.Ref}, tree)
+}
+
+// PlaceBeside runs the program in the copy that a placed one of the same tree has, unless it needs rendering of its own.
+func (c *Checkout) PlaceBeside(other *Checkout) bool {
+	// A template's rendering reaches into any subfolder that has no manifest.
+	if c.Tree.Root != other.Tree.Root || c.Program.IsTemplate || c.Program.ManifestPath == "" || other.copy == "" {
+		return false
+	}
+	c.copy, c.Dir = other.copy, filepath.Join(other.copy, filepath.FromSlash(c.Tree.Dir))
+	return true
 }

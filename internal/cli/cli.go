@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
@@ -32,6 +33,13 @@ func Main() int {
 	args := slices.Clone(os.Args[1:])
 	if slices.Equal(args, []string{language.YAMLCommand}) {
 		return language.ServeYAML(context.Background(), os.Stdin)
+	}
+	if filepath.Base(os.Args[0]) == pluginName {
+		if err := servePlugin(args); err != nil {
+			fmt.Fprintln(os.Stderr, "error:", err)
+			return exitFailure
+		}
+		return 0
 	}
 	// Pulumi copies os.Args into the state after an integrity error, and they may hold secrets.
 	os.Args = os.Args[:1]
@@ -72,7 +80,7 @@ A SOURCE is one of:
 	root.AddCommand(
 		upCommand(), previewCommand(), refreshCommand(), destroyCommand(),
 		outputsCommand(), lsCommand(), unlockCommand(), inspectCommand(), versionCommand(),
-		runnerCommand(),
+		sdkCommand(), pluginCommand(), runnerCommand(),
 	)
 	return root
 }

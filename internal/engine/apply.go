@@ -53,7 +53,7 @@ func (d *deployment) apply(ctx context.Context, dryRun bool) ([]engine.Event, er
 	}
 	var hosts []plugin.Host
 	operation.Opts.Engine.HostFactory = func(ctx context.Context, sink, status diag.Sink, debug plugin.DebugContext) (plugin.Host, error) {
-		host, err := d.newHost(ctx, sink, status, debug)
+		host, err := d.hosts.newHost(ctx, sink, status, debug)
 		if err != nil {
 			return nil, err
 		}

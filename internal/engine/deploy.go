@@ -11,7 +11,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
-	"github.com/stackyard-dev/stackyard/internal/language"
+	"github.com/stackyard-dev/stackyard/internal/component"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/state"
 )
@@ -19,7 +19,7 @@ import (
 // deployment is an up, a preview, a refresh or a destroy.
 type deployment struct {
 	*session
-	launchers *language.Launchers
+	hosts hostSetup
 
 	unlock  func() error
 	stored  *apitype.DeploymentV3
@@ -34,8 +34,10 @@ func (s *session) deploy(ctx context.Context) error {
 	if err := s.openStack(ctx); err != nil {
 		return err
 	}
-	d := &deployment{session: s, launchers: language.NewLaunchers(s.home)}
-	d.launchers.SkipInstall = s.spec.Server != nil && s.spec.Server.SkipInstall
+	d := &deployment{session: s}
+	pins := &component.MemoryPins{Given: s.spec.Programs}
+	defer func() { s.result.Programs = pins.Used() }()
+	d.setUpHosts(ctx, pins)
 	for _, step := range []func(context.Context) error{d.lock, d.configure, d.install, d.ensureManager, d.preview} {
 		if err := step(ctx); err != nil {
 			return err

@@ -20,77 +20,98 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/stackyard-dev/stackyard/internal/component"
+	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/language"
 	"github.com/stackyard-dev/stackyard/internal/provider"
+	"github.com/stackyard-dev/stackyard/internal/state"
 )
+
+// hostSetup is what the plugin hosts of one operation share.
+type hostSetup struct {
+	component.Setup
+	Home home.Dir
+	// Stack is empty under Pulumi's own CLI, which starts dynamic providers itself.
+	Stack state.Name
+}
 
 // host puts our launchers and providers in front of Pulumi's plugin host, which serves all the others.
 type host struct {
 	plugin.Host
-	launchers *language.Launchers
-	files     *provider.Files
-	locate    language.LocateFunc
+	setup hostSetup
+	files *provider.Files
 
 	mu        sync.Mutex
 	runtimes  map[string]plugin.LanguageRuntime
+	runners   map[*plugin.Context]*component.Runner
 	providers map[*plugin.Context][]plugin.Provider
 	closing   sync.Once
 }
 
-func (d *deployment) newHost(ctx context.Context, sink, status diag.Sink, debug plugin.DebugContext) (*host, error) {
-	inner, err := backend.DefaultHostFactory(d.backend.Registry())(context.WithoutCancel(ctx), sink, status, debug)
+func (s hostSetup) newHost(ctx context.Context, sink, status diag.Sink, debug plugin.DebugContext) (*host, error) {
+	inner, err := backend.DefaultHostFactory(s.Registry)(context.WithoutCancel(ctx), sink, status, debug)
 	if err != nil {
 		return nil, err
 	}
 	return &host{
 		Host:      inner,
-		launchers: d.launchers,
-		files:     &provider.Files{Dir: d.home.Files()},
-		locate:    d.locateDynamic,
+		setup:     s,
+		files:     &provider.Files{Dir: s.Home.Files()},
 		runtimes:  map[string]plugin.LanguageRuntime{},
+		runners:   map[*plugin.Context]*component.Runner{},
 		providers: map[*plugin.Context][]plugin.Provider{},
 	}, nil
-}
-
-func (d *deployment) locateDynamic(context.Context, *structpb.Struct) (language.DynamicHome, error) {
-	if d.checkout == nil {
-		return language.DynamicHome{}, fmt.Errorf(
-			"stack %s has dynamic resources, whose code needs the program's dependencies: name its source, %s",
-			d.stack.Name, d.stack.Tag(sourceTag))
-	}
-	info, err := language.Info(d.checkout.Program.Project, d.checkout.Dir)
-	return language.DynamicHome{Project: d.checkout.Program.Name(), Info: info}, err
 }
 
 func (h *host) LanguageRuntime(plugins *plugin.Context, name string) (plugin.LanguageRuntime, error) {
 	if !language.Builtin(name) {
 		runtime, err := h.Host.LanguageRuntime(plugins, name)
-		return runtime, language.ExplainMissingPlugin(name, err)
+		if err != nil {
+			return nil, language.ExplainMissingPlugin(name, err)
+		}
+		return component.WithStackType(runtime), nil
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.runtimes[name] == nil {
-		h.runtimes[name] = h.launchers.Runtime(name, h.ServerAddr(), plugins.Diag)
+		h.runtimes[name] = component.WithStackType(h.setup.Launchers.Runtime(name, h.ServerAddr(), plugins.Diag))
 	}
 	return h.runtimes[name], nil
 }
 
-func (h *host) Provider(plugins *plugin.Context, wanted workspace.PluginDescriptor, variables env.Env) (plugin.Provider, error) {
-	var ours plugin.Provider
-	if runtime := language.DynamicRuntime(wanted.Name); language.Builtin(runtime) {
-		ours = h.launchers.DynamicProvider(plugins, runtime, h.locate)
-	} else if wanted.Name == provider.Name {
-		var err error
-		if ours, err = (&provider.Server{Files: h.files}).Embed(plugins); err != nil {
+func (h *host) runner(plugins *plugin.Context) *component.Runner {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.runners[plugins] == nil {
+		setup := h.setup.Setup
+		setup.Plugins = plugins
+		h.runners[plugins] = component.NewRunner(setup)
+	}
+	return h.runners[plugins]
+}
+
+func (h *host) locate(ctx context.Context, config *structpb.Struct) (language.DynamicHome, error) {
+	return h.setup.Resolver.Locate(ctx, config, h.setup.Stack.Project, h.setup.Stack.Stack)
+}
+
+func (h *host) Provider(plugins *plugin.Context, wanted workspace.PluginDescriptor, variables env.Env) (ours plugin.Provider, err error) {
+	owner := plugins.LifetimeContext()
+	switch runtime := language.DynamicRuntime(wanted.Name); {
+	case language.Builtin(runtime):
+		ours = h.setup.Launchers.DynamicProvider(plugins, runtime, h.locate)
+	case wanted.Name == provider.Name:
+		runner := h.runner(owner)
+		server := &provider.Server{Files: h.files, Programs: func() (*component.Runner, error) { return runner, nil }}
+		if ours, err = server.Embed(plugins); err != nil {
 			return nil, err
 		}
-	} else {
+	default:
 		loaded, err := h.Host.Provider(plugins, wanted, variables)
 		return loaded, explainMissingProvider(wanted, err)
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.providers[plugins.LifetimeContext()] = append(h.providers[plugins.LifetimeContext()], ours)
+	h.providers[owner] = append(h.providers[owner], ours)
 	return ours, nil
 }
 
@@ -142,6 +163,9 @@ func (h *host) SignalCancellation() error {
 	err := h.Host.SignalCancellation()
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	for _, runner := range h.runners {
+		runner.Cancel()
+	}
 	for _, runtime := range h.runtimes {
 		err = errors.Join(err, runtime.Cancel(context.Background()))
 	}
@@ -150,9 +174,12 @@ func (h *host) SignalCancellation() error {
 
 func (h *host) ReleaseContext(plugins *plugin.Context) error {
 	h.mu.Lock()
-	providers := h.providers[plugins]
+	runner, providers := h.runners[plugins], h.providers[plugins]
 	delete(h.providers, plugins)
 	h.mu.Unlock()
+	if runner != nil {
+		_ = runner.Close()
+	}
 	return errors.Join(closeAll(providers), h.Host.ReleaseContext(plugins))
 }
 
@@ -160,10 +187,10 @@ func (h *host) Close() (err error) {
 	h.closing.Do(func() {
 		h.mu.Lock()
 		providers := slices.Concat(slices.Collect(maps.Values(h.providers))...)
-		runtimes := slices.Collect(maps.Values(h.runtimes))
+		runners, runtimes := slices.Collect(maps.Values(h.runners)), slices.Collect(maps.Values(h.runtimes))
 		h.mu.Unlock()
 		// Plugins that run from source are stopped by the inner host, through our runtimes.
-		err = errors.Join(closeAll(providers), h.Host.Close(), closeAll(runtimes))
+		err = errors.Join(closeAll(runners), closeAll(providers), h.Host.Close(), closeAll(runtimes))
 	})
 	return err
 }

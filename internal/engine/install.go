@@ -1,19 +1,49 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/engine"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
 
+	"github.com/stackyard-dev/stackyard/internal/checkout"
+	"github.com/stackyard-dev/stackyard/internal/component"
 	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/language"
 )
+
+func (d *deployment) workDir() string {
+	return filepath.Join(d.home.Work(d.stack.Name.Project, d.stack.Name.Stack), "root")
+}
+
+func (d *deployment) setUpHosts(ctx context.Context, pins component.Pins) {
+	launchers := language.NewLaunchers(d.home)
+	launchers.SkipInstall = d.spec.Server != nil && d.spec.Server.SkipInstall
+	resolver := &component.Resolver{Home: d.home, Pins: pins, Root: d.root, Reserve: sync.OnceValue(func() error {
+		release, err := home.Lock(ctx, d.workDir(), func() { d.notef("Waiting for another run of %s on this machine", d.stack.Name) })
+		if err == nil {
+			d.atClose(func() error { release(); return nil })
+		}
+		return err
+	})}
+	d.hosts = hostSetup{Home: d.home, Stack: d.stack.Name, Setup: component.Setup{
+		Resolver: resolver, Launchers: launchers, Registry: d.backend.Registry(), Embedded: true,
+	}}
+}
+
+func (d *deployment) root() (*checkout.Checkout, error) {
+	if d.checkout == nil {
+		return nil, fmt.Errorf("name the source of %s, which was %s", d.stack.Name, cmp.Or(d.stack.Tag(sourceTag), "not recorded"))
+	}
+	return d.checkout, nil
+}
 
 // needsFiles reports whether the engine must be given the program's folder.
 func (d *deployment) needsFiles() bool {
@@ -34,15 +64,12 @@ func (d *deployment) install(ctx context.Context) error {
 	if !d.needsFiles() {
 		return nil
 	}
-	workDir := filepath.Join(d.home.Work(d.stack.Name.Project, d.stack.Name.Stack), "root")
 	if !d.checkout.InPlace() {
-		release, err := home.Lock(ctx, workDir, func() { d.notef("Waiting for another run of %s on this machine", d.stack.Name) })
-		if err != nil {
+		if err := d.hosts.Resolver.Reserve(); err != nil {
 			return err
 		}
-		d.atClose(func() error { release(); return nil })
 	}
-	if err := d.checkout.Place(workDir); err != nil || !d.runsProgram() {
+	if err := d.checkout.Place(d.workDir()); err != nil || !d.runsProgram() {
 		return err
 	}
 	project := d.checkout.Program.Project
@@ -53,7 +80,7 @@ func (d *deployment) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	host, err := d.newHost(ctx, d.sink, d.sink, nil)
+	host, err := d.hosts.newHost(ctx, d.sink, d.sink, nil)
 	if err != nil {
 		return err
 	}
@@ -68,9 +95,9 @@ func (d *deployment) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	packages := language.Packages{Project: project, Dir: d.checkout.Dir, Registry: d.backend.Registry()}
-	if err := d.launchers.InstallPackages(ctx, plugins, packages); err != nil {
+	packages := language.Packages{Project: project, Dir: d.checkout.Dir, Registry: d.hosts.Registry}
+	if err := d.hosts.Launchers.InstallPackages(ctx, plugins, packages); err != nil {
 		return err
 	}
-	return d.launchers.Install(ctx, project.Runtime.Name(), runtime, info, d.sink)
+	return d.hosts.Launchers.Install(ctx, project.Runtime.Name(), runtime, info, d.sink)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/engine"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	pluginutil "github.com/pulumi/pulumi/pkg/v3/util/cmdutil"
+	pkgworkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 )
@@ -63,6 +64,16 @@ func installOfficially(ctx context.Context, j job, name string, host plugin.Lang
 		stdout.Write(stderr.Bytes())
 		return failure(ctx, "installing dependencies", err, &stdout)
 	})
+}
+
+// Official starts a runtime's official plugin for the caller alone, who must close it.
+func Official(ctx context.Context, host plugin.Host, plugins *plugin.Context, name string) (plugin.LanguageRuntime, error) {
+	log := func(severity diag.Severity, message string) { host.Log(severity, "", message, 0) }
+	if err := pkgworkspace.EnsureLanguageInstalled(ctx, name, log); err != nil {
+		return nil, err
+	}
+	runtime, err := plugin.NewLanguageRuntime(host, plugins, name, plugins.Pwd)
+	return runtime, ExplainMissingPlugin(name, err)
 }
 
 // ExplainMissingPlugin adds the way out to the error for an official language plugin that is not installed.

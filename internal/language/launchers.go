@@ -31,6 +31,9 @@ const (
 	Go     = "go"
 )
 
+// OwnPackage is the package of the provider that is built in.
+const OwnPackage = "stackyard"
+
 // installed is a program, plugin or policy pack that is ready to start.
 type installed interface {
 	// program is the command that runs it as a Pulumi program.

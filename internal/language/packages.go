@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/packageinstallation"
@@ -20,6 +21,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/registry"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	pkgworkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/fsutil"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
@@ -53,9 +55,9 @@ func (l *Launchers) InstallPackages(ctx context.Context, plugins *plugin.Context
 	inputs := func() string {
 		return digest(append(glob(p.Dir, sdksFolder+"/*"), p.Project.Runtime.Name(), string(declared))...)
 	}
-	// A package in a folder can change at any time.
+	// A package in a folder, or that is a program, can change at any time.
 	changeable := slices.ContainsFunc(slices.Collect(maps.Values(specs)), func(spec workspace.PackageSpec) bool {
-		return plugin.IsLocalPluginPath(ctx, spec.Source)
+		return isOwn(spec) || plugin.IsLocalPluginPath(ctx, spec.Source)
 	})
 	done := receipt(filepath.Join(scratch, "receipt"))
 	if !changeable && done.covers(inputs()) {
@@ -75,8 +77,37 @@ func installPackages(ctx context.Context, plugins *plugin.Context, p Packages, s
 		ResolveVersionWithLocalWorkspace:           true,
 		AllowNonInvertableLocalWorkspaceResolution: true,
 	}}
-	_, err := packageinstallation.InstallProjectPlugins(ctx, p.Project, p.Dir, options, p.Registry, space)
+	others := *p.Project
+	others.Packages = map[string]workspace.PackageSpec{}
+	for name, spec := range p.Project.Packages {
+		if !isOwn(spec) {
+			others.Packages[name] = spec
+		} else if err := space.generateOwn(ctx, plugins, p, spec.Parameters); err != nil {
+			return fmt.Errorf("package %s: %w", name, err)
+		}
+	}
+	_, err := packageinstallation.InstallProjectPlugins(ctx, &others, p.Dir, options, p.Registry, space)
 	return failure(ctx, "installing the project's packages", err, &output.buffer)
+}
+
+func isOwn(spec workspace.PackageSpec) bool {
+	name, _, _ := strings.Cut(spec.Source, "@")
+	return name == OwnPackage
+}
+
+// generateOwn serves a package of the built-in provider, which Pulumi's installer would try to download.
+func (w sdkWorkspace) generateOwn(ctx context.Context, plugins *plugin.Context, p Packages, args []string) error {
+	provider, err := plugins.Host.Provider(plugins, workspace.PluginDescriptor{Kind: apitype.ResourcePlugin, Name: OwnPackage}, env.Global())
+	if err != nil {
+		return err
+	}
+	if len(args) > 0 {
+		if _, err := provider.Parameterize(ctx, plugin.ParameterizeRequest{Parameters: &plugin.ParameterizeArgs{Args: args}}); err != nil {
+			return err
+		}
+	}
+	_, err = w.GenerateLocalSDK(ctx, &p.Project.Runtime, p.Dir, provider)
+	return err
 }
 
 // sdkWorkspace generates each SDK aside, and then decides whether the project should get it.

@@ -23,6 +23,8 @@ const (
 	sdksFolder = "sdks"
 	// sdkMark is in each SDK that we put there, and holds a digest of it. Others are the user's.
 	sdkMark = ".stackyard-generated"
+	// replaceableMark is in each SDK that the user asked for, and links into their program themselves.
+	replaceableMark = ".stackyard-sdk"
 )
 
 func generatedSDKs(projectDir string) []string {
@@ -41,8 +43,30 @@ func sdkMarks(sdks []string) []string {
 	return marks
 }
 
-// WriteSDK generates the SDK of a package into dir, with Pulumi's generator for the language.
-func WriteSDK(language string, spec schema.PackageSpec, loader schema.ReferenceLoader, dir string) error {
+// ReplaceSDK generates the SDK of a package that refers to no other. It replaces dir only if that holds an earlier one.
+func ReplaceSDK(language string, spec schema.PackageSpec, dir string) error {
+	entries, _ := os.ReadDir(dir)
+	if len(entries) > 0 && !exists(dir, replaceableMark) && !exists(dir, sdkMark) {
+		return fmt.Errorf("%s holds files that were not generated here: remove it, or name another folder", dir)
+	}
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	note := "`stackyard sdk` made this folder, and replaces all of it when run again.\n"
+	if err := os.WriteFile(filepath.Join(dir, replaceableMark), []byte(note), 0o644); err != nil {
+		return err
+	}
+	return writeSDK(language, spec, noPackages{}, dir)
+}
+
+// noPackages is the loader for a schema that refers to no other.
+type noPackages struct{ schema.ReferenceLoader }
+
+// writeSDK uses Pulumi's generator for the language.
+func writeSDK(language string, spec schema.PackageSpec, loader schema.ReferenceLoader, dir string) error {
 	pkg, diags, err := schema.BindSpec(spec, loader, schema.ValidationOptions{AllowDanglingReferences: true})
 	if err != nil {
 		return err
@@ -108,7 +132,7 @@ func (r *runtime) GeneratePackage(
 		return nil, err
 	}
 	defer func() { _ = loader.Close() }()
-	return nil, WriteSDK(r.name, spec, schema.NewCachedLoader(loader), dir)
+	return nil, writeSDK(r.name, spec, schema.NewCachedLoader(loader), dir)
 }
 
 // Link leaves the project's files as they are: the installers add the generated SDKs by themselves.

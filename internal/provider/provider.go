@@ -4,14 +4,17 @@ package provider
 import (
 	"context"
 	"encoding/json"
+	"sync/atomic"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/stackyard-dev/stackyard/internal/component"
 )
 
 const (
 	// Name is the provider's package.
-	Name = "stackyard"
+	Name = component.Package
 	// Version is that of the provider's protocol, not of the release. Generated SDKs and state
 	// pin it, and Pulumi's CLI looks for an exact match, so it outlives upgrades.
 	Version = "1.0.0"
@@ -22,6 +25,13 @@ type Server struct {
 	pulumirpc.UnimplementedResourceProviderServer
 	// Files is shared by the instances of one run of the engine.
 	Files *Files
+	// Programs gives the runner of sub-programs.
+	Programs func() (*component.Runner, error)
+	// OnCancel, if set, is called when the engine cancels or shuts down.
+	OnCancel func()
+
+	// typed is set by Parameterize.
+	typed atomic.Pointer[Typed]
 }
 
 // GetPluginInfo gives the version.
@@ -31,11 +41,23 @@ func (*Server) GetPluginInfo(context.Context, *emptypb.Empty) (*pulumirpc.Plugin
 
 // GetSchema describes the provider's resources.
 func (s *Server) GetSchema(context.Context, *pulumirpc.GetSchemaRequest) (*pulumirpc.GetSchemaResponse, error) {
-	content, err := json.Marshal(ownSchema())
+	spec := ownSchema()
+	if typed := s.typed.Load(); typed != nil {
+		spec = typed.Schema()
+	}
+	content, err := json.Marshal(spec)
 	return &pulumirpc.GetSchemaResponse{Schema: string(content)}, err
 }
 
 // Configure has nothing to take: the provider has no settings.
 func (*Server) Configure(context.Context, *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
 	return &pulumirpc.ConfigureResponse{AcceptSecrets: true, AcceptResources: true, AcceptOutputs: true, SupportsPreview: true}, nil
+}
+
+// Cancel passes the engine's cancellation on.
+func (s *Server) Cancel(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
+	if s.OnCancel != nil {
+		s.OnCancel()
+	}
+	return &emptypb.Empty{}, nil
 }

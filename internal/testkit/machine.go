@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -167,3 +168,13 @@ func Merge(sets ...Files) Files {
 	}
 	return merged
 }
+
+// Example returns the files of a folder of examples/, without what running it may have left there.
+func Example(t testing.TB, name string) Files {
+	t.Helper()
+	files := ReadTree(t, Repo("examples", name))
+	maps.DeleteFunc(files, func(path, _ string) bool { return leftOver.MatchString(path) })
+	return files
+}
+
+var leftOver = regexp.MustCompile(`(^|/)(node_modules/|__pycache__/|Pulumi\..+\.yaml$)`)

@@ -1,0 +1,168 @@
+package component
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/stackyard-dev/stackyard/internal/program"
+)
+
+// shortestEmbeddedSecret is the length from which a secret is also looked for inside longer text.
+const shortestEmbeddedSecret = 6
+
+var errUnknown = errors.New("not known yet")
+
+// instanceConfig is all the config that a sub-program sees.
+type instanceConfig struct {
+	values program.Config
+	// given holds the keys that the caller set. The others are the program's defaults.
+	given map[config.Key]bool
+	// secrets holds the text of each secret value, and of each string inside one.
+	secrets []string
+}
+
+// readConfig checks what the caller gave against what the program declares. It returns errUnknown if any of it is unknown.
+func readConfig(input *structpb.Value, declared *program.Program) (cfg instanceConfig, warnings []string, err error) {
+	cfg = instanceConfig{values: program.Config{}, given: map[config.Key]bool{}}
+	if input != nil {
+		if err := cfg.readGiven(input, declared.Name()); err != nil {
+			return cfg, nil, err
+		}
+	}
+	if cfg.values, err = declared.Complete(cfg.values); err != nil {
+		return cfg, nil, fmt.Errorf("the config of %s: %w", declared.Name(), err)
+	}
+	known := map[config.Key]bool{}
+	for _, parameter := range declared.Parameters {
+		key := declared.Key(parameter)
+		known[key] = true
+		if value := cfg.values[key]; parameter.Secret {
+			cfg.secrets = append(cfg.secrets, textsIn(value.Text)...)
+		}
+	}
+	for key := range cfg.given {
+		if len(known) > 0 && !known[key] && key.Namespace() == declared.Name() {
+			warnings = append(warnings, fmt.Sprintf("%s declares no config %q", declared.Name(), key.Name()))
+		}
+	}
+	cfg.secrets = slices.DeleteFunc(cfg.secrets, func(text string) bool { return text == "" })
+	return cfg, warnings, nil
+}
+
+func (c *instanceConfig) readGiven(input *structpb.Value, project string) error {
+	all, allSecret := unwrap(input)
+	if all == nil {
+		return errUnknown
+	}
+	if _, isNull := all.Kind.(*structpb.Value_NullValue); !isNull && (all.GetStructValue() == nil || signature(all) != "") {
+		return errors.New("config must be a map of keys to values")
+	}
+	fields := all.GetStructValue().GetFields()
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		key, err := program.ParseKey(project, name)
+		if err != nil {
+			return err
+		}
+		before := len(c.secrets)
+		plain, err := c.plain(fields[name], allSecret)
+		if err != nil {
+			return fmt.Errorf("config %s is %w", name, err)
+		}
+		if plain != nil {
+			value := asConfigValue(plain)
+			value.Secret = allSecret || len(c.secrets) > before
+			c.values[key], c.given[key] = value, true
+		}
+	}
+	return nil
+}
+
+// plain strips a value of its wrappers, and adds at least one entry to c.secrets if it holds a secret.
+func (c *instanceConfig) plain(wrapped *structpb.Value, inSecret bool) (any, error) {
+	value, isSecret := unwrap(wrapped)
+	if value == nil {
+		return nil, errUnknown
+	}
+	if signature(value) != "" {
+		return nil, errors.New("an asset, an archive or a resource, which config cannot hold: pass one of its properties")
+	}
+	if isSecret = isSecret || inSecret; isSecret {
+		c.secrets = append(c.secrets, value.GetStringValue())
+	}
+	var err error
+	switch kind := value.Kind.(type) {
+	case *structpb.Value_StructValue:
+		fields := map[string]any{}
+		for key, field := range kind.StructValue.Fields {
+			if fields[key], err = c.plain(field, isSecret); err != nil {
+				return nil, err
+			}
+		}
+		return fields, nil
+	case *structpb.Value_ListValue:
+		items := make([]any, len(kind.ListValue.Values))
+		for i, item := range kind.ListValue.Values {
+			if items[i], err = c.plain(item, isSecret); err != nil {
+				return nil, err
+			}
+		}
+		return items, nil
+	}
+	return value.AsInterface(), nil
+}
+
+func asConfigValue(plain any) program.Value {
+	switch plain := plain.(type) {
+	case string:
+		return program.Value{Text: plain}
+	case float64:
+		return program.Value{Text: strconv.FormatFloat(plain, 'f', -1, 64)}
+	case bool:
+		return program.Value{Text: strconv.FormatBool(plain)}
+	}
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	// What came from the wire can always be encoded.
+	_ = encoder.Encode(plain)
+	return program.Value{Text: strings.TrimSuffix(text.String(), "\n"), Object: true}
+}
+
+// textsIn returns text, and the strings inside it if it is JSON.
+func textsIn(text string) []string {
+	texts := []string{text}
+	var parsed structpb.Value
+	if parsed.UnmarshalJSON([]byte(text)) == nil {
+		edit(&structpb.Struct{Fields: map[string]*structpb.Value{"": &parsed}}, func(value *structpb.Value, _ bool) *structpb.Value {
+			texts = append(texts, value.GetStringValue())
+			return value
+		})
+	}
+	return texts
+}
+
+// reveals reports whether text is, or holds, a secret of the config.
+func (c *instanceConfig) reveals(text string) bool {
+	return slices.ContainsFunc(c.secrets, func(secret string) bool {
+		return text == secret || (len(secret) >= shortestEmbeddedSecret && strings.Contains(text, secret))
+	})
+}
+
+func (c *instanceConfig) forProgram() (values map[config.Key]string, secretKeys []config.Key) {
+	values = map[config.Key]string{}
+	for key, value := range c.values {
+		values[key] = value.Text
+		if value.Secret {
+			secretKeys = append(secretKeys, key)
+		}
+	}
+	return values, secretKeys
+}

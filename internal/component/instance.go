@@ -1,0 +1,251 @@
+package component
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/stackyard-dev/stackyard/internal/program"
+)
+
+// instance is one use of a sub-program.
+type instance struct {
+	runner  *Runner
+	request *pulumirpc.ConstructRequest
+	monitor pulumirpc.ResourceMonitorClient
+	engine  pulumirpc.EngineClient
+	server  *server
+
+	// inherited is from the callers, and sources leads from the root to this program.
+	inherited callers
+	sources   []string
+	// line is nil while the source is unknown.
+	line   lineage
+	config instanceConfig
+	info   plugin.ProgramInfo
+	// dependencies are given to every child: the order of deletes ignores paths through resources that stay.
+	dependencies []string
+	outer, scope resource.URN
+
+	process    process
+	providers  providers
+	callbacks  childCallbacks
+	assetPaths sync.Map
+}
+
+func newInstance(runner *Runner, request *pulumirpc.ConstructRequest) (*instance, error) {
+	in := &instance{runner: runner, request: request, server: newServer()}
+	var monitor, engine *grpc.ClientConn
+	var err error
+	if monitor, err = in.server.dial(request.MonitorEndpoint); err != nil {
+		return nil, err
+	}
+	if engine, err = in.server.dial(runner.Plugins.Host.ServerAddr()); err != nil {
+		return nil, err
+	}
+	in.monitor, in.engine = pulumirpc.NewResourceMonitorClient(monitor), pulumirpc.NewEngineClient(engine)
+	in.process.finished = make(chan struct{})
+	in.dependencies = request.Dependencies
+	for _, property := range request.InputDependencies {
+		in.dependencies = union(in.dependencies, property.Urns)
+	}
+	return in, in.server.start(func(server *grpc.Server) {
+		pulumirpc.RegisterResourceMonitorServer(server, &monitorProxy{passthrough: passthrough{monitor: in.monitor}, in: in})
+		pulumirpc.RegisterEngineServer(server, &engineProxy{in: in})
+	})
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+func (in *instance) close() {
+	in.process.close()
+	in.server.close()
+}
+
+func (in *instance) sink() diag.Sink { return &LogSink{Engine: in.engine, URN: in.outer} }
+
+func (in *instance) warn(text string) { in.sink().Warningf(diag.RawMessage("", text)) }
+
+func (in *instance) construct(ctx context.Context) (*pulumirpc.ConstructResponse, error) {
+	warnings, err := in.readInputs(ctx)
+	known := !errors.Is(err, errUnknown)
+	if known && err != nil {
+		return nil, err
+	}
+	if err := in.registerOuter(ctx); err != nil {
+		return nil, err
+	}
+	for _, warning := range warnings {
+		in.warn(warning)
+	}
+	state := map[string]*structpb.Value{"outputs": unknown(), "revision": unknown()}
+	if in.line != nil {
+		state["revision"] = structpb.NewStringValue(in.line.program().Tree.Revision)
+	}
+	if known {
+		err = in.runToEnd(ctx, state)
+	} else {
+		err = in.keepAsItIs(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	response := &pulumirpc.ConstructResponse{
+		Urn:               string(in.outer),
+		State:             &structpb.Struct{Fields: state},
+		StateDependencies: map[string]*pulumirpc.ConstructResponse_PropertyDependencies{},
+	}
+	for name := range state {
+		response.StateDependencies[name] = &pulumirpc.ConstructResponse_PropertyDependencies{Urns: []string{string(in.outer)}}
+	}
+	return response, nil
+}
+
+// readInputs opens the program and checks its config. It returns errUnknown if either is not known yet.
+func (in *instance) readInputs(ctx context.Context) (warnings []string, err error) {
+	inputs := in.request.Inputs.GetFields()
+	for name := range inputs {
+		// SDKs declare a component's outputs by listing them among its inputs.
+		if !slices.Contains([]string{"source", "config", "outputs", "revision", CallersInput}, name) {
+			return nil, fmt.Errorf("a program takes only source and config: put %s inside config", name)
+		}
+	}
+	if in.inherited, err = decodeCallers(inputs[CallersInput]); err != nil {
+		return nil, err
+	}
+	source, _ := unwrap(inputs["source"])
+	if source == nil && inputs["source"] != nil {
+		return nil, errUnknown
+	}
+	if _, isText := source.GetKind().(*structpb.Value_StringValue); !isText {
+		return nil, errors.New("source is required, and must be text")
+	}
+	in.sources = append(slices.Clone(in.inherited.Sources), source.GetStringValue())
+	if in.line, err = in.runner.Resolver.follow(ctx, in.sources); err != nil {
+		return nil, err
+	}
+	depth, program := depthOf(resource.URN(in.request.Parent))+1, in.line.program()
+	if err := in.line.checkDepth(max(depth, len(in.sources)), in.sources); err != nil {
+		return nil, err
+	}
+	if depth > len(in.sources) && program.Ref.IsLocal() && !filepath.IsAbs(source.GetStringValue()) {
+		return nil, errors.New("a relative source is relative to its calling program, which a transform or a component's plugin has hidden")
+	}
+	if in.config, warnings, err = readConfig(inputs["config"], program.Program); err != nil {
+		return nil, err
+	}
+	logging.AddGlobalSecretFilter(in.config.secrets, "[secret]")
+	return append(warnings, program.Warnings()...), nil
+}
+
+// registerOuter uses exactly the requested type, name and parent, by which the engine delivers the caller's transforms.
+func (in *instance) registerOuter(ctx context.Context) error {
+	request := in.request
+	inputs := maps.Clone(request.Inputs.GetFields())
+	maps.DeleteFunc(inputs, func(name string, _ *structpb.Value) bool { return name != "source" && name != "config" })
+	if in.line != nil {
+		given, isSecret := unwrap(inputs["source"])
+		inputs["source"] = textValue(shown(given.GetStringValue(), in.line[len(in.line)-2].Program.Dir), isSecret)
+	}
+	if config := inputs["config"]; config != nil {
+		inputs["config"] = in.hideDeclaredSecrets(config)
+	}
+	registration := &pulumirpc.RegisterResourceRequest{
+		Type: request.Type, Name: request.Name, Parent: request.Parent, Object: &structpb.Struct{Fields: inputs},
+		Dependencies: in.dependencies, Providers: request.Providers, Aliases: request.Aliases, AliasSpecs: true,
+		Protect: request.Protect, RetainOnDelete: request.RetainOnDelete, DeletedWith: request.DeletedWith,
+		ReplaceWith: request.ReplaceWith, ReplacementTrigger: request.ReplacementTrigger,
+		IgnoreChanges: request.IgnoreChanges, ReplaceOnChanges: request.ReplaceOnChanges,
+		ParentStackTraceHandle: request.StackTraceHandle,
+	}
+	if hooks := request.ResourceHooks; hooks != nil {
+		registration.Hooks = &pulumirpc.RegisterResourceRequest_ResourceHooksBinding{
+			BeforeCreate: hooks.BeforeCreate, AfterCreate: hooks.AfterCreate, BeforeUpdate: hooks.BeforeUpdate,
+			AfterUpdate: hooks.AfterUpdate, BeforeDelete: hooks.BeforeDelete, AfterDelete: hooks.AfterDelete, OnError: hooks.OnError,
+		}
+	}
+	response, err := in.register(ctx, registration)
+	in.outer = resource.URN(response.GetUrn())
+	return err
+}
+
+// hideDeclaredSecrets marks what the program declares secret, however the caller gave it.
+// With the source unknown there is no telling, so all of it is marked.
+func (in *instance) hideDeclaredSecrets(config *structpb.Value) *structpb.Value {
+	if in.line == nil {
+		return secret(config)
+	}
+	config = proto.CloneOf(config)
+	inner, _ := unwrap(config)
+	declared, fields := in.line.program().Program, inner.GetStructValue().GetFields()
+	for name, value := range fields {
+		key, err := program.ParseKey(declared.Name(), name)
+		if _, isSecret := unwrap(value); err == nil && !isSecret && slices.ContainsFunc(declared.Parameters, func(p program.Parameter) bool {
+			return p.Secret && declared.Key(p) == key
+		}) {
+			fields[name] = secret(value)
+		}
+	}
+	return config
+}
+
+func (in *instance) registerScope(ctx context.Context, registration *pulumirpc.RegisterResourceRequest) error {
+	registration.Type, registration.Name, registration.Parent = scopeType(in.outer.Name()), scopeName, string(in.outer)
+	registration.Aliases, registration.AliasSpecs = scopeAliases(in.request), true
+	response, err := in.register(ctx, registration)
+	in.scope = resource.URN(response.GetUrn())
+	return err
+}
+
+// register makes a registration of our own.
+func (in *instance) register(ctx context.Context, request *pulumirpc.RegisterResourceRequest) (*pulumirpc.RegisterResourceResponse, error) {
+	request.AcceptSecrets, request.AcceptResources, request.AcceptsByteString, request.SupportsPartialValues = true, true, true, true
+	return in.monitor.RegisterResource(ctx, request)
+}
+
+func (in *instance) complete(ctx context.Context, urn resource.URN, outputs map[string]*structpb.Value) error {
+	_, err := in.monitor.RegisterResourceOutputs(ctx, &pulumirpc.RegisterResourceOutputsRequest{
+		Urn: string(urn), Outputs: &structpb.Struct{Fields: outputs},
+	})
+	return err
+}
+
+// runToEnd runs the program, and puts its exports into state.
+func (in *instance) runToEnd(ctx context.Context, state map[string]*structpb.Value) error {
+	if err := in.prepare(ctx); err != nil {
+		return err
+	}
+	scope := &pulumirpc.RegisterResourceRequest{Transforms: []*pulumirpc.Callback{in.server.callback(in.applyStackTransforms)}}
+	if err := in.registerScope(ctx, scope); err != nil {
+		return err
+	}
+	exports, err := in.run(ctx)
+	if err != nil {
+		return err
+	}
+	state["outputs"] = object(exports.GetFields())
+	for _, name := range in.request.AdditionalSecretOutputs {
+		if state[name] != nil {
+			state[name] = secret(state[name])
+		}
+	}
+	if err := in.complete(ctx, in.scope, in.providers.record()); err != nil {
+		return err
+	}
+	return in.complete(ctx, in.outer, state)
+}

@@ -1,0 +1,87 @@
+package component
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/types/known/emptypb"
+)
+
+// engineProxy is the engine that a sub-program sees.
+type engineProxy struct {
+	pulumirpc.UnimplementedEngineServer
+	in *instance
+}
+
+func (p *engineProxy) Log(ctx context.Context, request *pulumirpc.LogRequest) (*emptypb.Empty, error) {
+	if request.Urn == "" || request.Urn == string(p.in.scope) {
+		request.Urn = string(p.in.outer)
+	}
+	return p.in.engine.Log(ctx, request)
+}
+
+// SetRootResource is not forwarded: the engine has one slot, which is the root program's.
+func (*engineProxy) SetRootResource(context.Context, *pulumirpc.SetRootResourceRequest) (*pulumirpc.SetRootResourceResponse, error) {
+	return &pulumirpc.SetRootResourceResponse{}, nil
+}
+
+func (p *engineProxy) GetRootResource(context.Context, *pulumirpc.GetRootResourceRequest) (*pulumirpc.GetRootResourceResponse, error) {
+	return &pulumirpc.GetRootResourceResponse{Urn: string(p.in.scope)}, nil
+}
+
+func (p *engineProxy) StartDebugging(ctx context.Context, request *pulumirpc.StartDebuggingRequest) (*emptypb.Empty, error) {
+	return p.in.engine.StartDebugging(ctx, request)
+}
+
+func (p *engineProxy) RequirePulumiVersion(
+	ctx context.Context, request *pulumirpc.RequirePulumiVersionRequest,
+) (*pulumirpc.RequirePulumiVersionResponse, error) {
+	return p.in.engine.RequirePulumiVersion(ctx, request)
+}
+
+// LogSink is a diag.Sink that sends its messages to an engine, without the secrets that this process knows of.
+type LogSink struct {
+	Engine pulumirpc.EngineClient
+	// URN is what messages about no resource are about. It may be empty.
+	URN resource.URN
+	// Ephemeral messages show only while they are current.
+	Ephemeral bool
+}
+
+var severities = map[diag.Severity]pulumirpc.LogSeverity{
+	diag.Debug: pulumirpc.LogSeverity_DEBUG, diag.Info: pulumirpc.LogSeverity_INFO, diag.Infoerr: pulumirpc.LogSeverity_INFO,
+	diag.Warning: pulumirpc.LogSeverity_WARNING, diag.Error: pulumirpc.LogSeverity_ERROR,
+}
+
+// Logf sends a message, unless the engine has gone.
+func (s *LogSink) Logf(severity diag.Severity, message *diag.Diag, args ...any) {
+	text := message.Message
+	if !message.Raw {
+		text = fmt.Sprintf(text, args...)
+	}
+	_, _ = s.Engine.Log(context.Background(), &pulumirpc.LogRequest{
+		Severity: severities[severity], Message: strings.ToValidUTF8(logging.FilterString(text), "\uFFFD"),
+		Urn: string(cmp.Or(message.URN, s.URN)), StreamId: message.StreamID, Ephemeral: s.Ephemeral,
+	})
+}
+
+// Debugf is Logf for debugging.
+func (s *LogSink) Debugf(message *diag.Diag, args ...any) { s.Logf(diag.Debug, message, args...) }
+
+// Infof is Logf for standard output.
+func (s *LogSink) Infof(message *diag.Diag, args ...any) { s.Logf(diag.Info, message, args...) }
+
+// Infoerrf is Logf for standard error.
+func (s *LogSink) Infoerrf(message *diag.Diag, args ...any) { s.Logf(diag.Infoerr, message, args...) }
+
+// Warningf is Logf for a warning.
+func (s *LogSink) Warningf(message *diag.Diag, args ...any) { s.Logf(diag.Warning, message, args...) }
+
+// Errorf is Logf for an error.
+func (s *LogSink) Errorf(message *diag.Diag, args ...any) { s.Logf(diag.Error, message, args...) }

@@ -1,0 +1,176 @@
+package component
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/structpb"
+)
+
+// monitorProxy is the resource monitor that a sub-program sees.
+type monitorProxy struct {
+	passthrough
+	in *instance
+}
+
+// GetDeploymentInfo replaces the config: the engine's answer holds the root's secrets in clear.
+func (p *monitorProxy) GetDeploymentInfo(ctx context.Context, request *emptypb.Empty) (*pulumirpc.DeploymentInfo, error) {
+	info, err := p.monitor.GetDeploymentInfo(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	info.Project, info.Config, info.ConfigSecretKeys = p.in.line.program().Program.Name(), map[string]string{}, nil
+	for key, value := range p.in.config.values {
+		info.Config[key.String()] = value.Text
+		if value.Secret {
+			info.ConfigSecretKeys = append(info.ConfigSecretKeys, key.String())
+		}
+	}
+	// A newer Pulumi CLI may offer calls that this proxy does not have.
+	info.SupportedFeatures = slices.DeleteFunc(info.SupportedFeatures, func(feature pulumirpc.ResourceMonitorFeature) bool {
+		return pulumirpc.ResourceMonitorFeature_name[int32(feature)] == ""
+	})
+	return info, nil
+}
+
+func (p *monitorProxy) parentOr(parent string) string { return cmp.Or(parent, string(p.in.scope)) }
+
+func (p *monitorProxy) RegisterResource(ctx context.Context, request *pulumirpc.RegisterResourceRequest) (*pulumirpc.RegisterResourceResponse, error) {
+	in := p.in
+	if respell(request); request.Type == stackType {
+		return &pulumirpc.RegisterResourceResponse{Urn: string(in.scope), Object: &structpb.Struct{}}, nil
+	}
+	request.Parent = p.parentOr(request.Parent)
+	request.Dependencies = union(request.Dependencies, in.dependencies)
+	repairAliases(ctx, request)
+	rebaseAliases(request.Aliases, in.scope)
+	for i, alias := range request.AliasURNs {
+		request.AliasURNs[i] = rebase(alias, in.scope)
+	}
+	in.qualifyHooks(request.Hooks)
+	in.outbound(request.Object)
+	for i, transform := range request.Transforms {
+		request.Transforms[i] = in.wrapTransform(transform)
+	}
+	chosen := in.providers.chosenFor(request)
+	if err := in.supplyProviders(ctx, request, chosen); err != nil {
+		return nil, err
+	}
+	response, err := p.monitor.RegisterResource(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	in.providers.remember(response.Urn, chosen)
+	in.inbound(response.Object)
+	return response, nil
+}
+
+// RegisterResourceOutputs holds back the program's exports: SDKs register them even when they are failing.
+func (p *monitorProxy) RegisterResourceOutputs(ctx context.Context, request *pulumirpc.RegisterResourceOutputsRequest) (*emptypb.Empty, error) {
+	p.in.outbound(request.Outputs)
+	if request.Urn != string(p.in.scope) {
+		return p.monitor.RegisterResourceOutputs(ctx, request)
+	}
+	p.in.process.mu.Lock()
+	defer p.in.process.mu.Unlock()
+	p.in.process.exports = cmp.Or(request.Outputs, &structpb.Struct{})
+	return &emptypb.Empty{}, nil
+}
+
+// SignalAndWaitForShutdown is never forwarded, since it starts the whole stack's deletes.
+func (p *monitorProxy) SignalAndWaitForShutdown(ctx context.Context, _ *emptypb.Empty) (*emptypb.Empty, error) {
+	if process := &p.in.process; p.in.callbacks.hasHooks() {
+		process.finishedOnce.Do(func() { close(process.finished) })
+		select {
+		case <-p.in.runner.lifetime.Done():
+		case <-ctx.Done():
+		}
+	}
+	return &emptypb.Empty{}, nil
+}
+
+func (p *monitorProxy) ReadResource(ctx context.Context, request *pulumirpc.ReadResourceRequest) (_ *pulumirpc.ReadResourceResponse, err error) {
+	request.Parent = p.parentOr(request.Parent)
+	request.Dependencies = union(request.Dependencies, p.in.dependencies)
+	p.in.outbound(request.Properties)
+	if request.Provider, err = p.in.providerFor(ctx, request.Type, request.Parent, request, &request.Version); err != nil {
+		return nil, err
+	}
+	response, err := p.monitor.ReadResource(ctx, request)
+	p.in.inbound(response.GetProperties())
+	return response, err
+}
+
+func (p *monitorProxy) ExistsResource(ctx context.Context, request *pulumirpc.ExistsResourceRequest) (_ *pulumirpc.ExistsResourceResponse, err error) {
+	request.Parent = p.parentOr(request.Parent)
+	p.in.outbound(request.Properties)
+	if request.Provider, err = p.in.providerFor(ctx, request.Type, request.Parent, request, &request.Version); err != nil {
+		return nil, err
+	}
+	return p.monitor.ExistsResource(ctx, request)
+}
+
+func (p *monitorProxy) Invoke(ctx context.Context, request *pulumirpc.ResourceInvokeRequest) (_ *pulumirpc.ResourceInvokeResponse, err error) {
+	if err := p.in.applyInvokeTransforms(ctx, request); err != nil {
+		return nil, err
+	}
+	request.Parent = p.parentOr(request.Parent)
+	p.in.outbound(request.Args)
+	if request.Provider, err = p.in.providerFor(ctx, request.Tok, request.Parent, request, &request.Version); err != nil {
+		return nil, err
+	}
+	response, err := p.monitor.Invoke(ctx, request)
+	p.in.inbound(response.GetReturn())
+	return response, err
+}
+
+func (p *monitorProxy) Call(ctx context.Context, request *pulumirpc.ResourceCallRequest) (_ *pulumirpc.CallResponse, err error) {
+	p.in.outbound(request.Args)
+	// A method goes to the provider of its resource.
+	if request.Args.GetFields()["__self__"] == nil {
+		if request.Provider, err = p.in.providerFor(ctx, request.Tok, string(p.in.scope), request, &request.Version); err != nil {
+			return nil, err
+		}
+	}
+	response, err := p.monitor.Call(ctx, request)
+	p.in.inbound(response.GetReturn())
+	return response, err
+}
+
+func (p *monitorProxy) RegisterPackage(ctx context.Context, request *pulumirpc.RegisterPackageRequest) (*pulumirpc.RegisterPackageResponse, error) {
+	response, err := p.monitor.RegisterPackage(ctx, request)
+	if err == nil {
+		p.in.providers.packages.Store(response.Ref, request)
+	}
+	return response, err
+}
+
+// RegisterStackTransform is never forwarded, since it would reach the whole stack.
+func (p *monitorProxy) RegisterStackTransform(_ context.Context, transform *pulumirpc.Callback) (*emptypb.Empty, error) {
+	callbacks := &p.in.callbacks
+	callbacks.mu.Lock()
+	defer callbacks.mu.Unlock()
+	callbacks.stackTransforms = append(callbacks.stackTransforms, transform)
+	return &emptypb.Empty{}, nil
+}
+
+func (p *monitorProxy) RegisterStackInvokeTransform(_ context.Context, transform *pulumirpc.Callback) (*emptypb.Empty, error) {
+	callbacks := &p.in.callbacks
+	callbacks.mu.Lock()
+	defer callbacks.mu.Unlock()
+	callbacks.invokeTransforms = append(callbacks.invokeTransforms, transform)
+	return &emptypb.Empty{}, nil
+}
+
+func (p *monitorProxy) RegisterResourceHook(ctx context.Context, request *pulumirpc.RegisterResourceHookRequest) (*emptypb.Empty, error) {
+	request.Name = p.in.addHook(request.Name)
+	return p.monitor.RegisterResourceHook(ctx, request)
+}
+
+func (p *monitorProxy) RegisterErrorHook(ctx context.Context, request *pulumirpc.RegisterErrorHookRequest) (*emptypb.Empty, error) {
+	request.Name = p.in.addHook(request.Name)
+	return p.monitor.RegisterErrorHook(ctx, request)
+}

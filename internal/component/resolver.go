@@ -1,0 +1,178 @@
+package component
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/stackyard-dev/stackyard/internal/checkout"
+	"github.com/stackyard-dev/stackyard/internal/home"
+	"github.com/stackyard-dev/stackyard/internal/source"
+)
+
+const maxDepthDefault = 16
+
+// Resolver finds sub-programs for a whole operation, so that its update gets the revisions that its preview did.
+type Resolver struct {
+	Home home.Dir
+	// Root gives the program at the top, which the first relative source starts from.
+	Root func() (*checkout.Checkout, error)
+	// Pins remembers the revisions of remote sources.
+	Pins Pins
+	// Reserve, if set, is called before anything is rendered into a stack's work folder.
+	Reserve func() error
+
+	opened memo[*checkout.Checkout]
+	placed memo[struct{}]
+}
+
+// memo computes each key's value once, and makes concurrent callers wait for it.
+type memo[T any] struct{ values sync.Map }
+
+func (m *memo[T]) get(key string, compute func() (T, error)) (T, error) {
+	once, _ := m.values.LoadOrStore(key, sync.OnceValues(compute))
+	return once.(func() (T, error))()
+}
+
+// lineage is a sub-program and its callers, the root first.
+type lineage []*checkout.Checkout
+
+func (l lineage) program() *checkout.Checkout { return l[len(l)-1] }
+
+// follow opens each source of a chain from the program before it.
+func (r *Resolver) follow(ctx context.Context, sources []string) (lineage, error) {
+	root, err := r.Root()
+	if err != nil {
+		return nil, err
+	}
+	line := lineage{root}
+	for i, text := range sources {
+		next, err := r.open(ctx, line.program(), text)
+		if err != nil {
+			return nil, err
+		}
+		for _, caller := range line {
+			if sameFolder(caller.Program.Dir, next.Program.Dir) {
+				return nil, fmt.Errorf("the programs run each other in a cycle: %s", append(line, next).describe(sources[:i+1]))
+			}
+		}
+		line = append(line, next)
+	}
+	return line, nil
+}
+
+func sameFolder(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
+func (l lineage) describe(sources []string) string {
+	links := []string{l[0].Program.Name()}
+	for i, text := range sources {
+		links = append(links, fmt.Sprintf("%s (%s)", l[i+1].Program.Name(), shown(text, l[i].Program.Dir)))
+	}
+	return strings.Join(links, " -> ")
+}
+
+// shown is a source as its program wrote it, unless that could hold a credential.
+func shown(text, baseDir string) string {
+	if ref, err := source.Parse(text, baseDir); err == nil && !ref.IsLocal() {
+		return ref.String()
+	}
+	return text
+}
+
+func (l lineage) checkDepth(depth int, sources []string) error {
+	limit := maxDepthDefault
+	if text := os.Getenv("STACKYARD_MAX_NESTING"); text != "" {
+		var err error
+		if limit, err = strconv.Atoi(text); err != nil || limit < 1 {
+			return fmt.Errorf("STACKYARD_MAX_NESTING is %q: give a number of at least 1", text)
+		}
+	}
+	if depth > limit {
+		return fmt.Errorf("sub-programs nest more than %d deep (STACKYARD_MAX_NESTING): %s", limit, l.describe(sources))
+	}
+	return nil
+}
+
+func (r *Resolver) open(ctx context.Context, caller *checkout.Checkout, text string) (*checkout.Checkout, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, errors.New("source is empty: name a folder, a git repository, an archive or an OCI artifact")
+	}
+	ref, err := source.Parse(text, caller.Program.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if ref.Kind == source.Folder && caller.Ref.Kind != source.Folder && !filepath.IsAbs(text) {
+		return r.opened.get(caller.Ref.String()+"\x00"+filepath.Join(caller.Tree.Dir, text), func() (*checkout.Checkout, error) {
+			return caller.Neighbour(text)
+		})
+	}
+	return r.fetch(ctx, ref)
+}
+
+// Peek reads the program that text names from baseDir, at the revision that its instances will get.
+func (r *Resolver) Peek(ctx context.Context, text, baseDir string) (*checkout.Checkout, error) {
+	ref, err := source.Parse(text, baseDir)
+	if err != nil {
+		return nil, err
+	}
+	return r.fetch(ctx, ref)
+}
+
+func (r *Resolver) fetch(ctx context.Context, ref source.Ref) (*checkout.Checkout, error) {
+	return r.opened.get(ref.String(), func() (opened *checkout.Checkout, err error) {
+		open := func(revision string) (string, error) {
+			if opened, err = checkout.Open(ctx, r.Home, checkout.Request{Ref: ref, Revision: revision}); err != nil {
+				return "", err
+			}
+			return opened.Tree.Revision, nil
+		}
+		if ref.Kind == source.Folder {
+			_, err = open("")
+		} else {
+			err = r.Pins.with(ctx, ref.String(), open)
+		}
+		return opened, err
+	})
+}
+
+// place gives each program of a lineage its folder. All instances of a program in one stack share it.
+func (r *Resolver) place(ctx context.Context, line lineage, project, stack string) error {
+	for i, program := range line[1:] {
+		key := program.Ref.String() + "\x00" + program.Tree.Dir
+		_, err := r.placed.get(fmt.Sprintf("%p", program), func() (struct{}, error) {
+			if program.InPlace() || program.PlaceBeside(line[i]) {
+				return struct{}{}, nil
+			}
+			name := fmt.Sprintf("%s-%.6x", program.Program.Name(), sha256.Sum256([]byte(key)))
+			return struct{}{}, r.render(ctx, program, filepath.Join(r.Home.Work(project, stack), "programs", name))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Resolver) render(ctx context.Context, program *checkout.Checkout, workDir string) error {
+	if r.Reserve != nil {
+		if err := r.Reserve(); err != nil {
+			return err
+		}
+	}
+	release, err := home.Lock(ctx, workDir, nil)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return program.Place(workDir)
+}

@@ -1,0 +1,104 @@
+// Package component runs a whole Pulumi program as a component resource of another.
+//
+// Each instance registers two components: the one that was asked for, and under it a scope that stands in
+// for the sub-program's root stack. The sub-program talks to a proxy, which fits its requests into that scope.
+package component
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/pulumi/pulumi/pkg/v3/registry"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+
+	"github.com/stackyard-dev/stackyard/internal/language"
+)
+
+// The package that serves sub-programs, and their type.
+const (
+	Package     = language.OwnPackage
+	ProgramType = Package + ":index:Program"
+)
+
+var errCancelled = errors.New("cancelled")
+
+// Setup is what the sub-programs of one run of the engine share.
+type Setup struct {
+	Resolver  *Resolver
+	Launchers *language.Launchers
+	Registry  registry.Registry
+	// Plugins is the root program's plugin context.
+	Plugins *plugin.Context
+	// Embedded is false under Pulumi's own CLI, whose plugin host is out of our reach.
+	Embedded bool
+}
+
+// Runner constructs sub-programs, and keeps those with hooks alive until the deployment ends.
+type Runner struct {
+	Setup
+
+	// lifetime ends with Cancel.
+	lifetime context.Context
+	cancel   context.CancelCauseFunc
+
+	mu        sync.Mutex
+	closed    bool
+	instances []*instance
+}
+
+// NewRunner returns a runner that must be closed.
+func NewRunner(setup Setup) *Runner {
+	r := &Runner{Setup: setup}
+	r.lifetime, r.cancel = context.WithCancelCause(context.Background())
+	return r
+}
+
+// Construct runs the sub-program that the request's source and config describe.
+// Any error makes the engine stop before it deletes anything.
+func (r *Runner) Construct(ctx context.Context, request *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.lifetime, cancel)()
+	in, err := r.newInstance(request)
+	if err != nil {
+		return nil, err
+	}
+	response, err := in.construct(ctx)
+	if r.lifetime.Err() != nil {
+		return nil, errCancelled
+	}
+	return response, err
+}
+
+func (r *Runner) newInstance(request *pulumirpc.ConstructRequest) (*instance, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return nil, errCancelled
+	}
+	in, err := newInstance(r, request)
+	if err == nil {
+		r.instances = append(r.instances, in)
+	}
+	return in, err
+}
+
+// Cancel interrupts the sub-programs that are running, and lets those that wait end.
+func (r *Runner) Cancel() { r.cancel(errCancelled) }
+
+// Close returns when every sub-program has ended.
+func (r *Runner) Close() error {
+	r.Cancel()
+	r.mu.Lock()
+	instances := r.instances
+	r.instances, r.closed = nil, true
+	r.mu.Unlock()
+	var closing sync.WaitGroup
+	for _, in := range instances {
+		closing.Go(in.close)
+	}
+	closing.Wait()
+	return nil
+}

@@ -1,0 +1,106 @@
+package component
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/protobuf/proto"
+)
+
+// handler answers a callback from the engine.
+type handler func(ctx context.Context, request []byte) (proto.Message, error)
+
+// server is one proxy's listener on loopback, its callbacks and its connections.
+type server struct {
+	pulumirpc.UnimplementedCallbacksServer
+	address string
+	grpc    *grpc.Server
+
+	mu          sync.Mutex
+	handlers    map[string]handler
+	connections map[string]*grpc.ClientConn
+}
+
+func newServer() *server {
+	return &server{handlers: map[string]handler{}, connections: map[string]*grpc.ClientConn{}}
+}
+
+func (s *server) start(register func(*grpc.Server)) error {
+	handle, err := rpcutil.ServeWithOptions(rpcutil.ServeOptions{Init: func(server *grpc.Server) error {
+		s.grpc = server
+		pulumirpc.RegisterCallbacksServer(server, s)
+		register(server)
+		return nil
+	}})
+	s.address = fmt.Sprintf("127.0.0.1:%d", handle.Port)
+	return err
+}
+
+func (s *server) dial(address string) (*grpc.ClientConn, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.connections[address] == nil {
+		conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), rpcutil.GrpcChannelOptions())
+		if err != nil {
+			return nil, err
+		}
+		s.connections[address] = conn
+	}
+	return s.connections[address], nil
+}
+
+func (s *server) close() {
+	s.grpc.Stop()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, conn := range s.connections {
+		_ = conn.Close()
+	}
+}
+
+// callback lets the engine call handle.
+func (s *server) callback(handle handler) *pulumirpc.Callback {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	token := strconv.Itoa(len(s.handlers))
+	s.handlers[token] = handle
+	return &pulumirpc.Callback{Target: s.address, Token: token, AcceptsByteString: true}
+}
+
+func (s *server) Invoke(ctx context.Context, request *pulumirpc.CallbackInvokeRequest) (*pulumirpc.CallbackInvokeResponse, error) {
+	s.mu.Lock()
+	handle := s.handlers[request.Token]
+	s.mu.Unlock()
+	if handle == nil {
+		return nil, fmt.Errorf("no callback %q", request.Token)
+	}
+	answer, err := handle(ctx, request.Request)
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := proto.Marshal(answer)
+	return &pulumirpc.CallbackInvokeResponse{Response: encoded}, err
+}
+
+// call invokes a callback of the sub-program.
+func (s *server) call(ctx context.Context, callback *pulumirpc.Callback, request, response proto.Message) error {
+	conn, err := s.dial(callback.Target)
+	if err != nil {
+		return err
+	}
+	encoded, err := proto.Marshal(request)
+	if err != nil {
+		return err
+	}
+	answer, err := pulumirpc.NewCallbacksClient(conn).Invoke(ctx, &pulumirpc.CallbackInvokeRequest{Token: callback.Token, Request: encoded})
+	if err != nil {
+		return err
+	}
+	return proto.Unmarshal(answer.Response, response)
+}

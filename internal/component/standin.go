@@ -1,0 +1,217 @@
+package component
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver"
+	registry "github.com/pulumi/pulumi/pkg/v3/resource/deploy/providers"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	references "github.com/pulumi/pulumi/sdk/v3/go/common/providers"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/stackyard-dev/stackyard/internal/language"
+)
+
+// packageUse says which plugin serves a package. A scope's state holds some, as JSON.
+type packageUse struct {
+	Package   string            `json:"package"`
+	Version   string            `json:"version,omitempty"`
+	URL       string            `json:"url,omitempty"`
+	Checksums map[string][]byte `json:"checksums,omitempty"`
+	// Plugin and Parameter are set for a parameterized package, whose Version is the plugin's.
+	Plugin           string `json:"plugin,omitempty"`
+	Parameter        []byte `json:"parameter,omitempty"`
+	ParameterVersion string `json:"parameterVersion,omitempty"`
+}
+
+// describeUse reads a request, and fills in its version from the program's dependencies, as the engine does for the root.
+func (in *instance) describeUse(pkg string, request providerRequest, version *string) (packageUse, error) {
+	if stored, ok := in.providers.packages.Load(request.GetPackageRef()); ok {
+		registered := stored.(*pulumirpc.RegisterPackageRequest)
+		use := packageUse{Package: registered.Name, Version: registered.Version, URL: registered.DownloadUrl, Checksums: registered.Checksums}
+		if parameter := registered.Parameterization; parameter != nil {
+			use.Package, use.Plugin, use.Parameter, use.ParameterVersion = parameter.Name, registered.Name, parameter.Value, parameter.Version
+		}
+		return use, nil
+	}
+	use := packageUse{Package: pkg, Version: *version, URL: request.GetPluginDownloadURL(), Checksums: request.GetPluginChecksums()}
+	if use.Version != "" || pkg == Package || language.DynamicRuntime(pkg) != "" {
+		return use, nil
+	}
+	required, err := in.requiredPackage(pkg)
+	if required != nil && required.Version != nil && required.Parameterization == nil {
+		*version = required.Version.String()
+		use.Version = *version
+	}
+	return use, err
+}
+
+func (in *instance) requiredPackage(pkg string) (*workspace.PackageDescriptor, error) {
+	required, err := in.process.required()
+	if i := slices.IndexFunc(required, func(p workspace.PackageDescriptor) bool { return p.PackageName() == pkg }); i >= 0 {
+		return &required[i], nil
+	}
+	return nil, err
+}
+
+// defaultName is the name that the engine would give the package's default provider.
+func (u packageUse) defaultName() string {
+	var version *semver.Version
+	if parsed, err := semver.ParseTolerant(cmp.Or(u.ParameterVersion, u.Version)); err == nil {
+		version = &parsed
+	}
+	return registry.NewProviderRequest(tokens.Package(u.Package), version, strings.TrimSuffix(u.URL, "/"), nil, nil).DefaultName()
+}
+
+// fill makes a registration use the package.
+func (in *instance) fill(ctx context.Context, request *pulumirpc.RegisterResourceRequest, use packageUse) error {
+	if use.Plugin == "" {
+		request.Version, request.PluginDownloadURL, request.PluginChecksums = use.Version, use.URL, use.Checksums
+		return nil
+	}
+	registered, err := in.monitor.RegisterPackage(ctx, &pulumirpc.RegisterPackageRequest{
+		Name: use.Plugin, Version: use.Version, DownloadUrl: use.URL, Checksums: use.Checksums,
+		Parameterization: &pulumirpc.Parameterization{Name: use.Package, Version: use.ParameterVersion, Value: use.Parameter},
+	})
+	request.PackageRef = registered.GetRef()
+	return err
+}
+
+// configuredPackages lists the namespaces, other than the program's own, that have settings.
+func (in *instance) configuredPackages() []string {
+	packages := slices.Collect(maps.Keys(in.inherited.Settings))
+	for key := range in.config.values {
+		packages = append(packages, key.Namespace())
+	}
+	return slices.DeleteFunc(union(packages, nil), func(pkg string) bool {
+		return pkg == "pulumi" || pkg == in.line.program().Program.Name() || len(in.settingsOf(pkg)) == 0
+	})
+}
+
+// settingsOf lays the instance's settings for a provider over those of its callers.
+// The program's defaults yield to a provider that the caller passed: that was a choice, and they are not.
+func (in *instance) settingsOf(pkg string) settings {
+	merged := settings{}
+	maps.Copy(merged, in.inherited.Settings[pkg])
+	for key, value := range in.config.values {
+		if key.Namespace() == pkg && (in.config.given[key] || in.request.Providers[pkg] == "") {
+			merged[key.Name()] = setting{Text: value.Text, Secret: value.Secret}
+		}
+	}
+	return merged
+}
+
+// defaultProvider returns the provider of resources for which the sub-program chose none, or "" for the root's default.
+func (in *instance) defaultProvider(ctx context.Context, use packageUse) (string, error) {
+	key, dynamic := use.Package+"/"+use.defaultName(), language.DynamicRuntime(use.Package)
+	if dynamic == "" && len(in.settingsOf(use.Package)) == 0 {
+		in.providers.defaults.Store(key, use)
+		return in.request.Providers[use.Package], nil
+	}
+	if dynamic != "" && (!in.runner.Embedded || !language.Builtin(dynamic)) {
+		return "", fmt.Errorf("the sub-program %s has dynamic resources, which Pulumi's own plugins would run in the root program's folder: "+
+			"deploy this stack with `stackyard up` and its own launchers", in.line.program().Program.Name())
+	}
+	return in.providers.standIns.get(key, func() (string, error) { return in.registerStandIn(context.WithoutCancel(ctx), use) })
+}
+
+// registerStandIn makes a provider under the scope, since default providers read only the root's config.
+func (in *instance) registerStandIn(ctx context.Context, use packageUse) (string, error) {
+	inputs, err := in.standInInputs(ctx, use.Package)
+	if err != nil {
+		return "", err
+	}
+	request := &pulumirpc.RegisterResourceRequest{
+		Type: string(references.MakeProviderType(tokens.Package(use.Package))), Name: use.defaultName(), Custom: true,
+		Parent: string(in.scope), Object: &structpb.Struct{Fields: inputs}, Dependencies: in.dependencies,
+		// A new version of the plugin makes a new provider, and the old one must be free to go.
+		Protect: new(false), RetainOnDelete: new(false),
+	}
+	if err := in.fill(ctx, request, use); err != nil {
+		return "", err
+	}
+	response, err := in.register(ctx, request)
+	return referenceTo(response), err
+}
+
+func referenceTo(provider *pulumirpc.RegisterResourceResponse) string {
+	return provider.GetUrn() + "::" + cmp.Or(provider.GetId(), plugin.UnknownStringValue)
+}
+
+func (in *instance) standInInputs(ctx context.Context, pkg string) (map[string]*structpb.Value, error) {
+	inputs := map[string]*structpb.Value{}
+	if language.DynamicRuntime(pkg) != "" {
+		// A dynamic provider gets all of its program's config.
+		for key, value := range in.config.values {
+			inputs[key.String()] = textValue(value.Text, value.Secret)
+		}
+		inputs[callersSetting] = callers{Sources: in.sources}.encode()
+		return inputs, nil
+	}
+	if passed := in.request.Providers[pkg]; passed != "" {
+		if err := in.copyProvider(ctx, passed, inputs); err != nil {
+			return nil, err
+		}
+	} else {
+		for key, text := range in.request.Config {
+			if name, ok := strings.CutPrefix(key, pkg+":"); ok {
+				inputs[name] = textValue(text, slices.Contains(in.request.ConfigSecretKeys, key))
+			}
+		}
+	}
+	for name, value := range in.settingsOf(pkg) {
+		inputs[name] = textValue(value.Text, value.Secret)
+	}
+	return inputs, nil
+}
+
+// copyProvider takes a provider's settings, so that a new region does not also mean other credentials.
+func (in *instance) copyProvider(ctx context.Context, provider string, inputs map[string]*structpb.Value) error {
+	reference, err := references.ParseReference(provider)
+	if err != nil {
+		return err
+	}
+	response, err := in.monitor.Invoke(ctx, &pulumirpc.ResourceInvokeRequest{
+		Tok: "pulumi:pulumi:getResource", AcceptResources: true,
+		Args: withField(nil, "urn", structpb.NewStringValue(string(reference.URN()))),
+	})
+	if err != nil {
+		return fmt.Errorf("reading the settings of provider %s: %w", reference.URN().Name(), err)
+	}
+	for name, value := range response.Return.GetFields()["state"].GetStructValue().GetFields() {
+		if name != "version" && name != "pluginDownloadURL" && !strings.HasPrefix(name, "__") {
+			inputs[name] = value
+		}
+	}
+	return nil
+}
+
+// recordedUses is the output of a scope that lists packages for a replay.
+const recordedUses = "__packages"
+
+// record gives a scope's outputs: those default providers in use whose names do not tell their plugin.
+func (p *providers) record() map[string]*structpb.Value {
+	uses := map[string]packageUse{}
+	p.defaults.Range(func(key, stored any) bool {
+		use := stored.(packageUse)
+		if use.Plugin != "" || use.URL != "" || strings.ContainsAny(use.Version, "-+") {
+			uses[key.(string)] = use
+		}
+		return true
+	})
+	if len(uses) == 0 {
+		return nil
+	}
+	// Text and bytes can always be encoded.
+	content, _ := json.Marshal(uses)
+	return map[string]*structpb.Value{recordedUses: structpb.NewStringValue(string(content))}
+}

@@ -1,0 +1,123 @@
+package component
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
+	"google.golang.org/protobuf/types/known/structpb"
+)
+
+// The proxy edits values in their wire form, so that whatever it does not know passes through unchanged.
+
+var keepAll = plugin.MarshalOptions{KeepUnknowns: true, KeepSecrets: true, KeepResources: true, KeepOutputValues: true}
+
+func object(fields map[string]*structpb.Value) *structpb.Value {
+	return structpb.NewStructValue(&structpb.Struct{Fields: fields})
+}
+
+func secret(value *structpb.Value) *structpb.Value {
+	return object(map[string]*structpb.Value{sig.Key: structpb.NewStringValue(sig.Secret), "value": value})
+}
+
+func textValue(text string, isSecret bool) *structpb.Value {
+	if isSecret {
+		return secret(structpb.NewStringValue(text))
+	}
+	return structpb.NewStringValue(text)
+}
+
+func unknown() *structpb.Value { return structpb.NewStringValue(plugin.UnknownStringValue) }
+
+func signature(value *structpb.Value) string {
+	return value.GetStructValue().GetFields()[sig.Key].GetStringValue()
+}
+
+// unwrap takes off the wrappers that carry secrecy and dependencies. An unknown value gives nil.
+func unwrap(value *structpb.Value) (inner *structpb.Value, isSecret bool) {
+	for kind := signature(value); kind == sig.Secret || kind == sig.OutputValue; kind = signature(value) {
+		fields := value.GetStructValue().Fields
+		isSecret = isSecret || kind == sig.Secret || fields["secret"].GetBoolValue()
+		value = fields["value"]
+	}
+	if value.GetStringValue() == plugin.UnknownStringValue {
+		return nil, isSecret
+	}
+	return value, isSecret
+}
+
+// edit replaces each text, asset and archive in a struct by what change returns for it.
+func edit(fields *structpb.Struct, change func(value *structpb.Value, isSecret bool) *structpb.Value) {
+	var visit func(value *structpb.Value, isSecret bool) *structpb.Value
+	visit = func(value *structpb.Value, isSecret bool) *structpb.Value {
+		inner := value.GetStructValue().GetFields()
+		switch kind := signature(value); kind {
+		case sig.Secret, sig.OutputValue:
+			if wrapped := inner["value"]; wrapped != nil {
+				inner["value"] = visit(wrapped, isSecret || kind == sig.Secret || inner["secret"].GetBoolValue())
+			}
+		case sig.AssetSig, sig.ArchiveSig:
+			return change(value, isSecret)
+		case "":
+			for key, field := range inner {
+				inner[key] = visit(field, isSecret)
+			}
+			for i, item := range value.GetListValue().GetValues() {
+				value.GetListValue().Values[i] = visit(item, isSecret)
+			}
+			if value.GetStringValue() != "" {
+				return change(value, isSecret)
+			}
+		}
+		return value
+	}
+	visit(structpb.NewStructValue(fields), false)
+}
+
+// eachAsset calls do with the fields of an asset, or of an archive and all that it holds.
+func eachAsset(value *structpb.Value, do func(fields map[string]*structpb.Value)) {
+	if fields := value.GetStructValue().GetFields(); fields != nil {
+		do(fields)
+		for _, member := range fields["assets"].GetStructValue().GetFields() {
+			eachAsset(member, do)
+		}
+	}
+}
+
+// outbound prepares values that leave the sub-program. Its asset paths become absolute, since the engine reads
+// them from the root's folder, and secrets that it read with a plain config.get become secret again.
+func (in *instance) outbound(fields *structpb.Struct) {
+	edit(fields, func(value *structpb.Value, isSecret bool) *structpb.Value {
+		leaks := in.config.reveals(value.GetStringValue())
+		eachAsset(value, func(asset map[string]*structpb.Value) {
+			leaks = leaks || in.config.reveals(asset["text"].GetStringValue())
+			if path := asset["path"].GetStringValue(); path != "" && !filepath.IsAbs(path) {
+				absolute := filepath.Join(in.info.ProgramDirectory(), path)
+				in.assetPaths.Store(absolute, path)
+				asset["path"] = structpb.NewStringValue(absolute)
+			}
+		})
+		if leaks && !isSecret {
+			return secret(value)
+		}
+		return value
+	})
+}
+
+// inbound gives the sub-program back its asset paths as it wrote them.
+func (in *instance) inbound(fields *structpb.Struct) {
+	edit(fields, func(value *structpb.Value, _ bool) *structpb.Value {
+		eachAsset(value, func(asset map[string]*structpb.Value) {
+			if written, ok := in.assetPaths.Load(asset["path"].GetStringValue()); ok {
+				asset["path"] = structpb.NewStringValue(written.(string))
+			}
+		})
+		return value
+	})
+}
+
+func packageOf(token string) string {
+	pkg, _, _ := strings.Cut(token, ":")
+	return pkg
+}

@@ -1,0 +1,48 @@
+// Package stackyard runs another Pulumi program, in any language, as a component of this one.
+package stackyard
+
+import (
+	"errors"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+// Program is an unedited Pulumi program whose resources are part of this stack.
+type Program struct {
+	pulumi.ResourceState
+
+	// Outputs are the program's exports.
+	Outputs pulumi.MapOutput `pulumi:"outputs"`
+	// Revision is the commit or the content digest that the source resolved to.
+	Revision pulumi.StringOutput `pulumi:"revision"`
+}
+
+// ProgramArgs says which program to run, and how.
+type ProgramArgs struct {
+	// Source is a folder, a git repository, an archive or an OCI artifact.
+	// A relative path starts from the calling program.
+	Source pulumi.StringInput
+	// Config is all the config that the program sees.
+	Config pulumi.MapInput
+}
+
+// NewProgram registers a sub-program.
+func NewProgram(ctx *pulumi.Context, name string, args *ProgramArgs, opts ...pulumi.ResourceOption) (*Program, error) {
+	if args == nil || args.Source == nil {
+		return nil, errors.New("a Program needs a Source")
+	}
+	inputs := pulumi.Map{"source": args.Source}
+	if args.Config != nil {
+		inputs["config"] = args.Config
+	}
+	var program Program
+	if err := ctx.RegisterRemoteComponentResource("stackyard:index:Program", name, inputs, &program, opts...); err != nil {
+		return nil, err
+	}
+	return &program, nil
+}
+
+// Output is one of the program's exports, or nil if it has none of that name.
+func (p *Program) Output(name string) pulumi.AnyOutput {
+	return p.Outputs.ApplyT(func(outputs map[string]any) any { return outputs[name] }).(pulumi.AnyOutput)
+}

@@ -1,0 +1,21 @@
+import * as pulumi from "@pulumi/pulumi";
+
+export interface ProgramArgs {
+  /** A folder, a git repository, an archive or an OCI artifact. A relative path starts from the calling program. */
+  source: pulumi.Input<string>;
+  /** All the config that the program sees. */
+  config?: pulumi.Input<Record<string, unknown>>;
+}
+
+/** An unedited Pulumi program, in any language, whose resources are part of this stack. */
+export declare class Program extends pulumi.ComponentResource {
+  /** The program's exports. */
+  readonly outputs: pulumi.Output<Record<string, unknown>>;
+  /** The commit or the content digest that the source resolved to. */
+  readonly revision: pulumi.Output<string>;
+
+  constructor(name: string, args: ProgramArgs, opts?: pulumi.ComponentResourceOptions);
+
+  /** One of the program's exports, or undefined if it has none of that name. */
+  output<T = unknown>(name: string): pulumi.Output<T>;
+}

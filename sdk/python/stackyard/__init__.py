@@ -1,0 +1,40 @@
+"""Run another Pulumi program, in any language, as a component of this one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import pulumi
+
+__all__ = ["Program"]
+
+
+class Program(pulumi.ComponentResource):
+    """An unedited Pulumi program whose resources are part of this stack.
+
+    :param source: A folder, a git repository, an archive or an OCI artifact.
+        A relative path starts from the calling program.
+    :param config: All the config that the program sees.
+    """
+
+    outputs: pulumi.Output[Mapping[str, Any]]
+    """The program's exports."""
+
+    revision: pulumi.Output[str]
+    """The commit or the content digest that the source resolved to."""
+
+    def __init__(
+        self,
+        resource_name: str,
+        source: pulumi.Input[str],
+        config: pulumi.Input[Mapping[str, Any]] | None = None,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        # Naming the outputs among the inputs is how a remote component gets them as attributes.
+        inputs = {"source": source, "config": config, "outputs": None, "revision": None}
+        super().__init__("stackyard:index:Program", resource_name, inputs, opts, remote=True)
+
+    def output(self, name: str) -> pulumi.Output[Any]:
+        """One of the program's exports, or None if it has none of that name."""
+        return self.outputs.apply(lambda outputs: outputs.get(name))

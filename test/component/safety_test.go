@@ -1,0 +1,187 @@
+package component_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/testkit"
+)
+
+func TestFailingChildKeepsItsResources(t *testing.T) {
+	// The root swallows what it can, and has dropped a resource of its own.
+	m := machine(t, jsProgram("root", `
+process.on("unhandledRejection", () => {});
+if (config.require("how") === "well") file("own", "own.txt", "own");
+new Program("child", { source: "./child", config: { how: config.require("how") } });`), jsProgram("child", `
+const how = config.require("how");
+if (how === "well") file("second", "second.txt", "second");
+if (how === "throw") throw new Error("the child's own words");
+if (how === "resource") exports.failed = thing("failing", { fail: true }).id;
+exports.first = file("first", "first.txt", "first").id.apply(() => {
+  if (how === "kill") process.kill(process.pid, "SIGKILL");
+  if (how === "quit") process.reallyExit(0);
+});`))
+	m.Up("root", "-c", "how=well")
+	deployed := m.Deployed(stack)
+	require.Len(t, deployed, 3)
+
+	for how, cause := range map[string]string{
+		"throw": "the child's own words", "kill": "signal: killed", "quit": "ended before it had finished",
+	} {
+		require.Contains(t, m.FailUp("root", "-c", "how="+how, "--continue-on-error"), cause)
+		require.Equal(t, deployed, m.Deployed(stack), how)
+	}
+	require.Contains(t, m.FailUp("root", "-c", "how=resource"), "told to fail")
+	require.Equal(t, deployed, m.Deployed(stack))
+
+	require.NoError(t, os.RemoveAll(m.Path("root", "child")))
+	require.Contains(t, m.FailUp("root", "-c", "how=well"), "child")
+	require.Equal(t, deployed, m.Deployed(stack))
+}
+
+func TestFailingChildInEachLanguage(t *testing.T) {
+	t.Parallel()
+	for language, breakIt := range map[string]func(files) files{
+		"yaml": func(f files) files {
+			return files{"Pulumi.yaml": "name: child\nruntime: yaml\noutputs: {echo: {fn::readFile: ./missing}}"}
+		},
+		"python": func(files) files { return pythonProgram("child", "raise ValueError('missing')") },
+		"go": func(f files) files {
+			return files{"main.go": strings.Replace(f["main.go"], `Require(ctx, "text")`, `Require(ctx, "missing")`, 1)}
+		},
+	} {
+		t.Run(language, func(t *testing.T) {
+			child := children(t)[language]
+			m := machine(t, calling("{name: child, text: kept}", ""), child)
+			m.Up("root")
+			m.Write("root/child", breakIt(child))
+			require.Contains(t, m.FailUp("root"), "missing")
+			require.Equal(t, files{"child.txt": "kept"}, m.Deployed(stack))
+		})
+	}
+}
+
+// richChild has every kind of resource that a replay must keep.
+var richChild = yamlProgram("child", `
+config:
+	text: {type: string}
+resources:
+	thing: {type: probe:index:Thing, properties: {value: {fn::secret: "${text}"}}}
+	pinned: {type: stackyard:index:File, properties: {path: pinned.txt, content: "${text}"}, options: {version: 1.0.0}}
+	read: {type: probe:index:Thing, get: {id: existing}}
+	own: {type: pulumi:providers:probe, properties: {region: own}}
+	chosen: {type: probe:index:Thing, properties: {value: "${thing.value}"}, options: {provider: "${own}", parent: "${thing}"}}
+	box: {type: probe:index:Box}
+	nested: {type: stackyard:index:Program, properties: {source: ../nested, config: {probe:region: south}}}
+outputs:
+	echo: ${text}`)
+
+// unknownRoot gives its child a value that is unknown whenever the resource that the config names is new.
+func unknownRoot(t *testing.T) *testkit.Machine {
+	m := machine(t, jsProgram("root", `
+const input = thing(config.require("input"), { value: config.require("input"), fail: config.getBoolean("fail") });
+const transforms = [({ type, props, opts }) =>
+  type === "stackyard:index:File" ? { props: { ...props, content: props.content + "!" }, opts } : undefined];
+const child = new Program("child", { source: "./child", config: { text: input.late } }, { transforms });
+exports.echo = child.output("echo");`), richChild)
+	m.Write("root/nested", thingChild)
+	return m
+}
+
+func TestUnknownConfigInAPreviewDeletesNothing(t *testing.T) {
+	m := unknownRoot(t)
+	first := m.Do("up", "root", "-s", "dev", "-c", "input=one")
+	require.Contains(t, first.Log, "not known yet")
+	require.Equal(t, "one", first.Outputs["echo"])
+
+	preview := m.Do("preview", "root", "-s", "dev", "-c", "input=two")
+	// The input is swapped and the component's own config changes. All under it stays.
+	require.Equal(t, map[string]int{"create": 1, "delete": 1, "update": 1, "same": first.Changes["create"] - 2}, preview.Changes, preview.Log)
+	require.Equal(t, "[unknown]", preview.Outputs["echo"])
+
+	require.Equal(t, "two", m.Do("up", "root", "-s", "dev", "-c", "input=two").Outputs["echo"])
+	require.Equal(t, files{"pinned.txt": "two!"}, m.Deployed(stack))
+}
+
+func TestUnknownConfigInARealUpdateDeletesNothing(t *testing.T) {
+	m := unknownRoot(t)
+	m.Up("root", "-c", "input=one")
+	children := func() (urns []string) {
+		for _, resource := range m.State(stack).Resources {
+			if strings.Contains(string(resource.URN), "stackyard:scope:") {
+				urns = append(urns, string(resource.URN))
+			}
+		}
+		return urns
+	}
+	before, log := children(), m.ProbeLog()
+	requireKept := func() {
+		t.Helper()
+		require.ElementsMatch(t, before, children())
+		require.Equal(t, files{"pinned.txt": "one!"}, m.Deployed(stack))
+		require.Subset(t, append(log, "delete one"), m.ProbeLog())
+	}
+
+	// The new input is not a target, so it is not created.
+	targeted := m.Start(m.Command("up", "root", "-s", "dev", "--skip-preview", "-c", "input=two", "--target", urn("stackyard:index:Program$**")))()
+	require.Contains(t, targeted.String(), "not known yet")
+	requireKept()
+
+	m.FailUp("root", "-c", "input=two", "-c", "fail=true", "--continue-on-error")
+	requireKept()
+
+	require.Equal(t, "two", m.Up("root", "-c", "fail=false").Outputs["echo"])
+}
+
+func TestCycleFailsAtOnce(t *testing.T) {
+	m := machine(t, calling("{}", ""), yamlProgram("ping", `
+resources:
+	next: {type: stackyard:index:Program, properties: {source: ../pong}}`))
+	m.Write("root/pong", yamlProgram("pong", `
+resources:
+	next: {type: stackyard:index:Program, properties: {source: ../child}}`))
+	require.Contains(t, m.FailUp("root"), "cycle: root -> ping (./child) -> pong (../pong) -> ping (../child)")
+}
+
+func TestNestingHasALimit(t *testing.T) {
+	m := machine(t, calling("{}", ""), nil)
+	for level := range 3 {
+		m.Write("root"+strings.Repeat("/child", level+1), files{
+			"Pulumi.yaml": strings.Replace(calling("{}", "")["Pulumi.yaml"], "name: root", fmt.Sprint("name: level", level+1), 1),
+		})
+	}
+	m.Env["STACKYARD_MAX_NESTING"] = "2"
+	require.Contains(t, m.FailUp("root"),
+		"more than 2 deep (STACKYARD_MAX_NESTING): root -> level1 (./child) -> level2 (./child) -> level3 (./child)")
+}
+
+func TestCancellationReachesTheChild(t *testing.T) {
+	gate := testkit.NewGate(t)
+	m := machine(t, calling(`{gate: "${gate}"}`, ""), jsProgram("child", `
+if (config.require("gate") === "none") {
+  file("earlier", "earlier.txt", "earlier");
+} else {
+  process.on("SIGINT", () => { note("interrupted"); process.reallyExit(0); });
+  thing("slow", { gate: config.require("gate") }).id.apply(() => thing("never"));
+}`))
+	m.Up("root", "-c", "gate=none")
+
+	cmd, screen := m.Command("up", "root", "-s", "dev", "--skip-preview", "-c", "gate="+gate.URL), testkit.NewScreen(t)
+	cmd.Stdout, cmd.Stderr = screen, screen
+	require.NoError(t, cmd.Start())
+	gate.Await()
+	require.NoError(t, cmd.Process.Signal(os.Interrupt))
+	screen.Await("Cancelling")
+	gate.Open()
+	require.Error(t, cmd.Wait())
+
+	require.Contains(t, m.ProbeLog(), "interrupted")
+	require.NotContains(t, m.ProbeLog(), "create never")
+	require.Equal(t, files{"earlier.txt": "earlier"}, m.Deployed(stack))
+	m.Resource(stack, "Thing::slow")
+	require.Empty(t, m.State(stack).PendingOperations)
+}
