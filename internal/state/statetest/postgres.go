@@ -26,7 +26,9 @@ func Postgres(t testing.TB) Service {
 	dir, err := os.MkdirTemp("", "postgres")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	prefix := testkit.Tool(t, "postgres")
+	// For root this is a link, to a folder that other users can reach.
+	prefix, err := filepath.EvalSymlinks(testkit.Tool(t, "postgres"))
+	require.NoError(t, err)
 	command := func(name string, args ...string) *exec.Cmd {
 		cmd := exec.CommandContext(t.Context(), filepath.Join(prefix, "bin", name), args...)
 		cmd.Dir, cmd.Env = dir, []string{"LC_ALL=C", "TZ=GMT"}
@@ -35,24 +37,15 @@ func Postgres(t testing.TB) Service {
 		}
 		return cmd
 	}
-	succeed := func(cmd *exec.Cmd) {
-		output, err := cmd.CombinedOutput()
-		require.NoError(t, err, "%s", output)
-	}
 	if os.Geteuid() == 0 {
 		require.NoError(t, os.Chown(dir, nobody, nobody))
-		// A clone in root's home is out of nobody's reach.
-		if command("postgres", "--version").Run() != nil {
-			copied := filepath.Join(dir, "install")
-			succeed(exec.Command("cp", "-R", prefix+"/.", copied))
-			succeed(exec.Command("chmod", "-R", "a+rX", copied))
-			prefix = copied
-		}
 	}
 	passwordFile := filepath.Join(dir, "password")
 	require.NoError(t, os.WriteFile(passwordFile, []byte(PostgresPassword), 0o644))
 	require.NoError(t, os.Chmod(passwordFile, 0o644))
-	succeed(command("initdb", "-D", "data", "--no-sync", "--encoding=UTF8", "--auth=scram-sha-256", "--username=tester", "--pwfile=password"))
+	initialize := command("initdb", "-D", "data", "--no-sync", "--encoding=UTF8", "--auth=scram-sha-256", "--username=tester", "--pwfile=password")
+	output, err := initialize.CombinedOutput()
+	require.NoError(t, err, "%s", output)
 
 	port := freePorts(t, 1)[0]
 	server := command("postgres", "-D", "data", "-F", "-h", "127.0.0.1", "-p", port, "-k", "")
