@@ -26,6 +26,12 @@ const (
 // usageError is a wrong call, as opposed to one that failed.
 type usageError struct{ error }
 
+// statusError is a failure that has an exit status of its own.
+type statusError struct {
+	error
+	status int
+}
+
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // Main runs the command that os.Args names, and returns the exit status.
@@ -53,6 +59,9 @@ func Main() int {
 		return 0
 	}
 	fmt.Fprintln(os.Stderr, "error:", logging.FilterString(err.Error()))
+	if special, ok := errors.AsType[statusError](err); ok {
+		return special.status
+	}
 	// Cobra checks the command, its flags and its arguments before anything runs.
 	if _, wrong := errors.AsType[usageError](err); wrong || !started {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", command.CommandPath())
@@ -73,6 +82,7 @@ A SOURCE is one of:
   git@host:acme/infra.git//bucket?ref=v1.2.0         git, as kustomize spells it
   https://host/bucket.tar.gz?digest=sha256:...       an archive, or a local one
   oci://host/acme/bucket:1.2.0                       an OCI artifact
+  configmap://namespace/name                         a Kubernetes ConfigMap
   aws-typescript                                     an official template`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -80,7 +90,8 @@ A SOURCE is one of:
 	root.AddCommand(
 		upCommand(), previewCommand(), refreshCommand(), destroyCommand(),
 		outputsCommand(), lsCommand(), unlockCommand(), inspectCommand(), versionCommand(),
-		sdkCommand(), pluginCommand(), runnerCommand(),
+		sdkCommand(), pluginCommand(), packCommand(),
+		runnerCommand(), stageCommand(), copySelfCommand(),
 	)
 	return root
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/stackyard-dev/stackyard/internal/engine"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/stage"
 )
 
 func runnerCommand() *cobra.Command {
@@ -39,6 +40,9 @@ func serveOrder(ctx context.Context, path string) error {
 	stream, err := run.NewWriter(os.Stdout, order.Key)
 	if err != nil {
 		return err
+	}
+	if err := stage.LoadEnvFile(); err != nil {
+		return errors.Join(stream.Finish(run.Result{Failure: &run.Failure{Stage: run.Setup, Message: err.Error()}}), err)
 	}
 	// Parts of Pulumi print straight to standard output, so the pipe takes its place.
 	reader, writer, err := os.Pipe()

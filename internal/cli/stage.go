@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackyard-dev/stackyard/internal/source"
+	"github.com/stackyard-dev/stackyard/internal/stage"
+)
+
+func stageCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "stage PLAN_FILE TARGET_DIR",
+		Short:  "Lay a source out as a runner's workspace",
+		Hidden: true,
+		Args:   cobra.ExactArgs(2),
+		RunE: asInitContainer(func(command *cobra.Command, args []string) error {
+			plan, err := stage.ReadPlan(args[0])
+			if err != nil {
+				return err
+			}
+			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			warnings, err := stage.Run(ctx, plan, args[1])
+			for _, warning := range warnings {
+				_, _ = fmt.Fprintln(command.ErrOrStderr(), "warning:", warning)
+			}
+			if errors.Is(err, source.ErrArtifactGone) {
+				return statusError{err, stage.ExitArtifactGone}
+			}
+			return err
+		}),
+	}
+}
+
+func copySelfCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "copy-self PATH",
+		Short:  "Copy this binary to where another container can run it",
+		Hidden: true,
+		Args:   cobra.ExactArgs(1),
+		RunE:   asInitContainer(func(_ *cobra.Command, args []string) error { return stage.CopySelf(args[0]) }),
+	}
+}
+
+// asInitContainer also leaves a failure where the pod's status will show it.
+func asInitContainer(do func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		err := do(command, args)
+		if err != nil {
+			stage.ReportFailure(stage.TerminationLog, err)
+		}
+		return err
+	}
+}
