@@ -18,7 +18,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
-// PackedKey is the key of the archive that `stackyard pack` writes. It needs no ArchiveKey.
+// PackedKey is the key of the archive that `stackyard pack` writes. It needs no ArchiveKey, and
+// without one it is the whole program, but for any Items.
 const PackedKey = "stackyard-program.tar.gz"
 
 const adviceSubfolders = "`kubectl create configmap --from-file` skips subfolders, and `stackyard pack` keeps them"
@@ -111,8 +112,10 @@ func arrangeConfigMap(ctx context.Context, files map[string][]byte, layout Confi
 func newConfigMapTree(files map[string][]byte, layout ConfigMapLayout) configMapTree {
 	tree := configMapTree{files: files, items: layout.Items, archiveKey: layout.ArchiveKey}
 	_, packed := files[PackedKey]
-	if packed && !slices.ContainsFunc(layout.Items, func(item ConfigMapItem) bool { return item.Key == PackedKey }) {
-		tree.archiveKey = cmp.Or(tree.archiveKey, PackedKey)
+	if packed && layout.ArchiveKey == "" && !slices.ContainsFunc(layout.Items, func(item ConfigMapItem) bool { return item.Key == PackedKey }) {
+		// Applied over a ConfigMap from `kubectl create`, a packed one keeps the old keys, which must not count.
+		tree.archiveKey = PackedKey
+		return tree
 	}
 	if len(tree.items) > 0 {
 		return tree

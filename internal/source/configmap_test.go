@@ -62,8 +62,8 @@ func TestConfigMapLayouts(t *testing.T) {
 			data: files{"p": manifest, "s": "#!/bin/sh", "other": ""}, layout: placed, dir: "app",
 			want: files{"app/Pulumi.yaml": manifest, "bin/run.sh": "#!/bin/sh"},
 		},
-		"a zip":                            {data: files{"a": string(sourcetest.Zip(t, project))}, layout: ConfigMapLayout{ArchiveKey: "a"}, dir: "bucket", want: project},
-		"a packed archive needs no option": {data: files{PackedKey: archive(project)}, dir: "bucket", want: project},
+		"a zip": {data: files{"a": string(sourcetest.Zip(t, project))}, layout: ConfigMapLayout{ArchiveKey: "a"}, dir: "bucket", want: project},
+		"a packed archive needs no option, and outdates other keys": {data: files{PackedKey: archive(project), "empty": "stale", "old.go": ""}, dir: "bucket", want: project},
 		"keys go over an archive, inside its top folder": {
 			data:   files{"a": archive(files{"top/Pulumi.yaml": "old", "top/x": sourcetest.Symlink("Pulumi.yaml")}), "Pulumi.yaml": manifest, "x": "x"},
 			layout: ConfigMapLayout{ArchiveKey: "a"}, want: files{"Pulumi.yaml": manifest, "x": "x"},
@@ -146,13 +146,14 @@ func TestConfigMapReferences(t *testing.T) {
 func TestFetchConfigMap(t *testing.T) {
 	cluster, store := sourcetest.ServeCluster(t), newStore(t)
 	sourcetest.Setenv(t, cluster.Env)
-	address := cluster.Put("team/app-7hk2m9c4bt", files{"note": "1"}, map[string][]byte{PackedKey: sourcetest.TarGz(t, project)}) + "//bucket"
+	archive := map[string][]byte{"a": sourcetest.TarGz(t, project)}
+	address := cluster.Put("team/app-7hk2m9c4bt", files{"note": "1"}, archive) + "//bucket?archiveKey=a"
 
 	first := mustFetch(t, store, address, "")
 	assert.Equal(t, "name: bucket", readFiles(t, first.Path())["Pulumi.yaml"])
 	assert.Equal(t, "configmap://team/app//bucket", first.Identity, "kustomize's suffix is a version")
 
-	cluster.Put("team/app-7hk2m9c4bt", files{"note": "2"}, map[string][]byte{PackedKey: sourcetest.TarGz(t, project)})
+	cluster.Put("team/app-7hk2m9c4bt", files{"note": "2"}, archive)
 	second := mustFetch(t, store, address, "")
 	assert.NotEqual(t, first.Revision, second.Revision)
 	assert.Equal(t, "2", readFiles(t, second.Root)["note"])
@@ -160,7 +161,7 @@ func TestFetchConfigMap(t *testing.T) {
 
 	assert.Contains(t, refusal(t, store, "configmap://team/other", ""), "the namespace team has no such ConfigMap")
 	assert.Contains(t, refusal(t, store, "configmap://forbidden/app", ""), "kubectl create role read-app -n forbidden")
-	assert.Contains(t, refusal(t, store, address+"?context=other", ""), `context "other" does not exist`)
+	assert.Contains(t, refusal(t, store, address+"&context=other", ""), `context "other" does not exist`)
 
 	cluster.Close()
 	assert.Equal(t, first, mustFetch(t, store, address, first.Revision))
