@@ -37,6 +37,7 @@ func serveOrder(ctx context.Context, path string) error {
 	if err != nil {
 		return fmt.Errorf("reading the order: %w", err)
 	}
+	logging.AddGlobalSecretFilter(order.Hidden, run.SecretText)
 	stream, err := run.NewWriter(os.Stdout, order.Key)
 	if err != nil {
 		return err

@@ -34,6 +34,10 @@ func (s *session) deploy(ctx context.Context) error {
 	if err := s.openStack(ctx); err != nil {
 		return err
 	}
+	if s.spec.Operation == run.Destroy && !s.stack.Exists() {
+		s.notef("There is no stack %s, so nothing to destroy", s.stack.Name)
+		return nil
+	}
 	d := &deployment{session: s}
 	pins := &component.MemoryPins{Given: s.spec.Programs}
 	defer func() { s.result.Programs = pins.Used() }()

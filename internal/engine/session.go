@@ -109,6 +109,8 @@ func (s *session) needsStack() bool {
 	switch server := s.spec.Server; {
 	case s.deploysProgram():
 		return server != nil && server.MustExist
+	case s.spec.Operation == run.Destroy:
+		return server == nil || !server.MayBeAbsent
 	case s.spec.Operation == run.Unlock:
 		// A creation that was cut short leaves a lock and no stack.
 		return !s.backend.SelfManaged()

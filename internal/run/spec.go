@@ -55,6 +55,8 @@ type Server struct {
 	DeadLocks []string `json:"deadLocks,omitempty"`
 	// MustExist fails rather than create the stack.
 	MustExist bool `json:"mustExist,omitempty"`
+	// MayBeAbsent lets a destroy succeed when there is no such stack.
+	MayBeAbsent bool `json:"mayBeAbsent,omitempty"`
 	// RemoveStack deletes the emptied stack after a destroy.
 	RemoveStack bool `json:"removeStack,omitempty"`
 	// SkipInstall takes the program's dependencies as they are.

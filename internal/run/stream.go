@@ -21,6 +21,8 @@ type Order struct {
 	Spec Spec `json:"spec"`
 	// Key encrypts the result, so that it can pass through a log. NewKey makes one.
 	Key []byte `json:"key"`
+	// Hidden are secrets from outside the Spec, such as credentials in the environment, to keep out of events.
+	Hidden []string `json:"hidden,omitempty"`
 }
 
 // NewKey returns a key for one run.
