@@ -32,3 +32,10 @@ $(TOOLS)/python/done: tools/python/requirements.txt tools/python/sdk.txt
 	$(@D)/bin/pip install --quiet --disable-pip-version-check -r tools/python/requirements.txt -r tools/python/sdk.txt
 	$(@D)/bin/pip download --quiet --disable-pip-version-check --dest $(TOOLS)/wheels -r tools/python/sdk.txt
 	touch $@
+
+TEST_NEEDS += $(TOOLS)/maven/done
+
+$(TOOLS)/maven/done: test/cli/testdata/java/pom.xml
+	rm -rf $(TOOLS)/java && mkdir -p $(@D) && cp -R $(<D) $(TOOLS)/java
+	mvn --batch-mode --quiet --file $(TOOLS)/java -Dmaven.repo.local=$(@D) compile exec:help dependency:resolve >/dev/null
+	touch $@

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strings"
 	"unicode/utf8"
 
@@ -64,8 +63,6 @@ func (c *configFlags) read(ctx context.Context) (map[string]run.Value, error) {
 // readSecret takes all of standard input if it is for one secret, and otherwise a line.
 func readSecret(ctx context.Context, key string, only bool) (string, error) {
 	if isTerminal(os.Stdin) {
-		ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
-		defer stop()
 		return ask(ctx, key+": ", true)
 	}
 	text, err := stdin.ReadString('\n')

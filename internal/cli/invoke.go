@@ -15,7 +15,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/stackyard-dev/stackyard/internal/engine"
+	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/state"
 )
 
 var errInterrupted = errors.New("interrupted")
@@ -60,7 +62,7 @@ func (in *invocation) completeStack(command *cobra.Command, _ []string, _ string
 	result, _ := engine.Run(command.Context(), spec, engine.Console{Out: io.Discard, Err: io.Discard, Color: colors.Never})
 	var names []string
 	for _, stack := range result.Stacks {
-		names = append(names, stack.Project+"/"+stack.Stack)
+		names = append(names, stack.Name())
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
@@ -72,6 +74,12 @@ func (in *invocation) nameStack(args []string) error {
 	}
 	if in.spec.Stack == "" {
 		return usagef("name the stack with -s, as in -s dev")
+	}
+	if _, err := state.ParseName(in.spec.Stack); err != nil {
+		return usageError{err}
+	}
+	if err := program.ValidateName(in.spec.Project); err != nil && in.spec.Project != "" {
+		return usageError{err}
 	}
 	if len(args) > 0 {
 		in.spec.Source = &run.Source{Ref: args[0]}

@@ -28,7 +28,7 @@ func lsCommand() *cobra.Command {
 			if stack.LastUpdate != nil {
 				updated = humanize.Time(*stack.LastUpdate)
 			}
-			rows = append(rows, []string{stack.Project + "/" + stack.Stack, strconv.Itoa(stack.Resources), updated, cmp.Or(stack.Source, "-")})
+			rows = append(rows, []string{stack.Name(), strconv.Itoa(stack.Resources), updated, cmp.Or(stack.Source, "-")})
 		}
 		return printTable(in.stdout, "There are no stacks yet.", []string{"STACK", "RESOURCES", "UPDATED", "SOURCE"}, rows)
 	}

@@ -25,7 +25,7 @@ func (terminal) Parameter(ctx context.Context, parameter program.Parameter) (str
 		question += " (" + parameter.Type + ")"
 	}
 	if parameter.Description != "" {
-		question = parameter.Description + "\n" + question
+		fmt.Fprintln(os.Stderr, parameter.Description)
 	}
 	return ask(ctx, question+": ", parameter.Secret)
 }
@@ -49,36 +49,43 @@ func (terminal) Choose(ctx context.Context, question string, options ...string) 
 }
 
 func ask(ctx context.Context, question string, hidden bool) (string, error) {
-	descriptor := int(os.Stdin.Fd())
-	// An interrupt would otherwise leave the terminal without its echo.
-	if saved, err := term.GetState(descriptor); err == nil {
-		defer func() { _ = term.Restore(descriptor, saved) }()
+	read := func() (string, error) {
+		fmt.Fprint(os.Stderr, question)
+		line, err := stdin.ReadString('\n')
+		return trimLineEnd(line), err
 	}
-	type reply struct {
-		text string
-		err  error
-	}
-	replies := make(chan reply, 1)
-	fmt.Fprint(os.Stderr, question)
-	go func() {
-		if hidden {
-			text, err := term.ReadPassword(descriptor)
-			fmt.Fprintln(os.Stderr)
-			replies <- reply{string(text), err}
-			return
+	if hidden {
+		// The echo goes off before the question shows, so that not even a quick paste is seen.
+		descriptor := int(os.Stdin.Fd())
+		saved, err := term.MakeRaw(descriptor)
+		if err != nil {
+			return "", err
 		}
-		text, err := stdin.ReadString('\n')
-		replies <- reply{trimLineEnd(text), err}
+		defer func() { _ = term.Restore(descriptor, saved) }()
+		read = func() (string, error) {
+			return term.NewTerminal(struct {
+				io.Reader
+				io.Writer
+			}{stdin, os.Stderr}, "").ReadPassword(question)
+		}
+	}
+	var answer string
+	answered := make(chan error, 1)
+	go func() {
+		var err error
+		answer, err = read()
+		answered <- err
 	}()
 	select {
 	case <-ctx.Done():
-		fmt.Fprintln(os.Stderr)
+		fmt.Fprint(os.Stderr, "\r\n")
 		return "", context.Cause(ctx)
-	case answer := <-replies:
-		if errors.Is(answer.err, io.EOF) {
-			return "", errors.New("the input ended before an answer")
+	case err := <-answered:
+		if errors.Is(err, io.EOF) {
+			fmt.Fprint(os.Stderr, "\r\n")
+			return "", errInterrupted
 		}
-		return answer.text, answer.err
+		return answer, err
 	}
 }
 

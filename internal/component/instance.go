@@ -93,7 +93,10 @@ func (in *instance) construct(ctx context.Context) (*pulumirpc.ConstructResponse
 	for _, warning := range warnings {
 		in.warn(warning)
 	}
-	state := map[string]*structpb.Value{"outputs": unknown(), "revision": unknown()}
+	state := map[string]*structpb.Value{}
+	for _, name := range OutputNames {
+		state[name] = unknown()
+	}
 	if in.line != nil {
 		state["revision"] = structpb.NewStringValue(in.line.program().Tree.Revision)
 	}
@@ -120,16 +123,19 @@ func (in *instance) construct(ctx context.Context) (*pulumirpc.ConstructResponse
 func (in *instance) readInputs(ctx context.Context) (warnings []string, err error) {
 	inputs := in.request.Inputs.GetFields()
 	for name := range inputs {
-		// SDKs declare a component's outputs by listing them among its inputs.
-		if !slices.Contains([]string{"source", "config", "outputs", "revision", CallersInput}, name) {
+		if !slices.Contains(append([]string{"source", "config", CallersInput}, OutputNames...), name) {
 			return nil, fmt.Errorf("a program takes only source and config: put %s inside config", name)
 		}
 	}
 	if in.inherited, err = decodeCallers(inputs[CallersInput]); err != nil {
 		return nil, err
 	}
+	blocked, err := in.isBlocked(ctx)
+	if err != nil {
+		return nil, err
+	}
 	source, _ := unwrap(inputs["source"])
-	if source == nil && inputs["source"] != nil {
+	if (source == nil && inputs["source"] != nil) || (blocked && source.GetStringValue() == "") {
 		return nil, errUnknown
 	}
 	if _, isText := source.GetKind().(*structpb.Value_StringValue); !isText {
@@ -145,6 +151,9 @@ func (in *instance) readInputs(ctx context.Context) (warnings []string, err erro
 	}
 	if depth > len(in.sources) && program.Ref.IsLocal() && !filepath.IsAbs(source.GetStringValue()) {
 		return nil, errors.New("a relative source is relative to its calling program, which a transform or a component's plugin has hidden")
+	}
+	if blocked {
+		return nil, errUnknown
 	}
 	if in.config, warnings, err = readConfig(inputs["config"], program.Program); err != nil {
 		return nil, err
@@ -238,12 +247,7 @@ func (in *instance) runToEnd(ctx context.Context, state map[string]*structpb.Val
 	if err != nil {
 		return err
 	}
-	state["outputs"] = object(exports.GetFields())
-	for _, name := range in.request.AdditionalSecretOutputs {
-		if state[name] != nil {
-			state[name] = secret(state[name])
-		}
-	}
+	in.setExports(state, exports)
 	if err := in.complete(ctx, in.scope, in.providers.record()); err != nil {
 		return err
 	}

@@ -20,11 +20,42 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/structpb"
 )
+
+// isBlocked reports whether, in a real update, the inputs come from something that was skipped or that failed.
+// SDKs expect no unknowns then, and just leave such a value out, which would pass for config that the caller dropped.
+func (in *instance) isBlocked(ctx context.Context) (bool, error) {
+	var sources []string
+	for _, property := range in.request.InputDependencies {
+		sources = union(sources, property.Urns)
+	}
+	// The engine would wait for all that is being registered under an ancestor, which includes us.
+	sources = slices.DeleteFunc(sources, func(source string) bool { return mayContain(resource.URN(source), resource.URN(in.request.Parent)) })
+	if in.request.DryRun || len(sources) == 0 {
+		return false, nil
+	}
+	for _, urn := range sources {
+		if _, kept := in.runner.kept.Load(urn); kept {
+			return true, nil
+		}
+	}
+	// The engine answers any invoke with "unknown" while what it depends on has not been created.
+	response, err := in.getResource(ctx, sources[0], sources...)
+	return response.GetUnknown(), err
+}
+
+func (in *instance) getResource(ctx context.Context, urn string, dependsOn ...string) (*pulumirpc.ResourceInvokeResponse, error) {
+	return in.monitor.Invoke(ctx, &pulumirpc.ResourceInvokeRequest{
+		Tok: "pulumi:pulumi:getResource", Args: withField(nil, "urn", structpb.NewStringValue(urn)),
+		DependsOn: dependsOn, AcceptResources: true, AcceptsByteString: true,
+	})
+}
 
 // keepAsItIs stands in for a program that cannot run, since config is text and cannot be unknown.
 // It registers the instance's resources again as they are, or the engine would take them for deleted.
 func (in *instance) keepAsItIs(ctx context.Context) error {
+	in.runner.kept.Store(string(in.outer), true)
 	scope := &pulumirpc.RegisterResourceRequest{}
 	// A state migration is the one way in which a plugin is shown earlier state. Ours changes nothing.
 	earlier := make(chan []byte, 1)

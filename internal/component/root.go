@@ -1,11 +1,10 @@
 package component
 
 import (
-	"cmp"
 	"context"
-	"sync/atomic"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/promise"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
 )
@@ -37,19 +36,21 @@ func (r rootRuntime) Run(ctx context.Context, run plugin.RunInfo) (string, bool,
 
 type rootProxy struct {
 	passthrough
-	root atomic.Value
+	root promise.CompletionSource[string]
 }
 
 func (p *rootProxy) RegisterResource(ctx context.Context, request *pulumirpc.RegisterResourceRequest) (*pulumirpc.RegisterResourceResponse, error) {
 	repairAliases(ctx, request)
-	if respell(request) {
-		// Some SDKs give this type no default parent.
-		root, _ := p.root.Load().(string)
-		request.Parent = cmp.Or(request.Parent, root)
+	if respell(request) && request.Parent == "" {
+		// Some SDKs give this type no default parent, and so do not wait for the root either.
+		var err error
+		if request.Parent, err = p.root.Promise().Result(ctx); err != nil {
+			return nil, err
+		}
 	}
 	response, err := p.monitor.RegisterResource(ctx, request)
 	if err == nil && request.Type == stackType {
-		p.root.CompareAndSwap(nil, response.Urn)
+		p.root.Fulfill(response.Urn)
 	}
 	return response, err
 }

@@ -180,10 +180,7 @@ func (in *instance) copyProvider(ctx context.Context, provider string, inputs ma
 	if err != nil {
 		return err
 	}
-	response, err := in.monitor.Invoke(ctx, &pulumirpc.ResourceInvokeRequest{
-		Tok: "pulumi:pulumi:getResource", AcceptResources: true,
-		Args: withField(nil, "urn", structpb.NewStringValue(string(reference.URN()))),
-	})
+	response, err := in.getResource(ctx, string(reference.URN()))
 	if err != nil {
 		return fmt.Errorf("reading the settings of provider %s: %w", reference.URN().Name(), err)
 	}

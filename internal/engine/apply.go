@@ -125,8 +125,9 @@ func (d *deployment) operation(ctx context.Context) (backend.UpdateOperation, er
 		operation.Proj, operation.Root = d.checkout.Program.Project, d.checkout.Dir
 	} else {
 		operation.Proj = &workspace.Project{
-			Name:    tokens.PackageName(d.stack.Name.Project),
-			Runtime: workspace.NewProjectRuntimeInfo(d.stack.Tag(apitype.ProjectRuntimeTag), nil),
+			Name: tokens.PackageName(d.stack.Name.Project),
+			// Only Pulumi Cloud records the runtime, and a project must name one.
+			Runtime: workspace.NewProjectRuntimeInfo(cmp.Or(d.stack.Tag(apitype.ProjectRuntimeTag), "unknown"), nil),
 		}
 	}
 	sealed, err := d.config.values.seal(d.manager.Encrypter())

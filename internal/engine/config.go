@@ -190,7 +190,7 @@ func (s *session) complete(ctx context.Context, cfg stackConfig) error {
 	before, declared := maps.Clone(plain), s.checkout.Program
 	if s.console.Prompter != nil {
 		for _, parameter := range declared.Missing(plain) {
-			answer, err := s.console.Prompter.Parameter(ctx, parameter)
+			answer, err := s.askFor(ctx, parameter)
 			if err != nil {
 				return err
 			}
@@ -219,4 +219,18 @@ func (s *session) complete(ctx context.Context, cfg stackConfig) error {
 		}
 	}
 	return nil
+}
+
+// askFor asks until the answer has the parameter's type.
+func (s *session) askFor(ctx context.Context, parameter program.Parameter) (string, error) {
+	for {
+		answer, err := s.console.Prompter.Parameter(ctx, parameter)
+		if err != nil {
+			return "", err
+		}
+		if err = parameter.Check(answer); err == nil {
+			return answer, nil
+		}
+		s.warnf("%v", err)
+	}
 }

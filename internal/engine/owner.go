@@ -98,7 +98,7 @@ func (s *session) findDeployedFrom(ctx context.Context, ref source.Ref, name sta
 	if len(stacks) != 1 {
 		return name, needsNoSource(sourceErr, name)
 	}
-	name.Project = stacks[0].Project
+	name.Organization, name.Project = stacks[0].Organization, stacks[0].Project
 	return name, nil
 }
 

@@ -40,8 +40,12 @@ func (s *session) summaries(ctx context.Context, wanted func(state.Name) bool) (
 		if err != nil {
 			return nil, err
 		}
+		if s.backend.SelfManaged() {
+			item.Name.Organization = ""
+		}
 		summaries = append(summaries, run.StackSummary{
-			Project: item.Name.Project, Stack: item.Name.Stack,
+			Organization: item.Name.Organization,
+			Project:      item.Name.Project, Stack: item.Name.Stack,
 			Resources: item.Resources, LastUpdate: item.LastUpdate, Source: stack.Tag(sourceTag),
 		})
 	}

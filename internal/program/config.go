@@ -98,6 +98,12 @@ func (p *Program) underFinalName(cfg Config) Config {
 	return out
 }
 
+// Check reports why text cannot be the parameter's value.
+func (param *Parameter) Check(text string) error {
+	_, err := param.check(Value{Text: text, Secret: param.Secret})
+	return err
+}
+
 func (c Config) apply(key config.Key, param Parameter) error {
 	value, given := c.get(key, param.nested)
 	if !given && param.Default == nil {

@@ -23,10 +23,11 @@ func programResource(description string) schema.ResourceSpec {
 			Description: description,
 			Type:        "object",
 			Properties: map[string]schema.PropertySpec{
-				"outputs":  {TypeSpec: anyMap, Description: "The program's exports."},
-				"revision": text("The commit or the content digest that the source resolved to."),
+				"outputs":       {TypeSpec: anyMap, Description: "The program's exports."},
+				"revision":      text("The commit or the content digest that the source resolved to."),
+				"secretOutputs": {TypeSpec: typeSpec("array", "string"), Description: "The names of the exports that are secret."},
 			},
-			Required: []string{"outputs", "revision"},
+			Required: component.OutputNames,
 		},
 		InputProperties: map[string]schema.PropertySpec{},
 	}

@@ -41,7 +41,7 @@ var (
 	separators  = regexp.MustCompile(`[^A-Za-z0-9]+`)
 	packageName = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z0-9]+)*$`)
 	// takenNames mean something else in a generated class.
-	takenNames = []string{"id", "urn", "outputs", "revision", "opts", "resourceName", "version"}
+	takenNames = append([]string{"id", "urn", "opts", "resourceName"}, component.OutputNames...)
 )
 
 // Describe makes the typed package of a program, which source names. With no name, the package takes the program's.
@@ -160,7 +160,7 @@ func (t *Typed) untype(inputs *structpb.Struct) (*structpb.Struct, error) {
 			config.Fields[t.Inputs[i].Key] = value
 		case name == component.CallersInput:
 			untyped[name] = value
-		case name != "outputs" && name != "revision":
+		case !slices.Contains(component.OutputNames, name):
 			return nil, fmt.Errorf("%s has no input %s: generate its SDK again if the program has changed", t.token(), name)
 		}
 	}

@@ -1,6 +1,9 @@
 package run
 
-import "time"
+import (
+	"path"
+	"time"
+)
 
 // Text that stands in for an output's value.
 const (
@@ -37,10 +40,12 @@ type Result struct {
 
 // StackSummary is one row of a listing.
 type StackSummary struct {
-	Project    string     `json:"project"`
-	Stack      string     `json:"stack"`
-	Resources  int        `json:"resources"`
-	LastUpdate *time.Time `json:"lastUpdate"`
+	// Organization is empty on a self-managed backend.
+	Organization string     `json:"organization,omitempty"`
+	Project      string     `json:"project"`
+	Stack        string     `json:"stack"`
+	Resources    int        `json:"resources"`
+	LastUpdate   *time.Time `json:"lastUpdate"`
 	// Source is empty for a stack that only Pulumi's CLI has deployed.
 	Source string `json:"source"`
 }
@@ -60,3 +65,6 @@ type Failure struct {
 	Stage   Stage  `json:"stage"`
 	Message string `json:"message"`
 }
+
+// Name is the stack as -s takes it.
+func (s StackSummary) Name() string { return path.Join(s.Organization, s.Project, s.Stack) }

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -137,15 +136,12 @@ func (s *Stack) Outputs(ctx context.Context, provider secrets.Provider) (propert
 	return s.pulumi.SnapshotStackOutputs(ctx, provider)
 }
 
-// defaultTags stand in for those that only Pulumi Cloud records. Pulumi panics on a project with no runtime.
-var defaultTags = map[string]string{apitype.ProjectRuntimeTag: "unknown"}
-
-// Tag returns a stack tag, its default, or "".
+// Tag returns a stack tag, or "".
 func (s *Stack) Tag(name string) string {
 	if !s.Exists() {
-		return defaultTags[name]
+		return ""
 	}
-	return cmp.Or(s.pulumi.Tags()[name], defaultTags[name])
+	return s.pulumi.Tags()[name]
 }
 
 // SetTags adds to the stack's tags.

@@ -72,7 +72,9 @@ func New(t testing.TB) *Machine {
 	user := filepath.Join(root, "user")
 	m := &Machine{t: t, Dir: filepath.Join(root, "work"), Home: filepath.Join(user, ".stackyard"), Env: map[string]string{
 		"HOME": user, "LANG": "C.UTF-8", "USER": "tester",
-		"PATH": Tool(t, "plugins") + string(filepath.ListSeparator) + os.Getenv("PATH"),
+		// Pulumi finds the home folder through the user database, whatever HOME says.
+		"PULUMI_HOME": filepath.Join(user, ".pulumi"),
+		"PATH":        Tool(t, "plugins") + string(filepath.ListSeparator) + os.Getenv("PATH"),
 		// Nothing listens there, and loopback addresses bypass a proxy.
 		"HTTPS_PROXY": "http://127.0.0.1:1", "NO_PROXY": "127.0.0.1,localhost",
 

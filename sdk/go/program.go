@@ -3,6 +3,7 @@ package stackyard
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
@@ -15,6 +16,8 @@ type Program struct {
 	Outputs pulumi.MapOutput `pulumi:"outputs"`
 	// Revision is the commit or the content digest that the source resolved to.
 	Revision pulumi.StringOutput `pulumi:"revision"`
+	// SecretOutputs names the exports that are secret. Outputs is secret if any is.
+	SecretOutputs pulumi.StringArrayOutput `pulumi:"secretOutputs"`
 }
 
 // ProgramArgs says which program to run, and how.
@@ -42,7 +45,13 @@ func NewProgram(ctx *pulumi.Context, name string, args *ProgramArgs, opts ...pul
 	return &program, nil
 }
 
-// Output is one of the program's exports, or nil if it has none of that name.
+// Output is one of the program's exports, or nil if it has none of that name. It is secret only if that export is.
 func (p *Program) Output(name string) pulumi.AnyOutput {
-	return p.Outputs.ApplyT(func(outputs map[string]any) any { return outputs[name] }).(pulumi.AnyOutput)
+	value := p.Outputs.ApplyT(func(outputs map[string]any) any { return outputs[name] })
+	return p.SecretOutputs.ApplyT(func(secrets []string) pulumi.AnyOutput {
+		if slices.Contains(secrets, name) {
+			return value.(pulumi.AnyOutput)
+		}
+		return pulumi.Unsecret(value).(pulumi.AnyOutput)
+	}).(pulumi.AnyOutput)
 }

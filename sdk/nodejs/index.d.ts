@@ -13,9 +13,11 @@ export declare class Program extends pulumi.ComponentResource {
   readonly outputs: pulumi.Output<Record<string, unknown>>;
   /** The commit or the content digest that the source resolved to. */
   readonly revision: pulumi.Output<string>;
+  /** The names of the exports that are secret. `outputs` is secret if any is. */
+  readonly secretOutputs: pulumi.Output<string[]>;
 
   constructor(name: string, args: ProgramArgs, opts?: pulumi.ComponentResourceOptions);
 
-  /** One of the program's exports, or undefined if it has none of that name. */
+  /** One of the program's exports, or undefined if it has none of that name. It is secret only if that export is. */
   output<T = unknown>(name: string): pulumi.Output<T>;
 }

@@ -13,8 +13,8 @@ class Program extends pulumi.ComponentResource {
    */
   constructor(name, args, opts) {
     // Naming the outputs among the inputs is how a remote component gets them as properties.
-    const inputs = { source: args.source, config: args.config, outputs: undefined, revision: undefined };
-    super("stackyard:index:Program", name, inputs, opts, true);
+    const outputs = { outputs: undefined, revision: undefined, secretOutputs: undefined };
+    super("stackyard:index:Program", name, { source: args.source, config: args.config, ...outputs }, opts, true);
   }
 
   /**
@@ -22,7 +22,8 @@ class Program extends pulumi.ComponentResource {
    * @param {string} name
    */
   output(name) {
-    return this.outputs.apply((outputs) => outputs[name]);
+    const value = this.outputs.apply((outputs) => outputs[name]);
+    return this.secretOutputs.apply((secrets) => (secrets.includes(name) ? value : pulumi.unsecret(value)));
   }
 }
 

@@ -14,7 +14,7 @@ var languages = []string{"yaml", "typescript", "python", "go"}
 
 func children(t *testing.T) map[string]files {
 	return map[string]files{
-		"yaml": fileChild,
+		"yaml": {"Pulumi.yaml": fileChild["Pulumi.yaml"] + "  hidden: {fn::secret: [hush]}\n"},
 		"typescript": {"Pulumi.yaml": "name: child\nruntime: nodejs\n", "index.ts": `
 import * as pulumi from "@pulumi/pulumi";
 const config = new pulumi.Config();
@@ -40,7 +40,7 @@ func main() {
 	}
 }
 
-// parents run each language's child through our SDK, installed from the clone, and the YAML one again
+// parents run each language's child through our SDK, installed from the clone, and a plain one
 // as a remote pulumi:pulumi:Stack. With the config value "text" set to "none", the last three run only that.
 func parents(t *testing.T) map[string]files {
 	goModule := testkit.GoModule(t)
@@ -57,17 +57,22 @@ import { Program } from "@stackyard/sdk";
 const text = new pulumi.Config().require("text");
 const outputs: Record<string, unknown> = {};
 for (const name of text === "none" ? [] : ["yaml", "typescript", "python", "go"]) {
-  outputs[name] = new Program(name, { source: "../" + name, config: { name, text } }).output<string>("echo");
+  const child = new Program(name, { source: "../" + name, config: { name, text } });
+  outputs[name] = child.output<string>("echo");
+  if (name === "yaml") outputs.hidden = child.output("hidden");
 }
-const inputs = { source: "../yaml", config: { name: "stack", text }, outputs: undefined };
+const inputs = { source: "../plain", config: { name: "stack", text }, outputs: undefined };
 outputs.stack = (new pulumi.ComponentResource("pulumi:pulumi:Stack", "stack", inputs, {}, true) as any).outputs.echo;
 export = outputs;`},
 		"python": testkit.Merge(files{"requirements.txt": testkit.Repo("sdk", "python") + "\n"}, pythonProgram("root", `
 from stackyard import Program
 text = pulumi.Config().require("text")
 for name in [] if text == "none" else ["yaml", "typescript", "python", "go"]:
-    pulumi.export(name, Program(name, source="../" + name, config={"name": name, "text": text}).output("echo"))
-inputs = {"source": "../yaml", "config": {"name": "stack", "text": text}, "outputs": None}
+    child = Program(name, source="../" + name, config={"name": name, "text": text})
+    pulumi.export(name, child.output("echo"))
+    if name == "yaml":
+        pulumi.export("hidden", child.output("hidden"))
+inputs = {"source": "../plain", "config": {"name": "stack", "text": text}, "outputs": None}
 pulumi.export("stack", pulumi.ComponentResource("pulumi:pulumi:Stack", "stack", inputs, remote=True).outputs["echo"])`)),
 		"go": testkit.Merge(goModule, files{"Pulumi.yaml": "name: root\nruntime: go\n", "main.go": `package main
 import (
@@ -86,10 +91,13 @@ func main() {
 					return err
 				}
 				ctx.Export(name, child.Output("echo"))
+				if name == "yaml" {
+					ctx.Export("hidden", child.Output("hidden"))
+				}
 			}
 		}
 		var stack stackyard.Program
-		err := ctx.RegisterRemoteComponentResource("pulumi:pulumi:Stack", "stack", pulumi.Map{"source": pulumi.String("../yaml"), "config": settings("stack")}, &stack)
+		err := ctx.RegisterRemoteComponentResource("pulumi:pulumi:Stack", "stack", pulumi.Map{"source": pulumi.String("../plain"), "config": settings("stack")}, &stack)
 		ctx.Export("stack", stack.Output("echo"))
 		return err
 	})
@@ -99,10 +107,13 @@ func main() {
 
 func yamlParent(languages []string) files {
 	const instance = "\t%s: {type: '%s', properties: {source: ../%s, config: {name: %[1]s, text: '${text}'}}}\n"
-	resources, outputs := fmt.Sprintf(instance, "stack", "pulumi:pulumi:Stack", "yaml"), "\tstack: ${stack.outputs.echo}\n"
+	resources, outputs := fmt.Sprintf(instance, "stack", "pulumi:pulumi:Stack", "plain"), "\tstack: ${stack.outputs.echo}\n"
 	for _, name := range languages {
 		resources += fmt.Sprintf(instance, name, "stackyard:index:Program", name)
 		outputs += fmt.Sprintf("\t%s: ${%[1]s.outputs.echo}\n", name)
+		if name == "yaml" {
+			outputs += "\thidden: ${yaml.outputs.hidden}\n"
+		}
 	}
 	return yamlProgram("root", "config:\n\ttext: {type: string}\nresources:\n"+resources+"outputs:\n"+outputs)
 }
@@ -114,12 +125,13 @@ func TestEveryLanguageRunsEveryOther(t *testing.T) {
 			t.Parallel()
 			m := testkit.New(t)
 			m.Write("root", parent)
+			m.Write("plain", fileChild)
 			for name, child := range children(t) {
 				m.Write(name, child)
 			}
 			requireAll := func(report testkit.Report, text string) {
 				t.Helper()
-				outputs, deployed := map[string]any{}, files{}
+				outputs, deployed := map[string]any{"hidden": "[secret]"}, files{}
 				for _, name := range append([]string{"stack"}, languages...) {
 					outputs[name], deployed[name+".txt"] = text, text
 				}

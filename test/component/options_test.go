@@ -199,7 +199,9 @@ class Provider(pulumi.dynamic.ResourceProvider):
         self.text = request.config.require("text")
     def create(self, props):
         return pulumi.dynamic.CreateResult("one", {"made": self.text + " in " + os.path.basename(os.getcwd())})
-pulumi.export("made", pulumi.dynamic.Resource(Provider(), "dynamic", {"made": None}).made)`))
+class Made(pulumi.dynamic.Resource):
+    pass
+pulumi.export("made", Made(Provider(), "dynamic", {"made": None}).made)`))
 	require.Equal(t, []any{"js from the child's folder", "py in python"}, m.Up("root").Outputs["made"])
 
 	require.Contains(t, m.Fail("destroy", "-s", stack, "--yes"), "name the source of root/dev")

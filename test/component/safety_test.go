@@ -46,12 +46,13 @@ exports.first = file("first", "first.txt", "first").id.apply(() => {
 func TestFailingChildInEachLanguage(t *testing.T) {
 	t.Parallel()
 	for language, breakIt := range map[string]func(files) files{
-		"yaml": func(f files) files {
+		"yaml": func(files) files {
 			return files{"Pulumi.yaml": "name: child\nruntime: yaml\noutputs: {echo: {fn::readFile: ./missing}}"}
 		},
 		"python": func(files) files { return pythonProgram("child", "raise ValueError('missing')") },
 		"go": func(f files) files {
-			return files{"main.go": strings.Replace(f["main.go"], `Require(ctx, "text")`, `Require(ctx, "missing")`, 1)}
+			failing := `if _, err := config.Try(ctx, "missing"); err != nil { return err }; ctx.Export(`
+			return files{"main.go": strings.Replace(f["main.go"], `ctx.Export(`, failing, 1)}
 		},
 	} {
 		t.Run(language, func(t *testing.T) {
@@ -59,7 +60,7 @@ func TestFailingChildInEachLanguage(t *testing.T) {
 			m := machine(t, calling("{name: child, text: kept}", ""), child)
 			m.Up("root")
 			m.Write("root/child", breakIt(child))
-			require.Contains(t, m.FailUp("root"), "missing")
+			require.Contains(t, m.FailUp("root"), "the sub-program child failed")
 			require.Equal(t, files{"child.txt": "kept"}, m.Deployed(stack))
 		})
 	}
@@ -87,7 +88,10 @@ const input = thing(config.require("input"), { value: config.require("input"), f
 const transforms = [({ type, props, opts }) =>
   type === "stackyard:index:File" ? { props: { ...props, content: props.content + "!" }, opts } : undefined];
 const child = new Program("child", { source: "./child", config: { text: input.late } }, { transforms });
-exports.echo = child.output("echo");`), richChild)
+exports.echo = child.output("echo");
+// Without its value, this one would fall back to a default, and write another file.
+new Program("follower", { source: "./follower", config: { name: child.output("echo") } });`), richChild)
+	m.Write("root/follower", fileChild)
 	m.Write("root/nested", thingChild)
 	return m
 }
@@ -99,12 +103,12 @@ func TestUnknownConfigInAPreviewDeletesNothing(t *testing.T) {
 	require.Equal(t, "one", first.Outputs["echo"])
 
 	preview := m.Do("preview", "root", "-s", "dev", "-c", "input=two")
-	// The input is swapped and the component's own config changes. All under it stays.
-	require.Equal(t, map[string]int{"create": 1, "delete": 1, "update": 1, "same": first.Changes["create"] - 2}, preview.Changes, preview.Log)
+	// The input is swapped and each component's own config changes. All under them stays.
+	require.Equal(t, map[string]int{"create": 1, "delete": 1, "update": 2, "read": 1, "same": first.Changes["create"] - 3}, preview.Changes, preview.Log)
 	require.Equal(t, "[unknown]", preview.Outputs["echo"])
 
 	require.Equal(t, "two", m.Do("up", "root", "-s", "dev", "-c", "input=two").Outputs["echo"])
-	require.Equal(t, files{"pinned.txt": "two!"}, m.Deployed(stack))
+	require.Equal(t, files{"pinned.txt": "two!", "two.txt": "hello"}, m.Deployed(stack))
 }
 
 func TestUnknownConfigInARealUpdateDeletesNothing(t *testing.T) {
@@ -122,7 +126,7 @@ func TestUnknownConfigInARealUpdateDeletesNothing(t *testing.T) {
 	requireKept := func() {
 		t.Helper()
 		require.ElementsMatch(t, before, children())
-		require.Equal(t, files{"pinned.txt": "one!"}, m.Deployed(stack))
+		require.Equal(t, files{"pinned.txt": "one!", "one.txt": "hello"}, m.Deployed(stack))
 		require.Subset(t, append(log, "delete one"), m.ProbeLog())
 	}
 

@@ -69,7 +69,7 @@ func TestPostgresRefusesLookalikeNamesAndHidesItsPassword(t *testing.T) {
 
 func TestCredentialsInABadBackendURLAreNotPrinted(t *testing.T) {
 	t.Parallel()
-	m := newMachine(t)
+	m := testkit.New(t)
 	for _, backend := range []string{
 		"postgres://me:top%40secret@127.0.0.1:1/db",
 		"postgres://me@127.0.0.1:1/db?password=top%40secret",

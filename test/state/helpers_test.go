@@ -59,18 +59,10 @@ var (
 	appOutputs   = map[string]any{"greeting": "hello", "password": password}
 )
 
-// newMachine keeps a test's Pulumi login to itself. Pulumi finds its folder through the user database, whatever HOME says.
-func newMachine(t *testing.T) *testkit.Machine {
-	t.Helper()
-	m := testkit.New(t)
-	m.Env["PULUMI_HOME"] = filepath.Join(m.Env["HOME"], ".pulumi")
-	return m
-}
-
 // machineWith returns a machine that has a program in the folder "app", and no passphrase.
 func machineWith(t *testing.T, manifest string) *testkit.Machine {
 	t.Helper()
-	m := newMachine(t)
+	m := testkit.New(t)
 	m.Write("app", testkit.Files{"Pulumi.yaml": manifest})
 	return m
 }

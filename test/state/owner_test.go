@@ -43,7 +43,7 @@ func TestEmptiedStackPassesOnWithoutItsKeptValues(t *testing.T) {
 
 func TestVersionsAndCheckoutsOfOneSourceShareAStack(t *testing.T) {
 	t.Parallel()
-	m, repo := newMachine(t), sourcetest.NewRepo(t)
+	m, repo := testkit.New(t), sourcetest.NewRepo(t)
 	repo.Commit(testkit.Files{"app/Pulumi.yaml": plain, "other/Pulumi.yaml": namesake["Pulumi.yaml"]})
 	repo.Tag("v1")
 	repo.Commit(testkit.Files{"app/Pulumi.yaml": strings.Replace(plain, "text", "newer", 1)})

@@ -43,7 +43,7 @@ func TestReferenceWithoutThePassphraseGivesPlainOutputs(t *testing.T) {
 
 func TestReferenceToAMissingStackIsNamed(t *testing.T) {
 	t.Parallel()
-	m := newMachine(t)
+	m := testkit.New(t)
 	writeReader(m, "organization/app/dev", "greeting")
 	assert.Contains(t, m.Fail("up", "reader", "-s", "dev", "--yes"), `unknown stack "organization/app/dev"`)
 	assert.Empty(t, storedState(t, m))

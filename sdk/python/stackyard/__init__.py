@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pulumi
@@ -24,6 +24,9 @@ class Program(pulumi.ComponentResource):
     revision: pulumi.Output[str]
     """The commit or the content digest that the source resolved to."""
 
+    secret_outputs: pulumi.Output[Sequence[str]]
+    """The names of the exports that are secret. `outputs` is secret if any is."""
+
     def __init__(
         self,
         resource_name: str,
@@ -32,9 +35,13 @@ class Program(pulumi.ComponentResource):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         # Naming the outputs among the inputs is how a remote component gets them as attributes.
-        inputs = {"source": source, "config": config, "outputs": None, "revision": None}
+        inputs = {"source": source, "config": config, "outputs": None, "revision": None, "secret_outputs": None}
         super().__init__("stackyard:index:Program", resource_name, inputs, opts, remote=True)
 
     def output(self, name: str) -> pulumi.Output[Any]:
-        """One of the program's exports, or None if it has none of that name."""
-        return self.outputs.apply(lambda outputs: outputs.get(name))
+        """One of the program's exports, or None if it has none of that name. It is secret only if that export is."""
+        value = self.outputs.apply(lambda outputs: outputs.get(name))
+        return self.secret_outputs.apply(lambda secrets: value if name in secrets else pulumi.Output.unsecret(value))
+
+    def translate_output_property(self, prop: str) -> str:
+        return "secret_outputs" if prop == "secretOutputs" else prop
