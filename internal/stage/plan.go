@@ -20,6 +20,8 @@ type Plan struct {
 	Dir string `json:"dir,omitempty"`
 	// Link, if set, is a path outside the target at which to put a symbolic link to the program's folder.
 	Link string `json:"link,omitempty"`
+	// Optional turns a failure into a warning, for an operation that can do without its source.
+	Optional bool `json:"optional,omitempty"`
 }
 
 // ConfigMap is a snapshot of a ConfigMap, mounted whole as a volume.

@@ -52,6 +52,9 @@ func Run(ctx context.Context, plan Plan, target string) (warnings []string, err 
 	if err == nil && plan.Link != "" {
 		err = link(plan.Link, filepath.Join(target, filepath.FromSlash(plan.Dir)))
 	}
+	if err != nil && plan.Optional && ctx.Err() == nil {
+		return append(warnings, "going on without the source: "+err.Error()), nil
+	}
 	return warnings, err
 }
 

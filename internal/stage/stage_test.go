@@ -139,3 +139,15 @@ func TestLoadEnvFile(t *testing.T) {
 	require.ErrorContains(t, err, "is malformed")
 	assert.NotContains(t, err.Error(), "s3cret")
 }
+
+func TestAnOptionalSourceThatFailsLeavesNoLink(t *testing.T) {
+	link := filepath.Join(t.TempDir(), "workspace")
+	plan := Plan{ConfigMap: &ConfigMap{Path: mount(t, files{"note": "no program"})}, Link: link, Optional: true}
+
+	warnings, err := Run(t.Context(), plan, t.TempDir())
+
+	require.NoError(t, err)
+	require.Len(t, warnings, 1)
+	assert.Contains(t, warnings[0], "no Pulumi.yaml")
+	assert.NoFileExists(t, link)
+}
