@@ -90,6 +90,7 @@ A SOURCE is one of:
 	root.AddCommand(
 		upCommand(), previewCommand(), refreshCommand(), destroyCommand(),
 		outputsCommand(), lsCommand(), unlockCommand(), inspectCommand(), versionCommand(),
+		operatorCommand(), installCommand(),
 		sdkCommand(), pluginCommand(), packCommand(),
 		runnerCommand(), stageCommand(), copySelfCommand(),
 	)

@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/stackyard-dev/stackyard/internal/operator/install"
+)
+
+// passedOn are the flags of `stackyard operator` that install writes into the Deployment.
+var passedOn = [][2]string{
+	{"runner-image", "the image of Stacks that name none, in place of Pulumi's"},
+	{"image-pull-policy", "the pull policy of --image in runners' pods: Always, IfNotPresent or Never"},
+	{"allowed-git-hosts", "the only git hosts that Stacks may name, such as github.com,*.example.com"},
+}
+
+func installCommand() *cobra.Command {
+	var options install.Options
+	var crdsOnly bool
+	command := &cobra.Command{
+		Use:     "install",
+		Short:   "Print the manifests that install the Kubernetes operator",
+		Example: "  stackyard install --image registry.example.com/stackyard:1.0 | kubectl apply -f -",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if crdsOnly {
+				return install.WriteCRDs(command.OutOrStdout())
+			}
+			for _, flag := range passedOn {
+				if given := command.Flag(flag[0]); given.Changed {
+					options.Args = append(options.Args, "--"+given.Name+"="+given.Value.String())
+				}
+			}
+			if err := checkPullPolicy(command.Flag("image-pull-policy").Value.String()); err != nil {
+				return err
+			}
+			if err := options.Check(); err != nil {
+				return usageError{err}
+			}
+			return install.Write(command.OutOrStdout(), options)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&options.Image, "image", install.ImageDefault, "the operator's image, as the Dockerfile builds it")
+	flags.StringVarP(&options.Namespace, "namespace", "n", install.NamespaceDefault, "where the operator runs")
+	flags.BoolVar(&options.SingleNamespace, "single-namespace", false, "serve that namespace alone, which must exist, with no cluster-wide permission")
+	flags.IntVar(&options.Replicas, "replicas", 1, "how many operators run; one leads and the others stand by")
+	flags.BoolVar(&crdsOnly, "crds-only", false, "print only the definitions of Stack and Program")
+	for _, flag := range passedOn {
+		flags.String(flag[0], "", flag[1])
+	}
+	return command
+}

@@ -1,0 +1,86 @@
+package operator
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	v1 "github.com/stackyard-dev/stackyard/api/v1"
+	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+// follow looks at the run in flight. It clears CurrentUpdate once the run has ended.
+func (p *pass) follow(ctx context.Context) error {
+	current := p.stack.Status.CurrentUpdate
+	key := p.named(current.Name)
+	status, err := p.jobs.Observe(ctx, key)
+	if err != nil {
+		return err
+	}
+	switch status.Phase {
+	case executor.Starting:
+		return p.awaitStart(ctx, status)
+	case executor.Running:
+		p.markRunning()
+		p.wakeIn(p.Timing.Recheck)
+		return p.cancelIfIdle(ctx, status.Since)
+	}
+	if failure := status.Result.Failure; current.Abandoned != "" && !status.Reported {
+		failure.Message = current.Abandoned
+		if status.Vanished {
+			failure.Stage = run.Setup
+		}
+	}
+	return p.record(ctx, status)
+}
+
+func (p *pass) markRunning() {
+	current := p.stack.Status.CurrentUpdate
+	p.markReconciling(v1.StackProcessing, fmt.Sprintf("%s is running as Job %s", current.Type, current.Name))
+}
+
+// startingPoll is short, since some obstacles show only as events, which nothing watches.
+func (p *pass) startingPoll() time.Duration { return min(p.Timing.Recheck, 5*time.Second) }
+
+// awaitStart reports what keeps a runner from starting. Only such a run is ever replaced, never one that is at work.
+func (p *pass) awaitStart(ctx context.Context, status executor.Status) error {
+	current := p.stack.Status.CurrentUpdate
+	p.wakeIn(p.startingPoll())
+	outdated := current.Generation != p.stack.Generation || current.ReconcileRequest != requestOf(p.stack)
+	waited := time.Since(status.Since)
+	if current.Abandoned == "" && status.Obstacle != "" && (outdated || waited > p.Timing.StartLimit) {
+		current.Abandoned = "the runner could not start: " + shorten(status.Obstacle, messageBytes)
+	}
+	switch {
+	case current.Abandoned != "":
+		// Saved first, or the missing Job would pass for a run that vanished.
+		if err := p.save(ctx); err != nil {
+			return err
+		}
+		return p.jobs.Stop(ctx, p.named(current.Name))
+	case status.Stuck:
+		p.markStalled(v1.WorkspaceFailed, fmt.Sprintf("Job %s cannot start: %s", current.Name, status.Obstacle))
+	case status.Obstacle != "":
+		p.markReconciling(v1.StackProcessing, fmt.Sprintf("Job %s is waiting to start: %s", current.Name, status.Obstacle))
+	default:
+		p.markRunning()
+	}
+	return nil
+}
+
+func (p *pass) cancelIfIdle(ctx context.Context, started time.Time) error {
+	limit := p.templates.update.Spec.IdleTimeout.Duration
+	if limit <= 0 {
+		return nil
+	}
+	p.wakeIn(limit)
+	if time.Since(started) < limit {
+		return nil
+	}
+	key := p.named(p.stack.Status.CurrentUpdate.Name)
+	if silent, err := p.jobs.IsSilent(ctx, key, limit); err != nil || !silent {
+		return err
+	}
+	return p.jobs.Cancel(ctx, key, fmt.Sprintf("the runner wrote nothing for the idleTimeout of %s", limit))
+}

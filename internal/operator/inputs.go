@@ -1,0 +1,188 @@
+package operator
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/stackyard-dev/stackyard/api/v1"
+	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+// credentialName matches the variables whose literal values are as secret as any Secret's.
+var credentialName = regexp.MustCompile(`(?i)passphrase|password|token|secret`)
+
+// inputs are a run's variables and config, read afresh for each run.
+type inputs struct {
+	*valueReader
+	env     map[string]string
+	podEnv  []corev1.EnvVar
+	envFrom []corev1.EnvFromSource
+	config  map[string]run.Value
+	hidden  []string
+}
+
+func (p *pass) readInputs(ctx context.Context, next *launch) (*inputs, error) {
+	in := &inputs{valueReader: p.newValueReader(), env: map[string]string{}, config: map[string]run.Value{}}
+	steps := []func(context.Context) error{in.readWholeObjects, in.readVariables, in.readTemplateSecrets}
+	// A destroy from state takes its config from there, and must not wait for a ConfigMap that went with the Stack.
+	if p.runsProgram(next.operation) {
+		steps = append(steps, in.readConfig, in.readSecretConfig)
+	}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return in, nil
+}
+
+func (p *pass) runsProgram(operation run.Operation) bool {
+	return operation == run.Up || operation == run.Preview || p.templates.destroyRunsProgram(p.stack.Spec)
+}
+
+func sortedKeys[V any](values map[string]V) []string { return slices.Sorted(maps.Keys(values)) }
+
+func (in *inputs) hide(secret string) { in.hidden = append(in.hidden, executor.Hideable(secret)...) }
+
+func (in *inputs) hideAll(data map[string][]byte) {
+	for _, value := range data {
+		in.hide(string(value))
+	}
+}
+
+func (in *inputs) readWholeObjects(ctx context.Context) error {
+	for _, name := range in.stack.Spec.Envs {
+		if _, err := in.all(ctx, "envs", kindConfigMap, name); err != nil {
+			return err
+		}
+		in.envFrom = append(in.envFrom, corev1.EnvFromSource{
+			ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}},
+		})
+	}
+	for _, name := range in.stack.Spec.EnvSecrets {
+		data, err := in.all(ctx, "envSecrets", kindSecret, name)
+		if err != nil {
+			return err
+		}
+		in.hideAll(data)
+		in.envFrom = append(in.envFrom, corev1.EnvFromSource{
+			SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}},
+		})
+	}
+	return nil
+}
+
+func (in *inputs) readVariables(ctx context.Context) error {
+	spec := in.stack.Spec
+	if spec.Backend != "" {
+		in.env["PULUMI_BACKEND_URL"] = spec.Backend
+		if address, err := url.Parse(spec.Backend); err == nil {
+			password, _ := address.User.Password()
+			in.hide(password)
+		}
+	}
+	if spec.AccessTokenSecret != "" {
+		token, err := in.one(ctx, "accessTokenSecret", kindSecret, spec.AccessTokenSecret, "accessToken")
+		if err != nil {
+			return err
+		}
+		in.env["PULUMI_ACCESS_TOKEN"] = token
+		in.hide(token)
+	}
+	for _, name := range sortedKeys(spec.EnvRefs) {
+		ref := spec.EnvRefs[name]
+		value, err := in.resolve(ctx, "envRefs."+name, ref)
+		switch {
+		case err != nil:
+			return err
+		case ref.Type == v1.RefSecret || credentialName.MatchString(name):
+			in.hide(value)
+		case strings.Contains(value, "$("):
+			// The kubelet expands $(OTHER) only in a value that the pod itself holds.
+			in.podEnv = append(in.podEnv, corev1.EnvVar{Name: name, Value: value})
+			continue
+		}
+		in.env[name] = value
+	}
+	return nil
+}
+
+// readTemplateSecrets learns what to hide of the Secrets that the kubelet will read. One that is missing is the kubelet's to report.
+func (in *inputs) readTemplateSecrets(ctx context.Context) error {
+	workspace, pod := in.templates.workspace.Spec, in.templates.pod.Spec
+	containers := slices.Concat(pod.InitContainers, pod.Containers, []corev1.Container{{Env: workspace.Env, EnvFrom: workspace.EnvFrom}})
+	for _, container := range containers {
+		for _, variable := range container.Env {
+			if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
+				value, err := in.one(ctx, "workspaceTemplate", kindSecret, from.SecretKeyRef.Name, from.SecretKeyRef.Key)
+				if err != nil && !isStall(err) {
+					return err
+				}
+				in.hide(value)
+			}
+		}
+		for _, from := range container.EnvFrom {
+			if from.SecretRef != nil {
+				data, err := in.all(ctx, "workspaceTemplate", kindSecret, from.SecretRef.Name)
+				if err != nil && !isStall(err) {
+					return err
+				}
+				in.hideAll(data)
+			}
+		}
+	}
+	return nil
+}
+
+func (in *inputs) readConfig(ctx context.Context) error {
+	for key, value := range in.stack.Spec.Config {
+		in.config[key] = configValue(value.Raw)
+	}
+	for _, key := range sortedKeys(in.stack.Spec.ConfigRef) {
+		ref := in.stack.Spec.ConfigRef[key]
+		text, err := in.one(ctx, "configRef."+key, kindConfigMap, ref.Name, ref.Key)
+		switch {
+		case err != nil:
+			return err
+		case !ref.JSON:
+			in.config[key] = run.Value{Text: text}
+		case json.Valid([]byte(text)):
+			in.config[key] = configValue([]byte(text))
+		default:
+			return stallf(v1.SpecInvalid, "configRef.%s: the key %q of ConfigMap %s is not JSON; correct it, or remove json: true", key, ref.Key, ref.Name)
+		}
+	}
+	return nil
+}
+
+// configValue spells JSON as Pulumi's config does: a scalar as its text, and a list or a map as JSON.
+func configValue(raw []byte) run.Value {
+	var text string
+	if json.Unmarshal(raw, &text) == nil {
+		return run.Value{Text: text}
+	}
+	text = strings.TrimSpace(string(raw))
+	return run.Value{Text: text, Object: strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")}
+}
+
+func (in *inputs) readSecretConfig(ctx context.Context) error {
+	for key, text := range in.stack.Spec.Secrets {
+		in.config[key] = run.Value{Text: text, Secret: true}
+	}
+	for _, key := range sortedKeys(in.stack.Spec.SecretsRef) {
+		text, err := in.resolve(ctx, "secretsRef."+key, in.stack.Spec.SecretsRef[key])
+		if err != nil {
+			return err
+		}
+		in.config[key] = run.Value{Text: text, Secret: true}
+	}
+	return nil
+}

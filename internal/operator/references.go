@@ -1,0 +1,153 @@
+package operator
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/stackyard-dev/stackyard/api/v1"
+	"github.com/stackyard-dev/stackyard/internal/source"
+)
+
+// The kinds that a Stack can name, besides Flux's.
+const (
+	kindSecret    = "Secret"
+	kindConfigMap = "ConfigMap"
+	kindProgram   = "Program"
+	kindStack     = "Stack"
+)
+
+// get reads an object of the Stack's own namespace, which is the only way that a reference is followed.
+// One that is missing stalls the Stack for the given reason.
+func (p *pass) get(ctx context.Context, field, kind, name string, into client.Object, reason string) error {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return invalidf("%s: %q cannot name a %s; give the name of one in namespace %s", field, name, kind, p.key.Namespace)
+	}
+	err := p.live.Get(ctx, p.named(name), into)
+	if apierrors.IsNotFound(err) {
+		return stallf(reason, "%s: there is no %s %s in namespace %s; create it, and the Stack goes on by itself", field, kind, name, p.key.Namespace)
+	}
+	return err
+}
+
+// valueReader reads each Secret and ConfigMap once, so that values from one object agree.
+type valueReader struct {
+	*pass
+	read map[string]valueSet
+}
+
+type valueSet struct {
+	data    map[string][]byte
+	version string
+}
+
+func (p *pass) newValueReader() *valueReader {
+	return &valueReader{pass: p, read: map[string]valueSet{}}
+}
+
+func (r *valueReader) all(ctx context.Context, field, kind, name string) (map[string][]byte, error) {
+	id := reference(kind, name)
+	if set, done := r.read[id]; done {
+		return set.data, nil
+	}
+	var set valueSet
+	var err error
+	if kind == kindSecret {
+		var secret corev1.Secret
+		err = r.get(ctx, field, kind, name, &secret, v1.SpecInvalid)
+		set = valueSet{secret.Data, secret.ResourceVersion}
+	} else {
+		var configMap corev1.ConfigMap
+		err = r.get(ctx, field, kind, name, &configMap, v1.SpecInvalid)
+		set = valueSet{source.ConfigMapFiles(configMap.Data, configMap.BinaryData), configMap.ResourceVersion}
+	}
+	if err == nil {
+		r.read[id] = set
+	}
+	return set.data, err
+}
+
+func (r *valueReader) one(ctx context.Context, field, kind, name, key string) (string, error) {
+	data, err := r.all(ctx, field, kind, name)
+	value, has := data[key]
+	if err == nil && !has {
+		err = stallf(v1.SpecInvalid, "%s: %s %s has no key %q; add it, or name another", field, kind, name, key)
+	}
+	return string(value), err
+}
+
+func (r *valueReader) resolve(ctx context.Context, field string, ref v1.ResourceRef) (string, error) {
+	switch {
+	case ref.Type == v1.RefLiteral && ref.Literal != nil:
+		return ref.Literal.Value, nil
+	case ref.Type == v1.RefSecret && ref.Secret != nil:
+		if namespace := ref.Secret.Namespace; namespace != "" && namespace != r.key.Namespace {
+			return "", invalidf("%s: a Stack cannot read a Secret of namespace %s; copy it into %s, and remove the namespace field",
+				field, namespace, r.key.Namespace)
+		}
+		return r.one(ctx, field, kindSecret, ref.Secret.Name, ref.Secret.Key)
+	case ref.Type == v1.RefEnv || ref.Type == v1.RefFS:
+		return "", invalidf("%s: the type %s would read from the operator's own pod; use Secret or Literal", field, ref.Type)
+	}
+	return "", invalidf("%s: give either type Secret with secret.name and secret.key, or type Literal with literal.value", field)
+}
+
+// versions changes with any object that was read. It comes from resource versions, so it tells nothing of their content.
+func (r *valueReader) versions() string {
+	hash := sha256.New()
+	for _, id := range slices.Sorted(maps.Keys(r.read)) {
+		_, _ = fmt.Fprintln(hash, id, r.read[id].version)
+	}
+	return fmt.Sprintf("%.8x", hash.Sum(nil))
+}
+
+func isStall(err error) bool {
+	_, stalled := errors.AsType[*stall](err)
+	return stalled
+}
+
+func reference(kind, name string) string { return kind + "/" + name }
+
+// referencesOf lists the objects whose changes wake a Stack.
+func referencesOf(spec v1.StackSpec) []string {
+	var all []string
+	add := func(kind string, names ...string) {
+		for _, name := range names {
+			if name != "" {
+				all = append(all, reference(kind, name))
+			}
+		}
+	}
+	add(kindSecret, spec.AccessTokenSecret, spec.GitAuthSecret)
+	add(kindSecret, spec.EnvSecrets...)
+	add(kindConfigMap, spec.Envs...)
+	for _, ref := range slices.Concat(slices.Collect(maps.Values(spec.EnvRefs)), slices.Collect(maps.Values(spec.SecretsRef)), gitAuthRefs(spec.GitAuth)) {
+		if ref.Secret != nil {
+			add(kindSecret, ref.Secret.Name)
+		}
+	}
+	for _, ref := range spec.ConfigRef {
+		add(kindConfigMap, ref.Name)
+	}
+	for _, prerequisite := range spec.Prerequisites {
+		add(kindStack, prerequisite.Name)
+	}
+	if spec.ConfigMapSource != nil {
+		add(kindConfigMap, spec.ConfigMapSource.Name)
+	}
+	if spec.ProgramRef != nil {
+		add(kindProgram, spec.ProgramRef.Name)
+	}
+	if spec.FluxSource != nil {
+		add(spec.FluxSource.SourceRef.Kind, spec.FluxSource.SourceRef.Name)
+	}
+	return all
+}

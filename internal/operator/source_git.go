@@ -1,0 +1,214 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/stackyard-dev/stackyard/api/v1"
+	"github.com/stackyard-dev/stackyard/internal/source"
+	"github.com/stackyard-dev/stackyard/internal/stage"
+)
+
+const knownHostsKey = "known_hosts"
+
+var commitPattern = regexp.MustCompile(`^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})$`)
+
+// gitPoll is a repository's last answer to one Stack. No other Stack sees it, since it was had with that one's credentials.
+type gitPoll struct {
+	question gitQuestion
+	at       time.Time
+	commit   string
+	err      error
+}
+
+type gitQuestion struct {
+	uid                  types.UID
+	generation           int64
+	request, credentials string
+}
+
+func (p *pass) resolveGit(ctx context.Context) (program, error) {
+	git := p.stack.Spec.GitSource
+	switch {
+	case git.ProjectRepo == "":
+		return program{}, invalidf("a git source needs projectRepo: set it, or remove the other git fields")
+	case (git.Branch == "") == (git.Commit == ""):
+		return program{}, invalidf("a git source needs exactly one of branch and commit")
+	case git.Commit != "" && !commitPattern.MatchString(git.Commit):
+		return program{}, invalidf("commit is %q: give all the digits of its hash, or give a branch or a tag as branch", git.Commit)
+	case git.Commit != "":
+		// For a commit, this judges the address and contacts no one.
+		if _, err := source.ResolveGit(ctx, git.ProjectRepo, git.Commit, source.Credentials{}, p.Guard); err != nil {
+			return program{}, invalidf("projectRepo: %v", err)
+		}
+		return p.gitProgram(git.Commit)
+	}
+	commit, err := p.pollBranch(ctx)
+	if err != nil {
+		return program{}, err
+	}
+	return p.gitProgram(commit)
+}
+
+// gitProgram leaves the credentials for the moment that a run starts.
+func (p *pass) gitProgram(commit string) (program, error) {
+	dir, err := subfolder("repoDir", p.stack.Spec.RepoDir)
+	return program{revision: commit, plan: &stage.Plan{
+		Git: &stage.Git{URL: p.stack.Spec.ProjectRepo, Commit: strings.ToLower(commit)}, Dir: dir,
+	}}, err
+}
+
+// pollBranch asks the repository at most once a period, however often the Stack is looked at.
+func (p *pass) pollBranch(ctx context.Context) (string, error) {
+	reader := p.newValueReader()
+	auth, err := reader.readGitAuth(ctx)
+	if err != nil {
+		return "", err
+	}
+	period := func(poll gitPoll) time.Duration {
+		if poll.err != nil {
+			return p.Timing.Recheck
+		}
+		return p.Timing.resyncPeriod(p.stack.Spec)
+	}
+	question := gitQuestion{p.stack.UID, p.stack.Generation, requestOf(p.stack), reader.versions()}
+	stored, _ := p.polls.Load(p.key)
+	poll, _ := stored.(gitPoll)
+	if poll.question != question || time.Since(poll.at) >= period(poll) {
+		poll = gitPoll{question: question}
+		var credentials source.Credentials
+		if credentials, poll.err = p.signIn(ctx, auth); poll.err == nil {
+			poll.commit, err = source.ResolveGit(ctx, p.stack.Spec.ProjectRepo, p.stack.Spec.Branch, credentials, p.Guard)
+			poll.err = gitStall(err)
+		}
+		poll.at = time.Now()
+		p.polls.Store(p.key, poll)
+	}
+	p.wakeIn(period(poll) - time.Since(poll.at))
+	return poll.commit, poll.err
+}
+
+func gitStall(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, source.ErrRefused):
+		return invalidf("projectRepo: %v", err)
+	}
+	return stallf(v1.SourceUnavailable, "%v", err)
+}
+
+// gitAuth is either credentials, or an app that can be traded for some.
+type gitAuth struct {
+	credentials source.Credentials
+	app         *source.GitHubApp
+}
+
+func (p *pass) signIn(ctx context.Context, auth gitAuth) (source.Credentials, error) {
+	if auth.app == nil {
+		return auth.credentials, nil
+	}
+	credentials, _, err := source.GitHubAppToken(ctx, p.stack.Spec.ProjectRepo, *auth.app, p.Guard)
+	return credentials, gitStall(err)
+}
+
+func (r *valueReader) readGitAuth(ctx context.Context) (gitAuth, error) {
+	given := r.stack.Spec.GitAuth
+	if given == nil {
+		credentials, err := r.readGitAuthSecret(ctx)
+		return gitAuth{credentials: credentials}, err
+	}
+	var err error
+	read := func(field string, ref *v1.ResourceRef) (value string) {
+		if err == nil && ref != nil {
+			value, err = r.resolve(ctx, "gitAuth."+field, *ref)
+		}
+		return value
+	}
+	var auth gitAuth
+	switch {
+	case given.SSHAuth != nil:
+		key := given.SSHAuth.SSHPrivateKey
+		auth.credentials = source.Credentials{
+			SSHKey: []byte(read("sshAuth.sshPrivateKey", &key)), SSHPassphrase: read("sshAuth.password", given.SSHAuth.Password),
+			KnownHosts: r.knownHosts(key.Secret),
+		}
+	case given.AccessToken != nil:
+		auth.credentials = tokenCredentials(read("accessToken", given.AccessToken))
+	case given.GitHubApp != nil:
+		auth.app = &source.GitHubApp{
+			AppID: read("githubApp.appID", &given.GitHubApp.AppID), InstallationID: read("githubApp.installationID", &given.GitHubApp.InstallationID),
+			PrivateKey: []byte(read("githubApp.privateKey", &given.GitHubApp.PrivateKey)),
+		}
+	case given.BasicAuth != nil:
+		auth.credentials = source.Credentials{
+			Username: read("basicAuth.userName", &given.BasicAuth.UserName), Password: read("basicAuth.password", &given.BasicAuth.Password),
+		}
+	default:
+		err = invalidf("gitAuth is empty: give one of sshAuth, accessToken, githubApp and basicAuth")
+	}
+	return auth, err
+}
+
+func (r *valueReader) readGitAuthSecret(ctx context.Context) (source.Credentials, error) {
+	name := r.stack.Spec.GitAuthSecret
+	if name == "" {
+		return source.Credentials{}, nil
+	}
+	data, err := r.all(ctx, "gitAuthSecret", kindSecret, name)
+	switch {
+	case err != nil:
+		return source.Credentials{}, err
+	case data["sshPrivateKey"] != nil:
+		return source.Credentials{
+			SSHKey: data["sshPrivateKey"], SSHPassphrase: string(data["password"]), KnownHosts: r.knownHosts(&v1.SecretSelector{Name: name}),
+		}, nil
+	case data["accessToken"] != nil:
+		return tokenCredentials(string(data["accessToken"])), nil
+	case data["username"] != nil && data["password"] != nil:
+		return source.Credentials{Username: string(data["username"]), Password: string(data["password"])}, nil
+	}
+	return source.Credentials{}, stallf(v1.SpecInvalid,
+		"gitAuthSecret: Secret %s needs the key sshPrivateKey, the key accessToken, or the keys username and password", name)
+}
+
+// tokenCredentials forgives the newline that a token read from a file ends in.
+func tokenCredentials(token string) source.Credentials {
+	return source.Credentials{Username: "git", Password: strings.TrimSpace(token)}
+}
+
+// knownHosts prefers those beside the key, whose Secret has been read.
+func (r *valueReader) knownHosts(key *v1.SecretSelector) []byte {
+	if key != nil {
+		if own := r.read[reference(kindSecret, key.Name)].data[knownHostsKey]; own != nil {
+			return own
+		}
+	}
+	return r.KnownHosts
+}
+
+func gitAuthRefs(auth *v1.GitAuth) (refs []v1.ResourceRef) {
+	if auth == nil {
+		return nil
+	}
+	if ssh := auth.SSHAuth; ssh != nil {
+		if refs = append(refs, ssh.SSHPrivateKey); ssh.Password != nil {
+			refs = append(refs, *ssh.Password)
+		}
+	}
+	if auth.AccessToken != nil {
+		refs = append(refs, *auth.AccessToken)
+	}
+	if app := auth.GitHubApp; app != nil {
+		refs = append(refs, app.AppID, app.InstallationID, app.PrivateKey)
+	}
+	if basic := auth.BasicAuth; basic != nil {
+		refs = append(refs, basic.UserName, basic.Password)
+	}
+	return refs
+}

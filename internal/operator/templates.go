@@ -1,0 +1,163 @@
+package operator
+
+import (
+	"cmp"
+	"encoding/json"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	strictjson "sigs.k8s.io/json"
+
+	v1 "github.com/stackyard-dev/stackyard/api/v1"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+const ttlDefault = 24 * time.Hour
+
+// templates are what a Stack says of the Workspace and the Update that Pulumi's operator would make. They shape our Job.
+type templates struct {
+	workspace template[workspaceSpec]
+	update    template[updateSpec]
+	// pod is workspace.Spec.PodTemplate, decoded.
+	pod corev1.PodTemplateSpec
+	// ignored holds the path of each field that has no effect.
+	ignored []string
+}
+
+type template[Spec any] struct {
+	Metadata struct {
+		Labels      map[string]string `json:"labels"`
+		Annotations map[string]string `json:"annotations"`
+	} `json:"metadata"`
+	Spec Spec `json:"spec"`
+}
+
+type workspaceSpec struct {
+	Image              string                      `json:"image"`
+	ImagePullPolicy    corev1.PullPolicy           `json:"imagePullPolicy"`
+	ServiceAccountName string                      `json:"serviceAccountName"`
+	SecurityProfile    string                      `json:"securityProfile"`
+	Resources          corev1.ResourceRequirements `json:"resources"`
+	Env                []corev1.EnvVar             `json:"env"`
+	EnvFrom            []corev1.EnvFromSource      `json:"envFrom"`
+	PodTemplate        json.RawMessage             `json:"podTemplate"`
+	SkipInstall        bool                        `json:"skipInstall"`
+	Local              struct {
+		Dir string `json:"dir"`
+	} `json:"local"`
+}
+
+type updateSpec struct {
+	Type              run.Operation    `json:"type"`
+	TTLAfterCompleted *metav1.Duration `json:"ttlAfterCompleted"`
+	IdleTimeout       metav1.Duration  `json:"idleTimeout"`
+	Parallel          int32            `json:"parallel"`
+	Message           string           `json:"message"`
+	ExpectNoChanges   bool             `json:"expectNoChanges"`
+	Replace           []string         `json:"replace"`
+	Target            []string         `json:"target"`
+	TargetDependents  *bool            `json:"targetDependents"`
+	Refresh           *bool            `json:"refresh"`
+	ContinueOnError   bool             `json:"continueOnError"`
+	RunProgram        *bool            `json:"runProgram"`
+	Remove            bool             `json:"remove"`
+	PreviewOnly       bool             `json:"previewOnly"`
+}
+
+func readTemplates(spec v1.StackSpec) (templates, error) {
+	var t templates
+	if err := t.decode("workspaceTemplate", spec.WorkspaceTemplate, &t.workspace); err != nil {
+		return t, err
+	}
+	if err := t.decode("workspaceTemplate.spec.podTemplate", &runtime.RawExtension{Raw: t.workspace.Spec.PodTemplate}, &t.pod); err != nil {
+		return t, err
+	}
+	if err := t.decode("updateTemplate", spec.UpdateTemplate, &t.update); err != nil {
+		return t, err
+	}
+	if profile := t.workspace.Spec.SecurityProfile; !slices.Contains([]string{"", "restricted", "baseline"}, profile) {
+		return t, invalidf("workspaceTemplate.spec.securityProfile is %q: write restricted or baseline", profile)
+	}
+	if kind := t.update.Spec.Type; !slices.Contains([]run.Operation{"", run.Up, run.Preview, run.Refresh, run.Destroy}, kind) {
+		return t, invalidf("updateTemplate.spec.type is %q: write up, preview, refresh or destroy", kind)
+	}
+	if dir := t.workspace.Spec.Local.Dir; dir != "" && !path.IsAbs(dir) {
+		return t, invalidf("workspaceTemplate.spec.local.dir is %q: give the project's absolute path in the image", dir)
+	}
+	return t, nil
+}
+
+func (t *templates) decode(field string, raw *runtime.RawExtension, into any) error {
+	if raw == nil || len(raw.Raw) == 0 {
+		return nil
+	}
+	unknown, err := strictjson.UnmarshalStrict(raw.Raw, into, strictjson.DisallowUnknownFields)
+	if err != nil {
+		return invalidf("%s cannot be read: %v", field, err)
+	}
+	for _, problem := range unknown {
+		// A name with a dollar sign is a directive of a strategic merge.
+		if located, ok := problem.(strictjson.FieldError); ok && !strings.Contains(located.FieldPath(), "$") {
+			t.ignored = append(t.ignored, field+"."+located.FieldPath())
+		}
+	}
+	return nil
+}
+
+// operation is what a Stack that is not being deleted runs.
+func (t templates) operation(spec v1.StackSpec) run.Operation {
+	if spec.Preview {
+		return run.Preview
+	}
+	return cmp.Or(t.update.Spec.Type, run.Up)
+}
+
+func (t templates) ttl() time.Duration {
+	if ttl := t.update.Spec.TTLAfterCompleted; ttl != nil {
+		return ttl.Duration
+	}
+	return ttlDefault
+}
+
+func (t templates) destroyRunsProgram(spec v1.StackSpec) bool {
+	return *cmp.Or(t.update.Spec.RunProgram, &spec.RunProgram)
+}
+
+// warnOfUnhonoured tells, once for each generation, of what the Stack asks and will not get.
+func (p *pass) warnOfUnhonoured() {
+	ignored := slices.Clone(p.templates.ignored)
+	if p.stack.Spec.ExpectNoRefreshChanges {
+		ignored = append(ignored, "expectNoRefreshChanges")
+	}
+	if p.stack.Spec.RetryOnUpdateConflict {
+		ignored = append(ignored, "retryOnUpdateConflict")
+	}
+	if len(ignored) > 0 {
+		p.warnf(eventFieldIgnored, "These fields have no effect, and can be removed: %s", strings.Join(ignored, ", "))
+	}
+	if dir, local := strings.CutPrefix(p.stack.Spec.Backend, "file://"); local && !p.templates.persists(dir) {
+		p.warnf(eventStateNotKept, "The backend %s is on the runner's own disk, which ends with each run: "+
+			"mount a persistent volume there with workspaceTemplate.spec.podTemplate, or use another backend", p.stack.Spec.Backend)
+	}
+}
+
+// persists reports whether the runner has a volume at dir that outlives its pod.
+func (t templates) persists(dir string) bool {
+	dir, _, _ = strings.Cut(dir, "?")
+	for _, container := range t.pod.Spec.Containers {
+		for _, mount := range container.VolumeMounts {
+			lasts := slices.ContainsFunc(t.pod.Spec.Volumes, func(volume corev1.Volume) bool {
+				return volume.Name == mount.Name && volume.EmptyDir == nil && volume.Ephemeral == nil
+			})
+			if lasts && strings.HasPrefix(path.Clean(dir)+"/", path.Clean(mount.MountPath)+"/") {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,108 @@
+package operator
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	ctrlevent "sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	v1 "github.com/stackyard-dev/stackyard/api/v1"
+)
+
+const (
+	// referenceIndex finds the Stacks that name an object.
+	referenceIndex = "reference"
+	// ownerIndex finds the objects that were made for a Stack.
+	ownerIndex = "owner"
+	// errorBackoffLimit is the longest wait after an error from the API server.
+	errorBackoffLimit = time.Minute
+)
+
+// register says what wakes a Stack.
+func (r *stackReconciler) register(ctx context.Context, mgr manager.Manager) error {
+	metadataClient, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	r.references = &referenceWatcher{client: metadataClient, cached: r.cached, namespace: r.Namespace, log: r.Logger}
+	err = mgr.GetFieldIndexer().IndexField(ctx, &v1.Stack{}, referenceIndex, func(object client.Object) []string {
+		return referencesOf(object.(*v1.Stack).Spec)
+	})
+	if err != nil {
+		return err
+	}
+	stacks := builder.ControllerManagedBy(mgr).Named("stack-controller").
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: r.Workers,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, errorBackoffLimit),
+		}).
+		For(&v1.Stack{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: asksForSomething})).
+		Watches(&v1.Stack{}, handler.EnqueueRequestsFromMapFunc(r.relatives)).
+		WatchesRawSource(r.references)
+	for _, kind := range []schema.GroupVersionKind{podKind, jobKind, secretKind, configMapKind} {
+		object := &metav1.PartialObjectMetadata{}
+		object.SetGroupVersionKind(kind)
+		err := mgr.GetFieldIndexer().IndexField(ctx, object, ownerIndex, func(object client.Object) []string {
+			return []string{object.GetLabels()[v1.StackNameLabel]}
+		})
+		if err != nil {
+			return err
+		}
+		if kind == podKind || kind == jobKind {
+			stacks.Watches(object, handler.EnqueueRequestsFromMapFunc(ownerOf))
+		} else {
+			stacks.Watches(object, handler.EnqueueRequestsFromMapFunc(r.missingOwnerOf))
+		}
+	}
+	return stacks.Complete(r)
+}
+
+// asksForSomething passes over the operator's own writes to status.
+func asksForSomething(update ctrlevent.UpdateEvent) bool {
+	before, after := update.ObjectOld.(*v1.Stack), update.ObjectNew.(*v1.Stack)
+	return before.Generation != after.Generation || before.UID != after.UID || requestOf(before) != requestOf(after) ||
+		!equality.Semantic.DeepEqual(before.Finalizers, after.Finalizers)
+}
+
+func ownerOf(_ context.Context, object client.Object) []reconcile.Request {
+	name := object.GetLabels()[v1.StackNameLabel]
+	if name == "" {
+		return nil
+	}
+	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}}
+}
+
+// missingOwnerOf has an orphan swept up. To wake a Stack that exists would spin one whose launch fails half way.
+func (r *stackReconciler) missingOwnerOf(ctx context.Context, object client.Object) []reconcile.Request {
+	owner := ownerOf(ctx, object)
+	if len(owner) == 0 || r.cached.Get(ctx, owner[0].NamespacedName, &v1.Stack{}) == nil {
+		return nil
+	}
+	return owner
+}
+
+// relatives are the Stacks that may be waiting for this one: its dependents and, once deleted, its prerequisites.
+func (r *stackReconciler) relatives(ctx context.Context, object client.Object) []reconcile.Request {
+	stack := object.(*v1.Stack)
+	waiting := r.references.referrers(ctx, kindStack, stack)
+	for _, prerequisite := range stack.Spec.Prerequisites {
+		var other v1.Stack
+		key := client.ObjectKey{Namespace: stack.Namespace, Name: prerequisite.Name}
+		if r.cached.Get(ctx, key, &other) == nil && other.DeletionTimestamp != nil {
+			waiting = append(waiting, reconcile.Request{NamespacedName: key})
+		}
+	}
+	return waiting
+}
