@@ -22,7 +22,7 @@ go-sdk:
 	go build -C examples/go -o /dev/null .
 
 $(TOOLS)/node/done: tools/node/package.json
-	mkdir -p $(@D)
+	rm -rf $(@D) && mkdir -p $(@D)
 	cp $< $(@D)
 	npm install --prefix $(@D) --cache $(TOOLS)/npm-cache --no-audit --no-fund --no-update-notifier --loglevel=error
 	touch $@

@@ -26,29 +26,34 @@ import (
 // isBlocked reports whether, in a real update, the inputs come from something that was skipped or that failed.
 // SDKs expect no unknowns then, and just leave such a value out, which would pass for config that the caller dropped.
 func (in *instance) isBlocked(ctx context.Context) (bool, error) {
+	if in.request.DryRun {
+		return false, nil
+	}
 	var sources []string
 	for _, property := range in.request.InputDependencies {
 		sources = union(sources, property.Urns)
-	}
-	// The engine would wait for all that is being registered under an ancestor, which includes us.
-	sources = slices.DeleteFunc(sources, func(source string) bool { return mayContain(resource.URN(source), resource.URN(in.request.Parent)) })
-	if in.request.DryRun || len(sources) == 0 {
-		return false, nil
 	}
 	for _, urn := range sources {
 		if _, kept := in.runner.kept.Load(urn); kept {
 			return true, nil
 		}
+		response, err := in.getResource(ctx, urn)
+		if err != nil && !strings.Contains(err.Error(), "unknown resource") {
+			return false, err
+		}
+		// Only a custom resource has a provider, and one that was created has an ID.
+		found := response.GetReturn().GetFields()
+		if err != nil || (found["provider"].GetStringValue() != "" && found["id"].GetStringValue() == "") {
+			return true, nil
+		}
 	}
-	// The engine answers any invoke with "unknown" while what it depends on has not been created.
-	response, err := in.getResource(ctx, sources[0], sources...)
-	return response.GetUnknown(), err
+	return false, nil
 }
 
-func (in *instance) getResource(ctx context.Context, urn string, dependsOn ...string) (*pulumirpc.ResourceInvokeResponse, error) {
+func (in *instance) getResource(ctx context.Context, urn string) (*pulumirpc.ResourceInvokeResponse, error) {
 	return in.monitor.Invoke(ctx, &pulumirpc.ResourceInvokeRequest{
 		Tok: "pulumi:pulumi:getResource", Args: withField(nil, "urn", structpb.NewStringValue(urn)),
-		DependsOn: dependsOn, AcceptResources: true, AcceptsByteString: true,
+		AcceptResources: true, AcceptsByteString: true,
 	})
 }
 

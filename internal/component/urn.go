@@ -43,12 +43,6 @@ func isRootStack(urn resource.URN) bool {
 	return urn.IsValid() && urn.QualifiedType() == resource.RootStackType
 }
 
-// mayContain reports whether urn could be ancestor itself or one of its descendants.
-func mayContain(ancestor, urn resource.URN) bool {
-	return ancestor == urn || isRootStack(ancestor) ||
-		(urn.IsValid() && strings.HasPrefix(string(urn.QualifiedType()), string(ancestor.QualifiedType())+"$"))
-}
-
 // scopeAliases gives the scope's former URN for each alias of its component.
 func scopeAliases(request *pulumirpc.ConstructRequest) []*pulumirpc.Alias {
 	var aliases []*pulumirpc.Alias

@@ -169,7 +169,7 @@ func (d *deployment) engineOptions() (engine.UpdateOptions, error) {
 	options := engine.UpdateOptions{
 		Parallel:          cmp.Or(given.Parallel, int32(max(env.Parallel.Value(), 0)), int32(4*runtime.GOMAXPROCS(0))),
 		Refresh:           d.refreshes(),
-		RefreshProgram:    given.RunProgram,
+		RefreshProgram:    given.RunProgram && d.spec.Operation != run.Destroy,
 		DestroyProgram:    given.RunProgram && d.spec.Operation == run.Destroy,
 		Targets:           deploy.NewUrnTargets(given.Targets),
 		TargetDependents:  given.TargetDependents,

@@ -100,7 +100,11 @@ func (d *dynamicProcess) connect(request any) (*grpc.ClientConn, error) {
 	if err == nil {
 		d.conn, err = d.start(cmd)
 	}
-	return d.conn, err
+	if err != nil {
+		// Pulumi's client panics on an error that is not gRPC's.
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	}
+	return d.conn, nil
 }
 
 func (d *dynamicProcess) command(config *structpb.Struct) (*exec.Cmd, error) {

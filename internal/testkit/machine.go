@@ -97,6 +97,14 @@ func New(t testing.TB) *Machine {
 	return m
 }
 
+// Setenv adds variables in the form NAME=VALUE.
+func (m *Machine) Setenv(variables []string) {
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		m.Env[name] = value
+	}
+}
+
 // Path returns a path below the working directory.
 func (m *Machine) Path(path ...string) string {
 	return filepath.Join(append([]string{m.Dir}, path...)...)

@@ -1,7 +1,6 @@
 package cli_test
 
 import (
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -19,23 +18,23 @@ func release(word string) files {
 
 func TestMovedBranchIsPickedUpAndPinnedTagIsNot(t *testing.T) {
 	t.Parallel()
-	for transport, serve := range map[string]func(*sourcetest.Repo) (string, map[string]string){
-		"http": func(repo *sourcetest.Repo) (string, map[string]string) {
+	for transport, serve := range map[string]func(*sourcetest.Repo) (string, []string){
+		"http": func(repo *sourcetest.Repo) (string, []string) {
 			server := repo.ServeOverHTTP("open-sesame")
 			return server.URL, server.Env
 		},
-		"ssh": func(repo *sourcetest.Repo) (string, map[string]string) {
+		"ssh": func(repo *sourcetest.Repo) (string, []string) {
 			server := repo.ServeOverSSH()
 			return server.URL, server.Env
 		},
-		"local": func(repo *sourcetest.Repo) (string, map[string]string) { return repo.FileURL(), nil },
+		"local": func(repo *sourcetest.Repo) (string, []string) { return repo.FileURL(), nil },
 	} {
 		t.Run(transport, func(t *testing.T) {
 			m, repo := machine(t, nil), sourcetest.NewRepo(t)
 			first := repo.Commit(release("first"))
 			repo.Tag("v1.0.0")
 			url, variables := serve(repo)
-			maps.Copy(m.Env, variables)
+			m.Setenv(variables)
 			require.Equal(t, first, m.Up(url+"//app").Revision)
 
 			second := repo.Commit(release("second"))
@@ -58,7 +57,7 @@ func TestArchivesAndArtifacts(t *testing.T) {
 	require.Equal(t, []any{sourcetest.Digest(archive), "archived"}, []any{report.Revision, report.Outputs["said"]})
 
 	registry := sourcetest.ServeRegistry(t, "open-sesame")
-	maps.Copy(m.Env, registry.Env)
+	m.Setenv(registry.Env)
 	address, digest := registry.Push("acme/app:1.0.0", release("pushed"))
 	report = m.Up(address+"//app", "--take-over")
 	require.Equal(t, []any{digest, "pushed"}, []any{report.Revision, report.Outputs["said"]})

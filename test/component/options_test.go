@@ -220,6 +220,7 @@ resources:
 	require.Equal(t, files{"a.txt": "two", "b.txt": "one"}, m.Deployed(stack))
 	m.Up("root", "--target", urn("stackyard:index:Program$stackyard:scope:b$stackyard:index:File::file"))
 	require.Equal(t, files{"a.txt": "two", "b.txt": "two"}, m.Deployed(stack))
+	m.Up("root")
 
 	m.Write("../user/.stackyard/files/root/dev", files{"a.txt": "drifted"})
 	require.Equal(t, 1, m.Do("refresh", "-s", stack, "--skip-preview").Changes["update"])
