@@ -38,6 +38,7 @@ type instance struct {
 	info   plugin.ProgramInfo
 	// dependencies are given to every child: the order of deletes ignores paths through resources that stay.
 	dependencies []string
+	skipped      []string
 	outer, scope resource.URN
 
 	process    process
@@ -130,10 +131,10 @@ func (in *instance) readInputs(ctx context.Context) (warnings []string, err erro
 	if in.inherited, err = decodeCallers(inputs[CallersInput]); err != nil {
 		return nil, err
 	}
-	blocked, err := in.isBlocked(ctx)
-	if err != nil {
+	if err := in.findSkipped(ctx); err != nil {
 		return nil, err
 	}
+	blocked := in.isBlocked()
 	source, _ := unwrap(inputs["source"])
 	if (source == nil && inputs["source"] != nil) || (blocked && source.GetStringValue() == "") {
 		return nil, errUnknown

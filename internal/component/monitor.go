@@ -94,7 +94,7 @@ func (p *monitorProxy) SignalAndWaitForShutdown(ctx context.Context, _ *emptypb.
 
 func (p *monitorProxy) ReadResource(ctx context.Context, request *pulumirpc.ReadResourceRequest) (_ *pulumirpc.ReadResourceResponse, err error) {
 	request.Parent = p.parentOr(request.Parent)
-	request.Dependencies = union(request.Dependencies, p.in.dependencies)
+	request.Dependencies = p.in.withoutSkipped(union(request.Dependencies, p.in.dependencies))
 	p.in.outbound(request.Properties)
 	if request.Provider, err = p.in.providerFor(ctx, request.Type, request.Parent, request, &request.Version); err != nil {
 		return nil, err

@@ -20,42 +20,7 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
-	"google.golang.org/protobuf/types/known/structpb"
 )
-
-// isBlocked reports whether, in a real update, the inputs come from something that was skipped or that failed.
-// SDKs expect no unknowns then, and just leave such a value out, which would pass for config that the caller dropped.
-func (in *instance) isBlocked(ctx context.Context) (bool, error) {
-	if in.request.DryRun {
-		return false, nil
-	}
-	var sources []string
-	for _, property := range in.request.InputDependencies {
-		sources = union(sources, property.Urns)
-	}
-	for _, urn := range sources {
-		if _, kept := in.runner.kept.Load(urn); kept {
-			return true, nil
-		}
-		response, err := in.getResource(ctx, urn)
-		if err != nil && !strings.Contains(err.Error(), "unknown resource") {
-			return false, err
-		}
-		// Only a custom resource has a provider, and one that was created has an ID.
-		found := response.GetReturn().GetFields()
-		if err != nil || (found["provider"].GetStringValue() != "" && found["id"].GetStringValue() == "") {
-			return true, nil
-		}
-	}
-	return false, nil
-}
-
-func (in *instance) getResource(ctx context.Context, urn string) (*pulumirpc.ResourceInvokeResponse, error) {
-	return in.monitor.Invoke(ctx, &pulumirpc.ResourceInvokeRequest{
-		Tok: "pulumi:pulumi:getResource", Args: withField(nil, "urn", structpb.NewStringValue(urn)),
-		AcceptResources: true, AcceptsByteString: true,
-	})
-}
 
 // keepAsItIs stands in for a program that cannot run, since config is text and cannot be unknown.
 // It registers the instance's resources again as they are, or the engine would take them for deleted.
@@ -181,7 +146,7 @@ func (r replayer) again(ctx context.Context, state *pkgresource.State) error {
 func (r replayer) readAgain(ctx context.Context, state *pkgresource.State, like *pulumirpc.RegisterResourceRequest) error {
 	response, err := r.monitor.ReadResource(ctx, &pulumirpc.ReadResourceRequest{
 		Id: string(state.ID), Type: like.Type, Name: like.Name, Parent: like.Parent, Properties: like.Object,
-		Dependencies: like.Dependencies, AdditionalSecretOutputs: like.AdditionalSecretOutputs,
+		Dependencies: r.withoutSkipped(like.Dependencies), AdditionalSecretOutputs: like.AdditionalSecretOutputs,
 		Provider: like.Provider, Version: like.Version, PluginDownloadURL: like.PluginDownloadURL, PackageRef: like.PackageRef,
 		AcceptSecrets: true, AcceptResources: true, AcceptsByteString: true,
 	})

@@ -17,7 +17,7 @@ func TestBadInputGetsOneMessageAndLeavesNoStack(t *testing.T) {
 		folder, archive files
 		cause           string
 	}{
-		"broken YAML":         {folder: yamlProgram("outputs:\n\ta: [1,\nb: 2"), cause: `Pulumi.yaml.*line \d`},
+		"broken YAML":         {folder: yamlProgram("outputs:\n\ta: [1,\nb: 2"), cause: `Pulumi.yaml:\d+: invalid YAML`},
 		"not a program":       {folder: yamlProgram("resources: [a]"), cause: `Pulumi.yaml:3.*resources`},
 		"no program":          {folder: files{"README.md": ""}, cause: "no Pulumi"},
 		"ambiguous runtime":   {folder: files{"package.json": "{}", "go.mod": ""}, cause: `go.*nodejs|nodejs.*go`},

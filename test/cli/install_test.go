@@ -30,7 +30,7 @@ func TestDependenciesAreInstalledOnce(t *testing.T) {
 func TestUV(t *testing.T) {
 	m := machine(t, files{
 		"Pulumi.yaml":    "name: app\nruntime: {name: python, options: {toolchain: uv}}",
-		"pyproject.toml": "[project]\nname = 'app'\nversion = '1'\nrequires-python = '>=3.10'\ndependencies = ['pulumi']\n",
+		"pyproject.toml": "[project]\nname = 'app'\nversion = '1'\nrequires-python = '>=3.11'\ndependencies = ['pulumi']\n",
 		"__main__.py":    "import sys, pulumi\npulumi.export('said', sys.prefix)",
 	})
 	require.NoError(t, os.Symlink(testkit.Tool(t, "python", "bin", "uv"), m.Path("uv")))

@@ -125,6 +125,8 @@ func TestUnknownConfigInARealUpdateDeletesNothing(t *testing.T) {
 	before, log := children(), m.ProbeLog()
 	requireKept := func() {
 		t.Helper()
+		// A preview refuses a state that fails Pulumi's integrity check.
+		m.Do("preview", "root", "-s", "dev")
 		require.ElementsMatch(t, before, children())
 		require.Equal(t, files{"pinned.txt": "one!", "one.txt": "hello"}, m.Deployed(stack))
 		require.Subset(t, append(log, "delete one"), m.ProbeLog())

@@ -1,0 +1,54 @@
+package component
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/types/known/structpb"
+)
+
+// findSkipped lists the instance's dependencies that a real update did not create, by --target or after a failure.
+func (in *instance) findSkipped(ctx context.Context) error {
+	if in.request.DryRun {
+		return nil
+	}
+	for _, urn := range in.dependencies {
+		response, err := in.getResource(ctx, urn)
+		if err != nil && !strings.Contains(err.Error(), "unknown resource") {
+			return err
+		}
+		// Only a custom resource has a provider, and one that was created has an ID.
+		found := response.GetReturn().GetFields()
+		if err != nil || (found["provider"].GetStringValue() != "" && found["id"].GetStringValue() == "") {
+			in.skipped = append(in.skipped, urn)
+		}
+	}
+	return nil
+}
+
+// isBlocked reports whether, in a real update, an input comes from something that has no outputs. SDKs expect
+// no unknowns then and just leave such a value out, which would pass for config that the caller dropped.
+func (in *instance) isBlocked() bool {
+	for _, property := range in.request.InputDependencies {
+		for _, urn := range property.Urns {
+			if _, kept := in.runner.kept.Load(urn); slices.Contains(in.skipped, urn) || (kept && !in.request.DryRun) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// withoutSkipped is for a read: the engine stores one even if it depends on a resource that is not in the state.
+func (in *instance) withoutSkipped(dependencies []string) []string {
+	return slices.DeleteFunc(dependencies, func(urn string) bool { return slices.Contains(in.skipped, urn) })
+}
+
+func (in *instance) getResource(ctx context.Context, urn string) (*pulumirpc.ResourceInvokeResponse, error) {
+	return in.monitor.Invoke(ctx, &pulumirpc.ResourceInvokeRequest{
+		Tok: "pulumi:pulumi:getResource", Args: withField(nil, "urn", structpb.NewStringValue(urn)),
+		AcceptResources: true, AcceptsByteString: true,
+	})
+}
