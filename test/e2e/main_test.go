@@ -1,0 +1,98 @@
+//go:build e2e
+
+// Package e2e tests the operator as its users meet it: installed with kubectl, and running real pods.
+// `make e2e` starts a cluster and runs these tests.
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/stackyard-dev/stackyard/internal/testkit"
+)
+
+const (
+	// The names under which make/e2e.mk builds the images. The runner's has no stackyard in it.
+	operatorImage = "localhost/stackyard-e2e:operator"
+	runnerImage   = "localhost/stackyard-e2e:runner"
+
+	operatorNamespace  = "stackyard-system"
+	operatorDeployment = "stackyard-operator"
+
+	// patience bounds a wait for something that a broken product would never do.
+	patience = 5 * time.Minute
+)
+
+// cluster is what all tests share. TestMain sets it.
+var cluster struct {
+	kubeconfig string
+	client     *kubernetes.Clientset
+	// fixtureURL is where pods reach the fixture, and node is where its volumes are.
+	fixtureURL, node string
+}
+
+func TestMain(m *testing.M) {
+	if err := setUp(); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+	m.Run()
+}
+
+func setUp() error {
+	// KUBECONFIG would be whichever cluster the developer last worked on.
+	if cluster.kubeconfig = os.Getenv("E2E_KUBECONFIG"); cluster.kubeconfig == "" {
+		return errors.New("E2E_KUBECONFIG is not set; run `make e2e`")
+	}
+	config, err := clientcmd.BuildConfigFromFlags("", cluster.kubeconfig)
+	if err != nil {
+		return err
+	}
+	config.QPS = -1
+	if cluster.client, err = kubernetes.NewForConfig(config); err != nil {
+		return err
+	}
+	// On a cluster that has run the tests before, the pods still have the images of that time.
+	place, err := shell(context.Background(), ".", cluster.kubeconfig, `
+		{
+			kubectl delete pod fixture -n stackyard-e2e --ignore-not-found
+			kubectl delete deployment `+operatorDeployment+` -n `+operatorNamespace+` --ignore-not-found --cascade=foreground
+			kubectl apply -f testdata/fixture.yaml
+			stackyard install --image `+operatorImage+` | kubectl apply -f -
+			kubectl wait --for=condition=Established crd/stacks.pulumi.com crd/programs.pulumi.com
+			kubectl rollout status deployment/`+operatorDeployment+` -n `+operatorNamespace+`
+			kubectl wait --for=condition=Ready pod/fixture -n stackyard-e2e --timeout=4m
+		} >&2
+		echo "http://$(kubectl get pod fixture -n stackyard-e2e -o jsonpath={.status.podIP}):8080"
+		node=$(kubectl get pod fixture -n stackyard-e2e -o jsonpath={.spec.nodeName})
+		kubectl get node "$node" -o 'jsonpath={.metadata.labels.kubernetes\.io/hostname}'`)
+	cluster.fixtureURL, cluster.node, _ = strings.Cut(place, "\n")
+	return err
+}
+
+// shell runs a script with stackyard on its PATH, and gives its standard output.
+func shell(ctx context.Context, dir, kubeconfig, script string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var stderr bytes.Buffer
+	command := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", script)
+	command.Dir, command.Stderr, command.WaitDelay = dir, &stderr, time.Second
+	command.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig, "KUBECACHEDIR="+testkit.Repo("bin", "e2e", "kubectl-cache"),
+		"PATH="+testkit.Repo("bin")+string(filepath.ListSeparator)+os.Getenv("PATH"), "EXAMPLES="+testkit.Repo("examples"))
+	output, err := command.Output()
+	if err != nil {
+		err = fmt.Errorf("%w from:\n%s\n%s", err, script, &stderr)
+	}
+	return strings.TrimSpace(string(output)), err
+}
