@@ -25,7 +25,7 @@ ifneq ($(shell command -v micromamba),)
 		kubernetes-server=$(KUBE_VERSION).3 kubernetes-client=$(KUBE_VERSION).3 etcd
 else
 	mkdir -p $(@D)
-	assets=$$(go run sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.22 use $(KUBE_VERSION).x --print path) \
+	assets=$$(go run sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3 use $(KUBE_VERSION).x --print path) \
 		&& cp "$$assets"/* $(@D)
 endif
 

@@ -94,7 +94,7 @@ type CurrentUpdate struct {
 	Commit string `json:"commit,omitempty"`
 	// Type is up, preview, refresh or destroy.
 	Type string `json:"type,omitempty"`
-	// Lock is the name by which it locks a self-managed backend.
+	// Lock is the name by which it locks the stack.
 	Lock string `json:"lock,omitempty"`
 	// Snapshot names the immutable ConfigMap that holds its program.
 	Snapshot string `json:"snapshot,omitempty"`

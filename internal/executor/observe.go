@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stackyard-dev/stackyard/internal/run"
@@ -44,8 +45,8 @@ type Status struct {
 	Reported bool
 	// Dead means that Kubernetes vouches for the runner's end. Without it, the runner may still hold its lock.
 	Dead bool
-	// Vanished means that there is no pod to tell whether a runner ever began.
-	Vanished bool
+	// NoTrace means that nothing shows that a runner began. That is no proof: its pod, or its node, may be gone.
+	NoTrace bool
 }
 
 // eventDelay spares the API server a search for the cause of a delay that is still normal.
@@ -73,7 +74,7 @@ func (j *Jobs) Observe(ctx context.Context, key client.ObjectKey) (Status, error
 	}
 	if apierrors.IsNotFound(jobErr) || job.DeletionTimestamp != nil || job.Status.Failed+job.Status.Succeeded > 0 || hasFailed(&job) {
 		status := failed(run.Running, fmt.Sprintf("the run vanished: Job %s has no pod, and left no result", key.Name))
-		status.Vanished = true
+		status.NoTrace = true
 		// Without its order, a pod that turns up late cannot run.
 		return status, j.dropSecret(ctx, key)
 	}
@@ -117,7 +118,7 @@ func (j *Jobs) observePod(ctx context.Context, key client.ObjectKey, pod *corev1
 	case hasEnded(pod):
 		return j.outcome(ctx, key, pod)
 	case j.isLost(pod):
-		return failed(run.Running, fmt.Sprintf("pod %s was deleted, but node %s has not confirmed that it stopped, so its lock stays",
+		return failed(run.Running, fmt.Sprintf("pod %s was deleted or is past its deadline, but node %s has not confirmed that it stopped, so its lock stays",
 			pod.Name, pod.Spec.NodeName)), nil
 	case runner.Running != nil:
 		return Status{Phase: Running, Since: runner.Running.StartedAt.Time}, nil
@@ -129,7 +130,7 @@ func (j *Jobs) observePod(ctx context.Context, key client.ObjectKey, pod *corev1
 		if waiting := container.State.Waiting; waiting != nil && slices.Contains(stuckReasons, waiting.Reason) {
 			// The kubelet goes back and forth between the two, which is no news.
 			reason := strings.Replace(waiting.Reason, "ImagePullBackOff", "ErrImagePull", 1)
-			status.Obstacle = fmt.Sprintf("container %s of image %s cannot start: %s: %s", container.Name, container.Image, reason, waiting.Message)
+			status.Obstacle = fmt.Sprintf("container %s, image %s: %s: %s", container.Name, container.Image, reason, waiting.Message)
 			status.Stuck = true
 			return status, nil
 		}
@@ -195,15 +196,20 @@ func hasRunningContainer(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Running != nil })
 }
 
-// isLost reports whether a node has been silent about a deleted pod well past its grace period.
+// isLost reports whether a node has been silent about a pod well past the time by which it must have stopped.
 func (j *Jobs) isLost(pod *corev1.Pod) bool {
-	if pod.DeletionTimestamp == nil {
+	seconds := func(count *int64) time.Duration { return time.Duration(ptr.Deref(count, 0)) * time.Second }
+	var asked time.Time
+	switch {
+	case pod.DeletionTimestamp != nil:
+		asked = pod.DeletionTimestamp.Add(-seconds(pod.DeletionGracePeriodSeconds))
+	// A cancellation moves the deadline into the past, where it says nothing of when the kubelet was asked.
+	case pod.Status.StartTime != nil && pod.Spec.ActiveDeadlineSeconds != nil && pod.Annotations[cancelAnnotation] == "":
+		asked = pod.Status.StartTime.Add(seconds(pod.Spec.ActiveDeadlineSeconds))
+	default:
 		return false
 	}
-	// The timestamp is the end of the deletion's grace period. A forced deletion has none, yet the kubelet may allow the pod's own.
-	end := pod.DeletionTimestamp.Time
-	if given, own := pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds; given != nil && own != nil {
-		end = end.Add(time.Duration(max(0, *own-*given)) * time.Second)
-	}
-	return time.Since(end) > j.Patience
+	// A forced deletion has no grace period, yet the kubelet may allow the pod's own.
+	grace := max(seconds(pod.DeletionGracePeriodSeconds), seconds(pod.Spec.TerminationGracePeriodSeconds))
+	return time.Since(asked) > grace+j.Patience
 }

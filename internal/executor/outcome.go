@@ -44,7 +44,7 @@ func (j *Jobs) outcome(ctx context.Context, key client.ObjectKey, pod *corev1.Po
 	} else if status = j.readResult(ctx, key, pod, order.Key); status.Phase != Ended {
 		return status, nil
 	}
-	status.Dead = true
+	status.Dead, status.NoTrace = true, !status.Reported && !showsAStart(pod)
 	if failure := status.Result.Failure; failure != nil {
 		if reason := cmp.Or(pod.Annotations[cancelAnnotation], disruption(pod)); reason != "" {
 			failure.Message = reason + ": " + failure.Message
@@ -52,6 +52,15 @@ func (j *Jobs) outcome(ctx context.Context, key client.ObjectKey, pod *corev1.Po
 		failure.Message = redact(failure.Message, order)
 	}
 	return status, nil
+}
+
+// showsAStart looks past the state, since a kubelet reports even a container that it never started as terminated.
+func showsAStart(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(container corev1.ContainerStatus) bool {
+		end := container.State.Terminated
+		return container.Name == RunnerContainer &&
+			(container.ContainerID != "" || container.State.Running != nil || (end != nil && !end.StartedAt.IsZero()))
+	})
 }
 
 // stageOf is Setup only if the pod shows that its runner never began.
@@ -184,10 +193,11 @@ func redact(text string, order run.Order) string {
 	}
 	// A secret that holds another must go first.
 	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	pairs := []string{run.SecretText, run.SecretText}
 	for _, secret := range secrets {
-		text = strings.ReplaceAll(text, secret, run.SecretText)
+		pairs = append(pairs, secret, run.SecretText)
 	}
-	return text
+	return strings.NewReplacer(pairs...).Replace(text)
 }
 
 // Hideable returns the lines of a secret that are worth hiding. Logs are filtered line by line,

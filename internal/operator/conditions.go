@@ -31,13 +31,12 @@ func stallf(reason, format string, args ...any) error {
 }
 
 func (p *pass) stall(cause *stall) {
+	event := cause.reason
+	if event == v1.SpecInvalid {
+		event = eventConfigInvalid
+	}
 	if p.markStalled(cause.reason, cause.message) {
-		switch cause.reason {
-		case v1.SpecInvalid:
-			p.warnf(eventConfigInvalid, "%s", cause.message)
-		default:
-			p.warnf(cause.reason, "%s", cause.message)
-		}
+		p.warnf(event, "%s", cause.message)
 	}
 	if !cause.final {
 		p.wakeIn(p.Timing.Recheck)

@@ -20,6 +20,7 @@ const (
 	eventOutputsFailure   = "StackOutputRetrievalFailure"
 	eventFieldIgnored     = "FieldIgnored"
 	eventStateNotKept     = "StateNotPersistent"
+	eventHostNotVerified  = "HostKeyNotVerified"
 	eventProjectRenamed   = "ProjectRenamed"
 )
 

@@ -26,11 +26,9 @@ func (p *pass) follow(ctx context.Context) error {
 		p.wakeIn(p.Timing.Recheck)
 		return p.cancelIfIdle(ctx, status.Since)
 	}
-	if failure := status.Result.Failure; current.Abandoned != "" && !status.Reported {
-		failure.Message = current.Abandoned
-		if status.Vanished {
-			failure.Stage = run.Setup
-		}
+	// We saw for ourselves that this runner had not started.
+	if current.Abandoned != "" && status.NoTrace {
+		status.Result.Failure = &run.Failure{Stage: run.Setup, Message: current.Abandoned}
 	}
 	return p.record(ctx, status)
 }
@@ -49,7 +47,9 @@ func (p *pass) awaitStart(ctx context.Context, status executor.Status) error {
 	p.wakeIn(p.startingPoll())
 	outdated := current.Generation != p.stack.Generation || current.ReconcileRequest != requestOf(p.stack)
 	waited := time.Since(status.Since)
-	if current.Abandoned == "" && status.Obstacle != "" && (outdated || waited > p.Timing.StartLimit) {
+	// With nothing to destroy, a deletion has no reason to wait out the limit.
+	pointless := status.Stuck && p.isDeleted() && p.stack.Status.Footprint == v1.FootprintNone
+	if current.Abandoned == "" && status.Obstacle != "" && (outdated || pointless || waited > p.Timing.StartLimit) {
 		current.Abandoned = "the runner could not start: " + shorten(status.Obstacle, messageBytes)
 	}
 	switch {

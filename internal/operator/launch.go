@@ -85,6 +85,9 @@ func (p *pass) addGitCredentials(ctx context.Context, next *launch) error {
 	if err == nil {
 		plan.Git.Credentials, err = p.signIn(ctx, auth)
 	}
+	if credentials := plan.Git.Credentials; len(credentials.SSHKey) > 0 && len(credentials.KnownHosts) == 0 {
+		p.warnf(eventHostNotVerified, "The git host's SSH key is not checked: add the key %s to the Secret that holds the private key", knownHostsKey)
+	}
 	if isStall(err) && plan.Optional {
 		next.program.plan = nil
 		return nil

@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -102,7 +103,7 @@ func (t *templates) decode(field string, raw *runtime.RawExtension, into any) er
 	}
 	for _, problem := range unknown {
 		// A name with a dollar sign is a directive of a strategic merge.
-		if located, ok := problem.(strictjson.FieldError); ok && !strings.Contains(located.FieldPath(), "$") {
+		if located, ok := errors.AsType[strictjson.FieldError](problem); ok && !strings.Contains(located.FieldPath(), "$") {
 			t.ignored = append(t.ignored, field+"."+located.FieldPath())
 		}
 	}

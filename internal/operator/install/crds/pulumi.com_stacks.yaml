@@ -912,8 +912,7 @@ spec:
                       that gave a variable or a config value.
                     type: string
                   lock:
-                    description: Lock is the name by which it locks a self-managed
-                      backend.
+                    description: Lock is the name by which it locks the stack.
                     type: string
                   name:
                     description: Name is that of its Job.
@@ -1933,8 +1932,7 @@ spec:
                       that gave a variable or a config value.
                     type: string
                   lock:
-                    description: Lock is the name by which it locks a self-managed
-                      backend.
+                    description: Lock is the name by which it locks the stack.
                     type: string
                   name:
                     description: Name is that of its Job.
