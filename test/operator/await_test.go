@@ -42,6 +42,7 @@ func (w *world) awaitList(what string, list client.ObjectList, done func() bool)
 			return
 		}
 	}
+	_ = meta.EachListItem(list, func(object runtime.Object) error { object.(client.Object).SetManagedFields(nil); return nil })
 	seen, _ := yaml.Marshal(list)
 	w.t.Fatalf("gave up waiting for %s:\n%s", what, seen)
 }
@@ -67,7 +68,9 @@ func (w *world) AwaitReady(name string) *v1.Stack {
 	return w.Await(name, isReady)
 }
 
-func isReady(stack *v1.Stack) bool { return meta.IsStatusConditionTrue(stack.Status.Conditions, v1.Ready) }
+func isReady(stack *v1.Stack) bool {
+	return meta.IsStatusConditionTrue(stack.Status.Conditions, v1.Ready)
+}
 
 // AwaitValue waits for a Ready Stack whose output "value" is the given string.
 func (w *world) AwaitValue(name, value string) *v1.Stack {

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/transport"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -38,6 +39,8 @@ type world struct {
 	node      *kubelet
 	backend   string
 	options   operator.Options
+	// wrap, if set, sees the operator's requests.
+	wrap transport.WrapperFunc
 	// StopOperator returns when the operator has stopped.
 	StopOperator func()
 	// log holds the operator's lines.
@@ -83,7 +86,9 @@ func (w *world) StartOperator() { w.startOperatorAs(install.NamespaceDefault) }
 func (w *world) startOperatorAs(home string) {
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan error, 1)
-	go func() { stopped <- operator.Run(ctx, asOperator(home), w.options) }()
+	config := asOperator(home)
+	config.Wrap(w.wrap)
+	go func() { stopped <- operator.Run(ctx, config, w.options) }()
 	w.StopOperator = sync.OnceFunc(func() {
 		cancel()
 		assert.NoError(w.t, <-stopped)
@@ -213,4 +218,8 @@ func (w *world) Locks() []string {
 	locks, err := filepath.Glob(filepath.Join(w.backend, ".pulumi", "locks", "*", "*", "*", "*.json"))
 	require.NoError(w.t, err)
 	return locks
+}
+
+func labelled(name, stack string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: name, Labels: map[string]string{"app.kubernetes.io/managed-by": "stackyard", v1.StackNameLabel: stack}}
 }

@@ -1,0 +1,73 @@
+package operator_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/stackyard-dev/stackyard/api/v1"
+	"github.com/stackyard-dev/stackyard/internal/testkit"
+)
+
+func TestInstallPassesAClientSideApplyUnderRestrictedPodSecurity(t *testing.T) {
+	assert.Contains(t, installed, "customresourcedefinition.apiextensions.k8s.io/stacks.pulumi.com created")
+	assert.NotContains(t, installed, "Warning")
+	m := testkit.New(t)
+	assert.Less(t, len(m.Run("install", "--crds-only").Stdout), 128<<10)
+	assert.Contains(t, m.Run("install", "--allowed-git-hosts", "a.example,*.b.example").Stdout, `- "--allowed-git-hosts=a.example,*.b.example"`)
+	for flag, cause := range map[string]string{"--namespace=A B": "cannot name a namespace", "--replicas=0": "1 or more", "--image-pull-policy=x": "IfNotPresent"} {
+		output := m.Start(m.Command("install", flag))()
+		assert.Equal(t, []any{2, ""}, []any{output.Status, output.Stdout})
+		assert.Contains(t, output.Stderr, cause)
+	}
+}
+
+func TestASingleNamespaceNeedsNoClusterRole(t *testing.T) {
+	t.Parallel()
+	w := newNamespace(t)
+	manifests := w.machine.Run("install", "--single-namespace", "-n", w.namespace).Stdout
+	assert.NotContains(t, manifests, "kind: ClusterRole")
+	applied, err := kubectl(manifests, "apply", "-f", "-")
+	require.NoError(t, err)
+	assert.NotContains(t, applied, "Warning", "the Deployment meets restricted Pod Security")
+	w.startOperatorAs(w.namespace)
+	w.YAMLProgram("program", thing("value: one"))
+
+	w.Stack("dev", fromProgram+destroying)
+	w.AwaitValue("dev", "one")
+	w.Delete(stackNamed("dev"))
+
+	w.AwaitGone("dev")
+	answer, _ := kubectl("", "auth", "can-i", "get", "secrets", "-n", "default", "--as", asOperator(w.namespace).Impersonate.UserName)
+	assert.Equal(t, "no\n", answer)
+}
+
+func TestTheSchemaRefusesWhatCouldNeverWork(t *testing.T) {
+	t.Parallel()
+	w := newNamespace(t)
+	for cause, stack := range map[string][2]string{
+		"at most 42 characters":         {strings.Repeat("a", 43), "{}"},
+		"spec.stack: Required":          {"a", "stack: null"},
+		"greater than or equal to 1":    {"a", "maxUpdateFailures: 0"},
+		`supported values: "Retain", "`: {"a", "workspaceReclaimPolicy: Keep"},
+	} {
+		object := w.newStack(stack[0], stack[1])
+		object.SetNamespace(w.namespace)
+		assert.ErrorContains(t, admin.Create(t.Context(), object), cause)
+	}
+}
+
+func TestTheOldVersionIsServedAndKeepsTheStatus(t *testing.T) {
+	w := newWorld(t)
+	w.YAMLProgram("program", thing("value: one"))
+	old := w.newStack(strings.Repeat("a", 42), fromProgram)
+	old.SetAPIVersion("pulumi.com/v1alpha1")
+	w.Create(old)
+	w.AwaitValue(old.GetName(), "one")
+
+	w.Patch(old, "metadata: {labels: {edited: through-the-old-version}}")
+
+	assert.Equal(t, v1.FootprintDeployed, w.AwaitReady(old.GetName()).Status.Footprint)
+}
