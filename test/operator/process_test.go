@@ -110,7 +110,12 @@ func TestAStandbyTakesOverMidRunAndServesMetrics(t *testing.T) {
 	}
 	_, err = kubectl("", "create", "clusterrolebinding", w.namespace, "--clusterrole=stackyard-metrics-reader", "--serviceaccount="+w.namespace+":default")
 	require.NoError(t, err)
-	_, metrics := fetch(url, strings.TrimSpace(token))
+	var metrics string
+	require.Eventually(t, func() bool {
+		var status int
+		status, metrics = fetch(url, strings.TrimSpace(token))
+		return status == http.StatusOK
+	}, patience, 50*time.Millisecond)
 	for _, line := range []string{
 		"stacks_active 2", "programs_active 0", `controller_runtime_reconcile_total{controller="stack-controller"`,
 		fmt.Sprintf(`stacks_failing{name="dev",namespace=%q} 0`, w.namespace), fmt.Sprintf(`stacks_reconciling{name="dev",namespace=%q} 0`, w.namespace),
