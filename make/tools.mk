@@ -3,6 +3,7 @@
 
 ENGINE_VERSION = $(shell go list -C tools/pulumi -m -f '{{.Version}}' github.com/pulumi/pulumi/pkg/v3)
 STRIP := -s -w
+NPM_INSTALL = npm install --prefix $(@D) --cache $(TOOLS)/npm-cache --no-audit --no-fund --no-update-notifier --loglevel=error
 
 TEST_NEEDS += $(TOOLS)/bin/pulumi $(TOOLS)/bin/pulumi-language-yaml probe go-sdk $(TOOLS)/node/done $(TOOLS)/python/done
 
@@ -24,7 +25,7 @@ go-sdk:
 $(TOOLS)/node/done: tools/node/package.json
 	rm -rf $(@D) && mkdir -p $(@D)
 	cp $< $(@D)
-	npm install --prefix $(@D) --cache $(TOOLS)/npm-cache --no-audit --no-fund --no-update-notifier --loglevel=error
+	$(NPM_INSTALL)
 	touch $@
 
 $(TOOLS)/python/done: tools/python/requirements.txt tools/python/sdk.txt
@@ -38,4 +39,12 @@ TEST_NEEDS += $(TOOLS)/maven/done
 $(TOOLS)/maven/done: test/cli/testdata/java/pom.xml
 	rm -rf $(TOOLS)/java && mkdir -p $(@D) && cp -R $(<D) $(TOOLS)/java
 	mvn --batch-mode --quiet --file $(TOOLS)/java -Dmaven.repo.local=$(@D) compile exec:help dependency:resolve >/dev/null
+	touch $@
+
+TEST_NEEDS += $(TOOLS)/node-sdk/done
+
+# What an SDK from Pulumi's Node.js generator depends on. It is installed only to fill the cache.
+$(TOOLS)/node-sdk/done: make/tools.mk
+	rm -rf $(@D) && mkdir -p $(@D)
+	$(NPM_INSTALL) @pulumi/pulumi@^3.269.0 @types/node@^20 typescript@^4.7.0
 	touch $@

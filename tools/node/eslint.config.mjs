@@ -7,7 +7,7 @@ export default [
   ...typescript.configs.recommended,
   {
     files: ["**/*.js"],
-    languageOptions: { sourceType: "commonjs", globals: { process: "readonly", console: "readonly", fetch: "readonly" } },
+    languageOptions: { sourceType: "commonjs", globals: { process: "readonly", __dirname: "readonly" } },
     rules: { "@typescript-eslint/no-require-imports": "off" },
   },
 ];
