@@ -18,7 +18,7 @@ import (
 var sdkAdvice = map[string]string{
 	language.NodeJS: "Add it with `npm install %[1]s`, and import Program from \"@pulumi/%[2]s\".",
 	language.Python: "Add the line %[1]s to requirements.txt, and import Program from pulumi_%[3]s.",
-	language.Go:     "Add it with `go mod edit -replace %[4]s=%[1]s`, and call NewProgram of package %[4]s/%[5]s.",
+	language.Go:     "Call NewProgram of package %[4]s/%[5]s, then run `go mod edit -replace %[4]s=%[1]s` and `go mod tidy`.",
 }
 
 func sdkCommand() *cobra.Command {

@@ -38,19 +38,29 @@ func (c *childCallbacks) hasHooks() bool {
 }
 
 // hookName is the same on every run, since state keeps it for the resource's delete.
-func (in *instance) hookName(name string) string {
-	return string(in.scope.QualifiedType()) + "/" + name
+func hookName(scope resource.URN, name string) string {
+	return string(scope.QualifiedType()) + "/" + name
 }
 
-// addHook returns a name for the engine, which has one namespace for the hooks of all programs.
-func (in *instance) addHook(name string) string {
+// addHook registers a hook under a name of this instance's, as the engine has one namespace for all programs.
+// It adds the instance's former names, which resources that are deleted during a rename still have.
+func (in *instance) addHook(name string, register func(qualified string) error) error {
 	in.callbacks.mu.Lock()
-	defer in.callbacks.mu.Unlock()
 	if in.callbacks.hooks == nil {
 		in.callbacks.hooks = map[string]bool{}
 	}
 	in.callbacks.hooks[name] = true
-	return in.hookName(name)
+	in.callbacks.mu.Unlock()
+	names := []string{hookName(in.scope, name)}
+	for _, alias := range scopeAliases(in.request) {
+		names = append(names, hookName(resource.URN(alias.GetUrn()), name))
+	}
+	for _, qualified := range union(names, nil) {
+		if err := register(qualified); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // qualifyHooks renames the sub-program's own hooks, and leaves those that its callers or children bound.
@@ -63,7 +73,7 @@ func (in *instance) qualifyHooks(binding *pulumirpc.RegisterResourceRequest_Reso
 	} {
 		for i, name := range names {
 			if in.callbacks.hooks[name] {
-				names[i] = in.hookName(name)
+				names[i] = hookName(in.scope, name)
 			}
 		}
 	}

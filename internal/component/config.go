@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -25,7 +26,7 @@ type instanceConfig struct {
 	values program.Config
 	// given holds the keys that the caller set. The others are the program's defaults.
 	given map[config.Key]bool
-	// secrets holds the text of each secret value, and of each string inside one.
+	// secrets holds the text of each secret value, and of each string and number inside one.
 	secrets []string
 }
 
@@ -95,7 +96,7 @@ func (c *instanceConfig) plain(wrapped *structpb.Value, inSecret bool) (any, err
 		return nil, errors.New("an asset, an archive or a resource, which config cannot hold: pass one of its properties")
 	}
 	if isSecret = isSecret || inSecret; isSecret {
-		c.secrets = append(c.secrets, value.GetStringValue())
+		c.secrets = append(c.secrets, textOf(value))
 	}
 	var err error
 	switch kind := value.Kind.(type) {
@@ -136,13 +137,13 @@ func asConfigValue(plain any) program.Value {
 	return program.Value{Text: strings.TrimSuffix(text.String(), "\n"), Object: true}
 }
 
-// textsIn returns text, and the strings inside it if it is JSON.
+// textsIn returns text, and the strings and numbers inside it if it is JSON.
 func textsIn(text string) []string {
 	texts := []string{text}
 	var parsed structpb.Value
 	if parsed.UnmarshalJSON([]byte(text)) == nil {
 		edit(&structpb.Struct{Fields: map[string]*structpb.Value{"": &parsed}}, func(value *structpb.Value, _ bool) *structpb.Value {
-			texts = append(texts, value.GetStringValue())
+			texts = append(texts, textOf(value))
 			return value
 		})
 	}
@@ -151,7 +152,7 @@ func textsIn(text string) []string {
 
 // reveals reports whether text is, or holds, a secret of the config.
 func (c *instanceConfig) reveals(text string) bool {
-	return slices.ContainsFunc(c.secrets, func(secret string) bool {
+	return text != plugin.UnknownStringValue && slices.ContainsFunc(c.secrets, func(secret string) bool {
 		return text == secret || (len(secret) >= shortestEmbeddedSecret && strings.Contains(text, secret))
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
@@ -40,6 +41,11 @@ type instance struct {
 	dependencies []string
 	skipped      []string
 	outer, scope resource.URN
+
+	// untargeted is set when the instance is new, and the update does not create it.
+	untargeted bool
+	// incomplete is set when some outputs may be unknown.
+	incomplete atomic.Bool
 
 	process    process
 	providers  providers
@@ -101,10 +107,17 @@ func (in *instance) construct(ctx context.Context) (*pulumirpc.ConstructResponse
 	if in.line != nil {
 		state["revision"] = structpb.NewStringValue(in.line.program().Tree.Revision)
 	}
-	if known {
+	switch {
+	case in.untargeted:
+		// It has no resources to keep, and a read in it would be stored under a parent that is not.
+		err = nil
+	case known:
 		err = in.runToEnd(ctx, state)
-	} else {
+	default:
 		err = in.keepAsItIs(ctx)
+	}
+	if err == nil && !in.request.DryRun && (in.incomplete.Load() || hasUnknown(&structpb.Struct{Fields: state})) {
+		err = in.runner.Resolver.Ledger.markIncomplete(string(in.outer))
 	}
 	if err != nil {
 		return nil, err
@@ -190,7 +203,7 @@ func (in *instance) registerOuter(ctx context.Context) error {
 		}
 	}
 	response, err := in.register(ctx, registration)
-	in.outer = resource.URN(response.GetUrn())
+	in.outer, in.untargeted = resource.URN(response.GetUrn()), response.GetUnknown()
 	return err
 }
 

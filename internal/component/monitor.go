@@ -60,6 +60,7 @@ func (p *monitorProxy) RegisterResource(ctx context.Context, request *pulumirpc.
 		return nil, err
 	}
 	response, err := p.monitor.RegisterResource(ctx, request)
+	in.noteOutcome(request, response)
 	if err != nil {
 		return nil, err
 	}
@@ -94,12 +95,15 @@ func (p *monitorProxy) SignalAndWaitForShutdown(ctx context.Context, _ *emptypb.
 
 func (p *monitorProxy) ReadResource(ctx context.Context, request *pulumirpc.ReadResourceRequest) (_ *pulumirpc.ReadResourceResponse, err error) {
 	request.Parent = p.parentOr(request.Parent)
-	request.Dependencies = p.in.withoutSkipped(union(request.Dependencies, p.in.dependencies))
+	request.Dependencies = union(request.Dependencies, p.in.readDependencies())
 	p.in.outbound(request.Properties)
 	if request.Provider, err = p.in.providerFor(ctx, request.Type, request.Parent, request, &request.Version); err != nil {
 		return nil, err
 	}
 	response, err := p.monitor.ReadResource(ctx, request)
+	if err != nil || response.Unknown || response.Result != pulumirpc.Result_SUCCESS {
+		p.in.incomplete.Store(true)
+	}
 	p.in.inbound(response.GetProperties())
 	return response, err
 }
@@ -166,11 +170,17 @@ func (p *monitorProxy) RegisterStackInvokeTransform(_ context.Context, transform
 }
 
 func (p *monitorProxy) RegisterResourceHook(ctx context.Context, request *pulumirpc.RegisterResourceHookRequest) (*emptypb.Empty, error) {
-	request.Name = p.in.addHook(request.Name)
-	return p.monitor.RegisterResourceHook(ctx, request)
+	return &emptypb.Empty{}, p.in.addHook(request.Name, func(name string) error {
+		request.Name = name
+		_, err := p.monitor.RegisterResourceHook(ctx, request)
+		return err
+	})
 }
 
 func (p *monitorProxy) RegisterErrorHook(ctx context.Context, request *pulumirpc.RegisterErrorHookRequest) (*emptypb.Empty, error) {
-	request.Name = p.in.addHook(request.Name)
-	return p.monitor.RegisterErrorHook(ctx, request)
+	return &emptypb.Empty{}, p.in.addHook(request.Name, func(name string) error {
+		request.Name = name
+		_, err := p.monitor.RegisterErrorHook(ctx, request)
+		return err
+	})
 }

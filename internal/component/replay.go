@@ -25,7 +25,6 @@ import (
 // keepAsItIs stands in for a program that cannot run, since config is text and cannot be unknown.
 // It registers the instance's resources again as they are, or the engine would take them for deleted.
 func (in *instance) keepAsItIs(ctx context.Context) error {
-	in.runner.kept.Store(string(in.outer), true)
 	scope := &pulumirpc.RegisterResourceRequest{}
 	// A state migration is the one way in which a plugin is shown earlier state. Ours changes nothing.
 	earlier := make(chan []byte, 1)
@@ -113,7 +112,7 @@ func (r replayer) again(ctx context.Context, state *pkgresource.State) error {
 	}
 	request := &pulumirpc.RegisterResourceRequest{
 		Type: string(state.Type), Name: state.URN.Name(), Custom: state.Custom, Parent: r.urns[state.Parent], Object: inputs,
-		Dependencies: union(r.present(state.Dependencies...), r.dependencies), Protect: &state.Protect,
+		Dependencies: r.present(state.Dependencies...), Protect: &state.Protect,
 		PropertyDependencies: map[string]*pulumirpc.RegisterResourceRequest_PropertyDependencies{},
 		DeletedWith:          strings.Join(r.present(state.DeletedWith), ""),
 		Hooks:                bindHooks(state.ResourceHooks),
@@ -138,6 +137,9 @@ func (r replayer) again(ctx context.Context, state *pkgresource.State) error {
 	if state.External {
 		return r.readAgain(ctx, state, request)
 	}
+	if !isStandIn(request.Type, request.Name, state.Parent) {
+		request.Dependencies = union(request.Dependencies, r.dependencies)
+	}
 	response, err := r.register(ctx, request)
 	r.urns[state.URN], r.references[string(state.URN)+"::"+string(state.ID)] = response.GetUrn(), referenceTo(response)
 	return err
@@ -146,7 +148,7 @@ func (r replayer) again(ctx context.Context, state *pkgresource.State) error {
 func (r replayer) readAgain(ctx context.Context, state *pkgresource.State, like *pulumirpc.RegisterResourceRequest) error {
 	response, err := r.monitor.ReadResource(ctx, &pulumirpc.ReadResourceRequest{
 		Id: string(state.ID), Type: like.Type, Name: like.Name, Parent: like.Parent, Properties: like.Object,
-		Dependencies: r.withoutSkipped(like.Dependencies), AdditionalSecretOutputs: like.AdditionalSecretOutputs,
+		Dependencies: union(like.Dependencies, r.readDependencies()), AdditionalSecretOutputs: like.AdditionalSecretOutputs,
 		Provider: like.Provider, Version: like.Version, PluginDownloadURL: like.PluginDownloadURL, PackageRef: like.PackageRef,
 		AcceptSecrets: true, AcceptResources: true, AcceptsByteString: true,
 	})

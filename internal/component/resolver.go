@@ -22,9 +22,8 @@ const maxDepthDefault = 16
 type Resolver struct {
 	Home home.Dir
 	// Root gives the program at the top, which the first relative source starts from.
-	Root func() (*checkout.Checkout, error)
-	// Pins remembers the revisions of remote sources.
-	Pins Pins
+	Root   func() (*checkout.Checkout, error)
+	Ledger Ledger
 	// Reserve, if set, is called before anything is rendered into a stack's work folder.
 	Reserve func() error
 
@@ -139,7 +138,7 @@ func (r *Resolver) fetch(ctx context.Context, ref source.Ref) (*checkout.Checkou
 		if ref.Kind == source.Folder {
 			_, err = open("")
 		} else {
-			err = r.Pins.with(ctx, ref.String(), open)
+			err = r.Ledger.pin(ctx, ref.String(), open)
 		}
 		return opened, err
 	})

@@ -43,9 +43,6 @@ type Runner struct {
 	lifetime context.Context
 	cancel   context.CancelCauseFunc
 
-	// kept holds the URNs of instances that did not run, and whose outputs are therefore unknown.
-	kept sync.Map
-
 	mu        sync.Mutex
 	closed    bool
 	instances []*instance

@@ -33,7 +33,7 @@ func (in *instance) findSkipped(ctx context.Context) error {
 func (in *instance) isBlocked() bool {
 	for _, property := range in.request.InputDependencies {
 		for _, urn := range property.Urns {
-			if _, kept := in.runner.kept.Load(urn); slices.Contains(in.skipped, urn) || (kept && !in.request.DryRun) {
+			if slices.Contains(in.skipped, urn) || in.runner.Resolver.Ledger.isIncomplete(urn) {
 				return true
 			}
 		}
@@ -41,9 +41,22 @@ func (in *instance) isBlocked() bool {
 	return false
 }
 
-// withoutSkipped is for a read: the engine stores one even if it depends on a resource that is not in the state.
-func (in *instance) withoutSkipped(dependencies []string) []string {
-	return slices.DeleteFunc(dependencies, func(urn string) bool { return slices.Contains(in.skipped, urn) })
+// noteOutcome marks the instance incomplete if a registration gave the sub-program less than all its outputs.
+// The program's exports cannot tell, for the same reason.
+func (in *instance) noteOutcome(request *pulumirpc.RegisterResourceRequest, response *pulumirpc.RegisterResourceResponse) {
+	uncreated := request.Custom && !request.Remote && response.GetId() == ""
+	if response == nil || response.Unknown || response.Result != pulumirpc.Result_SUCCESS || uncreated ||
+		hasUnknown(response.Object) || in.runner.Resolver.Ledger.isIncomplete(response.Urn) {
+		in.incomplete.Store(true)
+	}
+}
+
+// readDependencies are those of the instance that a read can have. The engine stores a read even if it depends
+// on a resource that is not in the state, and a preview cannot tell which will not be.
+func (in *instance) readDependencies() []string {
+	return slices.DeleteFunc(slices.Clone(in.dependencies), func(urn string) bool {
+		return in.request.DryRun || slices.Contains(in.skipped, urn)
+	})
 }
 
 func (in *instance) getResource(ctx context.Context, urn string) (*pulumirpc.ResourceInvokeResponse, error) {

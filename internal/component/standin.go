@@ -125,6 +125,7 @@ func (in *instance) defaultProvider(ctx context.Context, use packageUse) (string
 }
 
 // registerStandIn makes a provider under the scope, since default providers read only the root's config.
+// Like them it is part of every targeted update, so it depends on nothing: its resources carry the order.
 func (in *instance) registerStandIn(ctx context.Context, use packageUse) (string, error) {
 	inputs, err := in.standInInputs(ctx, use.Package)
 	if err != nil {
@@ -132,7 +133,7 @@ func (in *instance) registerStandIn(ctx context.Context, use packageUse) (string
 	}
 	request := &pulumirpc.RegisterResourceRequest{
 		Type: string(references.MakeProviderType(tokens.Package(use.Package))), Name: use.defaultName(), Custom: true,
-		Parent: string(in.scope), Object: &structpb.Struct{Fields: inputs}, Dependencies: in.dependencies,
+		Parent: string(in.scope), Object: &structpb.Struct{Fields: inputs},
 		// A new version of the plugin makes a new provider, and the old one must be free to go.
 		Protect: new(false), RetainOnDelete: new(false),
 	}

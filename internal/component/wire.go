@@ -47,7 +47,7 @@ func unwrap(value *structpb.Value) (inner *structpb.Value, isSecret bool) {
 	return value, isSecret
 }
 
-// edit replaces each text, asset and archive in a struct by what change returns for it.
+// edit replaces each value below a struct, innermost first, by what change returns for it.
 func edit(fields *structpb.Struct, change func(value *structpb.Value, isSecret bool) *structpb.Value) {
 	var visit func(value *structpb.Value, isSecret bool) *structpb.Value
 	visit = func(value *structpb.Value, isSecret bool) *structpb.Value {
@@ -66,18 +66,35 @@ func edit(fields *structpb.Struct, change func(value *structpb.Value, isSecret b
 			for i, item := range value.GetListValue().GetValues() {
 				value.GetListValue().Values[i] = visit(item, isSecret)
 			}
-			if value.GetStringValue() != "" {
-				return change(value, isSecret)
-			}
+			return change(value, isSecret)
 		}
 		return value
 	}
-	visit(structpb.NewStructValue(fields), false)
+	for key, field := range fields.GetFields() {
+		fields.Fields[key] = visit(field, false)
+	}
+}
+
+func hasUnknown(fields *structpb.Struct) (found bool) {
+	edit(fields, func(value *structpb.Value, _ bool) *structpb.Value {
+		found = found || value.GetStringValue() == plugin.UnknownStringValue
+		return value
+	})
+	return found
+}
+
+// textOf spells text and numbers as config does, and gives "" for the rest.
+func textOf(value *structpb.Value) string {
+	if number, ok := value.GetKind().(*structpb.Value_NumberValue); ok {
+		return asConfigValue(number.NumberValue).Text
+	}
+	return value.GetStringValue()
 }
 
 // eachAsset calls do with the fields of an asset, or of an archive and all that it holds.
 func eachAsset(value *structpb.Value, do func(fields map[string]*structpb.Value)) {
-	if fields := value.GetStructValue().GetFields(); fields != nil {
+	if kind := signature(value); kind == sig.AssetSig || kind == sig.ArchiveSig {
+		fields := value.GetStructValue().Fields
 		do(fields)
 		for _, member := range fields["assets"].GetStructValue().GetFields() {
 			eachAsset(member, do)
@@ -89,7 +106,12 @@ func eachAsset(value *structpb.Value, do func(fields map[string]*structpb.Value)
 // them from the root's folder, and secrets that it read with a plain config.get become secret again.
 func (in *instance) outbound(fields *structpb.Struct) {
 	edit(fields, func(value *structpb.Value, isSecret bool) *structpb.Value {
-		leaks := in.config.reveals(value.GetStringValue())
+		leaks := in.config.reveals(textOf(value))
+		if signature(value) == "" {
+			for key := range value.GetStructValue().GetFields() {
+				leaks = leaks || in.config.reveals(key)
+			}
+		}
 		eachAsset(value, func(asset map[string]*structpb.Value) {
 			leaks = leaks || in.config.reveals(asset["text"].GetStringValue())
 			if path := asset["path"].GetStringValue(); path != "" && !filepath.IsAbs(path) {

@@ -39,9 +39,9 @@ func (s *session) deploy(ctx context.Context) error {
 		return nil
 	}
 	d := &deployment{session: s}
-	pins := &component.MemoryPins{Given: s.spec.Programs}
-	defer func() { s.result.Programs = pins.Used() }()
-	d.setUpHosts(ctx, pins)
+	ledger := &component.MemoryLedger{Given: s.spec.Programs}
+	defer func() { s.result.Programs = ledger.Used() }()
+	d.setUpHosts(ctx, ledger)
 	for _, step := range []func(context.Context) error{d.lock, d.configure, d.install, d.ensureManager, d.preview} {
 		if err := step(ctx); err != nil {
 			return err

@@ -23,10 +23,10 @@ func (d *deployment) workDir() string {
 	return filepath.Join(d.home.Work(d.stack.Name.Project, d.stack.Name.Stack), "root")
 }
 
-func (d *deployment) setUpHosts(ctx context.Context, pins component.Pins) {
+func (d *deployment) setUpHosts(ctx context.Context, ledger component.Ledger) {
 	launchers := language.NewLaunchers(d.home)
 	launchers.SkipInstall = d.spec.Server != nil && d.spec.Server.SkipInstall
-	resolver := &component.Resolver{Home: d.home, Pins: pins, Root: d.root, Reserve: sync.OnceValue(func() error {
+	resolver := &component.Resolver{Home: d.home, Ledger: ledger, Root: d.root, Reserve: sync.OnceValue(func() error {
 		release, err := home.Lock(ctx, d.workDir(), func() { d.notef("Waiting for another run of %s on this machine", d.stack.Name) })
 		if err == nil {
 			d.atClose(func() error { release(); return nil })

@@ -99,7 +99,7 @@ func (p *pluginProcess) programs() (*component.Runner, error) {
 	}
 	sink, status := &component.LogSink{Engine: p.engine}, &component.LogSink{Engine: p.engine, Ephemeral: true}
 	resolver := &component.Resolver{
-		Home: p.home, Pins: component.ParentPins(p.home),
+		Home: p.home, Ledger: component.ParentLedger(p.home),
 		Root: func() (*checkout.Checkout, error) { return root, nil },
 	}
 	setup := hostSetup{Home: p.home, Setup: component.Setup{

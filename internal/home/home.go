@@ -40,8 +40,8 @@ func (d Dir) Sources() string { return d.join("cache", "sources") }
 // Builds holds virtual environments, Go binaries and records of installs.
 func (d Dir) Builds() string { return d.join("cache", "builds") }
 
-// Pins holds the sub-program revisions of running Pulumi CLIs.
-func (d Dir) Pins() string { return d.join("cache", "pins") }
+// Ledgers holds what the plugin processes of each running Pulumi CLI share.
+func (d Dir) Ledgers() string { return d.join("cache", "ledgers") }
 
 // Work is where a stack's templates and fetched sources are rendered.
 func (d Dir) Work(project, stack string) string { return d.join("cache", "work", project, stack) }

@@ -7,10 +7,9 @@ import (
 
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml"
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/ast"
-	"github.com/pulumi/pulumi/pkg/v3/resource/provider"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-	construct "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/emptypb"
@@ -62,14 +61,14 @@ func (*yamlComponents) Cancel(context.Context, *emptypb.Empty) (*emptypb.Empty, 
 }
 
 func (c *yamlComponents) Construct(ctx context.Context, request *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
-	return construct.Construct(ctx, request, c.engine.EngineConn(), func(
-		program *pulumi.Context, kind, name string, inputs construct.ConstructInputs, options pulumi.ResourceOption,
-	) (*construct.ConstructResult, error) {
+	return provider.Construct(ctx, request, c.engine.EngineConn(), func(
+		program *pulumi.Context, kind, name string, inputs provider.ConstructInputs, options pulumi.ResourceOption,
+	) (*provider.ConstructResult, error) {
 		values, err := inputs.Map()
 		if err != nil {
 			return nil, err
 		}
 		urn, outputs, err := pulumiyaml.RunComponentTemplate(program, kind, name, options, c.template, values, c.loader)
-		return &construct.ConstructResult{URN: urn, State: outputs}, err
+		return &provider.ConstructResult{URN: urn, State: outputs}, err
 	})
 }

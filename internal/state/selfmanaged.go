@@ -43,8 +43,7 @@ func (m *selfManaged) Apply(ctx context.Context, update Update) (display.Resourc
 		return nil, err
 	}
 	if update.DryRun {
-		return m.run(ctx, update, target, backend.NewSnapshotManager(
-			backend.DiscardPersister{}, update.SecretsManager, target.Snapshot, nil))
+		return m.run(ctx, update, target, backend.DiscardPersister{})
 	}
 	files, err := openCheckpoints(ctx, m.bucket, m.stack.Name)
 	if err != nil {
@@ -58,8 +57,7 @@ func (m *selfManaged) Apply(ctx context.Context, update Update) (display.Resourc
 		Config:      target.Config,
 		Result:      backend.SucceededResult,
 	}
-	entry.ResourceChanges, err = m.run(ctx, update, target,
-		backend.NewSnapshotManager(files, update.SecretsManager, target.Snapshot, nil))
+	entry.ResourceChanges, err = m.run(ctx, update, target, files)
 	entry.EndTime = time.Now().Unix()
 	if err != nil {
 		entry.Result = backend.FailedResult
@@ -82,9 +80,9 @@ func (m *selfManaged) target(ctx context.Context, update Update) (*deploy.Target
 	return target, err
 }
 
-// run drives the engine with Pulumi's display, and closes snapshots.
+// run drives the engine with Pulumi's display.
 func (m *selfManaged) run(
-	ctx context.Context, update Update, target *deploy.Target, snapshots engine.SnapshotManager,
+	ctx context.Context, update Update, target *deploy.Target, persister backend.SnapshotPersister,
 ) (display.ResourceChanges, error) {
 	options := update.Opts.Display
 	label := backend.ActionLabel(update.Kind, update.DryRun)
@@ -104,6 +102,8 @@ func (m *selfManaged) run(
 		}
 	})
 
+	// Given the events, the manager repairs a snapshot that the engine broke, as it does on Pulumi Cloud.
+	snapshots := backend.NewSnapshotManager(persister, update.SecretsManager, target.Snapshot, events)
 	scope := update.Scopes.NewScope(ctx, events, update.DryRun)
 	_, changes, err := entryPoint(update)(
 		engine.UpdateInfo{Root: update.Root, Project: update.Proj, Target: target},
@@ -117,9 +117,10 @@ func (m *selfManaged) run(
 		update.Opts.Engine, update.DryRun)
 	<-displayDone
 	scope.Close()
+	closeErr := snapshots.Close()
 	stopEvents()
 	close(shown)
-	if closeErr := snapshots.Close(); closeErr != nil {
+	if closeErr != nil {
 		return changes, fmt.Errorf("saving the state of %s: %w", m.stack.Name, closeErr)
 	}
 	return changes, err

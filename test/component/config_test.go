@@ -48,10 +48,12 @@ thing("exact", { value: given });
 thing("embedded", { value: { url: "postgres://me:" + nested + "@host" } });
 thing("declared", { value: [declared] });
 console.log("the child prints", given, declared, nested);
+thing("number", { value: config.requireObject("db").pin });
+thing("key", { value: { [nested]: 1 } });
 exports.echo = given;
 exports.own = pulumi.secret("made-by-the-child");`)
 	child["Pulumi.yaml"] += "config:\n  declared: {type: string, secret: true}\n"
-	m := machine(t, calling(`{given: "${token}", declared: "${plain}", db: {user: me, password: {fn::secret: nested-secret}}}`, `
+	m := machine(t, calling(`{given: "${token}", declared: "${plain}", db: {user: me, pin: {fn::secret: 4433221100}, password: {fn::secret: nested-secret}}}`, `
 outputs:
 	echo: ${child.outputs.echo}
 	own: ${child.outputs.own}
@@ -61,7 +63,7 @@ variables:
 	report := m.Do("up", "root", "-s", "dev", "--secret", "token=given-secret", "--diff")
 	require.Equal(t, map[string]any{"echo": "[secret]", "own": "[secret]"}, report.Outputs)
 	require.Contains(t, report.Log, "the child prints [secret] [secret] [secret]")
-	for _, secret := range []string{"given-secret", "declared-secret", "nested-secret", "made-by-the-child"} {
+	for _, secret := range []string{"given-secret", "declared-secret", "nested-secret", "made-by-the-child", "4433221100"} {
 		require.NotContains(t, report.Log, secret)
 		m.RequireNowhere(secret, m.Home)
 	}

@@ -2,6 +2,7 @@ package component_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -158,9 +159,14 @@ func TestHooksRunInTheirOwnInstance(t *testing.T) {
 	requireOrder(t, m.ProbeLog(), "a deleting dropped", "delete dropped")
 	require.NotContains(t, m.ProbeLog(), "b deleting dropped")
 
+	renamed := strings.Replace(hookRoot["Pulumi.yaml"], "config: {name: b}}", "config: {name: b, drop: true}}, name: c, options: {aliases: [{name: b}]}", 1)
+	m.Write("root", files{"Pulumi.yaml": renamed})
+	m.Up("root")
+	require.Contains(t, m.ProbeLog(), "b deleting dropped")
+
 	require.Contains(t, m.Fail("destroy", "root", "-s", "dev", "--yes"), "--run-program")
 	m.Do("destroy", "root", "-s", "dev", "--run-program", "--skip-preview")
-	require.Subset(t, m.ProbeLog(), []string{"a deleting kept", "b deleting kept", "b deleting dropped"})
+	require.Subset(t, m.ProbeLog(), []string{"a deleting kept", "b deleting kept"})
 }
 
 func TestAssetsAreRelativeToTheChild(t *testing.T) {

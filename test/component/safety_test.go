@@ -191,3 +191,39 @@ if (config.require("gate") === "none") {
 	m.Resource(stack, "Thing::slow")
 	require.Empty(t, m.State(stack).PendingOperations)
 }
+
+func TestPartlySkippedInstanceDoesNotPassForDroppedConfig(t *testing.T) {
+	network := func(name, more string) files {
+		return yamlProgram("network", "resources: {"+name+": {type: 'probe:index:Thing', properties: {value: main"+more+"}}}\noutputs: {id: '${"+name+".late}'}")
+	}
+	m := machine(t, jsProgram("root", `
+const network = new Program("network", { source: "./middle" });
+new Program("child", { source: "./child", config: { name: network.output("id") } });`), fileChild)
+	m.Write("root/middle", jsProgram("middle", `exports.id = new Program("inner", { source: "../network" }).output("id");`))
+	m.Write("root/network", network("old", ""))
+	m.Up("root")
+
+	m.Write("root/network", network("new", ""))
+	require.Contains(t, m.Up("root", "--target", urn("stackyard:index:Program::child"), "--target-dependents").Log, "not known yet")
+	require.Equal(t, files{"main.txt": "hello"}, m.Deployed(stack))
+
+	m.Write("root/network", network("new", ", fail: true"))
+	m.FailUp("root", "--continue-on-error")
+	require.Equal(t, files{"main.txt": "hello"}, m.Deployed(stack))
+}
+
+func TestUnrelatedTargetLeavesInstancesAlone(t *testing.T) {
+	root := func(input, more string) files {
+		return calling(`{text: "${`+input+`.late}", probe:region: south}`, "\tother: {type: probe:index:Thing}\n\t"+input+": {type: probe:index:Thing}\n"+more)
+	}
+	m := machine(t, root("one", ""), richChild)
+	m.Write("root/nested", thingChild)
+	m.Up("root")
+	log := m.ProbeLog()
+
+	m.Write("root", root("two", "\tfresh: {type: stackyard:index:Program, properties: {source: ./child, config: {text: x, probe:region: south}}}"))
+	for range 2 {
+		m.Do("up", "root", "-s", "dev", "--target", urn("probe:index:Thing::other"))
+	}
+	require.Equal(t, log, m.ProbeLog())
+}
