@@ -38,6 +38,11 @@ type Request struct {
 	DefaultProject string
 }
 
+// ProgramError is the failure of a source that was fetched, but holds no program that can be read.
+type ProgramError struct{ error }
+
+func (e ProgramError) Unwrap() error { return e.error }
+
 // ParseHere reads a reference that a user typed in the working directory.
 func ParseHere(text string) (source.Ref, error) {
 	workingDir, err := os.Getwd()
@@ -68,7 +73,7 @@ func load(request Request, tree source.Tree) (*Checkout, error) {
 	}
 	loaded, err := program.Load(tree.Path(), options)
 	if err != nil {
-		return nil, sourceError(request.Ref, tree, err)
+		return nil, ProgramError{sourceError(request.Ref, tree, err)}
 	}
 	c := &Checkout{Ref: request.Ref, Tree: tree, Program: loaded}
 	if c.InPlace() {

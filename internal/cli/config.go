@@ -72,10 +72,11 @@ func readSecret(ctx context.Context, key string, only bool) (string, error) {
 		text += string(rest)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		return "", fmt.Errorf("reading the secret %s: %w", key, err)
+		return "", fmt.Errorf("reading a secret from standard input: %w", err)
 	}
+	// The key is not quoted back, as a mistyped pair holds the secret.
 	if text == "" {
-		return "", usagef("standard input has no value for --secret %s", key)
+		return "", usagef("standard input has no value for a --secret that was given without one: write KEY=VALUE, or pipe the value in")
 	}
 	return trimLineEnd(text), nil
 }

@@ -7,9 +7,12 @@ import (
 )
 
 func refreshCommand() *cobra.Command {
-	return newOperation(run.Refresh, &cobra.Command{
+	o := newOperation(run.Refresh, &cobra.Command{
 		Use:     "refresh [SOURCE] -s STACK",
 		Short:   "Bring a stack's state in line with the real resources",
 		Example: `  stackyard refresh -s website/dev`,
-	}).previewable().command
+	}).previewable()
+	o.command.Flags().BoolVar(&o.spec.Options.ClearPendingCreates, "clear-pending-creates", false,
+		"forget the creations that an interrupted run left pending")
+	return o.command
 }

@@ -44,7 +44,7 @@ func (p *monitorProxy) RegisterResource(ctx context.Context, request *pulumirpc.
 		return &pulumirpc.RegisterResourceResponse{Urn: string(in.scope), Object: &structpb.Struct{}}, nil
 	}
 	request.Parent = p.parentOr(request.Parent)
-	request.Dependencies = union(request.Dependencies, in.dependencies)
+	request.Dependencies = union(request.Dependencies, in.dependenciesOf(request.Type))
 	repairAliases(ctx, request)
 	rebaseAliases(request.Aliases, in.scope)
 	for i, alias := range request.AliasURNs {

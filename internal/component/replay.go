@@ -138,7 +138,7 @@ func (r replayer) again(ctx context.Context, state *pkgresource.State) error {
 		return r.readAgain(ctx, state, request)
 	}
 	if !isStandIn(request.Type, request.Name, state.Parent) {
-		request.Dependencies = union(request.Dependencies, r.dependencies)
+		request.Dependencies = union(request.Dependencies, r.dependenciesOf(request.Type))
 	}
 	response, err := r.register(ctx, request)
 	r.urns[state.URN], r.references[string(state.URN)+"::"+string(state.ID)] = response.GetUrn(), referenceTo(response)

@@ -59,6 +59,15 @@ func (in *instance) readDependencies() []string {
 	})
 }
 
+// dependenciesOf spares a provider as it does a read: the engine takes every provider for targeted,
+// and refuses one that depends on a resource that it skips.
+func (in *instance) dependenciesOf(resourceType string) []string {
+	if strings.HasPrefix(resourceType, "pulumi:providers:") {
+		return in.readDependencies()
+	}
+	return in.dependencies
+}
+
 func (in *instance) getResource(ctx context.Context, urn string) (*pulumirpc.ResourceInvokeResponse, error) {
 	return in.monitor.Invoke(ctx, &pulumirpc.ResourceInvokeRequest{
 		Tok: "pulumi:pulumi:getResource", Args: withField(nil, "urn", structpb.NewStringValue(urn)),

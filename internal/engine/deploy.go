@@ -58,6 +58,11 @@ func (s *session) deploy(ctx context.Context) error {
 	if err := d.claim(steady); err != nil {
 		return err
 	}
+	if d.spec.Options.ClearPendingCreates && len(d.stored.PendingOperations) > 0 {
+		if err := d.stack.ClearPendingCreates(steady); err != nil {
+			return err
+		}
+	}
 	_, err := d.apply(ctx, false)
 	if err = errors.Join(err, d.readOutputs(steady)); err != nil {
 		return err
@@ -166,8 +171,19 @@ func (d *deployment) claim(ctx context.Context) error {
 	return d.stack.SetTags(ctx, d.ownerTags())
 }
 
+// warnOfPending comes before the approval. The engine's own warning comes only after it.
+func (d *deployment) warnOfPending() {
+	for _, operation := range d.stored.PendingOperations {
+		if operation.Type == apitype.OperationTypeCreating && !d.spec.Options.ClearPendingCreates {
+			d.warnf("an earlier run stopped while creating %s, which may exist outside the state: "+
+				"delete or import it, then run `stackyard refresh -s %s --clear-pending-creates`", operation.Resource.URN, d.stack.Name)
+		}
+	}
+}
+
 // preview shows the changes, and returns nil if they may go ahead.
 func (d *deployment) preview(ctx context.Context) error {
+	d.warnOfPending()
 	var events []engine.Event
 	if d.previewOnly() || !d.spec.Options.SkipPreview {
 		var err error

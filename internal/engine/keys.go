@@ -28,6 +28,9 @@ func (s *session) openStoredManager(ctx context.Context, deployment *apitype.Dep
 	}
 	of := "stack " + s.stack.Name.String()
 	manager, err := s.keyring.OpenStack(ctx, s.stack.Name, stored.Type, stored.State, s.askPassphrase(ctx, of))
+	if errors.Is(err, state.ErrNoPassphrase) && s.spec.Server == nil {
+		err = fmt.Errorf("%w; a key that Stackyard generated is keys/%s-*.key in its home on the machine that made the stack", err, s.stack.Name)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the secrets of %s: %w", of, err)
 	}

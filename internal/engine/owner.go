@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -40,28 +41,43 @@ func (s *session) ownerTags() map[string]string {
 }
 
 // otherOwner describes who deployed the stack, or is empty if it was this source or no one.
-func (s *session) otherOwner() string {
+func (s *session) otherOwner(deployment *apitype.DeploymentV3) string {
 	if s.checkout == nil || !s.stack.Exists() || s.spec.Server != nil {
 		return ""
 	}
 	if owner := s.stack.Tag(ownerTag); owner != "" {
-		// A folder's identity changes when it becomes a git checkout.
-		if mine := s.ownerTags(); owner == mine[ownerTag] || s.stack.Tag(sourceTag) == mine[sourceTag] {
+		mine := s.ownerTags()
+		samePlace := s.stack.Tag(sourceTag) == mine[sourceTag]
+		switch {
+		// A folder's identity is its path until it becomes a git checkout with an origin.
+		case owner == mine[ownerTag], samePlace && (s.checkout.Ref.Kind != source.Folder || owner == tagValue(s.ownPath())):
 			return ""
+		case samePlace:
+			return "from a checkout of " + owner
 		}
 		return "from " + s.stack.Tag(sourceTag)
 	}
 	// Pulumi's CLI records no source, but it leaves a stack file in the project.
-	if _, has := s.checkout.Program.StackFilePath(s.stack.Name.Stack); has {
-		return ""
+	if path, has := s.checkout.Program.StackFilePath(s.stack.Name.Stack); has {
+		// A file that cannot be read gets its own error later.
+		if file, err := s.readSettings(path); err != nil || !state.NamesOtherKey(file.settings, deployment.SecretsProviders) {
+			return ""
+		}
+		return "by Pulumi's CLI, with another key than the one in " + filepath.Base(path)
 	}
 	return "by Pulumi's CLI, from a source that it did not record"
+}
+
+// ownPath is the identity that a folder has outside git.
+func (s *session) ownPath() string {
+	path, _ := filepath.EvalSymlinks(s.checkout.Tree.Path())
+	return filepath.ToSlash(path)
 }
 
 // checkOwner keeps two sources that share a project name from deleting each other's resources.
 // It reports whether what the stack has kept is meant for this source.
 func (s *session) checkOwner(ctx context.Context, deployment *apitype.DeploymentV3) (inherit bool, err error) {
-	other := s.otherOwner()
+	other := s.otherOwner(deployment)
 	switch {
 	case other == "" || s.spec.Options.TakeOver:
 		return true, nil

@@ -36,9 +36,13 @@ func (s *session) summaries(ctx context.Context, wanted func(state.Name) bool) (
 		if !wanted(item.Name) {
 			continue
 		}
-		stack, err := s.backend.Stack(ctx, item.Name)
-		if err != nil {
+		var from string
+		if item.Unreadable != nil {
+			s.warnf("%v", item.Unreadable)
+		} else if stack, err := s.backend.Stack(ctx, item.Name); err != nil {
 			return nil, err
+		} else {
+			from = stack.Tag(sourceTag)
 		}
 		if s.backend.SelfManaged() {
 			item.Name.Organization = ""
@@ -46,7 +50,7 @@ func (s *session) summaries(ctx context.Context, wanted func(state.Name) bool) (
 		summaries = append(summaries, run.StackSummary{
 			Organization: item.Name.Organization,
 			Project:      item.Name.Project, Stack: item.Name.Stack,
-			Resources: item.Resources, LastUpdate: item.LastUpdate, Source: stack.Tag(sourceTag),
+			Resources: item.Resources, LastUpdate: item.LastUpdate, Source: from,
 		})
 	}
 	slices.SortFunc(summaries, func(a, b run.StackSummary) int {
@@ -59,6 +63,9 @@ func (s *session) unlock(ctx context.Context) error {
 	err := s.openStack(ctx)
 	if err == nil {
 		s.result.Released, err = s.stack.ForceUnlock(ctx)
+	}
+	if err == nil && len(s.result.Released) == 0 && !s.stack.Exists() {
+		return s.noSuchStack()
 	}
 	return err
 }

@@ -81,6 +81,10 @@ func (s *session) openStack(ctx context.Context) error {
 	if s.checkout == nil && s.runsProgram() {
 		return cmp.Or(sourceErr, fmt.Errorf("running the program of %s needs its source: name it", s.spec.Stack))
 	}
+	// Only a source that is gone may be done without: a broken manifest may name another backend or project.
+	if _, broken := errors.AsType[checkout.ProgramError](sourceErr); broken && s.spec.Server == nil {
+		return needsNoSource(sourceErr, name)
+	}
 	if err := s.openBackend(ctx); err != nil {
 		return err
 	}
@@ -100,9 +104,13 @@ func (s *session) openStack(ctx context.Context) error {
 		return s.doWithoutSource(ref, sourceErr)
 	}
 	if !s.stack.Exists() && s.needsStack() {
-		return fmt.Errorf("there is no stack %s in %s: `stackyard ls` lists those that exist", name, s.backend)
+		return s.noSuchStack()
 	}
 	return nil
+}
+
+func (s *session) noSuchStack() error {
+	return fmt.Errorf("there is no stack %s in %s: `stackyard ls` lists those that exist", s.stack.Name, s.backend)
 }
 
 func (s *session) needsStack() bool {
@@ -131,6 +139,9 @@ func (s *session) openSource(ctx context.Context, name state.Name) (source.Ref, 
 	opened, err := checkout.Open(ctx, s.home, checkout.Request{
 		Ref: ref, Revision: given.Revision, Project: s.spec.Project, DefaultProject: cmp.Or(name.Project, s.spec.DefaultProject),
 	})
+	if given.Optional && err != nil {
+		s.warnf("going on without the project in the working directory, and any backend that it names: %v", err)
+	}
 	if given.Optional && (err != nil || (name.Project != "" && opened.Program.Name() != name.Project)) {
 		return ref, nil
 	}

@@ -101,6 +101,8 @@ type Options struct {
 	Refresh *bool `json:"refresh,omitempty"`
 	// Approved carries out the previewed changes without asking.
 	Approved bool `json:"approved,omitempty"`
+	// ClearPendingCreates makes a refresh forget the creations that an earlier run left unfinished.
+	ClearPendingCreates bool `json:"clearPendingCreates,omitempty"`
 	// TakeOver lets this source take a stack that another source deployed.
 	TakeOver bool `json:"takeOver,omitempty"`
 }

@@ -69,7 +69,7 @@ func digestFolder(ctx context.Context, root string) (string, error) {
 
 func isByproduct(file string, entry fs.DirEntry) bool {
 	switch name := entry.Name(); {
-	case name == ".git" || name == "node_modules" || name == "__pycache__":
+	case name == ".git" || name == ".pulumi" || name == "node_modules" || name == "__pycache__":
 		return true
 	case !entry.Type().IsRegular():
 		_, err := os.Stat(filepath.Join(file, "pyvenv.cfg")) // a virtual environment, whatever its name

@@ -98,3 +98,12 @@ func (c cloud) run(ctx context.Context, update Update) (display.ResourceChanges,
 	}
 	return service.Update(ctx, stack, operation, events)
 }
+
+func (c cloud) replace(ctx context.Context, deployment apitype.TypedDeployment) error {
+	content, err := json.Marshal(deployment.Deployment)
+	if err != nil {
+		return err
+	}
+	return c.stack.backend.pulumi.ImportDeployment(ctx, c.stack.pulumi,
+		&apitype.UntypedDeployment{Version: deployment.Version, Features: deployment.Features, Deployment: content})
+}

@@ -13,6 +13,8 @@ type Summary struct {
 	Name       Name
 	Resources  int
 	LastUpdate *time.Time
+	// Unreadable says why only the name is known.
+	Unreadable error
 }
 
 // List returns the stacks of every project.
@@ -21,7 +23,9 @@ func (b *Backend) List(ctx context.Context) ([]Summary, error) {
 	var token backend.ContinuationToken
 	for {
 		page, next, err := b.pulumi.ListStacks(ctx, backend.ListStacksFilter{}, token)
-		if err != nil {
+		if err != nil && b.SelfManaged() {
+			return b.listOneByOne(ctx)
+		} else if err != nil {
 			return nil, fmt.Errorf("listing stacks: %w", err)
 		}
 		for _, stack := range page {
@@ -36,4 +40,34 @@ func (b *Backend) List(ctx context.Context) ([]Summary, error) {
 		}
 		token = next
 	}
+}
+
+// listOneByOne keeps one damaged checkpoint from hiding the other stacks.
+func (b *Backend) listOneByOne(ctx context.Context) ([]Summary, error) {
+	refs, _, err := b.pulumi.ListStackNames(ctx, backend.ListStackNamesFilter{}, nil)
+	if err != nil {
+		return nil, fmt.Errorf("listing stacks: %w", err)
+	}
+	summaries := make([]Summary, len(refs))
+	for i, ref := range refs {
+		summaries[i].Name = nameOf(ref)
+		summaries[i].Unreadable = b.summarize(ctx, &summaries[i])
+	}
+	return summaries, nil
+}
+
+func (b *Backend) summarize(ctx context.Context, summary *Summary) error {
+	stack, err := b.Stack(ctx, summary.Name)
+	if err != nil {
+		return err
+	}
+	deployment, err := stack.Deployment(ctx)
+	if err != nil {
+		return err
+	}
+	summary.Resources = len(deployment.Resources)
+	if updated := deployment.Manifest.Time; !updated.IsZero() {
+		summary.LastUpdate = &updated
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -16,6 +17,10 @@ type Name struct{ Organization, Project, Stack string }
 
 // ParseName reads "stack", "project/stack" or "organization/project/stack".
 func ParseName(text string) (Name, error) {
+	// The text is not quoted back: -s may have been taken for --secret.
+	if strings.Contains(text, "=") {
+		return Name{}, errors.New(`a stack's name cannot hold "=": -s names the stack, and --secret KEY=VALUE sets a secret`)
+	}
 	parts := strings.Split(text, "/")
 	if len(parts) > 3 {
 		return Name{}, fmt.Errorf("stack %q has too many parts: write STACK, PROJECT/STACK or ORGANIZATION/PROJECT/STACK", text)

@@ -14,6 +14,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	kms "github.com/pulumi/pulumi/pkg/v3/secrets/cloud"
 	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 )
 
@@ -99,4 +100,20 @@ func Settings(manager secrets.Manager) (*workspace.ProjectStack, error) {
 		return settings, kms.EditProjectStack(settings, manager.State())
 	}
 	return settings, nil
+}
+
+// NamesOtherKey reports whether a stack file and a state each name a key, and not the same one.
+func NamesOtherKey(file *workspace.ProjectStack, stored *apitype.SecretsProvidersV1) bool {
+	if file == nil || stored == nil {
+		return false
+	}
+	var recorded workspace.ProjectStack
+	switch {
+	case stored.Type == passphrase.Type && passphrase.EditProjectStack(&recorded, stored.State) == nil:
+	case stored.Type == kms.Type && kms.EditProjectStack(&recorded, stored.State) == nil:
+	default:
+		return false
+	}
+	named := file.EncryptionSalt + file.EncryptedKey
+	return named != "" && named != recorded.EncryptionSalt+recorded.EncryptedKey
 }

@@ -37,6 +37,14 @@ func (m *selfManaged) create(ctx context.Context, initial *apitype.DeploymentV3)
 	return files.Save(apitype.TypedDeployment{Deployment: initial, Version: apitype.DeploymentSchemaVersionCurrent})
 }
 
+func (m *selfManaged) replace(ctx context.Context, deployment apitype.TypedDeployment) error {
+	files, err := openCheckpoints(ctx, m.bucket, m.stack.Name)
+	if err != nil {
+		return err
+	}
+	return files.Save(deployment)
+}
+
 func (m *selfManaged) Apply(ctx context.Context, update Update) (display.ResourceChanges, error) {
 	target, err := m.target(ctx, update)
 	if err != nil {

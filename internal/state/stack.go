@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
@@ -39,6 +40,7 @@ type driver interface {
 	Apply(ctx context.Context, update Update) (display.ResourceChanges, error)
 
 	create(ctx context.Context, initial *apitype.DeploymentV3) error
+	replace(ctx context.Context, deployment apitype.TypedDeployment) error
 }
 
 // Update is one run of the engine.
@@ -79,9 +81,37 @@ func (b *Backend) Stack(ctx context.Context, name Name) (*Stack, error) {
 func (s *Stack) Reload(ctx context.Context) error {
 	var err error
 	if s.pulumi, err = s.backend.pulumi.GetStack(ctx, s.ref); err != nil {
-		return fmt.Errorf("reading stack %s: %w", s.Name, err)
+		return s.unreadable(err)
 	}
 	return nil
+}
+
+func (s *Stack) unreadable(cause error) error {
+	err := fmt.Errorf("reading the state of %s: %w", s.Name, cause)
+	if !s.backend.SelfManaged() {
+		return err
+	}
+	return fmt.Errorf("%w\nIf %s%[3]s.json is damaged, replace it with the .bak file beside it or the newest file in .pulumi/backups/%[3]s",
+		err, stacksFolder, s.Name)
+}
+
+// ClearPendingCreates forgets the creations that were cut short. The stack must be locked.
+func (s *Stack) ClearPendingCreates(ctx context.Context) error {
+	untyped, err := s.backend.pulumi.ExportDeployment(ctx, s.pulumi)
+	if err != nil {
+		return s.unreadable(err)
+	}
+	deployment, err := stack.UnmarshalUntypedDeployment(ctx, untyped)
+	if err != nil {
+		return err
+	}
+	deployment.PendingOperations = slices.DeleteFunc(deployment.PendingOperations, func(operation apitype.OperationV2) bool {
+		return operation.Type == apitype.OperationTypeCreating
+	})
+	if err := s.replace(ctx, apitype.TypedDeployment{Deployment: deployment, Version: untyped.Version, Features: untyped.Features}); err != nil {
+		return fmt.Errorf("saving the state of %s: %w", s.Name, err)
+	}
+	return s.Reload(ctx)
 }
 
 // Exists reports whether the backend has the stack.
@@ -116,7 +146,7 @@ func (s *Stack) Deployment(ctx context.Context) (*apitype.DeploymentV3, error) {
 	}
 	untyped, err := s.backend.pulumi.ExportDeployment(ctx, s.pulumi)
 	if err != nil {
-		return nil, fmt.Errorf("reading the state of %s: %w", s.Name, err)
+		return nil, s.unreadable(err)
 	}
 	if len(untyped.Deployment) == 0 {
 		untyped.Deployment = json.RawMessage("{}")

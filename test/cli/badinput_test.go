@@ -85,3 +85,12 @@ func TestWrongCallsExitWithTwo(t *testing.T) {
 	}
 	requireNoStack(t, m)
 }
+
+func TestMistypedSecretIsNotQuotedBack(t *testing.T) {
+	m := machine(t, saying("x"))
+	for _, flags := range [][]string{{"-s", "dev", "--secret", "key:hunter2"}, {"-s", "key=hunter2"}} {
+		log := m.Fail(append([]string{"up", "app", "--yes"}, flags...)...)
+		require.Contains(t, log, "KEY=VALUE")
+		require.NotContains(t, log, "hunter2")
+	}
+}

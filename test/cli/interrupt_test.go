@@ -75,7 +75,16 @@ func TestKilledUpdateLeavesALockAndAPendingStep(t *testing.T) {
 	require.Len(t, m.State(stack).PendingOperations, 1)
 	require.Contains(t, m.FailUp("app"), "stackyard unlock -s app/dev")
 	require.Contains(t, m.Run("unlock", "-s", stack).Stdout, "Unlocked")
+	require.Contains(t, m.Do("preview", "app", "-s", "dev").Log, "--clear-pending-creates")
 	require.Contains(t, m.Up("app").Log, "pending operations")
+
+	resources := m.Deployed(stack)
+	m.Do("refresh", "-s", stack, "--clear-pending-creates", "--preview-only")
+	require.Len(t, m.State(stack).PendingOperations, 1)
+	m.Do("refresh", "-s", stack, "--clear-pending-creates")
+	require.Empty(t, m.State(stack).PendingOperations)
+	require.Len(t, m.Deployed(stack), len(resources))
+	require.Contains(t, m.Fail("unlock", "-s", "app/mistyped"), "there is no stack app/mistyped")
 }
 
 func TestRunTimeHasALimit(t *testing.T) {

@@ -104,7 +104,7 @@ func TestUnknownConfigInAPreviewDeletesNothing(t *testing.T) {
 
 	preview := m.Do("preview", "root", "-s", "dev", "-c", "input=two")
 	// The input is swapped and each component's own config changes. All under them stays.
-	require.Equal(t, map[string]int{"create": 1, "delete": 1, "update": 2, "read": 1, "same": first.Changes["create"] - 3}, preview.Changes, preview.Log)
+	require.Equal(t, map[string]int{"create": 1, "delete": 1, "update": 2, "same": first.Changes["create"] - 3}, preview.Changes, preview.Log)
 	require.Equal(t, "[unknown]", preview.Outputs["echo"])
 
 	require.Equal(t, "two", m.Do("up", "root", "-s", "dev", "-c", "input=two").Outputs["echo"])

@@ -2,6 +2,7 @@ package state_test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -63,6 +64,8 @@ func TestStockStackBelongsToTheFolderWithItsStackFile(t *testing.T) {
 	stockUp(m, "dev")
 
 	requireOneError(t, m.FailUp("other"), "by Pulumi's CLI", "--take-over")
+	m.Write("other", testkit.Files{"Pulumi.dev.yaml": "encryptionsalt: v1:b3RoZXI=:v1:b3RoZXI=:b3RoZXI=\n"})
+	requireOneError(t, m.FailUp("other"), "another key than the one in Pulumi.dev.yaml", "--take-over")
 	assert.Equal(t, map[string]int{"same": 2}, m.Up("app").Changes)
 
 	stockUp(m, "dev")
@@ -89,4 +92,39 @@ func TestNamesakeInTheWorkingDirectoryDoesNotBlockADestroy(t *testing.T) {
 	m.Up("app")
 	m.Write(".", namesake)
 	assert.Equal(t, map[string]int{"delete": 2}, m.Do("destroy", "-s", "app/dev", "--skip-preview").Changes)
+}
+
+func TestAnotherRepositoryInTheSameFolderMustTakeAStackOver(t *testing.T) {
+	t.Parallel()
+	m, git := machineWith(t, plain), sourcetest.NewRepo(t).Git
+	m.Up("app")
+	git("init", m.Path("app"))
+	git("-C", m.Path("app"), "remote", "add", "origin", "https://git.example/acme/first.git")
+	assert.Equal(t, map[string]int{"same": 2}, m.Up("app").Changes, "a folder may become a checkout")
+
+	git("-C", m.Path("app"), "remote", "set-url", "origin", "https://git.example/acme/second.git")
+	m.Write("app", namesake)
+	requireOneError(t, m.FailUp("app"), "git.example/acme/first", "--take-over")
+}
+
+func TestBrokenManifestIsNotDoneWithout(t *testing.T) {
+	t.Parallel()
+	m := machineWith(t, plain)
+	m.Up("./app")
+	m.Write("app", testkit.Files{"Pulumi.yaml": "name: [app"})
+	requireOneError(t, m.Fail("destroy", "./app", "-s", "dev", "--yes"), "invalid YAML", "-s PROJECT/dev")
+	assert.Len(t, m.Deployed("app/dev"), 1)
+}
+
+func TestDamagedCheckpointHidesNoOtherStack(t *testing.T) {
+	t.Parallel()
+	m := machineWith(t, plain)
+	m.Up("app")
+	m.Do("up", "app", "-s", "prod")
+	require.NoError(t, os.WriteFile(filepath.Join(m.Home, "state/.pulumi/stacks/app/dev.json"), []byte(`{"version": 3, "chec`), 0o600))
+
+	listed := m.Run("ls")
+	assert.Regexp(t, `(?s)app/dev .*app/prod +3 `, listed.Stdout)
+	assert.Contains(t, listed.Stderr, ".pulumi/backups/app/dev")
+	assert.Contains(t, m.FailUp("app"), ".pulumi/stacks/app/dev.json")
 }
