@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	pkgworkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
@@ -52,6 +53,7 @@ func (s *session) resolveConfig(ctx context.Context, file stackFile, before past
 	}
 	if s.runsProgram() {
 		s.warnOfHidden(kept, cfg.values, file.name)
+		s.warnOfUndeclared()
 	}
 	for _, layer := range []values{kept, given} {
 		for key, value := range layer {
@@ -148,6 +150,21 @@ func (s *session) warnOfHidden(kept, inFile values, fileName string) {
 			if fileText, _ := hidden.Value(inMemory); fileText != keptText {
 				s.warnf("the value of %[1]s kept from an earlier run hides the one in %[2]s: pass --unset %[1]s to use the file's", key, fileName)
 			}
+		}
+	}
+}
+
+// warnOfUndeclared catches a mistyped key, which would leave its parameter at the default.
+func (s *session) warnOfUndeclared() {
+	declared := s.checkout.Program
+	if len(declared.Parameters) == 0 {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.spec.Config)) {
+		key := config.MustMakeKey(declared.Name(), name)
+		isKey := func(parameter program.Parameter) bool { return declared.Key(parameter) == key }
+		if !strings.Contains(name, ":") && !slices.ContainsFunc(declared.Parameters, isKey) {
+			s.warnf("%s declares no parameter %s; `stackyard inspect` lists those that it does", declared.Name(), name)
 		}
 	}
 }

@@ -73,7 +73,7 @@ func (s yamlSource) load(compilerVariables []string) (template *ast.TemplateDecl
 		template, diags, err = s.loadFile(path)
 	}
 	if diags.HasErrors() {
-		return nil, nil, fmt.Errorf("the YAML program is not valid: %w", diags)
+		return nil, nil, fmt.Errorf("the YAML program is not valid: %s", strings.TrimRight(diags.Error(), "; "))
 	}
 	if err == nil {
 		respellStacks(template)
