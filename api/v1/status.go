@@ -75,6 +75,8 @@ type StackStatus struct {
 	ProjectInfo *ProjectInfo `json:"projectInfo,omitempty"`
 	// Footprint is None, Possible or Deployed: what runs may have left in the backend.
 	Footprint Footprint `json:"footprint,omitempty"`
+	// DeployedStack is where the last successful up left its state.
+	DeployedStack *DeployedStack `json:"deployedStack,omitempty"`
 	// RetainedSource is the program that was deployed, kept for a destroy that needs its files.
 	RetainedSource *RetainedSource `json:"retainedSource,omitempty"`
 	// DeadLocks names the locks of runners that are known to have ended. The next run releases them.
@@ -147,4 +149,10 @@ type RetainedSource struct {
 	Revision string `json:"revision,omitempty"`
 	// Snapshot names an immutable copy of the ConfigMap or the Program.
 	Snapshot string `json:"snapshot,omitempty"`
+}
+
+// DeployedStack repeats the fields of the spec that locate a state.
+type DeployedStack struct {
+	Stack   string `json:"stack,omitempty"`
+	Backend string `json:"backend,omitempty"`
 }

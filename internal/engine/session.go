@@ -106,6 +106,10 @@ func (s *session) openStack(ctx context.Context) error {
 	if !s.stack.Exists() && s.needsStack() {
 		return s.noSuchStack()
 	}
+	if server := s.spec.Server; server != nil && server.DeployedProject == name.Project && s.deploysProgram() && !s.stack.Exists() {
+		return fmt.Errorf("stack %s was deployed, but its state is gone from %s, and going on would create its resources again: "+
+			"restore the state, or check the backend and its volume", name, s.backend)
+	}
 	return nil
 }
 

@@ -22,6 +22,7 @@ const (
 	eventStateNotKept     = "StateNotPersistent"
 	eventHostNotVerified  = "HostKeyNotVerified"
 	eventProjectRenamed   = "ProjectRenamed"
+	eventStackMoved       = "StackMoved"
 )
 
 // noteBytes is the API server's limit.

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -27,6 +28,20 @@ type inputs struct {
 	envFrom []corev1.EnvFromSource
 	config  map[string]run.Value
 	hidden  []string
+	// wholeBackend is the backend that one of the objects in envFrom names.
+	wholeBackend string
+}
+
+const backendVariable = "PULUMI_BACKEND_URL"
+
+// backend is the URL that the run's variables give, as far as the controller reads them.
+func (in *inputs) backend(template []corev1.EnvVar) string {
+	for _, variable := range slices.Backward(template) {
+		if variable.Name == backendVariable {
+			return variable.Value
+		}
+	}
+	return cmp.Or(in.env[backendVariable], in.wholeBackend)
 }
 
 func (p *pass) readInputs(ctx context.Context, next *launch) (*inputs, error) {
@@ -60,9 +75,11 @@ func (in *inputs) hideAll(data map[string][]byte) {
 
 func (in *inputs) readWholeObjects(ctx context.Context) error {
 	for _, name := range in.stack.Spec.Envs {
-		if _, err := in.all(ctx, "envs", kindConfigMap, name); err != nil {
+		data, err := in.all(ctx, "envs", kindConfigMap, name)
+		if err != nil {
 			return err
 		}
+		in.wholeBackend = cmp.Or(string(data[backendVariable]), in.wholeBackend)
 		in.envFrom = append(in.envFrom, corev1.EnvFromSource{
 			ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}},
 		})
@@ -73,6 +90,7 @@ func (in *inputs) readWholeObjects(ctx context.Context) error {
 			return err
 		}
 		in.hideAll(data)
+		in.wholeBackend = cmp.Or(string(data[backendVariable]), in.wholeBackend)
 		in.envFrom = append(in.envFrom, corev1.EnvFromSource{
 			SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}},
 		})
@@ -83,7 +101,7 @@ func (in *inputs) readWholeObjects(ctx context.Context) error {
 func (in *inputs) readVariables(ctx context.Context) error {
 	spec := in.stack.Spec
 	if spec.Backend != "" {
-		in.env["PULUMI_BACKEND_URL"] = spec.Backend
+		in.env[backendVariable] = spec.Backend
 		if address, err := url.Parse(spec.Backend); err == nil {
 			password, _ := address.User.Password()
 			in.hide(password)

@@ -43,6 +43,9 @@ func (p *pass) start(ctx context.Context, next *launch) (err error) {
 	if err := p.addGitCredentials(ctx, next); err != nil {
 		return err
 	}
+	if p.stack.Spec.Backend == "" {
+		p.warnOfPassingState(next.inputs.backend(p.templates.workspace.Spec.Env))
+	}
 	update := p.describe(next)
 	update.Name = fmt.Sprintf("%s-%x", p.key.Name, time.Now().UnixMilli())
 	// The UID keeps apart clusters and namespaces that share a backend.
@@ -156,6 +159,9 @@ func (p *pass) newSpec(next *launch, update v1.CurrentUpdate) run.Spec {
 	}
 	if dir := p.templates.workspace.Spec.Local.Dir; dir != "" && next.program.plan == nil {
 		spec.Source.Ref = dir
+	}
+	if deployed := status.DeployedStack; deployed != nil && *deployed == p.namedStack() && status.ProjectInfo != nil {
+		spec.Server.DeployedProject = status.ProjectInfo.Name
 	}
 	if next.operation == run.Destroy {
 		spec.Server.RemoveStack = p.templates.update.Spec.Remove

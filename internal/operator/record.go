@@ -41,6 +41,7 @@ func (p *pass) record(ctx context.Context, ended executor.Status) error {
 	p.announce(last, result)
 	p.recordLocks(current, ended)
 	p.recordFootprint(current, ended)
+	p.recordDeployedStack(current, result)
 	status.LastUpdate, status.CurrentUpdate = last, nil
 	return nil
 }
@@ -87,6 +88,27 @@ func (p *pass) recordFootprint(current v1.CurrentUpdate, ended executor.Status) 
 	}
 }
 
+func (p *pass) namedStack() v1.DeployedStack {
+	return v1.DeployedStack{Stack: p.stack.Spec.Stack, Backend: p.stack.Spec.Backend}
+}
+
+// recordDeployedStack notes where later runs must find a state.
+func (p *pass) recordDeployedStack(current v1.CurrentUpdate, result run.Result) {
+	status := &p.stack.Status
+	switch {
+	case current.Type == string(run.Destroy):
+		// It may have removed the stack.
+		status.DeployedStack = nil
+	case current.Type == string(run.Up) && result.Failure == nil && current.Generation == p.stack.Generation:
+		named := p.namedStack()
+		if before := status.DeployedStack; before != nil && *before != named {
+			p.warnf(eventStackMoved, "spec.stack or spec.backend has changed: unless the state was moved too, "+
+				"this Stack no longer manages the resources that it deployed as %s", before.Stack)
+		}
+		status.DeployedStack = &named
+	}
+}
+
 func (p *pass) announce(last *v1.LastUpdate, result run.Result) {
 	if last.State == v1.Failed {
 		if last.Stage == string(run.Locking) {
@@ -122,7 +144,9 @@ func (p *pass) advise(message string) string {
 		return "\nGive PULUMI_ACCESS_TOKEN in spec.envRefs."
 	case strings.Contains(message, "-c KEY=VALUE"):
 		return "\nIn a Stack, that is spec.config, or spec.secretsRef for a secret."
-	case from != nil && missingFile.MatchString(message):
+	case strings.Contains(message, "its state is gone"):
+		return "\nTo start from an empty state, delete the Stack with spec.destroyOnFinalize false, and apply it again."
+	case from != nil && missingFile.MatchString(message) && !strings.Contains(message, "opening the backend"):
 		return fmt.Sprintf("\nIf ConfigMap %s lacks a file: `kubectl create configmap --from-file` skips subfolders and links, "+
 			"and `stackyard pack` keeps them.", from.Name)
 	case p.stack.Status.ProjectInfo == nil && from == nil && p.stack.Spec.ProgramRef == nil && p.stack.Spec.FluxSource == nil &&

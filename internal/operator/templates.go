@@ -141,9 +141,14 @@ func (p *pass) warnOfUnhonoured() {
 	if len(ignored) > 0 {
 		p.warnf(eventFieldIgnored, "These fields have no effect, and can be removed: %s", strings.Join(ignored, ", "))
 	}
-	if dir, local := strings.CutPrefix(p.stack.Spec.Backend, "file://"); local && !p.templates.persists(dir) {
-		p.warnf(eventStateNotKept, "The backend %s is on the runner's own disk, which ends with each run: "+
-			"mount a persistent volume there with workspaceTemplate.spec.podTemplate, or use another backend", p.stack.Spec.Backend)
+	p.warnOfPassingState(p.stack.Spec.Backend)
+}
+
+// warnOfPassingState does not quote the backend, which may come from a Secret.
+func (p *pass) warnOfPassingState(backend string) {
+	if dir, local := strings.CutPrefix(backend, "file://"); local && !p.templates.persists(dir) {
+		p.warnf(eventStateNotKept, "The file:// backend is on the runner's own disk, which ends with each run: "+
+			"mount a persistent volume there with workspaceTemplate.spec.podTemplate, or use another backend")
 	}
 }
 

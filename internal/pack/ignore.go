@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/go-git/go-git/v6/plumbing/format/gitignore"
 )
 
 // ignoreFiles are read in this order, so that .pulumiignore can bring back what git ignores.
@@ -33,7 +31,7 @@ func exists(file string) bool {
 }
 
 // ignoreRules are patterns over absolute paths, the weakest first.
-type ignoreRules []gitignore.Pattern
+type ignoreRules []pattern
 
 // inheritedRules are those of the folders above dir, as far as the top of its git repository.
 // If they ignore dir itself, as with a build folder, they do not count.
@@ -50,7 +48,7 @@ func inheritedRules(dir string) (rules ignoreRules, err error) {
 			return nil, err
 		}
 	}
-	if rules.ignores(dir, true) {
+	if slices.ContainsFunc(append(above, dir), func(folder string) bool { return rules.ignores(folder, true) }) {
 		return nil, nil
 	}
 	return rules, nil
@@ -66,7 +64,7 @@ func (r ignoreRules) with(folder string) (ignoreRules, error) {
 		}
 		for line := range strings.Lines(strings.TrimPrefix(string(content), "\ufeff")) {
 			if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && !strings.HasPrefix(line, "#") {
-				r = append(r, gitignore.ParsePattern(line, elements(folder)))
+				r = append(r, parsePattern(line, elements(folder)))
 			}
 		}
 	}
@@ -74,7 +72,13 @@ func (r ignoreRules) with(folder string) (ignoreRules, error) {
 }
 
 func (r ignoreRules) ignores(file string, isDir bool) bool {
-	return gitignore.NewMatcher(r).Match(elements(file), isDir)
+	names := elements(file)
+	for _, rule := range slices.Backward(r) {
+		if rule.matches(names, isDir) {
+			return !rule.negated
+		}
+	}
+	return false
 }
 
 func elements(file string) []string {

@@ -100,6 +100,8 @@ func (c *configMap) fill(entries []entry) error {
 	}
 	c.Data, c.BinaryData = map[string]string{}, map[string][]byte{}
 	if fitKeys(entries) {
+		// Apply keeps the keys that it did not write, and an earlier archive would hide these files.
+		c.BinaryData[source.PackedKey] = []byte{}
 		for _, file := range entries {
 			if isPlainText(file.content) {
 				c.Data[file.path] = string(file.content)

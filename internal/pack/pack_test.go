@@ -72,6 +72,7 @@ func TestAFlatProgramStaysReadable(t *testing.T) {
 	assert.Equal(t, `apiVersion: v1
 binaryData:
   logo.png: iVBORw==
+  stackyard-program.tar.gz: ""
 data:
   Pulumi.yaml: |
     name: app
@@ -90,7 +91,7 @@ func TestAnyTextSurvives(t *testing.T) {
 		text := rapid.OneOf(rapid.String(), awkward).Draw(r, "text")
 		require.NoError(r, os.WriteFile(filepath.Join(dir, "text"), []byte(text), 0o644))
 		_, object := mustPack(t, dir)
-		require.Equal(r, source.ConfigMapFiles(files{"Pulumi.yaml": "", "yes": "no", "1e3": "0x10", "null": "~", "text": text}, nil),
+		require.Equal(r, source.ConfigMapFiles(files{"Pulumi.yaml": "", "yes": "no", "1e3": "0x10", "null": "~", "text": text, source.PackedKey: ""}, nil),
 			source.ConfigMapFiles(object.Data, object.BinaryData))
 	})
 }

@@ -55,6 +55,8 @@ type Server struct {
 	DeadLocks []string `json:"deadLocks,omitempty"`
 	// MustExist fails rather than create the stack.
 	MustExist bool `json:"mustExist,omitempty"`
+	// DeployedProject is the project whose stack an earlier run deployed here. It is not created a second time.
+	DeployedProject string `json:"deployedProject,omitempty"`
 	// MayBeAbsent lets a destroy succeed when there is no such stack.
 	MayBeAbsent bool `json:"mayBeAbsent,omitempty"`
 	// RemoveStack deletes the emptied stack after a destroy.

@@ -110,8 +110,12 @@ func arrangeConfigMap(ctx context.Context, files map[string][]byte, layout Confi
 }
 
 func newConfigMapTree(files map[string][]byte, layout ConfigMapLayout) configMapTree {
+	packed := len(files[PackedKey]) > 0
+	if !packed {
+		files = maps.Clone(files)
+		delete(files, PackedKey)
+	}
 	tree := configMapTree{files: files, items: layout.Items, archiveKey: layout.ArchiveKey}
-	_, packed := files[PackedKey]
 	if packed && layout.ArchiveKey == "" && !slices.ContainsFunc(layout.Items, func(item ConfigMapItem) bool { return item.Key == PackedKey }) {
 		// Applied over a ConfigMap from `kubectl create`, a packed one keeps the old keys, which must not count.
 		tree.archiveKey = PackedKey

@@ -89,7 +89,7 @@ func TestWrongCallsExitWithTwo(t *testing.T) {
 func TestMistypedSecretIsNotQuotedBack(t *testing.T) {
 	m := machine(t, saying("x"))
 	for _, flags := range [][]string{{"-s", "dev", "--secret", "key:hunter2"}, {"-s", "key=hunter2"}} {
-		log := m.Fail(append([]string{"up", "app", "--yes"}, flags...)...)
+		log := m.Start(m.Command(append([]string{"up", "app", "--yes"}, flags...)...))().Stderr
 		require.Contains(t, log, "KEY=VALUE")
 		require.NotContains(t, log, "hunter2")
 	}

@@ -129,6 +129,12 @@ func TestAFileThatKubectlDroppedLeadsToTheCause(t *testing.T) {
 	require.NoError(t, err)
 
 	w.AwaitValue("dev", "packed")
+
+	w.machine.Write("flat", testkit.Files{"Pulumi.yaml": manifest("outputs: {value: flat}")})
+	_, err = kubectl(w.machine.Run("pack", "flat", "--name", "program").Stdout, "apply", "-n", w.namespace, "-f", "-")
+	require.NoError(t, err)
+
+	w.AwaitValue("dev", "flat")
 }
 
 func TestAProgramWithNoManifestKeepsItsProjectWhenTheConfigMapIsRenamed(t *testing.T) {

@@ -177,3 +177,30 @@ func TestAnIdleRunnerIsCancelled(t *testing.T) {
 	assert.Contains(t, stack.Status.LastUpdate.Message, "wrote nothing for the idleTimeout of 1s")
 	assert.Empty(t, w.Locks())
 }
+
+func TestLostStateIsNotDeployedAgain(t *testing.T) {
+	w := newWorld(t)
+	w.YAMLProgram("program", thing("value: one"))
+	w.Stack("dev", fromProgram)
+	w.AwaitReady("dev")
+	require.NoError(t, os.RemoveAll(filepath.Join(w.backend, ".pulumi/stacks")))
+
+	w.Request("dev", "again")
+
+	w.AwaitReason("dev", v1.RetryingAfterFailure, "its state is gone", "apply it again")
+	assert.Equal(t, []string{"create thing"}, w.machine.ProbeLog())
+
+	w.Patch(stackNamed("dev"), "spec: {stack: other}")
+
+	assert.Contains(t, w.AwaitEvent("dev", "StackMoved"), "no longer manages")
+	assert.Equal(t, []string{"create thing", "create thing"}, w.machine.ProbeLog())
+}
+
+func TestPassingStateIsPointedOutWhenAVariableNamesIt(t *testing.T) {
+	w := newWorld(t)
+	w.YAMLProgram("program", thing("value: one"))
+	w.ConfigMap("variables", map[string]string{"PULUMI_BACKEND_URL": "file://."})
+	w.Stack("dev", fromProgram+"backend: null\nenvs: [variables]")
+
+	assert.Contains(t, w.AwaitEvent("dev", "StateNotPersistent"), "mount a persistent volume")
+}

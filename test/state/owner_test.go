@@ -113,7 +113,7 @@ func TestBrokenManifestIsNotDoneWithout(t *testing.T) {
 	m.Up("./app")
 	m.Write("app", testkit.Files{"Pulumi.yaml": "name: [app"})
 	requireOneError(t, m.Fail("destroy", "./app", "-s", "dev", "--yes"), "invalid YAML", "-s PROJECT/dev")
-	assert.Len(t, m.Deployed("app/dev"), 1)
+	assert.Len(t, m.State("app/dev").Resources, 3)
 }
 
 func TestDamagedCheckpointHidesNoOtherStack(t *testing.T) {

@@ -937,6 +937,15 @@ spec:
                 items:
                   type: string
                 type: array
+              deployedStack:
+                description: DeployedStack is where the last successful up left its
+                  state.
+                properties:
+                  backend:
+                    type: string
+                  stack:
+                    type: string
+                type: object
               footprint:
                 description: 'Footprint is None, Possible or Deployed: what runs may
                   have left in the backend.'
@@ -1957,6 +1966,15 @@ spec:
                 items:
                   type: string
                 type: array
+              deployedStack:
+                description: DeployedStack is where the last successful up left its
+                  state.
+                properties:
+                  backend:
+                    type: string
+                  stack:
+                    type: string
+                type: object
               footprint:
                 description: 'Footprint is None, Possible or Deployed: what runs may
                   have left in the backend.'
