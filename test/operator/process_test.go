@@ -102,6 +102,8 @@ func TestAStandbyTakesOverMidRunAndServesMetrics(t *testing.T) {
 	w.Stack("stalled", "configMapSource: {name: missing}")
 	w.AwaitReason("stalled", v1.SourceUnavailable)
 	url := "https://" + standby.metrics + "/metrics"
+	// The metrics server makes its certificate before it listens, and readiness does not wait for that.
+	require.Eventually(t, func() bool { status, _ := fetch(url, ""); return status != 0 }, patience, 50*time.Millisecond)
 	token, err := kubectl("", "create", "token", "default", "-n", w.namespace)
 	require.NoError(t, err)
 	for given, want := range map[string]int{"": http.StatusUnauthorized, "invalid": http.StatusUnauthorized, strings.TrimSpace(token): http.StatusForbidden} {

@@ -187,7 +187,7 @@ func TestLostStateIsNotDeployedAgain(t *testing.T) {
 
 	w.Request("dev", "again")
 
-	w.AwaitReason("dev", v1.RetryingAfterFailure, "its state is gone", "apply it again")
+	w.AwaitReason("dev", v1.WorkspaceFailed, "its state is gone", "apply it again")
 	assert.Equal(t, []string{"create thing"}, w.machine.ProbeLog())
 
 	w.Patch(stackNamed("dev"), "spec: {stack: other}")
