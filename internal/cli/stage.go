@@ -14,7 +14,8 @@ import (
 )
 
 func stageCommand() *cobra.Command {
-	return &cobra.Command{
+	var copyTo string
+	command := &cobra.Command{
 		Use:    "stage PLAN_FILE TARGET_DIR",
 		Short:  "Lay a source out as a runner's workspace",
 		Hidden: true,
@@ -33,9 +34,14 @@ func stageCommand() *cobra.Command {
 			if errors.Is(err, source.ErrArtifactGone) {
 				return statusError{err, stage.ExitArtifactGone}
 			}
+			if err == nil && copyTo != "" {
+				err = stage.CopySelf(copyTo)
+			}
 			return err
 		}),
 	}
+	command.Flags().StringVar(&copyTo, "copy-self", "", "also copy this binary to that path")
+	return command
 }
 
 func copySelfCommand() *cobra.Command {

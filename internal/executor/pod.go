@@ -235,10 +235,8 @@ func (j *Jobs) finish(template *corev1.PodTemplateSpec, r Run) {
 	if slices.ContainsFunc(pod.Volumes, func(volume corev1.Volume) bool { return volume.Name == cacheVolume }) {
 		useCache(runner)
 	}
-	// Each init container costs about a second, and our own image needs no copy of the binary.
-	if runner.Image == j.Image && len(runner.Command) > 0 && !strings.Contains(string(r.Pod.Template), "initContainers") {
-		runner.Command[0] = strings.TrimPrefix(runner.Command[0], sharePath+"/")
-		pod.InitContainers = slices.DeleteFunc(pod.InitContainers, isCalled(BootstrapContainer))
+	if !strings.Contains(string(r.Pod.Template), "initContainers") {
+		j.spareBootstrap(pod, runner)
 	}
 	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
 		for i := range containers {
@@ -252,6 +250,20 @@ func (j *Jobs) finish(template *corev1.PodTemplateSpec, r Run) {
 			}
 		}
 	}
+}
+
+// spareBootstrap drops that container where it can, since each init container costs a second or two.
+// Our own image needs no copy of the binary, and for any other the fetch container can make it.
+func (j *Jobs) spareBootstrap(pod *corev1.PodSpec, runner *corev1.Container) {
+	switch fetch := indexOf(pod.InitContainers, FetchContainer); {
+	case runner.Image == j.Image && len(runner.Command) > 0:
+		runner.Command[0] = strings.TrimPrefix(runner.Command[0], sharePath+"/")
+	case fetch >= 0:
+		pod.InitContainers[fetch].Command = append(pod.InitContainers[fetch].Command, "--copy-self", sharePath+"/stackyard")
+	default:
+		return
+	}
+	pod.InitContainers = slices.DeleteFunc(pod.InitContainers, isCalled(BootstrapContainer))
 }
 
 // useCache points Pulumi and the package managers at a volume that outlives the pod.

@@ -46,7 +46,8 @@ func TestADefaultJobIsRestrictedRunsOnceAndHoldsNoSecret(t *testing.T) {
 	job, pod := jobOf(t, testRun(t, ""))
 
 	assert.Zero(t, *job.Spec.BackoffLimit)
-	assert.Equal(t, []string{"bootstrap", "fetch"}, namesOf(pod.InitContainers))
+	require.Equal(t, []string{"fetch"}, namesOf(pod.InitContainers))
+	assert.Contains(t, pod.InitContainers[0].Command, "--copy-self")
 	assert.Equal(t, []any{"default", int64(600), int64(5400), int64(1000)},
 		[]any{pod.ServiceAccountName, *pod.TerminationGracePeriodSeconds, *pod.ActiveDeadlineSeconds, *pod.SecurityContext.RunAsUser})
 	runner := pod.Containers[0]

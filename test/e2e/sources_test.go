@@ -64,6 +64,20 @@ status:
 	assert.Equal(t, files{"index.html": "fetched"}, u.deployed("site/dev"))
 }
 
+func TestAnInitContainerSeesTheWorkspaceAndSetsVariables(t *testing.T) {
+	t.Parallel()
+	u := newTenant(t)
+	u.publish("site", page(`{"fn::readFile": generated}`))
+	u.apply(stack("dev", "configMapSource: {name: site}") + `
+          initContainers:
+            - name: prepare
+              image: ` + runnerImage + `
+              command: [sh, -c, "printf prepared >/share/workspace/generated; echo STACKYARD_HOME=/data/moved >>$PULUMI_ENV"]
+              volumeMounts: [{name: share, mountPath: /share}]`)
+	u.awaitSuccess("dev")
+	assert.Equal(t, files{"index.html": "prepared"}, u.volume("moved/files/site/dev"))
+}
+
 func TestAProgramResource(t *testing.T) {
 	t.Parallel()
 	u := newTenant(t)
