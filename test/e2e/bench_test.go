@@ -81,7 +81,8 @@ func BenchmarkSettledStacks(b *testing.B) {
 	u.deployStacks(0, 1)
 	u.copyStack(*stackCount - *deployCount + 1)
 	u.deployStacks(*stackCount-*deployCount+1, *stackCount)
-	require.Equal(b, *stackCount, strings.Count(u.sh("kubectl get stacks --no-headers"), " True "))
+	readiness := u.sh(`kubectl get stacks -o 'jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}'`)
+	require.Equal(b, *stackCount, strings.Count(readiness, "True"))
 	b.ReportMetric(0, "ns/op")
 
 	// These sleeps are the measurement: half a minute for the last runs to be tidied away, and then the quiet time.
