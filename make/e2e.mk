@@ -2,7 +2,8 @@
 
 E2E := $(CURDIR)/bin/e2e
 E2E_IMAGES := $(E2E)/operator.tar $(E2E)/runner.tar
-E2E_RUN := cd test/e2e && E2E_DIR=$(E2E)/cluster K8S_TOOLS=$(TOOLS)/cluster ./run.sh $(E2E_IMAGES) -- $(E2E)/e2e.test -test.v
+# The dot hides the Go files in the cluster's images from the go command.
+E2E_RUN := cd test/e2e && E2E_DIR=$(E2E)/.cluster K8S_TOOLS=$(TOOLS)/cluster ./run.sh $(E2E_IMAGES) -- $(E2E)/e2e.test -test.v
 # More flags for the tests, such as -test.run=Killed.
 E2E_FLAGS :=
 
