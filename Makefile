@@ -4,7 +4,8 @@ export CGO_ENABLED := 0
 TOOLS := $(CURDIR)/.tools
 # The files in make/ add what the tests need to this list.
 TEST_NEEDS := build
-GO_TEST := go test -count=1 -timeout 50m
+# The linter runs vet, so the tests need not analyse the engine again.
+GO_TEST := go test -vet=off -count=1 -timeout 50m
 
 .PHONY: build test test-needs lint clean
 
