@@ -83,7 +83,7 @@ func installNode(ctx context.Context, j job) (installed, error) {
 	if p.sdkDir = p.findModule(nodeSDK); p.sdkDir == "" {
 		return nil, fmt.Errorf("the program does not depend on %s: add it to the dependencies in package.json", nodeSDK)
 	}
-	return p, nil
+	return p, p.addPreload()
 }
 
 func (p *nodeProgram) readOptions() error {

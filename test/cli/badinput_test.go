@@ -19,6 +19,7 @@ func TestBadInputGetsOneMessageAndLeavesNoStack(t *testing.T) {
 	}{
 		"broken YAML":         {folder: yamlProgram("outputs:\n\ta: [1,\nb: 2"), cause: `Pulumi.yaml:\d+: invalid YAML`},
 		"not a program":       {folder: yamlProgram("resources: [a]"), cause: `Pulumi.yaml:3.*resources`},
+		"mistyped resources":  {folder: yamlProgram("resource: {a: {type: probe:index:Thing}}"), cause: `"resource" means nothing`},
 		"no program":          {folder: files{"README.md": ""}, cause: "no Pulumi"},
 		"ambiguous runtime":   {folder: files{"package.json": "{}", "go.mod": ""}, cause: `go.*nodejs|nodejs.*go`},
 		"wrong type":          {folder: yamlProgram("config: {size: {type: integer}}"), cause: "size.*integer"},

@@ -188,3 +188,8 @@ func TestLargeConfig(t *testing.T) {
 	m.Write("python", files{"__main__.py": ""})
 	require.Contains(t, m.FailUp("python", "--config-file", "large.yaml"), "at most 128 KiB")
 }
+
+func TestJavaScriptThatThrowsAtOnceFails(t *testing.T) {
+	m := machine(t, files{"package.json": "{}", "index.js": `throw new Error("boom")`})
+	require.Contains(t, m.FailUp("app"), "Error: boom")
+}
