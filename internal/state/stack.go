@@ -97,18 +97,14 @@ func (s *Stack) unreadable(cause error) error {
 
 // ClearPendingCreates forgets the creations that were cut short. The stack must be locked.
 func (s *Stack) ClearPendingCreates(ctx context.Context) error {
-	untyped, err := s.backend.pulumi.ExportDeployment(ctx, s.pulumi)
-	if err != nil {
-		return s.unreadable(err)
-	}
-	deployment, err := stack.UnmarshalUntypedDeployment(ctx, untyped)
+	stored, err := s.export(ctx)
 	if err != nil {
 		return err
 	}
-	deployment.PendingOperations = slices.DeleteFunc(deployment.PendingOperations, func(operation apitype.OperationV2) bool {
+	stored.Deployment.PendingOperations = slices.DeleteFunc(stored.Deployment.PendingOperations, func(operation apitype.OperationV2) bool {
 		return operation.Type == apitype.OperationTypeCreating
 	})
-	if err := s.replace(ctx, apitype.TypedDeployment{Deployment: deployment, Version: untyped.Version, Features: untyped.Features}); err != nil {
+	if err := s.replace(ctx, stored); err != nil {
 		return fmt.Errorf("saving the state of %s: %w", s.Name, err)
 	}
 	return s.Reload(ctx)
@@ -144,18 +140,23 @@ func (s *Stack) Deployment(ctx context.Context) (*apitype.DeploymentV3, error) {
 	if !s.Exists() {
 		return &apitype.DeploymentV3{}, nil
 	}
+	stored, err := s.export(ctx)
+	return stored.Deployment, err
+}
+
+func (s *Stack) export(ctx context.Context) (apitype.TypedDeployment, error) {
 	untyped, err := s.backend.pulumi.ExportDeployment(ctx, s.pulumi)
 	if err != nil {
-		return nil, s.unreadable(err)
+		return apitype.TypedDeployment{}, s.unreadable(err)
 	}
 	if len(untyped.Deployment) == 0 {
 		untyped.Deployment = json.RawMessage("{}")
 	}
 	deployment, err := stack.UnmarshalUntypedDeployment(ctx, untyped)
 	if err != nil {
-		return nil, stack.FormatDeploymentDeserializationError(err, s.Name.String())
+		return apitype.TypedDeployment{}, stack.FormatDeploymentDeserializationError(err, s.Name.String())
 	}
-	return deployment, nil
+	return apitype.TypedDeployment{Deployment: deployment, Version: untyped.Version, Features: untyped.Features}, nil
 }
 
 // Outputs reads the stack's current outputs, opening secrets with provider.
