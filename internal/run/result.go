@@ -1,6 +1,7 @@
 package run
 
 import (
+	"encoding/json"
 	"path"
 	"time"
 )
@@ -32,6 +33,17 @@ type Result struct {
 	Secrets map[string]any `json:"secrets,omitempty"`
 	// Programs maps each remote sub-program's source to its revision.
 	Programs map[string]string `json:"programs,omitempty"`
+	// Dependencies holds the packages that programs with no lock file were given.
+	Dependencies map[string]string `json:"dependencies,omitempty"`
+	// Steps are the changes that were planned or, unless this is a preview, made.
+	Steps []Step `json:"steps,omitempty"`
+	// Resources are those in the state afterwards, parents first, even after a failure.
+	// They are nil, not empty, for a preview and if the state was not read.
+	Resources []Resource `json:"resources"`
+	// Plan is Pulumi's update plan, with its secrets in clear.
+	Plan json.RawMessage `json:"plan,omitempty"`
+	// Files is an ordinary project with its stack file, whose secrets are encrypted.
+	Files *Project `json:"files,omitempty"`
 	// Stacks answers List.
 	Stacks []StackSummary `json:"stacks,omitempty"`
 	// Released describes the locks that Unlock removed.
@@ -68,3 +80,52 @@ type Failure struct {
 
 // Name is the stack as -s takes it.
 func (s StackSummary) Name() string { return path.Join(s.Organization, s.Project, s.Stack) }
+
+// The values of Step.Action.
+const (
+	ActionCreate  = "create"
+	ActionUpdate  = "update"
+	ActionReplace = "replace"
+	ActionDelete  = "delete"
+	ActionImport  = "import"
+)
+
+// Step is all that happens to one resource. In a refresh, it is what was found to have happened.
+type Step struct {
+	Resource
+	Action string `json:"action"`
+	Diffs  []Diff `json:"diffs,omitempty"`
+}
+
+// Removes reports whether the step loses what the resource holds.
+func (s Step) Removes() bool { return s.Action == ActionReplace || s.Action == ActionDelete }
+
+// Diff is one changed property. Its values are text for people, shortened if long, and hold no secret.
+type Diff struct {
+	// Path is such as "tags.owner" or "rules[0]".
+	Path string `json:"path"`
+	// Old is nil for an added property, and New for a removed one.
+	Old *string `json:"old,omitempty"`
+	New *string `json:"new,omitempty"`
+	// Replaces says that this change forces the replacement.
+	Replaces bool `json:"replaces,omitempty"`
+}
+
+// Resource is one that a program declared. The root stack, default providers and our own scaffolding are not.
+type Resource struct {
+	URN  string `json:"urn"`
+	Type string `json:"type"`
+	Name string `json:"name"`
+	// Parent is the URN of the nearest ancestor that is a Resource, or empty.
+	Parent string `json:"parent,omitempty"`
+	// ID is empty for a component.
+	ID string `json:"id,omitempty"`
+}
+
+// Project is a folder that Pulumi's CLI can run.
+type Project struct {
+	// Archive is a tar.gz of the whole rendered tree.
+	Archive []byte `json:"archive"`
+	// Dir is the program's folder in it, slash-separated; "." for the top.
+	Dir string `json:"dir"`
+}

@@ -1,10 +1,12 @@
 // Package run holds the plain values that pass between a way in and the engine.
 package run
 
+import "encoding/json"
+
 // Operation is what a Spec asks for.
 type Operation string
 
-// The operations. The last three work on state alone.
+// The operations. Outputs, Unlock and List work on state alone.
 const (
 	Up      Operation = "up"
 	Preview Operation = "preview"
@@ -13,6 +15,8 @@ const (
 	Outputs Operation = "outputs"
 	Unlock  Operation = "unlock"
 	List    Operation = "list"
+	// Export gives the program as an ordinary project, with a stack file for the Spec's config. It changes nothing.
+	Export Operation = "export"
 )
 
 // Spec says everything about one operation.
@@ -40,9 +44,21 @@ type Spec struct {
 
 	// Programs pins remote sub-programs, as Result.Programs gives them.
 	Programs map[string]string `json:"programs,omitempty"`
-	Options  Options           `json:"options,omitzero"`
+	// Dependencies pins the packages of programs that have no lock file, as Result.Dependencies gives them.
+	Dependencies map[string]string `json:"dependencies,omitempty"`
+	// Bounds, if set, stops the operation before a step that goes beyond what was agreed.
+	Bounds  *Bounds `json:"bounds,omitempty"`
+	Options Options `json:"options,omitzero"`
 	// Server is nil for a person's own run.
 	Server *Server `json:"server,omitempty"`
+}
+
+// Bounds is the most that an update or a destroy may do.
+type Bounds struct {
+	// Removals are the URNs of the only resources that may be replaced or deleted.
+	Removals []string `json:"removals"`
+	// Plan, if set, is a preview's Result.Plan. Nothing else may be created or changed either.
+	Plan json.RawMessage `json:"plan,omitempty"`
 }
 
 // Server marks a run on a disk that will not outlive it, for a server that holds the stack's inputs.
@@ -63,6 +79,12 @@ type Server struct {
 	RemoveStack bool `json:"removeStack,omitempty"`
 	// SkipInstall takes the program's dependencies as they are.
 	SkipInstall bool `json:"skipInstall,omitempty"`
+	// Describe fills in Result.Steps and Result.Resources.
+	Describe bool `json:"describe,omitempty"`
+	// MakePlan makes a preview fill in Result.Plan.
+	MakePlan bool `json:"makePlan,omitempty"`
+	// GiveProject makes a successful update fill in Result.Files, as Export does.
+	GiveProject bool `json:"giveProject,omitempty"`
 }
 
 // Source is a reference to a program.

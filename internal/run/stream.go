@@ -23,6 +23,20 @@ type Order struct {
 	Key []byte `json:"key"`
 	// Hidden are secrets from outside the Spec, such as credentials in the environment, to keep out of events.
 	Hidden []string `json:"hidden,omitempty"`
+	// Gate is nil for a runner that may begin at once.
+	Gate *Gate `json:"gate,omitempty"`
+}
+
+// Gate is a server that a runner must ask before it begins, and that has the run's files.
+// Requests carry the token as a bearer token:
+//
+//	POST URL/begin       204 lets this runner begin, and may be asked again; 403 tells it to end
+//	GET  URL/trees/KEY   a snapshot of a source
+type Gate struct {
+	URL   string `json:"url"`
+	Token string `json:"token"`
+	// Trees are the keys of the snapshots that the run needs in its store of sources.
+	Trees []string `json:"trees,omitempty"`
 }
 
 // NewKey returns a key for one run.

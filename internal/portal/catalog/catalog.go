@@ -1,0 +1,229 @@
+// Package catalog reads the file in which a platform team publishes templates and sets the portal's guardrails.
+package catalog
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Catalog is a valid catalog file. It is never changed once read.
+type Catalog struct {
+	// Templates are in the file's order, with each repository's templates in place of its entry.
+	Templates []*Template
+	// Admins are the sign-on groups that administer the portal.
+	Admins []string
+	// Teams and Targets are never empty: a file that names none has one of each, named Default.
+	Teams    []*Team
+	Targets  []*Target
+	Webhooks []*Webhook
+	// Mirror is nil unless deployed revisions are committed to git.
+	Mirror *Mirror
+}
+
+// Default names the team and the target of a catalog that has none.
+const Default = "default"
+
+// Template is a published program.
+type Template struct {
+	Name string
+	// Title and Description come from the entry, else from the newest version's manifest. Title is never empty.
+	Title, Description string
+	Runtime            string
+	Tags               []string
+	// Source holds no credentials.
+	Source string
+	// Teams and Targets limit who may order it, and where. Empty means all.
+	Teams, Targets []string
+	// Rules are by parameter key, spelt as Field.Key is.
+	Rules map[string]Rule
+	// Environments are ESC environments to import.
+	Environments []string
+	// Versions are newest first. They are empty only if there is a Problem.
+	Versions []Version
+	// Problem says why the source cannot be read at present. The Versions are then the last that were seen.
+	Problem string
+}
+
+// Version is a name for one revision of a template.
+type Version struct {
+	// Name is a tag without its prefix, a pinned ref, or a short commit or digest.
+	Name     string `json:"name"`
+	Revision string `json:"revision"`
+	// Deprecated versions are not for new instances or changes of version. Notice may say why.
+	Deprecated bool   `json:"deprecated,omitempty"`
+	Notice     string `json:"notice,omitempty"`
+}
+
+// Release is what one version holds. It is stored as JSON, and with its tree it stands without its origin.
+type Release struct {
+	Version string `json:"version"`
+	// Ref and Revision are for run.Source. Ref holds no credentials.
+	Ref      string `json:"ref"`
+	Revision string `json:"revision"`
+	// Tree is the key of the snapshot of its files.
+	Tree string `json:"tree"`
+	// Project is the manifest's literal name, or empty if the name is the user's to choose.
+	Project string `json:"project,omitempty"`
+	Runtime string `json:"runtime"`
+	// Readme is Markdown.
+	Readme string `json:"readme,omitempty"`
+	// Parameters are as the manifest declares them, with no rule applied.
+	Parameters []Field `json:"parameters"`
+}
+
+// Field is one parameter, as a form shows it.
+type Field struct {
+	// Key is bare in the program's own namespace, and else such as "aws:region".
+	Key string `json:"key"`
+	// Label is never empty.
+	Label       string `json:"label"`
+	Description string `json:"description,omitempty"`
+	// Type is one of package program's Type constants. The text of an array or an object is JSON.
+	Type     string `json:"type"`
+	ItemType string `json:"itemType,omitempty"`
+	// Default is empty if there is none, and always for a secret.
+	Default   string   `json:"default,omitempty"`
+	Secret    bool     `json:"secret,omitempty"`
+	Required  bool     `json:"required,omitempty"`
+	Multiline bool     `json:"multiline,omitempty"`
+	Choices   []string `json:"choices,omitempty"`
+	Min       *float64 `json:"min,omitempty"`
+	Max       *float64 `json:"max,omitempty"`
+	Pattern   string   `json:"pattern,omitempty"`
+}
+
+// Rule lies over one parameter. It is stored as JSON with an instance, for when its template has left the catalog.
+type Rule struct {
+	Type        string   `json:"type,omitempty"`
+	Label       string   `json:"label,omitempty"`
+	Description string   `json:"description,omitempty"`
+	Default     *string  `json:"default,omitempty"`
+	Secret      bool     `json:"secret,omitempty"`
+	Required    *bool    `json:"required,omitempty"`
+	Multiline   bool     `json:"multiline,omitempty"`
+	Choices     []string `json:"choices,omitempty"`
+	Min         *float64 `json:"min,omitempty"`
+	Max         *float64 `json:"max,omitempty"`
+	Pattern     string   `json:"pattern,omitempty"`
+	Order       int      `json:"order,omitempty"`
+	// Value fixes the parameter, and takes it off the form.
+	Value *Setting `json:"value,omitempty"`
+}
+
+// Setting is text in the catalog, or a secret that the server reads from its environment or from a file.
+type Setting struct {
+	Text string `json:"text,omitempty"`
+	// Object says that Text is a JSON list or map.
+	Object   bool   `json:"object,omitempty"`
+	FromEnv  string `json:"fromEnv,omitempty"`
+	FromFile string `json:"fromFile,omitempty"`
+}
+
+// Right is something that a team's member may do to its instances, beyond seeing them.
+type Right string
+
+// The rights.
+const (
+	Create  Right = "create"
+	Edit    Right = "edit"
+	Approve Right = "approve"
+	Destroy Right = "destroy"
+	Reveal  Right = "reveal"
+)
+
+// Team owns instances.
+type Team struct {
+	Name string
+	// Members maps each sign-on group to its rights, which may be none.
+	Members map[string][]Right
+	Quota   Quota
+}
+
+// Quota bounds a team's live instances. What it does not mention is unbounded.
+type Quota struct {
+	Instances *int
+	// Targets and Templates bound those of one target or one template.
+	Targets, Templates map[string]int
+}
+
+// Approval says when a change waits for a second person.
+type Approval string
+
+// The approval policies.
+const (
+	Never  Approval = "never"
+	Always Approval = "always"
+	// Destructive is when the preview replaces or deletes something.
+	Destructive Approval = "destructive"
+)
+
+// Target is a place to deploy to.
+type Target struct {
+	Name, Description string
+	// Teams may use it. Empty means all.
+	Teams []string
+	// Backend is nil for the portal's own.
+	Backend *Setting
+	// SecretsProvider is empty to give each stack a passphrase of its own.
+	SecretsProvider string
+	// Env holds credentials and other variables for its runners.
+	Env map[string]Setting
+	// Parameters are fixed for every template, over the template's own rules.
+	Parameters  map[string]Setting
+	PolicyPacks []PolicyPack
+	Approval    Approval
+	// Approvers are sign-on groups. With none, the owning team's right to approve decides.
+	Approvers []string
+	// Lifetime is nil where instances never expire.
+	Lifetime *Lifetime
+	// DriftCheck is the time between checks, or 0 for none.
+	DriftCheck time.Duration
+	// Pod shapes its runners when they are Jobs.
+	Pod Pod
+}
+
+// PolicyPack has absolute paths. Config may be empty.
+type PolicyPack struct{ Path, Config string }
+
+// Lifetime has all of its fields set.
+type Lifetime struct {
+	// Default is a new instance's lifetime, and what an extension adds.
+	Default time.Duration
+	// Max is the furthest that an expiry may lie from the present.
+	Max time.Duration
+	// Warning is how long before its expiry an instance's owners are told.
+	Warning time.Duration
+}
+
+// Pod is what a target may choose about a runner's pod.
+type Pod struct {
+	Image, ServiceAccountName string
+	// Template is a strategic merge patch for the pod template.
+	Template json.RawMessage
+}
+
+// Webhook receives signed notices.
+type Webhook struct {
+	// Name is unique.
+	Name        string
+	URL, Secret Setting
+	// Events are some of the Event constants. Empty means all.
+	Events []string
+}
+
+// The events that a webhook can receive.
+const (
+	EventApprovalRequested = "approval.requested"
+	EventApprovalDecided   = "approval.decided"
+	EventRunFailed         = "run.failed"
+	EventDriftDetected     = "drift.detected"
+	EventExpiryWarning     = "expiry.warning"
+	EventExpired           = "expiry.reached"
+)
+
+// Mirror is a folder of a git repository.
+type Mirror struct {
+	Repository Setting
+	// Branch is never empty. Folder is slash-separated, and "." for the top.
+	Branch, Folder string
+}
