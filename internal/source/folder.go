@@ -21,15 +21,22 @@ const (
 
 var stackFilePattern = regexp.MustCompile(`^Pulumi\..+\.(yaml|yml|json)$`)
 
-func readFolder(ctx context.Context, dir string) (Tree, error) {
+// resolveFolder gives the real path of a folder.
+func resolveFolder(dir string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return Tree{}, errors.New("there is no such folder; check the path, or start a remote source with its scheme, such as https://")
-	case err != nil:
+		return "", errors.New("there is no such folder; check the path, or start a remote source with its scheme, such as https://")
+	case err == nil && !isDir(resolved):
+		return "", errors.New("it is a file; name the program's folder, or a .zip, .tar.gz, .tgz or .tar archive")
+	}
+	return resolved, err
+}
+
+func readFolder(ctx context.Context, dir string) (Tree, error) {
+	resolved, err := resolveFolder(dir)
+	if err != nil {
 		return Tree{}, err
-	case !isDir(resolved):
-		return Tree{}, errors.New("it is a file; name the program's folder, or a .zip, .tar.gz, .tgz or .tar archive")
 	}
 	revision, err := digestFolder(ctx, resolved)
 	if err != nil {

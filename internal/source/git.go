@@ -29,14 +29,19 @@ type repository interface {
 	close()
 }
 
+// repository gives the reference's repository. A remote one fetches depth commits when it is asked for one.
+func (f fetcher) repository(depth int) repository {
+	if f.ref.IsLocal() {
+		return &localRepository{path: f.ref.path}
+	}
+	return &remoteRepository{fetcher: f, depth: depth}
+}
+
 func (f fetcher) fetchGit(ctx context.Context, revision string) (Tree, error) {
 	if revision != "" && !commitPattern.MatchString(revision) {
 		return Tree{}, errNotACommit(revision)
 	}
-	var repo repository = &remoteRepository{fetcher: f}
-	if f.ref.IsLocal() {
-		repo = &localRepository{path: f.ref.path}
-	}
+	repo := f.repository(1)
 	defer repo.close()
 
 	commit, err := f.resolveCommit(ctx, repo, revision)
@@ -102,10 +107,10 @@ func (f fetcher) resolveCommit(ctx context.Context, repo repository, revision st
 // that starts, so the answer is noted beside the commit for when it is pinned and there is no network.
 func (f fetcher) resolveSubfolder(ctx context.Context, repo repository, commit string, pinned bool) (string, error) {
 	first, rest, _ := strings.Cut(f.ref.treePath, "/")
-	if rest == "" || commitPattern.MatchString(first) {
+	if f.ref.subfolderNote() == "" {
 		return cmp.Or(rest, f.ref.dir), nil
 	}
-	note := filepath.Join(f.entry(commit), fmt.Sprintf("subfolder-%x", sha256.Sum256([]byte(f.ref.treePath))))
+	note := filepath.Join(f.entry(commit), f.ref.subfolderNote())
 	noted, noteErr := os.ReadFile(note)
 	if pinned && noteErr == nil {
 		return string(noted), nil
@@ -126,6 +131,16 @@ func (f fetcher) resolveSubfolder(ctx context.Context, repo repository, commit s
 		return dir, nil
 	}
 	return dir, f.writeNote(note, dir)
+}
+
+const subfolderNotePrefix = "subfolder-"
+
+// subfolderNote names the note that says where the reference's subfolder starts, or is "" if it needs none.
+func (r Ref) subfolderNote() string {
+	if first, rest, _ := strings.Cut(r.treePath, "/"); rest == "" || commitPattern.MatchString(first) {
+		return ""
+	}
+	return fmt.Sprintf("%s%x", subfolderNotePrefix, sha256.Sum256([]byte(r.treePath)))
 }
 
 func (f fetcher) writeNote(file, content string) error {

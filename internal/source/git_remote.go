@@ -20,6 +20,7 @@ import (
 // remoteRepository lists refs and fetches one commit over a single HTTP or SSH session.
 type remoteRepository struct {
 	fetcher
+	depth    int
 	session  transport.Session
 	listed   gitRefs
 	cleanups []func()
@@ -107,7 +108,7 @@ func (r *remoteRepository) objects(ctx context.Context, commit string) (*filesys
 	case err != nil:
 		return nil, errGitTransfer(err)
 	default:
-		err = receiver.index(ctx, storage, request.Depth == 0)
+		err = receiver.index(ctx, storage, request.Depth != 1)
 	}
 	if request.Depth == 0 && errors.As(err, new(limitError)) {
 		return nil, fmt.Errorf("finding %s takes the repository's whole history, which a branch or tag may avoid: %w", commit, err)
@@ -118,10 +119,10 @@ func (r *remoteRepository) objects(ctx context.Context, commit string) (*filesys
 // requestFor asks for the one commit if the server can give it, and else for all history to search.
 func (r *remoteRepository) requestFor(refs gitRefs, commit string) *transport.FetchRequest {
 	if tip, ok := refs.tip(commit); ok {
-		return &transport.FetchRequest{Wants: []plumbing.Hash{tip}, Depth: 1}
+		return &transport.FetchRequest{Wants: []plumbing.Hash{tip}, Depth: r.depth}
 	}
 	if commitPattern.MatchString(commit) && r.session.Capabilities().Supports(capability.AllowReachableSHA1InWant) {
-		return &transport.FetchRequest{Wants: []plumbing.Hash{plumbing.NewHash(commit)}, Depth: 1}
+		return &transport.FetchRequest{Wants: []plumbing.Hash{plumbing.NewHash(commit)}, Depth: r.depth}
 	}
 	request := &transport.FetchRequest{}
 	wanted := map[plumbing.Hash]bool{}

@@ -24,6 +24,8 @@ const (
 	Archive   Kind = "archive"
 	OCI       Kind = "oci"
 	ConfigMap Kind = "configmap"
+	// Frozen is the copy of a folder that [Store.Keep] made. It has no origin but the store.
+	Frozen Kind = "frozen"
 )
 
 // Ref is a parsed reference to a program.
@@ -83,6 +85,8 @@ func parseURL(scheme, text string) (Ref, error) {
 	switch scheme {
 	case "oci":
 		return parseOCI(text[len("oci://"):])
+	case "frozen":
+		return parseFrozen(text[len("frozen://"):])
 	case "configmap", "file", "http", "https", "ssh":
 	default:
 		return Ref{}, fmt.Errorf("%s:// sources are not supported; use https://, http://, ssh://, file://, oci:// or configmap://", scheme)
@@ -189,7 +193,7 @@ func (r Ref) isSCP() bool { return r.remote != nil && !strings.HasPrefix(r.remot
 
 // escape spells a path so that Parse reads it back.
 func (r Ref) escape(p string) string {
-	if r.isSCP() || r.Kind == OCI || (r.Kind == Archive && r.IsLocal()) {
+	if r.isSCP() || r.Kind == OCI || r.Kind == Frozen || (r.Kind != Git && r.IsLocal()) {
 		return p
 	}
 	return (&url.URL{Path: p}).EscapedPath()

@@ -63,27 +63,33 @@ func (s *Store) Fetch(ctx context.Context, ref Ref, revision string) (Tree, erro
 
 func (s *Store) fetch(ctx context.Context, ref Ref, revision string) (Tree, error) {
 	if ref.Kind == Folder {
-		return readFolder(ctx, ref.path)
+		return readFolder(ctx, filepath.Join(ref.path, filepath.FromSlash(ref.dir)))
 	}
-	if s.Dir == "" {
-		return Tree{}, errors.New("the store has no folder; set Store.Dir")
-	}
-	dir, err := filepath.Abs(s.Dir)
+	f, err := s.fetcher(ref)
 	if err != nil {
 		return Tree{}, err
 	}
-	f := fetcher{storeDir: dir, limits: s.Limits.withDefaults(), ref: ref, dial: dialAsUser}
 	switch ref.Kind {
 	case Archive:
 		return f.fetchArchive(ctx, revision)
 	case ConfigMap:
 		return f.fetchConfigMap(ctx, revision)
+	case Frozen:
+		return f.fetchFrozen(revision)
 	case Git:
 		return f.fetchGit(ctx, revision)
 	case OCI:
 		return f.fetchOCI(ctx, revision)
 	}
 	return Tree{}, errors.New("the reference did not come from Parse")
+}
+
+func (s *Store) fetcher(ref Ref) (fetcher, error) {
+	if s.Dir == "" {
+		return fetcher{}, errors.New("the store has no folder; set Store.Dir")
+	}
+	dir, err := filepath.Abs(s.Dir)
+	return fetcher{storeDir: dir, limits: s.Limits.withDefaults(), ref: ref, dial: dialAsUser}, err
 }
 
 // fetcher brings one reference into a store. The store's layout is:

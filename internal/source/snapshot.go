@@ -1,0 +1,208 @@
+package source
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+var (
+	keyPattern  = regexp.MustCompile(`^(?:(git)-([0-9a-f]{40})(?:-([0-9a-f]{16}))?|(archive|oci|frozen)-([0-9a-f]{64})|(configmap)-([0-9a-f]{64}-[0-9a-f]{16}))$`)
+	notePattern = regexp.MustCompile(`^(` + regexp.QuoteMeta(omissionsFile) + `|` + subfolderNotePrefix + `[0-9a-f]{64})$`)
+)
+
+// ErrNotKept means that the store has no entry of that key.
+var ErrNotKept = errors.New("the store does not have it")
+
+// keyedEntry is the store's entry that a key names.
+type keyedEntry struct {
+	fetcher
+	revision string
+	note     string // the start of a subfolder note's hash, if the key names one
+}
+
+func (s *Store) entryOf(key string) (keyedEntry, error) {
+	match := keyPattern.FindStringSubmatch(key)
+	if match == nil {
+		return keyedEntry{}, fmt.Errorf("%.100q is not the key of a snapshot", key)
+	}
+	f, err := s.fetcher(Ref{Kind: Kind(match[1] + match[4] + match[6])})
+	return keyedEntry{fetcher: f, revision: match[2] + match[5] + match[7], note: match[3]}, err
+}
+
+func (e keyedEntry) exists() bool {
+	if e.note == "" {
+		return e.has(e.revision)
+	}
+	notes, _ := fs.Glob(os.DirFS(e.entry(e.revision)), subfolderNotePrefix+e.note+"*")
+	return len(notes) > 0
+}
+
+// Has reports whether the store has the entry of a Kept.Key.
+func (s *Store) Has(key string) bool {
+	entry, err := s.entryOf(key)
+	return err == nil && entry.exists()
+}
+
+// Snapshot gives the entry of a Kept.Key as a tar.gz archive, or ErrNotKept.
+func (s *Store) Snapshot(ctx context.Context, key string) ([]byte, error) {
+	entry, err := s.entryOf(key)
+	if err != nil {
+		return nil, err
+	}
+	if !entry.exists() {
+		return nil, fmt.Errorf("snapshot %s: %w", key, ErrNotKept)
+	}
+	var packed bytes.Buffer
+	compressor := gzip.NewWriter(&packed)
+	archive := tar.NewWriter(compressor)
+	dir := entry.entry(entry.revision)
+	err = filepath.WalkDir(dir, func(file string, found fs.DirEntry, err error) error {
+		if err = errors.Join(err, ctx.Err()); err != nil || file == dir {
+			return err
+		}
+		return addToSnapshot(archive, file, filepath.ToSlash(file[len(dir)+1:]), found)
+	})
+	if err = errors.Join(err, archive.Close(), compressor.Close()); err != nil {
+		return nil, fmt.Errorf("snapshot %s: %w", key, err)
+	}
+	return packed.Bytes(), nil
+}
+
+// addToSnapshot leaves out times and owners, so that an entry always gives the same bytes.
+func addToSnapshot(archive *tar.Writer, file, name string, found fs.DirEntry) error {
+	info, err := found.Info()
+	if err != nil {
+		return err
+	}
+	header := &tar.Header{Name: name, Mode: int64(info.Mode().Perm())}
+	switch {
+	case info.IsDir():
+		header.Typeflag = tar.TypeDir
+		return archive.WriteHeader(header)
+	case info.Mode()&fs.ModeSymlink != 0:
+		header.Typeflag = tar.TypeSymlink
+		if header.Linkname, err = os.Readlink(file); err != nil {
+			return err
+		}
+		return archive.WriteHeader(header)
+	}
+	content, err := os.Open(file)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = content.Close() }()
+	header.Typeflag, header.Size = tar.TypeReg, info.Size()
+	if err := archive.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err = io.Copy(archive, content)
+	return err
+}
+
+// Restore puts a Snapshot back under its key, all at once. It calls open only if the store lacks the entry.
+func (s *Store) Restore(ctx context.Context, key string, open func() (io.ReadCloser, error)) error {
+	entry, err := s.entryOf(key)
+	if err != nil || entry.exists() {
+		return err
+	}
+	if err := entry.restore(ctx, open); err != nil {
+		return fmt.Errorf("snapshot %s: %w", key, err)
+	}
+	return nil
+}
+
+func (e keyedEntry) restore(ctx context.Context, open func() (io.ReadCloser, error)) error {
+	packed, err := open()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = packed.Close() }()
+	staged, remove, err := e.scratch()
+	if err != nil {
+		return err
+	}
+	defer remove()
+	if err := unpackSnapshot(ctx, packed, staged, e.limits); err != nil {
+		return err
+	}
+	// The notes of a commit that the store has already may be fewer than the snapshot's.
+	moveMissing := func(entry string) error {
+		children, err := os.ReadDir(staged)
+		for _, child := range children {
+			if _, lacking := os.Lstat(filepath.Join(entry, child.Name())); err == nil && lacking != nil {
+				err = os.Rename(filepath.Join(staged, child.Name()), filepath.Join(entry, child.Name()))
+			}
+		}
+		return err
+	}
+	if err := e.publish(e.revision, moveMissing); err != nil {
+		return err
+	}
+	if err := moveMissing(e.entry(e.revision)); err != nil {
+		return err
+	}
+	if !e.exists() {
+		return errors.New("it is the snapshot of another key")
+	}
+	return nil
+}
+
+func unpackSnapshot(ctx context.Context, packed io.Reader, entry string, limits Limits) error {
+	stream, err := gzip.NewReader(packed)
+	if err != nil {
+		return errDamaged(err)
+	}
+	hasFiles, notes := false, &unpacker{ctx: ctx, limits: limits}
+	err = unpack(ctx, filepath.Join(entry, filesDir), limits, false, func(u *unpacker) error {
+		return readTar(ctx, stream, limits, func(header *tar.Header, content io.Reader) error {
+			name, isFile := strings.CutPrefix(header.Name, filesDir+"/")
+			switch {
+			case header.Name == filesDir:
+				hasFiles = true
+				return nil
+			case isFile:
+				return u.snapshotEntry(name, header, content)
+			case !notePattern.MatchString(name):
+				return fmt.Errorf("the entry %.100q is no part of a snapshot", name)
+			}
+			if err := notes.count(header.Size); err != nil {
+				return err
+			}
+			note, err := io.ReadAll(content)
+			if err != nil {
+				return errDamaged(err)
+			}
+			return os.WriteFile(filepath.Join(entry, name), note, 0o644)
+		})
+	})
+	if err == nil && !hasFiles {
+		return errors.New("it holds no files")
+	}
+	return err
+}
+
+// snapshotEntry differs from tarEntry in keeping every name and mode.
+func (u *unpacker) snapshotEntry(name string, header *tar.Header, content io.Reader) error {
+	switch header.Typeflag {
+	case tar.TypeDir:
+		return u.folder(name)
+	case tar.TypeSymlink:
+		return u.symlink(name, strings.NewReader(header.Linkname))
+	case tar.TypeReg:
+		if err := u.file(name, 0, header.Size, content); err != nil {
+			return err
+		}
+		return entryError(name, u.root.Chmod(name, header.FileInfo().Mode().Perm()))
+	}
+	return errSpecialFile(name)
+}
