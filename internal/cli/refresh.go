@@ -14,5 +14,7 @@ func refreshCommand() *cobra.Command {
 	}).previewable()
 	o.command.Flags().BoolVar(&o.spec.Options.ClearPendingCreates, "clear-pending-creates", false,
 		"forget the creations that an interrupted run left pending")
+	o.command.Flags().BoolVar(&o.spec.Options.ForgetJournals, "forget-journals", false,
+		"delete the journals that were set aside, once you have dealt with what they hold")
 	return o.command
 }

@@ -16,6 +16,7 @@ func unlockCommand() *cobra.Command {
 		Long: `Remove the lock that a dead process left on a stack.
 
 Make sure first that the process is gone: two updates at once can damage the state.
+The steps in its journal go into the checkpoint, where the pulumi CLI can see them.
 On Pulumi Cloud this cancels the update in progress.`,
 	}
 	in := newInvocation(command, run.Unlock)

@@ -67,6 +67,11 @@ func (s *session) deploy(ctx context.Context) error {
 	if err = errors.Join(err, d.readOutputs(steady)); err != nil {
 		return err
 	}
+	if d.spec.Options.ForgetJournals {
+		if err := d.stack.ForgetJournals(steady); err != nil {
+			return err
+		}
+	}
 	if server := d.spec.Server; server != nil && server.RemoveStack && d.spec.Operation == run.Destroy {
 		if err := d.unlock(); err != nil {
 			return err

@@ -127,6 +127,8 @@ type Options struct {
 	Approved bool `json:"approved,omitempty"`
 	// ClearPendingCreates makes a refresh forget the creations that an earlier run left unfinished.
 	ClearPendingCreates bool `json:"clearPendingCreates,omitempty"`
+	// ForgetJournals makes a refresh that succeeds delete the journals that were set aside.
+	ForgetJournals bool `json:"forgetJournals,omitempty"`
 	// TakeOver lets this source take a stack that another source deployed.
 	TakeOver bool `json:"takeOver,omitempty"`
 }

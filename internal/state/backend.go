@@ -20,7 +20,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/agentdetect"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
-	"gocloud.dev/blob"
 
 	"github.com/stackyard-dev/stackyard/internal/home"
 )
@@ -29,9 +28,10 @@ import (
 type Backend struct {
 	pulumi backend.Backend
 	logins logins.LoginManager
-	// bucket is nil on Pulumi Cloud.
-	bucket *blob.Bucket
-	url    string
+	// store is nil on Pulumi Cloud.
+	store *store
+	url   string
+	sink  diag.Sink
 }
 
 // Location is what decides a backend's URL.
@@ -85,15 +85,15 @@ func (l Location) anchor(projectURL string) (string, error) {
 
 // Open connects to the backend at rawURL. It never changes Pulumi's current login.
 func Open(ctx context.Context, rawURL string, sink diag.Sink) (*Backend, error) {
-	b := &Backend{url: rawURL, logins: logins.NewLoginManager(sink, nil)}
+	b := &Backend{url: rawURL, sink: sink, logins: logins.NewLoginManager(sink, nil)}
 	_, err := url.Parse(rawURL)
 	switch {
 	case err != nil:
 		// The parser's own message quotes pieces of the URL.
 		return nil, fmt.Errorf("backend %q is not a valid URL: escape characters such as %%, / and @ in a password or a folder's name", b)
 	case diy.IsDIYBackendURL(rawURL):
-		if b.pulumi, err = diy.New(ctx, sink, rawURL, nil); err == nil {
-			b.bucket, err = openBucket(ctx, rawURL)
+		if b.pulumi, err = diy.New(ctx, sink, withoutSidecars(rawURL), nil); err == nil {
+			b.store, err = openStore(ctx, rawURL)
 		}
 	case strings.HasPrefix(rawURL, "https://") || strings.HasPrefix(rawURL, "http://"):
 		err = b.logIn(ctx, sink)
@@ -126,15 +126,23 @@ func (b *Backend) logIn(ctx context.Context, sink diag.Sink) error {
 func (b *Backend) String() string { return b.redact(b.url) }
 
 // SelfManaged is false for Pulumi Cloud.
-func (b *Backend) SelfManaged() bool { return b.bucket != nil }
+func (b *Backend) SelfManaged() bool { return b.store != nil }
 
 // Registry resolves the package names of a project's `packages:`.
 func (b *Backend) Registry() registry.Registry { return b.pulumi.GetReadOnlyCloudRegistry() }
 
 // Close releases the connection.
 func (b *Backend) Close() error {
-	if b.bucket == nil {
+	if b.store == nil {
 		return nil
 	}
-	return b.bucket.Close()
+	return b.store.bucket.Close()
+}
+
+func (b *Backend) notef(format string, args ...any) {
+	b.sink.Infoerrf(diag.RawMessage("", fmt.Sprintf(format, args...)))
+}
+
+func (b *Backend) warnf(format string, args ...any) {
+	b.sink.Warningf(diag.RawMessage("", fmt.Sprintf(format, args...)))
 }

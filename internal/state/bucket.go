@@ -19,11 +19,19 @@ import (
 	"gocloud.dev/blob/gcsblob"
 )
 
-// openBucket opens the same place as Pulumi's self-managed backend, which keeps its own handle private.
-func openBucket(ctx context.Context, rawURL string) (*blob.Bucket, error) {
+// openStore opens the same place as Pulumi's self-managed backend, which keeps its own handle private.
+func openStore(ctx context.Context, rawURL string) (*store, error) {
 	if strings.HasPrefix(rawURL, diy.FilePathPrefix) {
 		return openFolder(ctx, rawURL)
 	}
+	bucket, err := openBucket(ctx, rawURL)
+	if err != nil {
+		return nil, err
+	}
+	return &store{bucket: bucket}, nil
+}
+
+func openBucket(ctx context.Context, rawURL string) (*blob.Bucket, error) {
 	u, err := url.Parse(rawURL)
 	if err != nil {
 		return nil, err
@@ -53,7 +61,7 @@ func openBucket(ctx context.Context, rawURL string) (*blob.Bucket, error) {
 	return bucket, nil
 }
 
-func openFolder(ctx context.Context, rawURL string) (*blob.Bucket, error) {
+func openFolder(ctx context.Context, rawURL string) (*store, error) {
 	path, rawQuery, _ := strings.Cut(strings.TrimPrefix(rawURL, diy.FilePathPrefix), "?")
 	if rest, inHome := strings.CutPrefix(path, "~"); inHome {
 		me, err := user.Current()
@@ -70,9 +78,31 @@ func openFolder(ctx context.Context, rawURL string) (*blob.Bucket, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A rename is atomic only within one file system.
-	query.Set("no_tmp_dir", "true")
-	return blob.OpenBucket(ctx, diy.FilePathPrefix+path+"?"+query.Encode())
+	u, err := url.Parse(diy.FilePathPrefix + path + "?" + query.Encode())
+	if err != nil {
+		return nil, err
+	}
+	local := &folder{root: u.Path + "/" + query.Get("prefix"), mode: os.ModePerm}
+	if mode, err := strconv.ParseUint(query.Get("dir_file_mode"), 10, 32); err == nil && mode != 0 {
+		local.mode = os.FileMode(mode)
+	}
+	bucket, err := blob.DefaultURLMux().OpenBucketURL(ctx, u)
+	if err != nil {
+		return nil, err
+	}
+	return &store{bucket: bucket, folder: local}, nil
+}
+
+// withoutSidecars stops Pulumi's own handle from keeping an .attrs file beside each file of a folder.
+// It rewrites those in place, so a crash can leave one empty, and its file then cannot be read.
+func withoutSidecars(rawURL string) string {
+	path, rawQuery, _ := strings.Cut(rawURL, "?")
+	query, err := url.ParseQuery(rawQuery)
+	if err != nil || !strings.HasPrefix(rawURL, diy.FilePathPrefix) {
+		return rawURL
+	}
+	query.Set("metadata", "skip")
+	return path + "?" + query.Encode()
 }
 
 // modernS3Query accepts the options of AWS's first Go SDK, as Pulumi does.
@@ -96,33 +126,6 @@ func modernS3Query(query url.Values) url.Values {
 		query.Set(checksums, "when_required")
 	}
 	return query
-}
-
-// put writes an object whole or not at all. A local file reaches the disk before it takes the old one's name.
-func put(ctx context.Context, bucket *blob.Bucket, key string, data []byte) error {
-	ctx, abort := context.WithCancel(ctx)
-	defer abort()
-	var file *os.File
-	writer, err := bucket.NewWriter(ctx, key, &blob.WriterOptions{
-		// With no type given, the writer holds back the first bytes to guess one.
-		ContentType: "application/octet-stream",
-		BeforeWrite: func(as func(any) bool) error {
-			as(&file)
-			return nil
-		},
-	})
-	if err != nil {
-		return err
-	}
-	if _, err = writer.Write(data); err == nil && file != nil {
-		err = file.Sync()
-	}
-	if err != nil {
-		abort()
-		_ = writer.Close()
-		return err
-	}
-	return writer.Close()
 }
 
 // list returns the objects whose keys start with prefix and hold no further slash.

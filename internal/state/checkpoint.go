@@ -1,33 +1,28 @@
 package state
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
-	"gocloud.dev/blob"
 )
 
-const stacksFolder = ".pulumi/stacks/"
-
-// writeAttempts rides out a short outage: a checkpoint that is given up on forgets a real resource.
-const writeAttempts = 10
-
-// checkpoints writes one stack's checkpoint, history and backups in Pulumi's layout.
-// The stack must be locked. It is a backend.SnapshotPersister.
+// checkpoints holds one stack's checkpoint, history and backups in Pulumi's layout.
+// The stack must be locked for any write. It is a backend.SnapshotPersister.
 type checkpoints struct {
 	// ctx is held because Save is given none.
 	ctx       context.Context
-	bucket    *blob.Bucket
+	store     *store
 	name      Name
 	marshaler encoding.Marshaler
 	extension string
@@ -37,7 +32,7 @@ type checkpoints struct {
 	currentKey string
 }
 
-func openCheckpoints(ctx context.Context, bucket *blob.Bucket, name Name) (*checkpoints, error) {
+func openCheckpoints(ctx context.Context, store *store, name Name) (*checkpoints, error) {
 	compression := encoding.CompressionNone
 	switch {
 	case env.DIYBackendZstd.Value():
@@ -47,7 +42,7 @@ func openCheckpoints(ctx context.Context, bucket *blob.Bucket, name Name) (*chec
 	}
 	c := &checkpoints{
 		ctx:       context.WithoutCancel(ctx),
-		bucket:    bucket,
+		store:     store,
 		name:      name,
 		marshaler: encoding.Compress(compactJSON{}, compression),
 		extension: ".json" + compression.Ext(),
@@ -60,7 +55,7 @@ func (c *checkpoints) base() string { return stacksFolder + c.name.String() }
 // readCurrent takes the newest of the plain and compressed files, as Pulumi does.
 func (c *checkpoints) readCurrent() error {
 	plain := c.base() + ".json"
-	objects, err := list(c.ctx, c.bucket, plain)
+	objects, err := list(c.ctx, c.store.bucket, plain)
 	if err != nil {
 		return err
 	}
@@ -74,26 +69,53 @@ func (c *checkpoints) readCurrent() error {
 		}
 	}
 	if c.currentKey != "" {
-		c.current, err = c.bucket.ReadAll(c.ctx, c.currentKey)
+		c.current, err = c.store.bucket.ReadAll(c.ctx, c.currentKey)
 	}
 	return err
 }
 
-// Save replaces the checkpoint, and keeps the one before it as a .bak file.
+// digest tells one checkpoint from another.
+func digest(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
+
+// decode returns the current checkpoint's deployment, which is empty if there is none.
+func (c *checkpoints) decode() (apitype.TypedDeployment, error) {
+	stored := apitype.TypedDeployment{Deployment: &apitype.DeploymentV3{}, Version: apitype.DeploymentSchemaVersionCurrent}
+	if c.currentKey == "" {
+		return stored, nil
+	}
+	checkpoint, version, features, err := stack.UnmarshalVersionedCheckpointToLatestCheckpoint(
+		encoding.Compress(compactJSON{}, encoding.DetectCompression(c.current)), c.current)
+	if err != nil {
+		return stored, err
+	}
+	return apitype.TypedDeployment{Deployment: cmp.Or(checkpoint.Latest, stored.Deployment), Version: version, Features: features}, nil
+}
+
+func (c *checkpoints) encode(deployment apitype.TypedDeployment) ([]byte, error) {
+	// This is apitype.VersionedCheckpoint, which would have the deployment encoded and then scanned again.
+	return c.marshaler.Marshal(struct {
+		Version    int                  `json:"version"`
+		Features   []string             `json:"features,omitempty"`
+		Checkpoint apitype.CheckpointV3 `json:"checkpoint"`
+	}{deployment.Version, deployment.Features, apitype.CheckpointV3{
+		Stack: tokens.QName(selfManagedOrganization + "/" + c.name.String()), Latest: deployment.Deployment,
+	}})
+}
+
+// Save replaces the checkpoint.
 func (c *checkpoints) Save(deployment apitype.TypedDeployment) error {
-	qualified := tokens.QName(selfManagedOrganization + "/" + c.name.String())
-	checkpoint, err := stack.DeploymentV3ToCheckpointWithMarshaler(
-		compactJSON{}, qualified, deployment.Deployment, deployment.Version, deployment.Features)
+	content, err := c.encode(deployment)
 	if err != nil {
 		return err
 	}
-	content, err := c.marshaler.Marshal(checkpoint)
-	if err != nil {
-		return err
-	}
+	return c.saveEncoded(content)
+}
+
+// saveEncoded keeps the checkpoint before it as a .bak file.
+func (c *checkpoints) saveEncoded(content []byte) error {
 	if c.currentKey != "" {
 		// The history holds a copy too, so a failed backup must not stop the checkpoint.
-		_ = put(c.ctx, c.bucket, c.currentKey+".bak", c.current)
+		_ = c.store.put(c.ctx, c.name, c.currentKey+".bak", c.current)
 	}
 	key := c.base() + c.extension
 	if err := c.write(key, content); err != nil {
@@ -101,7 +123,7 @@ func (c *checkpoints) Save(deployment apitype.TypedDeployment) error {
 	}
 	if c.currentKey != "" && c.currentKey != key {
 		// The compression changed. Readers take the newer file even if this one stays.
-		_ = c.bucket.Delete(c.ctx, c.currentKey)
+		_ = c.store.remove(c.ctx, c.currentKey)
 	}
 	c.current, c.currentKey = content, key
 	if env.DIYBackendRetainCheckpoints.Value() {
@@ -110,27 +132,23 @@ func (c *checkpoints) Save(deployment apitype.TypedDeployment) error {
 	return nil
 }
 
-// record adds a finished update to the history and the backups.
+// record adds an update that has ended to the history and the backups.
 func (c *checkpoints) record(update backend.UpdateInfo) error {
 	content, err := c.marshaler.Marshal(&update)
 	if err != nil {
 		return err
 	}
 	now := time.Now().UnixNano()
-	entry := fmt.Sprintf(".pulumi/history/%s/%s-%d", c.name, c.name.Stack, now)
-	err = errors.Join(c.write(entry+".history"+c.extension, content), c.write(entry+".checkpoint"+c.extension, c.current))
+	entry := fmt.Sprintf("%s%s/%s-%d", historyFolder, c.name, c.name.Stack, now)
+	err = errors.Join(c.write(entry+".checkpoint"+c.extension, c.current), c.write(entry+".history"+c.extension, content))
 	if err != nil || env.DIYBackendDisableCheckpointBackups.Value() {
 		return err
 	}
-	return c.write(fmt.Sprintf(".pulumi/backups/%s/%s.%d%s", c.name, c.name.Stack, now, c.extension), c.current)
+	return c.write(fmt.Sprintf("%s%s/%s.%d%s", backupsFolder, c.name, c.name.Stack, now, c.extension), c.current)
 }
 
 func (c *checkpoints) write(key string, content []byte) error {
-	attempt := func() (struct{}, error) { return struct{}{}, put(c.ctx, c.bucket, key, content) }
-	if _, err := backoff.Retry(c.ctx, attempt, backoff.WithMaxTries(writeAttempts)); err != nil {
-		return fmt.Errorf("writing %s: %w", key, err)
-	}
-	return nil
+	return c.store.write(c.ctx, c.name, key, content)
 }
 
 // compactJSON is the encoding of Pulumi's checkpoints.

@@ -12,7 +12,10 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
 	"github.com/pulumi/pulumi/pkg/v3/display"
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
 )
 
 // cloud leaves each update to Pulumi's own client.
@@ -107,3 +110,25 @@ func (c cloud) replace(ctx context.Context, deployment apitype.TypedDeployment) 
 	return c.stack.backend.pulumi.ImportDeployment(ctx, c.stack.pulumi,
 		&apitype.UntypedDeployment{Version: deployment.Version, Features: deployment.Features, Deployment: content})
 }
+
+func (c cloud) export(ctx context.Context) (apitype.TypedDeployment, error) {
+	s := c.stack
+	untyped, err := s.backend.pulumi.ExportDeployment(ctx, s.pulumi)
+	if err != nil {
+		return apitype.TypedDeployment{}, s.unreadable(err)
+	}
+	if len(untyped.Deployment) == 0 {
+		untyped.Deployment = json.RawMessage("{}")
+	}
+	deployment, err := stack.UnmarshalUntypedDeployment(ctx, untyped)
+	if err != nil {
+		return apitype.TypedDeployment{}, stack.FormatDeploymentDeserializationError(err, s.Name.String())
+	}
+	return apitype.TypedDeployment{Deployment: deployment, Version: untyped.Version, Features: untyped.Features}, nil
+}
+
+func (c cloud) outputs(ctx context.Context, provider secrets.Provider) (property.Map, error) {
+	return c.stack.pulumi.SnapshotStackOutputs(ctx, provider)
+}
+
+func (cloud) unrecorded() *backend.UpdateInfo { return nil }

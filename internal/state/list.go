@@ -3,6 +3,8 @@ package state
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
@@ -36,10 +38,27 @@ func (b *Backend) List(ctx context.Context) ([]Summary, error) {
 			summaries = append(summaries, summary)
 		}
 		if next == nil {
-			return summaries, nil
+			return summaries, b.addJournals(ctx, summaries)
 		}
 		token = next
 	}
+}
+
+// addJournals corrects the summaries of stacks whose checkpoints are behind their journals.
+func (b *Backend) addJournals(ctx context.Context, summaries []Summary) error {
+	if !b.SelfManaged() {
+		return nil
+	}
+	keys, err := b.store.keys(ctx, journalsFolder)
+	if err != nil {
+		return fmt.Errorf("listing journals: %w", err)
+	}
+	for i, summary := range summaries {
+		if slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, journalPrefix(summary.Name)) }) {
+			summaries[i].Unreadable = b.summarize(ctx, &summaries[i])
+		}
+	}
+	return nil
 }
 
 // listOneByOne keeps one damaged checkpoint from hiding the other stacks.

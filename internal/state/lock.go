@@ -7,14 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
-	"os/user"
-	"strconv"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/google/uuid"
-	"gocloud.dev/gcerrors"
 )
 
 // LockRequest names locks. The zero value takes one with a random name.
@@ -39,54 +35,63 @@ func (e *LockedError) Error() string {
 	return fmt.Sprintf("stack %[1]s is locked by %[2]s. Wait for that process; if it is gone, run `stackyard unlock -s %[1]s`", name, e.Holder)
 }
 
-// holder is the content of a lock file, in Pulumi's format.
-type holder struct {
-	PID       int       `json:"pid"`
-	Username  string    `json:"username"`
-	Hostname  string    `json:"hostname"`
-	Timestamp time.Time `json:"timestamp"`
+// lock is one of a stack's lock files.
+type lock struct {
+	key, holder string
+	liveness    liveness
 }
 
-func thisProcess() holder {
-	me := holder{PID: os.Getpid(), Username: strconv.Itoa(os.Getuid()), Timestamp: time.Now()}
-	// A container's user often has no name.
-	if account, err := user.Current(); err == nil {
-		me.Username = account.Username
-	}
-	me.Hostname, _ = os.Hostname()
-	return me
+func (m *selfManaged) lockPrefix() string { return locksFolder + m.stack.Name.String() + "/" }
+
+func (m *selfManaged) lockKey(name string) string {
+	return m.lockPrefix() + url.PathEscape(name) + ".json"
 }
 
-func (m *selfManaged) lockPrefix() string {
-	return ".pulumi/locks/" + selfManagedOrganization + "/" + m.stack.Name.String() + "/"
-}
-
-// Lock follows Pulumi's protocol: look, write, and look again.
+// Lock takes the place of holders that are known to be dead, and recovers what they left.
 func (m *selfManaged) Lock(ctx context.Context, request LockRequest) (func() error, error) {
-	keyOf := func(name string) string { return m.lockPrefix() + url.PathEscape(name) + ".json" }
-	for _, name := range request.Dead {
-		if err := m.removeLock(ctx, keyOf(name)); err != nil {
-			return nil, err
-		}
+	isDead := func(l lock) bool {
+		return l.liveness == dead || slices.ContainsFunc(request.Dead, func(name string) bool { return m.lockKey(name) == l.key })
 	}
-	key := keyOf(cmp.Or(request.Name, uuid.NewString()))
-	if err := m.checkNoOtherLock(ctx, key); err != nil {
-		return nil, err
+	release, released, err := m.takeOver(ctx, m.lockKey(cmp.Or(request.Name, uuid.NewString())), isDead)
+	for _, l := range released {
+		m.stack.backend.notef("Released the lock of %s, which has ended", l.holder)
 	}
-	content, err := json.Marshal(thisProcess())
+	return release, err
+}
+
+// takeOver follows Pulumi's protocol: look, write, and look again. The locks that may go
+// stay until the recovery is over, so that Pulumi's CLI is kept out even if that fails.
+func (m *selfManaged) takeOver(ctx context.Context, key string, mayGo func(lock) bool) (release func() error, released []lock, err error) {
+	if _, err := m.otherLocks(ctx, key, mayGo); err != nil {
+		return nil, nil, err
+	}
+	content, err := json.Marshal(thisProcess(m.stack.Name))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	// Once the write starts, the lock must come off again, cancelled or not.
 	ctx = context.WithoutCancel(ctx)
-	if err := put(ctx, m.bucket, key, content); err != nil {
-		return nil, fmt.Errorf("locking stack %s: %w", m.stack.Name, err)
+	release = func() error {
+		if m.journalLeft {
+			return nil
+		}
+		return m.store.remove(ctx, key)
 	}
-	release := func() error { return m.removeLock(ctx, key) }
-	if err := m.checkNoOtherLock(ctx, key); err != nil {
-		return nil, errors.Join(err, release())
+	putErr := m.store.put(ctx, m.stack.Name, key, content)
+	// A rival that won may be why the write failed.
+	if released, err = m.otherLocks(ctx, key, mayGo); err == nil && putErr != nil {
+		err = fmt.Errorf("locking stack %s: %w", m.stack.Name, putErr)
 	}
-	return release, nil
+	if err == nil {
+		err = m.recover(ctx)
+	}
+	if err == nil {
+		err = m.removeLocks(ctx, released)
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, release())
+	}
+	return release, released, nil
 }
 
 func (m *selfManaged) ForceUnlock(ctx context.Context) ([]string, error) {
@@ -94,48 +99,74 @@ func (m *selfManaged) ForceUnlock(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var released []string
-	for key, description := range locks {
-		if err := m.removeLock(ctx, key); err != nil {
-			return released, err
-		}
-		released = append(released, description)
-	}
-	return released, nil
-}
-
-func (m *selfManaged) removeLock(ctx context.Context, key string) error {
-	if err := m.bucket.Delete(ctx, key); err != nil && gcerrors.Code(err) != gcerrors.NotFound {
-		return fmt.Errorf("removing the lock %s: %w", key, err)
-	}
-	return nil
-}
-
-func (m *selfManaged) checkNoOtherLock(ctx context.Context, own string) error {
-	locks, err := m.locks(ctx)
+	journals, err := findJournals(ctx, m.store, m.stack.Name)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	delete(locks, own)
-	for _, description := range locks {
-		return &LockedError{Stack: m.stack.Name, Holder: description}
+	isRunning := slices.ContainsFunc(locks, func(l lock) bool { return l.liveness == running })
+	if isRunning {
+		m.stack.backend.warnf("the holder of the lock is still running on this machine: stop it before anything else changes stack %s", m.stack.Name)
+	}
+	if isRunning || len(journals) == 0 {
+		err = m.removeLocks(ctx, locks)
+	} else {
+		var release func() error
+		wasSeen := func(l lock) bool {
+			return slices.ContainsFunc(locks, func(seen lock) bool { return seen.key == l.key })
+		}
+		if release, _, err = m.takeOver(ctx, m.lockKey(uuid.NewString()), wasSeen); err == nil {
+			err = release()
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	var holders []string
+	for _, l := range locks {
+		holders = append(holders, l.holder)
+	}
+	return holders, nil
+}
+
+func (m *selfManaged) removeLocks(ctx context.Context, locks []lock) error {
+	for _, l := range locks {
+		if err := m.store.remove(ctx, l.key); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// locks describes the stack's locks by key.
-func (m *selfManaged) locks(ctx context.Context) (map[string]string, error) {
-	objects, err := list(ctx, m.bucket, m.lockPrefix())
+// otherLocks returns the locks besides our own, and fails unless all of them may go.
+func (m *selfManaged) otherLocks(ctx context.Context, own string, mayGo func(lock) bool) ([]lock, error) {
+	locks, err := m.locks(ctx)
+	locks = slices.DeleteFunc(locks, func(l lock) bool { return l.key == own })
+	for _, l := range locks {
+		if !mayGo(l) {
+			return nil, &LockedError{Stack: m.stack.Name, Holder: l.holder}
+		}
+	}
+	return locks, err
+}
+
+func (m *selfManaged) locks(ctx context.Context) ([]lock, error) {
+	keys, err := m.store.keys(ctx, m.lockPrefix())
 	if err != nil {
 		return nil, fmt.Errorf("listing the locks of %s: %w", m.stack.Name, err)
 	}
-	locks := map[string]string{}
-	for _, object := range objects {
-		locks[object.Key] = "an unknown process (" + strings.TrimPrefix(object.Key, m.lockPrefix()) + ")"
-		var h holder
-		if content, err := m.bucket.ReadAll(ctx, object.Key); err == nil && json.Unmarshal(content, &h) == nil {
-			locks[object.Key] = fmt.Sprintf("%s@%s (pid %d) since %s", h.Username, h.Hostname, h.PID, h.Timestamp.Format(time.RFC3339))
+	var locks []lock
+	for _, key := range keys {
+		name := strings.TrimPrefix(key, m.lockPrefix())
+		// Pulumi does not look into folders either, and some stores list a folder as an object.
+		if name == "" || strings.Contains(name, "/") {
+			continue
 		}
+		l := lock{key: key, holder: "an unknown process (" + name + ")"}
+		var h holder
+		if content, err := m.store.bucket.ReadAll(ctx, key); err == nil && json.Unmarshal(content, &h) == nil {
+			l.holder, l.liveness = h.String(), h.liveness()
+		}
+		locks = append(locks, l)
 	}
 	return locks, nil
 }

@@ -15,7 +15,7 @@ func (b *Backend) checkNoLookalike(ctx context.Context, name Name, prefix string
 	if !strings.HasPrefix(b.url, "postgres://") {
 		return nil
 	}
-	objects, err := listAll(ctx, b.bucket, &blob.ListOptions{Prefix: stacksFolder + prefix})
+	objects, err := listAll(ctx, b.store.bucket, &blob.ListOptions{Prefix: stacksFolder + prefix})
 	for _, object := range objects {
 		other, _, isCheckpoint := strings.Cut(strings.TrimPrefix(object.Key, stacksFolder), ".json")
 		if own := name.String(); isCheckpoint && other != own && (likeMatches(own, other) || likeMatches(other, own)) {

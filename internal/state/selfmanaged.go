@@ -14,20 +14,26 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
-	"gocloud.dev/blob"
 )
 
 // selfManaged drives the engine itself, so that how state is saved is ours to choose.
 type selfManaged struct {
-	stack  *Stack
-	bucket *blob.Bucket
+	stack *Stack
+	store *store
+
+	// unfinished is the update whose journal the last read replayed.
+	unfinished *backend.UpdateInfo
+	// told is set once the user has heard of the stack's journals.
+	told bool
+	// journalLeft keeps the lock in place, since it alone keeps Pulumi's CLI from a checkpoint that is behind.
+	journalLeft bool
 }
 
 func (m *selfManaged) create(ctx context.Context, initial *apitype.DeploymentV3) error {
 	if err := m.stack.backend.checkNoLookalike(ctx, m.stack.Name, ""); err != nil {
 		return err
 	}
-	files, err := openCheckpoints(ctx, m.bucket, m.stack.Name)
+	files, err := openCheckpoints(ctx, m.store, m.stack.Name)
 	if err != nil {
 		return err
 	}
@@ -38,7 +44,7 @@ func (m *selfManaged) create(ctx context.Context, initial *apitype.DeploymentV3)
 }
 
 func (m *selfManaged) replace(ctx context.Context, deployment apitype.TypedDeployment) error {
-	files, err := openCheckpoints(ctx, m.bucket, m.stack.Name)
+	files, err := openCheckpoints(ctx, m.store, m.stack.Name)
 	if err != nil {
 		return err
 	}
@@ -51,9 +57,9 @@ func (m *selfManaged) Apply(ctx context.Context, update Update) (display.Resourc
 		return nil, err
 	}
 	if update.DryRun {
-		return m.run(ctx, update, target, backend.DiscardPersister{})
+		return m.run(ctx, update, target, nil)
 	}
-	files, err := openCheckpoints(ctx, m.bucket, m.stack.Name)
+	files, err := openCheckpoints(ctx, m.store, m.stack.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -65,12 +71,18 @@ func (m *selfManaged) Apply(ctx context.Context, update Update) (display.Resourc
 		Config:      target.Config,
 		Result:      backend.SucceededResult,
 	}
-	entry.ResourceChanges, err = m.run(ctx, update, target, files)
-	entry.EndTime = time.Now().Unix()
+	saver, err := newSaver(files, entry, target.Snapshot, update.SecretsManager)
+	if err != nil {
+		return nil, fmt.Errorf("saving the state of %s: %w", m.stack.Name, err)
+	}
+	changes, err := m.run(ctx, update, target, saver)
+	entry.ResourceChanges, entry.EndTime = changes, time.Now().Unix()
 	if err != nil {
 		entry.Result = backend.FailedResult
 	}
-	return entry.ResourceChanges, errors.Join(err, files.record(entry))
+	finishErr := saver.finish(entry)
+	m.journalLeft = errors.Is(finishErr, errJournalLeft)
+	return changes, errors.Join(err, finishErr)
 }
 
 func (m *selfManaged) target(ctx context.Context, update Update) (*deploy.Target, error) {
@@ -83,15 +95,13 @@ func (m *selfManaged) target(ctx context.Context, update Update) (*deploy.Target
 	err := m.stack.Reload(ctx)
 	if err == nil && m.stack.Exists() {
 		target.Tags = m.stack.pulumi.Tags()
-		target.Snapshot, err = m.stack.pulumi.Snapshot(ctx, update.SecretsProvider)
+		target.Snapshot, err = m.snapshot(ctx, update.SecretsProvider)
 	}
 	return target, err
 }
 
-// run drives the engine with Pulumi's display.
-func (m *selfManaged) run(
-	ctx context.Context, update Update, target *deploy.Target, persister backend.SnapshotPersister,
-) (display.ResourceChanges, error) {
+// run drives the engine with Pulumi's display. A dry run has no saver.
+func (m *selfManaged) run(ctx context.Context, update Update, target *deploy.Target, saver saver) (display.ResourceChanges, error) {
 	options := update.Opts.Display
 	label := backend.ActionLabel(update.Kind, update.DryRun)
 	_, _ = fmt.Fprint(options.Stdout, options.Color.Colorize(
@@ -110,8 +120,11 @@ func (m *selfManaged) run(
 		}
 	})
 
-	// Given the events, the manager repairs a snapshot that the engine broke, as it does on Pulumi Cloud.
-	snapshots := backend.NewSnapshotManager(persister, update.SecretsManager, target.Snapshot, events)
+	// With no managers in it, this one does nothing.
+	var snapshots engine.SnapshotManager = &engine.CombinedManager{}
+	if saver != nil {
+		snapshots = saver.start(events)
+	}
 	scope := update.Scopes.NewScope(ctx, events, update.DryRun)
 	_, changes, err := entryPoint(update)(
 		engine.UpdateInfo{Root: update.Root, Project: update.Proj, Target: target},
@@ -120,7 +133,7 @@ func (m *selfManaged) run(
 			Events:                      events,
 			SnapshotManager:             snapshots,
 			SnapshotManagerCapabilities: engine.SnapshotManagerCapabilities{StateMigrations: true},
-			BackendClient:               backend.NewBackendClient(m.stack.backend.pulumi, update.SecretsProvider),
+			BackendClient:               backend.NewBackendClient(referenced{m.stack.backend.pulumi, m.store}, update.SecretsProvider),
 		},
 		update.Opts.Engine, update.DryRun)
 	<-displayDone

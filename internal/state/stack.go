@@ -2,7 +2,6 @@ package state
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/display"
 	"github.com/pulumi/pulumi/pkg/v3/engine"
-	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
@@ -35,12 +33,18 @@ type driver interface {
 	// Lock keeps other updates out until release is called.
 	Lock(ctx context.Context, request LockRequest) (release func() error, err error)
 	// ForceUnlock removes every lock, whoever holds it, and describes them.
+	// Like Lock, it recovers what an update that was cut short has left.
 	ForceUnlock(ctx context.Context) ([]string, error)
 	// Apply runs the engine once.
 	Apply(ctx context.Context, update Update) (display.ResourceChanges, error)
 
 	create(ctx context.Context, initial *apitype.DeploymentV3) error
 	replace(ctx context.Context, deployment apitype.TypedDeployment) error
+	// export returns the state of a stack that exists, with its secrets still encrypted.
+	export(ctx context.Context) (apitype.TypedDeployment, error)
+	outputs(ctx context.Context, provider secrets.Provider) (property.Map, error)
+	// unrecorded returns an update that has changed the state and is not in the history, or nil.
+	unrecorded() *backend.UpdateInfo
 }
 
 // Update is one run of the engine.
@@ -70,7 +74,7 @@ func (b *Backend) Stack(ctx context.Context, name Name) (*Stack, error) {
 		}
 	}
 	if b.SelfManaged() {
-		s.driver = &selfManaged{stack: s, bucket: b.bucket}
+		s.driver = &selfManaged{stack: s, store: b.store}
 	} else {
 		s.driver = cloud{stack: s}
 	}
@@ -144,27 +148,12 @@ func (s *Stack) Deployment(ctx context.Context) (*apitype.DeploymentV3, error) {
 	return stored.Deployment, err
 }
 
-func (s *Stack) export(ctx context.Context) (apitype.TypedDeployment, error) {
-	untyped, err := s.backend.pulumi.ExportDeployment(ctx, s.pulumi)
-	if err != nil {
-		return apitype.TypedDeployment{}, s.unreadable(err)
-	}
-	if len(untyped.Deployment) == 0 {
-		untyped.Deployment = json.RawMessage("{}")
-	}
-	deployment, err := stack.UnmarshalUntypedDeployment(ctx, untyped)
-	if err != nil {
-		return apitype.TypedDeployment{}, stack.FormatDeploymentDeserializationError(err, s.Name.String())
-	}
-	return apitype.TypedDeployment{Deployment: deployment, Version: untyped.Version, Features: untyped.Features}, nil
-}
-
 // Outputs reads the stack's current outputs, opening secrets with provider.
 func (s *Stack) Outputs(ctx context.Context, provider secrets.Provider) (property.Map, error) {
 	if err := s.Reload(ctx); err != nil || !s.Exists() {
 		return property.Map{}, err
 	}
-	return s.pulumi.SnapshotStackOutputs(ctx, provider)
+	return s.outputs(ctx, provider)
 }
 
 // Tag returns a stack tag, or "".
@@ -191,6 +180,9 @@ func (s *Stack) SetTags(ctx context.Context, tags map[string]string) error {
 
 // LastUpdate returns the newest entry of the stack's history that match accepts, or nil.
 func (s *Stack) LastUpdate(ctx context.Context, match func(backend.UpdateInfo) bool) (*backend.UpdateInfo, error) {
+	if update := s.unrecorded(); update != nil && match(*update) {
+		return update, nil
+	}
 	const pageSize = 10
 	for page := 1; s.Exists(); page++ {
 		updates, err := s.backend.pulumi.GetHistory(ctx, s.ref, pageSize, page)

@@ -67,14 +67,13 @@ func TestTwoInterruptsStop(t *testing.T) {
 	requireUnlocked(t, m)
 }
 
-func TestKilledUpdateLeavesALockAndAPendingStep(t *testing.T) {
+func TestKilledUpdateLeavesAPendingStep(t *testing.T) {
 	m, cmd, _, gate := midStep(t)
 	require.NoError(t, cmd.Process.Signal(os.Kill))
 	require.Error(t, cmd.Wait())
 	gate.Open()
-	require.Len(t, m.State(stack).PendingOperations, 1)
-	require.Contains(t, m.FailUp("app"), "stackyard unlock -s app/dev")
 	require.Contains(t, m.Run("unlock", "-s", stack).Stdout, "Unlocked")
+	require.Len(t, m.State(stack).PendingOperations, 1)
 	require.Contains(t, m.Do("preview", "app", "-s", "dev").Log, "--clear-pending-creates")
 	require.Contains(t, m.Up("app").Log, "pending operations")
 

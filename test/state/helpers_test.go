@@ -2,7 +2,9 @@
 package state_test
 
 import (
+	"encoding/json"
 	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -145,6 +147,35 @@ func killAtGate(t *testing.T, m *testkit.Machine, gate *testkit.Gate, cmd *exec.
 	require.NoError(t, cmd.Process.Kill())
 	gate.Open()
 	wait()
+}
+
+// inBackend returns a path in the .pulumi folder of the machine's file backend.
+func inBackend(m *testkit.Machine, path ...string) string {
+	root, isFolder := strings.CutPrefix(m.Env["PULUMI_BACKEND_URL"], "file://")
+	if !isFolder {
+		root = filepath.Join(m.Home, "state")
+	}
+	return filepath.Join(append([]string{root, ".pulumi"}, path...)...)
+}
+
+// editLocks changes the locks in a file backend.
+func editLocks(t *testing.T, m *testkit.Machine, edit func(lock, ours map[string]any)) {
+	t.Helper()
+	for path, content := range testkit.ReadTree(t, inBackend(m, "locks")) {
+		var lock map[string]any
+		require.NoError(t, json.Unmarshal([]byte(content), &lock))
+		ours, _ := lock["stackyard"].(map[string]any)
+		edit(lock, ours)
+		edited, err := json.Marshal(lock)
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(inBackend(m, "locks", path), edited, 0o600))
+	}
+}
+
+// moveLocksElsewhere makes the locks those of another container, whose processes cannot be seen from here.
+func moveLocksElsewhere(t *testing.T, m *testkit.Machine) {
+	t.Helper()
+	editLocks(t, m, func(_, ours map[string]any) { ours["place"] = "elsewhere" })
 }
 
 // requireOneError checks that a failure printed a single message, with all the given parts.

@@ -52,6 +52,7 @@ func TestUnlockFreesTheStackOfAKilledRun(t *testing.T) {
 	m := machineWith(t, gated(gate))
 	holder := m.Command("up", "app", "-s", "dev", "--skip-preview")
 	killAtGate(t, m, gate, holder)
+	moveLocksElsewhere(t, m)
 
 	requireOneError(t, m.FailUp("app"), "is locked")
 	assert.Contains(t, m.Run("unlock", "-s", "app/dev").Stdout, fmt.Sprintf("(pid %d)", holder.Process.Pid))

@@ -150,6 +150,7 @@ func TestRunnerReleasesOnlyTheLocksOfDeadRuns(t *testing.T) {
 		gate := testkit.NewGate(t)
 		m.Write("app", testkit.Files{"Pulumi.yaml": gated(gate)})
 		killAtGate(t, m, gate, runnerCommand(t, m, order(run.Up, run.Server{LockName: "runs/1"}), run.NewKey()))
+		moveLocksElsewhere(t, m)
 
 		serve(t, m, order(run.Up, run.Server{LockName: "runs/2", DeadLocks: []string{"runs/0"}})).requireFailure(t, run.Locking, "is locked")
 		got := serve(t, m, order(run.Up, run.Server{LockName: "runs/3", DeadLocks: []string{"runs/1", "runs/2"}})).requireSuccess(t)

@@ -1,0 +1,216 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"github.com/pulumi/pulumi/pkg/v3/secrets"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/stackyard-dev/stackyard/internal/state/journal"
+)
+
+// readAttempts bounds how often a reader starts again because an update ended or began under it.
+const readAttempts = 5
+
+// foundJournal is the journal of an update that is still running, or was cut short.
+type foundJournal struct {
+	*journalFiles
+	content []byte
+	// start is nil if there is nothing to replay.
+	start       *journalStart
+	state       apitype.TypedDeployment
+	checkpoints []string
+	// damage says why the journal ends early.
+	damage error
+}
+
+// parse replays as much of the journal as is sound.
+func (j *foundJournal) parse() error {
+	lines, err := journal.Read(j.content)
+	if j.damage = err; errors.Is(err, journal.ErrNewer) {
+		return err
+	}
+	var start *journalStart
+	var entries []apitype.JournalEntry
+	for i, line := range lines {
+		var r record
+		if json.Unmarshal(line, &r) != nil || (r.Start != nil) != (i == 0) {
+			j.damage = fmt.Errorf("line %d is not a record that belongs there", i+2)
+			break
+		}
+		switch {
+		case r.Start != nil:
+			start = r.Start
+		case r.Entry != nil:
+			entries = append(entries, *r.Entry)
+		default:
+			j.checkpoints = append(j.checkpoints, r.Checkpoint)
+		}
+	}
+	// With no digest, the first write was cut short, and no step had begun.
+	if len(j.checkpoints) == 0 {
+		return nil
+	}
+	if j.state, err = start.replay(entries); err != nil {
+		j.damage = err
+	} else {
+		j.start = start
+	}
+	return nil
+}
+
+// continues reports whether no one but the journal's update has changed the stored state.
+func (j *foundJournal) continues(files *checkpoints, stored *apitype.DeploymentV3) bool {
+	if j.start == nil || files.currentKey == "" {
+		return false
+	}
+	if slices.Contains(j.checkpoints, digest(files.current)) {
+		return true
+	}
+	// A recovery that was itself cut short has written a checkpoint that the journal does not name.
+	timeless := *stored
+	timeless.Manifest = j.state.Deployment.Manifest
+	return sameJSON(timeless, j.state.Deployment)
+}
+
+func sameJSON(a, b any) bool {
+	first, firstErr := json.Marshal(a)
+	second, secondErr := json.Marshal(b)
+	return firstErr == nil && secondErr == nil && bytes.Equal(first, second)
+}
+
+// reading is a stack's checkpoint together with its journals.
+type reading struct {
+	files    *checkpoints
+	journals []*foundJournal
+	// state is the checkpoint's, or that of the journal which continues it.
+	state apitype.TypedDeployment
+	// replayed is that journal, or nil.
+	replayed *foundJournal
+}
+
+// isKept reports whether a journal holds something that the state may lack.
+func (r *reading) isKept(j *foundJournal) bool {
+	return j.aside || j.damage != nil || (j.start != nil && j != r.replayed)
+}
+
+// read needs no lock, and writes nothing.
+func (s *store) read(ctx context.Context, name Name) (*reading, error) {
+	var before *reading
+	for tries := 1; ; tries++ {
+		r, err := s.readOnce(ctx, name)
+		if tries == readAttempts || (err != nil && !isMissing(err)) {
+			return r, err
+		}
+		if err != nil {
+			continue
+		}
+		// A journal that does not fit may be one that an update is writing. It is foreign only if nothing moves.
+		fits := !slices.ContainsFunc(r.journals, func(j *foundJournal) bool { return !j.aside && r.isKept(j) })
+		if fits || (before != nil && bytes.Equal(before.files.current, r.files.current)) {
+			return r, nil
+		}
+		before = r
+	}
+}
+
+func (s *store) readOnce(ctx context.Context, name Name) (*reading, error) {
+	// The checkpoint comes second: a journal that has just gone is in it by then.
+	found, err := findJournals(ctx, s, name)
+	if err != nil {
+		return nil, err
+	}
+	r := &reading{}
+	if r.files, err = openCheckpoints(ctx, s, name); err != nil {
+		return nil, err
+	}
+	if r.state, err = r.files.decode(); err != nil {
+		return nil, damagedCheckpoint{err}
+	}
+	for _, files := range found {
+		j := &foundJournal{journalFiles: files}
+		if j.content, err = files.read(ctx); err == nil {
+			err = j.parse()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading the journal %s: %w", j.key(".*"), err)
+		}
+		r.journals = append(r.journals, j)
+		if r.replayed == nil && !j.aside && j.continues(r.files, r.state.Deployment) {
+			r.replayed, r.state = j, j.state
+		}
+	}
+	return r, nil
+}
+
+// damagedCheckpoint is a fault that an older checkpoint can mend.
+type damagedCheckpoint struct{ error }
+
+func (m *selfManaged) read(ctx context.Context) (*reading, error) {
+	r, err := m.store.read(ctx, m.stack.Name)
+	if _, damaged := errors.AsType[damagedCheckpoint](err); damaged {
+		return nil, m.stack.unreadable(err)
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the state of %s: %w", m.stack.Name, err)
+	}
+	return r, nil
+}
+
+func (m *selfManaged) export(ctx context.Context) (apitype.TypedDeployment, error) {
+	r, err := m.read(ctx)
+	if err != nil {
+		return apitype.TypedDeployment{}, err
+	}
+	if m.unfinished = nil; r.replayed != nil {
+		m.unfinished = &r.replayed.start.Update
+	}
+	if !m.told && r.replayed != nil {
+		m.stack.backend.notef("An update of %s is running or was cut short, so its state is read from that update's journal", m.stack.Name)
+	}
+	m.warnOfKept(r)
+	return r.state, nil
+}
+
+func (m *selfManaged) unrecorded() *backend.UpdateInfo { return m.unfinished }
+
+func (m *selfManaged) snapshot(ctx context.Context, provider secrets.Provider) (*deploy.Snapshot, error) {
+	stored, err := m.export(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return openSnapshot(ctx, stored.Deployment, provider)
+}
+
+func (m *selfManaged) outputs(ctx context.Context, provider secrets.Provider) (property.Map, error) {
+	stored, err := m.export(ctx)
+	if err != nil {
+		return property.Map{}, err
+	}
+	return openOutputs(ctx, stored.Deployment, provider)
+}
+
+func openSnapshot(ctx context.Context, deployment *apitype.DeploymentV3, provider secrets.Provider) (*deploy.Snapshot, error) {
+	snapshot, err := stack.DeserializeDeploymentV3(ctx, *deployment, provider)
+	if err != nil || backend.DisableIntegrityChecking {
+		return snapshot, err
+	}
+	if err := snapshot.VerifyIntegrity(); err != nil {
+		return nil, fmt.Errorf("the state fails Pulumi's integrity check, which `pulumi state repair` may mend: %w", err)
+	}
+	return snapshot, nil
+}
+
+func openOutputs(ctx context.Context, deployment *apitype.DeploymentV3, provider secrets.Provider) (property.Map, error) {
+	outputs, err := stack.DeserializeStackOutputs(ctx, *deployment, provider)
+	return resource.FromResourcePropertyMap(outputs), err
+}

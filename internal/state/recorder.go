@@ -1,0 +1,215 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"github.com/pulumi/pulumi/pkg/v3/secrets"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
+
+	"github.com/stackyard-dev/stackyard/internal/state/journal"
+)
+
+const (
+	// checkpointInterval is the least time between two checkpoints of a running update.
+	checkpointInterval = 3 * time.Second
+	// checkpointRest is how many times longer than a checkpoint took the next one waits.
+	checkpointRest = 10
+)
+
+// journalEntry is where an update's metadata has the ID of its journal.
+const journalEntry = "stackyard.journal"
+
+var errJournalLeft = errors.New("the finished steps are safe in the journal, and the stack stays locked: " +
+	"once the backend can be written again, run this command again, or `stackyard unlock`")
+
+// recorder is the saver that makes each step durable in a journal, and writes checkpoints on the side.
+// It is an engine.Journal.
+type recorder struct {
+	files   *checkpoints
+	parts   *journalFiles
+	log     *journal.Writer
+	begin   *journalStart
+	keys    secrets.Manager
+	manager engine.SnapshotManager
+
+	closing    chan struct{}
+	background sync.WaitGroup
+	// saved is set once the checkpoint holds all that the journal does.
+	saved bool
+
+	mu sync.Mutex
+	// entries are in the journal's order. They only grow.
+	entries []apitype.JournalEntry
+	// changes counts the entries that had to be durable. With none, no journal has been stored.
+	changes int
+	closed  bool
+	// adding counts the entries that are on their way to the journal.
+	adding sync.WaitGroup
+}
+
+func newRecorder(files *checkpoints, update backend.UpdateInfo, base *deploy.Snapshot, keys secrets.Manager) (*recorder, error) {
+	r := &recorder{files: files, parts: newJournalFiles(files.store, files.name), keys: keys, closing: make(chan struct{})}
+	r.log = journal.NewWriter(func(lines []byte) error { return r.parts.append(files.ctx, lines) })
+
+	// The update's key seals all that it writes.
+	resealed := *base
+	resealed.SecretsManager = keys
+	stored, _, features, err := stack.SerializeDeploymentWithMetadata(files.ctx, &resealed, false)
+	if err != nil {
+		return nil, err
+	}
+	update.Result = backend.FailedResult
+	r.begin = &journalStart{Update: r.stamp(update), Base: *detachDeployment(stored), Features: features}
+	r.log.Add(record{Start: r.begin})
+	r.log.Add(record{Checkpoint: digest(files.current)})
+	r.manager, err = engine.NewJournalSnapshotManagerWithVersion(r, base, keys, apitype.LatestJournalVersion)
+	return r, err
+}
+
+// stamp lets a recovery see that the history already has the update.
+func (r *recorder) stamp(update backend.UpdateInfo) backend.UpdateInfo {
+	entries := map[string]string{journalEntry: r.parts.id}
+	maps.Copy(entries, update.Environment)
+	update.Environment = entries
+	return update
+}
+
+func (r *recorder) start(chan<- engine.Event) engine.SnapshotManager {
+	if !env.SkipCheckpoints.Value() {
+		r.background.Go(r.keepCheckpointing)
+	}
+	return r.manager
+}
+
+// AddJournalEntry returns once the entry is durable, unless it changes nothing and can go with the next.
+func (r *recorder) AddJournalEntry(live engine.JournalEntry) error {
+	if live.NewSnapshot != nil {
+		live.NewSnapshot.SecretsManager = r.keys
+	}
+	entry, err := backend.SerializeJournalEntry(r.files.ctx, live, r.keys.Encrypter())
+	if err != nil {
+		return fmt.Errorf("encoding a step: %w", err)
+	}
+	isBegin := entry.Kind == apitype.JournalEntryKindBegin
+	// The beginning of a step that calls no provider tells a replay nothing.
+	if isBegin && entry.Operation == nil {
+		return nil
+	}
+	if !r.add(detachEntry(entry), !live.ElideWrite) {
+		return errors.New("the update has ended")
+	}
+	defer r.adding.Done()
+	if live.ElideWrite {
+		return nil
+	}
+	if err = r.log.Sync(); err != nil && isBegin {
+		// The engine will not carry the step out, so the last checkpoint must not call it pending.
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.entries = append(r.entries, apitype.JournalEntry{Version: entry.Version, Kind: apitype.JournalEntryKindFailure, OperationID: entry.OperationID})
+	}
+	return err
+}
+
+// add reports false after Close, which steps that were abandoned may outlive.
+func (r *recorder) add(entry apitype.JournalEntry, isChange bool) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return false
+	}
+	r.adding.Add(1)
+	r.entries = append(r.entries, entry)
+	r.log.Add(record{Entry: &entry})
+	if isChange {
+		r.changes++
+	}
+	return true
+}
+
+func (r *recorder) soFar() (entries []apitype.JournalEntry, changes int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.entries, r.changes
+}
+
+// keepCheckpointing keeps Pulumi's CLI, which cannot read the journal, only seconds behind it.
+func (r *recorder) keepCheckpointing() {
+	for written, pause := 0, checkpointInterval; ; {
+		select {
+		case <-r.closing:
+			return
+		case <-time.After(pause):
+		}
+		entries, changes := r.soFar()
+		if changes == written {
+			continue
+		}
+		began := time.Now()
+		// A failure loses nothing, and Close reports one that lasts.
+		if _, content, err := r.encode(entries); err == nil && r.announce(content) == nil && r.files.saveEncoded(content) == nil {
+			written = changes
+		}
+		pause = max(checkpointInterval, checkpointRest*time.Since(began))
+	}
+}
+
+func (r *recorder) encode(entries []apitype.JournalEntry) (*apitype.DeploymentV3, []byte, error) {
+	state, err := r.begin.replay(entries)
+	if err != nil {
+		return nil, nil, err
+	}
+	content, err := r.files.encode(state)
+	return state.Deployment, content, err
+}
+
+// announce goes before a checkpoint, so that a recovery knows it for ours.
+func (r *recorder) announce(checkpoint []byte) error {
+	r.log.Add(record{Checkpoint: digest(checkpoint)})
+	return r.log.Sync()
+}
+
+// Close writes the last checkpoint. That also holds the steps that a failed journal could not take.
+func (r *recorder) Close() error {
+	r.mu.Lock()
+	r.closed = true
+	r.mu.Unlock()
+	close(r.closing)
+	r.background.Wait()
+	r.adding.Wait()
+	defer r.parts.close()
+
+	entries, changes := r.soFar()
+	state, content, err := r.encode(entries)
+	if err != nil {
+		return err
+	}
+	if changes > 0 {
+		// If this fails, the checkpoint is needed all the more.
+		_ = r.announce(content)
+	}
+	if err := r.files.saveEncoded(content); err != nil {
+		return err
+	}
+	r.saved = true
+	if fault := state.Metadata.IntegrityErrorMetadata; fault != nil && !backend.DisableIntegrityChecking {
+		return fmt.Errorf("it was written, but fails Pulumi's integrity check: %s", fault.Error)
+	}
+	return nil
+}
+
+func (r *recorder) finish(update backend.UpdateInfo) error {
+	if !r.saved && len(r.parts.parts) > 0 {
+		return errJournalLeft
+	}
+	return errors.Join(r.files.record(r.stamp(update)), r.parts.removeParts(r.files.ctx))
+}
