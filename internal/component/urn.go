@@ -31,6 +31,11 @@ func scopeType(instanceName string) string {
 	return scopePrefix + encoded.String()
 }
 
+// IsScope reports whether a resource is the scope of a sub-program, which no program declared.
+func IsScope(urn resource.URN) bool {
+	return urn.IsValid() && strings.HasPrefix(string(urn.Type()), scopePrefix)
+}
+
 // depthOf counts the sub-programs that a resource is inside.
 func depthOf(urn resource.URN) int {
 	if !urn.IsValid() {

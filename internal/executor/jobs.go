@@ -1,10 +1,11 @@
-// Package executor starts a runner as a Kubernetes Job, and finds out how it ended.
+// Package executor starts a runner as a child process or a Kubernetes Job, and finds out how it ended.
 //
-// All that it knows of a run is in the cluster, under the run's name, so any process can re-attach to one.
+// All that it knows of a Job's run is in the cluster, under the run's name, so any process can re-attach to one.
 // A run's objects have no owner references: a foreground deletion of their owner would kill the runner.
 package executor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -77,6 +78,9 @@ type Run struct {
 	// Snapshot names the ConfigMap of Plan.ConfigMap.
 	Snapshot string
 	Pod      Pod
+
+	// order, if set, takes the place of one made from Spec and Hidden.
+	order *run.Order
 }
 
 // Meta returns the metadata of an object that IsOriginal will recognise.
@@ -125,7 +129,7 @@ func (j *Jobs) Prepare(ctx context.Context, r Run) (start func(context.Context) 
 }
 
 func newSecret(r Run) (*corev1.Secret, error) {
-	order, orderErr := json.Marshal(run.Order{Spec: r.Spec, Key: run.NewKey(), Hidden: r.Hidden})
+	order, orderErr := json.Marshal(cmp.Or(r.order, &run.Order{Spec: r.Spec, Key: run.NewKey(), Hidden: r.Hidden}))
 	plan, planErr := json.Marshal(r.placedPlan())
 	data := map[string][]byte{orderKey: order, planKey: plan}
 	for i, name := range r.envNames() {

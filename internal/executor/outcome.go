@@ -130,17 +130,9 @@ func (j *Jobs) readLog(ctx context.Context, pod *corev1.Pod, container string, k
 		return run.Result{}, "", err
 	}
 	defer func() { _ = log.Close() }()
-	var last []string
-	result, err := run.Read(io.LimitReader(log, logBytes), key, func(event run.Event) {
-		// A line that was cut could end in part of a secret, which redaction would miss.
-		if event.Kind == run.Text && event.Text != "" && len(event.Text) <= quotedLineBytes {
-			last = append(last[max(0, len(last)-quotedLines+1):], event.Text)
-		}
-	})
-	if len(last) == 0 {
-		return result, "", err
-	}
-	return result, ":\n" + strings.Join(last, "\n"), err
+	var last lastLines
+	result, err := run.Read(io.LimitReader(log, logBytes), key, last.add)
+	return result, last.quote(), err
 }
 
 // IsSilent reports whether a running runner has written nothing for the given time.

@@ -76,6 +76,8 @@ const (
 type Failure struct {
 	Stage   Stage  `json:"stage"`
 	Message string `json:"message"`
+	// BeyondBounds means that Spec.Bounds stopped the operation.
+	BeyondBounds bool `json:"beyondBounds,omitempty"`
 }
 
 // Name is the stack as -s takes it.
@@ -91,6 +93,8 @@ const (
 )
 
 // Step is all that happens to one resource. In a refresh, it is what was found to have happened.
+// A provider or a component holds nothing, so it is never replaced, and only a component that takes
+// resources with it is deleted. The step of an update that failed is not one that was made.
 type Step struct {
 	Resource
 	Action string `json:"action"`
@@ -122,7 +126,7 @@ type Resource struct {
 	ID string `json:"id,omitempty"`
 }
 
-// Project is a folder that Pulumi's CLI can run.
+// Project is a folder that Pulumi's CLI can run. source.Workspace.WriteArchive unpacks it safely.
 type Project struct {
 	// Archive is a tar.gz of the whole rendered tree.
 	Archive []byte `json:"archive"`

@@ -53,7 +53,8 @@ type Spec struct {
 	Server *Server `json:"server,omitempty"`
 }
 
-// Bounds is the most that an update or a destroy may do.
+// Bounds is the most that an update or a destroy may do. Unless there is nothing to lose, the operation is first
+// previewed against them, with no step events, so that it is refused whole. Each step is then checked again.
 type Bounds struct {
 	// Removals are the URNs of the only resources that may be replaced or deleted.
 	Removals []string `json:"removals"`
@@ -79,9 +80,11 @@ type Server struct {
 	RemoveStack bool `json:"removeStack,omitempty"`
 	// SkipInstall takes the program's dependencies as they are.
 	SkipInstall bool `json:"skipInstall,omitempty"`
+	// IgnoreSourceSettings keeps the source's own backend and stack file from having any say.
+	IgnoreSourceSettings bool `json:"ignoreSourceSettings,omitempty"`
 	// Describe fills in Result.Steps and Result.Resources.
 	Describe bool `json:"describe,omitempty"`
-	// MakePlan makes a preview fill in Result.Plan.
+	// MakePlan makes a preview fill in Result.Plan. The preview of a destroy gives none, as Removals say all.
 	MakePlan bool `json:"makePlan,omitempty"`
 	// GiveProject makes a successful update fill in Result.Files, as Export does.
 	GiveProject bool `json:"giveProject,omitempty"`

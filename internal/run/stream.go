@@ -25,6 +25,9 @@ type Order struct {
 	Hidden []string `json:"hidden,omitempty"`
 	// Gate is nil for a runner that may begin at once.
 	Gate *Gate `json:"gate,omitempty"`
+	// ResultLimit, if set, is how many bytes of result the log that carries it can hold.
+	// Result.Files gives way to it, and nothing is printed after the result.
+	ResultLimit int `json:"resultLimit,omitempty"`
 }
 
 // Gate is a server that a runner must ask before it begins, and that has the run's files.

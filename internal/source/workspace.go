@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +44,16 @@ func (w Workspace) WriteFiles(ctx context.Context, files map[string]string) erro
 				}
 			}
 			return nil
+		})
+	})
+}
+
+// WriteArchive unpacks a zip or tar archive as it is, without entering a lone top folder.
+func (w Workspace) WriteArchive(ctx context.Context, content []byte) error {
+	return w.write("the archive", func(f fetcher) (string, error) {
+		root := filepath.Join(f.storeDir, filesDir)
+		return root, unpack(ctx, root, f.limits, false, func(u *unpacker) error {
+			return u.archive(bytes.NewReader(content), int64(len(content)))
 		})
 	})
 }
