@@ -45,32 +45,45 @@ func (d *deployment) kind() apitype.UpdateKind {
 	return apitype.UpdateUpdate
 }
 
-// apply runs the engine once. For a dry run, it returns the events that a diff is made from.
-func (d *deployment) apply(ctx context.Context, dryRun bool) ([]engine.Event, error) {
-	operation, err := d.operation(ctx)
+// pass is one run of the engine.
+type pass struct {
+	dryRun bool
+	// rehearsal marks the preview that checks an operation's bounds.
+	rehearsal bool
+	// planned holds the engine to the bounds' plan, if there is one.
+	planned bool
+}
+
+// passed is what a pass did.
+type passed struct {
+	// describer is nil unless the steps were needed.
+	*describer
+	// events are those of a dry run that a diff is made from.
+	events []engine.Event
+	plan   *deploy.Plan
+}
+
+// apply runs the engine once.
+func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
+	var done passed
+	update, err := d.update(ctx, how, &done)
 	if err != nil {
-		return nil, err
+		return done, err
 	}
 	var hosts []plugin.Host
-	operation.Opts.Engine.HostFactory = func(ctx context.Context, sink, status diag.Sink, debug plugin.DebugContext) (plugin.Host, error) {
+	update.Opts.Engine.HostFactory = func(ctx context.Context, sink, status diag.Sink, debug plugin.DebugContext) (plugin.Host, error) {
 		host, err := d.hosts.newHost(ctx, sink, status, debug)
 		if err != nil {
 			return nil, err
 		}
+		if !d.backend.SelfManaged() && !how.dryRun {
+			host.guard = d.guard
+		}
 		hosts = append(hosts, host)
 		return host, nil
 	}
-	var events []engine.Event
 	// The scope alone tells the engine of a cancellation, so that state is still saved after one.
-	changes, err := d.stack.Apply(context.WithoutCancel(ctx), state.Update{
-		UpdateOperation: operation, Kind: d.kind(), DryRun: dryRun,
-		Observe: func(event engine.Event) {
-			d.observe(event, dryRun)
-			if dryRun && isStep(event) {
-				events = append(events, event)
-			}
-		},
-	})
+	changes, err := d.stack.Apply(context.WithoutCancel(ctx), update)
 	// The engine leaves this to a goroutine, which the end of the process would cut short.
 	for _, host := range hosts {
 		_ = host.Close()
@@ -81,26 +94,71 @@ func (d *deployment) apply(ctx context.Context, dryRun bool) ([]engine.Event, er
 			d.result.Changes[string(step)] = count
 		}
 	}
+	if d.describes() {
+		d.result.Steps = done.steps
+	}
 	if d.previewOnly() {
-		d.result.Outputs = plannedOutputs(events, d.spec.Options.ShowSecrets)
+		d.result.Outputs = plannedOutputs(done.events, d.spec.Options.ShowSecrets)
+	}
+	if err != nil {
+		if beyond := d.beyond(); beyond != nil && result.IsBail(err) {
+			return done, beyond
+		}
 	}
 	switch {
-	case result.IsBail(err) && dryRun:
-		return nil, reportedError{"preview"}
+	case result.IsBail(err) && how.dryRun:
+		return done, reportedError{"preview"}
 	case result.IsBail(err):
-		return nil, reportedError{string(d.kind())}
+		return done, reportedError{string(d.kind())}
 	case err == nil && d.spec.Options.ExpectNoChanges && engine.HasChanges(changes):
-		return nil, errors.New("there are changes, and --expect-no-changes was given")
+		return done, errors.New("there are changes, and --expect-no-changes was given")
+	case err == nil && done.plan != nil:
+		d.result.Plan, err = encodePlan(done.plan)
 	}
-	return events, err
+	return done, err
 }
 
-func isStep(event engine.Event) bool {
-	switch event.Type {
-	case engine.ResourcePreEvent, engine.ResourceOutputsEvent, engine.PolicyRemediationEvent, engine.SummaryEvent:
-		return !event.Internal()
+// update sets up a pass, which will fill in done.
+func (d *deployment) update(ctx context.Context, how pass, done *passed) (state.Update, error) {
+	operation, err := d.operation(ctx)
+	if err == nil && how.planned {
+		operation.Opts.Engine.Plan, err = d.givenPlan()
 	}
-	return false
+	update := state.Update{UpdateOperation: operation, Kind: d.kind(), DryRun: how.dryRun}
+	if d.describes() || how.rehearsal {
+		done.describer = d.newDescriber(how.dryRun)
+	}
+	update.Observe = func(event engine.Event) {
+		d.observe(event, how, done.describer)
+		if how.dryRun && isStep(event) {
+			done.events = append(done.events, event)
+		}
+	}
+	if d.spec.Bounds != nil {
+		update.BeforeStep = func(step deploy.Step) error {
+			spareReplacement(operation.Opts.Engine.Plan, step)
+			if d.guard == nil || how.dryRun {
+				return nil
+			}
+			return d.guard.check(step)
+		}
+	}
+	if d.makesPlan() {
+		update.Opts.Engine.GeneratePlan, update.TakePlan = true, func(plan *deploy.Plan) { done.plan = plan }
+	}
+	return update, err
+}
+
+// isStep reports whether a diff can be made from an event, which takes the state that Pulumi Cloud's event log drops.
+func isStep(event engine.Event) bool {
+	hasState := func(step engine.StepEventMetadata) bool { return step.Res == nil || step.Res.State != nil }
+	switch payload := event.Payload().(type) {
+	case engine.ResourcePreEventPayload:
+		return !event.Internal() && hasState(payload.Metadata)
+	case engine.ResourceOutputsEventPayload:
+		return !event.Internal() && hasState(payload.Metadata)
+	}
+	return event.Type == engine.PolicyRemediationEvent || event.Type == engine.SummaryEvent
 }
 
 func plannedOutputs(events []engine.Event, showSecrets bool) map[string]any {

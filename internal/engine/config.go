@@ -24,6 +24,9 @@ type stackConfig struct {
 	// kept holds the keys whose values later runs start from.
 	kept         map[config.Key]bool
 	environments []string
+	// environment is the ESC definition, if any, and fromESC holds the keys that only it gave.
+	environment *workspace.Environment
+	fromESC     map[config.Key]bool
 }
 
 // resolveConfig lays, each over the next: the spec's values, its config file, kept values,
@@ -195,7 +198,14 @@ func (s *session) enterEnvironment(ctx context.Context, cfg *stackConfig, before
 	cfg.environments = settings.Environment.Imports()
 	// With a project that declares no config, this merges ESC's alone.
 	bare := &workspace.Project{Name: tokens.PackageName(s.stack.Name.Project)}
-	return pkgworkspace.ApplyProjectConfig(ctx, s.stack.Name.Stack, bare, fromESC, config.Map(cfg.values), inMemory, inMemory)
+	own := maps.Clone(cfg.values)
+	err = pkgworkspace.ApplyProjectConfig(ctx, s.stack.Name.Stack, bare, fromESC, config.Map(cfg.values), inMemory, inMemory)
+	cfg.environment, cfg.fromESC = settings.Environment, map[config.Key]bool{}
+	for key := range cfg.values {
+		_, isOwn := own[key]
+		cfg.fromESC[key] = !isOwn
+	}
+	return err
 }
 
 // complete asks for what is missing, applies defaults and checks types.

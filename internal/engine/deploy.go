@@ -27,6 +27,8 @@ type deployment struct {
 	manager secrets.Manager
 	// newKey is set until a stack that had no secrets manager is stored with one.
 	newKey *state.NewKey
+	// guard is nil for an operation without bounds.
+	guard *guard
 }
 
 // deploy writes nothing to a self-managed backend but its lock until the changes are approved.
@@ -36,13 +38,16 @@ func (s *session) deploy(ctx context.Context) error {
 	}
 	if s.spec.Operation == run.Destroy && !s.stack.Exists() {
 		s.notef("There is no stack %s, so nothing to destroy", s.stack.Name)
+		if s.describes() && !s.spec.Options.PreviewOnly {
+			s.result.Resources = []run.Resource{}
+		}
 		return nil
 	}
 	d := &deployment{session: s}
 	ledger := &component.MemoryLedger{Given: s.spec.Programs}
 	defer func() { s.result.Programs = ledger.Used() }()
 	d.setUpHosts(ctx, ledger)
-	for _, step := range []func(context.Context) error{d.lock, d.configure, d.install, d.ensureManager, d.preview} {
+	for _, step := range []func(context.Context) error{d.lock, d.configure, d.install, d.ensureManager, d.preview, d.checkBounds} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -63,13 +68,18 @@ func (s *session) deploy(ctx context.Context) error {
 			return err
 		}
 	}
-	_, err := d.apply(ctx, false)
-	if err = errors.Join(err, d.readOutputs(steady)); err != nil {
+	_, err := d.apply(ctx, pass{planned: true})
+	if err = errors.Join(err, d.readBack(steady)); err != nil {
 		return err
 	}
 	if d.spec.Options.ForgetJournals {
 		if err := d.stack.ForgetJournals(steady); err != nil {
 			return err
+		}
+	}
+	if server := d.spec.Server; server != nil && server.GiveProject && d.spec.Operation == run.Up {
+		if err := d.giveProject(); err != nil {
+			d.warnf("the update succeeded, but its project cannot be given: %v", err)
 		}
 	}
 	if server := d.spec.Server; server != nil && server.RemoveStack && d.spec.Operation == run.Destroy {
@@ -121,6 +131,9 @@ func (d *deployment) configure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if d.describes() {
+		d.openPast(before.config, d.manager).hide()
+	}
 	if !inherit || (d.spec.Server != nil && d.runsProgram()) {
 		// Another program's secrets are not for this one, and a server gives all of a stack's config.
 		before.kept = nil
@@ -146,7 +159,9 @@ func (d *deployment) configure(ctx context.Context) error {
 	} else if d.spec.SecretsProvider != "" && d.spec.Server == nil {
 		d.warnf("stack %s keeps the secrets provider that it has; `pulumi stack change-secrets-provider` changes it", d.stack.Name)
 	}
-	d.config, err = d.resolveConfig(ctx, file, before, d.manager)
+	if d.config, err = d.resolveConfig(ctx, file, before, d.manager); d.describes() {
+		d.config.values.hide()
+	}
 	return err
 }
 
@@ -191,10 +206,11 @@ func (d *deployment) preview(ctx context.Context) error {
 	d.warnOfPending()
 	var events []engine.Event
 	if d.previewOnly() || !d.spec.Options.SkipPreview {
-		var err error
-		if events, err = d.apply(ctx, true); err != nil {
+		done, err := d.apply(ctx, pass{dryRun: true, planned: true})
+		if err != nil {
 			return err
 		}
+		events = done.events
 	}
 	if d.previewOnly() || d.spec.Options.Approved {
 		return nil

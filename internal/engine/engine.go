@@ -98,6 +98,8 @@ func (s *session) dispatch(ctx context.Context) error {
 		return s.outputs(ctx)
 	case run.Unlock:
 		return s.unlock(ctx)
+	case run.Export:
+		return s.export(ctx)
 	case run.Up, run.Preview, run.Refresh, run.Destroy:
 		return s.deploy(ctx)
 	}

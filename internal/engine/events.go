@@ -16,9 +16,18 @@ import (
 )
 
 // observe passes an event of Pulumi's on as one of ours, and keeps what the result needs of it.
-func (s *session) observe(event engine.Event, dryRun bool) {
+func (s *session) observe(event engine.Event, how pass, steps *describer) {
 	step := func(kind run.EventKind, metadata engine.StepEventMetadata) run.Event {
-		return run.Event{Kind: kind, URN: string(metadata.URN), Step: string(metadata.Op), Planned: dryRun}
+		if steps == nil {
+			return run.Event{Kind: kind, URN: logging.FilterString(string(metadata.URN)), Step: string(metadata.Op), Planned: how.dryRun}
+		}
+		if event.Internal() {
+			return run.Event{}
+		}
+		if described, shown := steps.see(kind, metadata); shown && !how.rehearsal {
+			return described
+		}
+		return run.Event{}
 	}
 	var ours run.Event
 	switch payload := event.Payload().(type) {
@@ -41,7 +50,7 @@ func (s *session) observe(event engine.Event, dryRun bool) {
 			s.addCause(payload.URN, text)
 		}
 		if payload.Severity == diag.Error || payload.Severity == diag.Warning {
-			ours = run.Event{Kind: run.Diagnostic, Severity: string(payload.Severity), URN: string(payload.URN), Text: text}
+			ours = run.Event{Kind: run.Diagnostic, Severity: string(payload.Severity), URN: logging.FilterString(string(payload.URN)), Text: logging.FilterString(text)}
 		}
 	}
 	if ours.Kind != "" && !event.Internal() && s.console.Events != nil {
@@ -68,6 +77,7 @@ func (s *session) describeFailure(err error) *run.Failure {
 	} else if s.result.Changes != nil {
 		failure.Stage = run.Running
 	}
+	_, failure.BeyondBounds = errors.AsType[beyondError](err)
 	if len(s.causes) > 0 {
 		failure.Message += ":\n" + strings.Join(s.causes, "\n")
 	}

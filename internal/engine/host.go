@@ -40,6 +40,8 @@ type host struct {
 	plugin.Host
 	setup hostSetup
 	files *provider.Files
+	// guard, if set, is put in front of every provider.
+	guard *guard
 
 	mu        sync.Mutex
 	runtimes  map[string]plugin.LanguageRuntime
@@ -94,7 +96,15 @@ func (h *host) locate(ctx context.Context, config *structpb.Struct) (language.Dy
 	return h.setup.Resolver.Locate(ctx, config, h.setup.Stack.Project, h.setup.Stack.Stack)
 }
 
-func (h *host) Provider(plugins *plugin.Context, wanted workspace.PluginDescriptor, variables env.Env) (ours plugin.Provider, err error) {
+func (h *host) Provider(plugins *plugin.Context, wanted workspace.PluginDescriptor, variables env.Env) (plugin.Provider, error) {
+	loaded, err := h.load(plugins, wanted, variables)
+	if h.guard == nil || loaded == nil || err != nil {
+		return loaded, err
+	}
+	return guardedProvider{loaded, h.guard}, nil
+}
+
+func (h *host) load(plugins *plugin.Context, wanted workspace.PluginDescriptor, variables env.Env) (ours plugin.Provider, err error) {
 	owner := plugins.LifetimeContext()
 	switch runtime := language.DynamicRuntime(wanted.Name); {
 	case language.Builtin(runtime):

@@ -61,7 +61,15 @@ func (s *session) deploysProgram() bool {
 	return s.spec.Operation == run.Up || s.spec.Operation == run.Preview
 }
 
-func (s *session) runsProgram() bool { return s.deploysProgram() || s.spec.Options.RunProgram }
+// runsProgram reports whether the operation needs the program and all of its config, as an export does too.
+func (s *session) runsProgram() bool {
+	return s.deploysProgram() || s.spec.Options.RunProgram || s.spec.Operation == run.Export
+}
+
+// heedsSource reports whether the source's backend and stack file count.
+func (s *session) heedsSource() bool {
+	return s.spec.Server == nil || !s.spec.Server.IgnoreSourceSettings
+}
 
 // openStack opens the source, the backend and the stack.
 func (s *session) openStack(ctx context.Context) error {
@@ -166,7 +174,7 @@ func (s *session) openBackend(ctx context.Context) error {
 	if s.spec.Server == nil {
 		location.Home, keys = s.home, s.home.Keys()
 	}
-	if s.checkout != nil {
+	if s.checkout != nil && s.heedsSource() {
 		location.Project = s.checkout.Program.Project
 		if s.checkout.Ref.Kind == source.Folder && s.spec.Server == nil {
 			location.ProjectDir = s.checkout.Program.Dir

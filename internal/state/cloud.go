@@ -96,7 +96,8 @@ func (c cloud) run(ctx context.Context, update Update) (display.ResourceChanges,
 	events, stopEvents := pump(update.Observe)
 	defer stopEvents()
 	if update.DryRun {
-		_, changes, err := service.Preview(ctx, stack, operation, events)
+		plan, changes, err := service.Preview(ctx, stack, operation, events)
+		update.givePlan(plan)
 		return changes, err
 	}
 	return service.Update(ctx, stack, operation, events)

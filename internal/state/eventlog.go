@@ -30,7 +30,7 @@ func followEventLog(update Update) (path string, stop func(), err error) {
 				_, _ = io.Copy(io.Discard, reader)
 				return
 			}
-			if event, err := progress.ConvertJSONEvent(logged); err == nil && survivesLog(event, update.DryRun) {
+			if event, err := progress.ConvertJSONEvent(logged); err == nil && survivesLog(event) {
 				update.Observe(event)
 			}
 		}
@@ -42,10 +42,10 @@ func followEventLog(update Update) (path string, stop func(), err error) {
 	}, nil
 }
 
-// survivesLog reports whether a logged event is still of use. The log drops the state that
-// a preview's diff is made from, and the mark that hides the steps of default providers.
-func survivesLog(event engine.Event, dryRun bool) bool {
-	shown := func(urn resource.URN) bool { return !dryRun && !providers.IsDefaultProvider(urn) }
+// survivesLog reports whether a logged event is still of use. The log drops
+// the mark that hides the steps of default providers.
+func survivesLog(event engine.Event) bool {
+	shown := func(urn resource.URN) bool { return !providers.IsDefaultProvider(urn) }
 	switch payload := event.Payload().(type) {
 	case engine.DiagEventPayload, engine.ResourceOperationFailedPayload:
 		return true

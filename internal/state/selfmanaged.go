@@ -126,16 +126,17 @@ func (m *selfManaged) run(ctx context.Context, update Update, target *deploy.Tar
 		snapshots = saver.start(events)
 	}
 	scope := update.Scopes.NewScope(ctx, events, update.DryRun)
-	_, changes, err := entryPoint(update)(
+	plan, changes, err := entryPoint(update)(
 		engine.UpdateInfo{Root: update.Root, Project: update.Proj, Target: target},
 		&engine.Context{
 			Cancel:                      scope.Context(),
 			Events:                      events,
-			SnapshotManager:             snapshots,
+			SnapshotManager:             update.guard(snapshots),
 			SnapshotManagerCapabilities: engine.SnapshotManagerCapabilities{StateMigrations: true},
 			BackendClient:               backend.NewBackendClient(referenced{m.stack.backend.pulumi, m.store}, update.SecretsProvider),
 		},
 		update.Opts.Engine, update.DryRun)
+	update.givePlan(plan)
 	<-displayDone
 	scope.Close()
 	closeErr := snapshots.Close()

@@ -10,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/display"
 	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
@@ -52,8 +53,11 @@ type Update struct {
 	backend.UpdateOperation
 	Kind   apitype.UpdateKind
 	DryRun bool
-	// Observe sees the engine's events. Pulumi Cloud gives no steps for the preview of a refresh or a destroy.
+	// Observe sees the engine's events. On Pulumi Cloud, the steps of a refresh or a destroy lack their State.
 	Observe func(engine.Event)
+	// BeforeStep may refuse a step, and is never called on Pulumi Cloud. TakePlan gets a preview's plan. Either may be nil.
+	BeforeStep func(deploy.Step) error
+	TakePlan   func(*deploy.Plan)
 }
 
 // Stack finds a stack by name.

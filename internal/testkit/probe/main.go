@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -64,7 +65,11 @@ func (p *probe) where() *structpb.Value {
 	return structpb.NewStringValue(fields["profile"].GetStringValue() + "/" + fields["region"].GetStringValue())
 }
 
+// Check names a Thing that asks for it as real providers do: once, from the engine's seed.
 func (*probe) Check(_ context.Context, request *pulumirpc.CheckRequest) (*pulumirpc.CheckResponse, error) {
+	if fields := request.News.GetFields(); fields["autoName"].GetBoolValue() {
+		fields["name"] = cmp.Or(request.Olds.GetFields()["name"], structpb.NewStringValue(fmt.Sprintf("%s-%.4x", request.Name, request.RandomSeed)))
+	}
 	return &pulumirpc.CheckResponse{Inputs: request.News}, nil
 }
 

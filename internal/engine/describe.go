@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/pulumi/pulumi/pkg/v3/display"
+	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
+
+	"github.com/stackyard-dev/stackyard/internal/component"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+func (s *session) describes() bool { return s.spec.Server != nil && s.spec.Server.Describe }
+
+// isDeclared is false for what the engine, or we, put around a program's resources.
+func isDeclared(urn resource.URN) bool {
+	return urn.IsValid() && urn.QualifiedType() != resource.RootStackType && !providers.IsDefaultProvider(urn) && !component.IsScope(urn)
+}
+
+// isReal reports whether a resource stands for something outside the state.
+func isReal(urn resource.URN, custom bool) bool {
+	return custom && !providers.IsProviderType(urn.Type())
+}
+
+// family maps each resource to its parent.
+type family map[resource.URN]resource.URN
+
+func familyOf(stored *apitype.DeploymentV3) family {
+	parents := family{}
+	for _, state := range stored.Resources {
+		parents[state.URN] = state.Parent
+	}
+	return parents
+}
+
+// ancestors starts with the parent. A damaged state may have a cycle.
+func (f family) ancestors(urn resource.URN) (line []resource.URN) {
+	for parent := f[urn]; parent != "" && !slices.Contains(line, parent); parent = f[parent] {
+		line = append(line, parent)
+	}
+	return line
+}
+
+func (f family) describe(urn resource.URN, id resource.ID) run.Resource {
+	described := run.Resource{
+		URN: logging.FilterString(string(urn)), Type: string(urn.Type()),
+		Name: logging.FilterString(urn.Name()), ID: logging.FilterString(string(id)),
+	}
+	line := f.ancestors(urn)
+	if i := slices.IndexFunc(line, isDeclared); i >= 0 {
+		described.Parent = logging.FilterString(string(line[i]))
+	}
+	return described
+}
+
+// readBack tells what the stack holds now, whether or not the operation succeeded.
+func (d *deployment) readBack(ctx context.Context) error {
+	if err := d.readOutputs(ctx); err != nil || !d.describes() {
+		return err
+	}
+	stored, err := d.stack.Deployment(ctx)
+	if err != nil {
+		return err
+	}
+	parents := familyOf(stored)
+	d.result.Resources = []run.Resource{}
+	for _, state := range stored.Resources {
+		if isDeclared(state.URN) && !state.Delete {
+			d.result.Resources = append(d.result.Resources, parents.describe(state.URN, state.ID))
+		}
+	}
+	return nil
+}
+
+// actionOf is what an engine's step means to a real resource, or "". An old copy is one that a replacement has left to delete.
+func actionOf(op display.StepOp, oldCopy bool) string {
+	switch op {
+	case deploy.OpCreate:
+		return run.ActionCreate
+	case deploy.OpUpdate:
+		return run.ActionUpdate
+	case deploy.OpImport:
+		return run.ActionImport
+	case deploy.OpCreateReplacement, deploy.OpImportReplacement:
+		return run.ActionReplace
+	case deploy.OpDelete, deploy.OpDeleteReplaced:
+		if oldCopy {
+			return run.ActionReplace
+		}
+		return run.ActionDelete
+	}
+	return ""
+}
+
+// describer folds the events of one run of the engine into a step for each changed resource.
+type describer struct {
+	dryRun, refresh bool
+	parents         family
+	// emptied holds the ancestors of the real resources that are deleted, which the engine does first.
+	emptied map[resource.URN]bool
+	steps   []run.Step
+	index   map[resource.URN]int
+	real    map[resource.URN]bool
+}
+
+func (d *deployment) newDescriber(dryRun bool) *describer {
+	return &describer{
+		dryRun: dryRun, refresh: d.spec.Operation == run.Refresh,
+		parents: familyOf(d.stored), emptied: map[resource.URN]bool{}, index: map[resource.URN]int{}, real: map[resource.URN]bool{},
+	}
+}
+
+// see takes a step's event, and gives the one to show, if any.
+func (d *describer) see(kind run.EventKind, step engine.StepEventMetadata) (run.Event, bool) {
+	if step.Res == nil {
+		return run.Event{}, false
+	}
+	d.parents[step.URN] = step.Res.Parent
+	action := d.action(step)
+	switch {
+	case !isDeclared(step.URN):
+		return run.Event{}, false
+	case kind == run.StepFailed && action == "":
+		action = string(step.Op)
+	case action == "":
+		return run.Event{}, false
+	case !step.Res.Custom && kind == run.StepStarted:
+		// A component need never say that it is done.
+		kind = run.StepDone
+	case !step.Res.Custom && kind == run.StepDone:
+		return run.Event{}, false
+	}
+	if kind == run.StepDone {
+		d.record(step, action)
+	}
+	described := d.parents.describe(step.URN, "")
+	if step.Op == deploy.OpDeleteReplaced {
+		action = run.ActionReplace
+	}
+	return run.Event{Kind: kind, URN: described.URN, Type: described.Type, Name: described.Name, Step: action, Planned: d.dryRun}, true
+}
+
+func (d *describer) action(step engine.StepEventMetadata) string {
+	action := actionOf(step.Op, step.Old != nil && step.Old.Delete)
+	switch {
+	case isReal(step.URN, step.Res.Custom):
+		return action
+	case step.Op == deploy.OpCreateReplacement:
+		return run.ActionUpdate
+	case action == run.ActionReplace, action == run.ActionDelete && (step.Op != deploy.OpDelete || !d.emptied[step.URN]):
+		return ""
+	}
+	return action
+}
+
+func (d *describer) record(step engine.StepEventMetadata, action string) {
+	if action == run.ActionDelete {
+		for _, ancestor := range d.parents.ancestors(step.URN) {
+			d.emptied[ancestor] = true
+		}
+	}
+	i, seen := d.index[step.URN]
+	if !seen {
+		i, d.index[step.URN] = len(d.steps), len(d.steps)
+		d.steps = append(d.steps, run.Step{Resource: d.parents.describe(step.URN, step.Res.ID)})
+	}
+	d.real[step.URN] = isReal(step.URN, step.Res.Custom)
+	folded := &d.steps[i]
+	if folded.Action != run.ActionReplace {
+		folded.Action = action
+	}
+	if step.New != nil && action != run.ActionDelete {
+		if step.New.ID != "" {
+			folded.ID = logging.FilterString(string(step.New.ID))
+		}
+		folded.Diffs = diffsOf(step, d.refresh, action == run.ActionReplace)
+	}
+}

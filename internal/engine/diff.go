@@ -1,0 +1,220 @@
+package engine
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+// What a step's diffs are cut to.
+const (
+	mostDiffs     = 200
+	mostDiffRunes = 500
+)
+
+// change is one property that differs. A side that lacks it is nil.
+type change struct {
+	path     resource.PropertyPath
+	old, new *property.Value
+}
+
+func overlap(a, b resource.PropertyPath) bool { return a.Contains(b) || b.Contains(a) }
+
+// diffsOf lists what a step changes, or what a refresh found changed.
+func diffsOf(step engine.StepEventMetadata, refresh, replaces bool) []run.Diff {
+	step.LockState()
+	oldInputs, oldOutputs := propertiesOf(step.Old)
+	newInputs, newOutputs := propertiesOf(step.New)
+	step.UnlockState()
+
+	changes := compare(nil, oldInputs, newInputs)
+	named, replacing := namedPaths(step)
+	if refresh && len(changes) == 0 {
+		changes = compare(nil, oldOutputs, newOutputs)
+	} else if !refresh {
+		// A provider also compares the inputs with what exists, as when drift is put right.
+		for _, path := range named {
+			if !slices.ContainsFunc(changes, func(c change) bool { return overlap(c.path, path) }) {
+				changes = append(changes, compare(path, valueAt(oldOutputs, path), valueAt(newInputs, path))...)
+			}
+		}
+	}
+	var diffs []run.Diff
+	for _, c := range changes {
+		overlaps := func(path resource.PropertyPath) bool { return overlap(path, c.path) }
+		if slices.ContainsFunc(step.New.HideDiffs, overlaps) {
+			continue
+		}
+		// A value that becomes a secret, or stops being one, may be the same on the other side.
+		hidden := (c.old != nil && c.old.Secret()) || (c.new != nil && c.new.Secret())
+		diff := run.Diff{
+			Path: logging.FilterString(c.path.String()), Old: diffText(c.old, hidden), New: diffText(c.new, hidden),
+			Replaces: replaces && slices.ContainsFunc(replacing, overlaps),
+		}
+		if len(diffs) < mostDiffs || diff.Replaces {
+			diffs = append(diffs, diff)
+		}
+	}
+	return diffs
+}
+
+// propertiesOf prefers the state itself, since in an event's own copy all secrets are alike.
+func propertiesOf(side *engine.StepEventStateMetadata) (inputs, outputs *property.Value) {
+	switch {
+	case side == nil:
+		return nil, nil
+	case side.State == nil:
+		return new(property.New(side.Inputs)), new(property.New(side.Outputs))
+	}
+	return new(property.New(resource.FromResourcePropertyMap(side.State.Inputs))),
+		new(property.New(resource.FromResourcePropertyMap(side.State.Outputs)))
+}
+
+// namedPaths gives the properties that the provider calls changed, and those of them that force a replacement.
+func namedPaths(step engine.StepEventMetadata) (changed, replacing []resource.PropertyPath) {
+	for _, text := range slices.Sorted(maps.Keys(step.DetailedDiff)) {
+		path, err := resource.ParsePropertyPath(text)
+		if err != nil {
+			path = resource.PropertyPath{text}
+		}
+		if changed = append(changed, path); step.DetailedDiff[text].Kind.IsReplace() {
+			replacing = append(replacing, path)
+		}
+	}
+	withKeys := func(paths []resource.PropertyPath, keys []resource.PropertyKey) []resource.PropertyPath {
+		for _, key := range keys {
+			if whole := (resource.PropertyPath{string(key)}); !slices.ContainsFunc(paths, whole.Contains) {
+				paths = append(paths, whole)
+			}
+		}
+		return paths
+	}
+	return withKeys(changed, slices.Concat(step.Diffs, step.Keys)), withKeys(replacing, step.Keys)
+}
+
+// valueAt stops at a secret or an unknown, which stands for all that is in it.
+func valueAt(value *property.Value, path resource.PropertyPath) *property.Value {
+	for _, part := range path {
+		if value == nil || value.Secret() || value.IsComputed() {
+			break
+		}
+		key, isKey := part.(string)
+		index, isIndex := part.(int)
+		switch {
+		case isKey && value.IsMap():
+			inner, has := value.AsMap().GetOk(key)
+			if value = &inner; !has {
+				return nil
+			}
+		case isIndex && value.IsArray() && index >= 0 && index < value.AsArray().Len():
+			value = new(value.AsArray().Get(index))
+		default:
+			return nil
+		}
+	}
+	return value
+}
+
+// compare goes down into maps and lists as far as both sides allow.
+func compare(path resource.PropertyPath, before, after *property.Value) []change {
+	both := func(is func(property.Value) bool) bool {
+		return (before == nil || (is(*before) && !before.Secret())) && (after == nil || (is(*after) && !after.Secret()))
+	}
+	var parts []any
+	switch {
+	case before == nil && after == nil, before != nil && after != nil && before.Equals(*after):
+		return nil
+	case both(property.Value.IsMap):
+		keys := map[string]bool{}
+		for _, side := range []*property.Value{before, after} {
+			if side != nil {
+				for key := range side.AsMap().All {
+					keys[key] = true
+				}
+			}
+		}
+		for _, key := range slices.Sorted(maps.Keys(keys)) {
+			parts = append(parts, key)
+		}
+	case both(property.Value.IsArray):
+		for i := 0; valueAt(before, resource.PropertyPath{i}) != nil || valueAt(after, resource.PropertyPath{i}) != nil; i++ {
+			parts = append(parts, i)
+		}
+	}
+	if len(parts) == 0 && len(path) > 0 {
+		return []change{{path, before, after}}
+	}
+	var changes []change
+	for _, part := range parts {
+		// Such keys are the engine's and the provider's own.
+		if key, _ := part.(string); !strings.HasPrefix(key, "__") {
+			inner := resource.PropertyPath{part}
+			changes = append(changes, compare(slices.Concat(path, inner), valueAt(before, inner), valueAt(after, inner))...)
+		}
+	}
+	return changes
+}
+
+func diffText(value *property.Value, hidden bool) *string {
+	if value == nil {
+		return nil
+	} else if hidden {
+		return new(run.SecretText)
+	}
+	shown := shownValue(*value)
+	text, isText := shown.(string)
+	if !isText {
+		var encoded bytes.Buffer
+		encoder := json.NewEncoder(&encoded)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(shown)
+		text = logging.FilterString(strings.TrimSpace(encoded.String()))
+	}
+	// Cutting comes after hiding, which would miss half a secret.
+	if runes := []rune(text); len(runes) > mostDiffRunes {
+		text = string(runes[:mostDiffRunes]) + "…"
+	}
+	return &text
+}
+
+// shownValue is plainValue with the known secrets hidden in text too, and with files by their digests.
+func shownValue(value property.Value) any {
+	const digestLength = 12
+	file := func(kind, hash string) string {
+		return "[" + strings.TrimSpace(kind+" "+hash[:min(len(hash), digestLength)]) + "]"
+	}
+	switch {
+	case value.Secret():
+		return run.SecretText
+	case value.IsAsset():
+		return file("asset", value.AsAsset().Hash)
+	case value.IsArchive():
+		return file("archive", value.AsArchive().Hash)
+	case value.IsMap():
+		shown := map[string]any{}
+		for key, inner := range value.AsMap().All {
+			shown[key] = shownValue(inner)
+		}
+		return shown
+	case value.IsArray():
+		shown := []any{}
+		for _, inner := range value.AsArray().All {
+			shown = append(shown, shownValue(inner))
+		}
+		return shown
+	}
+	plain := plainValue(value, false)
+	if text, isText := plain.(string); isText {
+		return logging.FilterString(text)
+	}
+	return plain
+}

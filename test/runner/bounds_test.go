@@ -1,0 +1,146 @@
+package runner_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/testkit"
+)
+
+const beyond = "the change goes beyond what was previewed"
+
+func (s *server) plan(config ...string) ended {
+	s.t.Helper()
+	spec := s.spec(run.Preview, config...)
+	spec.Server.MakePlan = true
+	got := s.do(spec)
+	require.NotEmpty(s.t, got.Plan)
+	return got
+}
+
+func (s *server) within(bounds *run.Bounds, operation run.Operation, config ...string) run.Spec {
+	spec := s.spec(operation, config...)
+	spec.Bounds = bounds
+	return spec
+}
+
+var twoFiles = program(`config:
+	path: {type: string, default: data.txt}
+	text: {type: string, default: one}
+resources:
+	note: {type: stackyard:index:File, properties: {path: note.txt, content: "${text}"}}
+	data: {type: stackyard:index:File, properties: {path: "${path}", content: "${note.path}"}}`)
+
+func TestBoundsRefuseARemovalBeforeAnythingIsDone(t *testing.T) {
+	t.Parallel()
+	onEachBackend(t, twoFiles, func(t *testing.T, s *server) {
+		s.do(s.within(&run.Bounds{}, run.Up))
+		before := s.Deployed("app/dev")
+		for _, refused := range []struct {
+			spec  run.Spec
+			words string
+		}{
+			{s.within(&run.Bounds{}, run.Up, "text=two", "path=moved.txt"), "it would replace data (stackyard:index:File)"},
+			{s.within(&run.Bounds{Removals: []string{"urn:pulumi:dev::app::stackyard:index:File::data"}}, run.Destroy), "it would delete note (stackyard:index:File)"},
+		} {
+			got := s.try(refused.spec)
+			got.requireFailure(t, run.Setup, beyond+", so nothing was done: "+refused.words)
+			assert.True(t, got.Failure.BeyondBounds)
+			assert.Empty(t, got.progress())
+			assert.Empty(t, got.Steps)
+			assert.Equal(t, before, s.Deployed("app/dev"))
+		}
+
+		agreed := s.do(s.spec(run.Preview, "path=moved.txt")).bounds()
+		assert.ElementsMatch(t, []string{"update note", "replace data"}, s.do(s.within(agreed, run.Up, "text=two", "path=moved.txt")).steps())
+
+		preview := s.spec(run.Destroy)
+		preview.Options.PreviewOnly, preview.Server.MakePlan = true, true
+		s.do(s.within(s.do(preview).bounds(), run.Destroy))
+		assert.Empty(t, s.Deployed("app/dev"))
+	})
+}
+
+func TestBoundsStopAStepThatNoPreviewShowed(t *testing.T) {
+	t.Parallel()
+	// The program is first.yaml on its first run after a reset, and second.yaml afterwards.
+	files := scripted("if mkdir ../ran 2>/dev/null; then cat first.yaml; else cat second.yaml; fi")
+	files["first.yaml"] = "resources:\n  data: {type: stackyard:index:File, properties: {path: data.txt, content: precious}}\n"
+	onEachBackend(t, files, func(t *testing.T, s *server) {
+		s.do(s.spec(run.Up))
+		for second, words := range map[string]string{
+			"resources: {}\n": "delete data",
+			"resources:\n  data: {type: stackyard:index:File, properties: {path: other.txt, content: precious}}\n": "replace data",
+		} {
+			s.Write("app", testkit.Files{"second.yaml": second})
+			s.Succeed(s.Program("rmdir", "ran"))
+			got := s.try(s.within(&run.Bounds{}, run.Up))
+			got.requireFailure(t, run.Running, beyond+", so it was stopped: it would "+words)
+			assert.True(t, got.Failure.BeyondBounds)
+			assert.Equal(t, testkit.Files{"data.txt": "precious"}, s.Deployed("app/dev"))
+			assert.Len(t, got.Resources, 1)
+		}
+	})
+}
+
+func TestAPlanPassesBetweenRunnersAndBindsTheUpdate(t *testing.T) {
+	t.Parallel()
+	onEachBackend(t, testkit.Merge(site, program(`config:
+	password: {type: string, secret: true}
+	text: {type: string, default: one}
+resources:
+	named: {type: probe:index:Thing, properties: {autoName: true, value: "${password}"}}
+	shop: {type: stackyard:index:Program, properties: {source: ./site, config: {text: "${named.late}"}}}
+	note: {type: stackyard:index:File, properties: {path: note.txt, content: "${text}"}}
+outputs:
+	digest: ${shop.outputs.digest}
+	password: ${password}`)), func(t *testing.T, s *server) {
+		planned := s.plan("password:=hunter-one")
+		created := s.do(s.within(planned.bounds(), run.Up, "password:=hunter-one"))
+		assert.ElementsMatch(t, planned.steps(), created.steps())
+		require.Equal(t, "name", planned.step(t, "named").Diffs[1].Path)
+		assert.Equal(t, planned.step(t, "named").Diffs, created.step(t, "named").Diffs)
+
+		planned = s.plan("password:=hunter-two")
+		before := s.Deployed("app/dev")
+		for name, config := range map[string][]string{"named": {"password:=hunter-three"}, "note": {"password:=hunter-two", "text=two"}} {
+			got := s.try(s.within(planned.bounds(), run.Up, config...))
+			got.requireFailure(t, run.Setup, beyond+", so nothing was done", name)
+			assert.True(t, got.Failure.BeyondBounds)
+			assert.NotContains(t, got.Failure.Message+got.log(), "hunter-")
+			assert.Equal(t, before, s.Deployed("app/dev"))
+		}
+		s.do(s.within(planned.bounds(), run.Up, "password:=hunter-two"))
+		assert.Equal(t, "hunter-two", s.Deployed("app/dev")["page.txt"])
+
+		s.Write("app", program("resources:\n\tnote: {type: stackyard:index:File, properties: {path: note.txt, content: one}}"))
+		planned = s.plan()
+		assert.ElementsMatch(t, []string{"delete named", "delete shop", "delete page"}, s.do(s.within(planned.bounds(), run.Up)).steps())
+	})
+}
+
+func TestAPlanNamesADeletionThatItLacks(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, twoFiles)
+	s.do(s.spec(run.Up))
+	planned := s.plan()
+	s.Write("app", program("resources:\n\tnote: {type: stackyard:index:File, properties: {path: note.txt, content: one}}"))
+	s.try(s.within(planned.bounds(), run.Up)).requireFailure(t, run.Setup, beyond, "it would delete data")
+	s.try(s.within(&run.Bounds{Plan: []byte(`"junk"`)}, run.Up)).requireFailure(t, run.Setup, "the plan is damaged")
+}
+
+func TestAnUpdateMayDoLessThanItsPlan(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, program(`config:
+	text: {type: string}
+resources:
+	thing: {type: probe:index:Thing, properties: {value: data.txt}, options: {replacementTrigger: "${text}"}}
+	data: {type: stackyard:index:File, properties: {path: "${thing.late}", content: precious}}`))
+	s.do(s.spec(run.Up, "text=one"))
+	planned := s.plan("text=two")
+	require.ElementsMatch(t, []string{"replace thing", "replace data"}, planned.steps())
+	assert.Equal(t, []string{"replace thing"}, s.do(s.within(planned.bounds(), run.Up, "text=two")).steps())
+}
