@@ -24,6 +24,16 @@ type document struct {
 
 func isJSON(path string) bool { return strings.EqualFold(filepath.Ext(path), ".json") }
 
+// ParseMapping reads a result of ReadText as a YAML mapping with no aliases, merge keys or duplicate keys.
+// Its errors start with "path:line: ".
+func ParseMapping(path string, text []byte) (*yaml.Node, error) {
+	doc, err := parseDocument(path, text)
+	if err != nil {
+		return nil, err
+	}
+	return doc.root, nil
+}
+
 func parseDocument(path string, text []byte) (*document, error) {
 	return parseAs(path, text, isJSON(path))
 }

@@ -117,6 +117,9 @@ func plainValue(node *yaml.Node) any {
 	return node.Value
 }
 
+// NodeJSON encodes a node from ParseMapping as JSON, respelling no scalar.
+func NodeJSON(node *yaml.Node) string { return jsonText(plainValue(node)) }
+
 // jsonText encodes a result of plainValue.
 func jsonText(value any) string {
 	var out strings.Builder

@@ -172,6 +172,9 @@ func (param *Parameter) setDefault(d *declaration) error {
 	return nil
 }
 
+// IsTyped reports whether Type was declared, and so is enforced, rather than inferred from the default.
+func (param *Parameter) IsTyped() bool { return param.declared != nil }
+
 func (param *Parameter) isStructured() bool {
 	return param.Type == TypeArray || param.Type == TypeObject
 }

@@ -81,3 +81,6 @@ func ParseRooted(text, baseDir string) (Ref, error) {
 	}
 	return ref.Subfolder(dir)
 }
+
+// Dir is the slash-separated subfolder that the reference names. It is "" for the top, and for a /tree/ URL.
+func (r Ref) Dir() string { return r.dir }

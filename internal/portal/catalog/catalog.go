@@ -42,6 +42,9 @@ type Template struct {
 	Versions []Version
 	// Problem says why the source cannot be read at present. The Versions are then the last that were seen.
 	Problem string
+
+	origin    origin
+	tagPrefix string
 }
 
 // Version is a name for one revision of a template.
@@ -90,6 +93,12 @@ type Field struct {
 	Min       *float64 `json:"min,omitempty"`
 	Max       *float64 `json:"max,omitempty"`
 	Pattern   string   `json:"pattern,omitempty"`
+	// PatternMessage is what to say of a value that does not match Pattern. It may be empty.
+	PatternMessage string `json:"patternMessage,omitempty"`
+	// Guessed says that the manifest declares no type, so that the program takes any text.
+	Guessed bool `json:"guessed,omitempty"`
+	// Preset marks a provider's setting that the manifest gives a value. It is on the form only if it has a rule.
+	Preset bool `json:"preset,omitempty"`
 }
 
 // Rule lies over one parameter. It is stored as JSON with an instance, for when its template has left the catalog.
@@ -105,7 +114,10 @@ type Rule struct {
 	Min         *float64 `json:"min,omitempty"`
 	Max         *float64 `json:"max,omitempty"`
 	Pattern     string   `json:"pattern,omitempty"`
-	Order       int      `json:"order,omitempty"`
+	// PatternMessage is what to say of a value that does not match Pattern.
+	PatternMessage string `json:"patternMessage,omitempty"`
+	// Order is from 1 up. Parameters that have none come after those that do.
+	Order int `json:"order,omitempty"`
 	// Value fixes the parameter, and takes it off the form.
 	Value *Setting `json:"value,omitempty"`
 }
@@ -130,6 +142,9 @@ const (
 	Destroy Right = "destroy"
 	Reveal  Right = "reveal"
 )
+
+// Rights are all of them.
+var Rights = []Right{Create, Edit, Approve, Destroy, Reveal}
 
 // Team owns instances.
 type Team struct {
@@ -220,6 +235,10 @@ const (
 	EventExpiryWarning     = "expiry.warning"
 	EventExpired           = "expiry.reached"
 )
+
+var events = []string{
+	EventApprovalRequested, EventApprovalDecided, EventRunFailed, EventDriftDetected, EventExpiryWarning, EventExpired,
+}
 
 // Mirror is a folder of a git repository.
 type Mirror struct {

@@ -1,0 +1,217 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/stackyard-dev/stackyard/internal/program"
+)
+
+// Check lints a catalog: its file, and then each template at the version that new instances get. Findings are in the
+// order of their lines.
+func Check(ctx context.Context, options Options) []Finding {
+	text, findings := readText(options.File)
+	if findings != nil {
+		return findings
+	}
+	parsed, findings := parseFile(options.File, text)
+	if parsed == nil {
+		return findings
+	}
+	c := &checker{path: cmp.Or(options.File, builtInName), file: parsed, library: &library{store: options.Sources}, findings: findings}
+	published := make([][]*Template, len(parsed.entries))
+	for i, e := range parsed.entries {
+		bounded, cancel := context.WithTimeout(ctx, lookTimeout)
+		published[i] = e.publish(c.library.look(bounded, e, nil))
+		cancel()
+	}
+	kept := withoutShadowed(parsed.entries, published)
+	for i, e := range parsed.entries {
+		c.checkEntry(ctx, e, kept[i])
+		for _, t := range published[i] {
+			if !slices.Contains(kept[i], t) && find(parsed.entries, func(e *entry) bool { return e.Name == t.Name }) == nil {
+				c.add(Warning, e.line, t.Name, "an earlier entry has a template of this name, which hides it; give it an entry with a `name` of its own")
+			}
+		}
+	}
+	c.checkGuardrails(slices.Concat(kept...))
+	slices.SortStableFunc(c.findings, func(a, b Finding) int { return a.Line - b.Line })
+	return c.findings
+}
+
+type checker struct {
+	path     string
+	file     *file
+	library  *library
+	findings []Finding
+	// declared are the keys of every template that could be read.
+	declared []string
+}
+
+func (c *checker) add(severity Severity, line int, template, format string, args ...any) {
+	finding := Finding{Severity: severity, File: c.path, Line: line, Template: template, Message: fmt.Sprintf(format, args...)}
+	if !slices.Contains(c.findings, finding) {
+		c.findings = append(c.findings, finding)
+	}
+}
+
+func (c *checker) checkEntry(ctx context.Context, e *entry, templates []*Template) {
+	var declared []string
+	unused, complete := maps.Clone(e.Rules), len(templates) > 0
+	for _, t := range templates {
+		found := c.readLatest(ctx, e, t)
+		if found == nil {
+			complete = false
+			continue
+		}
+		for _, warning := range found.warnings {
+			c.add(Warning, e.line, t.Name, "%s", warning)
+		}
+		for _, field := range found.Parameters {
+			declared = append(declared, field.Key)
+			maps.DeleteFunc(unused, func(typed string, _ Rule) bool { return isSpellingOf(field.Key, found.Project, typed) })
+		}
+		c.checkParameters(e, t, &found.Release)
+	}
+	c.declared = append(c.declared, declared...)
+	if len(templates) == 0 {
+		c.add(Warning, e.line, "", "this entry publishes no template; check `source` and `exclude`")
+	}
+	if !complete {
+		return
+	}
+	slices.Sort(declared)
+	for _, key := range slices.Sorted(maps.Keys(unused)) {
+		if unused[key].Value != nil && isNamespaced(key) {
+			continue
+		}
+		// The rule still guards the instances of an earlier version that has the key.
+		severity, subject := Error, "no version"
+		if c.isInEarlierVersion(ctx, templates, key) {
+			severity, subject = Warning, "only an earlier version"
+		}
+		c.add(severity, e.ruleLines[key], e.Name, "there is a rule for `%s`, which %s declares; %s", key, subject, wayOut(key, slices.Compact(slices.Clone(declared))))
+	}
+	for _, d := range e.deprecations {
+		if !slices.ContainsFunc(templates, func(t *Template) bool { return len(d.covers(t)) > 0 }) {
+			c.add(Warning, d.line, e.Name, "`%s` is deprecated, but there is no such version; check it, or remove it", d.name)
+		}
+	}
+}
+
+func isSpellingOf(key, project, typed string) bool {
+	respelt, _ := fieldKey(project, typed)
+	return respelt == key
+}
+
+func (c *checker) readLatest(ctx context.Context, e *entry, t *Template) *reading {
+	if t.Problem != "" {
+		c.add(Error, e.line, t.Name, "%s", t.Problem)
+		return nil
+	}
+	version, ok := t.Latest()
+	if !ok {
+		c.add(Warning, e.line, t.Name, "every version is deprecated, so nobody can order it")
+		version = t.Versions[0]
+	}
+	found, err := c.library.read(ctx, t.origin, version.Revision)
+	if err != nil {
+		c.add(Error, e.line, t.Name, "%v", err)
+	}
+	return found
+}
+
+func (c *checker) isInEarlierVersion(ctx context.Context, templates []*Template, typed string) bool {
+	for _, t := range templates {
+		for _, v := range t.Versions[:min(len(t.Versions), maxCommits)] {
+			found, err := c.library.read(ctx, t.origin, v.Revision)
+			if err == nil && slices.ContainsFunc(found.Parameters, func(f Field) bool { return isSpellingOf(f.Key, found.Project, typed) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// checkParameters finds where the rules and the manifest do not agree.
+func (c *checker) checkParameters(e *entry, t *Template, release *Release) {
+	rules, lines := respelt(release.Project, e.Rules), respelt(release.Project, e.ruleLines)
+	for _, declared := range release.Parameters {
+		key, rule := declared.Key, rules[declared.Key]
+		field := declared.under(rule)
+		report := func(severity Severity, format string, args ...any) {
+			c.add(severity, cmp.Or(lines[key], e.line), t.Name, "the parameter `%s` %s", key, fmt.Sprintf(format, args...))
+		}
+		if rule.Type != "" && rule.Type != field.Type {
+			report(Error, "is of type %s in the manifest, so it cannot be of type %s; remove the rule's `type`", declared.Type, rule.Type)
+		}
+		if (rule.Min != nil || rule.Max != nil) && !field.isNumeric() {
+			report(Error, "is of type %s, which has no range; remove `min` and `max`", field.Type)
+		}
+		for _, choice := range rule.Choices {
+			if problem := field.check(choice); problem != "" {
+				report(Error, "cannot be the choice `%s`: %s", choice, problem)
+			}
+		}
+		if problem := field.check(field.Default); field.Default != "" && problem != "" && rule.Default != nil {
+			report(Error, "cannot have the rule's default: %s", problem)
+		} else if field.Default != "" && problem != "" && rule.Value == nil {
+			report(Warning, "has a default in the manifest that breaks its rule, so the form requires it; give the rule a `default`")
+		}
+		if rule.Required != nil && !*rule.Required && field.Default == "" && declared.Required && !declared.takesEmptyText() {
+			report(Error, "cannot be optional, since the program needs a value of type %s; give the rule a `default`", declared.Type)
+		}
+		inClear := rule.Default != nil || rule.Value != nil && !rule.Value.IsSecret()
+		if field.Secret && inClear {
+			report(Warning, "is secret, and everyone who reads this file can see its value; use `value: {fromEnv: NAME}`")
+		}
+		if !field.Secret && field.Type != program.TypeBoolean && looksSecret(key) && (rule.Value == nil || inClear) {
+			report(Warning, "looks like a secret, but is stored and shown in clear; give it the rule `secret: true`")
+		}
+		if rule.Value != nil && !rule.Value.IsSecret() {
+			if problem := field.check(rule.Value.Text); problem != "" {
+				report(Error, "cannot have its fixed value: %s", problem)
+			}
+		}
+		for _, target := range c.file.Targets {
+			// A target's value is over the rules, and so has only the manifest to obey.
+			fixed, has := respelt(release.Project, target.Parameters)[key]
+			if problem := declared.check(fixed.Text); has && !fixed.IsSecret() && !declared.Guessed && t.RunsOn(target.Name) && problem != "" {
+				report(Error, "cannot have the value that the target %s gives it: %s", target.Name, problem)
+			}
+		}
+	}
+}
+
+// checkGuardrails finds what only the templates, or this machine, can show to be wrong.
+func (c *checker) checkGuardrails(templates []*Template) {
+	var names []string
+	complete := true
+	for _, t := range templates {
+		names, complete = append(names, t.Name), complete && t.Problem == ""
+	}
+	slices.Sort(c.declared)
+	c.declared = slices.Compact(c.declared)
+	for _, ref := range c.file.references {
+		switch name := ref.name; {
+		case ref.kind == kindTemplate && complete && !slices.Contains(names, name):
+			c.add(Error, ref.line, "", "there is no template named %s; %s", name, wayOut(name, names))
+		case ref.kind == kindParameter && complete && !isNamespaced(name) && !slices.Contains(c.declared, name):
+			c.add(Warning, ref.line, "", "no template declares the parameter `%s`, so it fixes nothing; %s", name, wayOut(name, c.declared))
+		case ref.kind == kindPath:
+			if _, err := os.Stat(name); err != nil {
+				c.add(Warning, ref.line, "", "there is no %s here; the runners must have it", name)
+			}
+		}
+	}
+	// These are warnings, since a catalog is often checked far from its server.
+	for _, setting := range c.file.outside {
+		if _, err := setting.Resolve(); err != nil {
+			c.add(Warning, setting.line, "", "%v", err)
+		}
+	}
+}

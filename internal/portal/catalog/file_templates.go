@@ -1,0 +1,213 @@
+package catalog
+
+import (
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	"gopkg.in/yaml.v3"
+
+	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/source"
+)
+
+// entry is an item of `templates`: one template, or with no Name whatever its source holds.
+type entry struct {
+	// Template has what the file says. Its tagPrefix counts only if hasTagPrefix.
+	Template
+	hasTagPrefix bool
+	exclude      []string
+	deprecations []deprecation
+
+	line      int
+	ruleLines map[string]int
+	// identity is the same for entries that find the same programs and versions. It may hold credentials.
+	identity string
+}
+
+func (r *reader) entry(name func(value) string, builtIn bool) func(value) *entry {
+	return func(v value) *entry {
+		e := &entry{Template: Template{Rules: map[string]Rule{}}, line: v.Line, ruleLines: map[string]int{}}
+		v.called = "a template"
+		r.object(v, keys{
+			"name":         into(&e.Name, name),
+			"source":       into(&e.origin, r.origin),
+			"title":        into(&e.Title, r.text),
+			"description":  into(&e.Description, r.text),
+			"tags":         into(&e.Tags, listOf(r, r.word)),
+			"teams":        into(&e.Teams, someOf(r, r.mention(kindTeam))),
+			"targets":      into(&e.Targets, someOf(r, r.mention(kindTarget))),
+			"environments": into(&e.Environments, listOf(r, r.word)),
+			"exclude":      into(&e.exclude, listOf(r, r.glob)),
+			"tagPrefix":    func(v value) { e.tagPrefix, e.hasTagPrefix = r.text(v), true },
+			"deprecated":   into(&e.deprecations, r.deprecations),
+			"parameters": func(v value) {
+				r.parameters(v, func(key string, line int, v value) { e.Rules[key], e.ruleLines[key] = r.rule(v), line })
+			},
+		}, "source")
+
+		typed, _ := v.member("source")
+		prefix, _ := v.member("tagPrefix")
+		e.identity = strings.Join(append([]string{e.Name, typed.Value, prefix.Tag, prefix.Value}, e.exclude...), "\x00")
+		if kind := e.origin.ref.Kind; e.hasTagPrefix && kind != source.Git && (kind != "" || e.origin.starter != "") {
+			r.errorf(prefix, "`tagPrefix` is for a git source; remove it, or spell a local repository as file:///path")
+		}
+		if exclude, has := v.member("exclude"); has && e.Name != "" {
+			r.errorf(exclude, "`exclude` is for a repository of templates, and `name` for a single one; keep one of them")
+		}
+		if e.origin.starter != "" && !builtIn {
+			e.inheritFromStarter()
+		}
+		return e
+	}
+}
+
+func (r *reader) origin(v value) origin {
+	text := r.word(v)
+	if name, ok := strings.CutPrefix(text, starterScheme); ok {
+		if !isStarter(name) {
+			r.errorf(v, "there is no built-in starter named %.80q; %s", name, wayOut(name, starterNames()))
+		}
+		return origin{starter: name}
+	}
+	if text == "" {
+		return origin{}
+	}
+	ref, err := source.ParseRooted(text, r.baseDir)
+	if err != nil {
+		r.errorf(v, "%v", err)
+	}
+	r.warnOfPassword(v)
+	return origin{ref: ref}
+}
+
+var passwordInURLPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://[^/@:]*:[^/@]+@`)
+
+func (r *reader) warnOfPassword(v value) {
+	if passwordInURLPattern.MatchString(v.Value) {
+		r.warnf(v, "%s holds a password, which everyone who reads this file can see; give it to the server in another way", v.called)
+	}
+}
+
+func (r *reader) glob(v value) string {
+	_, err := path.Match(r.word(v), "")
+	r.must(v, err == nil, "a folder's name, or a pattern such as test-*")
+	return v.Value
+}
+
+var rangePattern = regexp.MustCompile(`^[<>=~^*]|\.[x*]$| `)
+
+// deprecations reads a list of versions, or a mapping from each to its notice.
+func (r *reader) deprecations(v value) (all []deprecation) {
+	read := func(v value) deprecation {
+		d := deprecation{name: r.word(v), line: v.Line}
+		if rangePattern.MatchString(d.name) {
+			var err error
+			if d.within, err = semver.NewConstraint(d.name); err != nil {
+				r.errorf(v, "%.80q is not a range of versions; write one such as \"<2.0.0\" or 1.x", d.name)
+				return d
+			}
+			d.within.IncludePrerelease = true
+		}
+		return d
+	}
+	if !v.isMapping() {
+		return listOf(r, read)(v)
+	}
+	for name, notice := range v.pairs() {
+		d := read(name)
+		d.notice = r.text(notice)
+		all = append(all, d)
+	}
+	return all
+}
+
+func (r *reader) rule(v value) (rule Rule) {
+	if !r.must(v, v.isMapping(), "a mapping of rules, such as {choices: [a, b]}, or {value: a} to fix it") {
+		return rule
+	}
+	before := len(r.findings)
+	v.called = "the parameter " + v.called
+	r.object(v, keys{
+		"type": into(&rule.Type, oneOf(r, program.TypeString, program.TypeInteger, program.TypeNumber,
+			program.TypeBoolean, program.TypeArray, program.TypeObject)),
+		"label":          into(&rule.Label, r.text),
+		"description":    into(&rule.Description, r.text),
+		"default":        into(&rule.Default, r.defaultText),
+		"secret":         into(&rule.Secret, r.flag),
+		"required":       func(v value) { rule.Required = new(r.flag(v)) },
+		"multiline":      into(&rule.Multiline, r.flag),
+		"choices":        into(&rule.Choices, someOf(r, r.word)),
+		"min":            into(&rule.Min, r.number),
+		"max":            into(&rule.Max, r.number),
+		"pattern":        into(&rule.Pattern, r.pattern),
+		"patternMessage": into(&rule.PatternMessage, r.text),
+		"order":          into(&rule.Order, r.atLeast(1)),
+		"value":          func(v value) { rule.Value = new(r.fixedValue(v)) },
+	})
+	if len(r.findings) == before {
+		r.checkRule(v, rule)
+	}
+	return rule
+}
+
+func (r *reader) defaultText(v value) *string {
+	if v.Kind == yaml.ScalarNode {
+		return new(r.text(v))
+	}
+	setting := r.fixedValue(v)
+	if setting.IsSecret() {
+		r.errorf(v, "a `default` is shown on the form, so it cannot come from outside the file; fix the parameter with `value`")
+	}
+	return &setting.Text
+}
+
+func (r *reader) pattern(v value) string {
+	if _, err := regexp.Compile(r.word(v)); err != nil {
+		r.errorf(v, "%s is not a regular expression in Go's syntax, which has no lookahead or backreference: %s",
+			v.called, strings.TrimPrefix(err.Error(), "error parsing regexp: "))
+	}
+	return v.Value
+}
+
+// checkRule refuses a rule that contradicts itself.
+func (r *reader) checkRule(v value, rule Rule) {
+	at := func(key string) value {
+		member, _ := v.member(key)
+		return member
+	}
+	hasRange := rule.Min != nil || rule.Max != nil
+	field := Field{Type: program.TypeString, Guessed: true}.under(rule)
+	if rule.Type == "" && hasRange {
+		field.Type = program.TypeNumber // only the template can say whether it must be whole
+	}
+	switch {
+	case rule.Min != nil && rule.Max != nil && *rule.Min > *rule.Max:
+		r.errorf(at("min"), "%s has a `min` above its `max`; swap them", v.called)
+		return
+	case hasRange && !field.isNumeric():
+		r.errorf(at("type"), "%s has a range, which is for the types integer and number; change the type, or use `pattern`", v.called)
+		return
+	case rule.Value != nil && rule.Default != nil:
+		r.errorf(at("default"), "%s has both `value`, which fixes it, and `default`; keep one of them", v.called)
+	case rule.Secret && rule.Default != nil:
+		r.errorf(at("default"), "%s is secret, so its `default` does not belong in this file; remove it, or use `value: {fromEnv: NAME}`", v.called)
+	case rule.PatternMessage != "" && rule.Pattern == "":
+		r.errorf(at("patternMessage"), "%s has a `patternMessage` and no `pattern`; add one", v.called)
+	}
+	obeys := func(key, what, text string) {
+		if problem := field.check(text); problem != "" {
+			r.errorf(at(key), "%s of %s breaks its own rule: %s", what, v.called, problem)
+		}
+	}
+	for _, choice := range rule.Choices {
+		obeys("choices", "the choice `"+choice+"`", choice)
+	}
+	if rule.Default != nil && *rule.Default != "" {
+		obeys("default", "the default", *rule.Default)
+	}
+	if rule.Value != nil && rule.Value.Text != "" {
+		obeys("value", "the value", rule.Value.Text)
+	}
+}

@@ -1,0 +1,39 @@
+package catalog
+
+import "slices"
+
+// Template gives the template of that name, or nil.
+func (c *Catalog) Template(name string) *Template {
+	return find(c.Templates, func(t *Template) bool { return t.Name == name })
+}
+
+// Team gives the team of that name, or nil.
+func (c *Catalog) Team(name string) *Team {
+	return find(c.Teams, func(t *Team) bool { return t.Name == name })
+}
+
+// Target gives the target of that name, or nil.
+func (c *Catalog) Target(name string) *Target {
+	return find(c.Targets, func(t *Target) bool { return t.Name == name })
+}
+
+// OfferedTo reports whether the team may order the template.
+func (t *Template) OfferedTo(team string) bool { return allows(t.Teams, team) }
+
+// RunsOn reports whether the template may be deployed to the target.
+func (t *Template) RunsOn(target string) bool { return allows(t.Targets, target) }
+
+// OfferedTo reports whether the team may deploy to the target.
+func (t *Target) OfferedTo(team string) bool { return allows(t.Teams, team) }
+
+// Wants reports whether the webhook receives the event.
+func (w *Webhook) Wants(event string) bool { return allows(w.Events, event) }
+
+func allows(only []string, name string) bool { return len(only) == 0 || slices.Contains(only, name) }
+
+func find[T any](all []*T, matches func(*T) bool) *T {
+	if i := slices.IndexFunc(all, matches); i >= 0 {
+		return all[i]
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+package catalog
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agext/levenshtein"
+)
+
+const maxListed = 20
+
+// synonyms are what people write for a key, having met it elsewhere.
+var synonyms = map[string]string{
+	"secure": "secret", "sensitive": "secret", "enum": "choices", "options": "choices", "minimum": "min", "maximum": "max",
+	"regex": "pattern", "fixed": "value", "const": "value", "config": "parameters", "params": "parameters", "url": "source",
+	"repo": "source", "displayname": "title", "title": "label", "prefix": "tagPrefix", "ttl": "lifetime",
+	"drift": "driftCheck", "groups": "group", "credentials": "env", "int": "integer", "bool": "boolean", "list": "array",
+}
+
+// nearest gives the one of names that was most likely meant, or "".
+func nearest(typed string, names []string) string {
+	lower := strings.ToLower(typed)
+	if len(lower) > 200 {
+		return ""
+	}
+	best, bestDistance := "", min(2, (len(lower)+1)/2)+1
+	for _, name := range names {
+		if name == synonyms[lower] || strings.HasSuffix(strings.ToLower(name), ":"+lower) {
+			return name
+		}
+		if distance := levenshtein.Distance(lower, strings.ToLower(name), nil); distance < bestDistance {
+			best, bestDistance = name, distance
+		}
+	}
+	return best
+}
+
+// wayOut names the near miss, or else all that would do.
+func wayOut(typed string, names []string) string {
+	if near := nearest(typed, names); near != "" {
+		return fmt.Sprintf("did you mean `%s`?", near)
+	}
+	if len(names) == 0 {
+		return "there are none"
+	}
+	return "use one of " + listed(names)
+}
+
+func listed(names []string) string {
+	if len(names) > maxListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
+	}
+	return strings.Join(names, ", ")
+}

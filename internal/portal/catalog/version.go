@@ -1,0 +1,142 @@
+package catalog
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+)
+
+const shortRevisionLength = 12
+
+var abbreviationPattern = regexp.MustCompile(`^[0-9a-f]{4,}$`)
+
+// Latest gives the newest version that is not deprecated, nor a pre-release unless there is nothing else.
+func (t *Template) Latest() (Version, bool) {
+	for _, prereleases := range []bool{false, true} {
+		for _, v := range t.Versions {
+			if number := parseSemver(v.Name); !v.Deprecated && (prereleases || number == nil || number.Prerelease() == "") {
+				return v, true
+			}
+		}
+	}
+	return Version{}, false
+}
+
+// Version finds a version by its name, with or without "v" or the tag's prefix, or by its revision or the start of that.
+func (t *Template) Version(name string) (Version, bool) {
+	if i := t.versionIndex(name); i >= 0 {
+		return t.Versions[i], true
+	}
+	return Version{}, false
+}
+
+func (t *Template) versionIndex(name string) int {
+	if i := slices.IndexFunc(t.Versions, func(v Version) bool { return v.Name == name }); i >= 0 {
+		return i
+	}
+	bare := strings.TrimPrefix(strings.TrimPrefix(name, t.tagPrefix), "v")
+	if i := slices.IndexFunc(t.Versions, func(v Version) bool { return strings.TrimPrefix(v.Name, "v") == bare }); i >= 0 {
+		return i
+	}
+	digits := strings.TrimPrefix(strings.ToLower(name), "sha256:")
+	if !abbreviationPattern.MatchString(digits) {
+		return -1
+	}
+	found := -1
+	for i, v := range t.Versions {
+		switch {
+		case !strings.HasPrefix(strings.TrimPrefix(v.Revision, "sha256:"), digits):
+		case found < 0:
+			found = i
+		case v.Revision != t.Versions[found].Revision:
+			return -1
+		}
+	}
+	return found
+}
+
+// Newer gives Latest, if that is newer than the version of the given name. A commit or digest that the
+// template no longer lists counts as older.
+func (t *Template) Newer(than string) (Version, bool) {
+	latest, ok := t.Latest()
+	if !ok {
+		return Version{}, false
+	}
+	if mine, theirs := parseSemver(latest.Name), parseSemver(than); mine != nil && theirs != nil {
+		ok = mine.GreaterThan(theirs)
+	} else if i := t.versionIndex(than); i >= 0 {
+		ok = i > slices.Index(t.Versions, latest) && t.Versions[i].Revision != latest.Revision
+	}
+	if !ok {
+		return Version{}, false
+	}
+	return latest, true
+}
+
+// parseSemver gives nil unless name has all three numbers: a tag such as v1 is usually one that moves.
+func parseSemver(name string) *semver.Version {
+	number, err := semver.StrictNewVersion(strings.TrimPrefix(name, "v"))
+	if err != nil {
+		return nil
+	}
+	return number
+}
+
+// tagVersions gives the tags that are prefix and a semantic version, newest first.
+func tagVersions(tags map[string]string, prefix string) []Version {
+	var versions []Version
+	numbers := map[string]*semver.Version{}
+	for tag, commit := range tags {
+		if name, ok := strings.CutPrefix(tag, prefix); ok {
+			if numbers[name] = parseSemver(name); numbers[name] != nil {
+				versions = append(versions, Version{Name: name, Revision: commit})
+			}
+		}
+	}
+	slices.SortFunc(versions, func(a, b Version) int {
+		return cmp.Or(numbers[b.Name].Compare(numbers[a.Name]), cmp.Compare(b.Name, a.Name))
+	})
+	return versions
+}
+
+// revisionVersion names a version after its commit or digest.
+func revisionVersion(revision string) Version {
+	return Version{Name: strings.TrimPrefix(revision, "sha256:")[:shortRevisionLength], Revision: revision}
+}
+
+// deprecation withdraws one version, or a range of them.
+type deprecation struct {
+	name   string
+	within *semver.Constraints // nil unless name is a range
+	notice string
+	line   int
+}
+
+// covers gives the indexes of the template's versions that are meant.
+func (d deprecation) covers(t *Template) (indexes []int) {
+	if d.within == nil {
+		if i := t.versionIndex(d.name); i >= 0 {
+			return []int{i}
+		}
+		return nil
+	}
+	for i, v := range t.Versions {
+		if number := parseSemver(v.Name); number != nil && d.within.Check(number) {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
+// deprecate marks a copy of the template's versions.
+func (t *Template) deprecate(deprecations []deprecation) {
+	t.Versions = slices.Clone(t.Versions)
+	for _, d := range deprecations {
+		for _, i := range d.covers(t) {
+			t.Versions[i].Deprecated, t.Versions[i].Notice = true, cmp.Or(t.Versions[i].Notice, d.notice)
+		}
+	}
+}
