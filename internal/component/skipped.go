@@ -12,6 +12,10 @@ import (
 // findSkipped lists the instance's dependencies that a real update did not create, by --target or after a failure.
 func (in *instance) findSkipped(ctx context.Context) error {
 	if in.request.DryRun {
+		// Asking registers the engine's own provider, which an update plan must have too.
+		if len(in.dependencies) > 0 {
+			_, _ = in.getResource(ctx, in.dependencies[0])
+		}
 		return nil
 	}
 	for _, urn := range in.dependencies {

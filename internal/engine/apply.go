@@ -100,12 +100,9 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 	if d.previewOnly() {
 		d.result.Outputs = plannedOutputs(done.events, d.spec.Options.ShowSecrets)
 	}
-	if err != nil {
-		if beyond := d.beyond(); beyond != nil && result.IsBail(err) {
-			return done, beyond
-		}
-	}
-	switch {
+	switch beyond := d.beyond(); {
+	case result.IsBail(err) && beyond != nil:
+		return done, beyond
 	case result.IsBail(err) && how.dryRun:
 		return done, reportedError{"preview"}
 	case result.IsBail(err):
@@ -113,7 +110,7 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 	case err == nil && d.spec.Options.ExpectNoChanges && engine.HasChanges(changes):
 		return done, errors.New("there are changes, and --expect-no-changes was given")
 	case err == nil && done.plan != nil:
-		d.result.Plan, err = encodePlan(done.plan)
+		d.result.Plan, err = plan{done.plan, done.unpreviewed}.encode()
 	}
 	return done, err
 }
@@ -122,10 +119,13 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 func (d *deployment) update(ctx context.Context, how pass, done *passed) (state.Update, error) {
 	operation, err := d.operation(ctx)
 	if err == nil && how.planned {
-		operation.Opts.Engine.Plan, err = d.givenPlan()
+		var given plan
+		if given, err = d.givenPlan(); how.dryRun || !given.isPartial() {
+			operation.Opts.Engine.Plan = given.Plan
+		}
 	}
 	update := state.Update{UpdateOperation: operation, Kind: d.kind(), DryRun: how.dryRun}
-	if d.describes() || how.rehearsal {
+	if d.describes() || d.makesPlan() || how.rehearsal {
 		done.describer = d.newDescriber(how.dryRun)
 	}
 	update.Observe = func(event engine.Event) {
@@ -144,7 +144,7 @@ func (d *deployment) update(ctx context.Context, how pass, done *passed) (state.
 		}
 	}
 	if d.makesPlan() {
-		update.Opts.Engine.GeneratePlan, update.TakePlan = true, func(plan *deploy.Plan) { done.plan = plan }
+		update.Opts.Engine.GeneratePlan, update.TakePlan = true, func(made *deploy.Plan) { done.plan = made }
 	}
 	return update, err
 }

@@ -37,7 +37,7 @@ func (e beyondError) Error() string {
 	}
 	text += ": it would " + strings.Join(e.excesses[:min(len(e.excesses), mostNamed)], ", ")
 	if more := len(e.excesses) - mostNamed; more > 0 {
-		text += fmt.Sprintf(" and remove %d more", more)
+		text += fmt.Sprintf(" and change %d more", more)
 	}
 	return text
 }
@@ -48,6 +48,7 @@ type guard struct {
 	kept map[resource.URN]bool
 	// allowed are URNs as results give them, with secrets hidden.
 	allowed map[string]bool
+	plan    plan
 
 	mu      sync.Mutex
 	refused []string
@@ -71,7 +72,9 @@ func (g *guard) refuse(action string, urn resource.URN) error {
 // check comes before each step on a self-managed backend.
 func (g *guard) check(step deploy.Step) error {
 	action := actionOf(step.Op(), step.Old() != nil && step.Old().Delete)
-	if (run.Step{Action: action}).Removes() && isReal(step.URN(), step.Res().Custom) && !g.allows(step.URN()) {
+	switch removes := (run.Step{Action: action}).Removes(); {
+	case action == "" || !isReal(step.URN(), step.Res().Custom):
+	case removes && !g.allows(step.URN()), !removes && g.plan.isPartial() && !g.plan.admits(step):
 		return g.refuse(action, step.URN())
 	}
 	return nil
@@ -102,10 +105,11 @@ func (d *deployment) checkBounds(ctx context.Context) error {
 	if d.spec.Bounds == nil || d.previewOnly() || d.spec.Operation == run.Refresh {
 		return nil
 	}
-	if _, err := d.givenPlan(); err != nil {
+	given, err := d.givenPlan()
+	if err != nil {
 		return err
 	}
-	g := &guard{kept: map[resource.URN]bool{}, allowed: map[string]bool{}}
+	g := &guard{plan: given, kept: map[resource.URN]bool{}, allowed: map[string]bool{}}
 	for _, urn := range d.spec.Bounds.Removals {
 		g.allowed[urn] = true
 	}
@@ -114,7 +118,7 @@ func (d *deployment) checkBounds(ctx context.Context) error {
 			g.kept[state.URN] = true
 		}
 	}
-	if len(g.kept) > 0 || (d.hasPlan() && len(d.stored.Resources) > 0) {
+	if len(g.kept) > 0 || given.isPartial() || (d.hasPlan() && len(d.stored.Resources) > 0) {
 		if err := d.rehearse(ctx, g); err != nil {
 			return err
 		}

@@ -107,12 +107,16 @@ type describer struct {
 	steps   []run.Step
 	index   map[resource.URN]int
 	real    map[resource.URN]bool
+	// unsure holds the components with unknown inputs, and unpreviewed the scopes of the sub-programs among them.
+	unsure      map[resource.URN]bool
+	unpreviewed []resource.URN
 }
 
 func (d *deployment) newDescriber(dryRun bool) *describer {
 	return &describer{
 		dryRun: dryRun, refresh: d.spec.Operation == run.Refresh,
-		parents: familyOf(d.stored), emptied: map[resource.URN]bool{}, index: map[resource.URN]int{}, real: map[resource.URN]bool{},
+		parents: familyOf(d.stored), index: map[resource.URN]int{},
+		emptied: map[resource.URN]bool{}, real: map[resource.URN]bool{}, unsure: map[resource.URN]bool{},
 	}
 }
 
@@ -122,6 +126,9 @@ func (d *describer) see(kind run.EventKind, step engine.StepEventMetadata) (run.
 		return run.Event{}, false
 	}
 	d.parents[step.URN] = step.Res.Parent
+	if d.dryRun && kind == run.StepStarted && step.New != nil && !step.New.Custom {
+		d.noteUnknowns(step)
+	}
 	action := d.action(step)
 	switch {
 	case !isDeclared(step.URN):
@@ -144,6 +151,21 @@ func (d *describer) see(kind run.EventKind, step engine.StepEventMetadata) (run.
 		action = run.ActionReplace
 	}
 	return run.Event{Kind: kind, URN: described.URN, Type: described.Type, Name: described.Name, Step: action, Planned: d.dryRun}, true
+}
+
+// noteUnknowns finds the sub-programs that a preview cannot run. Each has its step before its scope does.
+func (d *describer) noteUnknowns(step engine.StepEventMetadata) {
+	if outer := step.New.Parent; component.IsScope(step.URN) && d.unsure[outer] {
+		d.unpreviewed = append(d.unpreviewed, step.URN)
+		if i, changed := d.index[outer]; changed {
+			d.steps[i].Unpreviewed = true
+		}
+		return
+	}
+	step.LockState()
+	defer step.UnlockState()
+	inputs, _ := propertiesOf(step.New)
+	d.unsure[step.URN] = inputs.HasComputed()
 }
 
 func (d *describer) action(step engine.StepEventMetadata) string {

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulumi/pulumi/pkg/v3/display"
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 
 	"github.com/stackyard-dev/stackyard/internal/run"
@@ -18,31 +20,57 @@ func (d *deployment) makesPlan() bool {
 	return d.spec.Server != nil && d.spec.Server.MakePlan && d.previewOnly() && d.deploysProgram()
 }
 
-// encodePlan uses no key, since a stack that is yet to be created has none that lasts.
-func encodePlan(plan *deploy.Plan) (json.RawMessage, error) {
-	serialized, err := stack.SerializePlan(plan, config.NopEncrypter, true)
+// plan is Pulumi's update plan, and what it leaves open.
+type plan struct {
+	*deploy.Plan
+	// unpreviewed are the scopes of the sub-programs that the preview could not run.
+	unpreviewed []resource.URN
+}
+
+// storedPlan is still a plan that Pulumi can read.
+type storedPlan struct {
+	apitype.DeploymentPlanV1
+	Unpreviewed []resource.URN `json:"unpreviewed,omitempty"`
+}
+
+// encode uses no key, since a stack that is yet to be created has none that lasts.
+func (p plan) encode() (json.RawMessage, error) {
+	serialized, err := stack.SerializePlan(p.Plan, config.NopEncrypter, true)
 	if err != nil {
 		return nil, fmt.Errorf("writing the plan: %w", err)
 	}
 	// The engine never reads this back.
 	serialized.Config = nil
-	return json.Marshal(serialized)
+	return json.Marshal(storedPlan{serialized, p.unpreviewed})
 }
 
-// givenPlan is nil if there is none. Each run of the engine needs a copy, which it uses up.
-func (d *deployment) givenPlan() (*deploy.Plan, error) {
+// givenPlan is empty if there is none. Each run of the engine needs a copy, which it uses up.
+func (d *deployment) givenPlan() (given plan, err error) {
 	if !d.hasPlan() {
-		return nil, nil
+		return given, nil
 	}
-	var serialized apitype.DeploymentPlanV1
-	if err := json.Unmarshal(d.spec.Bounds.Plan, &serialized); err != nil {
-		return nil, fmt.Errorf("the plan is damaged, so preview again: %w", err)
+	var stored storedPlan
+	if err = json.Unmarshal(d.spec.Bounds.Plan, &stored); err == nil {
+		given.Plan, err = stack.DeserializePlan(stored.DeploymentPlanV1, config.NopDecrypter)
 	}
-	plan, err := stack.DeserializePlan(serialized, config.NopDecrypter)
 	if err != nil {
-		return nil, fmt.Errorf("the plan is damaged, so preview again: %w", err)
+		return given, fmt.Errorf("the plan is damaged, so preview again: %w", err)
 	}
-	return plan, nil
+	given.unpreviewed = stored.Unpreviewed
+	return given, nil
+}
+
+// isPartial means that the engine can hold only a preview to the plan. An update would run the sub-programs that it lacks.
+func (p plan) isPartial() bool { return len(p.unpreviewed) > 0 }
+
+// admits stands in for the engine's check of a step, in an update with a partial plan.
+func (p plan) admits(step deploy.Step) bool {
+	inside := func(scope resource.URN) bool {
+		return strings.HasPrefix(string(step.URN().QualifiedType()), string(scope.QualifiedType())+resource.URNTypeDelimiter)
+	}
+	planned := p.ResourcePlans[step.URN()]
+	return slices.ContainsFunc(p.unpreviewed, inside) ||
+		(planned != nil && slices.ContainsFunc(planned.Ops, func(op display.StepOp) bool { return deploy.ConstrainedTo(step.Op(), op) }))
 }
 
 func (d *deployment) hasPlan() bool {
@@ -52,11 +80,11 @@ func (d *deployment) hasPlan() bool {
 
 // spareReplacement lets an update do less than its plan. A preview that cannot know a value plans a replacement;
 // if the value turns out the same, the engine would fail at its end for want of the replacement's other steps.
-func spareReplacement(plan *deploy.Plan, step deploy.Step) {
-	if plan == nil || (step.Op() != deploy.OpSame && step.Op() != deploy.OpUpdate) {
+func spareReplacement(inUse *deploy.Plan, step deploy.Step) {
+	if inUse == nil || (step.Op() != deploy.OpSame && step.Op() != deploy.OpUpdate) {
 		return
 	}
-	if planned := plan.ResourcePlans[step.URN()]; planned != nil && len(planned.Ops) == 2 && planned.Ops[0] == deploy.OpReplace {
+	if planned := inUse.ResourcePlans[step.URN()]; planned != nil && len(planned.Ops) == 2 && planned.Ops[0] == deploy.OpReplace {
 		planned.Ops = nil
 	}
 }

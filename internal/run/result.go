@@ -99,6 +99,9 @@ type Step struct {
 	Resource
 	Action string `json:"action"`
 	Diffs  []Diff `json:"diffs,omitempty"`
+	// Unpreviewed marks a sub-program whose config is not known until the update, so that the preview has none of
+	// the changes inside it. Bounds let the update create and change resources there, but not remove any.
+	Unpreviewed bool `json:"unpreviewed,omitempty"`
 }
 
 // Removes reports whether the step loses what the resource holds.

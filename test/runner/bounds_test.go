@@ -1,6 +1,7 @@
 package runner_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -93,7 +94,7 @@ func TestAPlanPassesBetweenRunnersAndBindsTheUpdate(t *testing.T) {
 	text: {type: string, default: one}
 resources:
 	named: {type: probe:index:Thing, properties: {autoName: true, value: "${password}"}}
-	shop: {type: stackyard:index:Program, properties: {source: ./site, config: {text: "${named.late}"}}}
+	shop: {type: stackyard:index:Program, properties: {source: ./site, config: {text: "${password}"}}, options: {dependsOn: ["${named}"]}}
 	note: {type: stackyard:index:File, properties: {path: note.txt, content: "${text}"}}
 outputs:
 	digest: ${shop.outputs.digest}
@@ -143,4 +144,45 @@ resources:
 	planned := s.plan("text=two")
 	require.ElementsMatch(t, []string{"replace thing", "replace data"}, planned.steps())
 	assert.Equal(t, []string{"replace thing"}, s.do(s.within(planned.bounds(), run.Up, "text=two")).steps())
+}
+
+func TestAPlanLeavesRoomForASubProgramThatCouldNotBePreviewed(t *testing.T) {
+	t.Parallel()
+	onEachBackend(t, testkit.Merge(program(`config:
+	name: {type: string}
+	text: {type: string, default: one}
+resources:
+	thing: {type: probe:index:Thing, properties: {value: "${name}"}}
+	shop: {type: stackyard:index:Program, properties: {source: ./site, config: {text: "${thing.late}"}}}
+	note: {type: stackyard:index:File, properties: {path: note.txt, content: "${text}"}}`),
+		testkit.Files{"site/Pulumi.yaml": strings.Replace(site["site/Pulumi.yaml"], "page.txt", `"${text}.txt"`, 1)},
+	), func(t *testing.T, s *server) {
+		planned := s.plan("name=a")
+		assert.ElementsMatch(t, []string{"create thing", "create shop", "create note"}, planned.steps())
+		assert.True(t, planned.step(t, "shop").Unpreviewed)
+		s.try(s.within(planned.bounds(), run.Up, "name=a", "text=two")).requireFailure(t, run.Setup, beyond, "note")
+		s.do(s.within(planned.bounds(), run.Up, "name=a"))
+		before := testkit.Files{"a.txt": "a", "note.txt": "one"}
+		assert.Equal(t, before, s.Deployed("app/dev"))
+
+		s.try(s.within(s.plan("name=b").bounds(), run.Up, "name=b")).requireFailure(t, run.Running, beyond, "it would replace page")
+		assert.Equal(t, before, s.Deployed("app/dev"))
+		// What it depends on is known by now.
+		planned = s.plan("name=b")
+		assert.Equal(t, []string{"replace page"}, planned.steps())
+		s.do(s.within(planned.bounds(), run.Up, "name=b"))
+	})
+}
+
+func TestAPartialPlanStillBindsTheRest(t *testing.T) {
+	t.Parallel()
+	files := testkit.Merge(site, scripted("cat body.yaml; echo >> ../runs; test $(wc -l < ../runs) -lt 3 || cat extra.yaml"))
+	files["body.yaml"] = `resources:
+  thing: {type: probe:index:Thing}
+  shop: {type: stackyard:index:Program, properties: {source: ./site, config: {text: "${thing.late}"}}}
+`
+	files["extra.yaml"] = "  extra: {type: stackyard:index:File, properties: {path: extra.txt, content: one}}\n"
+	s := newServer(t, files)
+	s.try(s.within(s.plan().bounds(), run.Up)).requireFailure(t, run.Running, beyond, "it would create extra")
+	assert.NotContains(t, s.Deployed("app/dev"), "extra.txt")
 }
