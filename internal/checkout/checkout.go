@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/source"
@@ -36,6 +37,8 @@ type Request struct {
 	Project string
 	// DefaultProject names a program that has no name of its own. When empty, the source's name does.
 	DefaultProject string
+	// Holds keeps a fetched tree from being pruned. When nil, it is safe for cache.LeaseTime.
+	Holds *cache.Holds
 }
 
 // ProgramError is the failure of a source that was fetched, but holds no program that can be read.
@@ -58,7 +61,7 @@ func Open(ctx context.Context, dir home.Dir, request Request) (*Checkout, error)
 	if err != nil {
 		return nil, err
 	}
-	store := source.Store{Dir: dir.Sources(), Limits: limits}
+	store := source.Store{Dir: dir.Sources(), Limits: limits, Holds: request.Holds}
 	tree, err := store.Fetch(ctx, request.Ref, request.Revision)
 	if err != nil {
 		return nil, err

@@ -91,7 +91,7 @@ A SOURCE is one of:
 		upCommand(), previewCommand(), refreshCommand(), destroyCommand(),
 		outputsCommand(), lsCommand(), unlockCommand(), inspectCommand(), versionCommand(),
 		operatorCommand(), installCommand(),
-		sdkCommand(), pluginCommand(), packCommand(),
+		sdkCommand(), pluginCommand(), packCommand(), cacheCommand(),
 		runnerCommand(), stageCommand(), copySelfCommand(),
 	)
 	return root

@@ -11,8 +11,10 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/checkout"
 	"github.com/stackyard-dev/stackyard/internal/home"
+	"github.com/stackyard-dev/stackyard/internal/language"
 	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
@@ -24,6 +26,10 @@ type Resolver struct {
 	// Root gives the program at the top, which the first relative source starts from.
 	Root   func() (*checkout.Checkout, error)
 	Ledger Ledger
+	// Holds keeps fetched trees and work folders from being pruned.
+	Holds *cache.Holds
+	// Launchers are told what each work folder was rendered from.
+	Launchers *language.Launchers
 	// Reserve, if set, is called before anything is rendered into a stack's work folder.
 	Reserve func() error
 
@@ -130,7 +136,7 @@ func (r *Resolver) Peek(ctx context.Context, text, baseDir string) (*checkout.Ch
 func (r *Resolver) fetch(ctx context.Context, ref source.Ref) (*checkout.Checkout, error) {
 	return r.opened.get(ref.String(), func() (opened *checkout.Checkout, err error) {
 		open := func(revision string) (string, error) {
-			if opened, err = checkout.Open(ctx, r.Home, checkout.Request{Ref: ref, Revision: revision}); err != nil {
+			if opened, err = checkout.Open(ctx, r.Home, checkout.Request{Ref: ref, Revision: revision, Holds: r.Holds}); err != nil {
 				return "", err
 			}
 			return opened.Tree.Revision, nil
@@ -153,7 +159,7 @@ func (r *Resolver) place(ctx context.Context, line lineage, project, stack strin
 				return struct{}{}, nil
 			}
 			name := fmt.Sprintf("%s-%.6x", program.Program.Name(), sha256.Sum256([]byte(key)))
-			return struct{}{}, r.render(ctx, program, filepath.Join(r.Home.Work(project, stack), "programs", name))
+			return struct{}{}, r.Render(ctx, program, project, stack, filepath.Join("programs", name))
 		})
 		if err != nil {
 			return err
@@ -162,16 +168,27 @@ func (r *Resolver) place(ctx context.Context, line lineage, project, stack strin
 	return nil
 }
 
-func (r *Resolver) render(ctx context.Context, program *checkout.Checkout, workDir string) error {
+// Render gives a program that does not run in place the folder of that name among a stack's work folders.
+func (r *Resolver) Render(ctx context.Context, program *checkout.Checkout, project, stack, name string) error {
+	if program.InPlace() {
+		return nil
+	}
+	if err := r.Holds.Hold(r.Home.Work(project, stack)); err != nil {
+		return err
+	}
 	if r.Reserve != nil {
 		if err := r.Reserve(); err != nil {
 			return err
 		}
 	}
-	release, err := home.Lock(ctx, workDir, nil)
+	workDir := filepath.Join(r.Home.Work(project, stack), name)
+	release, err := home.Lock(ctx, workDir+".render", nil)
 	if err != nil {
 		return err
 	}
 	defer release()
+	r.Launchers.AddCopy(language.Copy{
+		Dir: workDir, Source: program.Tree.Root, Revision: program.Tree.Revision, OfFolder: program.Ref.Kind == source.Folder,
+	})
 	return program.Place(workDir)
 }

@@ -80,6 +80,9 @@ func (s *session) run(ctx context.Context) (err error) {
 	if s.maxRunTime, err = maxRunTime(); err != nil {
 		return err
 	}
+	if err := s.boundCache(ctx); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, s.maxRunTime, fmt.Errorf(
 		"the run was stopped after %s: raise STACKYARD_MAX_RUN_TIME to allow more", s.maxRunTime))
 	defer cancel()

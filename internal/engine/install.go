@@ -19,20 +19,32 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/language"
 )
 
+// rootFolder is the work folder of a stack's own program.
+const rootFolder = "root"
+
 func (d *deployment) workDir() string {
-	return filepath.Join(d.home.Work(d.stack.Name.Project, d.stack.Name.Stack), "root")
+	return filepath.Join(d.home.Work(d.stack.Name.Project, d.stack.Name.Stack), rootFolder)
 }
 
 func (d *deployment) setUpHosts(ctx context.Context, ledger component.Ledger) {
-	launchers := language.NewLaunchers(d.home)
+	launchers := language.NewLaunchers(d.home, &d.holds)
 	launchers.SkipInstall = d.spec.Server != nil && d.spec.Server.SkipInstall
-	resolver := &component.Resolver{Home: d.home, Ledger: ledger, Root: d.root, Reserve: sync.OnceValue(func() error {
+	launchers.Unattended, launchers.Given = d.spec.Server != nil, d.spec.Dependencies
+	d.atClose(func() error {
+		d.result.Dependencies = launchers.Dependencies()
+		return launchers.Close()
+	})
+	if d.checkout != nil && d.runsProgram() {
+		launchers.Warm(d.checkout.Program.Runtime())
+	}
+	resolver := &component.Resolver{Home: d.home, Ledger: ledger, Root: d.root, Holds: &d.holds, Launchers: launchers}
+	resolver.Reserve = sync.OnceValue(func() error {
 		release, err := home.Lock(ctx, d.workDir(), func() { d.notef("Waiting for another run of %s on this machine", d.stack.Name) })
 		if err == nil {
 			d.atClose(func() error { release(); return nil })
 		}
 		return err
-	})}
+	})
 	d.hosts = hostSetup{Home: d.home, Stack: d.stack.Name, Setup: component.Setup{
 		Resolver: resolver, Launchers: launchers, Registry: d.backend.Registry(), Embedded: true,
 	}}
@@ -64,12 +76,8 @@ func (d *deployment) install(ctx context.Context) error {
 	if !d.needsFiles() {
 		return nil
 	}
-	if !d.checkout.InPlace() {
-		if err := d.hosts.Resolver.Reserve(); err != nil {
-			return err
-		}
-	}
-	if err := d.checkout.Place(d.workDir()); err != nil || !d.runsProgram() {
+	name := d.stack.Name
+	if err := d.hosts.Resolver.Render(ctx, d.checkout, name.Project, name.Stack, rootFolder); err != nil || !d.runsProgram() {
 		return err
 	}
 	project := d.checkout.Program.Project

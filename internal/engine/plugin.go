@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/checkout"
 	"github.com/stackyard-dev/stackyard/internal/component"
 	"github.com/stackyard-dev/stackyard/internal/home"
@@ -32,6 +33,7 @@ const engineCheckInterval = 30 * time.Second
 type pluginProcess struct {
 	home   home.Dir
 	engine pulumirpc.EngineClient
+	holds  cache.Holds
 
 	mu sync.Mutex
 	// host is made for the first sub-program. A stack of Files needs none.
@@ -74,7 +76,7 @@ func ServePlugin(ctx context.Context, engineAddress string, out io.Writer) error
 	if p.host == nil {
 		return nil
 	}
-	return p.host.Close()
+	return errors.Join(p.host.Close(), p.host.setup.Launchers.Close(), p.holds.Finish(context.WithoutCancel(ctx), dir))
 }
 
 func (p *pluginProcess) cancel() {
@@ -98,12 +100,13 @@ func (p *pluginProcess) programs() (*component.Runner, error) {
 		return nil, err
 	}
 	sink, status := &component.LogSink{Engine: p.engine}, &component.LogSink{Engine: p.engine, Ephemeral: true}
+	launchers := language.NewLaunchers(p.home, &p.holds)
 	resolver := &component.Resolver{
-		Home: p.home, Ledger: component.ParentLedger(p.home),
+		Home: p.home, Ledger: component.ParentLedger(p.home), Holds: &p.holds, Launchers: launchers,
 		Root: func() (*checkout.Checkout, error) { return root, nil },
 	}
 	setup := hostSetup{Home: p.home, Setup: component.Setup{
-		Resolver: resolver, Launchers: language.NewLaunchers(p.home), Registry: unauthenticatedregistry.New(sink, env.Global()),
+		Resolver: resolver, Launchers: launchers, Registry: unauthenticatedregistry.New(sink, env.Global()),
 	}}
 	if p.host, err = setup.newHost(ctx, sink, status, nil); err != nil {
 		return nil, err

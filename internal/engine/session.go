@@ -10,6 +10,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 
+	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/checkout"
 	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/program"
@@ -25,6 +26,8 @@ type session struct {
 	sink       diag.Sink
 	home       home.Dir
 	maxRunTime time.Duration
+	// holds are the entries of the cache that the operation uses.
+	holds cache.Holds
 
 	// checkout is nil when the operation works from state alone.
 	checkout *checkout.Checkout
@@ -150,6 +153,7 @@ func (s *session) openSource(ctx context.Context, name state.Name) (source.Ref, 
 	}
 	opened, err := checkout.Open(ctx, s.home, checkout.Request{
 		Ref: ref, Revision: given.Revision, Project: s.spec.Project, DefaultProject: cmp.Or(name.Project, s.spec.DefaultProject),
+		Holds: &s.holds,
 	})
 	if given.Optional && err != nil {
 		s.warnf("going on without the project in the working directory, and any backend that it names: %v", err)

@@ -34,17 +34,26 @@ func (d Dir) Keys() string { return d.join("keys") }
 // Files is where File resources live.
 func (d Dir) Files() string { return d.join("files") }
 
+// Dependencies holds the versions that programs with no lock file were given. They cannot be found again, so it is no cache.
+func (d Dir) Dependencies() string { return d.join("dependencies") }
+
+// Cache holds all that can be fetched or built again.
+func (d Dir) Cache() string { return d.join("cache") }
+
 // Sources holds fetched trees by revision.
 func (d Dir) Sources() string { return d.join("cache", "sources") }
 
-// Builds holds virtual environments, Go binaries and records of installs.
+// Builds holds node_modules, virtual environments, Go binaries and records of installs.
 func (d Dir) Builds() string { return d.join("cache", "builds") }
 
 // Ledgers holds what the plugin processes of each running Pulumi CLI share.
 func (d Dir) Ledgers() string { return d.join("cache", "ledgers") }
 
+// Works holds a folder for each project, and in that the Work of each of its stacks.
+func (d Dir) Works() string { return d.join("cache", "work") }
+
 // Work is where a stack's templates and fetched sources are rendered.
-func (d Dir) Work(project, stack string) string { return d.join("cache", "work", project, stack) }
+func (d Dir) Work(project, stack string) string { return filepath.Join(d.Works(), project, stack) }
 
 func (d Dir) join(parts ...string) string {
 	return filepath.Join(append([]string{string(d)}, parts...)...)
@@ -52,5 +61,5 @@ func (d Dir) join(parts ...string) string {
 
 // Caches reports whether path lies inside the cache.
 func (d Dir) Caches(path string) bool {
-	return strings.HasPrefix(path, d.join("cache")+string(filepath.Separator))
+	return strings.HasPrefix(path, d.Cache()+string(filepath.Separator))
 }

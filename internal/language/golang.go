@@ -14,15 +14,17 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
 )
+
+const goBinary = "program"
 
 type goProgram struct {
 	job
 	binary string
 	// settings are empty for a prebuilt binary.
 	settings struct{ GOMOD, GOMODCACHE, GOWORK string }
+	tool     string
 }
 
 func installGo(ctx context.Context, j job) (installed, error) {
@@ -31,7 +33,7 @@ func installGo(ctx context.Context, j job) (installed, error) {
 	if err := errors.Join(binaryErr, targetErr); err != nil {
 		return nil, err
 	}
-	p := &goProgram{job: j, binary: filepath.Join(j.scratch, "program")}
+	p := &goProgram{job: j, binary: filepath.Join(j.scratch, goBinary)}
 	switch {
 	case binary != "" && target != "":
 		return nil, errors.New("the runtime options binary and buildTarget exclude each other: remove one")
@@ -42,7 +44,7 @@ func installGo(ctx context.Context, j job) (installed, error) {
 	case target != "":
 		p.binary = filepath.Join(j.ProgramDirectory(), target)
 	}
-	return p, p.build(ctx)
+	return p, p.compile(ctx, target == "")
 }
 
 func (p *goProgram) findPrebuilt(name string) error {
@@ -55,79 +57,107 @@ func (p *goProgram) findPrebuilt(name string) error {
 	return fmt.Errorf("the runtime option binary names %s, which is not an executable in the project or on PATH: build it first", name)
 }
 
-func (p *goProgram) build(ctx context.Context) error {
-	tool, err := findTool("go")
+// buildSettings are those of the go command that decide what a binary holds.
+var buildSettings = []string{
+	"GOVERSION", "GOOS", "GOARCH", "GOAMD64", "GOARM", "GOARM64", "GOFLAGS", "GOEXPERIMENT", "GOFIPS140",
+	"CGO_ENABLED", "CC", "CGO_CFLAGS", "CGO_CPPFLAGS", "CGO_CXXFLAGS", "CGO_LDFLAGS",
+}
+
+// readSettings returns the values of buildSettings.
+func (p *goProgram) readSettings(ctx context.Context) (values []string, err error) {
+	if p.tool, err = findTool("go"); err != nil {
+		return nil, err
+	}
+	output, err := p.ask(ctx, p.tool, append([]string{"env", "-json", "GOMOD", "GOMODCACHE", "GOWORK"}, buildSettings...)...)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	query := exec.CommandContext(ctx, tool, "env", "-json", "GOMOD", "GOMODCACHE", "GOWORK")
-	query.Dir = p.ProgramDirectory()
-	output, err := query.Output()
-	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
-		return fmt.Errorf("go env failed: %s", exit.Stderr)
-	}
-	if err := errors.Join(err, json.Unmarshal(output, &p.settings)); err != nil {
-		return err
+	var all map[string]string
+	if err := errors.Join(json.Unmarshal([]byte(output), &p.settings), json.Unmarshal([]byte(output), &all)); err != nil {
+		return nil, err
 	}
 	if !slices.Contains(p.ancestors(), filepath.Dir(p.settings.GOMOD)) && !exists(p.ProgramDirectory(), "go.mod") {
-		return fmt.Errorf("%s has no go.mod: run `go mod init` there", p.ProgramDirectory())
+		return nil, fmt.Errorf("%s has no go.mod: run `go mod init` there", p.ProgramDirectory())
 	}
-	flags, err := p.moduleFlags()
+	for _, name := range buildSettings {
+		values = append(values, all[name])
+	}
+	return values, nil
+}
+
+// compile builds the program. With mayShare, the binary need not be at a path of the program's choice.
+func (p *goProgram) compile(ctx context.Context, mayShare bool) error {
+	settings, err := p.readSettings(ctx)
 	if err != nil {
 		return err
 	}
-	if !exists(p.binary) {
-		p.announce("Building with go")
+	if p.settings.GOWORK != "" && p.settings.GOWORK != "off" {
+		return p.goBuild(ctx, p.binary, "")
 	}
-	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", p.binary}, flags, []string{"."})
-	return p.execute(ctx, "go build", exec.Command(tool, args...))
-}
-
-// moduleFlags let a module with no go.sum, or with generated SDKs, build without an edit to its go.mod:
-// the go command completes a copy instead, which is kept until the original changes.
-func (p *goProgram) moduleFlags() ([]string, error) {
-	dir, sdks := filepath.Dir(p.settings.GOMOD), generatedSDKs(p.RootDirectory())
-	inWorkspace := p.settings.GOWORK != "" && p.settings.GOWORK != "off"
-	if inWorkspace || exists(dir, "vendor") || (exists(dir, "go.sum") && len(sdks) == 0) {
-		return nil, nil
+	m, err := readGoModule(p.settings.GOMOD, generatedSDKs(p.RootDirectory()))
+	if err != nil {
+		return err
 	}
-	copied := filepath.Join(p.scratch, "go.mod")
-	flags := []string{"-mod=mod", "-modfile=" + copied}
-	inputs := func() string { return digestFiles(append(inDir(dir, "go.mod", "go.sum"), sdkMarks(sdks)...)...) }
-	done := receipt(filepath.Join(p.scratch, "receipt"))
-	if done.covers(inputs()) {
-		return flags, nil
+	isComplete := exists(m.dir, "vendor") || (exists(m.dir, "go.sum") && len(m.sdks) == 0)
+	if mayShare && !slices.ContainsFunc(m.folders(), func(dir string) bool { return !p.copy.holds(dir) }) {
+		if sources, err := m.digestSources(); err == nil {
+			main, _ := filepath.Rel(m.dir, p.ProgramDirectory())
+			return p.buildShared(ctx, m, isComplete, append(settings, sources, main))
+		}
 	}
-	return flags, done.record(inputs, func() error {
-		content, err := linkModules(p.settings.GOMOD, sdks)
-		if err != nil {
+	switch {
+	case isComplete:
+		return p.goBuild(ctx, p.binary, "")
+	case p.isManaged():
+		return p.pinned(ctx, Go, m.requirements(), func(pin string) (string, error) { return p.buildCompleting(ctx, m, p.binary, p.scratch, pin) })
+	}
+	// The completed copy is kept until the original changes.
+	inputs := func() string { return digestFiles(append(inDir(m.dir, "go.mod", "go.sum"), sdkMarks(m.sdks)...)...) }
+	if done := receipt(filepath.Join(p.scratch, "receipt")); !done.covers(inputs()) {
+		if err := done.record(inputs, func() error { return m.complete(p.scratch, "") }); err != nil {
 			return err
 		}
-		sums, _ := os.ReadFile(filepath.Join(dir, "go.sum"))
-		return errors.Join(os.WriteFile(copied, content, 0o600), os.WriteFile(filepath.Join(p.scratch, "go.sum"), sums, 0o600))
-	})
+	}
+	return p.goBuild(ctx, p.binary, p.scratch)
 }
 
-// linkModules returns a go.mod in which each of the folders replaces the module that it holds.
-func linkModules(goMod string, folders []string) ([]byte, error) {
-	content, err := os.ReadFile(goMod)
-	if err != nil {
-		return nil, err
+func (p *goProgram) buildShared(ctx context.Context, m goModule, isComplete bool, inputs []string) error {
+	ownLock := ""
+	if isComplete {
+		ownLock = needsNoPin
 	}
-	file, err := modfile.Parse(goMod, content, nil)
-	if err != nil {
-		return nil, err
-	}
-	for _, folder := range folders {
-		linked, err := os.ReadFile(filepath.Join(folder, "go.mod"))
-		if err != nil {
-			return nil, err
+	dir, err := p.buildLocked(ctx, recipe{tool: Go, inputs: inputs, fill: func(dir, pin string) (string, error) {
+		if isComplete {
+			return pin, p.goBuild(ctx, filepath.Join(dir, goBinary), "")
 		}
-		if err := file.AddReplace(modfile.ModulePath(linked), "", folder, ""); err != nil {
-			return nil, err
-		}
+		return p.buildCompleting(ctx, m, filepath.Join(dir, goBinary), dir, pin)
+	}}, m.requirements(), ownLock)
+	p.binary = filepath.Join(dir, goBinary)
+	return err
+}
+
+// buildCompleting builds a module with no go.sum, or with generated SDKs, without an edit to its go.mod:
+// the go command completes a copy in dir instead, which is returned as a pin.
+func (p *goProgram) buildCompleting(ctx context.Context, m goModule, binary, dir, pin string) (string, error) {
+	if err := m.complete(dir, pin); err != nil {
+		return "", err
 	}
-	return file.Format()
+	if err := p.goBuild(ctx, binary, dir); err != nil {
+		return "", err
+	}
+	return readGoPin(dir)
+}
+
+// goBuild uses the go.mod in copyDir, unless that is "".
+func (p *goProgram) goBuild(ctx context.Context, binary, copyDir string) error {
+	if !exists(binary) {
+		p.announce("Building with go")
+	}
+	args := []string{"build", "-buildvcs=false", "-o", binary}
+	if copyDir != "" {
+		args = append(args, "-mod=mod", "-modfile="+filepath.Join(copyDir, "go.mod"))
+	}
+	return p.execute(ctx, "go build", exec.Command(p.tool, append(args, ".")...))
 }
 
 func (p *goProgram) program(_ context.Context, run plugin.RunInfo, engineAddress string) (*exec.Cmd, error) {

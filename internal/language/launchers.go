@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
+	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/home"
 )
 
@@ -36,12 +38,16 @@ const OwnPackage = "stackyard"
 
 // installed is a program, plugin or policy pack that is ready to start.
 type installed interface {
-	// program is the command that runs it as a Pulumi program.
-	program(ctx context.Context, run plugin.RunInfo, engineAddress string) (*exec.Cmd, error)
 	// plugin is the command that serves it as a provider or a policy pack.
 	plugin(run plugin.RunPluginInfo) (*exec.Cmd, error)
 	// packages lists the providers that it depends on.
 	packages(ctx context.Context) ([]workspace.PackageDescriptor, error)
+}
+
+// standalone is installed, and runs as a process of its own, as all but YAML does.
+type standalone interface {
+	// program is the command that runs it as a Pulumi program.
+	program(ctx context.Context, run plugin.RunInfo, engineAddress string) (*exec.Cmd, error)
 }
 
 var installers = map[string]func(context.Context, job) (installed, error){
@@ -60,16 +66,76 @@ func Builtin(runtime string) bool {
 type Launchers struct {
 	// SkipInstall takes dependencies as they are. Go programs are still built.
 	SkipInstall bool
+	// Unattended says that no one keeps up the installs of a program that runs in place, so they are treated as a copy's are.
+	Unattended bool
+	// Given are pins that the caller insists on, as Dependencies gave them.
+	Given map[string]string
 
-	home home.Dir
+	builds cache.Builds
+	yaml   yamlHosts
 
 	mu       sync.Mutex
 	installs map[string]func() (installed, error)
+	copies   []Copy
+	used     map[string]string
 }
 
-// NewLaunchers returns launchers that keep their builds under dir.
-func NewLaunchers(dir home.Dir) *Launchers {
-	return &Launchers{home: dir, installs: map[string]func() (installed, error){}}
+// NewLaunchers returns launchers that keep their builds under dir, and add those that they use to holds. They must be closed.
+func NewLaunchers(dir home.Dir, holds *cache.Holds) *Launchers {
+	return &Launchers{
+		builds:   cache.Builds{Home: dir, Holds: holds},
+		installs: map[string]func() (installed, error){},
+		used:     map[string]string{},
+	}
+}
+
+// Close ends the processes that outlive single programs.
+func (l *Launchers) Close() error {
+	l.yaml.close()
+	return nil
+}
+
+// Copy is a work folder, and what it was rendered from.
+type Copy struct {
+	Dir string
+	// Source holds the files as they came.
+	Source   string
+	Revision string
+	// OfFolder is set if Source is the user's own folder.
+	OfFolder bool
+}
+
+func (c Copy) holds(path string) bool {
+	relative, err := filepath.Rel(c.Dir, path)
+	return c.Dir != "" && err == nil && filepath.IsLocal(relative)
+}
+
+// AddCopy must come before any install in that work folder.
+func (l *Launchers) AddCopy(c Copy) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.copies = append(l.copies, c)
+}
+
+// copyAround returns the zero Copy for a folder that is in none.
+func (l *Launchers) copyAround(dir string) Copy {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if i := slices.IndexFunc(l.copies, func(c Copy) bool { return c.holds(dir) }); i >= 0 {
+		return l.copies[i]
+	}
+	return Copy{}
+}
+
+// lockScratch returns a folder of the cache for what one program alone needs. It may not exist yet.
+// That of a copy lies beside it, so that a prune takes both or neither.
+func (l *Launchers) lockScratch(ctx context.Context, c Copy, name string) (dir string, release func(), err error) {
+	if c.Dir == "" {
+		return l.builds.Lock(ctx, name)
+	}
+	dir = filepath.Join(c.Dir+".builds", name)
+	release, err = home.Lock(ctx, dir, nil)
+	return dir, release, err
 }
 
 func (l *Launchers) install(ctx context.Context, runtime string, info plugin.ProgramInfo, sink diag.Sink) (installed, error) {
@@ -85,12 +151,19 @@ func (l *Launchers) once(
 	install, ok := l.installs[key]
 	if !ok {
 		install = sync.OnceValues(func() (installed, error) {
-			j := job{ProgramInfo: info, home: l.home, scratch: filepath.Join(l.home.Builds(), key), sink: sink, skip: l.SkipInstall}
-			release, err := home.Lock(ctx, j.scratch, nil)
-			if err != nil {
-				return nil, err
+			j := job{
+				ProgramInfo: info, launchers: l, home: l.builds.Home, builds: l.builds,
+				copy: l.copyAround(info.ProgramDirectory()), sink: sink, skip: l.SkipInstall,
 			}
-			defer release()
+			// YAML installs nothing.
+			if runtime != YAML {
+				scratch, release, err := l.lockScratch(ctx, j.copy, key)
+				if err != nil {
+					return nil, err
+				}
+				defer release()
+				j.scratch = scratch
+			}
 			return installer(ctx, j)
 		})
 		l.installs[key] = install
@@ -102,7 +175,11 @@ func (l *Launchers) once(
 // job is one folder to install.
 type job struct {
 	plugin.ProgramInfo
-	home home.Dir
+	launchers *Launchers
+	home      home.Dir
+	builds    cache.Builds
+	// copy is zero for a program that runs in place.
+	copy Copy
 	// scratch is a folder of the cache for this program alone. It may not exist yet.
 	scratch string
 	sink    diag.Sink

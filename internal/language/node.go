@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path"
@@ -117,7 +116,7 @@ func (p *nodeProgram) readOptions() error {
 func (p *nodeProgram) findModule(name string) string {
 	var folders []string
 	for _, dir := range p.ancestors() {
-		folders = append(folders, filepath.Join(dir, "node_modules"))
+		folders = append(folders, filepath.Join(dir, modulesFolder))
 	}
 	return findModuleIn(append(folders, filepath.SplitList(os.Getenv("NODE_PATH"))...), name)
 }
@@ -129,57 +128,6 @@ func findModuleIn(folders []string, name string) string {
 		}
 	}
 	return ""
-}
-
-// installModules leaves alone a node_modules that someone else made, as long as nothing is missing from it.
-func (p *nodeProgram) installModules(ctx context.Context) error {
-	root := p.packageDir
-	if found, err := npm.FindWorkspaceRoot(root); err == nil && slices.Contains(p.ancestors(), found) {
-		root = found
-	}
-	sdks := generatedSDKs(p.RootDirectory())
-	inputs := func() string {
-		return digestFiles(slices.Concat(
-			inDir(p.packageDir, npm.PackageManifestNames...),
-			inDir(root, "package.json", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock"),
-			sdkMarks(sdks))...)
-	}
-	needed := slices.AppendSeq([]string{nodeSDK}, maps.Keys(p.manifest.Dependencies))
-	missing := slices.ContainsFunc(needed, func(name string) bool { return p.findModule(name) == "" })
-	done := receipt(filepath.Join(p.scratch, "receipt"))
-	if p.skip || (!missing && (done.covers(inputs()) || (!done.exists() && len(sdks) == 0))) {
-		return nil
-	}
-	return done.record(inputs, func() error { return p.runPackageManager(ctx, root, sdks) })
-}
-
-func (p *nodeProgram) runPackageManager(ctx context.Context, root string, sdks []string) error {
-	chosen, err := p.option("packagemanager")
-	if err != nil {
-		return err
-	}
-	if chosen != "" && chosen != string(npm.AutoPackageManager) {
-		if !slices.Contains([]string{"npm", "yarn", "pnpm", "bun"}, chosen) {
-			return fmt.Errorf("the runtime option packagemanager must be auto, npm, yarn, pnpm or bun, not %q", chosen)
-		}
-		if _, err := findTool(chosen); err != nil {
-			return err
-		}
-	}
-	manager, err := npm.ResolvePackageManager(npm.PackageManagerType(cmp.Or(chosen, "auto")), root)
-	if err != nil {
-		return fmt.Errorf("finding a package manager: %w", err)
-	}
-	p.announce("Installing dependencies with %s", manager.Name())
-	if manager.Name() != "npm" {
-		var output bytes.Buffer
-		return failure(ctx, manager.Name()+" install", manager.Install(ctx, root, false, &output, &output), &output)
-	}
-	// With --no-save, npm obeys the lock file but edits neither it nor package.json.
-	args := []string{"install", "--no-save", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"}
-	cmd := exec.Command("npm", append(args, sdks...)...)
-	cmd.Dir = root
-	return p.execute(ctx, "npm install", cmd)
 }
 
 func (p *nodeProgram) script(name string, variables []string, args ...string) *exec.Cmd {

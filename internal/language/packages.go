@@ -25,8 +25,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/fsutil"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
-
-	"github.com/stackyard-dev/stackyard/internal/home"
 )
 
 // Packages is a project whose `packages:` need their plugins and SDKs.
@@ -42,8 +40,7 @@ func (l *Launchers) InstallPackages(ctx context.Context, plugins *plugin.Context
 	if len(specs) == 0 || l.SkipInstall {
 		return nil
 	}
-	scratch := filepath.Join(l.home.Builds(), "packages-"+digest(p.Dir))
-	release, err := home.Lock(ctx, scratch, nil)
+	scratch, release, err := l.lockScratch(ctx, l.copyAround(p.Dir), "packages-"+digest(p.Dir))
 	if err != nil {
 		return err
 	}

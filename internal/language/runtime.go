@@ -119,7 +119,10 @@ func (r *runtime) Run(ctx context.Context, run plugin.RunInfo) (message string, 
 	if err != nil {
 		return "", false, err
 	}
-	cmd, err := ready.program(ctx, run, r.engineAddress)
+	if interpreted, ok := ready.(*yamlProgram); ok {
+		return r.launchers.yaml.run(ctx, interpreted.request(run, r.engineAddress), r.sink)
+	}
+	cmd, err := ready.(standalone).program(ctx, run, r.engineAddress)
 	if err != nil {
 		return "", false, err
 	}

@@ -24,8 +24,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
-// YAMLCommand is the hidden command of our own binary that calls ServeYAML. The interpreter
-// reads files from the working directory, so each program needs a process of its own.
+// YAMLCommand is the hidden command of our own binary that calls ServeYAML. The interpreter stays out of
+// the engine's process, since it reads files from the working directory, and its crash must not end an update.
 const YAMLCommand = "yaml-host"
 
 // yamlSource says where a YAML program or plugin is.
@@ -132,13 +132,13 @@ func checkResourcesKey(template *ast.TemplateDecl) error {
 	return nil
 }
 
-func (p *yamlProgram) program(_ context.Context, run plugin.RunInfo, engineAddress string) (*exec.Cmd, error) {
+func (p *yamlProgram) request(run plugin.RunInfo, engineAddress string) yamlRequest {
 	request := yamlRequest{Source: p.source, Loader: run.LoaderAddress}
 	request.Run.Config, request.Run.ConfigSecretKeys = configText(run)
 	request.Run.Organization, request.Run.Project, request.Run.Stack = run.Organization, run.Project, run.Stack
 	request.Run.MonitorAddr, request.Run.EngineAddr = run.MonitorAddress, engineAddress
 	request.Run.RootDirectory, request.Run.Parallel, request.Run.DryRun = p.source.Root, run.Parallel, run.DryRun
-	return request.command()
+	return request
 }
 
 func (p *yamlProgram) plugin(run plugin.RunPluginInfo) (*exec.Cmd, error) {
@@ -147,27 +147,26 @@ func (p *yamlProgram) plugin(run plugin.RunPluginInfo) (*exec.Cmd, error) {
 	}
 	request := yamlRequest{Source: p.source, Loader: run.LoaderAddress}
 	request.Run.EngineAddr = run.Args[len(run.Args)-1]
-	cmd, err := request.command()
+	content, err := json.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
+	cmd, err := yamlCommand()
 	if err == nil {
-		cmd.Env = run.Env
+		cmd.Env, cmd.Stdin = run.Env, bytes.NewReader(content)
 	}
 	return cmd, err
 }
 
-// command passes the request on standard input, which has no size limit and which no other user can read.
-func (r yamlRequest) command() (*exec.Cmd, error) {
+// yamlCommand takes its requests on standard input, which has no size limit and which no other user can read.
+func yamlCommand() (*exec.Cmd, error) {
 	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	content, err := json.Marshal(r)
 	if err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(self, YAMLCommand)
 	// Under a plugin's name the binary would serve the provider instead.
 	cmd.Args[0] = "stackyard"
-	cmd.Stdin = bytes.NewReader(content)
 	return cmd, nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml"
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/ast"
@@ -18,35 +19,93 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// yamlRequest is what the launcher tells the process that interprets a YAML program.
+// yamlRequest is what the launcher tells the process that interprets YAML: to run a program, to serve a plugin or to stop a program.
 type yamlRequest struct {
+	ID     int
+	Cancel bool
 	Source yamlSource
 	Loader string
 	Run    pulumi.RunInfo
 }
 
-// ServeYAML runs the YAML program or plugin that input describes, and returns the process's exit status.
-func ServeYAML(ctx context.Context, input io.Reader) int {
-	var request yamlRequest
-	err := json.NewDecoder(input).Decode(&request)
-	if err == nil {
-		err = request.serve(ctx)
-	}
-	if err != nil {
-		if !errors.Is(err, errReported) {
-			fmt.Fprintln(os.Stderr, "error:", err)
-		}
-		return reportedExitCode
-	}
-	return 0
+// yamlReply says how a program ended.
+type yamlReply struct {
+	ID int
+	// Output holds its warnings and errors.
+	Output string
+	Failed bool
+	// Elsewhere says that it did not start: it reads its folder, and a program that reads another is running.
+	Elsewhere bool
 }
 
-var errReported = errors.New("already reported")
+// ServeYAML runs the programs that input asks for until input ends, or else serves its one plugin.
+// It returns the process's exit status.
+func ServeYAML(ctx context.Context, input io.Reader) int {
+	requests, replies := json.NewDecoder(input), json.NewEncoder(os.Stdout)
+	var mu sync.Mutex
+	var folder workingFolder
+	cancels := map[int]context.CancelFunc{}
+	for {
+		var request yamlRequest
+		err := requests.Decode(&request)
+		if err == nil && request.Source.IsPlugin {
+			err = request.servePlugin()
+		}
+		switch {
+		case errors.Is(err, io.EOF), err == nil && request.Source.IsPlugin:
+			return 0
+		case err != nil:
+			fmt.Fprintln(os.Stderr, "error:", err)
+			return reportedExitCode
+		case request.Cancel:
+			cancels[request.ID]()
+			continue
+		}
+		// Nothing but replies may reach the real one.
+		if os.Stdout != os.Stderr {
+			os.Stdout = os.Stderr
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		cancels[request.ID] = cancel
+		go func() {
+			defer cancel()
+			reply := request.answer(ctx, &folder)
+			mu.Lock()
+			defer mu.Unlock()
+			_ = replies.Encode(reply)
+		}()
+	}
+}
 
-func (r yamlRequest) serve(ctx context.Context) error {
+var (
+	errReported  = errors.New("already reported")
+	errElsewhere = errors.New("another program needs the working directory")
+)
+
+// answer does not wait for a cancelled program: its calls to the engine fail from then on.
+func (r yamlRequest) answer(ctx context.Context, folder *workingFolder) yamlReply {
+	ended := make(chan yamlReply, 1)
+	go func() {
+		var output strings.Builder
+		err := r.runProgram(ctx, folder, &output)
+		if err != nil && !errors.Is(err, errReported) {
+			fmt.Fprintln(&output, "error:", err)
+		}
+		ended <- yamlReply{ID: r.ID, Output: output.String(), Failed: err != nil, Elsewhere: errors.Is(err, errElsewhere)}
+	}()
+	select {
+	case reply := <-ended:
+		return reply
+	case <-ctx.Done():
+		return yamlReply{ID: r.ID, Failed: true}
+	}
+}
+
+// open reads the program, writes its warnings, and returns a loader that must be closed.
+func (r yamlRequest) open(output io.Writer) (*ast.TemplateDecl, pulumiyaml.PackageLoader, error) {
 	config, err := json.Marshal(r.Run.Config)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	template, warnings, err := r.Source.load([]string{
 		pulumi.EnvOrganization + "=" + r.Run.Organization,
@@ -56,22 +115,51 @@ func (r yamlRequest) serve(ctx context.Context) error {
 		pulumi.EnvConfig + "=" + string(config),
 	})
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	report := template.NewDiagnosticWriter(os.Stderr, 0, false)
-	if err := report.WriteDiagnostics(warnings.HCL()); err != nil {
-		return err
+	if err := template.NewDiagnosticWriter(output, 0, false).WriteDiagnostics(warnings.HCL()); err != nil {
+		return nil, nil, err
 	}
 	schemas, err := schema.NewLoaderClient(r.Loader)
 	if err != nil {
+		return nil, nil, err
+	}
+	return template, closingLoader{pulumiyaml.NewPackageLoaderFromSchemaLoader(schema.NewCachedLoader(schemas)), schemas}, nil
+}
+
+// closingLoader also closes its connection.
+type closingLoader struct {
+	pulumiyaml.PackageLoader
+	connection io.Closer
+}
+
+func (l closingLoader) Close() {
+	l.PackageLoader.Close()
+	_ = l.connection.Close()
+}
+
+func (r yamlRequest) servePlugin() error {
+	template, loader, err := r.open(os.Stderr)
+	if err != nil {
 		return err
 	}
-	loader := pulumiyaml.NewPackageLoaderFromSchemaLoader(schema.NewCachedLoader(schemas))
 	defer loader.Close()
-	if r.Source.IsPlugin {
-		return serveYAMLComponents(template, loader, r.Run.EngineAddr)
-	}
+	return serveYAMLComponents(template, loader, r.Run.EngineAddr)
+}
 
+func (r yamlRequest) runProgram(ctx context.Context, folder *workingFolder, output io.Writer) error {
+	template, loader, err := r.open(output)
+	if err != nil {
+		return err
+	}
+	defer loader.Close()
+	if readsFolder(template.Syntax()) {
+		leave, err := folder.enter(r.Source.Dir)
+		if err != nil {
+			return err
+		}
+		defer leave()
+	}
 	program, err := pulumi.NewContext(ctx, r.Run)
 	if err != nil {
 		return err
@@ -81,7 +169,7 @@ func (r yamlRequest) serve(ctx context.Context) error {
 		return pulumiyaml.RunTemplate(program, template, typedConfig(template, r.Run), loader)
 	})
 	if diags, ok := pulumiyaml.HasDiagnostics(err); ok {
-		if err := report.WriteDiagnostics(diags.Unshown().HCL()); err != nil || !diags.HasErrors() {
+		if err := template.NewDiagnosticWriter(output, 0, false).WriteDiagnostics(diags.Unshown().HCL()); err != nil || !diags.HasErrors() {
 			return err
 		}
 		return errReported

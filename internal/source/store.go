@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v6/plumbing/transport"
+
+	"github.com/stackyard-dev/stackyard/internal/cache"
 )
 
 // Store keeps fetched sources on disk, addressed by revision. Any number of goroutines and
@@ -20,6 +22,8 @@ type Store struct {
 	Dir string
 	// Limits bound each source that enters the store.
 	Limits Limits
+	// Holds keeps each fetched tree from being pruned. When nil, a tree is safe for cache.LeaseTime after its Fetch.
+	Holds *cache.Holds
 }
 
 // Tree is one revision of a source, as files.
@@ -89,7 +93,7 @@ func (s *Store) fetcher(ref Ref) (fetcher, error) {
 		return fetcher{}, errors.New("the store has no folder; set Store.Dir")
 	}
 	dir, err := filepath.Abs(s.Dir)
-	return fetcher{storeDir: dir, limits: s.Limits.withDefaults(), ref: ref, dial: dialAsUser}, err
+	return fetcher{storeDir: dir, limits: s.Limits.withDefaults(), ref: ref, dial: dialAsUser, holds: s.Holds}, err
 }
 
 // fetcher brings one reference into a store. The store's layout is:
@@ -100,6 +104,7 @@ type fetcher struct {
 	storeDir string
 	limits   Limits
 	ref      Ref
+	holds    *cache.Holds
 	dial     func(context.Context, *url.URL) (transport.Session, error) // for a remote git source
 }
 
@@ -110,18 +115,22 @@ func (f fetcher) entry(revision string) string {
 	return filepath.Join(f.storeDir, string(f.ref.Kind), strings.TrimPrefix(revision, "sha256:"))
 }
 
-func (f fetcher) has(revision string) bool { return isDir(filepath.Join(f.entry(revision), filesDir)) }
+// has holds an entry that it finds, so that the answer stays true. A store that cannot be written to can still be read.
+func (f fetcher) has(revision string) bool {
+	files := filepath.Join(f.entry(revision), filesDir)
+	if !isDir(files) {
+		return false
+	}
+	_ = f.holds.Hold(f.entry(revision))
+	return isDir(files)
+}
 
 // scratch makes a folder on the store's own file system, so that a rename out of it is atomic.
 func (f fetcher) scratch() (dir string, remove func(), err error) {
-	parent := filepath.Join(f.storeDir, "tmp")
-	if err = os.MkdirAll(parent, 0o700); err == nil {
-		dir, err = os.MkdirTemp(parent, "")
-	}
-	if err != nil {
+	if dir, remove, err = cache.Temp(filepath.Join(f.storeDir, "tmp")); err != nil {
 		return "", nil, fmt.Errorf("the store is not writable: %w", err)
 	}
-	return dir, func() { _ = os.RemoveAll(dir) }, nil
+	return dir, remove, nil
 }
 
 // publish has fill write a revision's entry out of sight, then moves it into the store.
@@ -137,7 +146,7 @@ func (f fetcher) publish(revision string, fill func(entry string) error) error {
 	if err := fill(staged); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(f.entry(revision)), 0o700); err != nil {
+	if err := f.holds.Hold(f.entry(revision)); err != nil {
 		return err
 	}
 	// Losing a race is as good as winning it: the other process wrote the same content.

@@ -1,0 +1,153 @@
+package language
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/python/toolchain"
+)
+
+const pyproject = "pyproject.toml"
+
+// pythonProject is a program whose environment uv or Poetry keeps.
+type pythonProject struct {
+	job
+	tool string
+	// venv is empty to leave its place to the tool.
+	venv string
+}
+
+func (p pythonProject) lockFile() string { return p.tool + ".lock" }
+
+func (p pythonProject) install(ctx context.Context) (python interpreter, err error) {
+	if _, err := findTool(p.tool); err != nil {
+		return python, err
+	}
+	dir := p.ProgramDirectory()
+	if p.copy.Dir != "" && !p.sourceHas(filepath.Join(dir, pyproject)) {
+		// It was made from the requirements.txt of what may be another revision.
+		if err := os.RemoveAll(filepath.Join(dir, pyproject)); err != nil {
+			return python, err
+		}
+	}
+	requirements := digestFiles(inDir(dir, pyproject, "requirements.txt")...)
+	venv := cmp.Or(p.venv, filepath.Join(dir, ".venv"))
+	if p.isShareable() && p.mayLinkVenv(venv) {
+		return p.linkShared(ctx, requirements, venv)
+	}
+	if err := unlinkShared(p.job, venv); err != nil {
+		return python, err
+	}
+	sync := func(bool) (err error) {
+		python, err = p.sync(ctx, p.RootDirectory(), dir, p.venv, p.isCopy())
+		return err
+	}
+	if slices.ContainsFunc(p.ancestors(), func(dir string) bool { return p.sourceHas(filepath.Join(dir, p.lockFile())) }) {
+		err = sync(false)
+		return python, err
+	}
+	if i := slices.IndexFunc(p.ancestors(), func(dir string) bool { return exists(dir, pyproject) }); i > 0 && !exists(dir, "requirements.txt") {
+		err = p.pinnedByFile(ctx, p.tool, digestFiles(inDir(p.ancestors()[i], pyproject)...), filepath.Join(p.ancestors()[i], p.lockFile()), sync)
+		return python, err
+	}
+	err = p.pinnedByFile(ctx, p.tool, requirements, filepath.Join(dir, p.lockFile()), sync)
+	return python, err
+}
+
+// sync runs the tool, which is quick when the environment is up to date.
+// With convert, it first makes a project of a lone requirements.txt, which is all that templates ship.
+func (p pythonProject) sync(ctx context.Context, root, dir, venv string, convert bool) (interpreter, error) {
+	options := toolchain.PythonOptions{Root: root, ProgramDir: dir, Virtualenv: venv, Toolchain: toolchain.Uv}
+	if p.tool == "poetry" {
+		options.Toolchain = toolchain.Poetry
+	}
+	manager, err := toolchain.ResolveToolchain(options)
+	if err != nil {
+		return interpreter{}, err
+	}
+	var output bytes.Buffer
+	if convert && !exists(dir, pyproject) && exists(dir, "requirements.txt") {
+		err = manager.PrepareProject(ctx, "program", dir, true, &output, &output)
+	}
+	if err == nil {
+		err = manager.InstallDependencies(ctx, dir, false, true, &output, &output)
+	}
+	if err != nil {
+		return interpreter{}, failure(ctx, "installing dependencies with "+p.tool, err, &output)
+	}
+	venv, err = manager.VirtualEnvPath(ctx)
+	return inVenv(venv), err
+}
+
+var (
+	// uvFiles are all that uv reads of a shareable project, besides its lock.
+	uvFiles = []string{pyproject, "requirements.txt", "uv.toml", ".python-version"}
+	// needsOwnFolder matches what makes uv build the project, or read other files of it.
+	needsOwnFolder = regexp.MustCompile(`build-system|workspace|file:|\b(path|package|dynamic|find-links)\s*=|["']\.{1,2}[/"']`)
+)
+
+// isShareable leaves out Poetry, which keeps an environment for each folder.
+func (p pythonProject) isShareable() bool {
+	dir := p.ProgramDirectory()
+	if p.tool != "uv" || p.copy.Dir == "" || len(generatedSDKs(p.RootDirectory())) > 0 || os.Getenv("UV_PROJECT_ENVIRONMENT") != "" {
+		return false
+	}
+	for _, above := range p.ancestors()[1:] {
+		if len(glob(above, pyproject, "uv.toml", ".python-version")) > 0 {
+			return false
+		}
+	}
+	for _, name := range uvFiles {
+		content, _ := os.ReadFile(filepath.Join(dir, name))
+		if needsOwnFolder.Match(content) || (name == "requirements.txt" && localRequirement.Match(content)) {
+			return false
+		}
+	}
+	return exists(dir, pyproject) || exists(dir, "requirements.txt")
+}
+
+func (p pythonProject) linkShared(ctx context.Context, requirements, venv string) (interpreter, error) {
+	dir, ownLock := p.ProgramDirectory(), ""
+	// If uv has yet to download a Python, the project's files alone say which.
+	base, _ := p.ask(ctx, "uv", "python", "find", "--system")
+	identity, err := "", error(nil)
+	if base != "" {
+		identity, err = p.identify(ctx, interpreter{path: base})
+	}
+	if path := filepath.Join(dir, p.lockFile()); err == nil && p.sourceHas(path) {
+		ownLock, err = readIfPresent(path)
+	}
+	if err != nil {
+		return interpreter{}, err
+	}
+	variables := settings("UV_PYTHON", "UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_NO_DEV")
+	r := recipe{tool: p.tool, inputs: []string{digestFiles(inDir(dir, uvFiles...)...), identity, variables}}
+	r.fill = func(shared, lock string) (string, error) {
+		p.announce("Installing dependencies with uv")
+		for _, name := range uvFiles {
+			content, err := readIfPresent(filepath.Join(dir, name))
+			if err := errors.Join(err, writeUnlessEmpty(filepath.Join(shared, name), content)); err != nil {
+				return "", err
+			}
+		}
+		if err := writeUnlessEmpty(filepath.Join(shared, p.lockFile()), lock); err != nil {
+			return "", err
+		}
+		if _, err := p.sync(ctx, shared, shared, filepath.Join(shared, ".venv"), true); err != nil {
+			return "", err
+		}
+		return readIfPresent(filepath.Join(shared, p.lockFile()))
+	}
+	shared, err := p.buildLocked(ctx, r, requirements, ownLock)
+	if err != nil {
+		return interpreter{}, err
+	}
+	shared = filepath.Join(shared, ".venv")
+	return inVenv(shared), linkVenv(shared, venv)
+}

@@ -1,0 +1,15 @@
+# The speed targets of docs/performance.md.
+
+# Rows to measure, separated by commas. Empty means all.
+ROWS :=
+# Runs of each side of a row. With 0, each row has its own number.
+ROUNDS := 0
+# The size of the stack in the rows that are about size.
+RESOURCES := 500
+# More flags for both sides' `up`, such as --skip-preview.
+UP_FLAGS :=
+
+.PHONY: bench
+bench: build $(TOOLS)/bin/pulumi $(TOOLS)/bin/pulumi-language-yaml probe go-sdk $(TOOLS)/node/done $(TOOLS)/python/done $(TOOLS)/seaweedfs/done
+	go test -C test/bench -vet=off -timeout=0 -run='^$$' -bench=. -benchtime=1x \
+		-rows='$(ROWS)' -rounds=$(ROUNDS) -resources=$(RESOURCES) -up-flags='$(UP_FLAGS)'

@@ -1,0 +1,154 @@
+// Package bench_test measures the speed targets. `make bench` runs it, and docs/performance.md has the method.
+package bench_test
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+const resourcesDefault = 500
+
+var (
+	chosenRows = flag.String("rows", "", "the rows to measure, separated by commas (default: all)")
+	rounds     = flag.Int("rounds", 0, "runs of each side (default: the row's own number)")
+	resources  = flag.Int("resources", resourcesDefault, "the size of the stack in the rows that are about size")
+	upFlags    = flag.String("up-flags", "", "more flags for both sides")
+)
+
+// row is one target: the time of a subject over that of a baseline.
+type row struct {
+	name     string
+	rounds   int
+	maxRatio float64
+	// maxBytes, if set, bounds the subject's memory.
+	maxBytes int64
+	// sized is set if the target holds only for the default number of resources.
+	sized   bool
+	prepare func(*testing.B) contest
+}
+
+// contest is two ways to do some work. Each call of either does it once.
+type contest struct {
+	work, against     string
+	subject, baseline func() sample
+}
+
+var rows = []row{
+	{name: "create", rounds: 3, maxRatio: 1.0 / 25, sized: true, prepare: createOnFiles},
+	{name: "s3", rounds: 3, maxRatio: 1.0 / 10, sized: true, prepare: createOnS3},
+	{name: "scale", rounds: 3, maxRatio: 12, maxBytes: 500 << 20, sized: true, prepare: createTenTimesMore},
+	{name: "no-change", rounds: 11, maxRatio: 0.6, prepare: changeNothing},
+	{name: "typescript", rounds: 5, maxRatio: 1.2, prepare: rerunTemplate("typescript", "TypeScript")},
+	{name: "python", rounds: 5, maxRatio: 1.2, prepare: rerunTemplate("python", "Python")},
+	{name: "go", rounds: 5, maxRatio: 1.2, prepare: rerunTemplate("go", "Go")},
+	{name: "sub-programs", rounds: 5, maxRatio: 2, sized: true, prepare: splitIntoPrograms},
+}
+
+func BenchmarkTargets(b *testing.B) {
+	require.True(b, *resources > 0 && *resources%programSize == 0, "RESOURCES must be a positive multiple of %d", programSize)
+	require.GreaterOrEqual(b, *rounds, 0, "ROUNDS cannot be negative")
+	table := []string{"| Work | Stackyard | Against | Its time | Ratio | Target | CPU ratio | Rounds |", "|---|---|---|---|---|---|---|---|"}
+	loadBefore := loadAverage()
+	for _, row := range pickRows(b) {
+		b.Run(row.name, func(b *testing.B) { table = append(table, row.measure(b)) })
+	}
+	fmt.Printf("\n%s\n\n%d cores; load average %s before and %s after; `up --yes %s`\n\n", strings.Join(table, "\n"),
+		runtime.NumCPU(), loadBefore, loadAverage(), strings.Join(sharedFlags(), " "))
+}
+
+func pickRows(b *testing.B) []row {
+	if *chosenRows == "" {
+		return rows
+	}
+	var names []string
+	for _, row := range rows {
+		names = append(names, row.name)
+	}
+	var picked []row
+	for name := range strings.SplitSeq(*chosenRows, ",") {
+		i := slices.Index(names, strings.TrimSpace(name))
+		require.NotEqual(b, -1, i, "there is no row %q: ROWS takes %s", name, strings.Join(names, ", "))
+		picked = append(picked, rows[i])
+	}
+	return picked
+}
+
+// measure returns a line of the table. The sides take turns, and also in going first, so that drift favours neither.
+func (r row) measure(b *testing.B) string {
+	c := r.prepare(b)
+	var subject, baseline samples
+	for round := range cmp.Or(*rounds, r.rounds) {
+		if round%2 == 0 {
+			subject = append(subject, c.subject())
+		}
+		baseline = append(baseline, c.baseline())
+		if round%2 == 1 {
+			subject = append(subject, c.subject())
+		}
+	}
+	ratio := subject.median(wall) / baseline.median(wall)
+	b.ReportMetric(ratio, "ratio")
+	b.ReportMetric(0, "ns/op")
+	ours, target, met := subject.String(), fmt.Sprintf("at most %g", r.maxRatio), ratio <= r.maxRatio
+	if r.maxBytes > 0 {
+		peak := slices.MaxFunc(subject, func(a, b sample) int { return cmp.Compare(a.peakBytes, b.peakBytes) }).peakBytes
+		ours += fmt.Sprintf(", %d MiB", peak>>20)
+		target, met = target+fmt.Sprintf(", under %d MiB", r.maxBytes>>20), met && peak < r.maxBytes
+	}
+	switch {
+	case r.sized && *resources != resourcesDefault:
+		target = "none at this size"
+	case met:
+		target += ": met"
+	default:
+		target += ": **missed**"
+	}
+	return fmt.Sprintf("| %s | %s | %s | %s | %.3g | %s | %.3g | %d |",
+		c.work, ours, c.against, baseline, ratio, target, subject.median(cpu)/baseline.median(cpu), len(subject))
+}
+
+// sample is one run of a command, with the processes that it started.
+type sample struct {
+	wall, cpu time.Duration
+	peakBytes int64
+	output    string
+}
+
+func wall(s sample) time.Duration { return s.wall }
+func cpu(s sample) time.Duration  { return s.cpu }
+
+type samples []sample
+
+func (s samples) sorted(of func(sample) time.Duration) []float64 {
+	var seconds []float64
+	for _, one := range s {
+		seconds = append(seconds, of(one).Seconds())
+	}
+	slices.Sort(seconds)
+	return seconds
+}
+
+func (s samples) median(of func(sample) time.Duration) float64 {
+	seconds := s.sorted(of)
+	return (seconds[(len(s)-1)/2] + seconds[len(s)/2]) / 2
+}
+
+func (s samples) String() string {
+	seconds := s.sorted(wall)
+	return fmt.Sprintf("%.2f s (%.2f to %.2f)", s.median(wall), seconds[0], seconds[len(s)-1])
+}
+
+func loadAverage() string {
+	content, _ := os.ReadFile("/proc/loadavg")
+	average, _, _ := strings.Cut(string(content), " ")
+	return cmp.Or(average, "unknown")
+}

@@ -1,0 +1,125 @@
+package bench_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/testkit"
+)
+
+// rig is a machine on which both CLIs have the same backend, passphrase and parallelism.
+type rig struct {
+	*testkit.Machine
+	b      *testing.B
+	stacks int
+	// watchMemory costs a little time, so only a row that needs it sets it.
+	watchMemory bool
+}
+
+func newRig(b *testing.B) *rig {
+	r := &rig{Machine: testkit.New(b), b: b}
+	r.AddOfficialHosts()
+	r.Env["PULUMI_CONFIG_PASSPHRASE"] = "benchmark"
+	r.Env["PULUMI_BACKEND_URL"] = "file://" + b.TempDir()
+	// A program in place must have modules of its own.
+	require.NoError(b, os.Remove(r.Path("node_modules")))
+	return r
+}
+
+func sharedFlags() []string { return append([]string{"--parallel=8"}, strings.Fields(*upFlags)...) }
+
+// upCommand returns `up` of a stack of the program in a folder.
+type upCommand func(folder, stack string) *exec.Cmd
+
+func (r *rig) ours(source, stack string) *exec.Cmd {
+	return r.Command(append([]string{"up", source, "--non-interactive", "--yes", "--stack", stack}, sharedFlags()...)...)
+}
+
+func (r *rig) stock(folder, stack string) *exec.Cmd {
+	return r.PulumiCommand(folder, append([]string{"up", "--yes", "--stack", stack}, sharedFlags()...)...)
+}
+
+// newStack has Pulumi's CLI make an empty stack, so that both sides start from the same.
+func (r *rig) newStack(folder string) string {
+	r.stacks++
+	stack := fmt.Sprintf("s%d", r.stacks)
+	r.Pulumi(folder, "stack", "init", stack, "--secrets-provider=passphrase")
+	return stack
+}
+
+// creating returns a side that deploys a new stack each time, which must get that many resources.
+func (r *rig) creating(up upCommand, folder string, count int) func() sample {
+	return func() sample { return r.time(up(folder, r.newStack(folder)), fmt.Sprintf("+ %d created", count)) }
+}
+
+// repeating deploys a stack and runs it once more to warm every cache. The side that it returns must change nothing.
+func (r *rig) repeating(up upCommand, source, stack string, count int) func() sample {
+	r.time(up(source, stack), fmt.Sprintf("+ %d created", count))
+	again := func() sample {
+		taken := r.time(up(source, stack), fmt.Sprintf("%d unchanged", count))
+		require.NotRegexp(r.b, `Installing|Building`, taken.output)
+		return taken
+	}
+	again()
+	return again
+}
+
+// time runs a command, which must succeed and have summary as a line of its output.
+func (r *rig) time(cmd *exec.Cmd, summary string) sample {
+	started := time.Now()
+	wait := r.Start(cmd)
+	childBytes := func() int64 { return 0 }
+	if r.watchMemory {
+		childBytes = watchChildren(cmd.Process.Pid)
+	}
+	output := wait()
+	taken := sample{wall: time.Since(started), cpu: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), output: output.String()}
+	taken.peakBytes = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss<<10 + childBytes()
+	require.Zero(r.b, output.Status, "%s", output)
+	require.Regexp(r.b, `(?m)^\s*`+regexp.QuoteMeta(summary)+`$`, taken.output)
+	return taken
+}
+
+// anonymousMemory leaves out the pages of the binary, which a child shares with its parent.
+var anonymousMemory = regexp.MustCompile(`RssAnon:\s*(\d+) kB`)
+
+// watchChildren finds the most memory that a process's children have at once, until stop.
+func watchChildren(pid int) (stop func() (bytes int64)) {
+	const interval = 50 * time.Millisecond
+	ctx, cancel := context.WithCancel(context.Background())
+	found := make(chan int64)
+	go func() {
+		var peak int64
+		for ticks := time.Tick(interval); ctx.Err() == nil; <-ticks {
+			var sum int64
+			lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+			for _, list := range lists {
+				children, _ := os.ReadFile(list)
+				for child := range strings.FieldsSeq(string(children)) {
+					status, _ := os.ReadFile("/proc/" + child + "/status")
+					if match := anonymousMemory.FindSubmatch(status); match != nil {
+						kib, _ := strconv.ParseInt(string(match[1]), 10, 64)
+						sum += kib << 10
+					}
+				}
+			}
+			peak = max(peak, sum)
+		}
+		found <- peak
+	}()
+	return func() int64 {
+		cancel()
+		return <-found
+	}
+}
