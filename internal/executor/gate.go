@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/source"
@@ -25,6 +26,9 @@ const (
 )
 
 var errRefused = errors.New("the server no longer wants this run, so nothing was done")
+
+// gateTrees keeps a run's files from being pruned for as long as its runner lives.
+var gateTrees cache.Holds
 
 // PassGate is the runner's side of a gate: it asks to begin, and puts the run's files into the store of sources.
 func PassGate(ctx context.Context, gate run.Gate) error {
@@ -49,7 +53,7 @@ func PassGate(ctx context.Context, gate run.Gate) error {
 	if err := errors.Join(homeErr, limitsErr); err != nil {
 		return err
 	}
-	store := source.Store{Dir: dir.Sources(), Limits: limits}
+	store := source.Store{Dir: dir.Sources(), Limits: limits, Holds: &gateTrees}
 	for _, key := range gate.Trees {
 		err := persist(ctx, func() error {
 			var body *watchedBody

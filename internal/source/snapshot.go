@@ -40,8 +40,8 @@ func (s *Store) entryOf(key string) (keyedEntry, error) {
 }
 
 func (e keyedEntry) exists() bool {
-	if e.note == "" {
-		return e.has(e.revision)
+	if held := e.has(e.revision); !held || e.note == "" {
+		return held
 	}
 	notes, _ := fs.Glob(os.DirFS(e.entry(e.revision)), subfolderNotePrefix+e.note+"*")
 	return len(notes) > 0

@@ -3,9 +3,12 @@ package cli_test
 import (
 	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,21 +21,21 @@ import (
 
 var installing = regexp.MustCompile(`Installing dependencies|Building with go`)
 
-func template(runtime string) files {
+func withRuntime(runtime string) files {
 	return files{"Pulumi.yaml": "name: ${PROJECT}\nruntime: " + runtime}
 }
 
 // These print the version of the package word that they were given.
 var (
-	nodeTemplate = testkit.Merge(template("{name: nodejs, options: {typescript: false}}"), files{
+	nodeTemplate = testkit.Merge(withRuntime("{name: nodejs, options: {typescript: false}}"), files{
 		"package.json": `{"name": "${PROJECT}", "dependencies": {"word": "^1.0.0"}}`,
 		"index.js":     `console.log("word " + require("word").version);`,
 	})
-	pythonTemplate = testkit.Merge(template("{name: python, options: {virtualenv: venv}}"), files{
+	pythonTemplate = testkit.Merge(withRuntime("{name: python, options: {virtualenv: venv}}"), files{
 		"requirements.txt": "word>=1",
 		"__main__.py":      "import os, word\nassert os.path.exists('venv/bin/python')\nprint('word', word.VERSION)",
 	})
-	goTemplate = testkit.Merge(template("go"), files{
+	goTemplate = testkit.Merge(withRuntime("go"), files{
 		"go.mod":  "module ${PROJECT}\n\ngo 1.24\n",
 		"main.go": "package main\nimport \"example.test/word\"\nfunc main() { println(\"word\", word.Version) }",
 	})
@@ -72,13 +75,13 @@ func TestOneRevisionAlwaysGetsTheSameDependencies(t *testing.T) {
 		perStack bool
 	}{
 		"npm":  {program: nodeTemplate},
-		"yarn": {program: testkit.Merge(nodeTemplate, template("{name: nodejs, options: {typescript: false, packagemanager: yarn}}"))},
+		"yarn": {program: testkit.Merge(nodeTemplate, withRuntime("{name: nodejs, options: {typescript: false, packagemanager: yarn}}"))},
 		"npm with a script": {perStack: true, program: testkit.Merge(nodeTemplate, files{
 			"package.json": `{"name": "${PROJECT}", "dependencies": {"word": "^1.0.0"}, "scripts": {"postinstall": "cp source.js index.js.made"}}`,
 			"source.js":    nodeTemplate["index.js"], "index.js": `require("./index.js.made");`,
 		})},
 		"pip": {program: pythonTemplate},
-		"uv":  {program: testkit.Merge(pythonTemplate, template("{name: python, options: {toolchain: uv, virtualenv: venv}}"), files{"uv.toml": "no-index = true"})},
+		"uv":  {program: testkit.Merge(pythonTemplate, withRuntime("{name: python, options: {toolchain: uv, virtualenv: venv}}"), files{"uv.toml": "no-index = true"})},
 		"go":  {program: goTemplate},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -176,16 +179,25 @@ func TestAKilledInstallIsNeverUsed(t *testing.T) {
 	packages, gate, source := newRegistry(t), testkit.NewGate(t), committed(t, nodeTemplate).FileURL()
 	m := packages.machine()
 	packages.holdDownloads(gate)
+	npm, err := exec.LookPath("npm")
+	require.NoError(t, err)
+	m.Write("spy", files{"npm": "#!/bin/sh\necho $$ >" + m.Path("pid") + "\nexec " + npm + ` "$@"`})
 	killed := m.Command("preview", source, "-s", "dev")
+	killed.Env = append(killed.Env, "PATH="+m.Path("spy")+":"+m.Env["PATH"])
 	wait := m.Start(killed)
 	gate.Await()
+	orphan, err := strconv.Atoi(strings.TrimSpace(testkit.Read(t, m.Path("pid"))))
+	require.NoError(t, err)
+	defer func() { _ = syscall.Kill(orphan, syscall.SIGKILL) }()
 	require.NoError(t, killed.Process.Kill())
 	wait()
 	packages.holdDownloads(nil)
 
 	// The first npm is still at the gate.
 	require.Contains(t, m.Up(source).Log, "word 1.0.0")
-	require.Equal(t, 1, prune(t, m, "--max-size", "1TiB").Removed.Entries)
+	installs, err := filepath.Glob(filepath.Join(m.Home, "cache", "builds", "build@*", "package.json"))
+	require.NoError(t, err)
+	require.Len(t, installs, 1, "the unfinished one is removed")
 	require.NotRegexp(t, installing, m.Up(source).Log)
 }
 

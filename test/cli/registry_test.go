@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"crypto/sha1"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -82,7 +83,10 @@ func (r *registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 	described := map[string]any{}
 	for _, version := range versions {
-		described[version] = map[string]any{"name": "word", "version": version, "dist": map[string]string{"tarball": fmt.Sprintf("%s/word-%s.tgz", r.url, version)}}
+		name := "word-" + version + ".tgz"
+		content, _ := os.ReadFile(filepath.Join(r.dir, name))
+		dist := map[string]string{"tarball": r.url + "/" + name, "shasum": fmt.Sprintf("%x", sha1.Sum(content))}
+		described[version] = map[string]any{"name": "word", "version": version, "dist": dist}
 	}
 	_ = json.NewEncoder(w).Encode(map[string]any{"name": "word", "versions": described, "dist-tags": map[string]string{"latest": versions[len(versions)-1]}})
 }
