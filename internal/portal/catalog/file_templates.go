@@ -77,6 +77,7 @@ func (r *reader) origin(v value) origin {
 	ref, err := source.ParseRooted(text, r.baseDir)
 	if err != nil {
 		r.errorf(v, "%v", err)
+		return origin{}
 	}
 	r.warnOfPassword(v)
 	return origin{ref: ref}
