@@ -19,7 +19,7 @@ $(TOOLS)/e2e-npm/done: examples/typescript/package.json
 	touch $@
 
 # The cluster's network has no route out, so all is built first.
-e2e-needs: build probe go-sdk $(TOOLS)/e2e-npm/done $(TOOLS)/python/done
+e2e-needs: build probe go-sdk $(HELM) $(TOOLS)/e2e-npm/done $(TOOLS)/python/done
 	go build -ldflags '$(STRIP)' -o $(E2E)/ ./test/e2e/fixture ./test/e2e/image
 	go test -c -vet=off -tags e2e -o $(E2E)/ ./test/e2e
 	$(E2E)/image operator localhost/stackyard-e2e:operator $(E2E)/operator.tar

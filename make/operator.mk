@@ -1,7 +1,7 @@
 # The operator's generated files, and the API server that its tests run against.
 
 CONTROLLER_GEN := $(TOOLS)/bin/controller-gen
-GENERATED := api/v1/zz_generated.deepcopy.go internal/operator/install/crds
+GENERATED := api/v1/zz_generated.deepcopy.go internal/operator/install/crds deploy/chart/files
 KUBE_VERSION := 1.34
 
 TEST_NEEDS += $(TOOLS)/kube/bin/kube-apiserver
@@ -15,6 +15,7 @@ $(CONTROLLER_GEN): tools/codegen/go.mod
 generate: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object paths=./api/v1
 	$(CONTROLLER_GEN) crd paths=./api/... output:crd:dir=internal/operator/install/crds
+	cp internal/operator/install/crds/*.yaml deploy/chart/files
 
 lint-generated: generate
 	git diff --exit-code -- $(GENERATED)

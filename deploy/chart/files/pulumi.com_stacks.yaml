@@ -1,0 +1,2072 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: stacks.pulumi.com
+spec:
+  group: pulumi.com
+  names:
+    categories:
+    - pulumi
+    kind: Stack
+    listKind: StackList
+    plural: stacks
+    singular: stack
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.lastUpdate.state
+      name: Last Update
+      type: string
+    - jsonPath: .status.lastUpdate.lastResyncTime
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Reconciling")].reason
+      name: Reconciling
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Stalled")].reason
+      name: Stalled
+      type: string
+    - jsonPath: .status.lastUpdate.permalink
+      name: Permalink
+      type: string
+    - jsonPath: .spec.stack
+      name: Stack
+      priority: 1
+      type: string
+    - jsonPath: .status.lastUpdate.lastAttemptedCommit
+      name: Last Commit
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: Stack keeps one Pulumi stack deployed from a program.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: |-
+              StackSpec says what to deploy, where its state lives and how to run it.
+              Every reference names an object in the Stack's own namespace.
+            properties:
+              accessTokenSecret:
+                description: AccessTokenSecret names a Secret whose accessToken becomes
+                  PULUMI_ACCESS_TOKEN. Prefer envRefs.
+                type: string
+              backend:
+                description: Backend is the URL of the state backend. With only an
+                  access token, it is Pulumi Cloud.
+                type: string
+              branch:
+                description: Branch is a branch or a tag to follow, by its short or
+                  full name. It excludes commit.
+                type: string
+              commit:
+                description: Commit is the hash to deploy. It excludes branch.
+                type: string
+              config:
+                description: Config lies over the program's stack file. A key with
+                  no colon belongs to the project.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              configMapSource:
+                description: ConfigMapSource takes the program from a ConfigMap. It
+                  excludes every other source.
+                properties:
+                  archiveKey:
+                    description: ArchiveKey names a key that holds the program as
+                      a tar.gz or a zip.
+                    type: string
+                  dir:
+                    description: Dir is the project's folder among the files.
+                    type: string
+                  items:
+                    description: Items places keys at paths, as in a volume. Keys
+                      that it does not list are left out.
+                    items:
+                      description: KeyToPath makes a file of a key.
+                      properties:
+                        key:
+                          type: string
+                        mode:
+                          description: Mode holds the file's permission bits, such
+                            as 0755.
+                          format: int32
+                          maximum: 511
+                          minimum: 0
+                          type: integer
+                        path:
+                          type: string
+                      required:
+                      - key
+                      - path
+                      type: object
+                    type: array
+                  name:
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              configRef:
+                additionalProperties:
+                  description: ConfigMapRef selects a config value.
+                  properties:
+                    json:
+                      description: JSON parses the value, so that it can be a list
+                        or a map.
+                      type: boolean
+                    key:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - key
+                  - name
+                  type: object
+                description: ConfigRef is config from ConfigMaps.
+                type: object
+              continueResyncOnCommitMatch:
+                description: ContinueResyncOnCommitMatch runs again at every resync
+                  period, though nothing has changed.
+                type: boolean
+              destroyOnFinalize:
+                description: DestroyOnFinalize destroys the stack's resources when
+                  the Stack is deleted.
+                type: boolean
+              envRefs:
+                additionalProperties:
+                  description: ResourceRef is a value, or where to find one.
+                  properties:
+                    env:
+                      description: Env is refused.
+                      properties:
+                        name:
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    filesystem:
+                      description: FileSystem is refused.
+                      properties:
+                        path:
+                          type: string
+                      required:
+                      - path
+                      type: object
+                    literal:
+                      description: LiteralRef is a value given in place.
+                      properties:
+                        value:
+                          type: string
+                      required:
+                      - value
+                      type: object
+                    secret:
+                      description: SecretSelector selects a key of a Secret.
+                      properties:
+                        key:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          description: Namespace can only be the Stack's own.
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    type:
+                      description: Type is Secret or Literal, and says which member
+                        is set.
+                      type: string
+                  required:
+                  - type
+                  type: object
+                description: EnvRefs are the runner's environment variables.
+                type: object
+              envSecrets:
+                description: EnvSecrets names Secrets whose keys all become variables.
+                  Prefer envRefs.
+                items:
+                  type: string
+                type: array
+              environment:
+                description: Environment lists ESC environments to import.
+                items:
+                  type: string
+                type: array
+              envs:
+                description: Envs names ConfigMaps whose keys all become variables.
+                  Prefer envRefs.
+                items:
+                  type: string
+                type: array
+              expectNoRefreshChanges:
+                description: ExpectNoRefreshChanges has no effect.
+                type: boolean
+              fluxSource:
+                description: FluxSource takes the program from a Flux artifact, unless
+                  a git field is set.
+                properties:
+                  dir:
+                    description: Dir is the project's folder in the artifact.
+                    type: string
+                  sourceRef:
+                    description: FluxSourceReference names an object that has a status.artifact.
+                    properties:
+                      apiVersion:
+                        type: string
+                      kind:
+                        type: string
+                      name:
+                        type: string
+                    required:
+                    - apiVersion
+                    - kind
+                    - name
+                    type: object
+                required:
+                - sourceRef
+                type: object
+              gitAuth:
+                description: GitAuth gives credentials for the repository.
+                properties:
+                  accessToken:
+                    description: ResourceRef is a value, or where to find one.
+                    properties:
+                      env:
+                        description: Env is refused.
+                        properties:
+                          name:
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      filesystem:
+                        description: FileSystem is refused.
+                        properties:
+                          path:
+                            type: string
+                        required:
+                        - path
+                        type: object
+                      literal:
+                        description: LiteralRef is a value given in place.
+                        properties:
+                          value:
+                            type: string
+                        required:
+                        - value
+                        type: object
+                      secret:
+                        description: SecretSelector selects a key of a Secret.
+                        properties:
+                          key:
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            description: Namespace can only be the Stack's own.
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      type:
+                        description: Type is Secret or Literal, and says which member
+                          is set.
+                        type: string
+                    required:
+                    - type
+                    type: object
+                  basicAuth:
+                    description: BasicAuth is a user name and a password.
+                    properties:
+                      password:
+                        description: ResourceRef is a value, or where to find one.
+                        properties:
+                          env:
+                            description: Env is refused.
+                            properties:
+                              name:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          filesystem:
+                            description: FileSystem is refused.
+                            properties:
+                              path:
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          literal:
+                            description: LiteralRef is a value given in place.
+                            properties:
+                              value:
+                                type: string
+                            required:
+                            - value
+                            type: object
+                          secret:
+                            description: SecretSelector selects a key of a Secret.
+                            properties:
+                              key:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                description: Namespace can only be the Stack's own.
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          type:
+                            description: Type is Secret or Literal, and says which
+                              member is set.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                      userName:
+                        description: ResourceRef is a value, or where to find one.
+                        properties:
+                          env:
+                            description: Env is refused.
+                            properties:
+                              name:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          filesystem:
+                            description: FileSystem is refused.
+                            properties:
+                              path:
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          literal:
+                            description: LiteralRef is a value given in place.
+                            properties:
+                              value:
+                                type: string
+                            required:
+                            - value
+                            type: object
+                          secret:
+                            description: SecretSelector selects a key of a Secret.
+                            properties:
+                              key:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                description: Namespace can only be the Stack's own.
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          type:
+                            description: Type is Secret or Literal, and says which
+                              member is set.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                    required:
+                    - password
+                    - userName
+                    type: object
+                  githubApp:
+                    description: GitHubApp is traded for an installation token.
+                    properties:
+                      appID:
+                        description: ResourceRef is a value, or where to find one.
+                        properties:
+                          env:
+                            description: Env is refused.
+                            properties:
+                              name:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          filesystem:
+                            description: FileSystem is refused.
+                            properties:
+                              path:
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          literal:
+                            description: LiteralRef is a value given in place.
+                            properties:
+                              value:
+                                type: string
+                            required:
+                            - value
+                            type: object
+                          secret:
+                            description: SecretSelector selects a key of a Secret.
+                            properties:
+                              key:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                description: Namespace can only be the Stack's own.
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          type:
+                            description: Type is Secret or Literal, and says which
+                              member is set.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                      installationID:
+                        description: ResourceRef is a value, or where to find one.
+                        properties:
+                          env:
+                            description: Env is refused.
+                            properties:
+                              name:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          filesystem:
+                            description: FileSystem is refused.
+                            properties:
+                              path:
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          literal:
+                            description: LiteralRef is a value given in place.
+                            properties:
+                              value:
+                                type: string
+                            required:
+                            - value
+                            type: object
+                          secret:
+                            description: SecretSelector selects a key of a Secret.
+                            properties:
+                              key:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                description: Namespace can only be the Stack's own.
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          type:
+                            description: Type is Secret or Literal, and says which
+                              member is set.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                      privateKey:
+                        description: ResourceRef is a value, or where to find one.
+                        properties:
+                          env:
+                            description: Env is refused.
+                            properties:
+                              name:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          filesystem:
+                            description: FileSystem is refused.
+                            properties:
+                              path:
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          literal:
+                            description: LiteralRef is a value given in place.
+                            properties:
+                              value:
+                                type: string
+                            required:
+                            - value
+                            type: object
+                          secret:
+                            description: SecretSelector selects a key of a Secret.
+                            properties:
+                              key:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                description: Namespace can only be the Stack's own.
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          type:
+                            description: Type is Secret or Literal, and says which
+                              member is set.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                    required:
+                    - appID
+                    - installationID
+                    - privateKey
+                    type: object
+                  sshAuth:
+                    description: SSHAuth is a private key. The key known_hosts of
+                      the same Secret lists the hosts to trust.
+                    properties:
+                      password:
+                        description: ResourceRef is a value, or where to find one.
+                        properties:
+                          env:
+                            description: Env is refused.
+                            properties:
+                              name:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          filesystem:
+                            description: FileSystem is refused.
+                            properties:
+                              path:
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          literal:
+                            description: LiteralRef is a value given in place.
+                            properties:
+                              value:
+                                type: string
+                            required:
+                            - value
+                            type: object
+                          secret:
+                            description: SecretSelector selects a key of a Secret.
+                            properties:
+                              key:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                description: Namespace can only be the Stack's own.
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          type:
+                            description: Type is Secret or Literal, and says which
+                              member is set.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                      sshPrivateKey:
+                        description: ResourceRef is a value, or where to find one.
+                        properties:
+                          env:
+                            description: Env is refused.
+                            properties:
+                              name:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          filesystem:
+                            description: FileSystem is refused.
+                            properties:
+                              path:
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          literal:
+                            description: LiteralRef is a value given in place.
+                            properties:
+                              value:
+                                type: string
+                            required:
+                            - value
+                            type: object
+                          secret:
+                            description: SecretSelector selects a key of a Secret.
+                            properties:
+                              key:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                description: Namespace can only be the Stack's own.
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          type:
+                            description: Type is Secret or Literal, and says which
+                              member is set.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                    required:
+                    - sshPrivateKey
+                    type: object
+                type: object
+              gitAuthSecret:
+                description: GitAuthSecret names a Secret with sshPrivateKey, accessToken,
+                  or username and password. Prefer gitAuth.
+                type: string
+              maxUpdateFailures:
+                description: MaxUpdateFailures is how many retries may fail before
+                  the Stack stalls. The default is 3.
+                format: int64
+                minimum: 1
+                type: integer
+              prerequisites:
+                description: Prerequisites are Stacks that must succeed before this
+                  one runs, and are destroyed after it.
+                items:
+                  description: Prerequisite names a Stack that must succeed first.
+                  properties:
+                    name:
+                      type: string
+                    requirement:
+                      description: Requirement asks more of a prerequisite than success.
+                      properties:
+                        succeededWithinDuration:
+                          description: SucceededWithinDuration, such as "10m", reruns
+                            a prerequisite whose success is older.
+                          type: string
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              preview:
+                description: Preview previews the program and deploys nothing.
+                type: boolean
+              programRef:
+                description: ProgramRef takes the program from a Program, unless git
+                  or Flux is set.
+                properties:
+                  name:
+                    type: string
+                required:
+                - name
+                type: object
+              projectRepo:
+                description: ProjectRepo is the URL of a git repository.
+                type: string
+              refresh:
+                description: Refresh reads the resources' real state as part of each
+                  up or preview.
+                type: boolean
+              repoDir:
+                description: RepoDir is the project's folder in the repository.
+                type: string
+              resyncFrequencySeconds:
+                description: ResyncFrequencySeconds is the period of resyncs and of
+                  branch polls. Its default and floor are 60.
+                format: int64
+                type: integer
+              retryMaxBackoffDurationSeconds:
+                description: RetryMaxBackoffDurationSeconds caps the wait before a
+                  retry. The default is 86400.
+                format: int64
+                type: integer
+              retryOnUpdateConflict:
+                description: 'RetryOnUpdateConflict has no effect: a locked stack
+                  is retried like any failure.'
+                type: boolean
+              runProgram:
+                description: RunProgram runs the program during a destroy.
+                type: boolean
+              secrets:
+                additionalProperties:
+                  type: string
+                description: Secrets is secret config, in clear. Prefer secretsRef.
+                type: object
+              secretsProvider:
+                description: SecretsProvider applies when the stack is created. Later
+                  runs take it from the state.
+                type: string
+              secretsRef:
+                additionalProperties:
+                  description: ResourceRef is a value, or where to find one.
+                  properties:
+                    env:
+                      description: Env is refused.
+                      properties:
+                        name:
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    filesystem:
+                      description: FileSystem is refused.
+                      properties:
+                        path:
+                          type: string
+                      required:
+                      - path
+                      type: object
+                    literal:
+                      description: LiteralRef is a value given in place.
+                      properties:
+                        value:
+                          type: string
+                      required:
+                      - value
+                      type: object
+                    secret:
+                      description: SecretSelector selects a key of a Secret.
+                      properties:
+                        key:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          description: Namespace can only be the Stack's own.
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    type:
+                      description: Type is Secret or Literal, and says which member
+                        is set.
+                      type: string
+                  required:
+                  - type
+                  type: object
+                description: SecretsRef is secret config.
+                type: object
+              serviceAccountName:
+                description: ServiceAccountName is the runner's identity, by default
+                  "default". It needs no permissions.
+                type: string
+              shallow:
+                description: 'Shallow changes nothing: a run fetches one commit''s
+                  files, and no history.'
+                type: boolean
+              stack:
+                description: Stack is "dev", "org/dev" or "org/project/dev".
+                type: string
+              targetDependents:
+                description: TargetDependents adds what depends on the targets.
+                type: boolean
+              targets:
+                description: Targets limits an up or a preview to these URNs.
+                items:
+                  type: string
+                type: array
+              updateTemplate:
+                description: 'UpdateTemplate adjusts each operation: spec.parallel,
+                  message, ttlAfterCompleted and more.'
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              useLocalStackOnly:
+                description: UseLocalStackOnly fails rather than create a stack that
+                  the backend does not have.
+                type: boolean
+              workspaceReclaimPolicy:
+                description: WorkspaceReclaimPolicy set to Retain keeps the finished
+                  pod of a successful run, for its log.
+                enum:
+                - Retain
+                - Delete
+                type: string
+              workspaceTemplate:
+                description: 'WorkspaceTemplate shapes the runner''s pod: spec.image,
+                  env, resources, podTemplate and more.'
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            required:
+            - stack
+            type: object
+          status:
+            description: StackStatus is what the operator has seen and done.
+            properties:
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              currentUpdate:
+                description: CurrentUpdate is the operation in flight.
+                properties:
+                  abandoned:
+                    description: Abandoned says why it was given up before its runner
+                      started.
+                    type: string
+                  commit:
+                    description: Commit is the revision of the source.
+                    type: string
+                  generation:
+                    format: int64
+                    type: integer
+                  inputVersions:
+                    description: InputVersions changes with any Secret or ConfigMap
+                      that gave a variable or a config value.
+                    type: string
+                  lock:
+                    description: Lock is the name by which it locks the stack.
+                    type: string
+                  name:
+                    description: Name is that of its Job.
+                    type: string
+                  programDigest:
+                    description: ProgramDigest is that of a Program's content, whose
+                      revision starts again when it is recreated.
+                    type: string
+                  reconcileRequest:
+                    type: string
+                  snapshot:
+                    description: Snapshot names the immutable ConfigMap that holds
+                      its program.
+                    type: string
+                  type:
+                    description: Type is up, preview, refresh or destroy.
+                    type: string
+                type: object
+              deadLocks:
+                description: DeadLocks names the locks of runners that are known to
+                  have ended. The next run releases them.
+                items:
+                  type: string
+                type: array
+              deployedStack:
+                description: DeployedStack is where the last successful up left its
+                  state.
+                properties:
+                  backend:
+                    type: string
+                  stack:
+                    type: string
+                type: object
+              footprint:
+                description: 'Footprint is None, Possible or Deployed: what runs may
+                  have left in the backend.'
+                type: string
+              lastUpdate:
+                description: LastUpdate is the operation that ended last.
+                properties:
+                  failures:
+                    description: Failures counts the retries that have failed since
+                      the input last changed.
+                    format: int64
+                    type: integer
+                  generation:
+                    format: int64
+                    type: integer
+                  inputVersions:
+                    description: InputVersions changes with any Secret or ConfigMap
+                      that gave a variable or a config value.
+                    type: string
+                  lastAttemptedCommit:
+                    type: string
+                  lastResyncTime:
+                    description: LastResyncTime is when it ended.
+                    format: date-time
+                    type: string
+                  lastSuccessfulCommit:
+                    type: string
+                  message:
+                    description: Message gives the cause of a failure.
+                    type: string
+                  name:
+                    type: string
+                  permalink:
+                    description: Permalink is the update's page on Pulumi Cloud.
+                    type: string
+                  programDigest:
+                    description: ProgramDigest is that of a Program's content, whose
+                      revision starts again when it is recreated.
+                    type: string
+                  reconcileRequest:
+                    type: string
+                  stage:
+                    description: 'Stage is how far a failure came: setup, locking
+                      or running.'
+                    type: string
+                  state:
+                    description: State is succeeded or failed.
+                    type: string
+                  type:
+                    description: Type is up, preview, refresh or destroy.
+                    type: string
+                type: object
+              observedGeneration:
+                description: ObservedGeneration is the generation last seen, which
+                  need not have been applied.
+                format: int64
+                type: integer
+              observedReconcileRequest:
+                description: ObservedReconcileRequest is the reconciliation request
+                  last seen.
+                type: string
+              outputs:
+                description: Outputs are those of the last successful up. One with
+                  a secret anywhere in it reads "[secret]".
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              projectInfo:
+                description: ProjectInfo lets a destroy find the stack without its
+                  source.
+                properties:
+                  name:
+                    type: string
+                  runtime:
+                    type: string
+                type: object
+              retainedSource:
+                description: RetainedSource is the program that was deployed, kept
+                  for a destroy that needs its files.
+                properties:
+                  revision:
+                    type: string
+                  snapshot:
+                    description: Snapshot names an immutable copy of the ConfigMap
+                      or the Program.
+                    type: string
+                type: object
+            type: object
+        type: object
+        x-kubernetes-validations:
+        - message: a Stack's name has at most 42 characters
+          rule: size(self.metadata.name) <= 42
+    served: true
+    storage: true
+    subresources:
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .status.lastUpdate.state
+      name: Last Update
+      type: string
+    - jsonPath: .status.lastUpdate.lastResyncTime
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Reconciling")].reason
+      name: Reconciling
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Stalled")].reason
+      name: Stalled
+      type: string
+    - jsonPath: .status.lastUpdate.permalink
+      name: Permalink
+      type: string
+    - jsonPath: .spec.stack
+      name: Stack
+      priority: 1
+      type: string
+    - jsonPath: .status.lastUpdate.lastAttemptedCommit
+      name: Last Commit
+      priority: 1
+      type: string
+    deprecated: true
+    deprecationWarning: 'pulumi.com/v1alpha1 is deprecated: write pulumi.com/v1, which
+      has the same fields'
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Stack is the same as in v1. It has the whole status too, or a
+          write through this version would drop the run in flight.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: |-
+              StackSpec says what to deploy, where its state lives and how to run it.
+              Every reference names an object in the Stack's own namespace.
+            properties:
+              accessTokenSecret:
+                description: AccessTokenSecret names a Secret whose accessToken becomes
+                  PULUMI_ACCESS_TOKEN. Prefer envRefs.
+                type: string
+              backend:
+                description: Backend is the URL of the state backend. With only an
+                  access token, it is Pulumi Cloud.
+                type: string
+              branch:
+                description: Branch is a branch or a tag to follow, by its short or
+                  full name. It excludes commit.
+                type: string
+              commit:
+                description: Commit is the hash to deploy. It excludes branch.
+                type: string
+              config:
+                description: Config lies over the program's stack file. A key with
+                  no colon belongs to the project.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              configMapSource:
+                description: ConfigMapSource takes the program from a ConfigMap. It
+                  excludes every other source.
+                properties:
+                  archiveKey:
+                    description: ArchiveKey names a key that holds the program as
+                      a tar.gz or a zip.
+                    type: string
+                  dir:
+                    description: Dir is the project's folder among the files.
+                    type: string
+                  items:
+                    description: Items places keys at paths, as in a volume. Keys
+                      that it does not list are left out.
+                    items:
+                      description: KeyToPath makes a file of a key.
+                      properties:
+                        key:
+                          type: string
+                        mode:
+                          description: Mode holds the file's permission bits, such
+                            as 0755.
+                          format: int32
+                          maximum: 511
+                          minimum: 0
+                          type: integer
+                        path:
+                          type: string
+                      required:
+                      - key
+                      - path
+                      type: object
+                    type: array
+                  name:
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              configRef:
+                additionalProperties:
+                  description: ConfigMapRef selects a config value.
+                  properties:
+                    json:
+                      description: JSON parses the value, so that it can be a list
+                        or a map.
+                      type: boolean
+                    key:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - key
+                  - name
+                  type: object
+                description: ConfigRef is config from ConfigMaps.
+                type: object
+              continueResyncOnCommitMatch:
+                description: ContinueResyncOnCommitMatch runs again at every resync
+                  period, though nothing has changed.
+                type: boolean
+              destroyOnFinalize:
+                description: DestroyOnFinalize destroys the stack's resources when
+                  the Stack is deleted.
+                type: boolean
+              envRefs:
+                additionalProperties:
+                  description: ResourceRef is a value, or where to find one.
+                  properties:
+                    env:
+                      description: Env is refused.
+                      properties:
+                        name:
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    filesystem:
+                      description: FileSystem is refused.
+                      properties:
+                        path:
+                          type: string
+                      required:
+                      - path
+                      type: object
+                    literal:
+                      description: LiteralRef is a value given in place.
+                      properties:
+                        value:
+                          type: string
+                      required:
+                      - value
+                      type: object
+                    secret:
+                      description: SecretSelector selects a key of a Secret.
+                      properties:
+                        key:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          description: Namespace can only be the Stack's own.
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    type:
+                      description: Type is Secret or Literal, and says which member
+                        is set.
+                      type: string
+                  required:
+                  - type
+                  type: object
+                description: EnvRefs are the runner's environment variables.
+                type: object
+              envSecrets:
+                description: EnvSecrets names Secrets whose keys all become variables.
+                  Prefer envRefs.
+                items:
+                  type: string
+                type: array
+              environment:
+                description: Environment lists ESC environments to import.
+                items:
+                  type: string
+                type: array
+              envs:
+                description: Envs names ConfigMaps whose keys all become variables.
+                  Prefer envRefs.
+                items:
+                  type: string
+                type: array
+              expectNoRefreshChanges:
+                description: ExpectNoRefreshChanges has no effect.
+                type: boolean
+              fluxSource:
+                description: FluxSource takes the program from a Flux artifact, unless
+                  a git field is set.
+                properties:
+                  dir:
+                    description: Dir is the project's folder in the artifact.
+                    type: string
+                  sourceRef:
+                    description: FluxSourceReference names an object that has a status.artifact.
+                    properties:
+                      apiVersion:
+                        type: string
+                      kind:
+                        type: string
+                      name:
+                        type: string
+                    required:
+                    - apiVersion
+                    - kind
+                    - name
+                    type: object
+                required:
+                - sourceRef
+                type: object
+              gitAuth:
+                description: GitAuth gives credentials for the repository.
+                properties:
+                  accessToken:
+                    description: ResourceRef is a value, or where to find one.
+                    properties:
+                      env:
+                        description: Env is refused.
+                        properties:
+                          name:
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      filesystem:
+                        description: FileSystem is refused.
+                        properties:
+                          path:
+                            type: string
+                        required:
+                        - path
+                        type: object
+                      literal:
+                        description: LiteralRef is a value given in place.
+                        properties:
+                          value:
+                            type: string
+                        required:
+                        - value
+                        type: object
+                      secret:
+                        description: SecretSelector selects a key of a Secret.
+                        properties:
+                          key:
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            description: Namespace can only be the Stack's own.
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      type:
+                        description: Type is Secret or Literal, and says which member
+                          is set.
+                        type: string
+                    required:
+                    - type
+                    type: object
+                  basicAuth:
+                    description: BasicAuth is a user name and a password.
+                    properties:
+                      password:
+                        description: ResourceRef is a value, or where to find one.
+                        properties:
+                          env:
+                            description: Env is refused.
+                            properties:
+                              name:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          filesystem:
+                            description: FileSystem is refused.
+                            properties:
+                              path:
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          literal:
+                            description: LiteralRef is a value given in place.
+                            properties:
+                              value:
+                                type: string
+                            required:
+                            - value
+                            type: object
+                          secret:
+                            description: SecretSelector selects a key of a Secret.
+                            properties:
+                              key:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                description: Namespace can only be the Stack's own.
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          type:
+                            description: Type is Secret or Literal, and says which
+                              member is set.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                      userName:
+                        description: ResourceRef is a value, or where to find one.
+                        properties:
+                          env:
+                            description: Env is refused.
+                            properties:
+                              name:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          filesystem:
+                            description: FileSystem is refused.
+                            properties:
+                              path:
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          literal:
+                            description: LiteralRef is a value given in place.
+                            properties:
+                              value:
+                                type: string
+                            required:
+                            - value
+                            type: object
+                          secret:
+                            description: SecretSelector selects a key of a Secret.
+                            properties:
+                              key:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                description: Namespace can only be the Stack's own.
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          type:
+                            description: Type is Secret or Literal, and says which
+                              member is set.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                    required:
+                    - password
+                    - userName
+                    type: object
+                  githubApp:
+                    description: GitHubApp is traded for an installation token.
+                    properties:
+                      appID:
+                        description: ResourceRef is a value, or where to find one.
+                        properties:
+                          env:
+                            description: Env is refused.
+                            properties:
+                              name:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          filesystem:
+                            description: FileSystem is refused.
+                            properties:
+                              path:
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          literal:
+                            description: LiteralRef is a value given in place.
+                            properties:
+                              value:
+                                type: string
+                            required:
+                            - value
+                            type: object
+                          secret:
+                            description: SecretSelector selects a key of a Secret.
+                            properties:
+                              key:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                description: Namespace can only be the Stack's own.
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          type:
+                            description: Type is Secret or Literal, and says which
+                              member is set.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                      installationID:
+                        description: ResourceRef is a value, or where to find one.
+                        properties:
+                          env:
+                            description: Env is refused.
+                            properties:
+                              name:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          filesystem:
+                            description: FileSystem is refused.
+                            properties:
+                              path:
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          literal:
+                            description: LiteralRef is a value given in place.
+                            properties:
+                              value:
+                                type: string
+                            required:
+                            - value
+                            type: object
+                          secret:
+                            description: SecretSelector selects a key of a Secret.
+                            properties:
+                              key:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                description: Namespace can only be the Stack's own.
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          type:
+                            description: Type is Secret or Literal, and says which
+                              member is set.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                      privateKey:
+                        description: ResourceRef is a value, or where to find one.
+                        properties:
+                          env:
+                            description: Env is refused.
+                            properties:
+                              name:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          filesystem:
+                            description: FileSystem is refused.
+                            properties:
+                              path:
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          literal:
+                            description: LiteralRef is a value given in place.
+                            properties:
+                              value:
+                                type: string
+                            required:
+                            - value
+                            type: object
+                          secret:
+                            description: SecretSelector selects a key of a Secret.
+                            properties:
+                              key:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                description: Namespace can only be the Stack's own.
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          type:
+                            description: Type is Secret or Literal, and says which
+                              member is set.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                    required:
+                    - appID
+                    - installationID
+                    - privateKey
+                    type: object
+                  sshAuth:
+                    description: SSHAuth is a private key. The key known_hosts of
+                      the same Secret lists the hosts to trust.
+                    properties:
+                      password:
+                        description: ResourceRef is a value, or where to find one.
+                        properties:
+                          env:
+                            description: Env is refused.
+                            properties:
+                              name:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          filesystem:
+                            description: FileSystem is refused.
+                            properties:
+                              path:
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          literal:
+                            description: LiteralRef is a value given in place.
+                            properties:
+                              value:
+                                type: string
+                            required:
+                            - value
+                            type: object
+                          secret:
+                            description: SecretSelector selects a key of a Secret.
+                            properties:
+                              key:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                description: Namespace can only be the Stack's own.
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          type:
+                            description: Type is Secret or Literal, and says which
+                              member is set.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                      sshPrivateKey:
+                        description: ResourceRef is a value, or where to find one.
+                        properties:
+                          env:
+                            description: Env is refused.
+                            properties:
+                              name:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          filesystem:
+                            description: FileSystem is refused.
+                            properties:
+                              path:
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          literal:
+                            description: LiteralRef is a value given in place.
+                            properties:
+                              value:
+                                type: string
+                            required:
+                            - value
+                            type: object
+                          secret:
+                            description: SecretSelector selects a key of a Secret.
+                            properties:
+                              key:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                description: Namespace can only be the Stack's own.
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          type:
+                            description: Type is Secret or Literal, and says which
+                              member is set.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                    required:
+                    - sshPrivateKey
+                    type: object
+                type: object
+              gitAuthSecret:
+                description: GitAuthSecret names a Secret with sshPrivateKey, accessToken,
+                  or username and password. Prefer gitAuth.
+                type: string
+              maxUpdateFailures:
+                description: MaxUpdateFailures is how many retries may fail before
+                  the Stack stalls. The default is 3.
+                format: int64
+                minimum: 1
+                type: integer
+              prerequisites:
+                description: Prerequisites are Stacks that must succeed before this
+                  one runs, and are destroyed after it.
+                items:
+                  description: Prerequisite names a Stack that must succeed first.
+                  properties:
+                    name:
+                      type: string
+                    requirement:
+                      description: Requirement asks more of a prerequisite than success.
+                      properties:
+                        succeededWithinDuration:
+                          description: SucceededWithinDuration, such as "10m", reruns
+                            a prerequisite whose success is older.
+                          type: string
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              preview:
+                description: Preview previews the program and deploys nothing.
+                type: boolean
+              programRef:
+                description: ProgramRef takes the program from a Program, unless git
+                  or Flux is set.
+                properties:
+                  name:
+                    type: string
+                required:
+                - name
+                type: object
+              projectRepo:
+                description: ProjectRepo is the URL of a git repository.
+                type: string
+              refresh:
+                description: Refresh reads the resources' real state as part of each
+                  up or preview.
+                type: boolean
+              repoDir:
+                description: RepoDir is the project's folder in the repository.
+                type: string
+              resyncFrequencySeconds:
+                description: ResyncFrequencySeconds is the period of resyncs and of
+                  branch polls. Its default and floor are 60.
+                format: int64
+                type: integer
+              retryMaxBackoffDurationSeconds:
+                description: RetryMaxBackoffDurationSeconds caps the wait before a
+                  retry. The default is 86400.
+                format: int64
+                type: integer
+              retryOnUpdateConflict:
+                description: 'RetryOnUpdateConflict has no effect: a locked stack
+                  is retried like any failure.'
+                type: boolean
+              runProgram:
+                description: RunProgram runs the program during a destroy.
+                type: boolean
+              secrets:
+                additionalProperties:
+                  type: string
+                description: Secrets is secret config, in clear. Prefer secretsRef.
+                type: object
+              secretsProvider:
+                description: SecretsProvider applies when the stack is created. Later
+                  runs take it from the state.
+                type: string
+              secretsRef:
+                additionalProperties:
+                  description: ResourceRef is a value, or where to find one.
+                  properties:
+                    env:
+                      description: Env is refused.
+                      properties:
+                        name:
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    filesystem:
+                      description: FileSystem is refused.
+                      properties:
+                        path:
+                          type: string
+                      required:
+                      - path
+                      type: object
+                    literal:
+                      description: LiteralRef is a value given in place.
+                      properties:
+                        value:
+                          type: string
+                      required:
+                      - value
+                      type: object
+                    secret:
+                      description: SecretSelector selects a key of a Secret.
+                      properties:
+                        key:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          description: Namespace can only be the Stack's own.
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    type:
+                      description: Type is Secret or Literal, and says which member
+                        is set.
+                      type: string
+                  required:
+                  - type
+                  type: object
+                description: SecretsRef is secret config.
+                type: object
+              serviceAccountName:
+                description: ServiceAccountName is the runner's identity, by default
+                  "default". It needs no permissions.
+                type: string
+              shallow:
+                description: 'Shallow changes nothing: a run fetches one commit''s
+                  files, and no history.'
+                type: boolean
+              stack:
+                description: Stack is "dev", "org/dev" or "org/project/dev".
+                type: string
+              targetDependents:
+                description: TargetDependents adds what depends on the targets.
+                type: boolean
+              targets:
+                description: Targets limits an up or a preview to these URNs.
+                items:
+                  type: string
+                type: array
+              updateTemplate:
+                description: 'UpdateTemplate adjusts each operation: spec.parallel,
+                  message, ttlAfterCompleted and more.'
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              useLocalStackOnly:
+                description: UseLocalStackOnly fails rather than create a stack that
+                  the backend does not have.
+                type: boolean
+              workspaceReclaimPolicy:
+                description: WorkspaceReclaimPolicy set to Retain keeps the finished
+                  pod of a successful run, for its log.
+                enum:
+                - Retain
+                - Delete
+                type: string
+              workspaceTemplate:
+                description: 'WorkspaceTemplate shapes the runner''s pod: spec.image,
+                  env, resources, podTemplate and more.'
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            required:
+            - stack
+            type: object
+          status:
+            description: StackStatus is what the operator has seen and done.
+            properties:
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              currentUpdate:
+                description: CurrentUpdate is the operation in flight.
+                properties:
+                  abandoned:
+                    description: Abandoned says why it was given up before its runner
+                      started.
+                    type: string
+                  commit:
+                    description: Commit is the revision of the source.
+                    type: string
+                  generation:
+                    format: int64
+                    type: integer
+                  inputVersions:
+                    description: InputVersions changes with any Secret or ConfigMap
+                      that gave a variable or a config value.
+                    type: string
+                  lock:
+                    description: Lock is the name by which it locks the stack.
+                    type: string
+                  name:
+                    description: Name is that of its Job.
+                    type: string
+                  programDigest:
+                    description: ProgramDigest is that of a Program's content, whose
+                      revision starts again when it is recreated.
+                    type: string
+                  reconcileRequest:
+                    type: string
+                  snapshot:
+                    description: Snapshot names the immutable ConfigMap that holds
+                      its program.
+                    type: string
+                  type:
+                    description: Type is up, preview, refresh or destroy.
+                    type: string
+                type: object
+              deadLocks:
+                description: DeadLocks names the locks of runners that are known to
+                  have ended. The next run releases them.
+                items:
+                  type: string
+                type: array
+              deployedStack:
+                description: DeployedStack is where the last successful up left its
+                  state.
+                properties:
+                  backend:
+                    type: string
+                  stack:
+                    type: string
+                type: object
+              footprint:
+                description: 'Footprint is None, Possible or Deployed: what runs may
+                  have left in the backend.'
+                type: string
+              lastUpdate:
+                description: LastUpdate is the operation that ended last.
+                properties:
+                  failures:
+                    description: Failures counts the retries that have failed since
+                      the input last changed.
+                    format: int64
+                    type: integer
+                  generation:
+                    format: int64
+                    type: integer
+                  inputVersions:
+                    description: InputVersions changes with any Secret or ConfigMap
+                      that gave a variable or a config value.
+                    type: string
+                  lastAttemptedCommit:
+                    type: string
+                  lastResyncTime:
+                    description: LastResyncTime is when it ended.
+                    format: date-time
+                    type: string
+                  lastSuccessfulCommit:
+                    type: string
+                  message:
+                    description: Message gives the cause of a failure.
+                    type: string
+                  name:
+                    type: string
+                  permalink:
+                    description: Permalink is the update's page on Pulumi Cloud.
+                    type: string
+                  programDigest:
+                    description: ProgramDigest is that of a Program's content, whose
+                      revision starts again when it is recreated.
+                    type: string
+                  reconcileRequest:
+                    type: string
+                  stage:
+                    description: 'Stage is how far a failure came: setup, locking
+                      or running.'
+                    type: string
+                  state:
+                    description: State is succeeded or failed.
+                    type: string
+                  type:
+                    description: Type is up, preview, refresh or destroy.
+                    type: string
+                type: object
+              observedGeneration:
+                description: ObservedGeneration is the generation last seen, which
+                  need not have been applied.
+                format: int64
+                type: integer
+              observedReconcileRequest:
+                description: ObservedReconcileRequest is the reconciliation request
+                  last seen.
+                type: string
+              outputs:
+                description: Outputs are those of the last successful up. One with
+                  a secret anywhere in it reads "[secret]".
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              projectInfo:
+                description: ProjectInfo lets a destroy find the stack without its
+                  source.
+                properties:
+                  name:
+                    type: string
+                  runtime:
+                    type: string
+                type: object
+              retainedSource:
+                description: RetainedSource is the program that was deployed, kept
+                  for a destroy that needs its files.
+                properties:
+                  revision:
+                    type: string
+                  snapshot:
+                    description: Snapshot names an immutable copy of the ConfigMap
+                      or the Program.
+                    type: string
+                type: object
+            type: object
+        type: object
+        x-kubernetes-validations:
+        - message: a Stack's name has at most 42 characters
+          rule: size(self.metadata.name) <= 42
+    served: true
+    storage: false
+    subresources:
+      status: {}
