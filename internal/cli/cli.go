@@ -90,7 +90,7 @@ A SOURCE is one of:
 	root.AddCommand(
 		upCommand(), previewCommand(), refreshCommand(), destroyCommand(),
 		outputsCommand(), lsCommand(), unlockCommand(), inspectCommand(), versionCommand(),
-		operatorCommand(), installCommand(),
+		operatorCommand(), installCommand(), serveCommand(),
 		sdkCommand(), pluginCommand(), packCommand(), cacheCommand(),
 		runnerCommand(), stageCommand(), copySelfCommand(),
 	)

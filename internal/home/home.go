@@ -40,6 +40,9 @@ func (d Dir) Dependencies() string { return d.join("dependencies") }
 // Cache holds all that can be fetched or built again.
 func (d Dir) Cache() string { return d.join("cache") }
 
+// Portal holds the portal's database, its key, and the output of runs in progress.
+func (d Dir) Portal() string { return d.join("portal") }
+
 // Sources holds fetched trees by revision.
 func (d Dir) Sources() string { return d.join("cache", "sources") }
 

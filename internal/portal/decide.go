@@ -1,0 +1,153 @@
+package portal
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+)
+
+const maxCommentLength = 2000
+
+func (p *Portal) editRun(ctx context.Context, caller *Caller, id int64, do func(*edit, *store.Run) error) error {
+	return p.write(ctx, func(tx *store.Tx) error {
+		r, instance, err := visibleRun(ctx, tx.Reader, caller, id)
+		if err != nil {
+			return err
+		}
+		return p.editIn(ctx, tx, instance, func(e *edit) error { return do(e, r) })
+	})
+}
+
+// steer edits a run, and gives it as it then stands.
+func (p *Portal) steer(ctx context.Context, caller *Caller, id int64, do func(*edit, *store.Run) error) (view Run, err error) {
+	err = p.editRun(ctx, caller, id, func(e *edit, r *store.Run) error {
+		if err := do(e, r); err != nil {
+			return err
+		}
+		view, _, err = describeRun(ctx, e.tx.Reader, r, e.instance)
+		return err
+	})
+	return view, err
+}
+
+// mustSteer checks for the right that asking for the run takes.
+func mustSteer(caller *Caller, r *store.Run, instance *store.Instance) error {
+	switch {
+	case isBeingAdopted(instance):
+		return caller.mustAdminister("decide on an adoption")
+	case r.Kind == KindUnlock, r.Kind == KindPreview:
+		return caller.mustAdminister("cancel this run")
+	case r.Kind == KindDestroy:
+		return caller.must(catalog.Destroy, instance.Team)
+	case r.Kind == KindExport:
+		return caller.must(catalog.Reveal, instance.Team)
+	}
+	return mustEdit(caller, instance)
+}
+
+func notWaiting(r *store.Run, what string) error {
+	message := fmt.Sprintf("Run %d is not waiting for %s: its status is %s.", r.ID, what, r.Status)
+	if r.Status == Superseded {
+		message += " " + r.Message
+	}
+	return conflict("%s", message)
+}
+
+// Confirm lets a previewed run go ahead. It may then replace or delete only what its preview showed.
+func (p *Portal) Confirm(ctx context.Context, caller *Caller, id int64) (Run, error) {
+	return p.steer(ctx, caller, id, func(e *edit, r *store.Run) error {
+		if err := mustSteer(caller, r, e.instance); err != nil {
+			return err
+		}
+		if r.Confirmed && r.Previewed && slices.Contains([]string{Queued, Running, AwaitingApproval, Succeeded}, r.Status) {
+			// A second click.
+			return nil
+		}
+		if r.Status != AwaitingConfirmation {
+			return notWaiting(r, "confirmation")
+		}
+		if err := e.mustNotBeEnding(); err != nil {
+			return err
+		}
+		finding, err := findingOf(ctx, e.tx.Reader, id)
+		if err != nil {
+			return err
+		}
+		r.Confirmed, r.AskerIDs = true, union(r.AskerIDs, []string{caller.ID})
+		if err := e.audit(caller, "asked", id, r.Summary+", as previewed"); err != nil {
+			return err
+		}
+		if r.Kind == KindDestroy && e.instance.Attempted == 0 {
+			return e.destroyUntouched(r)
+		}
+		if err := e.commitTo(r); err != nil {
+			return err
+		}
+		return e.advance(r, finding.Steps)
+	})
+}
+
+// Cancel ends a run. One that is applying first finishes the steps in flight.
+func (p *Portal) Cancel(ctx context.Context, caller *Caller, id int64) (Run, error) {
+	return p.steer(ctx, caller, id, func(e *edit, r *store.Run) error {
+		if err := mustSteer(caller, r, e.instance); err != nil {
+			return err
+		}
+		if r.Status == Cancelled || (r.Ending != "" && r.EndedAt == 0) {
+			return nil
+		}
+		if r.EndedAt != 0 {
+			return conflict("Run %d has already ended: its status is %s.", id, r.Status)
+		}
+		if err := e.audit(caller, "cancelled", id, r.Summary); err != nil {
+			return err
+		}
+		return e.stop(r, Cancelled, "Cancelled by "+caller.Name+".")
+	})
+}
+
+// Approve lets a run do what its preview showed, and no more.
+func (p *Portal) Approve(ctx context.Context, caller *Caller, id int64, comment string) (Run, error) {
+	return p.decide(ctx, caller, id, "approved", comment, func(e *edit, r *store.Run) error {
+		if slices.Contains(r.AskerIDs, caller.ID) {
+			return forbidden("You had a part in this request, so someone else must approve it.")
+		}
+		if r.Kind == KindDeploy && r.Revision != e.instance.Requested {
+			return conflict("A later request has taken the place of run %d. Reject it.", id)
+		}
+		r.Status = Queued
+		return e.put(r)
+	})
+}
+
+// Reject ends a run that waits for approval.
+func (p *Portal) Reject(ctx context.Context, caller *Caller, id int64, comment string) (Run, error) {
+	return p.decide(ctx, caller, id, "rejected", comment, func(e *edit, r *store.Run) error { return e.end(r, Rejected, r.Message) })
+}
+
+func (p *Portal) decide(ctx context.Context, caller *Caller, id int64, decision, comment string, do func(*edit, *store.Run) error) (Run, error) {
+	return p.steer(ctx, caller, id, func(e *edit, r *store.Run) error {
+		if err := caller.mustDecide(e.cat, e.instance); err != nil {
+			return err
+		}
+		if r.Status != AwaitingApproval {
+			return notWaiting(r, "approval")
+		}
+		if len(comment) > maxCommentLength {
+			return invalid("comment", "Keep it to %d characters.", maxCommentLength)
+		}
+		r.DecidedBy, r.Message = caller.Name, strings.TrimSpace(comment)
+		detail := strings.TrimSuffix(fmt.Sprintf("%s (revision %d, asked by %s): %s", r.Summary, r.Revision, r.AskedBy, r.Message), ": ")
+		if err := do(e, r); err != nil {
+			return err
+		}
+		if err := e.audit(caller, decision, id, detail); err != nil {
+			return err
+		}
+		return e.notify(catalog.EventApprovalDecided, r, fmt.Sprintf("%s %s: %s", caller.Name, decision, detail))
+	})
+}

@@ -1,0 +1,168 @@
+package portal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+)
+
+// edit is one instance inside a writing transaction. Every change to an instance or its runs goes through one.
+type edit struct {
+	ctx      context.Context
+	p        *Portal
+	tx       *store.Tx
+	cat      *catalog.Catalog
+	instance *store.Instance
+}
+
+func (p *Portal) write(ctx context.Context, do func(*store.Tx) error) error {
+	defer p.rouse()
+	return p.store.Write(ctx, do)
+}
+
+// rouse makes the dispatcher look at the queue now.
+func (p *Portal) rouse() {
+	select {
+	case p.wake <- struct{}{}:
+	default:
+	}
+}
+
+// editIn stores what do makes of an instance, with the status that follows from it.
+func (p *Portal) editIn(ctx context.Context, tx *store.Tx, instance *store.Instance, do func(*edit) error) error {
+	e, before := &edit{ctx: ctx, p: p, tx: tx, cat: p.catalog(), instance: instance}, *instance
+	if err := do(e); err != nil {
+		return err
+	}
+	if err := e.settle(); err != nil || reflect.DeepEqual(before, *instance) {
+		return err
+	}
+	if before.Status != instance.Status || before.Requested != instance.Requested || before.Team != instance.Team {
+		instance.UpdatedAt = store.Now()
+	}
+	return tx.Put(ctx, instance)
+}
+
+// editNamed edits a live instance for a caller, who must have the right unless that is "".
+func (p *Portal) editNamed(ctx context.Context, caller *Caller, name string, right catalog.Right, do func(*edit) error) error {
+	return p.write(ctx, func(tx *store.Tx) error {
+		instance, err := live(ctx, tx.Reader, caller, name, right)
+		if err != nil {
+			return err
+		}
+		return p.editIn(ctx, tx, instance, do)
+	})
+}
+
+func live(ctx context.Context, reader store.Reader, caller *Caller, name string, right catalog.Right) (*store.Instance, error) {
+	instance, err := visible(ctx, reader, caller, name)
+	if err == nil && right != "" {
+		err = caller.must(right, instance.Team)
+	}
+	if err == nil && instance.DestroyedAt != 0 {
+		err = conflict("%s has been destroyed. Create a new instance.", instance.Name)
+	}
+	return instance, err
+}
+
+// ask edits an instance for a request that makes a run. A request with the key of an earlier one gets that one's run.
+func (p *Portal) ask(ctx context.Context, caller *Caller, name string, right catalog.Right, key string, do func(*edit) (*store.Run, error)) (view Run, err error) {
+	err = p.write(ctx, func(tx *store.Tx) error {
+		view, err = p.once(ctx, tx, caller, name, key, func() (r *store.Run, err error) {
+			instance, err := live(ctx, tx.Reader, caller, name, right)
+			if err != nil {
+				return nil, err
+			}
+			err = p.editIn(ctx, tx, instance, func(e *edit) (err error) {
+				r, err = do(e)
+				return err
+			})
+			return r, err
+		})
+		return err
+	})
+	return view, err
+}
+
+func (p *Portal) once(ctx context.Context, tx *store.Tx, caller *Caller, name, key string, do func() (*store.Run, error)) (Run, error) {
+	if key != "" {
+		key = hashOf(fmt.Sprintf("%q %q %q", caller.ID, name, key))
+	}
+	r, err := tx.RunOfRequest(ctx, key)
+	if errors.Is(err, store.ErrNotFound) {
+		if r, err = do(); err == nil && key != "" {
+			r.RequestKey = key
+			err = tx.Put(ctx, r)
+		}
+	}
+	if err != nil {
+		return Run{}, err
+	}
+	r, instance, err := visibleRun(ctx, tx.Reader, caller, r.ID)
+	if err != nil {
+		return Run{}, err
+	}
+	view, _, err := describeRun(ctx, tx.Reader, r, instance)
+	return view, err
+}
+
+func (e *edit) put(records ...store.Record) error { return e.tx.Put(e.ctx, records...) }
+
+func (e *edit) revision(number int) (*store.Revision, error) {
+	return e.tx.Revision(e.ctx, e.instance.ID, number)
+}
+
+func (e *edit) openRuns() ([]store.Run, error) { return e.tx.OpenRuns(e.ctx, e.instance.ID) }
+
+func (e *edit) audit(caller *Caller, action string, runID int64, detail string) error {
+	entry := caller.entry(action, detail)
+	entry.Team, entry.Instance, entry.RunID = e.instance.Team, e.instance.Name, runID
+	return e.tx.Audit(e.ctx, entry)
+}
+
+func (e *edit) target() (*catalog.Target, error) { return targetOf(e.cat, e.instance) }
+
+func targetOf(cat *catalog.Catalog, instance *store.Instance) (*catalog.Target, error) {
+	target := cat.Target(instance.Target)
+	if target == nil {
+		return nil, conflict("Target %s has left the catalog, and its credentials with it. Ask the platform team to put it back.", instance.Target)
+	}
+	return target, nil
+}
+
+// settle derives an instance's status and version.
+func (e *edit) settle() error {
+	i := e.instance
+	revision, err := e.revision(cmp.Or(i.Deployed, i.Requested))
+	if err != nil {
+		return err
+	}
+	open, err := e.openRuns()
+	if err != nil {
+		return err
+	}
+	switch i.Version = revision.Version; {
+	case i.DestroyedAt != 0:
+		i.Status = Destroyed
+	case i.FailedRun != 0:
+		i.Status = Failed
+	case i.Deployed != 0:
+		i.Status = Ready
+	default:
+		i.Status = Draft
+	}
+	busy := map[string]string{KindDeploy: Deploying, KindDestroy: Destroying, KindRefresh: Refreshing}
+	for _, r := range open {
+		if r.Status == AwaitingApproval {
+			i.Status = AwaitingApproval
+		} else if status, counts := busy[r.Kind]; counts && r.Confirmed {
+			i.Status = status
+		}
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package portal
+
+import (
+	"cmp"
+	"context"
+	"path"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+// Export is an instance as an ordinary Pulumi project, with what Pulumi's CLI needs to open its stack.
+type Export struct {
+	run.Project
+	Stack      string `json:"stack" doc:"As pulumi's --stack takes it, inside the project"`
+	Backend    string `json:"backend" doc:"Without credentials"`
+	Passphrase string `json:"passphrase" doc:"Empty if the stack has another secrets provider"`
+}
+
+// Export queues the rendering of the revision that last succeeded. Exported gives the result.
+func (p *Portal) Export(ctx context.Context, caller *Caller, name string) (Run, error) {
+	return p.inspect(ctx, caller, name, catalog.Reveal, KindExport, "Export")
+}
+
+// Exported gives what an export run made, and records who took it.
+func (p *Portal) Exported(ctx context.Context, caller *Caller, runID int64) (export Export, err error) {
+	err = p.editRun(ctx, caller, runID, func(e *edit, r *store.Run) error {
+		i := e.instance
+		if err := caller.must(catalog.Reveal, i.Team); err != nil {
+			return err
+		}
+		finding, err := findingOf(ctx, e.tx.Reader, runID)
+		if err != nil {
+			return err
+		}
+		if len(finding.Files) == 0 || i.DestroyedAt != 0 {
+			return conflict("Run %d holds no exported project. One is kept for a day after an export succeeds; export %s again.", runID, i.Name)
+		}
+		export.Stack, export.Backend = i.Stack, withoutCredentials(cmp.Or(i.Backend, p.options.Backend))
+		if i.Organization != "" {
+			export.Stack = path.Join(i.Organization, i.Project, i.Stack)
+		}
+		if err := p.open(i, sealedFiles, finding.Files, &export.Project); err != nil {
+			return err
+		}
+		if err := p.open(i, sealedPassphrase, i.Passphrase, &export.Passphrase); err != nil {
+			return err
+		}
+		return e.audit(caller, "exported", r.ID, "the project and the stack's passphrase")
+	})
+	if err != nil {
+		return Export{}, err
+	}
+	return export, nil
+}

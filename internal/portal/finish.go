@@ -1,0 +1,198 @@
+package portal
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+// finish records how a runner ended, in one transaction.
+func (p *Portal) finish(ctx context.Context, held claim, r *store.Run, instance *store.Instance, outcome executor.Outcome) error {
+	result := outcome.Result
+	pins := result.Failure == nil && (r.Kind == KindDeploy || r.Kind == KindPreview)
+	var trees, unkept []string
+	if pins {
+		revision, err := p.store.Revision(ctx, instance.ID, r.Revision)
+		if err != nil {
+			return err
+		}
+		for text, pinned := range result.Programs {
+			if revision.Programs[text] == pinned {
+				continue
+			}
+			if key, err := p.keepProgram(ctx, text, pinned); err == nil {
+				trees = append(trees, key)
+			} else if ctx.Err() != nil {
+				return err
+			} else {
+				p.log.Warn("keeping a sub-program's files", "run", r.ID, "source", text, "error", err)
+				unkept = append(unkept, text)
+			}
+		}
+	}
+	return p.editHeld(ctx, held, func(e *edit, r *store.Run) error {
+		if pins {
+			if err := e.pin(r, result, trees, unkept); err != nil {
+				return err
+			}
+		}
+		if err := e.recordStack(r, outcome); err != nil {
+			return err
+		}
+		if err := e.recordFinding(r, outcome); err != nil {
+			return err
+		}
+		if result.Failure != nil {
+			return e.fail(r, result.Failure.Message)
+		}
+		return e.succeed(r, result)
+	})
+}
+
+// pin fixes the sub-programs and dependencies that a revision has now been seen to use.
+func (e *edit) pin(r *store.Run, result run.Result, trees, unkept []string) error {
+	revision, err := e.revision(r.Revision)
+	if err != nil {
+		return err
+	}
+	var dependencies map[string]string
+	if err := e.p.open(e.instance, sealedDependencies, revision.Dependencies, &dependencies); err != nil {
+		return err
+	}
+	if merged := overlay(dependencies, result.Dependencies); !maps.Equal(merged, dependencies) {
+		if revision.Dependencies, err = e.p.seal(e.instance, sealedDependencies, merged); err != nil {
+			return err
+		}
+	}
+	revision.Programs, revision.Trees = overlay(revision.Programs, result.Programs), union(revision.Trees, trees)
+	if err := e.put(revision); err != nil {
+		return err
+	}
+	if len(unkept) > 0 {
+		last, err := e.tx.LastEventNumber(e.ctx, r.ID)
+		if err != nil {
+			return err
+		}
+		warning := run.Event{Kind: run.Diagnostic, Severity: "warning", Text: "The portal could not read, and so has no copy of, " + listKeys(unkept)}
+		if err := e.tx.AddEvents(e.ctx, r.ID, []store.Event{{Number: last + 1, Event: warning}}); err != nil {
+			return err
+		}
+	}
+	if e.instance.DestroyedAt != 0 {
+		return nil
+	}
+	return e.tx.UseTrees(e.ctx, e.instance.ID, trees)
+}
+
+func overlay(under, over map[string]string) map[string]string {
+	merged := map[string]string{}
+	maps.Copy(merged, under)
+	maps.Copy(merged, over)
+	return merged
+}
+
+// recordStack notes what a runner that was let loose on the stack has left there.
+func (e *edit) recordStack(r *store.Run, outcome executor.Outcome) (err error) {
+	i, result := e.instance, outcome.Result
+	if !hasApplied(r) || i.DestroyedAt != 0 {
+		return nil
+	}
+	if result.Failure == nil {
+		i.DeadLocks = nil
+	} else if outcome.Dead || outcome.Reported {
+		// Even one that reported may have failed to remove its lock.
+		const mostKept = 20
+		i.DeadLocks = append(slices.Clone(i.DeadLocks[max(0, len(i.DeadLocks)-mostKept):]), r.Attempt)
+	}
+	if result.Resources == nil {
+		return nil
+	}
+	holding := store.Holding{ID: i.ID, Outputs: result.Outputs, SecretNames: slices.Sorted(maps.Keys(result.Secrets)), Resources: result.Resources}
+	if holding.Secrets, err = e.p.seal(i, sealedOutputs, result.Secrets); err != nil {
+		return err
+	}
+	return e.put(holding)
+}
+
+func (e *edit) recordFinding(r *store.Run, outcome executor.Outcome) (err error) {
+	result := outcome.Result
+	finding := store.Finding{ID: r.ID, Steps: result.Steps}
+	r.Changes = store.Map[int]{}
+	for _, step := range result.Steps {
+		r.Changes[step.Action]++
+	}
+	if len(result.Plan) > 0 {
+		finding.Plan, err = e.p.seal(e.instance, sealedPlan, result.Plan)
+	} else if r.Kind == KindExport && result.Files != nil {
+		finding.Files, err = e.p.seal(e.instance, sealedFiles, result.Files)
+	}
+	if err != nil {
+		return err
+	}
+	return e.put(finding)
+}
+
+// fail ends a run as failed, unless it had been told to stop.
+func (e *edit) fail(r *store.Run, message string) error {
+	if r.Ending != "" {
+		return e.end(r, r.Ending, r.Message)
+	}
+	return e.end(r, Failed, message)
+}
+
+func (e *edit) succeed(r *store.Run, result run.Result) error {
+	i, now := e.instance, store.Now()
+	switch {
+	case r.Phase == PhasePreview && r.Ending != "":
+		return e.end(r, r.Ending, r.Message)
+	case r.Phase == PhasePreview && changesResources(r):
+		r.Previewed, r.Begun, r.TokenHash = true, false, ""
+		return e.advance(r, result.Steps)
+	case r.Ending != "":
+		r.Message = "It finished before it could be stopped."
+	}
+	if err := e.end(r, Succeeded, r.Message); err != nil || i.DestroyedAt != 0 {
+		return err
+	}
+	switch r.Kind {
+	case KindDeploy:
+		revision, err := e.revision(r.Revision)
+		if err != nil {
+			return err
+		}
+		// A deployment does not read the real resources, so any drift that was found stands until the next check.
+		i.Deployed, i.FailedRun, i.DriftCheckedAt, revision.DeployedAt = r.Revision, 0, cmp.Or(i.DriftCheckedAt, now), now
+		return e.put(revision)
+	case KindDestroy:
+		return e.retire()
+	case KindRefresh:
+		i.DriftRun, i.DriftCheckedAt = 0, now
+	case KindDrift:
+		return e.recordDrift(r, result.Steps)
+	}
+	return nil
+}
+
+func (e *edit) recordDrift(r *store.Run, steps []run.Step) error {
+	i := e.instance
+	isNews := i.DriftRun == 0
+	if i.DriftRun, i.DriftCheckedAt = 0, store.Now(); len(steps) > 0 {
+		i.DriftRun = r.ID
+	}
+	// Scheduled checks would otherwise bury an instance's history.
+	if err := e.tx.DropEndedRuns(e.ctx, i.ID, KindDrift, r.ID); err != nil || i.DriftRun == 0 || !isNews {
+		return err
+	}
+	message := fmt.Sprintf("%s differs from its state in %s.", i.Name, listKeys(viewAll(steps, func(step run.Step) string { return step.Name })))
+	if err := e.audit(system, "drifted", r.ID, message); err != nil {
+		return err
+	}
+	return e.notify(catalog.EventDriftDetected, r, message)
+}

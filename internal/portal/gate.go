@@ -1,0 +1,78 @@
+package portal
+
+import (
+	"cmp"
+	"context"
+	"crypto/subtle"
+	"errors"
+	"slices"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+)
+
+// GatePath comes before a run's ID in the URL of its run.Gate.
+const GatePath = "/runner/"
+
+var errNotThisRunner = forbidden("This runner is not the one that the run is waiting for.")
+
+func admitted(ctx context.Context, reader store.Reader, runID int64, token string) (*store.Run, *store.Instance, error) {
+	r, instance, err := runAndInstance(ctx, reader, runID)
+	if errors.Is(err, store.ErrNotFound) ||
+		(err == nil && (r.Status != Running || subtle.ConstantTimeCompare([]byte(r.TokenHash), []byte(hashOf(token))) != 1)) {
+		return nil, nil, errNotThisRunner
+	}
+	return r, instance, err
+}
+
+// Begin lets the holder of a run's latest token begin. From then on no other runner is started for that phase,
+// which is what keeps a run from being carried out twice, whatever a stalled replica goes on to do.
+func (p *Portal) Begin(ctx context.Context, runID int64, token string) error {
+	// A stranger must not take a turn to write.
+	if _, _, err := admitted(ctx, p.store.Reader, runID, token); err != nil {
+		return err
+	}
+	var refused error
+	err := p.store.Write(ctx, func(tx *store.Tx) error {
+		r, instance, err := admitted(ctx, tx.Reader, runID, token)
+		if err != nil || r.Begun {
+			return err
+		}
+		return p.editIn(ctx, tx, instance, func(e *edit) error {
+			halted, err := e.isHalted(r)
+			if err != nil || halted || r.Ending != "" {
+				if refused = errNotThisRunner; halted && r.Ending == "" {
+					return e.stop(r, Cancelled, recalled)
+				}
+				return err
+			}
+			if r.Begun = true; r.Kind == KindDeploy && r.Phase == PhaseApply {
+				if instance.Attempted == 0 && instance.Lifetime > 0 {
+					instance.ExpiresAt = store.Now().Add(instance.Lifetime)
+				}
+				instance.Attempted = r.Revision
+			}
+			return e.put(r)
+		})
+	})
+	return cmp.Or(err, refused)
+}
+
+// Tree gives a runner a snapshot that its run needs.
+func (p *Portal) Tree(ctx context.Context, runID int64, token, key string) ([]byte, error) {
+	r, _, err := admitted(ctx, p.store.Reader, runID, token)
+	if err != nil {
+		return nil, err
+	}
+	revision, err := p.store.Revision(ctx, r.InstanceID, r.Revision)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(revision.Trees, key) {
+		return nil, notFound("The run has no such files.")
+	}
+	tree, err := store.Get[store.Tree](ctx, p.store.Reader, key)
+	if err != nil {
+		return nil, err
+	}
+	return tree.Content, nil
+}

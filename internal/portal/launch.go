@@ -1,0 +1,214 @@
+package portal
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+// attempt gives a run a new runner's name and token, which shuts out any earlier runner that has not begun.
+// If the run cannot or need not go on, attempt ends it and returns nil.
+func (e *edit) attempt(r *store.Run) (*executor.Launch, error) {
+	if halted, err := e.isHalted(r); err != nil {
+		return nil, err
+	} else if r.Ending != "" {
+		return nil, e.end(r, r.Ending, r.Message)
+	} else if halted {
+		return nil, e.end(r, Cancelled, recalled)
+	}
+	switch r.Phase = PhaseApply; r.Kind {
+	case KindDrift, KindPreview, KindExport:
+		r.Phase = PhasePreview
+	case KindDeploy, KindDestroy:
+		if !r.Previewed && needsPreview(e.cat.Target(e.instance.Target), r) {
+			r.Phase = PhasePreview
+		}
+	}
+	switch r.Kind {
+	case KindRefresh, KindDrift, KindUnlock:
+		r.Revision = e.instance.Attempted
+	case KindExport:
+		r.Revision = e.instance.Deployed
+	}
+	r.Baseline, r.Attempt = e.instance.Deployed, fmt.Sprintf("portal-run-%d-%s", r.ID, randomID(8))
+	launch, err := e.launch(r)
+	if refused, is := errors.AsType[*Error](err); is {
+		return nil, e.fail(r, refused.Message)
+	} else if err != nil {
+		return nil, err
+	}
+	last, err := e.tx.LastEventNumber(e.ctx, r.ID)
+	if err != nil {
+		return nil, err
+	}
+	r.Handle, r.TokenHash, r.FirstEvent = e.p.options.Runners.Handle(r.Attempt), hashOf(launch.Order.Gate.Token), last+1
+	if r.ResultKey, err = e.p.seal(e.instance, sealedResultKey, launch.Order.Key); err != nil {
+		return nil, err
+	}
+	return launch, e.put(r)
+}
+
+func (e *edit) launch(r *store.Run) (*executor.Launch, error) {
+	target, err := e.target()
+	if err != nil {
+		return nil, err
+	}
+	revision, err := e.revision(r.Revision)
+	if err != nil {
+		return nil, err
+	}
+	release, err := e.p.release(e.ctx, e.tx.Reader, revision.ReleaseID)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := e.spec(r, target, revision, release)
+	if err != nil {
+		return nil, err
+	}
+	launch := &executor.Launch{
+		Order: run.Order{Spec: spec, Key: run.NewKey(), Gate: &run.Gate{
+			URL: fmt.Sprintf("%s%s%d", e.p.options.RunnerURL, GatePath, r.ID), Token: rand.Text() + rand.Text(), Trees: revision.Trees,
+		}},
+		Env: map[string]string{}, Runtime: release.Runtime,
+		Pod: executor.Pod{Image: target.Pod.Image, ServiceAccountName: target.Pod.ServiceAccountName, Template: target.Pod.Template},
+	}
+	hide := func(secret string) { launch.Order.Hidden = append(launch.Order.Hidden, executor.Hideable(secret)...) }
+	for name, setting := range target.Env {
+		if launch.Env[name], err = setting.Resolve(); err != nil {
+			return nil, e.p.brokenTarget(target, err)
+		}
+		if setting.IsSecret() {
+			hide(launch.Env[name])
+		}
+	}
+	var passphrase string
+	if err := e.p.open(e.instance, sealedPassphrase, e.instance.Passphrase, &passphrase); err != nil {
+		return nil, err
+	}
+	if passphrase != "" || (e.instance.Adopted && launch.Env["PULUMI_CONFIG_PASSPHRASE"] == "") {
+		launch.Env["PULUMI_CONFIG_PASSPHRASE"] = passphrase
+		hide(passphrase)
+	}
+	if backend, err := url.Parse(spec.Backend); err == nil {
+		password, _ := backend.User.Password()
+		hide(cmp.Or(password, backend.Query().Get("password")))
+	}
+	return launch, nil
+}
+
+func (p *Portal) brokenTarget(target *catalog.Target, cause error) error {
+	p.log.Error("reading a target's settings", "target", target.Name, "error", cause)
+	return conflict("A setting of target %s cannot be read. Tell the platform team; the server's log says which.", target.Name)
+}
+
+func (e *edit) spec(r *store.Run, target *catalog.Target, revision *store.Revision, release *catalog.Release) (spec run.Spec, err error) {
+	i := e.instance
+	spec = run.Spec{
+		Source: &run.Source{Ref: release.Ref, Revision: release.Revision}, Project: i.Project, Stack: path.Join(i.Organization, i.Stack),
+		SecretsProvider: i.SecretsProvider, Environments: revision.Environments, Programs: revision.Programs,
+		Options: run.Options{Approved: true, Message: fmt.Sprintf("%s (run %d, asked by %s)", r.Summary, r.ID, r.AskedBy)},
+		Server:  &run.Server{LockName: r.Attempt, DeadLocks: i.DeadLocks, MustExist: i.Adopted, Describe: true},
+	}
+	if spec.Backend, err = e.backend(target); err != nil {
+		return spec, err
+	}
+	if err := e.p.open(i, sealedDependencies, revision.Dependencies, &spec.Dependencies); err != nil {
+		return spec, err
+	}
+	if i.Deployed != 0 {
+		spec.Server.DeployedProject = i.Project
+	}
+	previews := r.Phase == PhasePreview
+	switch r.Kind {
+	case KindDeploy, KindPreview:
+		if spec.Operation = run.Up; previews {
+			spec.Operation = run.Preview
+		}
+		for _, pack := range target.PolicyPacks {
+			spec.Options.PolicyPacks = append(spec.Options.PolicyPacks, run.PolicyPack(pack))
+		}
+		spec.Config, err = e.p.parametersOf(i, revision)
+	case KindExport:
+		spec.Operation = run.Export
+		spec.Config, err = e.p.parametersOf(i, revision)
+	case KindDestroy:
+		spec.Operation, spec.Options.PreviewOnly = run.Destroy, previews
+		// A stack that has vanished after a success may still have its resources.
+		spec.Server.MayBeAbsent, spec.Server.RemoveStack = i.Deployed == 0, true
+		spec.Options.SkipPreview = !previews
+	case KindRefresh, KindDrift:
+		spec.Operation, spec.Options.PreviewOnly, spec.Options.SkipPreview = run.Refresh, previews, !previews
+	case KindUnlock:
+		spec.Operation = run.Unlock
+	}
+	if err != nil || !changesResources(r) {
+		return spec, err
+	}
+	if previews {
+		spec.Server.MakePlan = true
+	} else if r.Previewed {
+		spec.Options.SkipPreview = true
+		spec.Bounds, err = e.bounds(r)
+	}
+	return spec, err
+}
+
+// bounds holds any run to the removals that its preview showed, and an approved one to its whole plan.
+// A plan also forbids what a preview cannot foresee, which is too strict where no one's approval is at stake.
+func (e *edit) bounds(r *store.Run) (*run.Bounds, error) {
+	finding, err := findingOf(e.ctx, e.tx.Reader, r.ID)
+	if err != nil {
+		return nil, err
+	}
+	bounds := &run.Bounds{Removals: removalsOf(finding.Steps)}
+	if r.Gated {
+		err = e.p.open(e.instance, sealedPlan, finding.Plan, &bounds.Plan)
+	}
+	return bounds, err
+}
+
+// backend takes its credentials from the target, but never follows the target to another place.
+func (e *edit) backend(target *catalog.Target) (string, error) {
+	own := e.instance.Backend
+	if own == "" {
+		return e.p.options.Backend, nil
+	}
+	if target.Backend == nil {
+		return own, nil
+	}
+	present, err := target.Backend.Resolve()
+	if err != nil {
+		return "", e.p.brokenTarget(target, err)
+	}
+	place := func(backend string) string {
+		before, _, _ := strings.Cut(withoutCredentials(backend), "?")
+		return strings.TrimRight(before, "/")
+	}
+	if place(present) == place(own) {
+		return present, nil
+	}
+	return own, nil
+}
+
+func withoutCredentials(backend string) string {
+	parsed, err := url.Parse(backend)
+	if err != nil {
+		return "invalid"
+	}
+	query := parsed.Query()
+	if parsed.User == nil && !query.Has("password") {
+		return backend
+	}
+	query.Del("password")
+	parsed.User, parsed.RawQuery = nil, query.Encode()
+	return parsed.String()
+}

@@ -1,0 +1,121 @@
+package portal
+
+import (
+	"context"
+	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+)
+
+// DestroyRequest asks for an instance and all of its resources to be deleted.
+type DestroyRequest struct {
+	Confirm string `json:"confirm" doc:"The instance's name"`
+	Asking
+}
+
+func mustConfirm(instance *store.Instance, typed string) error {
+	if strings.TrimSpace(typed) != instance.Name {
+		return invalid("confirm", "Type the instance's name, %s, to confirm.", instance.Name)
+	}
+	return nil
+}
+
+// Destroy queues the deletion of an instance's resources, and then of the instance.
+func (p *Portal) Destroy(ctx context.Context, caller *Caller, name string, request DestroyRequest) (Run, error) {
+	return p.ask(ctx, caller, name, catalog.Destroy, request.RequestKey, func(e *edit) (*store.Run, error) {
+		if err := mustBeOwned(e.instance); err != nil {
+			return nil, err
+		}
+		if err := mustConfirm(e.instance, request.Confirm); err != nil {
+			return nil, err
+		}
+		if err := e.mustNotBeEnding(); err != nil {
+			return nil, err
+		}
+		return e.destroy(caller, "Destroy", !request.Preview)
+	})
+}
+
+func (e *edit) destroy(caller *Caller, summary string, confirmed bool) (*store.Run, error) {
+	r, err := e.enqueue(caller, store.Run{Kind: KindDestroy, Revision: e.instance.Requested, Summary: summary, Confirmed: confirmed})
+	if err != nil {
+		return nil, err
+	}
+	if err := e.auditRequest(caller, r, summary); err != nil || e.instance.Attempted != 0 {
+		return r, err
+	}
+	// No runner has touched its stack, so the preview is known to be empty.
+	if r.Previewed, r.Phase = true, PhasePreview; !confirmed {
+		return r, e.advance(r, nil)
+	}
+	return r, e.destroyUntouched(r)
+}
+
+func (e *edit) destroyUntouched(r *store.Run) error {
+	if err := e.conclude(r, Succeeded, "Nothing had been deployed."); err != nil {
+		return err
+	}
+	return e.retire()
+}
+
+// Forget removes an instance from the portal, and leaves its stack and its resources as they are.
+// It is for one that has been exported, or whose state is lost.
+func (p *Portal) Forget(ctx context.Context, caller *Caller, name, confirm string) error {
+	return p.editNamed(ctx, caller, name, "", func(e *edit) error {
+		if err := caller.mustAdminister("make the portal forget an instance"); err != nil {
+			return err
+		}
+		if err := mustConfirm(e.instance, confirm); err != nil {
+			return err
+		}
+		if err := e.mustBeIdle(); err != nil {
+			return err
+		}
+		if err := e.audit(caller, "forgot", 0, "stack "+e.instance.Project+"/"+e.instance.Stack+" is left as it is"); err != nil {
+			return err
+		}
+		return e.retire()
+	})
+}
+
+// Refresh queues a reading of an instance's real resources into its state.
+func (p *Portal) Refresh(ctx context.Context, caller *Caller, name string) (Run, error) {
+	return p.inspect(ctx, caller, name, catalog.Edit, KindRefresh, "Refresh")
+}
+
+// CheckDrift queues a comparison of an instance's real resources with its state. It changes neither.
+func (p *Portal) CheckDrift(ctx context.Context, caller *Caller, name string) (Run, error) {
+	return p.inspect(ctx, caller, name, catalog.Edit, KindDrift, "Check for drift")
+}
+
+// Unlock queues the removal of a lock whose holder the portal cannot prove dead.
+func (p *Portal) Unlock(ctx context.Context, caller *Caller, name string) (Run, error) {
+	return p.inspect(ctx, caller, name, "", KindUnlock, "Unlock")
+}
+
+// inspect queues work on a stack that changes no resource, unless the same is already waiting.
+func (p *Portal) inspect(ctx context.Context, caller *Caller, name string, right catalog.Right, kind, summary string) (Run, error) {
+	return p.ask(ctx, caller, name, right, "", func(e *edit) (*store.Run, error) {
+		if kind == KindUnlock {
+			if err := caller.mustAdminister("remove a lock"); err != nil {
+				return nil, err
+			}
+		}
+		if e.instance.Attempted == 0 || (kind == KindExport && e.instance.Deployed == 0) {
+			return nil, conflict("%s has not been deployed yet.", e.instance.Name)
+		}
+		open, err := e.openRuns()
+		if err != nil {
+			return nil, err
+		}
+		if n := len(open); n > 0 && open[n-1].Kind == kind && open[n-1].Status == Queued && !open[n-1].Background {
+			return &open[n-1], nil
+		}
+		r, err := e.enqueue(caller, store.Run{Kind: kind, Revision: e.instance.Attempted, Summary: summary, Confirmed: true})
+		if err != nil {
+			return nil, err
+		}
+		return r, e.auditRequest(caller, r, summary)
+	})
+}

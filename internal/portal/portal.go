@@ -1,0 +1,133 @@
+// Package portal holds the rules of the no-code portal: who may ask for what, and how each request is carried out.
+// The API and the pages are two views of it. Every method that takes a Caller checks that caller's rights.
+package portal
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/portal/vault"
+	"github.com/stackyard-dev/stackyard/internal/source"
+)
+
+// Options are a portal's parts and settings.
+type Options struct {
+	Store   *store.Store
+	Keys    vault.Keys
+	Catalog *catalog.Watcher
+	Sources *source.Store
+	Runners executor.Runners
+	Log     *slog.Logger
+
+	// URL is where people reach the portal, and RunnerURL where runners do.
+	URL, RunnerURL string
+	// Backend is for targets that name none.
+	Backend string
+	// AdminToken, if set, is the first administrator's.
+	AdminToken string
+	// Workers bounds the runs in progress, over all replicas.
+	Workers int
+	// Lease is how long a silent replica keeps its runs.
+	Lease time.Duration
+	// Drain is how long Serve waits for the runs in progress, once told to stop.
+	Drain time.Duration
+}
+
+// Portal is one replica.
+type Portal struct {
+	options Options
+	store   *store.Store
+	log     *slog.Logger
+
+	signIns signInLimiter
+	// releases holds each *catalog.Release that has been read, by ID.
+	releases sync.Map
+	// wake spares the dispatcher the wait for its next look at the queue.
+	wake chan struct{}
+}
+
+// New checks that the keys open the database's secrets.
+func New(ctx context.Context, options Options) (*Portal, error) {
+	if err := checkKeys(ctx, options.Store, options.Keys); err != nil {
+		return nil, err
+	}
+	p := &Portal{options: options, store: options.Store, log: options.Log, wake: make(chan struct{}, 1)}
+	return p, p.store.Write(ctx, func(tx *store.Tx) error {
+		if !p.store.Shared() {
+			// No other replica can be holding them.
+			if err := tx.ExpireLeases(ctx); err != nil {
+				return err
+			}
+		}
+		return tx.Put(ctx, firstAdmin)
+	})
+}
+
+// Serve carries out runs, schedules, rollouts and deliveries until ctx ends.
+// Runners that outlast the drain go on, and the next server to look re-attaches to them.
+func (p *Portal) Serve(ctx context.Context) {
+	var loops sync.WaitGroup
+	loops.Go(func() { p.options.Catalog.Run(ctx) })
+	loops.Go(func() { p.dispatch(ctx) })
+	loops.Go(func() { p.every(ctx, 250*time.Millisecond, "advancing rollouts", p.advanceRollouts) })
+	loops.Go(func() { p.every(ctx, time.Second, "following schedules", p.followSchedules) })
+	loops.Go(func() { p.deliverAll(ctx) })
+	loops.Go(func() { p.every(ctx, 10*time.Minute, "tidying up", p.tidy) })
+	loops.Wait()
+}
+
+func (p *Portal) every(ctx context.Context, interval time.Duration, doing string, do func(context.Context) error) {
+	for {
+		wait := interval
+		if err := do(ctx); err != nil && ctx.Err() == nil {
+			p.log.Error(doing, "error", err)
+			wait = max(interval, 5*time.Second)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+	}
+}
+
+// URL is where people reach the portal, with no slash at the end.
+func (p *Portal) URL() string { return p.options.URL }
+
+func (p *Portal) catalog() *catalog.Catalog { return p.options.Catalog.Current() }
+
+func (p *Portal) runURL(id int64) string { return fmt.Sprintf("%s/runs/%d", p.URL(), id) }
+
+// Health is what an administrator should know of the portal itself.
+type Health struct {
+	Problems []string `json:"problems" doc:"A refused edit of the catalog, unreadable sources, and deliveries that are held up"`
+}
+
+// Health lists what needs an administrator's attention.
+func (p *Portal) Health(ctx context.Context, caller *Caller) (Health, error) {
+	health := Health{Problems: []string{}}
+	if err := caller.mustAdminister("see the portal's health"); err != nil {
+		return health, err
+	}
+	if problem := p.options.Catalog.Problem(); problem != "" {
+		health.Problems = append(health.Problems, "The catalog's last edit was refused, so the one before it still holds: "+problem)
+	}
+	for _, template := range p.catalog().Templates {
+		if template.Problem != "" {
+			health.Problems = append(health.Problems, fmt.Sprintf("Template %s: %s", template.Name, template.Problem))
+		}
+	}
+	backlogs, err := p.store.Backlogs(ctx)
+	for _, backlog := range backlogs {
+		if backlog.Problem != "" {
+			health.Problems = append(health.Problems, fmt.Sprintf("%s is held up, with %d waiting: %s", backlog.Queue, backlog.Count, backlog.Problem))
+		}
+	}
+	return health, err
+}

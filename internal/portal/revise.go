@@ -1,0 +1,154 @@
+package portal
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+// Values are parameters as a request gives them. An empty text takes a parameter back to its default.
+type Values struct {
+	Parameters map[string]string `json:"parameters,omitempty" doc:"Text, and JSON for a list or a map. One that is declared secret is encrypted, however it is given"`
+	Secrets    map[string]string `json:"secrets,omitempty" doc:"Parameters to encrypt, whether or not they are declared secret"`
+}
+
+func (v Values) given() map[string]run.Value {
+	given := map[string]run.Value{}
+	for key, text := range v.Parameters {
+		given[key] = run.Value{Text: text}
+	}
+	for key, text := range v.Secrets {
+		given[key] = run.Value{Text: text, Secret: true}
+	}
+	return given
+}
+
+// rulesOf gives the catalog's present rules or, once the template has left it, those that a revision was made under.
+func rulesOf(cat *catalog.Catalog, instance *store.Instance, revision *store.Revision) (map[string]catalog.Rule, []string) {
+	if template := cat.Template(instance.Template); template != nil {
+		return template.Rules, template.Environments
+	}
+	return revision.Rules, revision.Environments
+}
+
+func (p *Portal) parametersOf(instance *store.Instance, revision *store.Revision) (map[string]run.Value, error) {
+	values := map[string]run.Value{}
+	maps.Copy(values, revision.Parameters)
+	return values, p.open(instance, sealedParameters, revision.Secrets, &values)
+}
+
+// revise lays values over a base, for a release, and checks them against the rules. Every way in comes through here.
+// The revision is not yet numbered or stored. The keys are those whose values differ from the base's.
+func (e *edit) revise(base *store.Revision, releaseID string, values Values, unset []string) (_ *store.Revision, keys []string, _ error) {
+	target, err := e.target()
+	if err != nil {
+		return nil, nil, err
+	}
+	release, err := e.p.release(e.ctx, e.tx.Reader, releaseID)
+	if err != nil {
+		return nil, nil, err
+	}
+	kept, err := e.p.parametersOf(e.instance, base)
+	if err != nil {
+		return nil, nil, err
+	}
+	rules, environments := rulesOf(e.cat, e.instance, base)
+	resolved, found, err := catalog.NewForm(release, rules, target.Parameters).Resolve(maps.Clone(kept), values.given(), unset)
+	if err != nil {
+		e.p.log.Error("reading a fixed parameter", "template", e.instance.Template, "error", err)
+		return nil, nil, conflict("A value that the catalog fixes cannot be read. Tell the platform team; the server's log says which.")
+	}
+	wrong := problems{}
+	for key, problem := range found {
+		wrong[ParameterField+key] = problem
+	}
+	if err := wrong.err(); err != nil {
+		return nil, nil, err
+	}
+	revision := &store.Revision{
+		InstanceID: e.instance.ID, ReleaseID: releaseID, Version: release.Version, Parameters: store.Map[run.Value]{},
+		Rules: rules, Environments: environments, Trees: []string{release.Tree}, Draft: true,
+	}
+	secrets := map[string]run.Value{}
+	for key, value := range resolved {
+		if revision.Parameters[key] = value; value.Secret {
+			secrets[key], revision.Parameters[key] = value, run.Value{Secret: true, Object: value.Object}
+		}
+	}
+	if revision.Secrets, err = e.p.seal(e.instance, sealedParameters, secrets); err != nil {
+		return nil, nil, err
+	}
+	if base.Number > e.instance.Attempted {
+		// Editing a request that no one has approved must not let its author approve it.
+		revision.AuthorIDs = base.AuthorIDs
+	}
+	for _, key := range union(slices.Collect(maps.Keys(kept)), slices.Collect(maps.Keys(resolved))) {
+		if kept[key] != resolved[key] {
+			keys = append(keys, key)
+		}
+	}
+	return revision, keys, e.inheritPins(revision, base)
+}
+
+// inheritPins gives a revision the sub-programs and dependencies with which its release has worked for this instance.
+func (e *edit) inheritPins(revision, base *store.Revision) error {
+	earlier, err := e.tx.Revisions(e.ctx, e.instance.ID, maxPageSize)
+	for _, other := range append([]store.Revision{*base}, earlier...) {
+		if other.ReleaseID == revision.ReleaseID && other.DeployedAt != 0 {
+			copyPins(revision, &other)
+			break
+		}
+	}
+	return err
+}
+
+func copyPins(to, from *store.Revision) {
+	to.Programs, to.Trees, to.Dependencies = from.Programs, from.Trees, from.Dependencies
+}
+
+// record numbers and stores a new revision.
+func (e *edit) record(caller *Caller, revision *store.Revision) error {
+	last, err := e.tx.LastRevisionNumber(e.ctx, e.instance.ID)
+	if err != nil {
+		return err
+	}
+	revision.ID, revision.Number = store.RevisionID(e.instance.ID, last+1), last+1
+	revision.CreatedBy, revision.CreatedAt, revision.AuthorIDs = caller.Name, store.Now(), union(revision.AuthorIDs, []string{caller.ID})
+	if err := e.put(revision); err != nil {
+		return err
+	}
+	return e.tx.UseTrees(e.ctx, e.instance.ID, revision.Trees)
+}
+
+// deploy queues a stored revision, and says in the audit log what was asked for.
+func (e *edit) deploy(caller *Caller, revision *store.Revision, r store.Run) (*store.Run, error) {
+	r.Kind, r.Revision = KindDeploy, revision.Number
+	if revision.Number > e.instance.Attempted {
+		r.AskerIDs = revision.AuthorIDs
+	}
+	queued, err := e.enqueue(caller, r)
+	if err != nil {
+		return nil, err
+	}
+	return queued, e.auditRequest(caller, queued, fmt.Sprintf("%s (revision %d, version %s)", r.Summary, revision.Number, revision.Version))
+}
+
+func (e *edit) auditRequest(caller *Caller, r *store.Run, detail string) error {
+	if !r.Confirmed {
+		return e.audit(caller, "previewed", r.ID, detail)
+	}
+	return e.audit(caller, "asked", r.ID, detail)
+}
+
+func listKeys(keys []string) string {
+	const most = 4
+	if len(keys) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(keys[:most-1], ", "), len(keys)-most+1)
+	}
+	return strings.Join(keys, ", ")
+}

@@ -1,0 +1,225 @@
+package portal
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"errors"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+)
+
+// The kinds of token.
+const (
+	linkToken    = "link"
+	sessionToken = "session"
+	apiToken     = "api"
+)
+
+const (
+	linkLifetime = time.Hour
+	// sessionLifetime is also how long a browser keeps groups that the sign-on provider has withdrawn.
+	sessionLifetime = 12 * time.Hour
+
+	// An address may fail this often at once, and then once in each interval.
+	failureBurst    = 10
+	failureInterval = 6 * time.Second
+	// UnguessableLength is that of a token which is checked even for an address that has failed too often.
+	// Behind a proxy everyone shares an address, and one bad client must not shut the others out.
+	UnguessableLength = 16
+)
+
+// Session is a browser's sign-in.
+type Session struct {
+	// Secret goes in a cookie.
+	Secret    string
+	ExpiresAt time.Time
+}
+
+// Identity is what a sign-on provider says of a person.
+type Identity struct {
+	Subject, Name string
+	Groups        []string
+}
+
+func hashOf(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+func randomID(length int) string { return strings.ToLower(rand.Text()[:length]) }
+
+// newToken's prefix lets secret scanners know it.
+func newToken(kind, personID string, lifetime time.Duration) (token store.Token, secret string) {
+	secret, now := "sy_"+rand.Text()+rand.Text(), store.Now()
+	return store.Token{ID: randomID(10), Hash: hashOf(secret), Kind: kind, PersonID: personID, CreatedAt: now, ExpiresAt: now.Add(lifetime)}, secret
+}
+
+// inherit keeps a token from outliving the API token that made it.
+func inherit(token *store.Token, maker store.Token) {
+	if maker.Kind == apiToken {
+		token.ParentID, token.ExpiresAt = maker.ID, min(token.ExpiresAt, maker.ExpiresAt)
+	}
+}
+
+// SignInLink returns a link that signs the first administrator in, once.
+func (p *Portal) SignInLink(ctx context.Context) (string, error) {
+	token, secret := newToken(linkToken, firstAdmin.ID, linkLifetime)
+	return p.URL() + "/signin?token=" + secret, p.store.Write(ctx, func(tx *store.Tx) error { return tx.Put(ctx, token) })
+}
+
+// ErrSignedOut means that a session is absent or has ended.
+var ErrSignedOut = refusal(http.StatusUnauthorized, "Sign in to go on.")
+
+// CallerOfSession returns who holds a session, or ErrSignedOut.
+func (p *Portal) CallerOfSession(ctx context.Context, secret string) (*Caller, error) {
+	caller, err := p.holder(ctx, secret, sessionToken)
+	if caller == nil && err == nil {
+		return nil, ErrSignedOut
+	}
+	return caller, err
+}
+
+// CallerOfToken returns who holds an API token. The address is the client's, as in http.Request.RemoteAddr.
+func (p *Portal) CallerOfToken(ctx context.Context, secret, address string) (*Caller, error) {
+	if secret == "" {
+		return nil, refusal(http.StatusUnauthorized, "Send an API token as a bearer token. The command line reads it from STACKYARD_TOKEN.")
+	}
+	return p.limited(secret, address, "The token is unknown, has expired or was revoked. Make a new one at "+p.URL()+"/tokens.",
+		func() (*Caller, error) { return p.holder(ctx, secret, apiToken) })
+}
+
+// SignIn trades a link's token, which it uses up, or an API token for a session.
+func (p *Portal) SignIn(ctx context.Context, secret, address string) (session Session, err error) {
+	const unknown = "That link or token is unknown, was already used or has expired. Restarting the server prints a new link."
+	caller, err := p.limited(secret, address, unknown,
+		func() (*Caller, error) { return p.holder(ctx, secret, linkToken, apiToken) })
+	if err != nil {
+		return session, err
+	}
+	err = p.store.Write(ctx, func(tx *store.Tx) error {
+		how := "with a token"
+		if caller.token.Kind == linkToken {
+			how = "with a one-time link"
+			if _, err := tx.LiveToken(ctx, caller.token.Hash); errors.Is(err, store.ErrNotFound) {
+				return refusal(http.StatusUnauthorized, unknown)
+			} else if err != nil {
+				return err
+			}
+			if err := tx.Revoke(ctx, caller.token.ID); err != nil {
+				return err
+			}
+		}
+		session, err = startSession(ctx, tx, caller, how)
+		return err
+	})
+	return session, err
+}
+
+// SignOn starts a session for someone whom the sign-on provider has vouched for, and records their groups.
+func (p *Portal) SignOn(ctx context.Context, identity Identity) (session Session, err error) {
+	person := store.Person{ID: "oidc:" + identity.Subject, Name: identity.Name, GroupNames: identity.Groups}
+	err = p.store.Write(ctx, func(tx *store.Tx) error {
+		if err := tx.Put(ctx, person); err != nil {
+			return err
+		}
+		session, err = startSession(ctx, tx, newCaller(p.catalog(), person, store.Token{}), "through single sign-on")
+		return err
+	})
+	return session, err
+}
+
+func startSession(ctx context.Context, tx *store.Tx, caller *Caller, how string) (Session, error) {
+	token, secret := newToken(sessionToken, caller.ID, sessionLifetime)
+	inherit(&token, caller.token)
+	if err := tx.Put(ctx, token); err != nil {
+		return Session{}, err
+	}
+	return Session{Secret: secret, ExpiresAt: token.ExpiresAt.Time()}, tx.Audit(ctx, caller.entry("signed-in", how))
+}
+
+// SignOut ends the caller's session.
+func (p *Portal) SignOut(ctx context.Context, caller *Caller) error {
+	return p.store.Write(ctx, func(tx *store.Tx) error { return tx.Revoke(ctx, caller.token.ID) })
+}
+
+// holder returns nil if secret is no live token of those kinds.
+func (p *Portal) holder(ctx context.Context, secret string, kinds ...string) (*Caller, error) {
+	hash := hashOf(secret)
+	isAdmins := p.options.AdminToken != "" && subtle.ConstantTimeCompare([]byte(hash), []byte(hashOf(p.options.AdminToken))) == 1
+	if isAdmins && slices.Contains(kinds, apiToken) {
+		return newCaller(p.catalog(), firstAdmin, store.Token{}), nil
+	}
+	return p.holderOfHash(ctx, hash, kinds...)
+}
+
+func (p *Portal) holderOfHash(ctx context.Context, hash string, kinds ...string) (*Caller, error) {
+	held, err := p.store.LiveToken(ctx, hash)
+	switch {
+	case errors.Is(err, store.ErrNotFound), err == nil && !slices.Contains(kinds, held.Kind):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return newCaller(p.catalog(), store.Person{ID: held.PersonID, Name: held.Holder, GroupNames: held.GroupNames, Admin: held.Admin}, held.Token), nil
+}
+
+// afresh gives a caller's present rights, for a request that lasts.
+func (p *Portal) afresh(ctx context.Context, caller *Caller) (*Caller, error) {
+	if caller.token.ID == "" {
+		return caller, nil
+	}
+	fresh, err := p.holderOfHash(ctx, caller.token.Hash, caller.token.Kind)
+	if fresh == nil && err == nil {
+		return nil, ErrSignedOut
+	}
+	return fresh, err
+}
+
+func (p *Portal) limited(secret, address, unknown string, check func() (*Caller, error)) (*Caller, error) {
+	tooMany := refusal(http.StatusTooManyRequests, "Too many failed attempts to sign in. Wait a minute, then try again.")
+	if len(secret) < UnguessableLength && !p.signIns.allow(address, 0) {
+		return nil, tooMany
+	}
+	caller, err := check()
+	switch {
+	case caller != nil || err != nil:
+		return caller, err
+	case !p.signIns.allow(address, 1):
+		return nil, tooMany
+	}
+	return nil, refusal(http.StatusUnauthorized, "%s", unknown)
+}
+
+// signInLimiter counts the failures of each address.
+type signInLimiter struct {
+	mu        sync.Mutex
+	addresses map[string]*rate.Limiter
+}
+
+// allow reports whether an address may still fail, and counts that many failures.
+func (l *signInLimiter) allow(address string, failures int) bool {
+	const mostAddresses = 10_000
+	if host, _, err := net.SplitHostPort(address); err == nil {
+		address = host
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.addresses == nil || len(l.addresses) > mostAddresses {
+		l.addresses = map[string]*rate.Limiter{}
+	}
+	if l.addresses[address] == nil {
+		l.addresses[address] = rate.NewLimiter(rate.Every(failureInterval), failureBurst)
+	}
+	return l.addresses[address].Tokens() >= 1 && l.addresses[address].AllowN(time.Now(), failures)
+}

@@ -1,0 +1,52 @@
+package store
+
+import "context"
+
+// Delivery is something to send outside. It is stored by the transaction that causes it, so none is lost.
+type Delivery struct {
+	ID int64
+	// Queue names the receiver. Each queue is sent in order.
+	Queue   string
+	Content []byte
+	Tries   int
+	Problem string
+	// DueAt is when to try next. A sender moves it ahead first, which keeps others off.
+	CreatedAt, DueAt Time
+}
+
+func (Delivery) table() string { return "deliveries" }
+
+// Backlog is the state of one queue. ID, Problem and DueAt are those of its first delivery.
+type Backlog struct {
+	Queue   string
+	Count   int
+	ID      int64
+	Problem string
+	DueAt   Time
+}
+
+// Backlogs returns the queues that are not empty.
+func (r Reader) Backlogs(ctx context.Context) ([]Backlog, error) {
+	return all[Backlog](ctx, r, `SELECT queue, count, id, problem, due_at FROM deliveries
+		JOIN (SELECT MIN(id) AS head, COUNT(*) AS count FROM deliveries GROUP BY queue) AS queues ON id = head ORDER BY queue`)
+}
+
+// DropDelivery deletes one that is done with.
+func (tx *Tx) DropDelivery(ctx context.Context, id int64) error {
+	return tx.exec(ctx, `DELETE FROM deliveries WHERE id = ?`, id)
+}
+
+// TakeDelivery returns the first of a queue, and keeps other senders off it until a time. It is nil if none is due.
+func (tx *Tx) TakeDelivery(ctx context.Context, queue string, until Time) (*Delivery, error) {
+	taken, err := all[Delivery](ctx, tx.Reader, `UPDATE deliveries SET due_at = ?
+		WHERE id = (SELECT MIN(id) FROM deliveries WHERE queue = ?) AND due_at <= ? RETURNING *`, until, queue, Now())
+	if len(taken) == 0 {
+		return nil, err
+	}
+	return &taken[0], err
+}
+
+// PutOffDelivery records a failed try.
+func (tx *Tx) PutOffDelivery(ctx context.Context, id int64, until Time, problem string) error {
+	return tx.exec(ctx, `UPDATE deliveries SET tries = tries + 1, due_at = ?, problem = ? WHERE id = ?`, until, problem, id)
+}

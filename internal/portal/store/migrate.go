@@ -1,0 +1,63 @@
+package store
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"io/fs"
+	"path"
+	"testing/fstest"
+
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+)
+
+//go:embed migrations
+var migrations embed.FS
+
+// migrationsFor lays the common migrations and those of one database side by side.
+func migrationsFor(folder string) (fs.FS, error) {
+	files := fstest.MapFS{}
+	for _, dir := range []string{"common", folder} {
+		names, err := fs.Glob(migrations, "migrations/"+dir+"/*.sql")
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			content, err := migrations.ReadFile(name)
+			if err != nil {
+				return nil, err
+			}
+			files[path.Base(name)] = &fstest.MapFile{Data: content}
+		}
+	}
+	return files, nil
+}
+
+func (s *Store) migrate(ctx context.Context) error {
+	dialect, folder, options := goose.DialectSQLite3, "sqlite", []goose.ProviderOption{goose.WithDisableGlobalRegistry(true)}
+	if s.shared {
+		// Replicas start together.
+		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
+		if err != nil {
+			return err
+		}
+		dialect, folder, options = goose.DialectPostgres, "postgres", append(options, goose.WithSessionLocker(locker))
+	}
+	files, err := migrationsFor(folder)
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(dialect, s.writes.DB, files, options...)
+	if err != nil {
+		return err
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return err
+	}
+	current, known, err := provider.GetVersions(ctx)
+	if err == nil && current > known {
+		return fmt.Errorf("its format is version %d, and this Stackyard knows only up to %d: upgrade Stackyard", current, known)
+	}
+	return err
+}

@@ -1,0 +1,134 @@
+// Package store keeps the portal's records in SQLite or PostgreSQL.
+//
+// On both, writing transactions take turns. A rule can therefore read, decide and write with no further locks,
+// and behaves the same on one machine and on many.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/jmoiron/sqlx"
+	_ "modernc.org/sqlite" // the driver
+)
+
+const (
+	readConnections = 8
+	// writeLock is the PostgreSQL advisory lock at which writers take turns.
+	writeLock = 0x737461636b
+	// A replica that freezes inside a transaction must not hold up the others for longer than this.
+	frozenWriterLimit = "10s"
+)
+
+// ErrNotFound means that there is no such record.
+var ErrNotFound = sql.ErrNoRows
+
+// Store is an open, migrated database. Its Reader sees what has been committed.
+type Store struct {
+	Reader
+	reads, writes *sqlx.DB
+	shared        bool
+}
+
+// Tx is a writing transaction. Its Reader sees its own writes.
+type Tx struct{ Reader }
+
+// IsShared reports whether address names a database that several replicas may use.
+func IsShared(address string) bool {
+	return strings.HasPrefix(address, "postgres://") || strings.HasPrefix(address, "postgresql://")
+}
+
+// Open opens a postgres:// URL or a SQLite file, given as a path or a sqlite:// URL, and migrates it.
+func Open(ctx context.Context, address string) (*Store, error) {
+	s := &Store{shared: IsShared(address)}
+	open := s.openSQLite
+	if s.shared {
+		open = s.openPostgres
+	}
+	if err := open(address); err != nil {
+		return nil, err
+	}
+	s.Reader = Reader{db: s.reads}
+	if err := s.migrate(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the database: %w", err), s.Close())
+	}
+	for db, limit := range map[*sqlx.DB]int{s.reads: readConnections, s.writes: 1} {
+		db.SetMaxOpenConns(limit)
+		db.SetMaxIdleConns(limit)
+		db.MapperFunc(columnName)
+	}
+	return s, nil
+}
+
+func (s *Store) openPostgres(address string) error {
+	config, err := pgx.ParseConfig(address)
+	if err != nil {
+		// The parser's message can quote the password.
+		return errors.New("the database's URL is not valid: write it as postgres://USER:PASSWORD@HOST:PORT/NAME, with special characters percent-encoded")
+	}
+	s.reads, s.writes = sqlx.NewDb(stdlib.OpenDB(*config), "pgx"), sqlx.NewDb(stdlib.OpenDB(*config), "pgx")
+	return nil
+}
+
+func (s *Store) openSQLite(address string) error {
+	path := strings.TrimPrefix(address, "sqlite://")
+	if scheme, _, isURL := strings.Cut(path, "://"); isURL {
+		return fmt.Errorf("%s:// is not a database of the portal's: give a postgres:// URL or the path of a SQLite file", scheme)
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return fmt.Errorf("creating the database's folder: %w", err)
+	}
+	// SQLite would make it readable by all. An existing one is not opened, since closing it drops this process's locks.
+	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		_ = file.Close()
+	} else if !errors.Is(err, os.ErrExist) {
+		return fmt.Errorf("creating the database: %w", err)
+	}
+	name := (&url.URL{Scheme: "file", Path: path}).String() + "?_pragma=busy_timeout(30000)&_pragma=foreign_keys(1)"
+	if s.writes, err = sqlx.Open("sqlite", name+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate"); err != nil {
+		return err
+	}
+	s.reads, err = sqlx.Open("sqlite", name+"&_pragma=query_only(1)")
+	return err
+}
+
+// Shared reports whether other replicas may be using the database.
+func (s *Store) Shared() bool { return s.shared }
+
+// Ping checks that the database answers.
+func (s *Store) Ping(ctx context.Context) error { return s.reads.PingContext(ctx) }
+
+// Close closes the connections.
+func (s *Store) Close() error { return errors.Join(s.reads.Close(), s.writes.Close()) }
+
+// Write runs do in a transaction, which is durable once Write returns nil.
+// Every other writer waits meanwhile, so do must not wait for anything but the database.
+func (s *Store) Write(ctx context.Context, do func(*Tx) error) error {
+	tx, err := s.writes.BeginTxx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if s.shared {
+		const turn = `SELECT set_config('idle_in_transaction_session_timeout', $1, true), pg_advisory_xact_lock($2)`
+		if _, err := tx.ExecContext(ctx, turn, frozenWriterLimit, writeLock); err != nil {
+			return err
+		}
+	}
+	if err := do(&Tx{Reader{db: tx}}); err != nil {
+		return err
+	}
+	return tx.Commit()
+}

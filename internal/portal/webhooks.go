@@ -1,0 +1,111 @@
+package portal
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+)
+
+const (
+	webhookQueue = "webhook "
+	// webhookPatience keeps a notice that is always refused from holding up those behind it for ever.
+	webhookPatience = 24 * time.Hour
+)
+
+// Notice is the body of a webhook's request.
+type Notice struct {
+	Event    string    `json:"event"`
+	At       time.Time `json:"at"`
+	Instance string    `json:"instance"`
+	Team     string    `json:"team"`
+	Template string    `json:"template"`
+	Target   string    `json:"target"`
+	Run      int64     `json:"run,omitempty"`
+	Status   string    `json:"status,omitempty"`
+	Message  string    `json:"message"`
+	URL      string    `json:"url"`
+}
+
+// A signed notice is for its receiver alone, so a redirect is a failure.
+var webhookClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+// notify posts a notice about an instance, and about a run unless that is nil.
+func (e *edit) notify(event string, r *store.Run, message string) error {
+	i := e.instance
+	notice := Notice{
+		Event: event, At: store.Now().Time(), Instance: i.Name, Team: i.Team, Template: i.Template, Target: i.Target,
+		Message: message, URL: e.p.URL() + "/instances/" + i.Name,
+	}
+	if r != nil {
+		notice.Run, notice.Status, notice.URL = r.ID, r.Status, e.p.runURL(r.ID)
+	}
+	content, err := json.Marshal(notice)
+	for _, webhook := range e.cat.Webhooks {
+		if err == nil && webhook.Wants(event) {
+			err = e.post(webhookQueue+webhook.Name, content)
+		}
+	}
+	return err
+}
+
+// callWebhook signs a notice as the Standard Webhooks specification does.
+func (p *Portal) callWebhook(ctx context.Context, name string, delivery *store.Delivery) error {
+	webhooks := p.catalog().Webhooks
+	i := slices.IndexFunc(webhooks, func(webhook *catalog.Webhook) bool { return webhook.Name == name })
+	if i < 0 || (delivery.Tries > 0 && time.Since(delivery.CreatedAt.Time()) > webhookPatience) {
+		p.log.Warn("dropping a notice", "webhook", name, "in_catalog", i >= 0, "problem", delivery.Problem)
+		return nil
+	}
+	address, addressErr := webhooks[i].URL.Resolve()
+	secret, secretErr := webhooks[i].Secret.Resolve()
+	if err := errors.Join(addressErr, secretErr); err != nil {
+		return err
+	}
+	id, now := fmt.Sprintf("msg_%d_%d", delivery.CreatedAt, delivery.ID), strconv.FormatInt(time.Now().Unix(), 10)
+	mac := hmac.New(sha256.New, signingKey(secret))
+	mac.Write(slices.Concat([]byte(id+"."+now+"."), delivery.Content))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(delivery.Content))
+	if err != nil {
+		return errors.New("its URL is not valid")
+	}
+	request.Header = http.Header{
+		"Content-Type": {"application/json"}, "User-Agent": {"stackyard"}, "Webhook-Id": {id}, "Webhook-Timestamp": {now},
+		"Webhook-Signature": {"v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))},
+	}
+	response, err := webhookClient.Do(request)
+	if failure, is := errors.AsType[*url.Error](err); is {
+		// A webhook's URL is often its credential.
+		return failure.Err
+	} else if err != nil {
+		return err
+	}
+	_ = response.Body.Close()
+	if response.StatusCode/100 != 2 {
+		return fmt.Errorf("it answered %d", response.StatusCode)
+	}
+	return nil
+}
+
+// signingKey takes a secret as it is, unless it has the specification's own spelling.
+func signingKey(secret string) []byte {
+	if encoded, has := strings.CutPrefix(secret, "whsec_"); has {
+		if key, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+			return key
+		}
+	}
+	return []byte(secret)
+}
