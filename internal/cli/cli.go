@@ -90,7 +90,7 @@ A SOURCE is one of:
 	root.AddCommand(
 		upCommand(), previewCommand(), refreshCommand(), destroyCommand(),
 		outputsCommand(), lsCommand(), unlockCommand(), inspectCommand(), versionCommand(),
-		operatorCommand(), installCommand(), serveCommand(),
+		operatorCommand(), installCommand(), serveCommand(), adminCommand(),
 		sdkCommand(), pluginCommand(), packCommand(), cacheCommand(),
 		runnerCommand(), stageCommand(), copySelfCommand(),
 	)

@@ -66,6 +66,7 @@ starters, and prints a link that signs you in. Its secrets come from the environ
 	flags.StringVar(&settings.Catalog, "catalog", "", "the catalog file (default: the built-in starters)")
 	flags.StringVar(&settings.Listen, "listen", server.ListenDefault, "the address to listen on")
 	flags.StringVar(&settings.URL, "url", "", "where people reach the portal, if that is not the address that it listens on")
+	flags.StringVar(&settings.MetricsListen, "metrics-listen", "", "an address at which to serve Prometheus metrics, with no sign-in")
 	databaseFlag(flags, &settings.Storage)
 	flags.StringVar(&settings.Backend, "backend", "", "the state backend of targets that name none (default: state/ in the home folder)")
 	flags.IntVar(&settings.Workers, "workers", server.WorkersDefault, "the most runs in progress, over all replicas")

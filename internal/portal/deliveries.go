@@ -79,6 +79,9 @@ func (p *Portal) drainQueue(ctx context.Context, queue string) error {
 func (p *Portal) send(ctx context.Context, delivery *store.Delivery) error {
 	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
 	defer cancel()
+	if delivery.Queue == mirrorQueue {
+		return p.pushToMirror(ctx, delivery)
+	}
 	if name, is := strings.CutPrefix(delivery.Queue, webhookQueue); is {
 		return p.callWebhook(ctx, name, delivery)
 	}

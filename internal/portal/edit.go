@@ -33,9 +33,13 @@ func (p *Portal) rouse() {
 	}
 }
 
-// editIn stores what do makes of an instance, with the status that follows from it.
 func (p *Portal) editIn(ctx context.Context, tx *store.Tx, instance *store.Instance, do func(*edit) error) error {
-	e, before := &edit{ctx: ctx, p: p, tx: tx, cat: p.catalog(), instance: instance}, *instance
+	return (&edit{ctx: ctx, p: p, tx: tx, cat: p.catalog(), instance: instance}).apply(do)
+}
+
+// apply stores what do makes of the instance, with the status that follows from it.
+func (e *edit) apply(do func(*edit) error) error {
+	instance, before := e.instance, *e.instance
 	if err := do(e); err != nil {
 		return err
 	}
@@ -45,7 +49,7 @@ func (p *Portal) editIn(ctx context.Context, tx *store.Tx, instance *store.Insta
 	if before.Status != instance.Status || before.Requested != instance.Requested || before.Team != instance.Team {
 		instance.UpdatedAt = store.Now()
 	}
-	return tx.Put(ctx, instance)
+	return e.put(instance)
 }
 
 // editNamed edits a live instance for a caller, who must have the right unless that is "".

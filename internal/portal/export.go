@@ -18,16 +18,24 @@ type Export struct {
 	Passphrase string `json:"passphrase" doc:"Empty if the stack has another secrets provider"`
 }
 
+// mustExport keeps a stack's passphrase from those who must not see all that it opens.
+func mustExport(caller *Caller, instance *store.Instance) error {
+	if err := caller.must(catalog.Reveal, instance.Team); err != nil || caller.Admin || !instance.HoldsCredentials {
+		return err
+	}
+	return forbidden("The stack of %s holds a secret that the catalog fixes, so only an administrator may export it.", instance.Name)
+}
+
 // Export queues the rendering of the revision that last succeeded. Exported gives the result.
 func (p *Portal) Export(ctx context.Context, caller *Caller, name string) (Run, error) {
-	return p.inspect(ctx, caller, name, catalog.Reveal, KindExport, "Export")
+	return p.inspect(ctx, caller, name, mustExport, KindExport, "Export")
 }
 
 // Exported gives what an export run made, and records who took it.
 func (p *Portal) Exported(ctx context.Context, caller *Caller, runID int64) (export Export, err error) {
 	err = p.editRun(ctx, caller, runID, func(e *edit, r *store.Run) error {
 		i := e.instance
-		if err := caller.must(catalog.Reveal, i.Team); err != nil {
+		if err := mustExport(caller, i); err != nil {
 			return err
 		}
 		finding, err := findingOf(ctx, e.tx.Reader, runID)

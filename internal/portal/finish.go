@@ -169,8 +169,14 @@ func (e *edit) succeed(r *store.Run, result run.Result) error {
 		}
 		// A deployment does not read the real resources, so any drift that was found stands until the next check.
 		i.Deployed, i.FailedRun, i.DriftCheckedAt, revision.DeployedAt = r.Revision, 0, cmp.Or(i.DriftCheckedAt, now), now
-		return e.put(revision)
+		if err := e.put(revision); err != nil || result.Files == nil {
+			return err
+		}
+		return e.mirror(r, result.Files.Archive)
 	case KindDestroy:
+		if err := e.mirror(r, nil); err != nil {
+			return err
+		}
 		return e.retire()
 	case KindRefresh:
 		i.DriftRun, i.DriftCheckedAt = 0, now

@@ -229,7 +229,7 @@ func actionsOn(cat *catalog.Catalog, caller *Caller, instance *store.Instance) I
 	can.Extend = can.Edit && instance.ExpiresAt != 0
 	can.Destroy = owned && caller.may(catalog.Destroy, instance.Team) && instance.Status != Destroying
 	can.Reveal = caller.may(catalog.Reveal, instance.Team)
-	can.Export = can.Reveal && instance.Deployed != 0
+	can.Export = mustExport(caller, instance) == nil && instance.Deployed != 0
 	can.Unlock, can.Forget = caller.Admin && instance.Attempted != 0, caller.Admin
 	for _, team := range cat.Teams {
 		if owned && team.Name != instance.Team && mustTransfer(cat, caller, instance, team.Name) == nil {

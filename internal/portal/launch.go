@@ -136,6 +136,7 @@ func (e *edit) spec(r *store.Run, target *catalog.Target, revision *store.Revisi
 		for _, pack := range target.PolicyPacks {
 			spec.Options.PolicyPacks = append(spec.Options.PolicyPacks, run.PolicyPack(pack))
 		}
+		spec.Server.GiveProject = e.cat.Mirror != nil
 		spec.Config, err = e.p.parametersOf(i, revision)
 	case KindExport:
 		spec.Operation = run.Export

@@ -70,7 +70,7 @@ func (e *edit) followExpiry(lifetime *catalog.Lifetime) error {
 	i, now := e.instance, store.Now()
 	if !i.Warned {
 		if i.Warned = true; i.ExpiresAt <= now {
-			// The portal was down, or the target had no lifetime, when the warning was due.
+			// The portal was down or has been restored, or the target had no lifetime, when the warning was due.
 			i.ExpiresAt = now.Add(lifetime.Warning)
 		}
 		message := fmt.Sprintf("%s will be destroyed at %s, unless it is extended.", i.Name, i.ExpiresAt.Time().Format(time.RFC3339))

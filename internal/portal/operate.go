@@ -79,28 +79,31 @@ func (p *Portal) Forget(ctx context.Context, caller *Caller, name, confirm strin
 	})
 }
 
+func mustRefresh(caller *Caller, instance *store.Instance) error {
+	return caller.must(catalog.Edit, instance.Team)
+}
+
 // Refresh queues a reading of an instance's real resources into its state.
 func (p *Portal) Refresh(ctx context.Context, caller *Caller, name string) (Run, error) {
-	return p.inspect(ctx, caller, name, catalog.Edit, KindRefresh, "Refresh")
+	return p.inspect(ctx, caller, name, mustRefresh, KindRefresh, "Refresh")
 }
 
 // CheckDrift queues a comparison of an instance's real resources with its state. It changes neither.
 func (p *Portal) CheckDrift(ctx context.Context, caller *Caller, name string) (Run, error) {
-	return p.inspect(ctx, caller, name, catalog.Edit, KindDrift, "Check for drift")
+	return p.inspect(ctx, caller, name, mustRefresh, KindDrift, "Check for drift")
 }
 
 // Unlock queues the removal of a lock whose holder the portal cannot prove dead.
 func (p *Portal) Unlock(ctx context.Context, caller *Caller, name string) (Run, error) {
-	return p.inspect(ctx, caller, name, "", KindUnlock, "Unlock")
+	mustUnlock := func(caller *Caller, _ *store.Instance) error { return caller.mustAdminister("remove a lock") }
+	return p.inspect(ctx, caller, name, mustUnlock, KindUnlock, "Unlock")
 }
 
 // inspect queues work on a stack that changes no resource, unless the same is already waiting.
-func (p *Portal) inspect(ctx context.Context, caller *Caller, name string, right catalog.Right, kind, summary string) (Run, error) {
-	return p.ask(ctx, caller, name, right, "", func(e *edit) (*store.Run, error) {
-		if kind == KindUnlock {
-			if err := caller.mustAdminister("remove a lock"); err != nil {
-				return nil, err
-			}
+func (p *Portal) inspect(ctx context.Context, caller *Caller, name string, must func(*Caller, *store.Instance) error, kind, summary string) (Run, error) {
+	return p.ask(ctx, caller, name, "", "", func(e *edit) (*store.Run, error) {
+		if err := must(caller, e.instance); err != nil {
+			return nil, err
 		}
 		if e.instance.Attempted == 0 || (kind == KindExport && e.instance.Deployed == 0) {
 			return nil, conflict("%s has not been deployed yet.", e.instance.Name)

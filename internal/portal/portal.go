@@ -24,6 +24,8 @@ type Options struct {
 	Sources *source.Store
 	Runners executor.Runners
 	Log     *slog.Logger
+	// Observe is told of each runner that ends, with Succeeded or Failed as its result.
+	Observe func(kind, phase, result string, took time.Duration)
 
 	// URL is where people reach the portal, and RunnerURL where runners do.
 	URL, RunnerURL string
@@ -48,6 +50,8 @@ type Portal struct {
 	signIns signInLimiter
 	// releases holds each *catalog.Release that has been read, by ID.
 	releases sync.Map
+	// committer belongs to the goroutine that works the mirror's queue.
+	committer *source.Committer
 	// wake spares the dispatcher the wait for its next look at the queue.
 	wake chan struct{}
 }
@@ -103,31 +107,3 @@ func (p *Portal) URL() string { return p.options.URL }
 func (p *Portal) catalog() *catalog.Catalog { return p.options.Catalog.Current() }
 
 func (p *Portal) runURL(id int64) string { return fmt.Sprintf("%s/runs/%d", p.URL(), id) }
-
-// Health is what an administrator should know of the portal itself.
-type Health struct {
-	Problems []string `json:"problems" doc:"A refused edit of the catalog, unreadable sources, and deliveries that are held up"`
-}
-
-// Health lists what needs an administrator's attention.
-func (p *Portal) Health(ctx context.Context, caller *Caller) (Health, error) {
-	health := Health{Problems: []string{}}
-	if err := caller.mustAdminister("see the portal's health"); err != nil {
-		return health, err
-	}
-	if problem := p.options.Catalog.Problem(); problem != "" {
-		health.Problems = append(health.Problems, "The catalog's last edit was refused, so the one before it still holds: "+problem)
-	}
-	for _, template := range p.catalog().Templates {
-		if template.Problem != "" {
-			health.Problems = append(health.Problems, fmt.Sprintf("Template %s: %s", template.Name, template.Problem))
-		}
-	}
-	backlogs, err := p.store.Backlogs(ctx)
-	for _, backlog := range backlogs {
-		if backlog.Problem != "" {
-			health.Problems = append(health.Problems, fmt.Sprintf("%s is held up, with %d waiting: %s", backlog.Queue, backlog.Count, backlog.Problem))
-		}
-	}
-	return health, err
-}

@@ -1,6 +1,7 @@
 package portal
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -58,7 +59,9 @@ func (e *edit) revise(base *store.Revision, releaseID string, values Values, uns
 		return nil, nil, err
 	}
 	rules, environments := rulesOf(e.cat, e.instance, base)
-	resolved, found, err := catalog.NewForm(release, rules, target.Parameters).Resolve(maps.Clone(kept), values.given(), unset)
+	form := catalog.NewForm(release, rules, target.Parameters)
+	form.Project = cmp.Or(form.Project, e.instance.Project)
+	resolved, found, err := form.Resolve(maps.Clone(kept), values.given(), unset)
 	if err != nil {
 		e.p.log.Error("reading a fixed parameter", "template", e.instance.Template, "error", err)
 		return nil, nil, conflict("A value that the catalog fixes cannot be read. Tell the platform team; the server's log says which.")
@@ -73,6 +76,9 @@ func (e *edit) revise(base *store.Revision, releaseID string, values Values, uns
 	revision := &store.Revision{
 		InstanceID: e.instance.ID, ReleaseID: releaseID, Version: release.Version, Parameters: store.Map[run.Value]{},
 		Rules: rules, Environments: environments, Trees: []string{release.Tree}, Draft: true,
+	}
+	if slices.ContainsFunc(slices.Collect(maps.Keys(form.Fixed)), form.IsSecret) {
+		e.instance.HoldsCredentials = true
 	}
 	secrets := map[string]run.Value{}
 	for key, value := range resolved {

@@ -197,7 +197,7 @@ func (p *Portal) Run(ctx context.Context, caller *Caller, id int64) (detail RunD
 		NeedsApproval: r.Gated || (r.Status == AwaitingConfirmation && needsApproval(cat.Target(instance.Target), finding.Steps)),
 		Can:           actionsOnRun(cat, caller, r, instance),
 	}
-	detail.Can.Download = len(finding.Files) > 0 && instance.DestroyedAt == 0 && caller.may(catalog.Reveal, instance.Team)
+	detail.Can.Download = len(finding.Files) > 0 && instance.DestroyedAt == 0 && mustExport(caller, instance) == nil
 	if r.Baseline != 0 && r.Baseline != r.Revision {
 		before, err := p.store.Revision(ctx, instance.ID, r.Baseline)
 		if err != nil {

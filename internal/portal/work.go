@@ -64,6 +64,7 @@ func (p *Portal) work(ctx context.Context, held claim) error {
 	} else {
 		log.Info("started a runner")
 	}
+	began := time.Now()
 	outcome, err := p.follow(ctx, held, &r, &instance)
 	if err != nil {
 		return err
@@ -71,7 +72,12 @@ func (p *Portal) work(ctx context.Context, held claim) error {
 	if err := p.finish(ctx, held, &r, &instance, outcome); err != nil {
 		return err
 	}
-	log.Info("a runner ended", "failed", outcome.Result.Failure != nil, "reported", outcome.Reported)
+	result := Succeeded
+	if outcome.Result.Failure != nil {
+		result = Failed
+	}
+	p.options.Observe(r.Kind, r.Phase, result, time.Since(began))
+	log.Info("a runner ended", "result", result, "reported", outcome.Reported)
 	p.removeRunner(ctx, r.Handle)
 	return nil
 }

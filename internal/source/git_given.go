@@ -119,7 +119,7 @@ func (a givenAccess) dial(ctx context.Context, address *url.URL) (transport.Sess
 		password, _ := address.User.Password()
 		with = credential{address.User.Username(), password, "the URL"}
 	}
-	session, err := handshakeHTTP(ctx, a.network.transport(), address, with)
+	session, err := fetching.handshakeHTTP(ctx, a.network.transport(), address, with)
 	switch {
 	case !isRefusal(err):
 		return session, errGitTransfer(err)
@@ -151,7 +151,7 @@ func (a givenAccess) dialSSH(ctx context.Context, address *url.URL) (transport.S
 		return nil, errTransfer(err)
 	}
 	refused := fmt.Errorf("the server refused the SSH key in gitAuth for %q; register its public key with the repository", config.User)
-	return openSSH(ctx, socket, hostPort, config, address.Path, refused)
+	return fetching.openSSH(ctx, socket, hostPort, config, address.Path, refused)
 }
 
 func (c Credentials) signer() (ssh.Signer, error) {

@@ -15,7 +15,7 @@ import (
 const adviceRepositoryPath = "check the address, and end the repository's path with .git or //"
 
 // dialHTTP opens a session with the first credential that the server accepts.
-func dialHTTP(ctx context.Context, address *url.URL) (transport.Session, error) {
+func (s gitService) dialHTTP(ctx context.Context, address *url.URL) (transport.Session, error) {
 	candidates, err := credentialsFor(address)
 	if err != nil {
 		return nil, err
@@ -23,7 +23,7 @@ func dialHTTP(ctx context.Context, address *url.URL) (transport.Session, error) 
 	var refused string // where the first refused credential came from
 	for _, candidate := range candidates {
 		var session transport.Session
-		if session, err = handshakeHTTP(ctx, http.DefaultTransport, address, candidate); !isRefusal(err) {
+		if session, err = s.handshakeHTTP(ctx, http.DefaultTransport, address, candidate); !isRefusal(err) {
 			return session, errGitTransfer(err)
 		}
 		if refused == "" {
@@ -33,7 +33,7 @@ func dialHTTP(ctx context.Context, address *url.URL) (transport.Session, error) 
 	if _, explicit := address.User.Password(); !explicit && errors.Is(err, transport.ErrAuthenticationRequired) {
 		if stored, ok := askCredentialHelper(ctx, address); ok {
 			var session transport.Session
-			if session, err = handshakeHTTP(ctx, http.DefaultTransport, address, stored); !isRefusal(err) {
+			if session, err = s.handshakeHTTP(ctx, http.DefaultTransport, address, stored); !isRefusal(err) {
 				return session, errGitTransfer(err)
 			}
 			if refused == "" {
@@ -44,13 +44,13 @@ func dialHTTP(ctx context.Context, address *url.URL) (transport.Session, error) 
 	return nil, errRefused(err, address, refused)
 }
 
-func handshakeHTTP(ctx context.Context, via http.RoundTripper, address *url.URL, with credential) (transport.Session, error) {
+func (s gitService) handshakeHTTP(ctx context.Context, via http.RoundTripper, address *url.URL, with credential) (transport.Session, error) {
 	options := []client.Option{client.WithHTTPClient(&http.Client{Transport: via})}
 	if with != anonymous {
 		// The library withholds this from any other origin that a redirect leads to.
 		options = append(options, client.WithHTTPAuth(&githttp.BasicAuth{Username: with.user, Password: with.password}))
 	}
-	return client.New(options...).Handshake(ctx, uploadPackRequest(address))
+	return client.New(options...).Handshake(ctx, s.request(address))
 }
 
 // isRefusal includes "not found", which is how many servers hide a private repository.
@@ -67,7 +67,7 @@ func errRefused(err error, address *url.URL, refused string) error {
 	case errors.Is(err, transport.ErrRepositoryNotFound):
 		return errors.New("the server has no such repository, or hides it; " + adviceRepositoryPath)
 	case refused != "":
-		return fmt.Errorf("the server refused the credentials from %s; check the address, and that they may read the repository", refused)
+		return fmt.Errorf("the server refused the credentials from %s; check the address, and that they give access to the repository", refused)
 	case !isConfidential(address):
 		return errors.New("the repository needs credentials, and tokens are not sent over plain HTTP; use https://")
 	}

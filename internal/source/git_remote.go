@@ -26,10 +26,26 @@ type remoteRepository struct {
 	cleanups []func()
 }
 
-func uploadPackRequest(address *url.URL) *transport.Request {
+// gitService is what a session asks a server to run.
+type gitService string
+
+const (
+	fetching gitService = transport.UploadPackService
+	pushing  gitService = transport.ReceivePackService
+)
+
+// protocol is version 2 for fetching alone, since that version cannot push.
+func (s gitService) protocol() protocol.Version {
+	if s == fetching {
+		return protocol.V2
+	}
+	return protocol.V0
+}
+
+func (s gitService) request(address *url.URL) *transport.Request {
 	public := *address
 	public.User = nil // the library never sees a credential that it could put in an error
-	return &transport.Request{URL: &public, Command: transport.UploadPackService, Protocol: protocol.V2}
+	return &transport.Request{URL: &public, Command: string(s), Protocol: s.protocol()}
 }
 
 func (r *remoteRepository) refs(ctx context.Context) (gitRefs, error) {
@@ -53,11 +69,11 @@ func (r *remoteRepository) refs(ctx context.Context) (gitRefs, error) {
 }
 
 // dialAsUser opens a session with whatever credentials the user of this process has.
-func dialAsUser(ctx context.Context, address *url.URL) (transport.Session, error) {
+func (s gitService) dialAsUser(ctx context.Context, address *url.URL) (transport.Session, error) {
 	if address.Scheme == "ssh" {
-		return dialSSH(ctx, address)
+		return s.dialSSH(ctx, address)
 	}
-	return dialHTTP(ctx, address)
+	return s.dialHTTP(ctx, address)
 }
 
 // listRefs gives at least the refs that start with one of the prefixes.

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-git/go-git/v6/plumbing/protocol"
 	"github.com/go-git/go-git/v6/plumbing/transport"
 	"golang.org/x/crypto/ssh"
 )
@@ -24,7 +23,7 @@ const (
 
 // dialSSH opens a session. The library's SSH transport is not used because its handshake cannot be
 // cancelled and it loses what the server says about a missing repository.
-func dialSSH(ctx context.Context, address *url.URL) (transport.Session, error) {
+func (s gitService) dialSSH(ctx context.Context, address *url.URL) (transport.Session, error) {
 	settings, err := readSSHSettings(address.Hostname())
 	if err != nil {
 		return nil, err
@@ -51,12 +50,12 @@ func dialSSH(ctx context.Context, address *url.URL) (transport.Session, error) {
 		}
 		return nil, errTransfer(err)
 	}
-	return openSSH(ctx, socket, hostPort, config, address.Path, keys.errRefused(config.User))
+	return s.openSSH(ctx, socket, hostPort, config, address.Path, keys.errRefused(config.User))
 }
 
 // openSSH starts a session on socket, and gives refused if the server accepts no credential.
-func openSSH(ctx context.Context, socket net.Conn, hostPort string, config *ssh.ClientConfig, repository string, refused error) (transport.Session, error) {
-	conn := &sshConn{socket: socket, unwatch: context.AfterFunc(ctx, func() { _ = socket.Close() })}
+func (s gitService) openSSH(ctx context.Context, socket net.Conn, hostPort string, config *ssh.ClientConfig, repository string, refused error) (transport.Session, error) {
+	conn := &sshConn{service: s, socket: socket, unwatch: context.AfterFunc(ctx, func() { _ = socket.Close() })}
 	session, err := conn.open(hostPort, config, repository)
 	if err == nil {
 		return session, nil
@@ -72,8 +71,9 @@ func openSSH(ctx context.Context, socket net.Conn, hostPort string, config *ssh.
 	return nil, err
 }
 
-// sshConn is git-upload-pack running on a server.
+// sshConn is a service running on a server.
 type sshConn struct {
+	service gitService
 	socket  net.Conn
 	unwatch func() bool
 	stdout  io.Reader
@@ -105,7 +105,7 @@ func (c *sshConn) open(hostPort string, config *ssh.ClientConfig, repository str
 	}()
 
 	// The library closes a connection that fails, which would cut the complaint short.
-	session, err := transport.NewStreamSession(unclosedConn{c}, transport.UploadPackService)
+	session, err := transport.NewStreamSession(unclosedConn{c}, string(c.service))
 	if err == nil {
 		return closingSession{Session: session, conn: c}, nil
 	}
@@ -125,7 +125,7 @@ func (c *sshConn) start(client *ssh.Client, repository string) (stderr io.Reader
 		return nil, err
 	}
 	// A server that refuses this speaks the older protocol, which works too.
-	_ = session.Setenv("GIT_PROTOCOL", transport.GitProtocolEnv(protocol.V2))
+	_ = session.Setenv("GIT_PROTOCOL", transport.GitProtocolEnv(c.service.protocol()))
 	var stdinErr, stdoutErr error
 	c.stdin, stdinErr = session.StdinPipe()
 	c.stdout, stdoutErr = session.StdoutPipe()
@@ -133,7 +133,7 @@ func (c *sshConn) start(client *ssh.Client, repository string) (stderr io.Reader
 	if err := errors.Join(stdinErr, stdoutErr, err); err != nil {
 		return nil, err
 	}
-	return stderr, session.Start(transport.UploadPackService + " " + quoteRepository(repository))
+	return stderr, session.Start(string(c.service) + " " + quoteRepository(repository))
 }
 
 // quoteRepository spells a path for the server's shell, as git does.

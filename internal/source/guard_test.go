@@ -82,7 +82,7 @@ func TestGuardJudgesRedirectsAndProxiedNames(t *testing.T) {
 				return nil, errors.New("only the proxy knows")
 			},
 		}
-		_, err := handshakeHTTP(t.Context(), guarded, &url.URL{Scheme: "https", Host: "git.example.com", Path: "/infra.git"}, anonymous)
+		_, err := fetching.handshakeHTTP(t.Context(), guarded, &url.URL{Scheme: "https", Host: "git.example.com", Path: "/infra.git"}, anonymous)
 		assert.ErrorIs(t, errGitTransfer(err), ErrRefused, target)
 		assert.Equal(t, []string{"git.example.com"}, network.asked)
 	}

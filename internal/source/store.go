@@ -93,7 +93,7 @@ func (s *Store) fetcher(ref Ref) (fetcher, error) {
 		return fetcher{}, errors.New("the store has no folder; set Store.Dir")
 	}
 	dir, err := filepath.Abs(s.Dir)
-	return fetcher{storeDir: dir, limits: s.Limits.withDefaults(), ref: ref, dial: dialAsUser, holds: s.Holds}, err
+	return fetcher{storeDir: dir, limits: s.Limits.withDefaults(), ref: ref, dial: fetching.dialAsUser, holds: s.Holds}, err
 }
 
 // fetcher brings one reference into a store. The store's layout is:

@@ -76,6 +76,12 @@ func (p *Portal) Kill() {
 func (p *Portal) Stop() {
 	p.m.t.Helper()
 	p.Signal(syscall.SIGTERM)
+	p.Wait()
+}
+
+// Wait requires that the server ends cleanly.
+func (p *Portal) Wait() {
+	p.m.t.Helper()
 	require.NoError(p.m.t, p.cmd.Wait())
 }
 

@@ -33,12 +33,16 @@ const (
 	MaxBodyDefault = 1 << 20
 )
 
+const headerTimeout = 10 * time.Second
+
 // Settings are all that `stackyard serve` is told.
 type Settings struct {
 	Storage
 	// Catalog is empty for the built-in starters.
 	Catalog string
 	Listen  string
+	// MetricsListen is empty for no metrics.
+	MetricsListen string
 	// URL and RunnerURL are empty to follow from Listen.
 	URL, RunnerURL string
 	// Backend is empty for the home folder's.
@@ -71,10 +75,17 @@ func Run(ctx context.Context, settings Settings) error {
 		return err
 	}
 	defer func() { _ = options.Store.Close() }()
+	measured := newMetrics()
+	options.Observe = measured.observeRunner
 	p, err := portal.New(ctx, options)
 	if err != nil {
 		return err
 	}
+	stopMetrics, err := settings.serveMetrics(ctx, p, measured)
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
 	if settings.SignOn != nil {
 		settings.SignOn.PortalURL = p.URL()
 	}
@@ -82,9 +93,9 @@ func Run(ctx context.Context, settings Settings) error {
 	requests, endRequests := context.WithCancel(context.WithoutCancel(ctx))
 	defer endRequests()
 	server := &http.Server{
-		Handler:           settings.handler(ctx, p, options.Store),
+		Handler:           measured.measure(settings.handler(ctx, p, options.Store)),
 		BaseContext:       func(net.Listener) context.Context { return requests },
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: headerTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(settings.Log.Handler(), slog.LevelWarn),
 	}
 	serving, stop := context.WithCancelCause(ctx)

@@ -22,6 +22,8 @@ type Instance struct {
 	// SealedKey is the key that seals all of its secrets, itself sealed by the portal's key KeyID.
 	KeyID                 string
 	SealedKey, Passphrase []byte
+	// HoldsCredentials means that its passphrase opens, or once opened, a secret that the catalog fixes.
+	HoldsCredentials bool
 
 	// The numbers of the revision that was last asked for, that was last let loose on the stack, and that last succeeded.
 	Requested, Attempted, Deployed int

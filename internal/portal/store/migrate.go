@@ -5,6 +5,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"math"
 	"path"
 	"testing/fstest"
 
@@ -34,7 +35,10 @@ func migrationsFor(folder string) (fs.FS, error) {
 	return files, nil
 }
 
-func (s *Store) migrate(ctx context.Context) error {
+// newestVersion stands for that of the last migration.
+const newestVersion = math.MaxInt64
+
+func (s *Store) migrate(ctx context.Context, version int64) error {
 	dialect, folder, options := goose.DialectSQLite3, "sqlite", []goose.ProviderOption{goose.WithDisableGlobalRegistry(true)}
 	if s.shared {
 		// Replicas start together.
@@ -52,11 +56,11 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := provider.Up(ctx); err != nil {
+	if _, err := provider.UpTo(ctx, version); err != nil {
 		return err
 	}
 	current, known, err := provider.GetVersions(ctx)
-	if err == nil && current > known {
+	if s.version = current; err == nil && current > known {
 		return fmt.Errorf("its format is version %d, and this Stackyard knows only up to %d: upgrade Stackyard", current, known)
 	}
 	return err

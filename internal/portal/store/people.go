@@ -57,3 +57,9 @@ func (tx *Tx) Revoke(ctx context.Context, id string) error {
 func (tx *Tx) DropTokens(ctx context.Context, before Time) error {
 	return tx.exec(ctx, `DELETE FROM tokens WHERE expires_at < ?`, before)
 }
+
+// DropTokensOfKind deletes every token of the kinds.
+func (tx *Tx) DropTokensOfKind(ctx context.Context, kinds ...string) error {
+	clause, args := in("kind", kinds)
+	return tx.exec(ctx, `DELETE FROM tokens WHERE `+clause, args...)
+}

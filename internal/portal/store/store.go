@@ -36,19 +36,33 @@ type Store struct {
 	Reader
 	reads, writes *sqlx.DB
 	shared        bool
+	// version is that of the last migration that was applied.
+	version int64
 }
 
 // Tx is a writing transaction. Its Reader sees its own writes.
 type Tx struct{ Reader }
 
-// IsShared reports whether address names a database that several replicas may use.
-func IsShared(address string) bool {
-	return strings.HasPrefix(address, "postgres://") || strings.HasPrefix(address, "postgresql://")
+// FileOf gives the path of a SQLite database, and false for PostgreSQL.
+func FileOf(address string) (string, bool) {
+	return strings.TrimPrefix(address, "sqlite://"), !strings.HasPrefix(address, "postgres://") && !strings.HasPrefix(address, "postgresql://")
 }
 
 // Open opens a postgres:// URL or a SQLite file, given as a path or a sqlite:// URL, and migrates it.
 func Open(ctx context.Context, address string) (*Store, error) {
-	s := &Store{shared: IsShared(address)}
+	s, err := openAt(ctx, address, newestVersion)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkRestored(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func openAt(ctx context.Context, address string, version int64) (*Store, error) {
+	address, isFile := FileOf(address)
+	s := &Store{shared: !isFile}
 	open := s.openSQLite
 	if s.shared {
 		open = s.openPostgres
@@ -57,7 +71,7 @@ func Open(ctx context.Context, address string) (*Store, error) {
 		return nil, err
 	}
 	s.Reader = Reader{db: s.reads}
-	if err := s.migrate(ctx); err != nil {
+	if err := s.migrate(ctx, version); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the database: %w", err), s.Close())
 	}
 	for db, limit := range map[*sqlx.DB]int{s.reads: readConnections, s.writes: 1} {
@@ -78,8 +92,7 @@ func (s *Store) openPostgres(address string) error {
 	return nil
 }
 
-func (s *Store) openSQLite(address string) error {
-	path := strings.TrimPrefix(address, "sqlite://")
+func (s *Store) openSQLite(path string) error {
 	if scheme, _, isURL := strings.Cut(path, "://"); isURL {
 		return fmt.Errorf("%s:// is not a database of the portal's: give a postgres:// URL or the path of a SQLite file", scheme)
 	}

@@ -51,7 +51,7 @@ func (r *Repo) ServeOverSSH() SSHServer {
 		},
 		Handler: func(session ssh.Session) {
 			status := 0
-			if err := r.uploadPack(session, oldProtocol); err != nil {
+			if err := r.transfer(session, oldProtocol); err != nil {
 				_, _ = fmt.Fprintln(session.Stderr(), err)
 				status = 1
 			}
@@ -79,13 +79,13 @@ func (r *Repo) ServeOverSSH() SSHServer {
 	return served
 }
 
-// uploadPack is the only command that the server runs.
-func (r *Repo) uploadPack(session ssh.Session, oldProtocol bool) error {
+// transfer runs the only commands that the server has.
+func (r *Repo) transfer(session ssh.Session, oldProtocol bool) error {
 	args := session.Command()
-	if len(args) != 2 || args[0] != "git-upload-pack" || strings.TrimSuffix(strings.TrimPrefix(args[1], "/"), ".git") != RepoPath {
+	if len(args) != 2 || !slices.Contains([]string{"git-upload-pack", "git-receive-pack"}, args[0]) || strings.TrimSuffix(strings.TrimPrefix(args[1], "/"), ".git") != RepoPath {
 		return fmt.Errorf("no such repository: %s", session.RawCommand())
 	}
-	command := exec.CommandContext(session.Context(), "git", "upload-pack", r.Dir)
+	command := exec.CommandContext(session.Context(), "git", strings.TrimPrefix(args[0], "git-"), r.Dir)
 	command.Env, command.Stdout, command.Stderr = gitEnv(), session, session.Stderr()
 	if version2 := "GIT_PROTOCOL=version=2"; !oldProtocol && slices.Contains(session.Environ(), version2) {
 		command.Env = append(command.Env, version2)

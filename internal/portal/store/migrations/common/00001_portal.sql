@@ -42,6 +42,7 @@ CREATE TABLE instances (
     key_id TEXT NOT NULL,
     sealed_key BYTEA,
     passphrase BYTEA,
+    holds_credentials BOOLEAN NOT NULL,
     requested INTEGER NOT NULL,
     attempted INTEGER NOT NULL,
     deployed INTEGER NOT NULL,

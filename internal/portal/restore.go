@@ -1,0 +1,52 @@
+package portal
+
+import (
+	"context"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+)
+
+// Quieten keeps a restored database from acting on what was true when it was backed up: since then a run may have been
+// cancelled or carried out, and a lifetime extended. Nothing is deployed or destroyed until someone asks, or is warned again.
+func Quieten(ctx context.Context, tx *store.Tx) error {
+	const why = "The portal was restored from a backup that was made before this had ended."
+	rollouts, err := tx.Rollouts(ctx, everyRow, openRollouts...)
+	if err != nil {
+		return err
+	}
+	for _, rollout := range rollouts {
+		rollout.Status, rollout.Message = Cancelled, why
+		if err := tx.Put(ctx, rollout); err != nil {
+			return err
+		}
+	}
+	instances, err := tx.Instances(ctx, store.InstanceFilter{Scope: system.scope()}, everyRow)
+	for i := 0; i < len(instances) && err == nil; i++ {
+		// A cancellation consults no catalog and no key.
+		e := &edit{ctx: ctx, tx: tx, cat: &catalog.Catalog{}, instance: &instances[i]}
+		err = e.apply(func(e *edit) error { return e.quieten(why) })
+	}
+	if err != nil {
+		return err
+	}
+	if err := tx.DropTokensOfKind(ctx, linkToken, sessionToken); err != nil {
+		return err
+	}
+	return tx.Audit(ctx, system.entry("restored", "from a backup"))
+}
+
+func (e *edit) quieten(why string) error {
+	e.instance.Warned = false
+	for {
+		// Ending one run can end others.
+		open, err := e.openRuns()
+		if err != nil || len(open) == 0 {
+			return err
+		}
+		// A lock of the run's stays, for an administrator to remove: its runner may yet be at work.
+		if err := e.end(&open[0], Cancelled, why); err != nil {
+			return err
+		}
+	}
+}
