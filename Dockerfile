@@ -1,4 +1,5 @@
 # The operator, and the binary that it copies into each runner's pod. Programs run in images of their own.
+# `make dist` makes the same image with no Docker: keep internal/dist in step.
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
@@ -6,7 +7,8 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -ldflags '-s -w' -o /stackyard ./cmd/stackyard \
-    && mkdir -p /root-dirs/tmp && chmod 1777 /root-dirs/tmp
+    && mkdir -p /root-dirs/tmp /root-dirs/etc && chmod 1777 /root-dirs/tmp \
+    && echo 'stackyard:x:1000:1000::/tmp:' >/root-dirs/etc/passwd
 
 FROM scratch
 COPY --from=build /root-dirs/ /

@@ -20,4 +20,4 @@ test: test-needs
 	$(GO_TEST) ./...
 
 clean:
-	rm -rf bin $(TOOLS)
+	rm -rf bin dist $(TOOLS)

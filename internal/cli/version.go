@@ -27,8 +27,14 @@ func versionCommand() *cobra.Command {
 	return command
 }
 
-// ownVersion is what the go command stamped from the module's version or from git.
+// releaseVersion is set by `make dist`.
+var releaseVersion string
+
+// ownVersion is a release's, or else what the go command stamped from the module's version or from git.
 func ownVersion() string {
+	if releaseVersion != "" {
+		return releaseVersion
+	}
 	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
 		return build.Main.Version
 	}

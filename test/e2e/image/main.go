@@ -11,33 +11,26 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/static"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/stackyard-dev/stackyard/internal/dist"
 )
 
 const binDir = "/usr/local/bin"
 
-// A part adds files to a layer of its own.
-type part func(*layer)
-
-var images = map[string]struct {
-	parts      []part
-	user       string
-	entrypoint []string
-}{
-	// As the Dockerfile makes it.
-	"operator": {[]part{addBase, addStackyard}, "1000:1000", []string{"stackyard"}},
-	// A user's image, which has everything but stackyard.
-	"runner": {[]part{addBase, addTestPrograms, addNode, addPython, addGo}, "1000:1000", nil},
+// offline keeps Pulumi and the cloud SDKs from looking beyond the cluster.
+var offline = []string{
+	"PULUMI_SKIP_UPDATE_CHECK=true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",
+	"PULUMI_DISABLE_REGISTRY_RESOLVE=true", "AWS_EC2_METADATA_DISABLED=true",
 }
 
+// Each kind of image gives its settings, and its layers as tars.
+var kinds = map[string]func() (v1.Config, [][]byte, error){"operator": operator, "runner": runner}
+
 func main() {
-	if len(os.Args) != 4 || images[os.Args[1]].parts == nil {
+	if len(os.Args) != 4 || kinds[os.Args[1]] == nil {
 		fmt.Fprintln(os.Stderr, "usage: image operator|runner NAME ARCHIVE")
 		os.Exit(2)
 	}
@@ -48,50 +41,58 @@ func main() {
 }
 
 func write(kind, imageName, archive string) error {
-	tag, err := name.NewTag(imageName)
+	config, contents, err := kinds[kind]()
 	if err != nil {
 		return err
 	}
-	env := map[string]string{}
+	config.Env = append(config.Env, offline...)
 	var layers []v1.Layer
-	for _, add := range images[kind].parts {
+	for _, content := range contents {
+		// Compressing would take longer than all the rest.
+		layers = append(layers, static.NewLayer(content, types.OCIUncompressedLayer))
+	}
+	image, err := dist.NewImage(runtime.GOARCH, config, layers...)
+	if err != nil {
+		return err
+	}
+	return dist.WriteImages(archive, imageName, image)
+}
+
+// operator is the image of a release.
+func operator() (v1.Config, [][]byte, error) {
+	binary, err := os.ReadFile("bin/stackyard")
+	if err != nil {
+		return v1.Config{}, nil, err
+	}
+	files, err := dist.Files(binary)
+	return dist.Config(), [][]byte{files}, err
+}
+
+// runner is a user's image, which has everything but stackyard.
+func runner() (config v1.Config, layers [][]byte, err error) {
+	env := map[string]string{}
+	for _, add := range []func(*layer){addBase, addTestPrograms, addNode, addPython, addGo} {
 		files := newLayer(env)
 		add(files)
 		content, err := files.finish()
 		if err != nil {
-			return err
+			return config, nil, err
 		}
-		// Compressing would take longer than all the rest.
-		layers = append(layers, static.NewLayer(content, types.DockerUncompressedLayer))
+		layers = append(layers, content)
 	}
-	config := v1.Config{User: images[kind].user, Entrypoint: images[kind].entrypoint}
+	config.User = "1000:1000"
 	for _, variable := range slices.Sorted(maps.Keys(env)) {
 		config.Env = append(config.Env, variable+"="+env[variable])
 	}
-	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
-		OS: "linux", Architecture: runtime.GOARCH, Config: config, RootFS: v1.RootFS{Type: "layers"},
-	})
-	if err == nil {
-		image, err = mutate.AppendLayers(image, layers...)
-	}
-	if err != nil {
-		return err
-	}
-	return tarball.WriteToFile(archive, tag, image)
+	return config, layers, nil
 }
 
 func addBase(l *layer) {
 	l.folder("/tmp", 0o1777)
 	l.folder(homeDir, 0o755)
 	l.text("/etc/passwd", "root:x:0:0::/root:/bin/sh\nrunner:x:1000:1000::"+homeDir+":/bin/sh\n")
-	l.setenv(
-		"PATH", binDir+":/usr/bin:/bin",
-		"PULUMI_SKIP_UPDATE_CHECK", "true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION", "true",
-		"PULUMI_DISABLE_REGISTRY_RESOLVE", "true", "AWS_EC2_METADATA_DISABLED", "true",
-	)
+	l.setenv("PATH", binDir+":/usr/bin:/bin")
 }
-
-func addStackyard(l *layer) { l.file("bin/stackyard", binDir+"/stackyard") }
 
 func addTestPrograms(l *layer) {
 	l.file(".tools/plugins/pulumi-resource-probe", binDir+"/pulumi-resource-probe")
