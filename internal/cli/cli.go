@@ -92,7 +92,7 @@ A SOURCE is one of:
 		outputsCommand(), lsCommand(), unlockCommand(), inspectCommand(), versionCommand(),
 		operatorCommand(), installCommand(), serveCommand(), adminCommand(),
 		sdkCommand(), pluginCommand(), packCommand(), cacheCommand(),
-		runnerCommand(), stageCommand(), copySelfCommand(),
+		runnerCommand(), stageCommand(), copySelfCommand(), outlineCommand(),
 	)
 	return root
 }
