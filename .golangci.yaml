@@ -27,7 +27,7 @@ linters:
             - {pkg: github.com/stackyard-dev/stackyard, desc: run holds plain values}
             - {pkg: github.com/pulumi, desc: run holds plain values}
         public:
-          files: ["**/api/**", "**/sdk/go/**", "!$test"]
+          files: ["**/api/v1*/**", "**/sdk/go/**", "!$test"]
           deny:
             - {pkg: github.com/stackyard-dev/stackyard/internal, desc: public packages stand alone}
         outside-the-engine:

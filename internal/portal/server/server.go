@@ -18,6 +18,7 @@ import (
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/api"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/signon"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
@@ -185,5 +186,6 @@ func (s Settings) handler(ctx context.Context, p *portal.Portal, db *store.Store
 		}
 	})
 	mux.Handle(portal.GatePath, gate(p, s.Log))
+	mux.Handle("/api/", api.New(p, s.Log))
 	return http.MaxBytesHandler(mux, s.MaxBody)
 }

@@ -1,0 +1,171 @@
+// Package api is the portal's REST API: a thin view of package portal, described by an OpenAPI document.
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+)
+
+// Prefix comes before every route.
+const Prefix = "/api/v1"
+
+// bodyTimeout is how long a client may take to send a body, or to read a part of a stream.
+const bodyTimeout = time.Minute
+
+type service struct {
+	p    *portal.Portal
+	log  *slog.Logger
+	mux  *http.ServeMux
+	huma huma.API
+}
+
+type callerKey struct{}
+
+// New serves everything under /api/. The server bounds the size of bodies, with http.MaxBytesHandler.
+func New(p *portal.Portal, log *slog.Logger) http.Handler {
+	s := &service{p: p, log: log, mux: http.NewServeMux()}
+	config := huma.DefaultConfig("Stackyard portal", "1")
+	// huma's own pages load scripts from elsewhere, and its hook adds a "$schema" to every body.
+	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", "", nil
+	format := huma.Format{Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: readJSON}
+	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
+	// A misspelt filter must not quietly pick everything.
+	config.RejectUnknownQueryParameters = true
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	config.Security = []map[string][]string{{"token": {}}}
+	s.huma = humago.New(s.mux, config)
+
+	s.catalogRoutes()
+	s.instanceRoutes()
+	s.operationRoutes()
+	s.runRoutes()
+	s.rolloutRoutes()
+	s.peopleRoutes()
+	s.streamRoutes()
+	document := sync.OnceValues(func() (json.RawMessage, error) { return json.Marshal(s.huma.OpenAPI()) })
+	route(s, operation("GET /openapi.json", "get-openapi", "Get this document"),
+		func(context.Context, *portal.Caller, *struct{}) (any, error) { return document() })
+	return s
+}
+
+// Document is the OpenAPI document. It needs no portal.
+func Document() ([]byte, error) {
+	return json.MarshalIndent(New(nil, nil).(*service).huma.OpenAPI(), "", "  ")
+}
+
+// ServeHTTP signs the caller in before anything else, so that no route can be left open.
+func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	caller, err := s.p.CallerOfToken(r.Context(), bearerToken(r), r.RemoteAddr)
+	if err == nil {
+		err = s.checkAddress(w, r)
+	}
+	if err != nil {
+		s.problem(r.Context(), "sign-in", err).write(w)
+		return
+	}
+	s.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
+}
+
+func bearerToken(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
+// checkAddress refuses a path that no route has, and text that a database could not compare.
+func (s *service) checkAddress(w http.ResponseWriter, r *http.Request) error {
+	query, err := url.QueryUnescape(r.URL.RawQuery)
+	if text := r.URL.Path + "?" + query; err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+		return &portal.Error{Status: http.StatusBadRequest, Message: "The address must be percent-encoded UTF-8 text with no NUL character."}
+	}
+	if _, pattern := s.mux.Handler(r); pattern != "" {
+		return nil
+	}
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete} {
+		if _, pattern := s.mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != "" {
+			allowed = append(allowed, method)
+		}
+	}
+	if len(allowed) == 0 {
+		return &portal.Error{Status: http.StatusNotFound, Message: "The API has no such route. " + Prefix + "/openapi.json lists those that it has."}
+	}
+	w.Header().Set("Allow", strings.Join(allowed, ", "))
+	return &portal.Error{Status: http.StatusMethodNotAllowed, Message: "This route takes " + strings.Join(allowed, " or ") + "."}
+}
+
+// operation takes a pattern such as "GET /runs/{id}".
+func operation(pattern, id, summary string) huma.Operation {
+	method, path, _ := strings.Cut(pattern, " ")
+	tag, _, _ := strings.Cut(path[1:], "/")
+	return huma.Operation{
+		Method: method, Path: Prefix + path, OperationID: id, Summary: summary, Tags: []string{strings.TrimSuffix(tag, ".json")},
+		MaxBodyBytes: -1, BodyReadTimeout: bodyTimeout,
+	}
+}
+
+// queuing is an operation that answers with a run, which goes on after the answer.
+func queuing(pattern, id, summary string) huma.Operation {
+	op := operation(pattern, id, summary)
+	op.DefaultStatus = http.StatusAccepted
+	return op
+}
+
+func creating(pattern, id, summary string) huma.Operation {
+	op := operation(pattern, id, summary)
+	op.DefaultStatus = http.StatusCreated
+	return op
+}
+
+type reply[Body any] struct{ Body Body }
+
+func callerOf(ctx context.Context) *portal.Caller { return ctx.Value(callerKey{}).(*portal.Caller) }
+
+func route[In, Out any](s *service, op huma.Operation, serve func(context.Context, *portal.Caller, *In) (Out, error)) {
+	huma.Register(s.huma, op, func(ctx context.Context, in *In) (*reply[Out], error) {
+		body, err := serve(ctx, callerOf(ctx), in)
+		if err != nil {
+			return nil, s.problem(ctx, op.OperationID, err)
+		}
+		return &reply[Out]{body}, nil
+	})
+}
+
+// action is a route whose answer has no body.
+func action[In any](s *service, op huma.Operation, serve func(context.Context, *portal.Caller, *In) error) {
+	huma.Register(s.huma, op, func(ctx context.Context, in *In) (*struct{}, error) {
+		if err := serve(ctx, callerOf(ctx), in); err != nil {
+			return nil, s.problem(ctx, op.OperationID, err)
+		}
+		return nil, nil
+	})
+}
+
+// whole gives a list the shape of a paged one, so that it can gain pages without breaking a client.
+func whole[T any](items []T, err error) (portal.Page[T], error) {
+	return portal.Page[T]{Items: append([]T{}, items...)}, err
+}
+
+// given reads a body that may be left out.
+func given[Body any](body *Body) Body {
+	if body == nil {
+		body = new(Body)
+	}
+	return *body
+}

@@ -1,0 +1,60 @@
+package api
+
+import "time"
+
+// Decision goes with an approval or a rejection.
+type Decision struct {
+	Comment string `json:"comment,omitempty"`
+}
+
+// RevealRequest picks secret outputs.
+type RevealRequest struct {
+	Output string `json:"output,omitempty" doc:"The default is all"`
+}
+
+// ExtendRequest puts an expiry off.
+type ExtendRequest struct {
+	By string `json:"by,omitempty" doc:"Such as 8h or 7d. The default is the target's lifetime"`
+}
+
+// Expiry is when an instance will be destroyed.
+type Expiry struct {
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+// TransferRequest names an instance's next owner.
+type TransferRequest struct {
+	Team string `json:"team"`
+}
+
+// ForgetRequest confirms that an instance is to leave the portal.
+type ForgetRequest struct {
+	Confirm string `json:"confirm" doc:"The instance's name"`
+}
+
+// ResumeRequest says how a rollout goes on.
+type ResumeRequest struct {
+	SkipFailed bool `json:"skipFailed,omitempty" doc:"Skip the instances that failed, instead of trying them again"`
+}
+
+// The inputs of routes. huma reads only exported fields, so these cannot embed each other.
+type (
+	with[Body any] struct{ Body Body }
+
+	named struct {
+		Name string `path:"name"`
+	}
+	// namedWith takes a pointer for a body that may be left out.
+	namedWith[Body any] struct {
+		Name string `path:"name"`
+		Body Body
+	}
+
+	numbered struct {
+		ID int64 `path:"id"`
+	}
+	numberedWith[Body any] struct {
+		ID   int64 `path:"id"`
+		Body Body
+	}
+)

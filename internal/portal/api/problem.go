@@ -1,0 +1,104 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+)
+
+// ProblemType is the content type of a Problem.
+const ProblemType = "application/problem+json"
+
+// Problem is the body of every error, in the form of RFC 9457.
+type Problem struct {
+	Status int               `json:"status"`
+	Title  string            `json:"title"`
+	Detail string            `json:"detail" doc:"The cause and the way out, for people"`
+	Fields map[string]string `json:"fields,omitempty" doc:"A message for each wrong input, by its name in the request: name, or parameters.KEY"`
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+// GetStatus makes it a huma.StatusError.
+func (p *Problem) GetStatus() int { return p.Status }
+
+// ContentType makes it a huma.ContentTypeFilter.
+func (*Problem) ContentType(string) string { return ProblemType }
+
+func newProblem(status int, detail string, fields map[string]string) *Problem {
+	return &Problem{Status: status, Title: http.StatusText(status), Detail: detail, Fields: fields}
+}
+
+func (p *Problem) write(w http.ResponseWriter) {
+	w.Header().Set("Content-Type", ProblemType)
+	if p.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	w.WriteHeader(p.Status)
+	_ = json.NewEncoder(w).Encode(p)
+}
+
+// problem shows a refusal, and logs any other error.
+func (s *service) problem(ctx context.Context, operation string, err error) *Problem {
+	if refused, is := errors.AsType[*portal.Error](err); is {
+		return newProblem(refused.Status, refused.Message, refused.Fields)
+	}
+	if ctx.Err() != nil {
+		return newProblem(http.StatusServiceUnavailable, "The portal is stopping. Try again shortly.", nil)
+	}
+	s.log.Error("answering the API", "operation", operation, "error", err)
+	return newProblem(http.StatusInternalServerError, "The portal failed, and its log says why. Try again, or tell the platform team.", nil)
+}
+
+// huma's own errors quote what was submitted, which may be a secret. This variable is its one way to replace them.
+func init() { huma.NewError = requestProblem }
+
+func requestProblem(status int, message string, causes ...error) huma.StatusError {
+	switch status {
+	case http.StatusRequestEntityTooLarge:
+		_, limit, _ := strings.Cut(message, "limit=")
+		return newProblem(status, "The request is larger than the limit of "+limit+", which the server's --max-body-bytes sets.", nil)
+	case http.StatusUnsupportedMediaType:
+		return newProblem(status, "Send JSON, with the header Content-Type: application/json.", nil)
+	}
+	fields := map[string]string{}
+	for _, cause := range causes {
+		detail, is := errors.AsType[*huma.ErrorDetail](cause)
+		if !is {
+			continue
+		}
+		// A location is such as "body.parameters.size" or "query.limit".
+		part, field, inside := strings.Cut(detail.Location, ".")
+		if !inside {
+			field = part
+		}
+		fields[field] = strings.TrimPrefix(fields[field]+"; "+detail.Message, "; ")
+	}
+	if len(fields) == 0 {
+		return newProblem(status, "The request cannot be read: "+message+".", nil)
+	}
+	return newProblem(status, "The request does not fit the API, which "+Prefix+"/openapi.json describes.", fields)
+}
+
+// readJSON's errors quote nothing, unlike those of encoding/json.
+func readJSON(data []byte, into any) error {
+	// encoding/json would quietly replace bad bytes, and PostgreSQL refuses NUL.
+	if !utf8.Valid(data) || bytes.Contains(bytes.ReplaceAll(data, []byte(`\\`), nil), []byte(`\u0000`)) {
+		return errors.New("expected UTF-8 text with no NUL character; encode other values, as in base64")
+	}
+	err := json.Unmarshal(data, into)
+	if mismatch, is := errors.AsType[*json.UnmarshalTypeError](err); is {
+		return errors.New("expected a value that fits " + mismatch.Type.String())
+	} else if err != nil {
+		return errors.New("expected one JSON document")
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+package client
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/api"
+)
+
+const (
+	pollInterval = 500 * time.Millisecond
+	// silenceLimit is how long a connection may be silent before it counts as dead.
+	silenceLimit = 3 * api.Heartbeat
+)
+
+var errSilent = errors.New("it has gone silent")
+
+// mayPass reports whether trying again could help.
+func mayPass(err error) bool {
+	if refused, is := errors.AsType[*portal.Error](err); is {
+		return refused.Status >= http.StatusInternalServerError
+	}
+	_, is := errors.AsType[unreachable](err)
+	return is
+}
+
+func pause(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(pollInterval):
+		return nil
+	}
+}
+
+// persist repeats a request that changes nothing until the portal has been out of touch for too long.
+// A request that lasts calls heard whenever it hears from the portal.
+func (c *Client) persist(ctx context.Context, try func(ctx context.Context, heard func()) error) error {
+	for lostAt := (time.Time{}); ; {
+		attempt, cancel := context.WithCancelCause(ctx)
+		silence := time.AfterFunc(silenceLimit, func() { cancel(errSilent) })
+		err := try(attempt, func() {
+			silence.Reset(silenceLimit)
+			lostAt = time.Time{}
+		})
+		silence.Stop()
+		cancel(nil)
+		if !mayPass(err) {
+			return err
+		} else if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if lostAt.IsZero() {
+			if lostAt = time.Now(); c.Lost != nil {
+				c.Lost(err)
+			}
+		}
+		if time.Since(lostAt) >= c.Patience {
+			return err
+		}
+		if err := pause(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// Watch calls each at once, and then whenever a run has news, until it is no longer Active and every event has been given.
+// It outlasts a restart of the server, and gives no event twice.
+func (c *Client) Watch(ctx context.Context, id, after int64, each func(portal.Progress) error) error {
+	var stopped error
+	err := c.persist(ctx, func(ctx context.Context, heard func()) error {
+		stream, err := c.open(ctx, http.MethodGet, runPath(id, fmt.Sprint("/stream?after=", after)), nil)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = stream.Close() }()
+		for lines := bufio.NewReader(stream); ; {
+			line, err := lines.ReadBytes('\n')
+			if err != nil {
+				return c.lostTouch(err)
+			}
+			heard()
+			data, is := bytes.CutPrefix(line, []byte("data: "))
+			if !is {
+				continue
+			}
+			var progress portal.Progress
+			if err := json.Unmarshal(data, &progress); err != nil {
+				return fmt.Errorf("reading the events of run %d: %w", id, err)
+			}
+			if n := len(progress.Events); n > 0 {
+				after = progress.Events[n-1].Number
+			}
+			if stopped = each(progress); stopped != nil || (!progress.Run.Active() && !progress.More) {
+				return nil
+			}
+		}
+	})
+	if stopped != nil {
+		return stopped
+	}
+	return err
+}
+
+// poll reads something until done says so.
+func poll[Out any](ctx context.Context, c *Client, path string, done func(Out) bool) (out Out, err error) {
+	for {
+		err = c.persist(ctx, func(ctx context.Context, _ func()) (err error) {
+			out, err = get[Out](ctx, c, path)
+			return err
+		})
+		if err != nil || done(out) {
+			return out, err
+		}
+		if err := pause(ctx); err != nil {
+			return out, err
+		}
+	}
+}
+
+// Wait gives a run once it is no longer Active: it has ended, or waits for a person. A run that failed is no error.
+func (c *Client) Wait(ctx context.Context, id int64) (portal.RunDetail, error) {
+	// No event has so high a number, so only changes of status are sent.
+	const afterAll = 1<<31 - 1
+	if err := c.Watch(ctx, id, afterAll, func(portal.Progress) error { return nil }); err != nil {
+		return portal.RunDetail{}, err
+	}
+	return c.Until(ctx, id, func(r portal.RunDetail) bool { return !r.Active() })
+}
+
+// Until reads a run again and again, across restarts of the server, until done says so.
+func (c *Client) Until(ctx context.Context, id int64, done func(portal.RunDetail) bool) (portal.RunDetail, error) {
+	return poll(ctx, c, runPath(id, ""), done)
+}
+
+// WaitRollout gives a rollout once it is no longer Active. If each is not nil, it sees every reading.
+func (c *Client) WaitRollout(ctx context.Context, id int64, each func(portal.RolloutDetail)) (portal.RolloutDetail, error) {
+	return poll(ctx, c, rolloutPath(id, ""), func(r portal.RolloutDetail) bool {
+		if each != nil {
+			each(r)
+		}
+		return !r.Active()
+	})
+}
+
+// ExportAudit gives each entry that the query picks, on all of its pages.
+func (c *Client) ExportAudit(ctx context.Context, query portal.AuditQuery, each func(portal.AuditEntry) error) error {
+	stream, err := c.open(ctx, http.MethodGet, "/audit/export"+encode(query), nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = stream.Close() }()
+	for entries := json.NewDecoder(stream); ; {
+		var entry portal.AuditEntry
+		if err := entries.Decode(&entry); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return c.lostTouch(fmt.Errorf("the export is incomplete: %w", err))
+		}
+		if err := each(entry); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,222 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/api"
+)
+
+func instancePath(name, rest string) string { return "/instances" + segment(name) + rest }
+
+func runPath(id int64, rest string) string { return fmt.Sprintf("/runs/%d%s", id, rest) }
+
+func rolloutPath(id int64, rest string) string { return fmt.Sprintf("/rollouts/%d%s", id, rest) }
+
+// Caller says who holds the token.
+func (c *Client) Caller(ctx context.Context) (portal.Caller, error) {
+	return get[portal.Caller](ctx, c, "/me")
+}
+
+// Health lists what needs an administrator's attention.
+func (c *Client) Health(ctx context.Context) (portal.Health, error) {
+	return get[portal.Health](ctx, c, "/health")
+}
+
+// Fleet counts instances by template and version.
+func (c *Client) Fleet(ctx context.Context) (portal.Fleet, error) {
+	return get[portal.Fleet](ctx, c, "/fleet")
+}
+
+// Templates lists those that mention each word of search.
+func (c *Client) Templates(ctx context.Context, search string) ([]portal.Template, error) {
+	return items[portal.Template](ctx, c, "/templates?search="+url.QueryEscape(search))
+}
+
+// Template gives a README, and the form for a new instance.
+func (c *Client) Template(ctx context.Context, name string, query portal.TemplateQuery) (portal.TemplateDetail, error) {
+	return get[portal.TemplateDetail](ctx, c, "/templates"+segment(name)+encode(query))
+}
+
+// Instances gives a page of them, by name.
+func (c *Client) Instances(ctx context.Context, query portal.InstanceQuery) (portal.Page[portal.Instance], error) {
+	return get[portal.Page[portal.Instance]](ctx, c, "/instances"+encode(query))
+}
+
+// Instance describes one.
+func (c *Client) Instance(ctx context.Context, name string) (portal.InstanceDetail, error) {
+	return get[portal.InstanceDetail](ctx, c, instancePath(name, ""))
+}
+
+// Revisions lists what has been asked of an instance, newest first.
+func (c *Client) Revisions(ctx context.Context, name string) ([]portal.Revision, error) {
+	return items[portal.Revision](ctx, c, instancePath(name, "/revisions"))
+}
+
+// ChangeForm gives the form for a change.
+func (c *Client) ChangeForm(ctx context.Context, name string, query portal.ChangeQuery) (portal.ChangeForm, error) {
+	return get[portal.ChangeForm](ctx, c, instancePath(name, "/form")+encode(query))
+}
+
+// Create queues a new instance.
+func (c *Client) Create(ctx context.Context, request portal.CreateRequest) (portal.Run, error) {
+	return post[portal.Run](ctx, c, "/instances", request)
+}
+
+// Adopt previews a template against a stack that no instance owns.
+func (c *Client) Adopt(ctx context.Context, request portal.AdoptRequest) (portal.Run, error) {
+	return post[portal.Run](ctx, c, "/adoptions", request)
+}
+
+// Change queues a deployment.
+func (c *Client) Change(ctx context.Context, name string, request portal.ChangeRequest) (portal.Run, error) {
+	return call[portal.Run](ctx, c, http.MethodPatch, instancePath(name, ""), request)
+}
+
+// Destroy queues the deletion of an instance and its resources.
+func (c *Client) Destroy(ctx context.Context, name string, request portal.DestroyRequest) (portal.Run, error) {
+	return post[portal.Run](ctx, c, instancePath(name, "/destroy"), request)
+}
+
+// Refresh queues a reading of real resources into state.
+func (c *Client) Refresh(ctx context.Context, name string) (portal.Run, error) {
+	return post[portal.Run](ctx, c, instancePath(name, "/refresh"), nil)
+}
+
+// CheckDrift queues a comparison of real resources with state.
+func (c *Client) CheckDrift(ctx context.Context, name string) (portal.Run, error) {
+	return post[portal.Run](ctx, c, instancePath(name, "/drift"), nil)
+}
+
+// Unlock queues the removal of a stack's lock.
+func (c *Client) Unlock(ctx context.Context, name string) (portal.Run, error) {
+	return post[portal.Run](ctx, c, instancePath(name, "/unlock"), nil)
+}
+
+// Export queues the rendering of a project, which Exported gives.
+func (c *Client) Export(ctx context.Context, name string) (portal.Run, error) {
+	return post[portal.Run](ctx, c, instancePath(name, "/export"), nil)
+}
+
+// Exported gives what an export run made.
+func (c *Client) Exported(ctx context.Context, id int64) (portal.Export, error) {
+	return get[portal.Export](ctx, c, runPath(id, "/export"))
+}
+
+// Reveal gives one secret output, or for "" all.
+func (c *Client) Reveal(ctx context.Context, name, output string) (map[string]any, error) {
+	return post[map[string]any](ctx, c, instancePath(name, "/reveal"), api.RevealRequest{Output: output})
+}
+
+// Extend puts an instance's expiry off, and gives the new one.
+func (c *Client) Extend(ctx context.Context, name, by string) (time.Time, error) {
+	expiry, err := post[api.Expiry](ctx, c, instancePath(name, "/extend"), api.ExtendRequest{By: by})
+	return expiry.ExpiresAt, err
+}
+
+// Transfer gives an instance to another team.
+func (c *Client) Transfer(ctx context.Context, name, team string) error {
+	_, err := post[struct{}](ctx, c, instancePath(name, "/transfer"), api.TransferRequest{Team: team})
+	return err
+}
+
+// Forget removes an instance from the portal, and leaves its resources.
+func (c *Client) Forget(ctx context.Context, name, confirm string) error {
+	_, err := post[struct{}](ctx, c, instancePath(name, "/forget"), api.ForgetRequest{Confirm: confirm})
+	return err
+}
+
+// Runs gives a page of them, newest first.
+func (c *Client) Runs(ctx context.Context, query portal.RunQuery) (portal.Page[portal.Run], error) {
+	return get[portal.Page[portal.Run]](ctx, c, "/runs"+encode(query))
+}
+
+// Run describes one.
+func (c *Client) Run(ctx context.Context, id int64) (portal.RunDetail, error) {
+	return get[portal.RunDetail](ctx, c, runPath(id, ""))
+}
+
+// Events gives a page of a run's events after a number.
+func (c *Client) Events(ctx context.Context, id, after int64) (portal.Progress, error) {
+	return get[portal.Progress](ctx, c, runPath(id, fmt.Sprint("/events?after=", after)))
+}
+
+// Confirm lets a previewed run go ahead.
+func (c *Client) Confirm(ctx context.Context, id int64) (portal.Run, error) {
+	return post[portal.Run](ctx, c, runPath(id, "/confirm"), nil)
+}
+
+// Cancel ends a run.
+func (c *Client) Cancel(ctx context.Context, id int64) (portal.Run, error) {
+	return post[portal.Run](ctx, c, runPath(id, "/cancel"), nil)
+}
+
+// Approve lets a run do what its preview showed.
+func (c *Client) Approve(ctx context.Context, id int64, comment string) (portal.Run, error) {
+	return post[portal.Run](ctx, c, runPath(id, "/approve"), api.Decision{Comment: comment})
+}
+
+// Reject ends a run that waits for approval.
+func (c *Client) Reject(ctx context.Context, id int64, comment string) (portal.Run, error) {
+	return post[portal.Run](ctx, c, runPath(id, "/reject"), api.Decision{Comment: comment})
+}
+
+// Rollouts lists the latest, newest first.
+func (c *Client) Rollouts(ctx context.Context) ([]portal.Rollout, error) {
+	return items[portal.Rollout](ctx, c, "/rollouts")
+}
+
+// Rollout describes one.
+func (c *Client) Rollout(ctx context.Context, id int64) (portal.RolloutDetail, error) {
+	return get[portal.RolloutDetail](ctx, c, rolloutPath(id, ""))
+}
+
+// PreviewRollout begins a rollout's previews.
+func (c *Client) PreviewRollout(ctx context.Context, request portal.RolloutRequest) (portal.Rollout, error) {
+	return post[portal.Rollout](ctx, c, "/rollouts", request)
+}
+
+// StartRollout deploys a canary and then waves.
+func (c *Client) StartRollout(ctx context.Context, id int64, plan portal.WavePlan) (portal.Rollout, error) {
+	return post[portal.Rollout](ctx, c, rolloutPath(id, "/start"), plan)
+}
+
+// PauseRollout begins no more deployments.
+func (c *Client) PauseRollout(ctx context.Context, id int64) (portal.Rollout, error) {
+	return post[portal.Rollout](ctx, c, rolloutPath(id, "/pause"), nil)
+}
+
+// ResumeRollout goes on with a paused or stopped rollout.
+func (c *Client) ResumeRollout(ctx context.Context, id int64, skipFailed bool) (portal.Rollout, error) {
+	return post[portal.Rollout](ctx, c, rolloutPath(id, "/resume"), api.ResumeRequest{SkipFailed: skipFailed})
+}
+
+// CancelRollout ends a rollout.
+func (c *Client) CancelRollout(ctx context.Context, id int64) (portal.Rollout, error) {
+	return post[portal.Rollout](ctx, c, rolloutPath(id, "/cancel"), nil)
+}
+
+// CreateToken makes an API token.
+func (c *Client) CreateToken(ctx context.Context, request portal.TokenRequest) (portal.Token, error) {
+	return post[portal.Token](ctx, c, "/tokens", request)
+}
+
+// Tokens lists the caller's, and for an administrator everyone's.
+func (c *Client) Tokens(ctx context.Context) ([]portal.Token, error) {
+	return items[portal.Token](ctx, c, "/tokens")
+}
+
+// RevokeToken ends a token, and those that were made with it.
+func (c *Client) RevokeToken(ctx context.Context, id string) error {
+	_, err := call[struct{}](ctx, c, http.MethodDelete, "/tokens"+segment(id), nil)
+	return err
+}
+
+// Audit gives a page of the audit log, newest first.
+func (c *Client) Audit(ctx context.Context, query portal.AuditQuery) (portal.Page[portal.AuditEntry], error) {
+	return get[portal.Page[portal.AuditEntry]](ctx, c, "/audit"+encode(query))
+}
