@@ -87,13 +87,19 @@ A SOURCE is one of:
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(
-		upCommand(), previewCommand(), refreshCommand(), destroyCommand(),
-		outputsCommand(), lsCommand(), unlockCommand(), inspectCommand(), versionCommand(),
-		operatorCommand(), installCommand(), serveCommand(), adminCommand(),
-		sdkCommand(), pluginCommand(), packCommand(), cacheCommand(),
-		runnerCommand(), stageCommand(), copySelfCommand(), outlineCommand(),
-	)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Deploy from here", upCommand(), previewCommand(), refreshCommand(), destroyCommand(), outputsCommand(), lsCommand(), unlockCommand())
+	group("Work with programs", inspectCommand(), packCommand(), sdkCommand(), pluginCommand(), cacheCommand())
+	group("Run a server", serveCommand(), adminCommand(), operatorCommand(), installCommand())
+	group("Use a portal (set STACKYARD_URL and STACKYARD_TOKEN)", templateCommand(), instanceCommand(), runCommand(), rolloutCommand(),
+		fleetCommand(), tokenCommand(), auditCommand(), whoamiCommand(), healthCommand(), openAPICommand())
+	root.AddCommand(versionCommand(), runnerCommand(), stageCommand(), copySelfCommand(), outlineCommand())
 	return root
 }
 

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+func instanceAdoptCommand() *cobra.Command {
+	var order orderFlags
+	var waiting waitFlags
+	var request portal.AdoptRequest
+	var passphraseFile string
+	var yes bool
+	command := portalCommand("adopt TEMPLATE NAME", "Bring a stack that no instance owns under a template (administrators)", func(c *portalCall) (err error) {
+		if request.Stack == "" {
+			return usagef("name the stack with --stack PROJECT/STACK")
+		}
+		if request.CreateRequest, err = order.read(c); err != nil {
+			return err
+		}
+		if request.Passphrase, err = stackPassphrase(c, passphraseFile, request.Stack); err != nil {
+			return err
+		}
+		queued, err := c.Adopt(c.ctx, request)
+		if err != nil {
+			return err
+		}
+		previewed, err := waiting.follow(c, queued)
+		if err != nil {
+			return err
+		}
+		if !yes || previewed.Status != portal.AwaitingConfirmation {
+			return errors.Join(c.conclude(previewed), c.document(previewed))
+		} else if slices.ContainsFunc(previewed.Steps, run.Step.Removes) {
+			return errors.Join(c.conclude(previewed), errors.New("--yes does not confirm an adoption that replaces or deletes something"), c.document(previewed))
+		}
+		if queued, err = c.Confirm(c.ctx, queued.ID); err != nil {
+			return err
+		}
+		waiting.wait = true
+		return waiting.report(c, queued)
+	})
+	command.Long = command.Short + `.
+
+The stack must be on the target's backend. The template is previewed against it with the parameters that you give, and
+nothing changes until that run is confirmed. The stack's passphrase comes from --passphrase-file,
+PULUMI_CONFIG_PASSPHRASE, PULUMI_CONFIG_PASSPHRASE_FILE or a prompt, and the portal keeps it encrypted.`
+	order.register(command)
+	waiting.register(command)
+	flags := command.Flags()
+	flags.Lookup("wait").Usage = "has no effect: an adoption is always followed"
+	flags.StringVarP(&request.Stack, "stack", "s", "", "the stack, as `PROJECT/STACK`")
+	flags.StringVar(&passphraseFile, "passphrase-file", "", "a `FILE` that holds the stack's passphrase")
+	flags.BoolVarP(&yes, "yes", "y", false, "confirm it after the preview, unless that replaces or deletes something")
+	return command
+}
+
+func stackPassphrase(c *portalCall, file, stack string) (string, error) {
+	if passphrase, set := os.LookupEnv("PULUMI_CONFIG_PASSPHRASE"); set && file == "" {
+		return passphrase, nil
+	}
+	if file = cmp.Or(file, os.Getenv("PULUMI_CONFIG_PASSPHRASE_FILE")); file != "" {
+		content, err := os.ReadFile(file)
+		if err != nil {
+			return "", fmt.Errorf("reading the stack's passphrase: %w", err)
+		}
+		return strings.TrimSpace(string(content)), nil
+	}
+	if isTerminal(os.Stdin) && isTerminal(os.Stderr) {
+		return terminal{}.Passphrase(c.ctx, stack+", if it has one")
+	}
+	return "", nil
+}
