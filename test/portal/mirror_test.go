@@ -1,0 +1,59 @@
+package portal_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
+)
+
+func TestTheMirrorCatchesUpAndNeverHoldsUpADeployment(t *testing.T) {
+	t.Parallel()
+	const password = "never-in-git-4c7e"
+	ctx := t.Context()
+	central := sourcetest.NewRepo(t)
+	central.Commit(files{"README.md": "kept"})
+	central.Git("config", "http.receivepack", "true")
+	central.Git("config", "receive.denyCurrentBranch", "updateInstead")
+	var reachable atomic.Bool
+	git := central.Handler()
+	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !reachable.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		git.ServeHTTP(w, r)
+	}))
+	t.Cleanup(remote.Close)
+	w := newWorld(t, sqlite, secretive).serve(shopTeam + "mirror: {repository: " + remote.URL + "/" + sourcetest.RepoPath + ".git, folder: live}")
+	developer := w.member("developer", "developers")
+	history := func() []string { return strings.Split(central.Git("log", "--format=%an: %s"), "\n") }
+
+	w.succeed(developer.create("blog", values{"password": password}))
+	w.succeed(w.set("blog", values{"title": "second"}))
+	eventually(t, "the delay was reported", func() bool { return len(ok(w.Health(ctx))(t).Problems) > 0 })
+	w.server.Stop()
+	reachable.Store(true)
+	w.server.Restart()
+	eventually(t, "both revisions were committed", func() bool { return len(history()) == 3 })
+	require.Equal(t, []string{"admin: blog: Change title", "developer (service): blog: Create from site", "Test: Change files"}, history())
+	require.NotContains(t, central.Git("log", "--patch"), password)
+
+	export := ok(w.Exported(ctx, w.succeed(ok(w.Export(ctx, "blog"))(t)).ID))(t)
+	w.AddOfficialHosts()
+	w.Run("plugin", "install")
+	w.Succeed(w.Program("git", "clone", "--quiet", central.Dir, "clone"))
+	w.Env["PULUMI_CONFIG_PASSPHRASE"] = export.Passphrase
+	w.Pulumi("clone/live/blog", "preview", "--stack", export.Stack, "--expect-no-changes")
+
+	central.Commit(files{"live/NOTES.md": "someone else's"})
+	w.await(w.destroy("blog"), portal.Succeeded)
+	eventually(t, "the destroy was committed", func() bool { return len(history()) == 5 })
+	require.Equal(t, "README.md\nlive/NOTES.md", central.Git("ls-tree", "-r", "--name-only", "HEAD"))
+}
