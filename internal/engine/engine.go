@@ -15,6 +15,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/version"
 
+	"github.com/stackyard-dev/stackyard/internal/heap"
 	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
@@ -64,6 +65,7 @@ func init() {
 
 // Run carries out spec. After a failure, the result holds whatever was learnt before it.
 func Run(ctx context.Context, spec run.Spec, console Console) (run.Result, error) {
+	heap.Pace()
 	s := &session{spec: spec, console: console}
 	s.sink = diag.DefaultSink(console.Err, console.Err, diag.FormatOptions{Color: console.Color})
 	err := errors.Join(s.run(ctx), s.close())

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/agext/levenshtein"
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml"
@@ -36,8 +37,8 @@ type yamlSource struct {
 
 type yamlProgram struct {
 	source yamlSource
-	// template is nil when a compiler makes it, which needs the stack's config.
-	template *ast.TemplateDecl
+	// referenced is nil when a compiler makes the program, which needs the stack's config.
+	referenced func() []yamlpackages.PackageDecl
 }
 
 func installYAML(_ context.Context, j job) (installed, error) {
@@ -47,9 +48,16 @@ func installYAML(_ context.Context, j job) (installed, error) {
 	}
 	p := &yamlProgram{source: yamlSource{Root: j.RootDirectory(), Dir: j.ProgramDirectory(), Compiler: compiler}}
 	p.source.IsPlugin = exists(p.source.Dir, "PulumiPlugin.yaml") && p.source.mainFile() == ""
-	if compiler == "" {
-		p.template, _, err = p.source.load(nil)
+	if compiler != "" {
+		return p, nil
 	}
+	template, _, err := p.source.load(nil)
+	// This takes long for a large program, and once it is done the template's memory is free.
+	p.referenced = sync.OnceValue(func() []yamlpackages.PackageDecl {
+		// Running the program reports these diagnostics better, with the lines that they point at.
+		referenced, _ := pulumiyaml.GetReferencedPackages(template)
+		return referenced
+	})
 	return p, err
 }
 
@@ -171,13 +179,11 @@ func yamlCommand() (*exec.Cmd, error) {
 }
 
 func (p *yamlProgram) packages(context.Context) ([]workspace.PackageDescriptor, error) {
-	if p.template == nil {
+	if p.referenced == nil {
 		return nil, nil
 	}
-	// Running the program reports these diagnostics better, with the lines that they point at.
-	referenced, _ := pulumiyaml.GetReferencedPackages(p.template)
 	var packages []workspace.PackageDescriptor
-	for _, pkg := range referenced {
+	for _, pkg := range p.referenced() {
 		declared := plugin.PulumiPluginJSON{Name: pkg.Name, Version: pkg.Version, Server: pkg.DownloadURL}
 		if parameters := pkg.Parameterization; parameters != nil {
 			value, err := parameters.GetValue()

@@ -17,6 +17,8 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/stackyard-dev/stackyard/internal/heap"
 )
 
 // yamlRequest is what the launcher tells the process that interprets YAML: to run a program, to serve a plugin or to stop a program.
@@ -41,6 +43,7 @@ type yamlReply struct {
 // ServeYAML runs the programs that input asks for until input ends, or else serves its one plugin.
 // It returns the process's exit status.
 func ServeYAML(ctx context.Context, input io.Reader) int {
+	heap.Pace()
 	requests, replies := json.NewDecoder(input), json.NewEncoder(os.Stdout)
 	var mu sync.Mutex
 	var folder workingFolder
@@ -165,6 +168,7 @@ func (r yamlRequest) runProgram(ctx context.Context, folder *workingFolder, outp
 		return err
 	}
 	defer func() { _ = program.Close() }()
+	program.Log = newPacedLog(program.Log, r.Run.Parallel)
 	err = pulumi.RunWithContext(program, func(program *pulumi.Context) error {
 		return pulumiyaml.RunTemplate(program, template, typedConfig(template, r.Run), loader)
 	})

@@ -1,0 +1,30 @@
+// Package heap paces the garbage collector for a process that runs one operation.
+package heap
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+const (
+	// leastGarbage spares a small stack most collections.
+	leastGarbage = 32 << 20
+	// leastPercent keeps a large stack from taking twice the memory that it needs, as Go's 100 would.
+	leastPercent = 50
+	// startingHeap is what Go takes the live heap to be, at least.
+	startingHeap = 4 << 20
+)
+
+// Pace adjusts the collector after each collection from now on, unless GOGC is set.
+func Pace() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(max(leastPercent, int(100*leastGarbage/max(live[0].Value.Uint64(), startingHeap))))
+	// The next collection frees this. Without a pointer in it, it could share its block with something that lives on.
+	runtime.AddCleanup(new(*byte), func(struct{}) { Pace() }, struct{}{})
+}
