@@ -163,7 +163,10 @@ func (m *selfManaged) locks(ctx context.Context) ([]lock, error) {
 		}
 		l := lock{key: key, holder: "an unknown process (" + name + ")"}
 		var h holder
-		if content, err := m.store.bucket.ReadAll(ctx, key); err == nil && json.Unmarshal(content, &h) == nil {
+		if content, err := m.store.bucket.ReadAll(ctx, key); isMissing(err) {
+			// Its holder has just released it.
+			continue
+		} else if err == nil && json.Unmarshal(content, &h) == nil {
 			l.holder, l.liveness = h.String(), h.liveness()
 		}
 		locks = append(locks, l)

@@ -78,9 +78,14 @@ func (j *foundJournal) continues(files *checkpoints, stored *apitype.DeploymentV
 		return true
 	}
 	// A recovery that was itself cut short has written a checkpoint that the journal does not name.
-	timeless := *stored
-	timeless.Manifest = j.state.Deployment.Manifest
-	return sameJSON(timeless, j.state.Deployment)
+	return sameJSON(timeless(stored), timeless(j.state.Deployment))
+}
+
+// timeless leaves out when, and by which version, a state was written.
+func timeless(deployment *apitype.DeploymentV3) apitype.DeploymentV3 {
+	copied := *deployment
+	copied.Manifest = apitype.ManifestV1{}
+	return copied
 }
 
 func sameJSON(a, b any) bool {
@@ -170,6 +175,10 @@ func (m *selfManaged) export(ctx context.Context) (apitype.TypedDeployment, erro
 	r, err := m.read(ctx)
 	if err != nil {
 		return apitype.TypedDeployment{}, err
+	}
+	// A listing of files skips a folder that it cannot read. An empty state would have everything created again.
+	if r.files.currentKey == "" {
+		return apitype.TypedDeployment{}, m.stack.unreadable(errors.New("its checkpoint has gone, or its folder cannot be listed"))
 	}
 	if m.unfinished = nil; r.replayed != nil {
 		m.unfinished = &r.replayed.start.Update

@@ -211,5 +211,9 @@ func (r *recorder) finish(update backend.UpdateInfo) error {
 	if !r.saved && len(r.parts.parts) > 0 {
 		return errJournalLeft
 	}
-	return errors.Join(r.files.record(r.stamp(update)), r.parts.removeParts(r.files.ctx))
+	// The journal has the update's config too, so it stays until the history does.
+	if err := r.files.record(r.stamp(update)); err != nil {
+		return err
+	}
+	return r.parts.removeParts(r.files.ctx)
 }

@@ -57,7 +57,7 @@ func (s *store) write(ctx context.Context, owner Name, key string, content []byt
 
 // isLasting reports whether a failed write needs a person, as a full disk does.
 func isLasting(err error) bool {
-	for _, lasting := range []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EROFS, fs.ErrPermission} {
+	for _, lasting := range []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EROFS, syscall.ENOTDIR, fs.ErrPermission} {
 		if errors.Is(err, lasting) {
 			return true
 		}

@@ -1,9 +1,13 @@
 package state_test
 
 import (
+	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,7 +21,7 @@ import (
 func folderWithSpaces(t testing.TB) statetest.Service {
 	dir := filepath.Join(t.TempDir(), "my state é")
 	require.NoError(t, os.Mkdir(dir, 0o700))
-	return statetest.Service{URL: "file://" + dir}
+	return statetest.Service{URL: "file://" + dir, Keys: func() []string { return slices.Collect(maps.Keys(testkit.ReadTree(t, dir))) }}
 }
 
 // We write checkpoints, history and locks through a handle of our own, which must open the place that Pulumi's does.
@@ -28,8 +32,8 @@ func TestSelfManagedBackendsAreSharedWithTheStockCLI(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			m := sharedMachine(t, app)
-			useBackend(m, serve(t))
+			m, backend := sharedMachine(t, app), serve(t)
+			useBackend(m, backend)
 
 			m.Up("app", givePassword...)
 			m.Pulumi("app", "config", "refresh", "-s", "dev", "--force")
@@ -39,16 +43,60 @@ func TestSelfManagedBackendsAreSharedWithTheStockCLI(t *testing.T) {
 			assert.Equal(t, map[string]any{"greeting": "stock", "password": password}, report.Outputs)
 
 			gate := testkit.NewGate(t)
-			m.Write("app", testkit.Files{"Pulumi.yaml": gated(gate)})
-			killAtGate(t, m, gate, m.Command("up", "app", "-s", "dev", "--skip-preview"))
-			assert.Contains(t, m.Start(m.PulumiCommand("app", "destroy", "-s", "dev", "--yes", "--skip-preview"))().Stderr, "currently locked")
-			assert.Contains(t, m.Run("unlock", "-s", "app/dev").Stdout, "Unlocked")
+			m.Write("app", testkit.Files{"Pulumi.yaml": halfway(gate)})
+			killAtGate(t, m, gate, upWithoutCheckpoints(m))
+			refusal := m.Start(m.PulumiCommand("app", "destroy", "-s", "dev", "--yes", "--skip-preview"))().Stderr
+			assert.Contains(t, refusal, "currently locked")
+			assert.Contains(t, refusal, "do NOT cancel: run `stackyard unlock -s app/dev` first")
+			assert.Contains(t, m.Run("unlock", "-s", "app/dev").String(), recovered)
 
-			assert.Equal(t, 2, m.Do("destroy", "-s", "app/dev", "--skip-preview").Changes["delete"])
+			// The third is the one that only the journal had.
+			assert.Contains(t, m.Pulumi("app", "destroy", "-s", "dev", "--yes", "--skip-preview").Stdout, "3 deleted")
+			assert.Equal(t, []string{"delete first"}, slices.DeleteFunc(m.ProbeLog(), func(step string) bool { return strings.HasPrefix(step, "create") }))
 			assert.Equal(t, []listedStack{{Project: "app", Stack: "dev", Source: m.Path("app")}}, listStacks(t, m))
 			assert.NoDirExists(t, filepath.Join(m.Home, "state"))
+			if backend.Keys != nil {
+				takeOverAStockStack(t, backend)
+			}
 		})
 	}
+}
+
+// takeOverAStockStack also holds what the stack app/dev has left in the backend against the files of Pulumi's CLI.
+func takeOverAStockStack(t *testing.T, backend statetest.Service) {
+	gate := testkit.NewGate(t)
+	m := sharedMachine(t, gated(gate))
+	useBackend(m, backend)
+	m.Pulumi("app", "stack", "init", "theirs")
+	holder := m.PulumiCommand("app", "up", "--yes", "--skip-preview")
+	wait := m.Start(holder)
+	gate.Await()
+	requireOneError(t, m.Fail("up", "app", "-s", "theirs", "--skip-preview"), "is locked", fmt.Sprintf("(pid %d)", holder.Process.Pid))
+	gate.Open()
+	require.Zero(t, wait().Status)
+	m.Pulumi("app", "stack", "tag", "set", "team", "a")
+
+	theirs := layoutOf(backend, "theirs")
+	require.NotEmpty(t, theirs)
+	assert.Equal(t, theirs, layoutOf(backend, "dev"))
+	m.Write("app", testkit.Files{"Pulumi.yaml": halfway(gate)})
+	assert.Equal(t, map[string]int{"same": 2, "create": 1}, m.Do("up", "app", "-s", "theirs", "--skip-preview").Changes)
+	assert.Equal(t, theirs, layoutOf(backend, "theirs"))
+	assert.Len(t, testkit.Decode[[]any](t, m.Pulumi("app", "stack", "history", "--json")), 2)
+}
+
+var nanoseconds = regexp.MustCompile(`\d{10,}`)
+
+// layoutOf returns the kinds of files that a stack of app has.
+func layoutOf(backend statetest.Service, stack string) []string {
+	var kinds []string
+	for _, key := range backend.Keys() {
+		if strings.Contains(key, "/app/"+stack) {
+			kinds = append(kinds, nanoseconds.ReplaceAllString(strings.ReplaceAll(strings.TrimSuffix(key, ".attrs"), stack, "STACK"), "TIME"))
+		}
+	}
+	slices.Sort(kinds)
+	return slices.Compact(kinds)
 }
 
 // Pulumi's PostgreSQL driver lists by LIKE, for which an underscore is any character.

@@ -78,6 +78,17 @@ func sharedMachine(t *testing.T, manifest string) *testkit.Machine {
 	return m
 }
 
+// quickMachine is sharedMachine with a key service in place of a passphrase, whose key takes each command long to derive.
+func quickMachine(t *testing.T, manifest string) *testkit.Machine {
+	t.Helper()
+	m, vault := machineWith(t, manifest), statetest.Vault(t)
+	m.AddOfficialHosts()
+	maps.Copy(m.Env, vault.Env)
+	m.Env["PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER"] = "true"
+	m.Write("app", testkit.Files{"Pulumi.dev.yaml": "secretsprovider: " + vault.URL + "\n"})
+	return m
+}
+
 func useBackend(m *testkit.Machine, backend statetest.Service) {
 	maps.Copy(m.Env, backend.Env)
 	m.Env["PULUMI_BACKEND_URL"] = backend.URL

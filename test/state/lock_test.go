@@ -2,11 +2,13 @@ package state_test
 
 import (
 	"fmt"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
@@ -30,20 +32,33 @@ func TestOurLockKeepsBothCLIsOut(t *testing.T) {
 	assert.Contains(t, m.Run("unlock", "-s", "app/dev").Stdout, "was not locked")
 }
 
-func TestWeRespectTheStockLock(t *testing.T) {
+func TestOnlyALockThatIsProvablyDeadIsReleased(t *testing.T) {
 	t.Parallel()
 	gate := testkit.NewGate(t)
-	m := sharedMachine(t, gated(gate))
-	m.Pulumi("app", "stack", "init", "dev")
-	holder := m.PulumiCommand("app", "up", "--yes", "--skip-preview")
-	wait := m.Start(holder)
-	gate.Await()
+	m := quickMachine(t, gated(gate))
+	killAtGate(t, m, gate, m.Command("up", "app", "-s", "dev", "--skip-preview"))
+	left := testkit.ReadTree(t, inBackend(m, "locks"))
+	rewrite := func(edit func(lock, ours map[string]any)) {
+		sourcetest.WriteFiles(t, inBackend(m, "locks"), left)
+		editLocks(t, m, edit)
+	}
+	for doubt, edit := range map[string]func(lock, ours map[string]any){
+		"another host":      func(lock, _ map[string]any) { lock["hostname"] = "elsewhere" },
+		"another container": func(_, ours map[string]any) { ours["place"] = "elsewhere" },
+		"no /proc":          func(_, ours map[string]any) { delete(ours, "place") },
+		"Pulumi's CLI":      func(lock, _ map[string]any) { delete(lock, "stackyard") },
+		"no lock of anyone": func(lock, _ map[string]any) { lock["pid"] = "text" },
+	} {
+		rewrite(edit)
+		before := storedState(t, m)
+		assert.Contains(t, m.FailUp("app"), "stackyard unlock -s app/dev", doubt)
+		assert.Equal(t, before, storedState(t, m), doubt)
+	}
 
-	requireOneError(t, m.FailUp("app"), "is locked", fmt.Sprintf("(pid %d)", holder.Process.Pid))
-
-	gate.Open()
-	require.Zero(t, wait().Status)
-	assert.Equal(t, map[string]int{"same": 2}, m.Up("app").Changes)
+	// A process that started at another time has the holder's PID by now.
+	rewrite(func(lock, _ map[string]any) { lock["pid"] = os.Getpid() })
+	assert.Contains(t, m.Up("app").Log, "Released the lock")
+	assert.Empty(t, testkit.ReadTree(t, inBackend(m, "locks")))
 }
 
 func TestUnlockFreesTheStackOfAKilledRun(t *testing.T) {

@@ -116,7 +116,7 @@ func TestACleanRunLeavesOnlyTheFilesThatPulumiWould(t *testing.T) {
 	layout := func(m *testkit.Machine) []string {
 		var paths []string
 		for path := range maps.Keys(storedState(t, m)) {
-			paths = append(paths, regexp.MustCompile(`\d{10,}`).ReplaceAllString(strings.TrimSuffix(path, ".attrs"), "TIME"))
+			paths = append(paths, nanoseconds.ReplaceAllString(strings.TrimSuffix(path, ".attrs"), "TIME"))
 		}
 		slices.Sort(paths)
 		return slices.Compact(paths)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -56,5 +57,11 @@ func Postgres(t testing.TB) Service {
 		Scheme: "postgres", User: url.UserPassword("tester", PostgresPassword),
 		Host: "127.0.0.1:" + port, Path: "/postgres", RawQuery: "sslmode=disable&table=stacks",
 	}
-	return Service{URL: location.String()}
+	return Service{URL: location.String(), Keys: func() []string {
+		query := command("psql", "-h", "127.0.0.1", "-p", port, "-U", "tester", "-Atc", "SELECT key FROM stacks", "postgres")
+		query.Env = append(query.Env, "PGPASSWORD="+PostgresPassword)
+		keys, err := query.CombinedOutput()
+		require.NoError(t, err, "%s", keys)
+		return strings.Fields(string(keys))
+	}}
 }

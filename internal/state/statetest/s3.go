@@ -1,6 +1,7 @@
 package statetest
 
 import (
+	"encoding/json"
 	"net/http"
 	"os"
 	"os/exec"
@@ -46,7 +47,37 @@ func S3(t testing.TB) Service {
 		return answers(http.MethodGet, address["s3"]+"/status") && answers(http.MethodPut, address["filer"]+"/buckets/state/ready")
 	})
 	return Service{
-		URL: "s3://state/team/a?endpoint=" + address["s3"] + "&disableSSL=true&s3ForcePathStyle=true&region=us-east-1",
-		Env: map[string]string{"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "s3-secret-key"},
+		URL:  "s3://state/team/a?endpoint=" + address["s3"] + "&disableSSL=true&s3ForcePathStyle=true&region=us-east-1",
+		Env:  map[string]string{"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "s3-secret-key"},
+		Keys: func() []string { return filesBelow(t, "http://"+address["filer"], "/buckets/state/team/a") },
 	}
+}
+
+// filesBelow asks SeaweedFS's filer, which needs no signature.
+func filesBelow(t testing.TB, filer, folder string) (paths []string) {
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, filer+folder+"/?limit=1000", nil)
+	require.NoError(t, err)
+	request.Header.Set("Accept", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	defer func() { _ = response.Body.Close() }()
+	// It removes empty folders in its own time.
+	if response.StatusCode == http.StatusNotFound {
+		return nil
+	}
+	var listing struct {
+		Entries []struct {
+			FullPath string
+			Mode     os.FileMode
+		}
+	}
+	require.NoError(t, json.NewDecoder(response.Body).Decode(&listing))
+	for _, entry := range listing.Entries {
+		if entry.Mode.IsDir() {
+			paths = append(paths, filesBelow(t, filer, entry.FullPath)...)
+		} else {
+			paths = append(paths, entry.FullPath)
+		}
+	}
+	return paths
 }

@@ -23,6 +23,8 @@ import (
 type Service struct {
 	URL string
 	Env map[string]string
+	// Keys lists what a real backend holds. It is nil for a fake.
+	Keys func() []string
 }
 
 // serve answers one request at a time, so that a fake needs no locks of its own.
