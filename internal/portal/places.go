@@ -1,0 +1,19 @@
+package portal
+
+import "slices"
+
+// Places names the teams that the caller sees, and the targets that are open to any of them.
+func (p *Portal) Places(caller *Caller) (teams, targets []string) {
+	cat := p.catalog()
+	for _, team := range cat.Teams {
+		if caller.sees(team.Name) {
+			teams = append(teams, team.Name)
+		}
+	}
+	for _, target := range cat.Targets {
+		if slices.ContainsFunc(teams, target.OfferedTo) {
+			targets = append(targets, target.Name)
+		}
+	}
+	return teams, targets
+}

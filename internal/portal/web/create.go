@@ -1,0 +1,167 @@
+package web
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+)
+
+// orderForm is the form for a new instance.
+type orderForm struct {
+	portal.TemplateDetail
+	Adopting bool
+	// Hidden are the choices that have only one option.
+	Hidden, Basics, Stack, Parameters []control
+}
+
+var approvalWords = map[catalog.Approval]string{
+	catalog.Always:      "Every change needs approval.",
+	catalog.Destructive: "Replacing or deleting needs approval.",
+}
+
+func (v *visit) createPage() error { return v.orderPage(false) }
+
+func (v *visit) adoptPage() error {
+	if !v.caller.Admin {
+		return &portal.Error{Status: http.StatusForbidden, Message: "Only an administrator may adopt a stack."}
+	}
+	return v.orderPage(true)
+}
+
+func (v *visit) orderPage(adopting bool) error {
+	detail, err := v.template()
+	if err != nil {
+		return err
+	}
+	if detail.Target == "" {
+		return &portal.Error{Status: http.StatusForbidden, Message: whyNotOrderable(detail)}
+	}
+	form := orderForm{TemplateDetail: detail, Adopting: adopting}
+	form.Basics = []control{v.control(control{
+		Name: "name", Kind: kindText, Label: "Name", Required: true, Pattern: portal.NamePattern,
+		Hint: "Up to 40 lower-case letters, digits and hyphens, starting with a letter. It cannot be changed later.",
+	})}
+	for _, choice := range []control{
+		{Name: "version", Kind: kindSelect, Label: "Version", Value: detail.Version, Options: versionOptions(detail.Versions, detail.Version, detail.Latest, "latest")},
+		{Name: "team", Kind: kindSelect, Label: "Team", Help: "Its members see and manage the instance.", Value: detail.Team, Options: optionsOf(detail.Teams)},
+		{Name: "target", Kind: kindCards, Label: "Target", Value: detail.Target, Options: targetOptions(detail.Targets)},
+	} {
+		// A sole target is still worth showing if it has something to say.
+		if choice.Reshapes = true; len(choice.Options) > 1 || choice.Options[0].Help != "" {
+			form.Basics = append(form.Basics, v.judged(choice))
+		} else {
+			form.Hidden = append(form.Hidden, choice)
+		}
+	}
+	if target := chosenTarget(detail); target.Lifetime != "" {
+		form.Basics = append(form.Basics, v.control(lifetimeControl(target, adopting)))
+	}
+	title := "Create from " + detail.Title
+	if adopting {
+		title, form.Stack = "Adopt a stack as "+detail.Title, []control{
+			v.control(control{Name: "stack", Kind: kindText, Label: "Stack", Required: true, Placeholder: "project/stack", Help: "It must be on the target's backend."}),
+			v.control(control{Name: "passphrase", Kind: kindPassword, Label: "Passphrase", Optional: true, Secret: true, Help: "The stack's, if it has one."}),
+		}
+	}
+	form.Parameters = v.parameterControls(detail.Fields, nil)
+	return v.render("create", page{Title: title, Section: "catalog", Data: form})
+}
+
+func whyNotOrderable(detail portal.TemplateDetail) string {
+	if detail.Team == "" {
+		return "You do not have the right to create in any team that " + detail.Name + " is offered to. Ask the platform team for it."
+	}
+	return "No target is open to team " + detail.Team + " for " + detail.Name + ". Ask the platform team for one."
+}
+
+func chosenTarget(detail portal.TemplateDetail) portal.Target {
+	for _, target := range detail.Targets {
+		if target.Name == detail.Target {
+			return target
+		}
+	}
+	return portal.Target{}
+}
+
+func lifetimeControl(target portal.Target, adopting bool) control {
+	c := control{
+		Name: "lifetime", Kind: kindText, Label: "Lifetime", Placeholder: target.Lifetime,
+		Help: "It is destroyed after this time, unless someone extends it.", Hint: "Such as 8h or 2d, and at most " + target.MaxLifetime + ".",
+	}
+	if adopting {
+		c.Placeholder, c.Optional = "For ever", true
+	}
+	return c
+}
+
+// versionOptions leaves out the deprecated versions but the chosen one, and gives one version a note.
+func versionOptions(versions []catalog.Version, chosen, noted, note string) (options []option) {
+	for _, version := range versions {
+		switch {
+		case version.Name == noted:
+			options = append(options, option{Value: version.Name, Label: version.Name + " (" + note + ")"})
+		case !version.Deprecated:
+			options = append(options, option{Value: version.Name, Label: version.Name})
+		case version.Name == chosen:
+			options = append(options, option{Value: version.Name, Label: version.Name + " (deprecated)"})
+		}
+	}
+	return including(options, chosen)
+}
+
+func targetOptions(targets []portal.Target) (options []option) {
+	for _, target := range targets {
+		notes := []string{approvalWords[target.Approval]}
+		if target.Description != "" {
+			notes = append([]string{strings.TrimSuffix(target.Description, ".") + "."}, notes...)
+		}
+		if target.Lifetime != "" {
+			notes = append(notes, "Instances expire after "+target.Lifetime+".")
+		}
+		options = append(options, option{Value: target.Name, Label: target.Name, Help: strings.TrimSpace(strings.Join(notes, " "))})
+	}
+	return options
+}
+
+// isReshaping reports whether the form was sent only to get the fields that fit its choices.
+func (v *visit) isReshaping() bool { return v.value("intent") == "reshape" }
+
+func (v *visit) createRequest() (portal.CreateRequest, error) {
+	detail, err := v.template()
+	request := portal.CreateRequest{
+		Template: v.name(), Name: v.value("name"), Version: v.value("version"), Team: v.value("team"), Target: v.value("target"),
+		Asking: portal.Asking{Preview: v.value("intent") != "deploy", RequestKey: v.requestKey()},
+	}
+	// Without the script, the form may still have the input of a target that was chosen before.
+	if chosenTarget(detail).Lifetime != "" {
+		request.Lifetime = v.value("lifetime")
+	}
+	request.Values, _ = v.parameterValues(detail.Fields)
+	return request, err
+}
+
+func (v *visit) create() error {
+	if v.isReshaping() {
+		return v.createPage()
+	}
+	request, err := v.createRequest()
+	if err != nil {
+		return err
+	}
+	queued, err := v.portal.Create(v.ctx, v.caller, request)
+	return v.proceed(err, runPath(queued.ID), v.createPage)
+}
+
+func (v *visit) adopt() error {
+	if v.isReshaping() {
+		return v.adoptPage()
+	}
+	request, err := v.createRequest()
+	if err != nil {
+		return err
+	}
+	queued, err := v.portal.Adopt(v.ctx, v.caller, portal.AdoptRequest{CreateRequest: request, Stack: v.value("stack"), Passphrase: v.r.PostForm.Get("passphrase")})
+	return v.proceed(err, runPath(queued.ID), v.adoptPage)
+}

@@ -1,0 +1,70 @@
+package web
+
+import "github.com/stackyard-dev/stackyard/internal/portal"
+
+func (v *visit) changeForm() (form portal.ChangeForm, from int, err error) {
+	if from, err = v.number("from"); err == nil {
+		form, err = v.portal.ChangeForm(v.ctx, v.caller, v.name(), portal.ChangeQuery{Version: v.value("version"), From: from})
+	}
+	return form, from, err
+}
+
+func (v *visit) editPage() error {
+	form, from, err := v.changeForm()
+	if err != nil {
+		return err
+	}
+	data := struct {
+		portal.ChangeForm
+		From       int
+		Choice     control
+		Parameters []control
+	}{ChangeForm: form, From: from}
+	// The base moves on only with a refusal, which tells of the edit that came between.
+	if base, _ := v.number("base"); base != 0 && v.isReshaping() {
+		data.Base = base
+	}
+	data.Choice = v.judged(control{
+		Name: "version", Kind: kindSelect, Label: "Version", Value: form.Version, Reshapes: true,
+		Options: versionOptions(form.Versions, form.Version, form.Instance.Version, "current"), Was: digest(form.Version),
+	})
+	if v.r.PostForm.Has(wasInput + "version") {
+		data.Choice.Was = v.value(wasInput + "version")
+	} else if v.value("version") != "" {
+		data.Choice.Was = "chosen"
+	}
+	data.Parameters = v.parameterControls(form.Fields, &form)
+	return v.render("edit", page{Title: "Edit " + form.Instance.Name, Section: "instances", Data: data})
+}
+
+func (v *visit) edit() error {
+	// Like a parameter, a version that nobody touched follows a colleague's upgrade.
+	if digest(v.value("version")) == v.value(wasInput+"version") {
+		v.r.Form.Del("version")
+		v.r.PostForm.Del(wasInput + "version")
+	}
+	if v.isReshaping() {
+		return v.editPage()
+	}
+	form, from, err := v.changeForm()
+	if err != nil {
+		return err
+	}
+	request := portal.ChangeRequest{Version: v.value("version"), From: from, Asking: portal.Asking{Preview: true, RequestKey: v.requestKey()}}
+	if request.Base, err = v.number("base"); err != nil {
+		return err
+	}
+	request.Values, request.Unset = v.parameterValues(form.Fields)
+	queued, err := v.portal.Change(v.ctx, v.caller, v.name(), request)
+	return v.proceed(err, runPath(queued.ID), v.editPage)
+}
+
+// retry previews first: the run may have failed for wanting to remove more than its own preview showed.
+func (v *visit) retry() error {
+	from, err := v.number("from")
+	if err != nil {
+		return err
+	}
+	queued, err := v.portal.Change(v.ctx, v.caller, v.name(), portal.ChangeRequest{From: from, Asking: portal.Asking{Preview: true, RequestKey: v.requestKey()}})
+	return v.proceed(err, runPath(queued.ID), v.instancePage)
+}

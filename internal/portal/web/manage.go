@@ -1,0 +1,78 @@
+package web
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+)
+
+func (v *visit) confirmControl(name string) control {
+	return v.control(control{Name: "confirm", Kind: kindText, Label: "Type " + name + " to confirm", Required: true, Pattern: regexp.QuoteMeta(name)})
+}
+
+func (v *visit) managePage() error {
+	instance, err := v.instance("manage")
+	if err != nil {
+		return err
+	}
+	return v.render("manage", page{Title: "Manage " + instance.Name, Section: "instances", Data: struct {
+		instanceView
+		By, NewTeam, Confirm control
+	}{
+		instance,
+		v.control(control{Name: "by", Kind: kindText, Label: "Extend by", Optional: true, Hint: "Such as 8h or 2d. If empty, the target's usual lifetime."}),
+		v.control(control{Name: "team", Kind: kindSelect, Label: "New team", Options: optionsOf(instance.Can.Transfer)}),
+		v.confirmControl(instance.Name),
+	}})
+}
+
+// queue serves a request that needs no input, and leads to its run.
+func queue(ask func(*portal.Portal, context.Context, *portal.Caller, string) (portal.Run, error)) func(*visit) error {
+	return func(v *visit) error {
+		queued, err := ask(v.portal, v.ctx, v.caller, v.name())
+		return v.proceed(err, runPath(queued.ID), v.managePage)
+	}
+}
+
+func (v *visit) extend() error {
+	_, err := v.portal.Extend(v.ctx, v.caller, v.name(), v.value("by"))
+	return v.proceed(err, instancePath(v.name())+"?done=extended", v.managePage)
+}
+
+func (v *visit) transfer() error {
+	err := v.portal.Transfer(v.ctx, v.caller, v.name(), v.value("team"))
+	return v.proceed(err, instancePath(v.name())+"?done=transferred", v.managePage)
+}
+
+func (v *visit) forget() error {
+	return v.proceed(v.portal.Forget(v.ctx, v.caller, v.name(), v.value("confirm")), "/instances?done=forgotten", v.managePage)
+}
+
+func (v *visit) destroyPage() error {
+	instance, err := v.instance("")
+	if err != nil {
+		return err
+	}
+	switch {
+	case instance.Can.Destroy:
+	case v.refused != nil:
+		return v.refused
+	case instance.Status == portal.Destroying, instance.Status == portal.Destroyed:
+		return v.redirect(instance.Path)
+	default:
+		return &portal.Error{Status: http.StatusForbidden, Message: "You may not destroy " + instance.Name + ". Ask the platform team for the right."}
+	}
+	return v.render("destroy", page{Title: "Destroy " + instance.Name, Section: "instances", Data: struct {
+		instanceView
+		Tree    []*branch
+		Confirm control
+	}{instance, treeOf(instance.Resources), v.confirmControl(instance.Name)}})
+}
+
+func (v *visit) destroy() error {
+	request := portal.DestroyRequest{Confirm: v.value("confirm"), Asking: portal.Asking{RequestKey: v.requestKey()}}
+	queued, err := v.portal.Destroy(v.ctx, v.caller, v.name(), request)
+	return v.proceed(err, runPath(queued.ID), v.destroyPage)
+}

@@ -1,0 +1,213 @@
+package web
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+const (
+	// mostLines of a log are on its page. The download has them all.
+	mostLines = 2000
+	// Proxies close a stream that says nothing for a minute.
+	heartbeat = 20 * time.Second
+	notDone   = "not-done"
+)
+
+// stepRow is what happens to one resource.
+type stepRow struct {
+	run.Step
+	// Words name the action. State is empty in a preview.
+	Words, State string
+	Errors       []string
+}
+
+// Anchor lets the script find the row again.
+func (s stepRow) Anchor() string { return "step-" + digest(s.URN) }
+
+// progress is what a run's events add up to.
+type progress struct {
+	of    portal.Run
+	byURN map[string]*stepRow
+	// errors may come before their resource's row.
+	errors map[string][]string
+	last   int64
+
+	Rows            []*stepRow
+	Lines, Warnings []string
+	Cut             bool
+}
+
+func newProgress(r portal.Run, steps []run.Step) *progress {
+	p := &progress{of: r, byURN: map[string]*stepRow{}, errors: map[string][]string{}}
+	for _, step := range steps {
+		row := p.row(step)
+		if p.isApplying() && !r.Active() {
+			row.State = portal.Done
+		}
+	}
+	return p
+}
+
+func (p *progress) isApplying() bool { return changesResources(p.of) && p.of.Phase == portal.PhaseApply }
+
+func (p *progress) row(step run.Step) *stepRow {
+	row := p.byURN[step.URN]
+	if row == nil {
+		row = &stepRow{Step: step, Words: capital(step.Action)}
+		if readsResources(p.of) {
+			row.Words = capital(cmp.Or(foundTense[step.Action], step.Action))
+		}
+		if p.isApplying() {
+			row.State = portal.Waiting
+		}
+		p.byURN[step.URN], p.Rows = row, append(p.Rows, row)
+	}
+	return row
+}
+
+func logLine(event portal.Event) (string, bool) {
+	return strings.TrimRight(event.Text, "\r\n"), event.Kind == run.Text
+}
+
+func (p *progress) add(event portal.Event) {
+	p.last = event.Number
+	if line, is := logLine(event); is {
+		if p.Lines = append(p.Lines, line); len(p.Lines) > mostLines {
+			p.Lines, p.Cut = p.Lines[1:], true
+		}
+		return
+	}
+	if event.Kind == run.Diagnostic {
+		const mostShown = 20
+		if text := strings.TrimSpace(event.Text); event.Severity == "error" && len(p.errors[event.URN]) < mostShown {
+			p.errors[event.URN] = append(p.errors[event.URN], text)
+		} else if event.Severity == "warning" && len(p.Warnings) < mostShown && !slices.Contains(p.Warnings, text) {
+			p.Warnings = append(p.Warnings, text)
+		}
+		return
+	}
+	row := p.row(run.Step{Resource: run.Resource{URN: event.URN, Type: event.Type, Name: event.Name}, Action: event.Step})
+	switch {
+	case event.Kind == run.StepFailed:
+		row.State = portal.Failed
+	case event.Planned || !p.isApplying():
+	case event.Kind == run.StepStarted:
+		row.State = portal.Running
+	default:
+		row.State = portal.Done
+	}
+}
+
+// settle is for once every event has been added.
+func (p *progress) settle() {
+	for _, row := range p.Rows {
+		if row.Errors = p.errors[row.URN]; !p.of.Active() && (row.State == portal.Waiting || row.State == portal.Running) {
+			row.State = notDone
+		}
+	}
+	if p.of.Status == portal.Succeeded {
+		// A preview may expect a change that turns out not to be needed.
+		p.Rows = slices.DeleteFunc(p.Rows, func(row *stepRow) bool { return row.State == notDone })
+	}
+	if !p.isApplying() && !p.of.Active() {
+		slices.SortStableFunc(p.Rows, func(a, b *stepRow) int { return slices.Index(actions, a.Action) - slices.Index(actions, b.Action) })
+	}
+}
+
+// news is one message of a run's stream.
+type news struct {
+	State string   `json:"state"`
+	Lines []string `json:"lines,omitempty"`
+	// Rows is markup, whose elements take the place of those with the same IDs.
+	Rows string `json:"rows,omitempty"`
+}
+
+func newsOf(batch portal.Progress) (news, error) {
+	p := newProgress(batch.Run, nil)
+	var lines []string
+	for _, event := range batch.Events {
+		if line, is := logLine(event); is {
+			lines = append(lines, line)
+		} else {
+			p.add(event)
+		}
+	}
+	var rows strings.Builder
+	err := parts().ExecuteTemplate(&rows, "steps", p.Rows)
+	return news{State: stateOf(batch.Run), Lines: lines, Rows: strings.TrimSpace(rows.String())}, err
+}
+
+// streamRun sends server-sent events, whose IDs let a browser go on where it was, at any replica.
+func (v *visit) streamRun() error {
+	after, err := strconv.ParseInt(cmp.Or(v.r.Header.Get("Last-Event-ID"), v.value("after"), "0"), 10, 64)
+	if err != nil {
+		return invalid("after", "Give the ID of an event.")
+	}
+	out := &eventStream{w: v.w}
+	defer out.close()
+	err = v.portal.Watch(v.ctx, v.caller, v.id(), after, func(batch portal.Progress) error {
+		message, err := newsOf(batch)
+		if err != nil {
+			return err
+		}
+		if n := len(batch.Events); n > 0 {
+			after = batch.Events[n-1].Number
+		}
+		data, _ := json.Marshal(message)
+		return out.send(fmt.Sprintf("id: %d\ndata: %s\n\n", after, data))
+	})
+	if !out.close() {
+		return err
+	}
+	if _, isRefusal := errors.AsType[*portal.Error](err); err != nil && !isRefusal {
+		v.logFault(err)
+	}
+	return nil
+}
+
+// eventStream sends nothing until its first message, so that a refusal can still have its own status.
+type eventStream struct {
+	mu     sync.Mutex
+	w      http.ResponseWriter
+	beat   *time.Timer
+	closed bool
+}
+
+func (s *eventStream) send(text string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil
+	}
+	if s.beat == nil {
+		s.w.Header().Set("Content-Type", "text/event-stream")
+		s.w.Header().Set("X-Accel-Buffering", "no")
+		s.beat = time.AfterFunc(heartbeat, func() { _ = s.send(":\n\n") })
+	}
+	s.beat.Reset(heartbeat)
+	if _, err := io.WriteString(s.w, text); err != nil {
+		return err
+	}
+	return http.NewResponseController(s.w).Flush()
+}
+
+func (s *eventStream) close() (begun bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed = true; s.beat != nil {
+		s.beat.Stop()
+	}
+	return s.beat != nil
+}

@@ -1,0 +1,160 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+)
+
+// mostMembers of a group are listed, unless all are asked for.
+const mostMembers = 50
+
+func (v *visit) fleetPage() error {
+	fleet, err := v.portal.Fleet(v.ctx, v.caller)
+	if err != nil {
+		return err
+	}
+	return v.render("fleet", page{Title: "Fleet", Section: "fleet", Data: fleet})
+}
+
+func (v *visit) rolloutsPage() error {
+	rollouts, err := v.portal.Rollouts(v.ctx, v.caller)
+	if err != nil {
+		return err
+	}
+	data := struct {
+		Items    []portal.Rollout
+		Controls []control
+	}{Items: rollouts}
+	if templates := v.portal.Templates(v.caller, ""); len(templates) > 0 {
+		data.Controls = v.rolloutControls(templates)
+	}
+	return v.render("rollouts", page{Title: "Rollouts", Section: "rollouts", Data: data})
+}
+
+func (v *visit) rolloutControls(templates []portal.Template) []control {
+	var names []string
+	for _, template := range templates {
+		names = append(names, template.Name)
+	}
+	chosen := templates[max(0, slices.Index(names, v.value("template")))]
+	_, targets := v.portal.Places(v.caller)
+	return []control{
+		v.judged(control{Name: "template", Kind: kindSelect, Label: "Template", Value: chosen.Name, Options: optionsOf(names), Reshapes: true}),
+		v.control(control{Name: "version", Kind: kindSelect, Label: "To version", Options: versionOptions(chosen.Versions, chosen.Latest, chosen.Latest, "latest"), Value: chosen.Latest}),
+		v.filter("target", "On target", "Every target", optionsOf(targets)),
+	}
+}
+
+func (v *visit) previewRollout() error {
+	if v.isReshaping() {
+		v.r.Form.Del("version")
+		return v.rolloutsPage()
+	}
+	rollout, err := v.portal.PreviewRollout(v.ctx, v.caller, portal.RolloutRequest{Template: v.value("template"), Version: v.value("version"), Target: v.value("target")})
+	return v.proceed(err, rolloutPath(rollout.ID), v.rolloutsPage)
+}
+
+// group is the members of a rollout that share a wave or a verdict.
+type group struct {
+	Title, Help, Tone string
+	Count, Done       int
+	Members           []portal.RolloutMember
+}
+
+var verdicts = []struct{ verdict, title, help, tone string }{
+	{portal.VerdictRemoves, "Replaces or deletes", "These would lose what a resource holds. They are left out unless you include them.", bad},
+	{portal.VerdictNeedsInput, "Needs input", "The version wants a value that these lack. Upgrade each with its own form.", warn},
+	{portal.VerdictFails, "Fails", "Their previews failed, so they are left out.", bad},
+	{portal.VerdictUpdates, "Updates", "These change in place.", busy},
+	{portal.VerdictUnchanged, "Unchanged", "Only their version changes.", good},
+	{"", "Not previewed yet", "", quiet},
+}
+
+func (g *group) add(member portal.RolloutMember, all bool) {
+	if g.Count++; member.Status == portal.Done {
+		g.Done++
+	}
+	if all || len(g.Members) < mostMembers || member.Status == portal.Failed {
+		g.Members = append(g.Members, member)
+	}
+}
+
+// groupsOf puts each member in its wave or, if it has none, with those of its verdict.
+func groupsOf(members []portal.RolloutMember, all bool) (waves, rest []*group) {
+	byVerdict := map[string]*group{}
+	for _, kind := range verdicts {
+		byVerdict[kind.verdict] = &group{Title: kind.title, Help: kind.help, Tone: kind.tone}
+		rest = append(rest, byVerdict[kind.verdict])
+	}
+	for _, member := range members {
+		for len(waves) < member.Wave {
+			waves = append(waves, &group{Title: fmt.Sprintf("Wave %d", len(waves)+1)})
+			waves[0].Title = "Canary"
+		}
+		if member.Wave > 0 {
+			waves[member.Wave-1].add(member, all)
+		} else {
+			cmp.Or(byVerdict[member.Verdict], byVerdict[""]).add(member, all)
+		}
+	}
+	return waves, slices.DeleteFunc(rest, func(g *group) bool { return g.Count == 0 })
+}
+
+func (v *visit) rolloutPage() error {
+	detail, err := v.portal.Rollout(v.ctx, v.caller, v.id())
+	if err != nil {
+		return err
+	}
+	data := struct {
+		portal.RolloutDetail
+		Tiles, Waves, Rest []*group
+		Plan               []control
+		// Reached of Total have been previewed or, once there are waves, upgraded.
+		Reached, Total int
+	}{RolloutDetail: detail}
+	data.Waves, data.Rest = groupsOf(detail.Members, v.value("all") != "")
+	for _, kind := range slices.Backward(verdicts[:len(verdicts)-1]) {
+		data.Tiles = append(data.Tiles, &group{Title: kind.title, Tone: kind.tone, Count: detail.Verdicts[kind.verdict]})
+		data.Reached, data.Total = data.Reached+detail.Verdicts[kind.verdict], len(detail.Members)
+	}
+	if len(data.Waves) > 0 {
+		data.Reached, data.Total = 0, 0
+		for _, wave := range data.Waves {
+			data.Reached, data.Total = data.Reached+wave.Done, data.Total+wave.Count
+		}
+	}
+	data.Plan = []control{
+		v.control(control{Name: "canary", Kind: kindNumber, Label: "Instances in the canary", Value: "1", Min: "1", Step: "1"}),
+		v.control(control{Name: "waveSize", Kind: kindNumber, Label: "Instances in each wave", Value: "10", Min: "1", Step: "1"}),
+	}
+	p := page{Title: fmt.Sprintf("Rollout of %s %s", detail.Template, detail.Version), Section: "rollouts", Data: data}
+	if detail.Active() || detail.Statuses[portal.Deploying] > 0 {
+		p.Live = live{Source: rolloutPath(detail.ID) + "?" + v.r.URL.Query().Encode(), State: digest(fmt.Sprint(detail.Status, detail.Statuses))}
+	}
+	return v.render("rollout", p)
+}
+
+func (v *visit) startRollout() error {
+	canary, canaryErr := v.number("canary")
+	waveSize, err := v.number("waveSize")
+	if err = cmp.Or(canaryErr, err); err == nil {
+		_, err = v.portal.StartRollout(v.ctx, v.caller, v.id(), portal.WavePlan{Canary: canary, WaveSize: waveSize, AllowRemovals: v.value("allowRemovals") != ""})
+	}
+	return v.proceed(err, rolloutPath(v.id()), v.rolloutPage)
+}
+
+func (v *visit) resumeRollout() error {
+	_, err := v.portal.ResumeRollout(v.ctx, v.caller, v.id(), v.value("skipFailed") != "")
+	return v.proceed(err, rolloutPath(v.id()), v.rolloutPage)
+}
+
+func steerRollout(steer func(*portal.Portal, context.Context, *portal.Caller, int64) (portal.Rollout, error)) func(*visit) error {
+	return func(v *visit) error {
+		_, err := steer(v.portal, v.ctx, v.caller, v.id())
+		return v.proceed(err, rolloutPath(v.id()), v.rolloutPage)
+	}
+}

@@ -1,0 +1,153 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+)
+
+var runStatuses = statusOptions(portal.Queued, portal.Running, portal.AwaitingConfirmation, portal.AwaitingApproval,
+	portal.Succeeded, portal.Failed, portal.Cancelled, portal.Rejected, portal.Superseded)
+
+type runList struct {
+	Filter control
+	Items  []portal.Run
+	Pager  pager
+}
+
+func (v *visit) listRuns(name, title, status string) error {
+	runs, err := v.portal.Runs(v.ctx, v.caller, portal.RunQuery{Status: status, Paging: v.paging()})
+	if err != nil {
+		return err
+	}
+	data := runList{v.filter("status", "Status", "Any status", runStatuses), runs.Items, v.pager(runs.Next)}
+	return v.render(name, page{Title: title, Section: name, Data: data})
+}
+
+func (v *visit) runsPage() error { return v.listRuns("runs", "Runs", v.value("status")) }
+
+func (v *visit) approvalsPage() error {
+	return v.listRuns("approvals", "Approvals", portal.AwaitingApproval)
+}
+
+type runView struct {
+	portal.RunDetail
+	*progress
+	Headline, Verb string
+	Stages         []stage
+	// Removals counts what a preview would replace or delete.
+	Removals int
+	Changed  []difference
+	Values   []entry
+	Comment  control
+}
+
+// stateOf changes whenever a run's page must be drawn anew.
+func stateOf(r portal.Run) string { return fmt.Sprint(r.Status, " ", r.Phase, " ", r.Stopping) }
+
+func (v *visit) runPage() error {
+	detail, err := v.portal.Run(v.ctx, v.caller, v.id())
+	if err != nil {
+		return err
+	}
+	view := runView{RunDetail: detail, progress: newProgress(detail.Run, detail.Steps), Stages: stagesOf(detail), Verb: verbOf(detail)}
+	if err := v.eachEvent(view.add); err != nil {
+		return err
+	}
+	view.settle()
+	view.Headline = headline(detail)
+	for _, step := range detail.Steps {
+		if step.Removes() && isWaiting(detail.Run) {
+			view.Removals++
+		}
+	}
+	if detail.Kind == portal.KindDeploy || detail.Kind == portal.KindPreview {
+		if view.Values = parameterRows(detail.Asked.Parameters, detail.Labels); detail.Before != nil {
+			view.Changed = differences(*detail.Before, detail.Asked, detail.Labels)
+		}
+	}
+	view.Comment = v.control(control{Name: "comment", Kind: kindText, Label: "Comment", Optional: true})
+	p := page{Title: detail.Summary + " · " + detail.Instance, Section: "runs", Data: view}
+	if detail.EndedAt.IsZero() {
+		p.Live = live{Source: runPath(detail.ID), State: stateOf(detail.Run)}
+	}
+	if detail.Active() {
+		p.Live.Stream = fmt.Sprintf("%s/events?after=%d", runPath(detail.ID), view.last)
+	}
+	return v.render("run", p)
+}
+
+// eachEvent gives the events that the run has so far.
+func (v *visit) eachEvent(each func(portal.Event)) error {
+	for after := int64(0); ; {
+		batch, err := v.portal.Events(v.ctx, v.caller, v.id(), after)
+		for _, event := range batch.Events {
+			each(event)
+			after = event.Number
+		}
+		if err != nil || !batch.More {
+			return err
+		}
+	}
+}
+
+func (v *visit) downloadLog() error {
+	detail, err := v.portal.Run(v.ctx, v.caller, v.id())
+	if err != nil {
+		return err
+	}
+	v.attach(fmt.Sprintf("%s-run-%d.log", detail.Instance, detail.ID), "text/plain; charset=utf-8")
+	return v.abort(v.eachEvent(func(event portal.Event) {
+		if line, is := logLine(event); is {
+			_, _ = io.WriteString(v.w, line+"\n")
+		}
+	}))
+}
+
+func steerRun(steer func(*portal.Portal, context.Context, *portal.Caller, int64) (portal.Run, error)) func(*visit) error {
+	return func(v *visit) error {
+		_, err := steer(v.portal, v.ctx, v.caller, v.id())
+		return v.proceed(err, runPath(v.id()), v.runPage)
+	}
+}
+
+func decide(decision func(*portal.Portal, context.Context, *portal.Caller, int64, string) (portal.Run, error)) func(*visit) error {
+	return func(v *visit) error {
+		_, err := decision(v.portal, v.ctx, v.caller, v.id(), v.value("comment"))
+		return v.proceed(err, runPath(v.id()), v.runPage)
+	}
+}
+
+type exportView struct {
+	Run portal.Run
+	portal.Export
+}
+
+func (v *visit) exported() (view exportView, err error) {
+	detail, err := v.portal.Run(v.ctx, v.caller, v.id())
+	if err == nil {
+		view.Run = detail.Run
+		view.Export, err = v.portal.Exported(v.ctx, v.caller, v.id())
+	}
+	return view, err
+}
+
+func (v *visit) downloadProject() error {
+	export, err := v.exported()
+	if err != nil {
+		return err
+	}
+	v.attach(export.Run.Instance+".tar.gz", "application/gzip")
+	_, err = v.w.Write(export.Archive)
+	return v.abort(err)
+}
+
+func (v *visit) passphrasePage() error {
+	export, err := v.exported()
+	if err != nil {
+		return err
+	}
+	return v.render("export", page{Title: "Export of " + export.Run.Instance, Section: "runs", Data: export})
+}

@@ -1,0 +1,138 @@
+/* global document, fetch, history, navigator, setTimeout, clearTimeout, DOMParser, EventSource, FormData, URLSearchParams */
+// Every page works without this file. It adds live updates, and spares some page loads.
+
+const pollMilliseconds = 2000;
+const byId = (id) => document.getElementById(id);
+
+function parse(markup) {
+  const page = new DOMParser().parseFromString(markup, "text/html");
+  page.querySelectorAll("noscript").forEach((element) => element.remove());
+  return page;
+}
+
+// replace keeps the focus, and whichever sections the reader has opened or closed.
+function replace(old, fresh) {
+  const hadFocus = old.contains(document.activeElement);
+  const focused = document.activeElement.id;
+  const toggled = [...old.querySelectorAll("details[id][data-toggled]")];
+  old.replaceWith(fresh);
+  for (const { id, open } of toggled) {
+    byId(id)?.toggleAttribute("open", open);
+    byId(id)?.setAttribute("data-toggled", "");
+  }
+  if (hadFocus) (byId(focused) ?? byId("main")).focus({ preventScroll: true });
+  showButtons();
+}
+
+function showButtons() {
+  document.querySelectorAll("[data-copy]").forEach((button) => (button.hidden = !navigator.clipboard));
+  document.querySelectorAll("[data-back]").forEach((button) => (button.hidden = history.length < 2));
+}
+
+let stopFollowing = () => {};
+
+// follow keeps the page up to date, as its main element says. A hidden tab holds no connection: a browser has only six.
+function follow() {
+  stopFollowing();
+  const { source, stream, state } = byId("main").dataset;
+  if (!source || document.hidden) return;
+  const poll = () => {
+    const timer = setTimeout(redraw, pollMilliseconds);
+    stopFollowing = () => clearTimeout(timer);
+  };
+  if (!stream) return poll();
+  const events = new EventSource(stream);
+  stopFollowing = () => events.close();
+  events.onmessage = ({ data, lastEventId }) => {
+    const news = JSON.parse(data);
+    if (news.state !== state) return redraw();
+    byId("main").dataset.stream = stream.replace(/\d+$/, lastEventId);
+    showNews(news);
+  };
+  // The browser reconnects by itself, unless it was refused.
+  events.onerror = () => events.readyState === EventSource.CLOSED && poll();
+}
+
+async function redraw() {
+  stopFollowing();
+  const response = await fetch(byId("main").dataset.source).catch(() => null);
+  const markup = response?.status < 500 && (await response.text().catch(() => null));
+  const page = markup && parse(markup);
+  const fresh = page && page.getElementById("main");
+  if (fresh && fresh.dataset.state !== byId("main").dataset.state) {
+    replace(byId("main"), fresh);
+    document.title = page.title;
+    byId("announcer").textContent = byId("headline")?.textContent ?? "";
+    showEndOfLog();
+  }
+  follow();
+}
+
+function showNews({ lines, rows }) {
+  for (const row of rows ? [...parse(rows).body.children] : []) {
+    const known = byId(row.id);
+    // The page's own row also has the preview's differences.
+    if (known) known.querySelector(".line").replaceWith(row.querySelector(".line"));
+    else byId("steps").append(row);
+  }
+  if (lines) {
+    const log = byId("log");
+    const wasAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
+    log.append(lines.join("\n") + "\n");
+    if (wasAtEnd) showEndOfLog();
+  }
+}
+
+function showEndOfLog() {
+  byId("log")?.scrollTo(0, byId("log").scrollHeight);
+}
+
+let reshapings = 0;
+
+// reshape gets the fields that fit a form's version, team and target. Secrets stay in the browser meanwhile.
+async function reshape(form) {
+  const turn = ++reshapings;
+  const read = () => {
+    const values = new URLSearchParams(new FormData(form));
+    form.querySelectorAll("[data-secret]").forEach((input) => values.delete(input.name));
+    values.set("intent", "reshape");
+    return values;
+  };
+  const body = read();
+  form.setAttribute("aria-busy", "true");
+  const response = await fetch(form.getAttribute("action"), { method: "POST", body }).catch(() => null);
+  const fresh = response?.ok && parse(await response.text()).getElementById(form.getAttribute("id"));
+  if (turn !== reshapings) return;
+  form.removeAttribute("aria-busy");
+  // Sending the form will say what is wrong.
+  if (!fresh) return;
+  if (read().toString() !== body.toString()) return reshape(form);
+  const secrets = [...form.querySelectorAll("[data-secret]")];
+  replace(form, fresh);
+  for (const { id, value } of secrets) if (byId(id)) byId(id).value = value;
+}
+
+async function copy(button) {
+  await navigator.clipboard.writeText(button.previousElementSibling.textContent);
+  button.textContent = byId("announcer").textContent = "Copied";
+  setTimeout(() => (button.textContent = "Copy"), pollMilliseconds);
+}
+
+document.addEventListener("change", ({ target }) => target.matches("[data-reshapes]") && reshape(target.form));
+document.addEventListener("click", ({ target }) => {
+  target.closest("summary")?.parentElement.setAttribute("data-toggled", "");
+  if (target.matches("[data-copy]")) copy(target);
+  if (target.matches("[data-back]")) history.back();
+});
+document.addEventListener("visibilitychange", follow);
+
+showButtons();
+showEndOfLog();
+follow();
+// On a phone the navigation scrolls sideways.
+const here = document.querySelector(".sidebar [aria-current]");
+here?.parentElement.scrollTo(here.offsetLeft - here.offsetWidth, 0);
+// A page that the browser loads ahead, on a guess, must not use the link up.
+const signIn = () => document.querySelector("form[data-at-once]")?.submit();
+if (document.prerendering) document.addEventListener("prerenderingchange", signIn);
+else signIn();

@@ -1,0 +1,146 @@
+package web
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"html/template"
+	"net/url"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+var functions = template.FuncMap{
+	"asset":    func(name string) string { return assetPaths()[name] },
+	"icon":     icon,
+	"badge":    badge,
+	"ago":      ago,
+	"moment":   moment,
+	"took":     took,
+	"count":    count,
+	"initial":  func(text string) string { return capital(fmt.Sprintf("%.1s", text)) },
+	"hue":      func(text string) uint32 { return crc32.ChecksumIEEE([]byte(text)) % 6 },
+	"kind":     kindOf,
+	"tally":    tally,
+	"pathOf":   pathOf,
+	"markdown": markdown,
+}
+
+// The tones are classes of the stylesheet.
+const (
+	quiet = "quiet"
+	busy  = "busy"
+	good  = "good"
+	warn  = "warn"
+	bad   = "bad"
+)
+
+// tones has every status that is not quiet, of instances, runs, resources, rollouts and tokens.
+var tones = map[string]string{
+	portal.Running: busy, portal.Deploying: busy, portal.Refreshing: busy, portal.Destroying: busy, portal.Previewing: busy,
+	portal.Ready: good, portal.Succeeded: good, portal.Finished: good, portal.Done: good, "live": good,
+	portal.AwaitingApproval: warn, portal.AwaitingConfirmation: warn, portal.Previewed: warn, portal.Paused: warn,
+	portal.Failed: bad, portal.Rejected: bad, portal.Stopped: bad,
+}
+
+func statusWords(status string) string { return capital(strings.ReplaceAll(status, "-", " ")) }
+
+// badge and ago write their markup here, since a list calls them on every row.
+func badge(status string) template.HTML {
+	return template.HTML(`<span class="badge ` + cmp.Or(tones[status], quiet) + `">` + template.HTMLEscapeString(statusWords(status)) + `</span>`)
+}
+
+func ago(t time.Time) template.HTML {
+	words := "just now"
+	if time.Since(t).Abs() >= time.Minute {
+		words = humanize.Time(t)
+	} else if t.After(time.Now()) {
+		words = "less than a minute from now"
+	}
+	return template.HTML(`<time datetime="` + t.UTC().Format(time.RFC3339) + `" title="` + moment(t) + `">` + words + `</time>`)
+}
+
+func moment(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") }
+
+func took(r portal.Run) string {
+	if r.StartedAt.IsZero() || r.EndedAt.IsZero() {
+		return ""
+	}
+	return max(r.EndedAt.Sub(r.StartedAt).Round(time.Second), time.Second).String()
+}
+
+func capital(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}
+
+// kindOf gives "Bucket" for aws:s3/bucket:Bucket.
+func kindOf(resourceType string) string {
+	if strings.HasPrefix(resourceType, "pulumi:providers:") {
+		return "Provider"
+	}
+	return resourceType[strings.LastIndex(resourceType, ":")+1:]
+}
+
+// actions are in the order of how much they should worry someone.
+var actions = []string{run.ActionDelete, run.ActionReplace, run.ActionUpdate, run.ActionCreate, run.ActionImport}
+
+// share is how many resources one action befalls.
+type share struct {
+	Action string
+	Count  int
+}
+
+func tally(changes map[string]int) (shares []share) {
+	for _, action := range actions {
+		if changes[action] > 0 {
+			shares = append(shares, share{action, changes[action]})
+		}
+	}
+	return shares
+}
+
+// pathOf uses the ID of a destroyed instance, whose name another may have taken.
+func pathOf(instance portal.Instance) string {
+	if instance.Status == portal.Destroyed {
+		return instancePath(instance.ID)
+	}
+	return instancePath(instance.Name)
+}
+
+func spellValue(value any) string {
+	if text, is := value.(string); is {
+		return text
+	}
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if encoder.Encode(value) != nil {
+		return fmt.Sprint(value)
+	}
+	return strings.TrimSpace(out.String())
+}
+
+func isWebAddress(text string) bool {
+	address, err := url.Parse(text)
+	return err == nil && (address.Scheme == "https" || address.Scheme == "http") && address.Host != "" && !strings.ContainsFunc(text, unicode.IsSpace)
+}
