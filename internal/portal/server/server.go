@@ -22,6 +22,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/signon"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/portal/web"
 	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
@@ -187,5 +188,6 @@ func (s Settings) handler(ctx context.Context, p *portal.Portal, db *store.Store
 	})
 	mux.Handle(portal.GatePath, gate(p, s.Log))
 	mux.Handle("/api/", api.New(p, s.Log))
+	mux.Handle("/", web.New(p, web.Options{SignOn: s.SignOn, Log: s.Log}))
 	return http.MaxBytesHandler(mux, s.MaxBody)
 }

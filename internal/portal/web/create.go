@@ -155,7 +155,7 @@ func (v *visit) create() error {
 }
 
 func (v *visit) adopt() error {
-	if v.isReshaping() {
+	if v.isReshaping() || !v.caller.Admin {
 		return v.adoptPage()
 	}
 	request, err := v.createRequest()

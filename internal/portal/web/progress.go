@@ -60,7 +60,9 @@ func newProgress(r portal.Run, steps []run.Step) *progress {
 	return p
 }
 
-func (p *progress) isApplying() bool { return changesResources(p.of) && p.of.Phase == portal.PhaseApply }
+func (p *progress) isApplying() bool {
+	return changesResources(p.of) && p.of.Phase == portal.PhaseApply
+}
 
 func (p *progress) row(step run.Step) *stepRow {
 	row := p.byURN[step.URN]

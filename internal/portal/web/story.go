@@ -27,9 +27,13 @@ func isWaiting(r portal.Run) bool {
 	return r.Status == portal.AwaitingConfirmation || r.Status == portal.AwaitingApproval
 }
 
-func changesResources(r portal.Run) bool { return r.Kind == portal.KindDeploy || r.Kind == portal.KindDestroy }
+func changesResources(r portal.Run) bool {
+	return r.Kind == portal.KindDeploy || r.Kind == portal.KindDestroy
+}
 
-func readsResources(r portal.Run) bool { return r.Kind == portal.KindRefresh || r.Kind == portal.KindDrift }
+func readsResources(r portal.Run) bool {
+	return r.Kind == portal.KindRefresh || r.Kind == portal.KindDrift
+}
 
 // headline says in one sentence where a run stands.
 func headline(r portal.RunDetail) string {
