@@ -1,0 +1,81 @@
+package clients_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/testkit"
+)
+
+type exported struct{ Folder, Stack, Backend, Passphrase string }
+
+// pulumi runs the stock CLI with only what an export says.
+func (w *world) pulumi(export exported, args ...string) testkit.Output {
+	w.t.Helper()
+	cmd := w.PulumiCommand(export.Folder, append(args, "--stack", export.Stack)...)
+	cmd.Env = append(cmd.Env, "PULUMI_BACKEND_URL="+export.Backend, "PULUMI_CONFIG_PASSPHRASE="+export.Passphrase)
+	return w.Succeed(cmd)
+}
+
+func TestAnInstanceLeavesForTheStockCLIAndIsAdoptedAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.Run("instance", "create", "site", "shop", "--team", "shop", "-c", "text=007", "--secret", "password="+password, "--wait")
+	stack := w.show("shop").Stack
+
+	w.Write("taken", testkit.Files{"Pulumi.yaml": "mine"})
+	assert.Contains(t, w.Fail("instance", "export", "shop", "taken"), "taken is not empty")
+	assert.Contains(t, w.Fail("instance", "export", "shop", "taken/Pulumi.yaml"), "name a new or empty folder")
+	assert.Equal(t, testkit.Files{"Pulumi.yaml": "mine"}, testkit.ReadTree(t, w.Path("taken")))
+
+	export := testkit.Decode[exported](t, w.Run("instance", "export", "shop", "out", "--json"))
+	assert.Equal(t, "out", export.Folder)
+	assert.ElementsMatch(t, []string{"Pulumi.yaml", "Pulumi." + export.Stack + ".yaml", "README.md"}, slices.Collect(maps.Keys(testkit.ReadTree(t, w.Path("out")))))
+	w.RequireNowhere(password, w.Path("out"))
+	w.RequireNowhere(export.Passphrase, w.Path("out"))
+	w.AddOfficialHosts()
+	w.Run("plugin", "install")
+	w.pulumi(export, "preview", "--expect-no-changes")
+	assert.JSONEq(t, `{"content": "first 007", "login": "`+password+`"}`, w.pulumi(export, "stack", "output", "--json", "--show-secrets").Stdout)
+
+	w.Write(".", testkit.Files{"passphrase": export.Passphrase + "\n"})
+	adopt := []string{"instance", "adopt", "site", "again", "--team", "shop", "--stack", stack, "--passphrase-file", "passphrase",
+		"-c", "text=007", "--secret", "password=" + password, "--yes"}
+	assert.Contains(t, w.Fail(adopt...), "Instance shop already owns")
+	w.Run("instance", "forget", "shop", "--yes")
+
+	refused := w.Start(w.Command(append(adopt, "-c", "path=moved.txt", "--json")...))()
+	require.Equal(t, 1, refused.Status, refused)
+	assert.Contains(t, refused.Stderr, "--yes does not confirm an adoption that replaces")
+	w.Run("run", "cancel", fmt.Sprint(testkit.Decode[portal.Run](t, refused).ID))
+
+	assert.Contains(t, w.Run(adopt...).Stdout, "succeeded")
+	adopted := w.show("again")
+	assert.Equal(t, []string{portal.Ready, stack}, []string{adopted.Status, adopted.Stack})
+	assert.Equal(t, []string{"create thing"}, w.ProbeLog())
+	assert.Equal(t, testkit.Files{"index.txt": "first 007"}, w.Deployed(stack))
+}
+
+func TestAnExportKeepsWhatTheProgramNeedsAroundIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	files := site("second")
+	files["shared/Pulumi.yaml"] = "name: shared\nruntime: yaml\noutputs: {answer: 42}\n"
+	files["site/Pulumi.yaml"] = strings.Replace(files["site/Pulumi.yaml"], "resources:\n",
+		"resources:\n  shared: {type: stackyard:index:Program, properties: {source: ../shared}}\n", 1)
+	w.publish("v2.0.0", files)
+	w.reach(w.order("shop", "dev", nil), portal.Succeeded)
+
+	output := w.Run("instance", "export", "shop", "new/out")
+	assert.Contains(t, output.Stdout, "cd 'new/out/site'")
+	assert.Contains(t, output.Stdout, "PULUMI_CONFIG_PASSPHRASE=... ")
+	assert.Equal(t, files["shared/Pulumi.yaml"], testkit.Read(t, w.Path("new/out/shared/Pulumi.yaml")))
+	assert.NoDirExists(t, w.Path("new/out/.stackyard-export"))
+}

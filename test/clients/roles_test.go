@@ -1,0 +1,289 @@
+package clients_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v5"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/testkit"
+)
+
+// Each role but admin is a group of the catalog, or like nobody one that it does not name. An administrator may use every route.
+const (
+	members  = "viewer creator editor approver destroyer revealer owner"
+	everyone = members + " stranger releaser nobody"
+)
+
+// access says who gets what from a route.
+type access struct {
+	route string
+	// subject gives what goes into the braces of the route and for % in the body, anew for each role that uses it up.
+	subject func() any
+	body    string
+	// allowed succeed and forbidden get 403. The others get 404, as if there were no such thing.
+	allowed, forbidden string
+	// shows marks a list, which anyone may ask for, but which has this text only for the allowed.
+	shows string
+}
+
+// stage is a world with something for each route to act on. Its one worker is held, so no run that is asked for starts.
+type stage struct {
+	*world
+	deployment, export, rollout int64
+	// gated are runs that wait for approval, by target.
+	gated  map[string][]int64
+	tokens map[string]portal.Token
+	names  int
+}
+
+func newStage(t *testing.T) (s *stage, done func()) {
+	s = &stage{world: newWorld(t, "--workers", "1"), gated: map[string][]int64{}, tokens: map[string]portal.Token{"admin": {Secret: testkit.AdminToken}}}
+	for _, role := range strings.Fields(everyone) {
+		s.tokens[role] = s.token(role)
+	}
+	s.deployment = s.reach(s.order("store", "dev", nil), portal.Succeeded).ID
+	s.export = s.reach(must(s.admin.Export(t.Context(), "store")), portal.Succeeded).ID
+	// An administrator may not approve their own request, so these are another's.
+	for _, target := range []string{"staging", "prod"} {
+		for range 4 {
+			body := fmt.Sprintf(`{"template": "site", "name": %q, "team": "shop", "target": %q}`, s.newName(), target)
+			var queued portal.Run
+			require.NoError(t, json.Unmarshal([]byte(s.send(s.tokens["owner"].Secret, "POST /instances", body).body), &queued))
+			s.gated[target] = append(s.gated[target], s.reach(queued, portal.AwaitingApproval).ID)
+		}
+	}
+	s.publish("v2.0.0", site("second"))
+	s.rollout = must(s.admin.PreviewRollout(t.Context(), portal.RolloutRequest{Template: "site"})).ID
+	require.Equal(t, portal.Previewed, must(s.admin.WaitRollout(t.Context(), s.rollout, nil)).Status)
+
+	gate := testkit.NewGate(t)
+	holder := s.order("holder", "dev", map[string]string{"gate": gate.URL})
+	gate.Await()
+	return s, func() { s.clear(holder, gate) }
+}
+
+// clear leaves no runner behind.
+func (s *stage) clear(holder portal.Run, gate *testkit.Gate) {
+	ctx := s.t.Context()
+	for _, r := range must(s.admin.Rollouts(ctx)) {
+		if r.Active() {
+			must(s.admin.CancelRollout(ctx, r.ID))
+		}
+	}
+	for _, r := range must(s.admin.Runs(ctx, portal.RunQuery{Status: portal.Queued, Paging: portal.Paging{Limit: 500}})).Items {
+		must(s.admin.Cancel(ctx, r.ID))
+	}
+	gate.Open()
+	must(s.admin.Wait(ctx, holder.ID))
+}
+
+func (s *stage) newName() any {
+	s.names++
+	return fmt.Sprint("fresh-", s.names)
+}
+
+// draft is an instance that has never been deployed, and has no open run.
+func (s *stage) draft() any {
+	queued := s.order(s.newName().(string), "dev", nil)
+	return must(s.admin.Cancel(s.t.Context(), queued.ID)).Instance
+}
+
+func (s *stage) nextGated(target string) func() any {
+	return func() any {
+		id := s.gated[target][0]
+		s.gated[target] = s.gated[target][1:]
+		return id
+	}
+}
+
+func always(subject any) func() any { return func() any { return subject } }
+
+func (s *stage) instanceAccess() []access {
+	store := always("store")
+	const order = `{"template": "site", "name": "%", "team": "shop"`
+	return []access{
+		{route: "GET /templates", allowed: members, shows: "shop-only"},
+		{route: "GET /templates/{name}", subject: always("shop-only"), allowed: members},
+		{route: "GET /fleet", allowed: members, shows: "site"},
+		{route: "GET /instances", allowed: members, shows: "store"},
+		{route: "POST /instances", subject: s.newName, body: order + "}", allowed: "creator owner", forbidden: members + " stranger"},
+		{route: "POST /adoptions", subject: s.newName, body: order + `, "stack": "site/old"}`, forbidden: everyone},
+		{route: "GET /instances/{name}", subject: store, allowed: members},
+		{route: "GET /instances/{name}/revisions", subject: store, allowed: members},
+		{route: "GET /instances/{name}/form", subject: store, allowed: "editor owner", forbidden: members},
+		{route: "PATCH /instances/{name}", subject: store, body: "{}", allowed: "editor owner", forbidden: members},
+		{route: "PATCH /instances/{name}", subject: s.draft, body: "{}", allowed: "creator editor owner", forbidden: members},
+		{route: "POST /instances/{name}/refresh", subject: store, allowed: "editor owner", forbidden: members},
+		{route: "POST /instances/{name}/drift", subject: store, allowed: "editor owner", forbidden: members},
+		{route: "POST /instances/{name}/extend", subject: store, allowed: "editor owner", forbidden: members},
+		{route: "POST /instances/{name}/reveal", subject: store, allowed: "revealer owner", forbidden: members},
+		{route: "POST /instances/{name}/export", subject: store, allowed: "revealer owner", forbidden: members},
+		{route: "POST /instances/{name}/unlock", subject: store, forbidden: members},
+		{route: "POST /instances/{name}/transfer", subject: s.draft, body: `{"team": "data"}`, allowed: "owner", forbidden: members},
+		{route: "POST /instances/{name}/destroy", subject: s.draft, body: `{"confirm": "%"}`, allowed: "destroyer owner", forbidden: members},
+		{route: "POST /instances/{name}/forget", subject: s.draft, body: `{"confirm": "%"}`, forbidden: members},
+	}
+}
+
+func (s *stage) runAccess() []access {
+	ctx, deployment, gated := s.t.Context(), always(s.deployment), always(s.gated["prod"][0])
+	previewedDestroy := func() any {
+		name := s.draft().(string)
+		return must(s.admin.Destroy(ctx, name, portal.DestroyRequest{Confirm: name, Asking: portal.Asking{Preview: true}})).ID
+	}
+	queuedChange := func() any { return must(s.admin.Change(ctx, "store", portal.ChangeRequest{})).ID }
+	table := []access{
+		{route: "GET /runs?limit=500", allowed: members, shows: `"store"`},
+		{route: "GET /runs?limit=500", allowed: members + " releaser", shows: `"prod"`},
+		{route: "GET /runs?instance=store", allowed: members},
+		{route: "GET /runs/{id}/export", subject: always(s.export), allowed: "revealer owner", forbidden: members},
+		{route: "POST /runs/{id}/confirm", subject: previewedDestroy, allowed: "destroyer owner", forbidden: members},
+		{route: "POST /runs/{id}/cancel", subject: previewedDestroy, allowed: "destroyer owner", forbidden: members},
+		{route: "POST /runs/{id}/cancel", subject: queuedChange, allowed: "editor owner", forbidden: members},
+	}
+	for _, route := range []string{"GET /runs/{id}", "GET /runs/{id}/events", "GET /runs/{id}/stream"} {
+		table = append(table, access{route: route, subject: deployment, allowed: members}, access{route: route, subject: gated, allowed: members + " releaser"})
+	}
+	for _, route := range []string{"POST /runs/{id}/approve", "POST /runs/{id}/reject"} {
+		table = append(table,
+			access{route: route, subject: s.nextGated("staging"), allowed: "approver", forbidden: members},
+			access{route: route, subject: s.nextGated("prod"), allowed: "releaser", forbidden: members})
+	}
+	return table
+}
+
+func (s *stage) portalAccess() []access {
+	rollout := always(s.rollout)
+	viewersToken := func() any {
+		var token portal.Token
+		require.NoError(s.t, json.Unmarshal([]byte(s.send(s.tokens["viewer"].Secret, "POST /tokens", `{"name": "spare"}`).body), &token))
+		return token.ID
+	}
+	return []access{
+		{route: "GET /openapi.json", allowed: everyone},
+		{route: "GET /me", allowed: everyone},
+		{route: "GET /health", forbidden: everyone},
+		{route: "GET /tokens", allowed: "viewer", shows: s.tokens["viewer"].ID},
+		{route: "POST /tokens", body: `{"name": "mine"}`, allowed: everyone},
+		{route: "POST /tokens", body: `{"name": "a service", "groups": ["owner"]}`, forbidden: everyone},
+		{route: "DELETE /tokens/{id}", subject: viewersToken, allowed: "viewer"},
+		{route: "GET /audit?limit=500", allowed: members, shows: `"store"`},
+		{route: "GET /audit/export", allowed: members, shows: `"store"`},
+		{route: "GET /rollouts", forbidden: everyone},
+		{route: "GET /rollouts/{id}", subject: rollout, forbidden: everyone},
+		{route: "POST /rollouts/{id}/start", subject: rollout, forbidden: everyone},
+		{route: "POST /rollouts/{id}/pause", subject: rollout, forbidden: everyone},
+		{route: "POST /rollouts/{id}/resume", subject: rollout, forbidden: everyone},
+		{route: "POST /rollouts/{id}/cancel", subject: rollout, forbidden: everyone},
+		{route: "POST /rollouts", body: `{"template": "site"}`, forbidden: everyone},
+	}
+}
+
+func TestEveryRouteAgainstEveryRole(t *testing.T) {
+	t.Parallel()
+	s, done := newStage(t)
+	defer done()
+	document := s.Run("openapi").Stdout
+	assert.JSONEq(t, document, s.send(testkit.AdminToken, "GET /openapi.json", "").body)
+	described := describe(t, document)
+	revoked := s.token("owner")
+	require.NoError(t, s.admin.RevokeToken(t.Context(), revoked.ID))
+
+	var covered []string
+	for _, a := range slices.Concat(s.portalAccess(), s.instanceAccess(), s.runAccess()) {
+		route, _, _ := strings.Cut(a.route, "?")
+		require.Contains(t, described, route)
+		covered = append(covered, route)
+		s.check(a, described[route], revoked)
+	}
+	for route := range described {
+		assert.Contains(t, covered, route)
+	}
+}
+
+// describe gives each route of an OpenAPI document, with the schema of its answer if that is JSON.
+func describe(t *testing.T, document string) map[string]*jsonschema.Schema {
+	var parsed struct {
+		Paths map[string]map[string]struct {
+			Responses map[string]struct{ Content map[string]any }
+		}
+	}
+	require.NoError(t, json.Unmarshal([]byte(document), &parsed))
+	compiler := jsonschema.NewCompiler()
+	require.NoError(t, compiler.AddResource("openapi.json", strings.NewReader(document)))
+	routes := map[string]*jsonschema.Schema{}
+	for path, methods := range parsed.Paths {
+		for method, operation := range methods {
+			route := strings.ToUpper(method) + " " + strings.TrimPrefix(path, "/api/v1")
+			routes[route] = nil
+			for status, response := range operation.Responses {
+				if _, isJSON := response.Content["application/json"]; isJSON {
+					place := url.PathEscape(strings.ReplaceAll(path, "/", "~1"))
+					routes[route] = compiler.MustCompile("openapi.json#/paths/" + place + "/" + method + "/responses/" + status + "/content/application~1json/schema")
+				}
+			}
+		}
+	}
+	return routes
+}
+
+func (s *stage) check(a access, schema *jsonschema.Schema, revoked portal.Token) {
+	t, subject := s.t, ""
+	renew := func() {
+		if a.subject != nil {
+			subject = fmt.Sprint(a.subject())
+		}
+	}
+	send := func(token string) answer {
+		line := strings.NewReplacer("{name}", subject, "{id}", subject).Replace(a.route)
+		return s.send(token, line, strings.ReplaceAll(a.body, "%", subject))
+	}
+	lastEntry := func() portal.AuditEntry {
+		return must(s.admin.Audit(t.Context(), portal.AuditQuery{Paging: portal.Paging{Limit: 1}})).Items[0]
+	}
+	renew()
+	before, allowed := lastEntry(), append(strings.Fields(a.allowed), "admin")
+	assert.Equal(t, http.StatusUnauthorized, send("").status, a.route)
+	// Failures from one address are soon throttled.
+	assert.Contains(t, []int{http.StatusUnauthorized, http.StatusTooManyRequests}, send(revoked.Secret).status, a.route)
+	for _, role := range strings.Fields(everyone) {
+		if slices.Contains(allowed, role) {
+			continue
+		}
+		got, want := send(s.tokens[role].Secret), http.StatusNotFound
+		if a.shows != "" {
+			want = http.StatusOK
+			assert.NotContains(t, got.body, a.shows, "%s as %s", a.route, role)
+		} else if slices.Contains(strings.Fields(a.forbidden), role) {
+			want = http.StatusForbidden
+		}
+		assert.Equal(t, want, got.status, "%s as %s: %s", a.route, role, got.body)
+	}
+	assert.Equal(t, before, lastEntry(), "%s did something for someone whom it refused", a.route)
+
+	for i, role := range allowed {
+		if i > 0 {
+			renew()
+		}
+		got := send(s.tokens[role].Secret)
+		if !assert.Equal(t, 2, got.status/100, "%s as %s: %s", a.route, role, got.body) {
+			continue
+		}
+		assert.Contains(t, got.body, a.shows, "%s as %s", a.route, role)
+		assert.Equal(t, "no-store", got.header.Get("Cache-Control"))
+		if schema != nil {
+			var body any
+			require.NoError(t, json.Unmarshal([]byte(got.body), &body))
+			assert.NoError(t, schema.Validate(body), "%s as %s", a.route, role)
+		}
+	}
+}
