@@ -41,7 +41,7 @@ func instanceExportCommand() *cobra.Command {
 			return err
 		}
 		if folder, err = writeProject(c, export.Project, folder); err != nil {
-			return err
+			return fmt.Errorf("writing the project: %w", err)
 		}
 		c.say("The project is in %s. The portal still manages its stack, until an administrator runs `stackyard instance forget %s`.", folder, ended.Instance)
 		if c.json {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -20,7 +21,7 @@ func runListCommand() *cobra.Command {
 	var query portal.RunQuery
 	var limit int
 	command := portalCommand("list [INSTANCE]", "List runs, newest first", func(c *portalCall) error {
-		query.Instance = c.arg(0)
+		query.Instance = cmp.Or(c.arg(0), query.Instance)
 		runs, err := allPages(limit, func(paging portal.Paging) (portal.Page[portal.Run], error) {
 			query.Paging = paging
 			return c.Runs(c.ctx, query)
@@ -30,6 +31,7 @@ func runListCommand() *cobra.Command {
 		}
 		return c.runs(runs)
 	})
+	command.Flags().StringVar(&query.Instance, "instance", "", "the same as INSTANCE")
 	command.Flags().StringVar(&query.Status, "status", "", "only those with this status, such as awaiting-approval or failed")
 	command.Flags().IntVar(&limit, "limit", 50, "the most to list, or 0 for all")
 	return command

@@ -1,8 +1,13 @@
 package clients_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
@@ -78,4 +85,27 @@ func TestAnExportKeepsWhatTheProgramNeedsAroundIt(t *testing.T) {
 	assert.Contains(t, output.Stdout, "PULUMI_CONFIG_PASSPHRASE=... ")
 	assert.Equal(t, files["shared/Pulumi.yaml"], testkit.Read(t, w.Path("new/out/shared/Pulumi.yaml")))
 	assert.NoDirExists(t, w.Path("new/out/.stackyard-export"))
+}
+
+func TestAnExportWritesNothingOutsideItsFolder(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.reach(w.order("shop", "dev", nil), portal.Succeeded)
+	w.Write("yard", testkit.Files{"neighbour": "mine"})
+	for _, project := range []run.Project{
+		{Dir: ".", Archive: sourcetest.TarGz(t, testkit.Files{"../../../../neighbour": "theirs", "../neighbour": "theirs"})},
+		{Dir: ".", Archive: sourcetest.TarGz(t, testkit.Files{"link": sourcetest.Symlink(w.Path("yard")), "link/neighbour": "theirs"})},
+		{Dir: "../..", Archive: sourcetest.TarGz(t, testkit.Files{"neighbour": "theirs"})},
+	} {
+		forged := http.NewServeMux()
+		forged.Handle("/", httputil.NewSingleHostReverseProxy(must(url.Parse(w.server.URL))))
+		forged.HandleFunc("GET /api/v1/runs/{id}/export", func(out http.ResponseWriter, _ *http.Request) {
+			_ = json.NewEncoder(out).Encode(portal.Export{Project: project})
+		})
+		proxy := httptest.NewServer(forged)
+		w.Env["STACKYARD_URL"] = proxy.URL
+		assert.Contains(t, w.Fail("instance", "export", "shop", "yard/out"), "error: writing the project: ")
+		proxy.Close()
+		assert.Equal(t, testkit.Files{"neighbour": "mine"}, testkit.ReadTree(t, w.Path("yard")))
+	}
 }

@@ -247,8 +247,10 @@ func (s *stage) check(a access, schema *jsonschema.Schema, revoked portal.Token)
 		line := strings.NewReplacer("{name}", subject, "{id}", subject).Replace(a.route)
 		return s.send(token, line, strings.ReplaceAll(a.body, "%", subject))
 	}
+	// The administrator's rollout adds entries at any moment.
 	lastEntry := func() portal.AuditEntry {
-		return must(s.admin.Audit(t.Context(), portal.AuditQuery{Paging: portal.Paging{Limit: 1}})).Items[0]
+		entries := must(s.admin.Audit(t.Context(), portal.AuditQuery{Paging: portal.Paging{Limit: 500}})).Items
+		return entries[slices.IndexFunc(entries, func(e portal.AuditEntry) bool { return strings.HasPrefix(e.ActorID, "service:") })]
 	}
 	renew()
 	before, allowed := lastEntry(), append(strings.Fields(a.allowed), "admin")

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"mime"
+	"net"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -84,6 +85,9 @@ func (c *Client) open(ctx context.Context, method, path string, body any) (io.Re
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
+		if failed, is := errors.AsType[*net.OpError](err); method != http.MethodGet && (!is || failed.Op != "dial") {
+			return nil, fmt.Errorf("%w; it may still have taken the request, so look before sending it again", c.lostTouch(err))
+		}
 		return nil, c.lostTouch(err)
 	}
 	contentType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	pollInterval = 500 * time.Millisecond
+	shortestPause = 250 * time.Millisecond
+	longestPause  = 5 * time.Second
 	// silenceLimit is how long a connection may be silent before it counts as dead.
 	silenceLimit = 3 * api.Heartbeat
 )
@@ -32,11 +33,12 @@ func mayPass(err error) bool {
 	return is
 }
 
-func pause(ctx context.Context) error {
+// pause is longer for a wait that has lasted, since one for approval may take days.
+func pause(ctx context.Context, since time.Time) error {
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	case <-time.After(pollInterval):
+	case <-time.After(min(shortestPause+time.Since(since)/20, longestPause)):
 		return nil
 	}
 }
@@ -66,7 +68,7 @@ func (c *Client) persist(ctx context.Context, try func(ctx context.Context, hear
 		if time.Since(lostAt) >= c.Patience {
 			return err
 		}
-		if err := pause(ctx); err != nil {
+		if err := pause(ctx, lostAt); err != nil {
 			return err
 		}
 	}
@@ -112,7 +114,7 @@ func (c *Client) Watch(ctx context.Context, id, after int64, each func(portal.Pr
 
 // poll reads something until done says so.
 func poll[Out any](ctx context.Context, c *Client, path string, done func(Out) bool) (out Out, err error) {
-	for {
+	for began := time.Now(); ; {
 		err = c.persist(ctx, func(ctx context.Context, _ func()) (err error) {
 			out, err = get[Out](ctx, c, path)
 			return err
@@ -120,7 +122,7 @@ func poll[Out any](ctx context.Context, c *Client, path string, done func(Out) b
 		if err != nil || done(out) {
 			return out, err
 		}
-		if err := pause(ctx); err != nil {
+		if err := pause(ctx, began); err != nil {
 			return out, err
 		}
 	}
