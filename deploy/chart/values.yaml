@@ -25,13 +25,13 @@ operator:
 
 portal:
   enabled: false
-  # Where people reach the portal.
+  # Where people reach the portal: a scheme and a host, with no path.
   url: ""
   # The catalog file's content, or a ConfigMap that has it as catalog.yaml. With neither, the starters are served.
   catalog: {}
   catalogConfigMap: ""
   # A Secret whose keys all become variables: STACKYARD_ADMIN_TOKEN, STACKYARD_OIDC_CLIENT_SECRET,
-  # STACKYARD_DATABASE_URL, STACKYARD_KEY, and those that the catalog names with fromEnv.
+  # STACKYARD_DATABASE_URL, STACKYARD_KEY, STACKYARD_BACKEND_URL, and those that the catalog names with fromEnv.
   secretName: ""
   # sqlite keeps all on a volume. postgres takes STACKYARD_DATABASE_URL and STACKYARD_KEY from the Secret.
   database: sqlite
@@ -42,7 +42,7 @@ portal:
     existingClaim: ""
     storageClassName: ""
     size: 10Gi
-  # The state backend of targets that name none.
+  # The state backend of targets that name none. One with a password goes in the Secret, as STACKYARD_BACKEND_URL.
   backend: ""
   # How many runs may be in progress, over all replicas.
   workers: 8
@@ -51,6 +51,8 @@ portal:
     kind: job
     # Where Jobs run. It must exist. Empty means the release's namespace.
     namespace: ""
+    # The image in which Jobs run programs, unless their target names one. Empty means ours for YAML, and else Pulumi's.
+    image: ""
     # Where Jobs reach the portal. Empty means its Service.
     url: ""
   oidc:

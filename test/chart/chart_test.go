@@ -98,6 +98,22 @@ portal: {enabled: true, url: "https://portal.example.com", runner: {kind: proces
 	}, slices.Collect(maps.Keys(rendered)))
 	claims, _, _ := unstructured.NestedSlice(rendered["StatefulSet/acme-portal"].Object, "spec", "volumeClaimTemplates")
 	assert.Len(t, claims, 1)
+	pod := rendered.pod(t, "StatefulSet/acme-portal")
+	assert.Contains(t, pod.Containers[0].Args, "--drain=10m")
+	assert.Greater(t, *pod.TerminationGracePeriodSeconds, int64(600))
+}
+
+func TestServeHasEveryFlagThatTheChartGivesIt(t *testing.T) {
+	t.Parallel()
+	m := testkit.New(t)
+	for name, values := range map[string]string{
+		"Deployment/acme-portal":  everything,
+		"StatefulSet/acme-portal": "portal: {enabled: true, url: 'http://localhost:8080', runner: {kind: process}}",
+	} {
+		container := render(t, values).pod(t, name).Containers[0]
+		// Flags are parsed before help is given.
+		m.Run(slices.Concat(container.Command[1:], container.Args, []string{"--help"})...)
+	}
 }
 
 const everything = `
@@ -112,7 +128,7 @@ portal:
   secretName: portal
   backend: s3://state?region=eu-west-1&awssdk=v2
   catalog: {templates: [{name: site, source: "https://git.example.com/t.git//site", parameters: {zip: {value: "007"}}}]}
-  runner: {namespace: runs}
+  runner: {namespace: runs, image: "example.com/tools:1"}
   oidc: {issuer: "https://login.example.com", clientId: "123"}
   ingress: {enabled: true, className: public, tlsSecretName: certificate}
   env: [{name: STACKYARD_MAX_RUN_TIME, value: 4h}]
@@ -129,7 +145,9 @@ func TestBothWithReplicasOnPostgreSQL(t *testing.T) {
 	assert.Equal(t, []corev1.LocalObjectReference{{Name: "registry"}}, pod.ImagePullSecrets)
 	assert.Subset(t, pod.Containers[0].Args, []string{
 		"--backend=s3://state?region=eu-west-1&awssdk=v2", "--runner-namespace=runs", "--runner-url=http://acme-portal.platform.svc",
+		"--program-image=example.com/tools:1",
 	})
+	assert.Contains(t, rendered, "PodDisruptionBudget/acme-portal")
 	assert.Equal(t, "runs", rendered["Role/acme-portal"].GetNamespace())
 	assert.Equal(t, "runs", rendered["RoleBinding/acme-portal"].GetNamespace())
 
@@ -141,7 +159,7 @@ func TestBothWithReplicasOnPostgreSQL(t *testing.T) {
 
 func TestValuesThatCannotWorkAreRefused(t *testing.T) {
 	t.Parallel()
-	const portal = "portal: {enabled: true, url: 'https://portal.example.com', "
+	const portal = "operator: {enabled: false}\nportal: {enabled: true, url: 'https://portal.example.com', "
 	for values, words := range map[string]string{
 		"operator: {enabled: false}":               "nothing to install",
 		"operator: {replica: 2}":                   "replica",
@@ -149,12 +167,19 @@ func TestValuesThatCannotWorkAreRefused(t *testing.T) {
 		portal + "}":                               "set portal.backend",
 		portal + "backend: 's3://a', replicas: 2}": "SQLite serves one replica",
 		portal + "database: postgres}":             "set portal.secretName",
-		portal + "database: postgres, secretName: a, runner: {kind: process}}":     "set portal.runner.kind to job",
-		portal + "backend: 's3://a', catalog: {admins: [a]}, catalogConfigMap: a}": "not both",
-		portal + "backend: 's3://a', oidc: {clientId: a}}":                         "takes both",
+		portal + "database: postgres, secretName: a, runner: {kind: process}}":      "set portal.runner.kind to job",
+		portal + "backend: 's3://a', catalog: {admins: [a]}, catalogConfigMap: a}":  "not both",
+		portal + "backend: 's3://a', oidc: {clientId: a}}":                          "takes both",
+		portal + "backend: 'postgres://a:hunter2@db/state'}":                        "STACKYARD_BACKEND_URL",
+		portal + "backend: 'postgres://db/state?user=a&password=hunter2'}":          "STACKYARD_BACKEND_URL",
+		portal + "backend: 's3://a', args: [--database, 'postgres://db/portal']}":   "STACKYARD_DATABASE_URL",
+		portal + "backend: 's3://a', env: [{name: STACKYARD_KEY, value: hunter2}]}": "STACKYARD_KEY in clear",
+		"portal: {enabled: true, url: 'https://example.com/portal'}":                "/portal/url",
+		"portal: {enabled: true, url: 'https://example.com', backend: 's3://a'}":    "set portal.runner.namespace",
 	} {
 		output := helm(t, values)
 		assert.NotZero(t, output.Status, values)
 		assert.Contains(t, output.Stderr, words)
+		assert.NotContains(t, output.Stderr, "hunter2")
 	}
 }

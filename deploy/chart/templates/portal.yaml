@@ -62,8 +62,14 @@ spec:
             - --runner={{ $portal.runner.kind }}
 {{- if $jobs }}
             - {{ quote (print "--runner-image=" .Values.image) }}
+{{- with $portal.runner.image }}
+            - {{ quote (print "--program-image=" .) }}
+{{- end }}
             - {{ quote (print "--runner-namespace=" (default .Release.Namespace $portal.runner.namespace)) }}
             - {{ quote (print "--runner-url=" (default (printf "http://%s.%s.svc" $name .Release.Namespace) $portal.runner.url)) }}
+{{- else }}
+            # Child processes end with the pod, so it waits for them.
+            - --drain=10m
 {{- end }}
 {{- if $catalog }}
             - --catalog=/etc/stackyard/catalog.yaml
@@ -88,11 +94,11 @@ spec:
             - {name: HOME, value: /var/lib/stackyard}
             - {name: USER, value: stackyard}
             - {name: PULUMI_HOME, value: /var/lib/stackyard/pulumi}
-{{- if not $sqlite }}
-            # By name, so that a Secret without them stops the pod, which would otherwise start on an empty SQLite file.
-{{- range list "STACKYARD_DATABASE_URL" "STACKYARD_KEY" }}
+{{- /* By name, so that a Secret without them stops the pod, which might otherwise start on an empty SQLite file. */}}
+{{- $required := ternary list (list "STACKYARD_DATABASE_URL" "STACKYARD_KEY") $sqlite }}
+{{- if and $jobs (not $portal.backend) }}{{ $required = append $required "STACKYARD_BACKEND_URL" }}{{ end }}
+{{- range $required }}
             - {name: {{ . }}, valueFrom: {secretKeyRef: {name: {{ quote $portal.secretName }}, key: {{ . }}}}}
-{{- end }}
 {{- end }}
 {{- range $portal.env }}
             - {{ toJson . }}
@@ -114,6 +120,10 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
+{{- if and (not $sqlite) (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
+          # Requests still arrive until every node has learnt that the pod is leaving.
+          lifecycle: {preStop: {sleep: {seconds: 5}}}
+{{- end }}
           resources: {{ toJson $portal.resources }}
           securityContext:
             allowPrivilegeEscalation: false
@@ -141,6 +151,13 @@ spec:
 {{- range $portal.volumes }}
         - {{ toJson . }}
 {{- end }}
+{{- if not $sqlite }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: {matchLabels: {{ include "stackyard.portalLabels" . }}}
+{{- end }}
 {{- include "stackyard.placement" (list . $portal) | indent 6 }}
 {{- if and $sqlite (not $portal.volume.existingClaim) }}
   volumeClaimTemplates:
@@ -151,5 +168,18 @@ spec:
         storageClassName: {{ quote . }}
 {{- end }}
         resources: {requests: {storage: {{ quote $portal.volume.size }}}}
+{{- end }}
+{{- if gt (int $portal.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote .Release.Namespace }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{ include "stackyard.portalLabels" . }}
 {{- end }}
 {{- end }}
