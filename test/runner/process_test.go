@@ -144,10 +144,7 @@ func TestAFollowerEndsTheOrphansOfARunnerKilledWithItsSupervisor(t *testing.T) {
 	assert.False(t, lives(child))
 
 	s.Write("app", program(""))
-	s.try(s.spec(run.Up)).requireFailure(t, run.Locking)
-	next := s.spec(run.Up)
-	next.Server.DeadLocks = []string{"stuck"}
-	s.do(next)
+	assert.Contains(t, s.do(s.spec(run.Up)).log(), "Released the lock")
 }
 
 func TestRemoveEndsARunnerAndItsProgram(t *testing.T) {
