@@ -12,7 +12,7 @@ const (
 	// leastGarbage spares a small stack most collections.
 	leastGarbage = 32 << 20
 	// leastPercent keeps a large stack from taking twice the memory that it needs, as Go's 100 would.
-	leastPercent = 50
+	leastPercent = 35
 	// startingHeap is what Go takes the live heap to be, at least.
 	startingHeap = 4 << 20
 )
