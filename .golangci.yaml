@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 30m
-  build-tags: [e2e]
+  build-tags: [e2e, goinstall]
 
 formatters:
   enable: [gofmt, goimports]

@@ -10,7 +10,7 @@ DIST := dist
 
 TEST_NEEDS += host-dist
 
-.PHONY: dist host-dist
+.PHONY: dist host-dist test-go-install
 
 dist:
 	for platform in $(PLATFORMS); do \
@@ -23,3 +23,7 @@ dist:
 
 host-dist:
 	$(MAKE) dist PLATFORMS=$$(go env GOHOSTOS)/$$(go env GOHOSTARCH) VERSION=v0.0.0-test DIST=bin/host-dist
+
+# Checks the binaries that `go install` makes of the last commit. It links the engine twice, so CI leaves it out.
+test-go-install:
+	$(GO_TEST) -tags goinstall ./test/release -run GoInstall

@@ -1,17 +1,12 @@
 #!/bin/sh
 # Makes sure that the tests have their toolchains, before anything slow is built. What this machine lacks and
-# conda-forge has is installed in FOLDER. If anything else is missing, it says so and installs nothing.
+# conda-forge has is installed in FOLDER. If anything else is missing, it lists all of that and fails.
 #
 #   toolchains.sh FOLDER MICROMAMBA
 set -eu
 folder=$1 micromamba=$2
 
-has() {
-  for program in "$@"; do
-    command -v "$program" >/dev/null && return
-  done
-  return 1
-}
+has() { command -v "$1" >/dev/null; }
 
 missing=
 lacks() { missing="$missing  $1
@@ -20,8 +15,11 @@ lacks() { missing="$missing  $1
 has go || lacks "Go, at the version in go.mod: https://go.dev/doc/install"
 has git || lacks "git: 'apt install git', or 'xcode-select --install' on macOS"
 has "$micromamba" || lacks "micromamba, one file that needs no root: https://mamba.readthedocs.io, or 'brew install micromamba'"
-has "${CHROMIUM:-chromium}" chromium-browser google-chrome ||
-  lacks "Chromium or Chrome: 'apt install chromium', or set CHROMIUM to the path of one"
+# conda-forge has no Chromium, so only root can be given one.
+if ! has "${CHROMIUM:=chromium}" && [ "$CHROMIUM" = chromium ] && has apt-get && [ "$(id -u)" = 0 ]; then
+  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium fonts-inter >/dev/null || true
+fi
+has "$CHROMIUM" || lacks "Chromium: 'apt install chromium', or set CHROMIUM to the path of Chromium or Chrome"
 if [ -n "$missing" ]; then
   printf 'The tests need these, which they cannot fetch. Put them on PATH, and run this again:\n%s' "$missing" >&2
   exit 1

@@ -13,6 +13,8 @@ jobs:
   check:
     runs-on: ubuntu-24.04
     timeout-minutes: 90
+    env:
+      CHROMIUM: google-chrome
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -42,6 +43,9 @@ type Report struct {
 // Command returns stackyard, ready to start. It is killed if the test ends first.
 func (m *Machine) Command(args ...string) *exec.Cmd {
 	m.t.Helper()
+	if m.installed != "" {
+		return m.Program(m.installed, args...)
+	}
 	return m.Program(Binary(m.t), args...)
 }
 
@@ -49,6 +53,9 @@ func (m *Machine) Command(args ...string) *exec.Cmd {
 func (m *Machine) Program(path string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(m.t.Context(), path, args...)
 	cmd.Dir = m.Dir
+	if m.user != nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: m.user}
+	}
 	for name, value := range m.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -55,6 +56,20 @@ type Machine struct {
 	Home string
 	// Env is the whole environment of each command.
 	Env map[string]string
+
+	// installed and user are set on a stranger's machine.
+	installed string
+	user      *syscall.Credential
+}
+
+// offline keeps every program of a machine on loopback.
+var offline = map[string]string{
+	// Nothing listens there, and loopback addresses bypass a proxy.
+	"HTTPS_PROXY": "http://127.0.0.1:1", "NO_PROXY": "127.0.0.1,localhost",
+
+	"PULUMI_SKIP_UPDATE_CHECK": "true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+	"PULUMI_DISABLE_REGISTRY_RESOLVE": "true", "PULUMI_IGNORE_AMBIENT_PLUGINS": "false",
+	"AWS_EC2_METADATA_DISABLED": "true",
 }
 
 var goCaches = sync.OnceValues(func() ([]byte, error) {
@@ -75,12 +90,6 @@ func New(t testing.TB) *Machine {
 		// Pulumi finds the home folder through the user database, whatever HOME says.
 		"PULUMI_HOME": filepath.Join(user, ".pulumi"),
 		"PATH":        Tool(t, "plugins") + string(filepath.ListSeparator) + os.Getenv("PATH"),
-		// Nothing listens there, and loopback addresses bypass a proxy.
-		"HTTPS_PROXY": "http://127.0.0.1:1", "NO_PROXY": "127.0.0.1,localhost",
-
-		"PULUMI_SKIP_UPDATE_CHECK": "true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
-		"PULUMI_DISABLE_REGISTRY_RESOLVE": "true", "PULUMI_IGNORE_AMBIENT_PLUGINS": "false",
-		"AWS_EC2_METADATA_DISABLED": "true",
 
 		"GOCACHE": buildCache, "GOMODCACHE": moduleCache, "GOPROXY": "off", "GOSUMDB": "off",
 		"GOTOOLCHAIN": "local", "CGO_ENABLED": "0", "GOFLAGS": "-ldflags=-s",
@@ -91,6 +100,7 @@ func New(t testing.TB) *Machine {
 		"PULUMI_NODEJS_TRANSPILE_ONLY": "true",
 		"PROBE_LOG":                    filepath.Join(root, "probe.log"),
 	}}
+	maps.Copy(m.Env, offline)
 	require.NoError(t, os.MkdirAll(user, 0o700))
 	require.NoError(t, os.MkdirAll(m.Dir, 0o700))
 	require.NoError(t, os.Symlink(Tool(t, "node", "node_modules"), filepath.Join(m.Dir, "node_modules")))

@@ -12,6 +12,7 @@ import (
 type Screen struct {
 	t       testing.TB
 	changed chan struct{}
+	ended   chan struct{}
 
 	mu   sync.Mutex
 	text strings.Builder
@@ -21,7 +22,12 @@ type Screen struct {
 var _ io.Writer = (*Screen)(nil)
 
 // NewScreen returns an empty screen.
-func NewScreen(t testing.TB) *Screen { return &Screen{t: t, changed: make(chan struct{}, 1)} }
+func NewScreen(t testing.TB) *Screen {
+	return &Screen{t: t, changed: make(chan struct{}, 1), ended: make(chan struct{})}
+}
+
+// End says that nothing more will be printed, so that no one waits for it.
+func (s *Screen) End() { close(s.ended) }
 
 func (s *Screen) Write(data []byte) (int, error) {
 	s.mu.Lock()
@@ -50,6 +56,10 @@ func (s *Screen) Await(text string) {
 		}
 		select {
 		case <-s.changed:
+		case <-s.ended:
+			if !strings.Contains(s.String()[s.seen:], text) {
+				s.t.Fatalf("it ended, and %q never appeared in:\n%s", text, s)
+			}
 		case <-deadline:
 			s.t.Fatalf("%q never appeared in:\n%s", text, s)
 		}
