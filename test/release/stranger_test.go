@@ -1,7 +1,10 @@
 package release_test
 
 import (
+	"io"
+	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -18,7 +21,11 @@ func tryAsStranger(t *testing.T, binary []byte) string {
 	versions := testkit.Decode[map[string]string](t, m.Run("version", "--json"))
 	assert.Contains(t, testkit.Read(t, testkit.Repo("go.mod")), "github.com/pulumi/pulumi/pkg/v3 "+versions["engine"]+"\n")
 
-	m.Serve()
+	portal := m.Serve()
+	stylesheet := regexp.MustCompile(`rel="stylesheet" href="([^"]+)"`).FindStringSubmatch(fetch(t, portal.Link))
+	require.NotNil(t, stylesheet)
+	assert.NotEmpty(t, fetch(t, portal.URL+stylesheet[1]))
+
 	deploy := func(template, parameter, output string) string {
 		m.Run("instance", "create", template, template, "-c", parameter, "--wait")
 		instance := testkit.Decode[struct{ Outputs map[string]string }](t, m.Run("instance", "show", template, "--json"))
@@ -32,4 +39,15 @@ func tryAsStranger(t *testing.T, binary []byte) string {
 	// Each page of the handbook is a sub-program.
 	assert.Contains(t, deploy("team-handbook", "team=Strangers", "frontPage"), "<h1>Strangers: welcome</h1>")
 	return versions["version"]
+}
+
+func fetch(t *testing.T, url string) string {
+	t.Helper()
+	response, err := http.Get(url)
+	require.NoError(t, err)
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	require.Equal(t, http.StatusOK, response.StatusCode, "%s", body)
+	return string(body)
 }
