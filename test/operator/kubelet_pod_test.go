@@ -50,7 +50,15 @@ func (r *podRun) logPath(container string) string {
 	return filepath.Join(r.root, r.pod.Name+"."+container+".log")
 }
 
-func (r *podRun) volumePath(name string) string { return filepath.Join(r.root, r.pod.Name, "v-"+name) }
+// volumePath outlives the pod only for a claim.
+func (r *podRun) volumePath(name string) string {
+	for _, volume := range r.pod.Spec.Volumes {
+		if volume.Name == name && volume.PersistentVolumeClaim != nil {
+			return filepath.Join(r.root, "claim-"+volume.PersistentVolumeClaim.ClaimName)
+		}
+	}
+	return filepath.Join(r.root, r.pod.Name, "v-"+name)
+}
 
 func (r *podRun) signal(signal syscall.Signal) {
 	if process := r.process.Load(); process != nil {
@@ -220,7 +228,7 @@ func (r *podRun) environment(container corev1.Container, local func(string) stri
 			if err != nil {
 				return nil, err
 			}
-			value = string(data[from.SecretKeyRef.Key])
+			value = local(string(data[from.SecretKeyRef.Key]))
 		}
 		env = append(env, variable.Name+"="+value)
 	}
