@@ -13,3 +13,7 @@ UP_FLAGS :=
 bench: build $(TOOLS)/bin/pulumi $(TOOLS)/bin/pulumi-language-yaml probe go-sdk $(TOOLS)/node/done $(TOOLS)/python/done $(TOOLS)/seaweedfs/done
 	go test -C test/bench -vet=off -timeout=0 -run='^$$' -bench=. -benchtime=1x \
 		-rows='$(ROWS)' -rounds=$(ROUNDS) -resources=$(RESOURCES) -up-flags='$(UP_FLAGS)'
+
+.PHONY: bench-portal
+bench-portal: build probe $(TOOLS)/node/done $(TOOLS)/python/done $(TOOLS)/postgres/done
+	go test -vet=off -timeout=0 -run='^$$' -bench=. -benchtime=1x ./test/portal
