@@ -58,6 +58,7 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 	assert.Contains(t, w.Fail("instance", "drift", "shop", "--expect-no-changes"), "shop has drifted")
 	w.Run("instance", "refresh", "shop", "--wait")
 	w.Run("instance", "drift", "shop", "--expect-no-changes")
+	assert.Contains(t, w.Run("instance", "unlock", "shop", "--wait").Stdout, "succeeded")
 	w.Run("instance", "extend", "shop", "--by", "2d")
 	w.Run("instance", "transfer", "shop", "data")
 	moved := w.show("shop")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/client"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
@@ -113,6 +115,7 @@ func (s *stage) instanceAccess() []access {
 	return []access{
 		{route: "GET /templates", allowed: members, shows: "shop-only"},
 		{route: "GET /templates/{name}", subject: always("shop-only"), allowed: members},
+		{route: "GET /places", allowed: members, shows: "shop"},
 		{route: "GET /fleet", allowed: members, shows: "site"},
 		{route: "GET /instances", allowed: members, shows: "store"},
 		{route: "POST /instances", subject: s.newName, body: order + "}", allowed: "creator owner", forbidden: members + " stranger"},
@@ -207,6 +210,16 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 	}
 	for route := range described {
 		assert.Contains(t, covered, route)
+	}
+}
+
+func TestTheClientHasEveryMethodThatTakesACaller(t *testing.T) {
+	for method := range reflect.TypeFor[*portal.Portal]().Methods() {
+		// A token has no session to sign out of.
+		if slices.Contains(slices.Collect(method.Type.Ins()), reflect.TypeFor[*portal.Caller]()) && method.Name != "SignOut" {
+			_, has := reflect.TypeFor[*client.Client]().MethodByName(method.Name)
+			assert.True(t, has, "%s needs a route, and a method of the client", method.Name)
+		}
 	}
 }
 

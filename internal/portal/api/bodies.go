@@ -37,6 +37,12 @@ type ResumeRequest struct {
 	SkipFailed bool `json:"skipFailed,omitempty" doc:"Skip the instances that failed, instead of trying them again"`
 }
 
+// Places are the teams that the caller sees, and the targets open to any of them.
+type Places struct {
+	Teams   []string `json:"teams"`
+	Targets []string `json:"targets"`
+}
+
 // The inputs of routes. huma reads only exported fields, so these cannot embed each other.
 type (
 	with[Body any] struct{ Body Body }

@@ -47,6 +47,11 @@ func (s *service) catalogRoutes() {
 		func(ctx context.Context, caller *portal.Caller, in *template) (portal.TemplateDetail, error) {
 			return s.p.Template(ctx, caller, in.Name, in.TemplateQuery)
 		})
+	route(s, operation("GET /places", "list-places", "Name the caller's teams, and the targets open to them"),
+		func(_ context.Context, caller *portal.Caller, _ *struct{}) (Places, error) {
+			teams, targets := s.p.Places(caller)
+			return Places{append([]string{}, teams...), append([]string{}, targets...)}, nil
+		})
 	route(s, operation("GET /fleet", "get-fleet", "Count the caller's instances by template and version"),
 		func(ctx context.Context, caller *portal.Caller, _ *struct{}) (portal.Fleet, error) {
 			return s.p.Fleet(ctx, caller)

@@ -27,6 +27,12 @@ func (c *Client) Health(ctx context.Context) (portal.Health, error) {
 	return get[portal.Health](ctx, c, "/health")
 }
 
+// Places names the teams that the caller sees, and the targets open to any of them.
+func (c *Client) Places(ctx context.Context) (teams, targets []string, err error) {
+	places, err := get[api.Places](ctx, c, "/places")
+	return places.Teams, places.Targets, err
+}
+
 // Fleet counts instances by template and version.
 func (c *Client) Fleet(ctx context.Context) (portal.Fleet, error) {
 	return get[portal.Fleet](ctx, c, "/fleet")
