@@ -12,8 +12,9 @@ const (
 	unpacedSteps = 500
 	// paceSlack is how many registrations may wait for the engine, at first.
 	paceSlack = 256
-	// paceStall is how long the engine may finish nothing before the slack is doubled.
-	paceStall = 250 * time.Millisecond
+	// paceStall is for how many pauses the engine may finish nothing before the slack is doubled.
+	paceStall = 100
+	pacePause = 5 * time.Millisecond
 )
 
 // pacedLog keeps a large program from running far ahead of the engine, since each registration that waits
@@ -33,10 +34,11 @@ func newPacedLog(log pulumi.Log, parallel int32) *pacedLog {
 // Debug drops the message, which no display shows.
 func (l *pacedLog) Debug(string, *pulumi.LogArgs) error {
 	l.steps++
-	for began := time.Now(); l.steps > unpacedSteps && goruntime.NumGoroutine() > l.limit; time.Sleep(time.Millisecond) {
+	for pauses := 1; l.steps > unpacedSteps && goruntime.NumGoroutine() > l.limit; pauses++ {
+		time.Sleep(pacePause)
 		// Those that wait may all depend on a slow resource, and later ones not.
-		if time.Since(began) > paceStall {
-			l.limit, began = 2*l.limit, time.Now()
+		if pauses%paceStall == 0 {
+			l.limit *= 2
 		}
 	}
 	return nil
