@@ -94,7 +94,8 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 			d.result.Changes[string(step)] = count
 		}
 	}
-	if d.describes() {
+	// An update that ends at its preview has made none of the steps that this planned.
+	if d.describes() && (!how.dryRun || d.previewOnly()) {
 		d.result.Steps = done.steps
 	}
 	if d.previewOnly() {

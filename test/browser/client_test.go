@@ -77,7 +77,7 @@ func (c *client) send(method, path string, form url.Values, headers ...string) *
 	body, err := io.ReadAll(response.Body)
 	require.NoError(c.t, err)
 	p := &page{client: c, status: response.StatusCode, header: response.Header, path: response.Request.URL.RequestURI(), body: string(body)}
-	p.root, err = html.Parse(strings.NewReader(p.body))
+	p.root, err = html.ParseWithOptions(strings.NewReader(p.body), html.ParseOptionEnableScripting(false))
 	require.NoError(c.t, err)
 	c.seen = append(c.seen, p)
 	return p

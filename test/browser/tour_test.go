@@ -163,6 +163,7 @@ func tourTrouble(w *world, b *tab, admin *client) {
 
 	failed := admin.get("/templates/docs-site/new").press("Create without a preview", fields{"name": "release-notes", "parameters.hostname": "../notes"})
 	b.visit("failed", failed.rested().shows("Failed").path)
+	require.Equal(w.t, "Failed.", b.read(`document.querySelector("#headline").innerText`), "its preview failed, so it made nothing")
 	b.visit("instance-failed", "/instances/release-notes")
 	b.visit("instances", "/instances")
 	b.visit("fleet", "/fleet")

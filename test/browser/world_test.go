@@ -58,7 +58,7 @@ type world struct {
 // newWorld tags a folder of testdata as v1.0.0. The catalog has %s for its repository.
 func newWorld(t *testing.T, template, catalog string) *world {
 	t.Helper()
-	w := &world{Machine: testkit.New(t), t: t, repo: sourcetest.NewRepo(t), files: testkit.ReadTree(t, "testdata/"+template)}
+	w := &world{Machine: testkit.New(t), t: t, repo: sourcetest.NewRepo(t), files: testkit.ReadTree(t, testkit.Repo("test", "browser", "testdata", template))}
 	w.publish("v1.0.0")
 	w.Write(".", testkit.Files{"catalog.yaml": fmt.Sprintf(catalog, w.repo.FileURL())})
 	return w
@@ -66,7 +66,7 @@ func newWorld(t *testing.T, template, catalog string) *world {
 
 func (w *world) serve(flags ...string) *world {
 	w.t.Helper()
-	w.Portal = w.Serve(append([]string{"--catalog", "catalog.yaml"}, flags...)...)
+	w.Portal = w.Serve(append([]string{"--catalog", "catalog.yaml", "--drain", patience.String()}, flags...)...)
 	return w
 }
 

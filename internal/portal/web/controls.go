@@ -49,9 +49,9 @@ func (c control) ID() string { return "f-" + c.Name }
 // DescribedBy lists the elements that a screen reader should read with the input.
 func (c control) DescribedBy() string { return c.ID() + "-about " + c.ID() + "-notes" }
 
-// control keeps what was typed into c, and gives it its message.
+// control keeps what was typed into c, and gives it its message. A link cannot fill it in, as it might be a confirmation.
 func (v *visit) control(c control) control {
-	if v.r.Form.Has(c.Name) && !c.Secret {
+	if v.r.PostForm.Has(c.Name) && !c.Secret {
 		c.Value = v.value(c.Name)
 	}
 	return v.judged(c)
@@ -88,7 +88,7 @@ func including(options []option, value string) []option {
 // filter is a choice above a list, whose first option picks all.
 func (v *visit) filter(name, label, all string, options []option) control {
 	options = including(append([]option{{Label: all}}, options...), v.value(name))
-	return v.control(control{Name: name, Kind: kindSelect, Label: label, Options: options})
+	return v.judged(control{Name: name, Kind: kindSelect, Label: label, Options: options, Value: v.value(name)})
 }
 
 func statusOptions(statuses ...string) []option {

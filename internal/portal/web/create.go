@@ -41,7 +41,7 @@ func (v *visit) orderPage(adopting bool) error {
 	form := orderForm{TemplateDetail: detail, Adopting: adopting}
 	form.Basics = []control{v.control(control{
 		Name: "name", Kind: kindText, Label: "Name", Required: true, Pattern: portal.NamePattern,
-		Hint: "Up to 40 lower-case letters, digits and hyphens, starting with a letter. It cannot be changed later.",
+		Hint: "Up to 40 lower-case letters, digits and hyphens. It cannot be changed later.",
 	})}
 	for _, choice := range []control{
 		{Name: "version", Kind: kindSelect, Label: "Version", Value: detail.Version, Options: versionOptions(detail.Versions, detail.Version, detail.Latest, "latest")},

@@ -152,15 +152,19 @@ func parameterRows(parameters, labels map[string]string) (rows []entry) {
 }
 
 func treeOf(resources []run.Resource) (roots []*branch) {
-	byURN := map[string]*branch{}
-	for _, resource := range resources {
-		node := &branch{Resource: resource}
-		if parent := byURN[resource.Parent]; parent != nil {
+	nodes, byURN := make([]*branch, len(resources)), map[string]*branch{}
+	for i, resource := range resources {
+		nodes[i] = &branch{Resource: resource}
+		byURN[resource.URN] = nodes[i]
+	}
+	// The state has them in the order in which they happened to finish.
+	slices.SortStableFunc(nodes, func(a, b *branch) int { return cmp.Compare(a.Name, b.Name) })
+	for _, node := range nodes {
+		if parent := byURN[node.Parent]; parent != nil {
 			parent.Children = append(parent.Children, node)
 		} else {
 			roots = append(roots, node)
 		}
-		byURN[resource.URN] = node
 	}
 	return roots
 }

@@ -51,7 +51,7 @@ func (v *visit) rolloutControls(templates []portal.Template) []control {
 
 func (v *visit) previewRollout() error {
 	if v.isReshaping() {
-		v.r.Form.Del("version")
+		v.r.PostForm.Del("version")
 		return v.rolloutsPage()
 	}
 	rollout, err := v.portal.PreviewRollout(v.ctx, v.caller, portal.RolloutRequest{Template: v.value("template"), Version: v.value("version"), Target: v.value("target")})

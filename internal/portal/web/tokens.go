@@ -43,7 +43,7 @@ func (v *visit) createToken() error {
 		return v.proceed(err, "", v.tokensPage)
 	}
 	// The page shows the secret itself, which a redirect could carry only in its address.
-	clear(v.r.Form)
+	clear(v.r.PostForm)
 	return v.showTokens(&token)
 }
 

@@ -1,0 +1,70 @@
+package browser_test
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/testkit"
+)
+
+func TestSigningIn(t *testing.T) {
+	w := newWorld(t, "service", serviceEntry).serve()
+	signIn := func(next string, headers ...string) *page {
+		return w.stranger().staying().send(http.MethodPost, "/signin", url.Values{"token": {testkit.AdminToken}, "next": {next}}, headers...)
+	}
+
+	for _, elsewhere := range []string{"https://elsewhere.test", "//elsewhere.test", `/\elsewhere.test`, "/\t/elsewhere.test", `/a/../\elsewhere.test`, "javascript:1", ""} {
+		require.Equal(t, "/", signIn(elsewhere).header.Get("Location"), elsewhere)
+	}
+	back := w.stranger().get("/instances?status=failed").press("Sign in", fields{"token": testkit.AdminToken})
+	require.Equal(t, "/instances?status=failed", back.path)
+	signIn("/", "Sec-Fetch-Site", "cross-site").has(http.StatusForbidden)
+
+	link := strings.TrimPrefix(w.Link, w.URL)
+	require.NotContains(t, w.stranger().send(http.MethodGet, link, nil, "Sec-Fetch-Site", "cross-site").body, "data-at-once")
+	c := w.stranger()
+	catalog := c.get(link).press("Continue").shows("Catalog")
+	w.stranger().get(link).press("Continue").has(http.StatusUnauthorized).shows("already used")
+
+	// One session's token is no good in another, and a copy of a cookie ends with its session.
+	c.send(http.MethodPost, "/signout", url.Values{"csrf": {w.admin().csrf()}}).has(http.StatusForbidden)
+	address, err := url.Parse(w.URL)
+	require.NoError(t, err)
+	cookie := c.http.Jar.Cookies(address)[0].String()
+	w.stranger().staying().send(http.MethodGet, "/", nil, "Cookie", cookie).has(http.StatusOK)
+	catalog.press("Sign out").shows("You have signed out.")
+	w.stranger().staying().send(http.MethodGet, "/", nil, "Cookie", cookie).has(http.StatusSeeOther)
+}
+
+func TestTheCookieBehindHTTPS(t *testing.T) {
+	w := newWorld(t, "service", serviceEntry).serve()
+	w.Kill()
+	address := strings.TrimPrefix(w.URL, "http://")
+	server, screen := w.Command("serve", "--listen", address, "--url", "https://portal.test"), testkit.NewScreen(t)
+	server.Stdout = screen
+	require.NoError(t, server.Start())
+	t.Cleanup(func() { _ = server.Wait() })
+	screen.Await("Stackyard is serving")
+
+	got := w.stranger().staying().send(http.MethodPost, "/signin", url.Values{"token": {testkit.AdminToken}}, "Origin", "https://portal.test")
+	require.Regexp(t, `^__Host-stackyard_session=\w+; Path=/; Expires=[^;]+; HttpOnly; Secure; SameSite=Lax$`, got.header.Get("Set-Cookie"))
+}
+
+func TestATokenIsShownOnceAndCanBeRevoked(t *testing.T) {
+	w := newWorld(t, "service", serviceEntry).serve()
+	admin := w.admin()
+	made := admin.get("/tokens").press("Make a token", fields{"name": "pipeline"})
+	_, secret, _ := strings.Cut(textOf(made.byID("made")), "STACKYARD_TOKEN")
+	secret, _, _ = strings.Cut(secret, "Copy")
+	w.Env["STACKYARD_TOKEN"] = secret
+	require.Contains(t, w.Run("template", "list").Stdout, "service")
+
+	list := admin.get("/tokens")
+	require.NotContains(t, list.body, secret)
+	list.press("Revoke").shows("Revoked")
+	require.Contains(t, w.Fail("template", "list"), "revoked")
+}
