@@ -103,7 +103,7 @@ func (v *visit) showInstance(revealed map[string]any) error {
 	if v.r.Method == http.MethodGet && v.name() == instance.ID && instance.Status != portal.Destroyed {
 		return v.redirect(instance.Path)
 	}
-	recent, err := v.portal.Runs(v.ctx, v.caller, portal.RunQuery{Instance: instance.ID, Paging: portal.Paging{Limit: recentRuns}})
+	recent, err := v.portal.Runs(v.ctx, v.caller, portal.RunQuery{Instance: v.name(), Paging: portal.Paging{Limit: recentRuns}})
 	if err != nil {
 		return err
 	}
