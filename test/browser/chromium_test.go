@@ -36,7 +36,7 @@ func (w *world) openTab() *tab {
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		// Drawing an animation without a GPU would take a core for as long as a page is watched.
-		chromedp.Flag("force-prefers-reduced-motion", true),
+		chromedp.Flag("force-prefers-reduced-motion", true), chromedp.Flag("disable-lcd-text", true),
 		// Chromium refuses to start as root with its sandbox.
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)

@@ -126,7 +126,7 @@ func (s subjects) request(row access) (method, path string) {
 	return method, strings.NewReplacer("{$}", "", "{file}", "portal.css", "{name}", s[subject], "{id}", s[subject]).Replace(path)
 }
 
-func prepareSubjects(w *world, admin *client) subjects {
+func prepareSubjects(w *world, admin *client, gate *testkit.Gate) subjects {
 	id := func(p *page) string { return p.path[strings.LastIndex(p.path, "/")+1:] }
 	lead := w.member("lead")
 	s := subjects{"templates": "service", "instances": "private-dev"}
@@ -137,13 +137,8 @@ func prepareSubjects(w *world, admin *client) subjects {
 	s["token"], _, _ = strings.Cut(after, "/")
 
 	// With the only worker held, what the table queues never runs.
-	gate := testkit.NewGate(w.t)
 	lead.get("/templates/service/new").press("Create without a preview", fields{"name": "private-blocker", "parameters.gate": gate.URL})
 	gate.Await()
-	w.t.Cleanup(func() {
-		gate.Open()
-		w.Stop()
-	})
 	w.publish("v1.1.0")
 	s["rollouts"] = id(admin.get("/rollouts").press("Preview the fleet", fields{"version": "v1.1.0"}).press("Cancel the rollout").shows("Cancelled"))
 	return s
@@ -151,7 +146,10 @@ func prepareSubjects(w *world, admin *client) subjects {
 
 func TestEveryRouteAgainstEveryRole(t *testing.T) {
 	w := newWorld(t, "service", serviceEntry+guardrails).serveWithSignOn("--workers", "1")
-	s := prepareSubjects(w, w.member("platform"))
+	gate := testkit.NewGate(t)
+	defer w.Stop()
+	defer gate.Open()
+	s := prepareSubjects(w, w.member("platform"), gate)
 	rows := slices.Concat(ofTheTeam, ofThePortal)
 
 	anonymous := w.stranger().staying()

@@ -76,15 +76,6 @@ func (b *tab) inspect(name string) {
 	}
 }
 
-// photograph makes the window as tall as the page, so that the sidebar is too.
-func (b *tab) photograph(path string, width, leastHeight int64) {
-	b.t.Helper()
-	perform(b, chromedp.EmulateViewport(width, leastHeight))
-	perform(b, chromedp.EmulateViewport(width, perform(b, chromedp.Evaluate[int64]("document.documentElement.scrollHeight"))))
-	require.NoError(b.t, os.MkdirAll(filepath.Dir(path), 0o755))
-	require.NoError(b.t, os.WriteFile(path, perform(b, chromedp.CaptureScreenshot()), 0o644))
-}
-
 func (b *tab) visit(name, path string) {
 	b.t.Helper()
 	b.open(path)
