@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -87,45 +84,6 @@ func writeProject(c *portalCall, project run.Project, folder string) (string, er
 	if err := mustBeVacant(folder); err != nil {
 		return "", err
 	}
-	scratch := filepath.Join(folder, ".stackyard-export")
-	defer func() { _ = os.RemoveAll(scratch) }()
-	if err := (source.Workspace{Root: scratch, Dir: project.Dir, Limits: limits}).WriteArchive(c.ctx, project.Archive); err != nil {
-		return "", err
-	}
-	top, dir := scratch, path.Clean(project.Dir)
-	if standsAlone(os.DirFS(scratch), dir) {
-		top, dir = filepath.Join(scratch, filepath.FromSlash(dir)), "."
-	}
-	entries, err := os.ReadDir(top)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		err = os.Rename(filepath.Join(top, entries[i].Name()), filepath.Join(folder, entries[i].Name()))
-	}
-	return filepath.Join(folder, filepath.FromSlash(dir)), err
-}
-
-var (
-	parentFolder = regexp.MustCompile(`(^|[^.])\.\.([^.]|$)`)
-	// Any other file above a program, such as go.mod or package.json, may be one that its tools look for.
-	inertExtensions = []string{"", ".md", ".yaml", ".yml", ".gitignore", ".gitattributes"}
-)
-
-// standsAlone errs towards false, which only keeps files that were not needed.
-func standsAlone(tree fs.FS, dir string) bool {
-	for above := dir; above != "."; {
-		above = path.Dir(above)
-		entries, err := fs.ReadDir(tree, above)
-		if err != nil || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !e.IsDir() && !slices.Contains(inertExtensions, path.Ext(e.Name())) }) {
-			return false
-		}
-	}
-	reachesOut := errors.New("reaches out")
-	return fs.WalkDir(tree, dir, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || (entry.Type().IsRegular() && path.Ext(name) == ".md") {
-			return err
-		}
-		if content, err := fs.ReadFile(tree, name); err != nil || !entry.Type().IsRegular() || parentFolder.Match(content) {
-			return reachesOut
-		}
-		return nil
-	}) == nil
+	workspace := source.Workspace{Root: folder, Dir: project.Dir, Limits: limits}
+	return filepath.Join(folder, filepath.FromSlash(project.Dir)), workspace.WriteArchive(c.ctx, project.Archive)
 }

@@ -11,14 +11,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 	"gopkg.in/yaml.v3"
 
-	"github.com/stackyard-dev/stackyard/internal/component"
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/state"
@@ -56,7 +53,7 @@ func (d *deployment) giveProject() error {
 	if err := d.writeStackFile(root, dir); err != nil {
 		return fmt.Errorf("writing the stack file: %w", err)
 	}
-	if d.checkout.Program.Runtime() == "yaml" && standsAlone(dir) {
+	if standsAlone(os.DirFS(root), tree.Dir) {
 		root, tree.Dir = dir, "."
 	}
 	archive, err := packTree(root)
@@ -65,24 +62,6 @@ func (d *deployment) giveProject() error {
 	}
 	d.result.Files = &run.Project{Archive: archive, Dir: tree.Dir}
 	return nil
-}
-
-var parentFolder = regexp.MustCompile(`(^|[^.\w])\.\.($|[^.\w])`)
-
-// standsAlone reports whether a YAML program surely uses nothing above its folder. Code might, with no sign in its text.
-func standsAlone(dir string) bool {
-	usesMore := errors.New("uses more")
-	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || filepath.Ext(path) == ".md" {
-			return err
-		}
-		content, err := os.ReadFile(path)
-		if !entry.Type().IsRegular() || parentFolder.Match(content) || bytes.Contains(content, []byte(component.ProgramType)) ||
-			bytes.Contains(content, []byte(resource.RootStackType)) {
-			return usesMore
-		}
-		return err
-	}) == nil
 }
 
 // dropBackend keeps a manifest from sending Pulumi's CLI to a backend that need not be the stack's.
