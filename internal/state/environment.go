@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
-	esccli "github.com/pulumi/pulumi/pkg/v3/cmd/esc/cli"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/esc"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
@@ -50,22 +48,50 @@ func (s *Stack) EnterEnvironment(
 	if environment == nil {
 		return esc.Value{}, func() {}, nil
 	}
-	files, variables, secrets, _, err := esccli.PrepareEnvironment(environment, nil)
-	if err != nil {
+	if leave, err = exportEnvironment(environment); err != nil {
 		return esc.Value{}, nil, fmt.Errorf("preparing the ESC environment: %w", err)
 	}
-	leave = func() {
-		for _, file := range files {
-			_ = os.Remove(file)
-		}
-	}
-	logging.AddGlobalSecretFilter(secrets, "[secret]")
-	for _, variable := range variables {
-		name, value, _ := strings.Cut(variable, "=")
-		if err := os.Setenv(name, value); err != nil {
-			leave()
-			return esc.Value{}, nil, fmt.Errorf("setting %s from the ESC environment: %w", name, err)
-		}
-	}
 	return environment.Properties["pulumiConfig"], leave, nil
+}
+
+// exportEnvironment sets a variable for each of an environment's variables and files. Pulumi's function
+// for that is in the package of its ESC command, whose imports would double the time that we take to start.
+func exportEnvironment(environment *esc.Environment) (removeFiles func(), err error) {
+	reveal := func(value esc.Value) string {
+		text := value.ToString(false)
+		if value.Secret {
+			logging.AddGlobalSecretFilter([]string{text}, "[secret]")
+		}
+		return text
+	}
+	var paths []string
+	removeFiles = func() {
+		for _, path := range paths {
+			_ = os.Remove(path)
+		}
+	}
+	variables := map[string]string{}
+	for name, value := range environment.GetEnvironmentVariables() {
+		variables[name] = reveal(value)
+	}
+	for name, value := range environment.GetTemporaryFiles() {
+		file, createErr := os.CreateTemp("", "esc-*")
+		if createErr != nil {
+			removeFiles()
+			return nil, createErr
+		}
+		paths, variables[name] = append(paths, file.Name()), file.Name()
+		_, writeErr := file.WriteString(reveal(value))
+		err = errors.Join(err, writeErr, file.Close())
+	}
+	for name, value := range variables {
+		if setErr := os.Setenv(name, value); setErr != nil {
+			err = errors.Join(err, fmt.Errorf("the variable %q: %w", name, setErr))
+		}
+	}
+	if err != nil {
+		removeFiles()
+		return nil, err
+	}
+	return removeFiles, nil
 }

@@ -72,6 +72,22 @@ func TestSecretEnvironmentVariableIsHiddenInAProvidersError(t *testing.T) {
 	assert.NotContains(t, printed, password)
 }
 
+func TestEnvironmentFilesLastAsLongAsTheRun(t *testing.T) {
+	t.Parallel()
+	m, cloud := cloudMachine(t, "name: app\nruntime: {name: yaml, options: {compiler: sh compile}}\n")
+	m.Env["TMPDIR"] = t.TempDir()
+	m.Write("app", testkit.Files{"Pulumi.dev.yaml": importsProd, "compile": `cp -p "$KEY_FILE" seen && echo "outputs: {}"`})
+	cloud.SetEnvironment("team/prod", statetest.Values{"files": {"KEY_FILE": statetest.Secret(password)}})
+	m.Up("app")
+	assert.Equal(t, password, testkit.Read(t, m.Path("app", "seen")))
+	seen, err := os.Stat(m.Path("app", "seen"))
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o600), seen.Mode())
+	for path, content := range testkit.ReadTree(t, m.Env["TMPDIR"]) {
+		assert.NotContains(t, content, password, path)
+	}
+}
+
 func TestUnknownEnvironmentIsNamed(t *testing.T) {
 	t.Parallel()
 	m, cloud := cloudMachine(t, plain)
