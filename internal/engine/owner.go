@@ -50,7 +50,7 @@ func (s *session) otherOwner(deployment *apitype.DeploymentV3) string {
 		samePlace := s.stack.Tag(sourceTag) == mine[sourceTag]
 		switch {
 		// A folder's identity is its path until it becomes a git checkout with an origin.
-		case owner == mine[ownerTag], samePlace && (s.checkout.Ref.Kind != source.Folder || owner == tagValue(s.ownPath())):
+		case owner == mine[ownerTag], samePlace && (s.checkout.Ref.Kind != source.Folder || owner == tagValue(s.checkout.Tree.IdentityOutsideGit())):
 			return ""
 		case samePlace:
 			return "from a checkout of " + owner
@@ -66,12 +66,6 @@ func (s *session) otherOwner(deployment *apitype.DeploymentV3) string {
 		return "by Pulumi's CLI, with another key than the one in " + filepath.Base(path)
 	}
 	return "by Pulumi's CLI, from a source that it did not record"
-}
-
-// ownPath is the identity that a folder has outside git.
-func (s *session) ownPath() string {
-	path, _ := filepath.EvalSymlinks(s.checkout.Tree.Path())
-	return filepath.ToSlash(path)
 }
 
 // checkOwner keeps two sources that share a project name from deleting each other's resources.

@@ -1,13 +1,14 @@
 package program
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/realpath"
 )
 
 // workManifestName is the only spelling that every language plugin reads.
@@ -21,19 +22,19 @@ const workManifestName = "Pulumi.yaml"
 // record of what it wrote is dst + ".files". Callers must not render into one
 // dst at the same time.
 func (p *Program) Render(root, dst string) error {
-	root, err := realPath(root)
+	root, err := realpath.Of(root)
 	if err != nil {
 		return err
 	}
-	dir, err := realPath(p.Dir)
+	dir, err := realpath.Of(p.Dir)
 	if err != nil {
 		return err
 	}
 	record := filepath.Clean(dst) + recordSuffix
-	if record, err = realPath(record); err != nil {
+	if record, err = realpath.Of(record); err != nil {
 		return err
 	}
-	if dst, err = realPath(dst); err != nil {
+	if dst, err = realpath.Of(dst); err != nil {
 		return err
 	}
 	if !within(root, dir) {
@@ -54,20 +55,6 @@ func (p *Program) Render(root, dst string) error {
 		return fmt.Errorf("writing the work folder %s: %w", dst, err)
 	}
 	return nil
-}
-
-// realPath resolves the links in a path whose last parts may not exist yet.
-func realPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	resolved, err := filepath.EvalSymlinks(path)
-	if !errors.Is(err, fs.ErrNotExist) || filepath.Dir(path) == path {
-		return resolved, err
-	}
-	parent, err := realPath(filepath.Dir(path))
-	return filepath.Join(parent, filepath.Base(path)), err
 }
 
 // renderPlan lists all that a work folder should hold before anything is
@@ -176,9 +163,9 @@ func (r *renderPlan) linkTarget(link string) (string, error) {
 		named = filepath.Join(filepath.Dir(link), target)
 	}
 	// Going by the text is not enough, since `a/..` may lead anywhere when a is a link.
-	resolved, err := realPath(link)
+	resolved, err := realpath.Of(link)
 	if err == nil && resolved == link {
-		resolved, err = realPath(named) // the link dangles
+		resolved, err = realpath.Of(named) // the link dangles
 	}
 	if err != nil {
 		return "", fmt.Errorf("cannot follow the symbolic link %s: %w", r.relative(link), err)
@@ -187,7 +174,7 @@ func (r *renderPlan) linkTarget(link string) (string, error) {
 		return "", fmt.Errorf("the symbolic link %s points to %s, outside the source; replace it with a copy, or remove it",
 			r.relative(link), target)
 	}
-	if same, err := realPath(named); err != nil || same != resolved || !within(r.tree.root, named) {
+	if same, err := realpath.Of(named); err != nil || same != resolved || !within(r.tree.root, named) {
 		named = resolved
 	}
 	return filepath.Rel(filepath.Dir(r.destinations[link]), r.destination(named))

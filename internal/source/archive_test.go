@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackyard-dev/stackyard/internal/realpath"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
 
@@ -35,7 +36,7 @@ func TestArchiveFormats(t *testing.T) {
 }
 
 func TestArchiveWrappingFolder(t *testing.T) {
-	dir, store := realPath(t.TempDir()), newStore(t)
+	dir, store := realpath.Nearest(t.TempDir()), newStore(t)
 	wrapped := files{"__MACOSX/infra-1.0/._empty": "", "._infra-1.0": "", ".DS_Store": ""}
 	for name, content := range project {
 		wrapped["infra-1.0/"+name] = content

@@ -11,11 +11,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackyard-dev/stackyard/internal/realpath"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
 
 func TestFolderIsUsedInPlace(t *testing.T) {
-	dir := sourcetest.WriteFiles(t, filepath.Join(realPath(t.TempDir()), "my.site"), project)
+	dir := sourcetest.WriteFiles(t, filepath.Join(realpath.Nearest(t.TempDir()), "my.site"), project)
 	tree := mustFetch(t, &Store{}, dir, "")
 	assert.Equal(t, Tree{Root: dir, Dir: ".", Revision: tree.Revision, Name: "my.site", Identity: dir}, tree)
 	assert.Regexp(t, digestPattern, tree.Revision)
@@ -23,6 +24,18 @@ func TestFolderIsUsedInPlace(t *testing.T) {
 
 	assert.Contains(t, refusal(t, newStore(t), dir+"/missing", ""), "no such folder")
 	assert.Contains(t, refusal(t, newStore(t), dir+"/bucket/Pulumi.yaml", ""), "name the program's folder")
+}
+
+func TestFolderRemembersItsIdentityOutsideGit(t *testing.T) {
+	dir, alias := sourcetest.WriteFiles(t, t.TempDir(), project), filepath.Join(t.TempDir(), "alias")
+	require.NoError(t, os.Symlink(dir, alias))
+	before := mustFetch(t, &Store{}, dir, "")
+	sourcetest.WriteFiles(t, dir, files{
+		".git/HEAD": "", ".git/objects/x": "", ".git/config": "[remote \"origin\"]\nurl = https://host.test/acme/infra\n",
+	})
+	after := mustFetch(t, &Store{}, alias, "")
+	assert.Equal(t, "host.test/acme/infra", after.Identity)
+	assert.Equal(t, before.Identity, after.IdentityOutsideGit())
 }
 
 func TestFolderRevision(t *testing.T) {

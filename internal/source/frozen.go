@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/realpath"
 )
 
 // parseFrozen reads "name[//dir]". The name is only for people: the revision says which files are meant.
@@ -65,7 +67,7 @@ func (s *Store) keepFolder(ctx context.Context, ref Ref, revision string) (Kept,
 		}
 		walk := folderWalk{files: os.DirFS(root)}
 		if store, err := filepath.Abs(s.Dir); err == nil {
-			if inside, err := filepath.Rel(root, realPath(store)); err == nil && filepath.IsLocal(inside) {
+			if inside, err := filepath.Rel(root, realpath.Nearest(store)); err == nil && filepath.IsLocal(inside) {
 				walk.home, _, _ = strings.Cut(filepath.ToSlash(inside), "/")
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v6/plumbing/format/config"
+
+	"github.com/stackyard-dev/stackyard/internal/realpath"
 )
 
 // gitDirs are the folders in which a local repository keeps its data.
@@ -54,7 +56,7 @@ func readPointer(file, prefix string) (string, bool) {
 
 // location is the repository's real path: its main checkout, or the folder of a bare one.
 func (d gitDirs) location() string {
-	dir := realPath(d.common)
+	dir := realpath.Nearest(d.common)
 	if filepath.Base(dir) == ".git" {
 		return filepath.Dir(dir)
 	}
@@ -79,15 +81,4 @@ func (d gitDirs) origin() string {
 		}
 	}
 	return ""
-}
-
-// realPath resolves the links in as much of a path as exists.
-func realPath(p string) string {
-	if resolved, err := filepath.EvalSymlinks(p); err == nil {
-		return resolved
-	}
-	if parent := filepath.Dir(p); parent != p {
-		return filepath.Join(realPath(parent), filepath.Base(p))
-	}
-	return p
 }

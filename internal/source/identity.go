@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/realpath"
 )
 
 const (
@@ -55,10 +57,15 @@ func folderIdentity(resolved string) string {
 			return withSubfolder(localRepositoryIdentity(dirs, maxOriginHops), dir)
 		}
 		if top == filepath.Dir(top) {
-			return filepath.ToSlash(resolved)
+			return pathIdentity(resolved)
 		}
 	}
 }
+
+func pathIdentity(dir string) string { return filepath.ToSlash(realpath.Nearest(dir)) }
+
+// IdentityOutsideGit is the Identity that a folder had before it became part of a git checkout.
+func (t Tree) IdentityOutsideGit() string { return pathIdentity(t.Path()) }
 
 func gitIdentity(ref Ref) string {
 	if ref.IsLocal() {
@@ -71,7 +78,7 @@ func repositoryPathIdentity(dir string, hops int) string {
 	if dirs, ok := findRepository(dir); ok {
 		return localRepositoryIdentity(dirs, hops)
 	}
-	return trimGitSuffix(filepath.ToSlash(realPath(dir)))
+	return trimGitSuffix(pathIdentity(dir))
 }
 
 func localRepositoryIdentity(dirs gitDirs, hops int) string {
@@ -132,7 +139,7 @@ func trimGitSuffix(p string) string {
 func archiveIdentity(ref Ref) string {
 	var host, location string
 	if ref.IsLocal() {
-		location = filepath.ToSlash(filepath.Join(realPath(filepath.Dir(ref.path)), filepath.Base(ref.path)))
+		location = filepath.ToSlash(filepath.Join(realpath.Nearest(filepath.Dir(ref.path)), filepath.Base(ref.path)))
 	} else {
 		host, location = strings.ToLower(ref.remote.Host), ref.remote.Path
 		if match := forgeArchivePattern.FindStringSubmatch(host + location); match != nil {
