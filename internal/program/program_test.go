@@ -54,6 +54,8 @@ func TestLoadRefusals(t *testing.T) {
 		{"no-break space", "name:\u00a0app\nruntime: go\n", "no-break space on line 1"},
 		{"fence", "```yaml\n" + plainManifest + "```\n", "Markdown fence on line 1"},
 		{"runtime spelling", "runtime: NodeJS\n", `Pulumi.yaml:1: "NodeJS" is not a runtime`},
+		{"runtime's extension", "runtime: yml\n", `Pulumi.yaml:1: "yml" is not a runtime; write yaml`},
+		{"runtime's language", "runtime: {name: TypeScript}\n", `"TypeScript" is not a runtime; write nodejs`},
 		{"not UTF-8", plainManifest + "author: Zo\xeb\n", "Pulumi.yaml:3: this is not UTF-8"},
 		{"repeated key", plainManifest + "name: b\n", `Pulumi.yaml:3: "name" is already set on line 1`},
 		{"a list", "- a\n", "Pulumi.yaml:1: expected `key: value`"},

@@ -15,6 +15,13 @@ const runtimeYAML = "yaml"
 // runtimeNamePattern admits any runtime that could have a language plugin.
 var runtimeNamePattern = regexp.MustCompile(`^[a-z0-9]+([_.-][a-z0-9]+)*$`)
 
+// runtimeMistakes are names that people give a runtime, and that no language plugin has.
+var runtimeMistakes = map[string]string{
+	"yml": runtimeYAML, "json": runtimeYAML, "golang": "go", "py": "python", "python3": "python",
+	"node": "nodejs", "node.js": "nodejs", "js": "nodejs", "javascript": "nodejs", "ts": "nodejs", "typescript": "nodejs",
+	"c#": "dotnet", "csharp": "dotnet", "f#": "dotnet", "fsharp": "dotnet", ".net": "dotnet",
+}
+
 // runtimeMarkers are the file names that give a runtime away.
 var runtimeMarkers = map[string][]string{
 	"dotnet":    {"*.csproj", "*.fsproj", "*.vbproj"},
@@ -36,6 +43,9 @@ func chooseRuntime(dir string, manifest *document) (string, error) {
 		return "", manifest.errorf(declared, "`runtime` must be a name such as nodejs, or a mapping with name and options")
 	}
 	if name := textOf(declared); name != "" {
+		if meant := runtimeMistakes[strings.ToLower(name)]; meant != "" {
+			return "", manifest.errorf(declared, "%q is not a runtime; write %s", name, meant)
+		}
 		if !runtimeNamePattern.MatchString(name) {
 			return "", manifest.errorf(declared, "%q is not a runtime; write a lower-case name such as nodejs or python", name)
 		}
