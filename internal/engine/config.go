@@ -134,8 +134,12 @@ func (s *session) keptValues(ctx context.Context, before past, given values, man
 			kept = s.openPast(before.kept, earlier)
 		}
 	}
+	plain, err := given.plain()
+	if err != nil {
+		return nil, err
+	}
 	for key := range before.kept {
-		_, replaced := given[key]
+		_, replaced := plain.At(key)
 		if _, opened := kept[key]; replaced || s.unsets(key) {
 			delete(kept, key)
 		} else if !opened && s.runsProgram() {
@@ -165,7 +169,10 @@ func (s *session) warnOfUndeclared() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.spec.Config)) {
 		key := config.MustMakeKey(declared.Name(), name)
-		isKey := func(parameter program.Parameter) bool { return declared.Key(parameter) == key }
+		isKey := func(parameter program.Parameter) bool {
+			outer, _ := program.Enclosing(declared.Key(parameter))
+			return declared.Key(parameter) == key || outer == key
+		}
 		if !strings.Contains(name, ":") && !slices.ContainsFunc(declared.Parameters, isKey) {
 			s.warnf("%s declares no parameter %s; `stackyard inspect` lists those that it does", declared.Name(), name)
 		}
@@ -235,14 +242,20 @@ func (s *session) complete(ctx context.Context, cfg stackConfig) error {
 			cfg.values.set(key, value)
 		}
 	}
-	// A key under the project's former name has moved to the present one, and must not stay behind in clear.
-	for key := range before {
-		if _, stays := completed[key]; !stays {
-			delete(cfg.values, key)
-			if cfg.kept[key] {
-				delete(cfg.kept, key)
-				cfg.kept[config.MustMakeKey(declared.Name(), key.Name())] = true
-			}
+	// A key that has moved must not stay behind in clear. One under the project's former name
+	// has moved to the present one, and a path into a provider's setting into that setting.
+	for key := range plain {
+		if _, stays := completed[key]; stays {
+			continue
+		}
+		moved := config.MustMakeKey(declared.Name(), key.Name())
+		if _, inObject := completed.At(key); inObject {
+			moved, _ = program.Enclosing(key)
+		}
+		delete(cfg.values, key)
+		if cfg.kept[key] {
+			delete(cfg.kept, key)
+			cfg.kept[moved] = true
 		}
 	}
 	return nil

@@ -68,6 +68,10 @@ func (p *Program) Complete(cfg Config) (Config, error) {
 		if err := complete.apply(p.Key(param), param); err != nil {
 			problems = append(problems, err)
 		}
+		// A provider would take the path for a setting of its own.
+		if key := p.Key(param); param.nested && key.Namespace() != p.values.project {
+			delete(complete, key)
+		}
 	}
 	if len(problems) > 0 {
 		return nil, errors.Join(problems...)

@@ -83,6 +83,13 @@ pin must be an integer`)
 	assert.Equal(t, p.Missing(given), missing.Parameters)
 }
 
+func TestAProviderGetsOnlyTheObjectOfAPath(t *testing.T) {
+	p := loadManifest(t, plainManifest+"config:\n  aws:defaultTags.team: {value: red}\n")
+	got, err := p.Complete(values{"aws:defaultTags.team": {Text: "blue"}}.config())
+	require.NoError(t, err)
+	assert.Equal(t, values{"aws:defaultTags": {Text: `{"team":"blue"}`, Object: true}}.config(), got)
+}
+
 func TestProjectKeysArePaths(t *testing.T) {
 	p := loadManifest(t, plainManifest+"config:\n  db.size: 10\n  db.user: {type: string}\n")
 	require.Len(t, p.Missing(nil), 1)
@@ -93,7 +100,8 @@ func TestProjectKeysArePaths(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			got, err := p.Complete(given.config())
 			require.NoError(t, err)
-			assert.Equal(t, values{"app:db": {Text: `{"size":10,"user":"ann"}`, Object: true, Secret: true}}.config(), got)
+			given["app:db"] = Value{Text: `{"size":10,"user":"ann"}`, Object: true, Secret: true}
+			assert.Equal(t, given.config(), got)
 		})
 	}
 }

@@ -7,22 +7,28 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 )
 
-// isPath reports whether Pulumi reads a key of the project's config as a path:
-// `db.size` is the field size of the object db.
-func isPath(key config.Key) bool {
-	return strings.IndexAny(key.Name(), ".[") > 0
+// Enclosing reports whether Pulumi reads a key of the project's config as a path, and gives the key
+// that it leads into: `db.size` is the field size of the object db.
+func Enclosing(key config.Key) (outer config.Key, isPath bool) {
+	end := strings.IndexAny(key.Name(), ".[")
+	if end <= 0 {
+		return key, false
+	}
+	return config.MustMakeKey(key.Namespace(), key.Name()[:end]), true
 }
 
 // enclosing returns the key of the value that path leads into, and a map of
 // Pulumi's holding that value, for its path operations.
 func (c Config) enclosing(path config.Key) (config.Key, config.Map) {
-	name := path.Name()
-	key := config.MustMakeKey(path.Namespace(), name[:strings.IndexAny(name, ".[")])
+	key, _ := Enclosing(path)
 	if value, given := c[key]; given {
 		return key, config.Map{key: config.NewObjectValue(value.Text)}
 	}
 	return key, config.Map{}
 }
+
+// At returns the value of key, or else what key leads to as a path.
+func (c Config) At(key config.Key) (Value, bool) { return c.get(key, true) }
 
 // get looks key up as it stands and then, when nested, as a path.
 func (c Config) get(key config.Key, nested bool) (Value, bool) {
@@ -38,7 +44,8 @@ func (c Config) get(key config.Key, nested bool) (Value, bool) {
 	return Value{Text: text, Secret: c[outer].Secret, Object: found.Object()}, err == nil
 }
 
-// set stores value under key or, when nested, at that path.
+// set stores value under key or, when nested, at that path. A value that was given under
+// the path itself stays there too, so that it can be kept without the rest of its object.
 func (c Config) set(key config.Key, value Value, nested bool) error {
 	if !nested {
 		c[key] = value
@@ -57,7 +64,9 @@ func (c Config) set(key config.Key, value Value, nested bool) error {
 		}
 	}
 	text, err := values[outer].Value(config.NopDecrypter)
-	delete(c, key)
+	if flat {
+		c[key] = value
+	}
 	c[outer] = Value{Text: text, Secret: value.Secret || c[outer].Secret, Object: true}
 	return err
 }

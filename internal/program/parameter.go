@@ -125,7 +125,8 @@ func (p *Program) mergeDeclarations(declarations []declaration) (Parameter, erro
 		param.declared = cmp.Or(param.declared, d.typ)
 		param.Secret = param.Secret || d.secret
 		param.Prompted = param.Prompted || d.kind == templateBlock
-		param.nested = param.nested || d.kind == projectBlock && isPath(d.key)
+		_, isPath := Enclosing(d.key)
+		param.nested = param.nested || d.kind == projectBlock && isPath
 		param.ValueOnly = param.ValueOnly && d.isValue
 		param.Required = param.Required && d.fallback == nil && !d.computed
 		// Each kind of program gets the default that Pulumi would give it:

@@ -75,6 +75,24 @@ func TestYAMLConfigKeepsItsTextAndGetsItsType(t *testing.T) {
 	require.Equal(t, expected, m.Up("app", flags...).Outputs)
 }
 
+func TestAKeyWithADotIsAPath(t *testing.T) {
+	m := machine(t, yamlProgram(`
+config:
+	db.size: {type: integer}
+	db.user: {type: string, default: ann}
+	login.word: {type: string, secret: true}
+outputs: {size: "${db.size}", user: "${db.user}", word: "${login.word}", flat: '${["login.word"]}'}`))
+	want := map[string]any{"size": 3.0, "user": "ann", "word": "[secret]", "flat": "[secret]"}
+	require.Equal(t, want, m.Up("app", "-c", "db.size=3", "-c", "login.word=hunter2").Outputs)
+	require.Equal(t, want, m.Up("app").Outputs, "the values are kept")
+
+	want["size"], want["user"] = 4.0, "bob"
+	report := m.Up("app", "-c", `db={"size": 4, "user": "bob"}`, "--secret", `login={"word": "hunter3"}`)
+	require.Equal(t, want, report.Outputs)
+	require.NotContains(t, report.Log, "declares no parameter")
+	m.RequireNowhere("hunter", m.Home)
+}
+
 func TestRuntimeOptionsAndMain(t *testing.T) {
 	t.Parallel()
 	goMain := `package main
