@@ -3,12 +3,14 @@ package cache
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -89,6 +91,18 @@ func TestPruneSparesWhatIsHeldAndWhatIsNoCache(t *testing.T) {
 	remove()
 	prune(t, dir, Policy{})
 	require.NoDirExists(t, filepath.Dir(held))
+}
+
+func TestAServerTrimsAgainEveryHour(t *testing.T) {
+	t.Setenv(envMaxBytes, "1KiB")
+	dir := home.Dir(t.TempDir())
+	synctest.Test(t, func(t *testing.T) {
+		go KeepTrimmed(t.Context(), dir, slog.Default())
+		synctest.Wait()
+		fetched := used(t, filepath.Join(dir.Sources(), "git", "a"), 1)
+		<-time.After(time.Hour + time.Minute)
+		require.NoDirExists(t, fetched)
+	})
 }
 
 func TestLeftoversGoWhateverTheSize(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"os"
 	"path/filepath"
@@ -81,6 +82,19 @@ func Trim(ctx context.Context, dir home.Dir) error {
 		_, err = Prune(ctx, dir, Policy{MaxBytes: limit})
 	}
 	return err
+}
+
+// KeepTrimmed trims now and then every hour, until ctx ends. It is for a server, which fetches sources and never finishes.
+func KeepTrimmed(ctx context.Context, dir home.Dir, log *slog.Logger) {
+	for ctx.Err() == nil {
+		if err := Trim(ctx, dir); err != nil && ctx.Err() == nil {
+			log.Warn("could not trim the cache", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Hour):
+		}
+	}
 }
 
 // Prune removes entries, the longest unused first, and what interrupted runs left behind.

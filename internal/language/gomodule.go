@@ -109,7 +109,7 @@ var (
 // digestSources digests the files that a build reads. It fails if it cannot tell which those are.
 func (m goModule) digestSources() (string, error) {
 	var parts, others []string
-	everything, importsItself := false, false
+	everything, importsItself, findsItself := false, false, false
 	for _, folder := range m.folders() {
 		err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() {
@@ -130,6 +130,7 @@ func (m goModule) digestSources() (string, error) {
 				content = withoutModuleLine(content)
 			} else if filepath.Ext(name) == ".go" {
 				everything = everything || readsAnyFile.Match(content)
+				findsItself = findsItself || bytes.Contains(content, []byte("runtime.Caller"))
 				importsItself = importsItself || bytes.Contains(content, []byte(`"`+m.file.Module.Mod.Path+"/"))
 			}
 			parts = append(parts, name, digest(string(content)))
@@ -141,6 +142,10 @@ func (m goModule) digestSources() (string, error) {
 	}
 	if importsItself {
 		parts = append(parts, m.file.Module.Mod.Path)
+	}
+	if findsItself {
+		// It is told the folder that it was built in, which must not be another stack's.
+		parts = append(parts, m.dir)
 	}
 	if everything {
 		for _, name := range others {

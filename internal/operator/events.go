@@ -22,6 +22,7 @@ const (
 	eventStateNotKept     = "StateNotPersistent"
 	eventHostNotVerified  = "HostKeyNotVerified"
 	eventProjectRenamed   = "ProjectRenamed"
+	eventNotPinned        = "DependenciesNotPinned"
 	eventStackMoved       = "StackMoved"
 )
 

@@ -53,7 +53,11 @@ func (p *pass) start(ctx context.Context, next *launch) (err error) {
 	if update.Snapshot = next.program.snapshot; next.program.content != nil {
 		update.Snapshot = update.Name + "-source"
 	}
-	createJob, err := p.jobs.Prepare(ctx, p.newRun(next, update))
+	job := p.newRun(next, update)
+	if job.Spec.Dependencies, err = p.readPins(ctx, update); err != nil {
+		return err
+	}
+	createJob, err := p.jobs.Prepare(ctx, job)
 	if err == nil && next.program.content != nil {
 		err = p.takeSnapshot(ctx, update.Snapshot, next.program)
 	}

@@ -93,10 +93,7 @@ func (p *pass) publishOutputs(ctx context.Context, update string, result run.Res
 			ObjectMeta: executor.Meta(p.named(owner+outputsSuffix), p.labels(), map[string]string{v1.SecretOutputsAnnotation: string(secretKeys)}),
 			Immutable:  new(owner == update), Data: all.clear,
 		}
-		err := p.live.Create(ctx, secret)
-		if apierrors.IsAlreadyExists(err) {
-			err = p.replaceOutputs(ctx, secret)
-		}
+		err := p.putSecret(ctx, secret)
 		// The update has happened, and must be recorded even if its outputs have nowhere to go.
 		if isRefusal(err) || errors.Is(err, errNotOurs) {
 			p.warnf(eventOutputsFailure, "The outputs cannot be written to Secret %s: %v", secret.Name, err)
@@ -108,7 +105,15 @@ func (p *pass) publishOutputs(ctx context.Context, update string, result run.Res
 	return nil
 }
 
-func (p *pass) replaceOutputs(ctx context.Context, wanted *corev1.Secret) error {
+func (p *pass) isOurs(secret *corev1.Secret) bool {
+	return executor.IsOriginal(secret) && secret.Labels[v1.StackNameLabel] == p.key.Name
+}
+
+// putSecret creates a Secret, or replaces the data of ours unless it is immutable.
+func (p *pass) putSecret(ctx context.Context, wanted *corev1.Secret) error {
+	if err := p.live.Create(ctx, wanted); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
 	if *wanted.Immutable {
 		return nil
 	}
@@ -116,7 +121,7 @@ func (p *pass) replaceOutputs(ctx context.Context, wanted *corev1.Secret) error 
 	if err := p.live.Get(ctx, client.ObjectKeyFromObject(wanted), &secret); err != nil {
 		return err
 	}
-	if !executor.IsOriginal(&secret) || secret.Labels[v1.StackNameLabel] != p.key.Name {
+	if !p.isOurs(&secret) {
 		return errNotOurs
 	}
 	secret.Data = wanted.Data

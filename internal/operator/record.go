@@ -25,6 +25,9 @@ func (p *pass) record(ctx context.Context, ended executor.Status) error {
 			return err
 		}
 	}
+	if err := p.keepPins(ctx, current, result); err != nil {
+		return err
+	}
 	last := &v1.LastUpdate{
 		Generation: current.Generation, ReconcileRequest: current.ReconcileRequest, Name: current.Name, Type: current.Type,
 		State: v1.Succeeded, LastAttemptedCommit: current.Commit, LastSuccessfulCommit: current.Commit,
@@ -144,6 +147,8 @@ func (p *pass) advise(message string) string {
 		return "\nGive PULUMI_ACCESS_TOKEN in spec.envRefs."
 	case strings.Contains(message, "-c KEY=VALUE"):
 		return "\nIn a Stack, that is spec.config, or spec.secretsRef for a secret."
+	case strings.Contains(message, "its dependencies were pinned"):
+		return "\nTo resolve them afresh, delete the Secret " + p.key.Name + dependenciesSuffix + "."
 	case strings.Contains(message, "its state is gone"):
 		return "\nTo start from an empty state, delete the Stack with spec.destroyOnFinalize false, and apply it again."
 	case from != nil && missingFile.MatchString(message) && !strings.Contains(message, "opening the backend"):

@@ -135,7 +135,8 @@ func (p *pass) sweepOutputs(ctx context.Context) error {
 	exists, room := p.stack.UID != "", outputSecretsKept
 	for _, secret := range secrets {
 		switch {
-		case secret.Labels[executor.RunLabel] != "" || (exists && secret.Name == p.key.Name+outputsSuffix):
+		case secret.Labels[executor.RunLabel] != "":
+		case exists && (secret.Name == p.key.Name+outputsSuffix || secret.Name == p.key.Name+dependenciesSuffix):
 		case exists && room > 0 && p.isFresh(secret.CreationTimestamp.Time):
 			room--
 		default:

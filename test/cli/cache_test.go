@@ -86,8 +86,8 @@ func TestOneRevisionAlwaysGetsTheSameDependencies(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			packages, repo := newRegistry(t), committed(t, tc.program)
-			m := packages.machine()
+			packages, repo := testkit.NewRegistry(t), committed(t, tc.program)
+			m := packages.Machine()
 			up := func(project, version string, installs bool) {
 				t.Helper()
 				log := m.Up(repo.FileURL(), "--name", project).Log
@@ -97,13 +97,13 @@ func TestOneRevisionAlwaysGetsTheSameDependencies(t *testing.T) {
 			first, _ := serveUp(t, m, repo.FileURL(), nil)
 			require.Len(t, first.Dependencies, 1)
 
-			packages.publish("1.1.0")
+			packages.Publish("1.1.0")
 			up("one", "1.0.0", tc.perStack)
 			require.NotZero(t, prune(t, m).Removed.Bytes)
 			up("one", "1.0.0", true)
 			up("one", "1.0.0", false)
 
-			elsewhere, log := serveUp(t, packages.machine(), repo.FileURL(), first.Dependencies)
+			elsewhere, log := serveUp(t, packages.Machine(), repo.FileURL(), first.Dependencies)
 			require.Contains(t, log, "word 1.0.0")
 			require.Equal(t, first.Dependencies, elsewhere.Dependencies)
 
@@ -115,13 +115,13 @@ func TestOneRevisionAlwaysGetsTheSameDependencies(t *testing.T) {
 
 func TestAServerPinsAProgramInPlace(t *testing.T) {
 	t.Parallel()
-	packages := newRegistry(t)
+	packages := testkit.NewRegistry(t)
 	program := testkit.Merge(nodeTemplate, files{"Pulumi.yaml": "name: app\nruntime: nodejs", "package.json": `{"dependencies": {"word": "^1.0.0"}}`})
-	here, there := packages.machine(), packages.machine()
+	here, there := packages.Machine(), packages.Machine()
 	here.Write("app", program)
 	there.Write("app", program)
 	first, _ := serveUp(t, here, "./app", nil)
-	packages.publish("1.1.0")
+	packages.Publish("1.1.0")
 	_, log := serveUp(t, there, "./app", first.Dependencies)
 	require.Contains(t, log, "word 1.0.0")
 	require.NoFileExists(t, there.Path("app", "package-lock.json"))
@@ -129,19 +129,19 @@ func TestAServerPinsAProgramInPlace(t *testing.T) {
 
 func TestALockFileIsObeyedAndNotPinned(t *testing.T) {
 	t.Parallel()
-	packages := newRegistry(t)
-	packages.publish("1.1.0")
+	packages := testkit.NewRegistry(t)
+	packages.Publish("1.1.0")
 	repo := committed(t, testkit.Merge(nodeTemplate, files{"package-lock.json": `{"lockfileVersion": 3, "packages": {
 		"": {"dependencies": {"word": "^1.0.0"}},
-		"node_modules/word": {"version": "1.0.0", "resolved": "` + packages.url + `/word-1.0.0.tgz"}}}`}))
-	result, log := serveUp(t, packages.machine(), repo.FileURL(), nil)
+		"node_modules/word": {"version": "1.0.0", "resolved": "` + packages.URL + `/word-1.0.0.tgz"}}}`}))
+	result, log := serveUp(t, packages.Machine(), repo.FileURL(), nil)
 	require.Contains(t, log, "word 1.0.0")
 	require.Empty(t, result.Dependencies)
 }
 
 func TestAGoBinaryFollowsItsSources(t *testing.T) {
 	t.Parallel()
-	m := newRegistry(t).machine()
+	m := testkit.NewRegistry(t).Machine()
 	repo := committed(t, testkit.Merge(goTemplate, files{
 		"main.go": "package main\nimport _ \"embed\"\n//go:embed page.html\nvar page string\nfunc main() { println(page) }", "page.html": "old ${PROJECT}",
 	}))
@@ -151,9 +151,20 @@ func TestAGoBinaryFollowsItsSources(t *testing.T) {
 	require.Contains(t, m.Up(repo.FileURL(), "--name", "one").Log, "new one")
 }
 
+func TestAGoBinaryThatFindsItsFolderIsNotShared(t *testing.T) {
+	t.Parallel()
+	m := testkit.NewRegistry(t).Machine()
+	repo := committed(t, testkit.Merge(goTemplate, files{
+		"main.go": "package main\nimport \"runtime\"\nfunc main() { _, file, _, _ := runtime.Caller(0); println(file) }",
+	}))
+	for _, project := range []string{"one", "two"} {
+		require.Contains(t, m.Up(repo.FileURL(), "--name", project).Log, filepath.Join(project, "dev", "root", "main.go"))
+	}
+}
+
 func TestConcurrentStacksAndInstancesInstallOnce(t *testing.T) {
 	t.Parallel()
-	m, child := newRegistry(t).machine(), committed(t, nodeTemplate).FileURL()
+	m, child := testkit.NewRegistry(t).Machine(), committed(t, nodeTemplate).FileURL()
 	m.Write("app", yamlProgram(`
 resources:
 	a: {type: stackyard:index:Program, properties: {source: "`+child+`"}}
@@ -176,9 +187,9 @@ resources:
 
 func TestAKilledInstallIsNeverUsed(t *testing.T) {
 	t.Parallel()
-	packages, gate, source := newRegistry(t), testkit.NewGate(t), committed(t, nodeTemplate).FileURL()
-	m := packages.machine()
-	packages.holdDownloads(gate)
+	packages, gate, source := testkit.NewRegistry(t), testkit.NewGate(t), committed(t, nodeTemplate).FileURL()
+	m := packages.Machine()
+	packages.HoldDownloads(gate)
 	npm, err := exec.LookPath("npm")
 	require.NoError(t, err)
 	m.Write("spy", files{"npm": "#!/bin/sh\necho $$ >" + m.Path("pid") + "\nexec " + npm + ` "$@"`})
@@ -191,7 +202,7 @@ func TestAKilledInstallIsNeverUsed(t *testing.T) {
 	defer func() { _ = syscall.Kill(orphan, syscall.SIGKILL) }()
 	require.NoError(t, killed.Process.Kill())
 	wait()
-	packages.holdDownloads(nil)
+	packages.HoldDownloads(nil)
 
 	// The first npm is still at the gate.
 	require.Contains(t, m.Up(source).Log, "word 1.0.0")
@@ -254,9 +265,9 @@ func TestRunsKeepTheCacheWithinItsBound(t *testing.T) {
 
 func TestAPruneDoesNotMakeOurModulesTheUsers(t *testing.T) {
 	t.Parallel()
-	packages := newRegistry(t)
-	packages.publish("1.1.0")
-	m := packages.machine()
+	packages := testkit.NewRegistry(t)
+	packages.Publish("1.1.0")
+	m := packages.Machine()
 	for _, version := range []string{"1.0.0", "1.1.0"} {
 		m.Write("app", testkit.Merge(nodeTemplate, files{
 			"Pulumi.yaml": "name: app\nruntime: nodejs", "package.json": `{"dependencies": {"word": "` + version + `"}}`,

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/api"
@@ -109,6 +110,7 @@ func Run(ctx context.Context, settings Settings) error {
 	defer context.AfterFunc(ctx, func() {
 		settings.Log.Info("stopping, once the runs in progress have ended", "at_most", settings.Drain.String())
 	})()
+	go cache.KeepTrimmed(serving, settings.Home, settings.Log)
 	p.Serve(serving)
 
 	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
