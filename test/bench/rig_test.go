@@ -63,16 +63,14 @@ func (r *rig) creating(up upCommand, folder string, count int) func() sample {
 	return func() sample { return r.time(up(folder, r.newStack(folder)), fmt.Sprintf("+ %d created", count)) }
 }
 
-// repeating deploys a stack and runs it once more to warm every cache. The side that it returns must change nothing.
+// repeating deploys a stack. The side that it returns runs it again, and must change, install and build nothing.
 func (r *rig) repeating(up upCommand, source, stack string, count int) func() sample {
 	r.time(up(source, stack), fmt.Sprintf("+ %d created", count))
-	again := func() sample {
+	return func() sample {
 		taken := r.time(up(source, stack), fmt.Sprintf("%d unchanged", count))
 		require.NotRegexp(r.b, `Installing|Building`, taken.output)
 		return taken
 	}
-	again()
-	return again
 }
 
 // time runs a command, which must succeed and have summary as a line of its output.

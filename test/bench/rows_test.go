@@ -87,7 +87,7 @@ func rerunTemplate(example, language string) func(*testing.B) contest {
 		repo := sourcetest.NewRepo(b)
 		repo.Commit(template)
 		return contest{
-			work: "a later run of a " + language + " template from git", against: "the program in place",
+			work: "second run of a " + language + " template from git", against: "the program in place",
 			subject:  r.repeating(r.ours, repo.ServeOverHTTP("").URL+"//app?ref=main", "fetched", withRoot(1)),
 			baseline: r.repeating(r.ours, "app", "local", withRoot(1)),
 		}
