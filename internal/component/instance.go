@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/stackyard-dev/stackyard/internal/language"
 	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
@@ -57,10 +58,10 @@ func newInstance(runner *Runner, request *pulumirpc.ConstructRequest) (*instance
 	in := &instance{runner: runner, request: request, server: newServer()}
 	var monitor, engine *grpc.ClientConn
 	var err error
-	if monitor, err = in.server.dial(request.MonitorEndpoint); err != nil {
+	if monitor, err = runner.engine.dial(request.MonitorEndpoint); err != nil {
 		return nil, err
 	}
-	if engine, err = in.server.dial(runner.Plugins.Host.ServerAddr()); err != nil {
+	if engine, err = runner.engine.dial(runner.Plugins.Host.ServerAddr()); err != nil {
 		return nil, err
 	}
 	in.monitor, in.engine = pulumirpc.NewResourceMonitorClient(monitor), pulumirpc.NewEngineClient(engine)
@@ -253,7 +254,11 @@ func (in *instance) runToEnd(ctx context.Context, state map[string]*structpb.Val
 	if err := in.prepare(ctx); err != nil {
 		return err
 	}
-	scope := &pulumirpc.RegisterResourceRequest{Transforms: []*pulumirpc.Callback{in.server.callback(in.applyStackTransforms)}}
+	scope := &pulumirpc.RegisterResourceRequest{}
+	// The engine calls back for every resource, and YAML has no transforms to apply.
+	if in.line.program().Program.Runtime() != language.YAML {
+		scope.Transforms = []*pulumirpc.Callback{in.server.callback(in.applyStackTransforms)}
+	}
 	if err := in.registerScope(ctx, scope); err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ type rootRuntime struct{ plugin.LanguageRuntime }
 
 func (r rootRuntime) Run(ctx context.Context, run plugin.RunInfo) (string, bool, error) {
 	proxy := newServer()
-	conn, err := proxy.dial(run.MonitorAddress)
+	conn, err := proxy.peers.dial(run.MonitorAddress)
 	if err != nil {
 		return "", false, err
 	}

@@ -43,6 +43,9 @@ type Runner struct {
 	lifetime context.Context
 	cancel   context.CancelCauseFunc
 
+	// engine leads to the engine and its monitor, for all instances.
+	engine connections
+
 	mu        sync.Mutex
 	closed    bool
 	instances []*instance
@@ -100,5 +103,6 @@ func (r *Runner) Close() error {
 		closing.Go(in.close)
 	}
 	closing.Wait()
+	r.engine.close()
 	return nil
 }

@@ -22,13 +22,15 @@ type server struct {
 	address string
 	grpc    *grpc.Server
 
-	mu          sync.Mutex
-	handlers    map[string]handler
-	connections map[string]*grpc.ClientConn
+	// peers are closed with the server.
+	peers connections
+
+	mu       sync.Mutex
+	handlers map[string]handler
 }
 
 func newServer() *server {
-	return &server{handlers: map[string]handler{}, connections: map[string]*grpc.ClientConn{}}
+	return &server{handlers: map[string]handler{}}
 }
 
 func (s *server) start(register func(*grpc.Server)) error {
@@ -42,26 +44,9 @@ func (s *server) start(register func(*grpc.Server)) error {
 	return err
 }
 
-func (s *server) dial(address string) (*grpc.ClientConn, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.connections[address] == nil {
-		conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), rpcutil.GrpcChannelOptions())
-		if err != nil {
-			return nil, err
-		}
-		s.connections[address] = conn
-	}
-	return s.connections[address], nil
-}
-
 func (s *server) close() {
 	s.grpc.Stop()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, conn := range s.connections {
-		_ = conn.Close()
-	}
+	s.peers.close()
 }
 
 // callback lets the engine call handle.
@@ -90,7 +75,7 @@ func (s *server) Invoke(ctx context.Context, request *pulumirpc.CallbackInvokeRe
 
 // call invokes a callback of the sub-program.
 func (s *server) call(ctx context.Context, callback *pulumirpc.Callback, request, response proto.Message) error {
-	conn, err := s.dial(callback.Target)
+	conn, err := s.peers.dial(callback.Target)
 	if err != nil {
 		return err
 	}
@@ -103,4 +88,34 @@ func (s *server) call(ctx context.Context, callback *pulumirpc.Callback, request
 		return err
 	}
 	return proto.Unmarshal(answer.Response, response)
+}
+
+// connections has one for each address.
+type connections struct {
+	mu        sync.Mutex
+	byAddress map[string]*grpc.ClientConn
+}
+
+func (c *connections) dial(address string) (*grpc.ClientConn, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byAddress[address] == nil {
+		conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), rpcutil.GrpcChannelOptions())
+		if err != nil {
+			return nil, err
+		}
+		if c.byAddress == nil {
+			c.byAddress = map[string]*grpc.ClientConn{}
+		}
+		c.byAddress[address] = conn
+	}
+	return c.byAddress[address], nil
+}
+
+func (c *connections) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, conn := range c.byAddress {
+		_ = conn.Close()
+	}
 }

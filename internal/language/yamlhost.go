@@ -12,7 +12,6 @@ import (
 
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml"
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/ast"
-	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/stackyard-dev/stackyard/internal/heap"
@@ -37,13 +36,19 @@ type yamlReply struct {
 	Elsewhere bool
 }
 
+// yamlCommon is what the programs of one process share.
+type yamlCommon struct {
+	folder  workingFolder
+	schemas yamlSchemas
+}
+
 // ServeYAML runs the programs that input asks for until input ends, or else serves its one plugin.
 // It returns the process's exit status.
 func ServeYAML(ctx context.Context, input io.Reader) int {
 	heap.Pace()
 	requests, replies := json.NewDecoder(input), json.NewEncoder(os.Stdout)
 	var mu sync.Mutex
-	var folder workingFolder
+	var common yamlCommon
 	cancels := map[int]context.CancelFunc{}
 	for {
 		var request yamlRequest
@@ -69,7 +74,7 @@ func ServeYAML(ctx context.Context, input io.Reader) int {
 		cancels[request.ID] = cancel
 		go func() {
 			defer cancel()
-			reply := request.answer(ctx, &folder)
+			reply := request.answer(ctx, &common)
 			mu.Lock()
 			defer mu.Unlock()
 			_ = replies.Encode(reply)
@@ -83,11 +88,11 @@ var (
 )
 
 // answer does not wait for a cancelled program: its calls to the engine fail from then on.
-func (r yamlRequest) answer(ctx context.Context, folder *workingFolder) yamlReply {
+func (r yamlRequest) answer(ctx context.Context, common *yamlCommon) yamlReply {
 	ended := make(chan yamlReply, 1)
 	go func() {
 		var output strings.Builder
-		err := r.runProgram(ctx, folder, &output)
+		err := r.runProgram(ctx, common, &output)
 		if err != nil && !errors.Is(err, errReported) {
 			fmt.Fprintln(&output, "error:", err)
 		}
@@ -102,7 +107,7 @@ func (r yamlRequest) answer(ctx context.Context, folder *workingFolder) yamlRepl
 }
 
 // open reads the program, writes its warnings, and returns a loader that must be closed.
-func (r yamlRequest) open(output io.Writer) (*ast.TemplateDecl, pulumiyaml.PackageLoader, error) {
+func (r yamlRequest) open(schemas *yamlSchemas, output io.Writer) (*ast.TemplateDecl, pulumiyaml.PackageLoader, error) {
 	config, err := json.Marshal(r.Run.Config)
 	if err != nil {
 		return nil, nil, err
@@ -120,26 +125,12 @@ func (r yamlRequest) open(output io.Writer) (*ast.TemplateDecl, pulumiyaml.Packa
 	if err := template.NewDiagnosticWriter(output, 0, false).WriteDiagnostics(warnings.HCL()); err != nil {
 		return nil, nil, err
 	}
-	schemas, err := schema.NewLoaderClient(r.Loader)
-	if err != nil {
-		return nil, nil, err
-	}
-	return template, closingLoader{pulumiyaml.NewPackageLoaderFromSchemaLoader(schema.NewCachedLoader(schemas)), schemas}, nil
-}
-
-// closingLoader also closes its connection.
-type closingLoader struct {
-	pulumiyaml.PackageLoader
-	connection io.Closer
-}
-
-func (l closingLoader) Close() {
-	l.PackageLoader.Close()
-	_ = l.connection.Close()
+	loader, err := schemas.open(r.Loader)
+	return template, loader, err
 }
 
 func (r yamlRequest) servePlugin() error {
-	template, loader, err := r.open(os.Stderr)
+	template, loader, err := r.open(&yamlSchemas{}, os.Stderr)
 	if err != nil {
 		return err
 	}
@@ -147,14 +138,14 @@ func (r yamlRequest) servePlugin() error {
 	return serveYAMLComponents(template, loader, r.Run.EngineAddr)
 }
 
-func (r yamlRequest) runProgram(ctx context.Context, folder *workingFolder, output io.Writer) error {
-	template, loader, err := r.open(output)
+func (r yamlRequest) runProgram(ctx context.Context, common *yamlCommon, output io.Writer) error {
+	template, loader, err := r.open(&common.schemas, output)
 	if err != nil {
 		return err
 	}
 	defer loader.Close()
 	if readsFolder(template.Syntax()) {
-		leave, err := folder.enter(r.Source.Dir)
+		leave, err := common.folder.enter(r.Source.Dir)
 		if err != nil {
 			return err
 		}
