@@ -23,6 +23,7 @@ func FuzzParse(f *testing.F) {
 		"https://dev.azure.com/org/project/_git/infra?path=/a&version=GBmain", "git@host.test:acme/infra.git//bucket?ref=v1+b",
 		"ssh://git@host.test:2222/acme/infra", "https://host.test/a.tar.gz//b?signature=x&digest=" + someDigest,
 		"oci://host.test/acme/bucket:1.2.0//a", "oci://host.test/acme/bucket@" + someDigest, "configmap://team/program//a?context=c",
+		"https://host.test/infra/-/tree/main", "host.test:infra?ref=a b", "oci://h\xa6.test/bucket",
 	} {
 		f.Add(text)
 	}

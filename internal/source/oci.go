@@ -34,7 +34,7 @@ func parseOCI(text string) (Ref, error) {
 	ref := Ref{Kind: OCI, remote: &url.URL{Scheme: "oci", Host: host, Path: "/" + repository}, version: cmp.Or(tag, "latest")}
 	// The library would take a first element without a dot or port for a user of its default registry.
 	parsed, err := name.NewTag(host+"/"+repository+":"+ref.version, name.WithDefaultRegistry(""))
-	if err != nil || parsed.RegistryStr() == "" {
+	if err != nil || parsed.RegistryStr() == "" || ref.location() != "oci://"+host+"/"+repository {
 		return Ref{}, errMalformedOCI
 	}
 	if pinned {

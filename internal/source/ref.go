@@ -155,7 +155,7 @@ func (r Ref) String() string {
 		text += "//" + r.escape(r.dir)
 	}
 	if r.Kind == Git && r.version != "" {
-		text += "?ref=" + strings.ReplaceAll(url.QueryEscape(r.version), "%2F", "/")
+		text += "?ref=" + strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(r.version))
 	}
 	if r.Kind == Archive && r.digest != "" {
 		text += "?digest=" + r.digest

@@ -166,6 +166,10 @@ func (r Ref) endsUnmarked() bool {
 	if r.IsLocal() {
 		return r.treePath != "" && !strings.HasSuffix(r.path, ".git")
 	}
+	if r.treePath != "" {
+		repository, _ := splitRepository(r.remote.Hostname(), r.remote.Path+"/tree/"+r.treePath)
+		return repository != r.remote.Path
+	}
 	_, rest := splitRepository(r.remote.Hostname(), r.remote.Path)
 	return rest != ""
 }
