@@ -26,4 +26,4 @@ host-dist:
 
 # Checks the binaries that `go install` makes of the last commit. It links the engine twice, so CI leaves it out.
 test-go-install:
-	$(GO_TEST) -tags goinstall ./test/release -run GoInstall
+	$(GO_TEST) -tags goinstall ./test/release -run TestGoInstall
