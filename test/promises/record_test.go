@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
+	"github.com/stackyard-dev/stackyard/internal/state/journal"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
@@ -39,8 +40,6 @@ resources:
   unfinished: {type: "probe:index:Thing", properties: {gate: "${gate}", value: "${finished.sha256}"}}
 `
 
-var runnerHost = regexp.MustCompile(`process:[\w.-]+`)
-
 func recordHome(t *testing.T, folder string) {
 	require.NoError(t, os.Mkdir(studio, 0o700), "is another recording in progress?")
 	defer func() { _ = os.RemoveAll(studio) }()
@@ -60,16 +59,10 @@ func recordHome(t *testing.T, folder string) {
 	files := testkit.ReadTree(t, m.Home)
 	hostname, err := os.Hostname()
 	require.NoError(t, err)
-	private := regexp.MustCompile(`\b` + regexp.QuoteMeta(hostname) + `\b|` +
+	private := regexp.MustCompile(`\b` + regexp.QuoteMeta(hostname) + `\b|/\.\./|/pkg/mod/|` +
 		regexp.QuoteMeta(scratch) + "|" + regexp.QuoteMeta(testkit.Repo()) + "|" + editorPassword + "|" + stackToken)
 	for path, content := range files {
-		if strings.HasPrefix(path, "state/.pulumi/locks/") && strings.HasSuffix(path, ".json") {
-			files[path] = fromElsewhere(t, content)
-		}
-		// A finished run still names its runner's host. SQLite minds no change that keeps the length.
-		files[path] = runnerHost.ReplaceAllStringFunc(files[path], func(found string) string {
-			return "process:" + strings.Repeat("x", len(found)-len("process:"))
-		})
+		files[path] = anonymous(t, path, content)
 		require.Empty(t, private.FindString(files[path]), "in %s", path)
 	}
 	require.NoError(t, os.RemoveAll(folder))
@@ -85,6 +78,38 @@ func crash(t *testing.T, m *testkit.Machine) {
 	_ = up.Wait()
 	gate.Open()
 	require.False(t, isCheckpointed(m), "a checkpoint was written just before the kill: record again")
+}
+
+var (
+	// A finished run still names its runner's host.
+	runnerHost = regexp.MustCompile(`process:[\w.-]+`)
+	// Pulumi's Go SDK, which runs YAML, records where each of its callers was compiled.
+	sourceFolder = regexp.MustCompile(`project:///\.\./[^"]*/`)
+)
+
+// anonymous takes this machine's names out of a file, and changes nothing else.
+func anonymous(t *testing.T, path, content string) string {
+	withoutFolders := func(text string) string { return sourceFolder.ReplaceAllString(text, "project:///") }
+	switch {
+	case path == "portal/portal.db":
+		// SQLite minds no change that keeps the length.
+		return runnerHost.ReplaceAllStringFunc(content, func(found string) string {
+			return "process:" + strings.Repeat("x", len(found)-len("process:"))
+		})
+	case strings.HasPrefix(path, "state/.pulumi/locks/"):
+		return fromElsewhere(t, content)
+	case strings.HasPrefix(path, "state/.pulumi/journals/"):
+		records, err := journal.Read([]byte(content))
+		require.NoError(t, err)
+		var rewritten []byte
+		writer := journal.NewWriter(func(lines []byte) error { rewritten = append(rewritten, lines...); return nil })
+		for _, record := range records {
+			writer.Add(json.RawMessage(withoutFolders(string(record))))
+		}
+		require.NoError(t, writer.Sync())
+		return string(rewritten)
+	}
+	return withoutFolders(content)
 }
 
 // fromElsewhere makes a lock that of another machine.
