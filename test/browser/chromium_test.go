@@ -97,6 +97,7 @@ func (b *tab) await(condition string) {
 		const check = () => document.readyState === "complete" && (`+condition+`) && resolve(true);
 		new MutationObserver(check).observe(document, {subtree: true, childList: true, attributes: true});
 		document.addEventListener("readystatechange", check);
+		document.addEventListener("focusin", check);
 		check();
 	})`, chromedp.EvalAwaitPromise)
 	for ctx.Err() == nil {
