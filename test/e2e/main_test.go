@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package e2e tests the operator as its users meet it: installed with kubectl, and running real pods.
+// Package e2e tests the operator and the portal as their users meet them: installed with kubectl or helm, and running real pods.
 // `make e2e` starts a cluster and runs these tests.
 package e2e
 
@@ -81,7 +81,7 @@ func setUp() error {
 	return err
 }
 
-// shell runs a script with stackyard on its PATH, and gives its standard output.
+// shell runs a script with stackyard and helm on its PATH, and gives its standard output.
 func shell(ctx context.Context, dir, kubeconfig, script string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -89,7 +89,8 @@ func shell(ctx context.Context, dir, kubeconfig, script string) (string, error) 
 	command := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", script)
 	command.Dir, command.Stderr, command.WaitDelay = dir, &stderr, time.Second
 	command.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig, "KUBECACHEDIR="+testkit.Repo("bin", "e2e", "kubectl-cache"),
-		"PATH="+testkit.Repo("bin")+string(filepath.ListSeparator)+os.Getenv("PATH"), "EXAMPLES="+testkit.Repo("examples"))
+		"PATH="+strings.Join([]string{testkit.Repo("bin"), testkit.Repo(".tools", "helm", "bin"), os.Getenv("PATH")}, string(filepath.ListSeparator)),
+		"CHART="+testkit.Repo("deploy", "chart"), "EXAMPLES="+testkit.Repo("examples"))
 	output, err := command.Output()
 	if err != nil {
 		err = fmt.Errorf("%w from:\n%s\n%s", err, script, &stderr)

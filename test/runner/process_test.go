@@ -48,7 +48,6 @@ func (s *server) processes() (supervisor, runner int) {
 func stuck(t *testing.T, config ...string) (s *server, handle string, child int) {
 	s = newServer(t, scripted("echo $$ > ../child.new; mv ../child.new ../child; exec sleep 600"))
 	spec := s.spec(run.Up, config...)
-	spec.Server.LockName = "stuck"
 	handle = s.launch(run.Order{Spec: spec})
 	require.Eventually(t, func() bool { _, err := os.Stat(s.Path("child")); return err == nil }, patience, tick)
 	child, err := strconv.Atoi(strings.TrimSpace(testkit.Read(t, s.Path("child"))))

@@ -1,13 +1,14 @@
 // Image writes the images that the end-to-end tests run, as archives, out of this machine's own files.
 // It needs no Docker and no registry. It runs at the top of the repository:
 //
-//	image operator|runner NAME ARCHIVE
+//	image operator|runner|web NAME ARCHIVE
 package main
 
 import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 
@@ -27,11 +28,11 @@ var offline = []string{
 }
 
 // Each kind of image gives its settings, and its layers as tars.
-var kinds = map[string]func() (v1.Config, [][]byte, error){"operator": operator, "runner": runner}
+var kinds = map[string]func() (v1.Config, [][]byte, error){"operator": operator, "runner": runner, "web": web}
 
 func main() {
 	if len(os.Args) != 4 || kinds[os.Args[1]] == nil {
-		fmt.Fprintln(os.Stderr, "usage: image operator|runner NAME ARCHIVE")
+		fmt.Fprintln(os.Stderr, "usage: image operator|runner|web NAME ARCHIVE")
 		os.Exit(2)
 	}
 	if err := write(os.Args[1], os.Args[2], os.Args[3]); err != nil {
@@ -71,7 +72,7 @@ func operator() (v1.Config, [][]byte, error) {
 // runner is a user's image, which has everything but stackyard.
 func runner() (config v1.Config, layers [][]byte, err error) {
 	env := map[string]string{}
-	for _, add := range []func(*layer){addBase, addTestPrograms, addNode, addPython, addGo} {
+	for _, add := range []func(*layer){addBase, addFixture, addTestPrograms, addPostgres, addNode, addPython, addGo} {
 		files := newLayer(env)
 		add(files)
 		content, err := files.finish()
@@ -87,6 +88,14 @@ func runner() (config v1.Config, layers [][]byte, err error) {
 	return config, layers, nil
 }
 
+// web is what the web application starter deploys.
+func web() (v1.Config, [][]byte, error) {
+	files := newLayer(nil)
+	addFixture(files)
+	content, err := files.finish()
+	return v1.Config{Entrypoint: []string{binDir + "/fixture"}}, [][]byte{content}, err
+}
+
 func addBase(l *layer) {
 	l.folder("/tmp", 0o1777)
 	l.folder(homeDir, 0o755)
@@ -94,9 +103,25 @@ func addBase(l *layer) {
 	l.setenv("PATH", binDir+":/usr/bin:/bin")
 }
 
+func addFixture(l *layer) { l.file("bin/e2e/fixture", binDir+"/fixture") }
+
+// addPostgres keeps the paths of the install, which are built into it.
+func addPostgres(l *layer) {
+	prefix, err := filepath.EvalSymlinks(".tools/postgres")
+	if l.check(err) {
+		prefix, err = filepath.Abs(prefix)
+		l.check(err)
+	}
+	for _, name := range []string{"bin/postgres", "bin/initdb", "lib/plpgsql.so", "lib/dict_snowball.so"} {
+		l.program(filepath.Join(prefix, name), filepath.Join(prefix, name))
+	}
+	l.tree(filepath.Join(prefix, "share"), filepath.Join(prefix, "share"), "doc", "man", "info", "locale", "terminfo", "icu")
+	l.link(binDir+"/postgres", filepath.Join(prefix, "bin", "postgres"))
+	l.link(binDir+"/initdb", filepath.Join(prefix, "bin", "initdb"))
+}
+
 func addTestPrograms(l *layer) {
 	l.file(".tools/plugins/pulumi-resource-probe", binDir+"/pulumi-resource-probe")
-	l.file("bin/e2e/fixture", binDir+"/fixture")
 	l.program(l.find("sh"), "/bin/sh")
 	l.program(l.find("env"), "/usr/bin/env")
 	l.program(l.find("git"), binDir+"/git")
