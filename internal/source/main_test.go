@@ -14,23 +14,7 @@ import (
 
 type files = sourcetest.Files
 
-// TestMain leaves the tests nothing of the user's: no home, tokens, agent, proxy or git configuration.
-func TestMain(m *testing.M) {
-	home, err := os.MkdirTemp("", "home")
-	if err != nil {
-		panic(err)
-	}
-	env := map[string]string{"HOME": home, "PATH": os.Getenv("PATH"), "TMPDIR": os.TempDir(), "GIT_CONFIG_NOSYSTEM": "1"}
-	os.Clearenv()
-	for name, value := range env {
-		if err := os.Setenv(name, value); err != nil {
-			panic(err)
-		}
-	}
-	status := m.Run()
-	_ = os.RemoveAll(home)
-	os.Exit(status)
-}
+func TestMain(m *testing.M) { sourcetest.RunIsolated(m) }
 
 func newStore(t *testing.T) *Store { return &Store{Dir: t.TempDir()} }
 
