@@ -223,7 +223,7 @@ func (j job) execute(ctx context.Context, what string, cmd *exec.Cmd) error {
 	if cmd.Dir == "" {
 		cmd.Dir = j.ProgramDirectory()
 	}
-	return failure(ctx, what, runProcess(ctx, cmd), &output)
+	return failure(ctx, what, runTethered(ctx, cmd), &output)
 }
 
 // failure explains err, if there is one, with the end of the tool's output.

@@ -1,7 +1,6 @@
 package language
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -151,12 +150,11 @@ func (m nodeModules) writeMark() error {
 }
 
 func (m nodeModules) runManager(ctx context.Context, dir string, npmArgs ...string) error {
-	if name := m.manager.Name(); name != "npm" {
-		var output bytes.Buffer
-		return failure(ctx, name+" install", m.manager.Install(ctx, dir, false, &output, &output), &output)
+	name, args := m.manager.Name(), []string{"install"}
+	if name == "npm" {
+		args = slices.Concat(args, []string{"--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"}, npmArgs)
 	}
-	args := []string{"install", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"}
-	cmd := exec.Command("npm", append(args, npmArgs...)...)
+	cmd := exec.Command(name, args...)
 	cmd.Dir = dir
-	return m.execute(ctx, "npm install", cmd)
+	return m.execute(ctx, name+" install", cmd)
 }

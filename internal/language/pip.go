@@ -85,15 +85,6 @@ func (n pipNeeds) pip(python interpreter, flags ...string) *exec.Cmd {
 	return cmd
 }
 
-// constrain returns the flags that hold pip to a pin.
-func (n pipNeeds) constrain(pin string) ([]string, error) {
-	if pin == "" || pin == needsNoPin {
-		return nil, nil
-	}
-	file := filepath.Join(n.scratch, "constraints.txt")
-	return []string{"--constraint", file}, errors.Join(os.MkdirAll(n.scratch, 0o700), os.WriteFile(file, []byte(pin), 0o600))
-}
-
 var satisfiedRequirement = regexp.MustCompile(`(?m)^Requirement already satisfied: ([A-Za-z0-9][\w.-]*).* \((\d[^()\s]*)\)$`)
 
 // metBy asks pip, without a network, whether it would have nothing to install, and which versions it found.
@@ -111,17 +102,6 @@ func (n pipNeeds) metBy(ctx context.Context, python interpreter, flags ...string
 	return frozenText(lines), true
 }
 
-func frozenText(lines []string) string {
-	slices.Sort(lines)
-	return "# pip constraints\n" + strings.Join(slices.Compact(lines), "\n") + "\n"
-}
-
-// freezeScript leaves out what came from a path or an address, which has no version that an index would know.
-const freezeScript = `from importlib.metadata import distributions
-for found in distributions():
-    if found.read_text("direct_url.json") is None:
-        print(f"{found.metadata['Name']}=={found.version}")`
-
 // identify tells one Python from another of the same path, as after an upgrade.
 func (j job) identify(ctx context.Context, python interpreter) (string, error) {
 	return j.ask(ctx, python.path, "-I", "-S", "-c", "import sys; print(sys.version, sys.executable)")
@@ -132,18 +112,20 @@ func (n pipNeeds) recipe(ctx context.Context, base interpreter) (recipe, error) 
 	variables := settings("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_CONSTRAINT")
 	return recipe{tool: "pip", inputs: []string{n.digest(), identity, variables}, fill: func(dir, pin string) (string, error) {
 		n.announce("Installing dependencies with pip")
-		flags, err := n.constrain(pin)
-		if err == nil {
+		flags, flagsErr := n.constrain(pin)
+		pinned, release, err := n.atCommits(pin)
+		defer release()
+		if err = errors.Join(err, flagsErr); err == nil {
 			err = n.createVenv(ctx, dir)
 		}
 		if err == nil {
-			err = n.execute(ctx, "pip install", n.pip(inVenv(dir), append(flags, "--quiet")...))
+			err = n.execute(ctx, "pip install", pinned.pip(inVenv(dir), append(flags, "--quiet")...))
 		}
 		if err != nil || pin != "" {
 			return pin, err
 		}
 		installed, err := n.ask(ctx, inVenv(dir).path, "-I", "-c", freezeScript)
-		return frozenText(strings.Fields(installed)), err
+		return frozenText(strings.Split(installed, "\n")), err
 	}}, err
 }
 

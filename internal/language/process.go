@@ -2,6 +2,7 @@ package language
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"os/exec"
@@ -17,11 +18,34 @@ const killDelay = 5 * time.Second
 
 // runProcess runs cmd in a process group of its own, out of reach of the terminal's Ctrl-C.
 // When ctx ends, the group is interrupted and then killed.
-func runProcess(ctx context.Context, cmd *exec.Cmd) error {
+func runProcess(ctx context.Context, cmd *exec.Cmd) error { return runInGroup(ctx, cmd, 0) }
+
+// runTethered is runProcess with a group that ends if this process is killed.
+// An installer that went on would write into the next run's install.
+func runTethered(ctx context.Context, cmd *exec.Cmd) error {
+	tether := exec.Command("/bin/sh", "-c", "trap '' INT; read -r line || kill -KILL 0")
+	tether.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	input, err := tether.StdinPipe()
+	if err != nil {
+		return err
+	}
+	if tether.Start() != nil {
+		// An image may have no shell.
+		return runProcess(ctx, cmd)
+	}
+	defer func() {
+		_, _ = input.Write([]byte("\n"))
+		_ = tether.Wait()
+	}()
+	return runInGroup(ctx, cmd, tether.Process.Pid)
+}
+
+// runInGroup starts a new group if leader is 0.
+func runInGroup(ctx context.Context, cmd *exec.Cmd, leader int) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: leader}
 	// A daemon that the process leaves behind may hold its output open.
 	cmd.WaitDelay = time.Second
 	if err := cmd.Start(); err != nil {
@@ -29,7 +53,7 @@ func runProcess(ctx context.Context, cmd *exec.Cmd) error {
 	}
 	exited := make(chan struct{})
 	defer close(exited)
-	group := -cmd.Process.Pid
+	group := -cmp.Or(leader, cmd.Process.Pid)
 	defer context.AfterFunc(ctx, func() {
 		_ = syscall.Kill(group, syscall.SIGINT)
 		select {

@@ -120,10 +120,11 @@ func modernS3Query(query url.Values) url.Values {
 			query.Set("endpoint", scheme+endpoint)
 		}
 	}
-	// Many S3-compatible stores reject the SDK's default checksums.
-	const checksums = "request_checksum_calculation"
-	if endpoint != "" && !query.Has(checksums) && os.Getenv("AWS_REQUEST_CHECKSUM_CALCULATION") == "" {
-		query.Set(checksums, "when_required")
+	// Many S3-compatible stores reject the SDK's default checksums, and send none, of which it warns for each object.
+	for _, checksums := range []string{"request_checksum_calculation", "response_checksum_validation"} {
+		if endpoint != "" && !query.Has(checksums) && os.Getenv("AWS_"+strings.ToUpper(checksums)) == "" {
+			query.Set(checksums, "when_required")
+		}
 	}
 	return query
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
@@ -145,6 +146,18 @@ func (c *checkpoints) record(update backend.UpdateInfo) error {
 		return err
 	}
 	return c.write(fmt.Sprintf("%s%s/%s.%d%s", backupsFolder, c.name, c.name.Stack, now, c.extension), c.current)
+}
+
+// newestEntry gives the name of the history's last entry, or "". Names sort by time.
+func (c *checkpoints) newestEntry() (newest string, err error) {
+	folder := historyFolder + c.name.String() + "/"
+	keys, err := c.store.keys(c.ctx, folder)
+	for _, key := range keys {
+		if name, _, isEntry := strings.Cut(strings.TrimPrefix(key, folder), ".history."); isEntry {
+			newest = max(newest, name)
+		}
+	}
+	return newest, err
 }
 
 func (c *checkpoints) write(key string, content []byte) error {

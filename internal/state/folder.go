@@ -99,13 +99,21 @@ func (f *folder) sweep(owner Name) {
 	for _, key := range []string{stacksFolder + owner.Project, historyFolder + name, backupsFolder + name, locksFolder + name, journalsFolder + name} {
 		entries, _ := os.ReadDir(f.path(key))
 		for _, entry := range entries {
-			// Only a sidecar of a lock with an @ in its name has a second dot.
-			if rest, is := strings.CutPrefix(entry.Name(), unfinishedPrefix(owner)); is && strings.Count(rest, ".") == 1 && strings.HasSuffix(rest, sidecarSuffix) {
+			if isUnfinished(owner, entry.Name()) {
 				_ = os.Remove(filepath.Join(f.path(key), entry.Name()))
 			}
 		}
 	}
 	f.pruneJournals(owner)
+}
+
+func isUnfinished(owner Name, file string) bool {
+	// Only a sidecar of a lock with an @ in its name has a second dot.
+	if rest, is := strings.CutPrefix(file, unfinishedPrefix(owner)); is {
+		return strings.Count(rest, ".") == 1 && strings.HasSuffix(rest, sidecarSuffix)
+	}
+	// Tags are written through Pulumi's own handle.
+	return strings.HasPrefix(file, owner.Stack+".pulumi-tags.") && strings.HasSuffix(file, ".tmp")
 }
 
 // pruneJournals removes the folders of a stack's journals, as far as they are empty.

@@ -70,15 +70,19 @@ func (j *foundJournal) parse() error {
 }
 
 // continues reports whether no one but the journal's update has changed the stored state.
-func (j *foundJournal) continues(files *checkpoints, stored *apitype.DeploymentV3) bool {
+func (j *foundJournal) continues(files *checkpoints, stored *apitype.DeploymentV3) (bool, error) {
 	if j.start == nil || files.currentKey == "" {
-		return false
+		return false, nil
 	}
 	if slices.Contains(j.checkpoints, digest(files.current)) {
-		return true
+		// An import can bring a checkpoint back byte for byte, after another update has changed the resources.
+		newest, err := files.newestEntry()
+		if err != nil || j.start.History == nil || newest <= *j.start.History {
+			return err == nil, err
+		}
 	}
-	// A recovery that was itself cut short has written a checkpoint that the journal does not name.
-	return sameJSON(timeless(stored), timeless(j.state.Deployment))
+	// The update, or a recovery, was cut short after it had written all that the journal holds.
+	return sameJSON(timeless(stored), timeless(j.state.Deployment)), nil
 }
 
 // timeless leaves out when, and by which version, a state was written.
@@ -151,7 +155,12 @@ func (s *store) readOnce(ctx context.Context, name Name) (*reading, error) {
 			return nil, fmt.Errorf("reading the journal %s: %w", j.key(".*"), err)
 		}
 		r.journals = append(r.journals, j)
-		if r.replayed == nil && !j.aside && j.continues(r.files, r.state.Deployment) {
+		if r.replayed != nil || j.aside {
+			continue
+		}
+		if continues, err := j.continues(r.files, r.state.Deployment); err != nil {
+			return nil, err
+		} else if continues {
 			r.replayed, r.state = j, j.state
 		}
 	}

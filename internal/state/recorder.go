@@ -67,8 +67,12 @@ func newRecorder(files *checkpoints, update backend.UpdateInfo, base *deploy.Sna
 	if err != nil {
 		return nil, err
 	}
+	history, err := files.newestEntry()
+	if err != nil {
+		return nil, err
+	}
 	update.Result = backend.FailedResult
-	r.begin = &journalStart{Update: r.stamp(update), Base: *detachDeployment(stored), Features: features}
+	r.begin = &journalStart{Update: r.stamp(update), Base: *detachDeployment(stored), Features: features, History: &history}
 	r.log.Add(record{Start: r.begin})
 	r.log.Add(record{Checkpoint: digest(files.current)})
 	r.manager, err = engine.NewJournalSnapshotManagerWithVersion(r, base, keys, apitype.LatestJournalVersion)
@@ -193,14 +197,15 @@ func (r *recorder) Close() error {
 	if err != nil {
 		return err
 	}
-	if changes > 0 {
-		// If this fails, the checkpoint is needed all the more.
-		_ = r.announce(content)
-	}
+	// If the journal has failed, the checkpoint is needed all the more.
+	journalFailed := changes > 0 && r.announce(content) != nil
 	if err := r.files.saveEncoded(content); err != nil {
 		return err
 	}
-	r.saved = true
+	if r.saved = true; journalFailed {
+		// A recovery would take this checkpoint for someone else's. finish reports a removal that fails.
+		_ = r.parts.removeParts(r.files.ctx)
+	}
 	if fault := state.Metadata.IntegrityErrorMetadata; fault != nil && !backend.DisableIntegrityChecking {
 		return fmt.Errorf("it was written, but fails Pulumi's integrity check: %s", fault.Error)
 	}

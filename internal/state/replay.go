@@ -38,6 +38,8 @@ type journalStart struct {
 	// Base is the state before the update. Entries name its resources by their position.
 	Base     apitype.DeploymentV3 `json:"base"`
 	Features []string             `json:"features,omitempty"`
+	// History is the newest entry of the history before the update.
+	History *string `json:"history,omitempty"`
 }
 
 // replay returns the state after entries. It needs no key, and changes none of its arguments.

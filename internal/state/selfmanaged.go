@@ -14,6 +14,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
 )
 
 // selfManaged drives the engine itself, so that how state is saved is ours to choose.
@@ -82,6 +83,10 @@ func (m *selfManaged) Apply(ctx context.Context, update Update) (display.Resourc
 	}
 	finishErr := saver.finish(entry)
 	m.journalLeft = errors.Is(finishErr, errJournalLeft)
+	if finishErr != nil && result.IsBail(err) {
+		// A caller takes a bail for an error that has been shown, and would drop the other with it.
+		return changes, fmt.Errorf("the %s failed, and then: %w", update.Kind, finishErr)
+	}
 	return changes, errors.Join(err, finishErr)
 }
 

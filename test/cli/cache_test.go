@@ -2,14 +2,14 @@ package cli_test
 
 import (
 	"encoding/json"
+	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -190,26 +190,62 @@ func TestAKilledInstallIsNeverUsed(t *testing.T) {
 	packages, gate, source := testkit.NewRegistry(t), testkit.NewGate(t), committed(t, nodeTemplate).FileURL()
 	m := packages.Machine()
 	packages.HoldDownloads(gate)
-	npm, err := exec.LookPath("npm")
-	require.NoError(t, err)
-	m.Write("spy", files{"npm": "#!/bin/sh\necho $$ >" + m.Path("pid") + "\nexec " + npm + ` "$@"`})
 	killed := m.Command("preview", source, "-s", "dev")
-	killed.Env = append(killed.Env, "PATH="+m.Path("spy")+":"+m.Env["PATH"])
 	wait := m.Start(killed)
 	gate.Await()
-	orphan, err := strconv.Atoi(strings.TrimSpace(testkit.Read(t, m.Path("pid"))))
-	require.NoError(t, err)
-	defer func() { _ = syscall.Kill(orphan, syscall.SIGKILL) }()
 	require.NoError(t, killed.Process.Kill())
 	wait()
 	packages.HoldDownloads(nil)
 
-	// The first npm is still at the gate.
 	require.Contains(t, m.Up(source).Log, "word 1.0.0")
 	installs, err := filepath.Glob(filepath.Join(m.Home, "cache", "builds", "build@*", "package.json"))
 	require.NoError(t, err)
 	require.Len(t, installs, 1, "the unfinished one is removed")
 	require.NotRegexp(t, installing, m.Up(source).Log)
+}
+
+func TestAnInstallScriptEndsWithAKilledRun(t *testing.T) {
+	t.Parallel()
+	m := testkit.NewRegistry(t).Machine()
+	require.NoError(t, syscall.Mkfifo(m.Path("held"), 0o600))
+	source := committed(t, testkit.Merge(nodeTemplate, files{
+		"package.json": `{"dependencies": {"word": "^1.0.0"}, "scripts": {"postinstall": "sleep 600 >` + m.Path("held") + `"}}`,
+	})).FileURL()
+	killed := m.Command("preview", source, "-s", "dev")
+	wait := m.Start(killed)
+	held, err := os.Open(m.Path("held"))
+	require.NoError(t, err)
+	defer func() { _ = held.Close() }()
+	require.NoError(t, killed.Process.Kill())
+	wait()
+	_ = held.SetReadDeadline(time.Now().Add(5 * time.Minute))
+	_, err = io.ReadAll(held)
+	require.NoError(t, err, "the script still holds its output open")
+}
+
+// wordSources are the package word as a Python project that builds with no download.
+func wordSources(version string) files {
+	return files{
+		"pyproject.toml": "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']",
+		"backend.py": strings.ReplaceAll(`import zipfile
+def build_wheel(folder, *_, **__):
+    with zipfile.ZipFile(folder + "/word-X.Y.Z-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("word.py", "VERSION = 'X.Y.Z'")
+        wheel.writestr("word-X.Y.Z.dist-info/METADATA", "Metadata-Version: 2.1\nName: word\nVersion: X.Y.Z\n")
+        wheel.writestr("word-X.Y.Z.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("word-X.Y.Z.dist-info/RECORD", "")
+    return "word-X.Y.Z-py3-none-any.whl"`, "X.Y.Z", version),
+	}
+}
+
+func TestAGitRequirementStaysAtItsFirstCommit(t *testing.T) {
+	t.Parallel()
+	m, library := testkit.NewRegistry(t).Machine(), committed(t, wordSources("2.0.0"))
+	source := committed(t, testkit.Merge(pythonTemplate, files{"requirements.txt": "word @ git+" + library.FileURL() + "@main"})).FileURL()
+	require.Contains(t, m.Up(source).Log, "word 2.0.0")
+	library.Commit(wordSources("2.1.0"))
+	require.NotZero(t, prune(t, m).Removed.Bytes)
+	require.Contains(t, m.Up(source).Log, "word 2.0.0")
 }
 
 func TestPruneSparesARunningOperation(t *testing.T) {

@@ -169,6 +169,38 @@ func TestAStateThatTheStockCLIChangedIsNotReplayedOver(t *testing.T) {
 	assert.NoDirExists(t, inBackend(m, "journals"))
 }
 
+func TestACheckpointThatWasPutBackAfterAnotherUpdateIsNotReplayedOver(t *testing.T) {
+	t.Parallel()
+	m := crashedMachine(t)
+	checkpoint := testkit.Read(t, inBackend(m, "stacks", "app", "dev.json"))
+	m.Pulumi("app", "cancel", "-s", "dev", "--yes")
+	m.Write("app", testkit.Files{"Pulumi.yaml": plain})
+	stockUp(m, "dev")
+	sourcetest.WriteFiles(t, inBackend(m, "stacks", "app"), testkit.Files{"dev.json": checkpoint})
+
+	assert.Contains(t, m.Run("unlock", "-s", "app/dev").String(), "is not replayed")
+	assert.Empty(t, things(m.State("app/dev")))
+}
+
+func TestAJournalThatOutlivesItsUpdateChangesNothing(t *testing.T) {
+	t.Parallel()
+	gate := testkit.NewGate(t)
+	m := quickMachine(t, halfway(gate))
+	wait := m.Start(upWithoutCheckpoints(m))
+	gate.Await()
+	journal := journalFile(t, m)
+	require.NoError(t, os.Link(journal, inBackend(m, "second-name")))
+	gate.Open()
+	require.Zero(t, wait().Status)
+	require.NoError(t, os.MkdirAll(filepath.Dir(journal), 0o700))
+	require.NoError(t, os.Rename(inBackend(m, "second-name"), journal))
+
+	assert.NotContains(t, m.Run("unlock", "-s", "app/dev").String(), "warning")
+	assert.Equal(t, []string{"first", "slow"}, things(m.State("app/dev")))
+	assert.Equal(t, []string{"succeeded"}, stockResults(t, m))
+	assert.NoDirExists(t, inBackend(m, "journals"))
+}
+
 func TestATornLastRecordIsDropped(t *testing.T) {
 	t.Parallel()
 	m := crashedMachine(t)
