@@ -70,7 +70,7 @@ func (c *portalCall) showRollout(r portal.RolloutDetail) error {
 		return c.document(r)
 	}
 	c.facts("", "Rollout", number(r.ID), "Template", r.Template, "Version", r.Version, "Target", r.Target, "Status", r.Status,
-		"Message", r.Message, "Previews", counted(r.Verdicts), "Instances", counted(r.Statuses))
+		"Message", strings.ReplaceAll(r.Message, "\n", " "), "Previews", counted(r.Verdicts), "Instances", counted(r.Statuses))
 	c.say("")
 	return list(c, r.Members, "It has no instances.", "INSTANCE FROM PREVIEW WAVE STATUS RUN MESSAGE", func(m portal.RolloutMember) []string {
 		message, _, more := strings.Cut(m.Message, "\n")

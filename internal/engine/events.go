@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
@@ -58,9 +59,15 @@ func (s *session) observe(event engine.Event, how pass, steps *describer) {
 	}
 }
 
+// aftermath matches what the engine and a program say as they stop for an earlier error.
+var aftermath = regexp.MustCompile(`^(update|preview|refresh|destroy) failed$|^.*resource monitor shut down.*$`)
+
 func (s *session) addCause(urn resource.URN, text string) {
 	const mostKept = 20
 	text = strings.TrimSpace(colors.Never.Colorize(text))
+	if len(s.causes) > 0 && aftermath.MatchString(text) {
+		return
+	}
 	if urn.IsValid() && urn.QualifiedType() != resource.RootStackType {
 		text = string(urn.Type()) + " " + urn.Name() + ": " + text
 	}

@@ -50,11 +50,12 @@ func (d *deployment) giveProject() error {
 	if err := dropBackend(filepath.Join(dir, "Pulumi.yaml")); err != nil {
 		return err
 	}
-	if err := d.writeStackFile(root, dir); err != nil {
-		return fmt.Errorf("writing the stack file: %w", err)
-	}
+	// This comes before the stack file, so that no one's values decide how much of the source they get.
 	if standsAlone(os.DirFS(root), tree.Dir) {
 		root, tree.Dir = dir, "."
+	}
+	if err := d.writeStackFile(root, dir); err != nil {
+		return fmt.Errorf("writing the stack file: %w", err)
 	}
 	archive, err := packTree(root)
 	if err != nil {

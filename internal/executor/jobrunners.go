@@ -85,6 +85,11 @@ func (r *JobRunners) Start(ctx context.Context, handle string, launch Launch) er
 	}
 	order, pod, env := launch.order(), launch.Pod, map[string]string{}
 	order.ResultLimit = logResultLimit
+	var given corev1.PodTemplateSpec
+	// Prepare reports a template that cannot be read.
+	if (len(pod.Template) == 0 || json.Unmarshal(pod.Template, &given) == nil) && LosesState(order.Spec.Backend, given.Spec) {
+		return errors.New("a file:// backend would end with the Job's pod: mount a persistent volume there in the target's pod, or use another backend")
+	}
 	for _, entry := range os.Environ() {
 		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "STACKYARD_MAX_") {
 			env[name] = value

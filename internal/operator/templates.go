@@ -15,6 +15,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
+	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -146,24 +147,8 @@ func (p *pass) warnOfUnhonoured() {
 
 // warnOfPassingState does not quote the backend, which may come from a Secret.
 func (p *pass) warnOfPassingState(backend string) {
-	if dir, local := strings.CutPrefix(backend, "file://"); local && !p.templates.persists(dir) {
+	if executor.LosesState(backend, p.templates.pod.Spec) {
 		p.warnf(eventStateNotKept, "The file:// backend is on the runner's own disk, which ends with each run: "+
 			"mount a persistent volume there with workspaceTemplate.spec.podTemplate, or use another backend")
 	}
-}
-
-// persists reports whether the runner has a volume at dir that outlives its pod.
-func (t templates) persists(dir string) bool {
-	dir, _, _ = strings.Cut(dir, "?")
-	for _, container := range t.pod.Spec.Containers {
-		for _, mount := range container.VolumeMounts {
-			lasts := slices.ContainsFunc(t.pod.Spec.Volumes, func(volume corev1.Volume) bool {
-				return volume.Name == mount.Name && volume.EmptyDir == nil && volume.Ephemeral == nil
-			})
-			if lasts && strings.HasPrefix(path.Clean(dir)+"/", path.Clean(mount.MountPath)+"/") {
-				return true
-			}
-		}
-	}
-	return false
 }

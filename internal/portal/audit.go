@@ -32,14 +32,14 @@ type AuditQuery struct {
 	Until    time.Time `query:"until"`
 }
 
-// Audit lists entries about the caller's teams, and for an administrator all, newest first.
+// Audit lists entries about the caller's teams, their own decisions, and for an administrator all, newest first.
 func (p *Portal) Audit(ctx context.Context, caller *Caller, query AuditQuery) (Page[AuditEntry], error) {
 	before, err := query.number()
 	if err != nil {
 		return Page[AuditEntry]{}, err
 	}
 	entries, err := p.store.Entries(ctx, store.AuditFilter{
-		Scope: caller.scope(), Search: query.Search, Actor: query.Actor, Action: query.Action, Instance: query.Instance,
+		Scope: caller.scope(), OwnID: caller.ID, Search: query.Search, Actor: query.Actor, Action: query.Action, Instance: query.Instance,
 		Since: store.At(query.Since), Until: store.At(query.Until), Before: before,
 	}, query.size()+1)
 	view := func(e store.Entry) AuditEntry {

@@ -3,6 +3,7 @@ package portal
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
@@ -92,6 +93,33 @@ func (c *Caller) mustDecide(cat *catalog.Catalog, instance *store.Instance) erro
 		return forbidden("Only the approvers of target %s may decide this.", target.Name)
 	}
 	return nil
+}
+
+const (
+	signOnPrefix  = "oidc:"
+	servicePrefix = "service:"
+	madeBy        = " of "
+)
+
+// serviceID names the maker too, if that is someone who signs on. Without sign-on, the first administrator's
+// services are how colleagues get in.
+func (c *Caller) serviceID(token store.Token) string {
+	if person := personBehind(c.ID); strings.HasPrefix(person, signOnPrefix) {
+		return servicePrefix + token.ID + madeBy + person
+	}
+	return servicePrefix + token.ID
+}
+
+func personBehind(id string) string {
+	if _, maker, has := strings.Cut(id, madeBy); has && strings.HasPrefix(id, servicePrefix) {
+		return maker
+	}
+	return id
+}
+
+// hadPartIn counts a person and the services whose tokens they made as one.
+func (c *Caller) hadPartIn(r *store.Run) bool {
+	return slices.ContainsFunc(r.AskerIDs, func(id string) bool { return personBehind(id) == personBehind(c.ID) })
 }
 
 func (c *Caller) entry(action, detail string) store.Entry {

@@ -17,7 +17,7 @@ import (
 // ChangeRequest asks for a deployment. What it does not mention stays as it was last asked for, so an empty one is a retry.
 type ChangeRequest struct {
 	Version string `json:"version,omitempty" doc:"A version, higher or lower, or latest"`
-	From    int    `json:"from,omitempty" doc:"Start from this revision's version and parameters"`
+	From    int    `json:"from,omitempty" doc:"Start from this revision's version and parameters. Going back keeps the secrets that are deployed"`
 	Values
 	Unset []string `json:"unset,omitempty" doc:"Parameters to take back to their defaults"`
 	Base  int      `json:"base,omitempty" doc:"The requested revision that the caller saw. If there is now another, the change is refused"`
@@ -199,12 +199,19 @@ func (e *edit) change(caller *Caller, releaseID string, request ChangeRequest) (
 			e.instance.Name, latest.Number, latest.CreatedBy)
 	}
 	base, err := startingPoint(e.ctx, e.tx.Reader, e.instance, request.From)
+	if err == nil {
+		base, err = e.withPresentSecrets(base)
+	}
 	if err != nil {
 		return nil, err
 	}
 	revision, keys, err := e.revise(base, cmp.Or(releaseID, base.ReleaseID), request.Values, request.Unset)
 	if err != nil {
 		return nil, err
+	}
+	// Going back, or building on an upgrade that failed, changes the version without naming one.
+	if warning := deprecation(e.cat, e.instance.Template, revision.Version); warning != "" && revision.Version != e.instance.Version {
+		return nil, invalid("version", "%s This would take %s there from %s, so name another version.", warning, e.instance.Name, e.instance.Version)
 	}
 	summary := summarise(e.instance, latest, base, revision, keys)
 	if base.Number == latest.Number && len(keys) == 0 && isRepeat(revision, latest) {
@@ -231,7 +238,9 @@ func summarise(instance *store.Instance, latest, base, revision *store.Revision,
 	if revision.Version != base.Version {
 		parts = append(parts, "change version to "+revision.Version)
 	} else if len(keys) > 0 {
-		parts = append(parts, "change "+listKeys(keys))
+		if parts = append(parts, "change "+listKeys(keys)); len(parts) == 1 && revision.Version != instance.Version {
+			parts = append(parts, "go on to version "+revision.Version)
+		}
 	}
 	switch text := strings.Join(parts, " and "); {
 	case text != "":

@@ -187,6 +187,9 @@ func (e *edit) found(caller *Caller, releaseID string, request CreateRequest, wr
 	status := http.StatusUnprocessableEntity
 	if other, err := e.tx.InstanceNamed(e.ctx, i.Name); err == nil && other.DestroyedAt == 0 {
 		wrong["name"], status = "An instance already has this name. Choose another.", http.StatusConflict
+		if other.Status == Draft && caller.sees(other.Team) {
+			wrong["name"] = "A draft already has this name. Find it among the instances, to deploy or discard it, or choose another name."
+		}
 	} else if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}

@@ -113,7 +113,7 @@ func (p *Portal) Cancel(ctx context.Context, caller *Caller, id int64) (Run, err
 // Approve lets a run do what its preview showed, and no more.
 func (p *Portal) Approve(ctx context.Context, caller *Caller, id int64, comment string) (Run, error) {
 	return p.decide(ctx, caller, id, "approved", comment, func(e *edit, r *store.Run) error {
-		if slices.Contains(r.AskerIDs, caller.ID) {
+		if caller.hadPartIn(r) {
 			return forbidden("You had a part in this request, so someone else must approve it.")
 		}
 		if r.Kind == KindDeploy && r.Revision != e.instance.Requested {

@@ -68,7 +68,9 @@ func live(ctx context.Context, reader store.Reader, caller *Caller, name string,
 	if err == nil && right != "" {
 		err = caller.must(right, instance.Team)
 	}
-	if err == nil && instance.DestroyedAt != 0 {
+	if err == nil && instance.Forgotten {
+		err = conflict("The portal does not manage %s any more. An administrator can adopt its stack, %s/%s.", instance.Name, instance.Project, instance.Stack)
+	} else if err == nil && instance.DestroyedAt != 0 {
 		err = conflict("%s has been destroyed. Create a new instance.", instance.Name)
 	}
 	return instance, err

@@ -50,7 +50,7 @@ func (p *Portal) finish(ctx context.Context, held claim, r *store.Run, instance 
 			return err
 		}
 		if result.Failure != nil {
-			return e.fail(r, result.Failure.Message)
+			return e.fail(r, result.Failure.Message+e.backendAdvice())
 		}
 		return e.succeed(r, result)
 	})
@@ -110,6 +110,14 @@ func (e *edit) recordStack(r *store.Run, outcome executor.Outcome) (err error) {
 		// Even one that reported may have failed to remove its lock.
 		const mostKept = 20
 		i.DeadLocks = append(slices.Clone(i.DeadLocks[max(0, len(i.DeadLocks)-mostKept):]), r.Attempt)
+	}
+	if !outcome.Reported {
+		holding, err := holdingOf(e.ctx, e.tx.Reader, i)
+		if err != nil {
+			return err
+		}
+		holding.Incomplete = true
+		return e.put(holding)
 	}
 	if result.Resources == nil {
 		return nil

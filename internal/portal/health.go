@@ -3,13 +3,17 @@ package portal
 import (
 	"context"
 	"fmt"
+	"maps"
+	"os"
+	"slices"
 
+	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
 // Health is what an administrator should know of the portal itself.
 type Health struct {
-	Problems []string `json:"problems" doc:"A refused edit of the catalog, unreadable sources, and deliveries that are held up"`
+	Problems []string `json:"problems" doc:"Faults of the catalog, its sources and its targets, instances that it has left behind, a missing key, and deliveries that are held up"`
 }
 
 // Health lists what needs an administrator's attention.
@@ -26,6 +30,14 @@ func (p *Portal) Health(ctx context.Context, caller *Caller) (Health, error) {
 			health.Problems = append(health.Problems, fmt.Sprintf("Template %s: %s", template.Name, template.Problem))
 		}
 	}
+	stranded, err := p.strandedInstances(ctx)
+	if err != nil {
+		return health, err
+	}
+	health.Problems = append(append(health.Problems, p.targetProblems()...), stranded...)
+	if err := checkKeys(ctx, p.store, p.options.Keys); err != nil {
+		health.Problems = append(health.Problems, "Some instances cannot be opened: "+err.Error()+", and restart the server.")
+	}
 	backlogs, err := p.store.Backlogs(ctx)
 	for _, backlog := range backlogs {
 		if backlog.Problem != "" {
@@ -33,6 +45,44 @@ func (p *Portal) Health(ctx context.Context, caller *Caller) (Health, error) {
 		}
 	}
 	return health, err
+}
+
+func (p *Portal) targetProblems() (found []string) {
+	_, runsHere := p.options.Runners.(executor.Processes)
+	for _, target := range p.catalog().Targets {
+		settings := slices.AppendSeq(slices.Collect(maps.Values(target.Env)), maps.Values(target.Parameters))
+		if target.Backend != nil {
+			settings = append(settings, *target.Backend)
+		}
+		for _, setting := range settings {
+			if _, err := setting.Resolve(); err != nil {
+				found = append(found, fmt.Sprintf("Target %s: %v", target.Name, err))
+			}
+		}
+		for _, pack := range target.PolicyPacks {
+			if _, err := os.Stat(pack.Path); err != nil && runsHere {
+				found = append(found, fmt.Sprintf("Target %s: its policy pack cannot be read: %v", target.Name, err))
+			}
+		}
+	}
+	slices.Sort(found)
+	return found
+}
+
+func (p *Portal) strandedInstances(ctx context.Context) (found []string, err error) {
+	places, err := p.store.Places(ctx)
+	cat := p.catalog()
+	for _, place := range places {
+		if cat.Team(place.Team) == nil {
+			found = append(found, fmt.Sprintf("Team %s has left the catalog, but still owns instances on %s (%d). Transfer them, or put it back.",
+				place.Team, place.Target, place.Count))
+		}
+		if cat.Target(place.Target) == nil {
+			found = append(found, fmt.Sprintf("Target %s has left the catalog, but still has instances of team %s (%d). They cannot be run until it is back.",
+				place.Target, place.Team, place.Count))
+		}
+	}
+	return found, err
 }
 
 // Vitals are the counts behind the portal's metrics. They name no team, instance or person.

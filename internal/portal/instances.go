@@ -34,6 +34,7 @@ type Instance struct {
 	NewerVersion string    `json:"newerVersion,omitempty"`
 	Deprecated   bool      `json:"deprecated,omitempty" doc:"Its version is"`
 	Status       string    `json:"status" enum:"draft,deploying,awaiting-approval,ready,failed,refreshing,destroying,destroyed"`
+	Forgotten    bool      `json:"forgotten,omitempty" doc:"Its status is destroyed, but its stack and resources were left as they were"`
 	FailedRun    int64     `json:"failedRun,omitempty" doc:"The last deployment or destroy, if that failed"`
 	DriftRun     int64     `json:"driftRun,omitempty" doc:"The last drift check, if that found any"`
 	ExpiresAt    time.Time `json:"expiresAt,omitzero"`
@@ -54,6 +55,7 @@ type InstanceDetail struct {
 	Outputs       map[string]any    `json:"outputs"`
 	SecretOutputs []string          `json:"secretOutputs" doc:"The outputs that can be revealed"`
 	Resources     []run.Resource    `json:"resources" doc:"Parents first"`
+	Incomplete    bool              `json:"incomplete,omitempty" doc:"A runner was lost, so the stack may have more resources than are listed"`
 	OpenRuns      []Run             `json:"openRuns"`
 	Can           InstanceActions   `json:"can"`
 }
@@ -81,6 +83,8 @@ type Revision struct {
 	CreatedBy  string            `json:"createdBy"`
 	CreatedAt  time.Time         `json:"createdAt"`
 	DeployedAt time.Time         `json:"deployedAt,omitzero" doc:"When it last succeeded"`
+
+	SecretsSetIn map[string]int `json:"secretsSetIn,omitempty" doc:"The revision that gave each secret"`
 }
 
 // InstanceQuery picks instances. An empty field picks all.
@@ -99,7 +103,7 @@ type InstanceQuery struct {
 func viewInstance(cat *catalog.Catalog, i *store.Instance) Instance {
 	view := Instance{
 		ID: i.ID, Name: i.Name, Team: i.Team, Template: i.Template, Target: i.Target, Version: i.Version, Status: i.Status,
-		FailedRun: i.FailedRun, DriftRun: i.DriftRun, ExpiresAt: i.ExpiresAt.Time(), ExpiresSoon: i.Warned,
+		Forgotten: i.Forgotten, FailedRun: i.FailedRun, DriftRun: i.DriftRun, ExpiresAt: i.ExpiresAt.Time(), ExpiresSoon: i.Warned,
 		CreatedBy: i.CreatedBy, CreatedAt: i.CreatedAt.Time(), UpdatedAt: i.UpdatedAt.Time(),
 	}
 	if template := cat.Template(i.Template); template != nil && i.DestroyedAt == 0 {
@@ -114,7 +118,7 @@ func viewInstance(cat *catalog.Catalog, i *store.Instance) Instance {
 
 func viewRevision(r store.Revision) Revision {
 	view := Revision{
-		Number: r.Number, Version: r.Version, Parameters: map[string]string{},
+		Number: r.Number, Version: r.Version, Parameters: map[string]string{}, SecretsSetIn: r.SecretsSetIn,
 		CreatedBy: r.CreatedBy, CreatedAt: r.CreatedAt.Time(), DeployedAt: r.DeployedAt.Time(),
 	}
 	for key, value := range r.Parameters {
@@ -173,7 +177,7 @@ func (p *Portal) Instance(ctx context.Context, caller *Caller, name string) (Ins
 	if err != nil {
 		return detail, err
 	}
-	if detail.Outputs = holding.Outputs; detail.Outputs == nil {
+	if detail.Outputs, detail.Incomplete = holding.Outputs, holding.Incomplete; detail.Outputs == nil {
 		detail.Outputs = map[string]any{}
 	}
 	detail.SecretOutputs, detail.Resources = append([]string{}, holding.SecretNames...), append([]run.Resource{}, holding.Resources...)

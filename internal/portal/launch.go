@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/url"
 	"path"
-	"strings"
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
@@ -175,41 +174,4 @@ func (e *edit) bounds(r *store.Run) (*run.Bounds, error) {
 		err = e.p.open(e.instance, sealedPlan, finding.Plan, &bounds.Plan)
 	}
 	return bounds, err
-}
-
-// backend takes its credentials from the target, but never follows the target to another place.
-func (e *edit) backend(target *catalog.Target) (string, error) {
-	own := e.instance.Backend
-	if own == "" {
-		return e.p.options.Backend, nil
-	}
-	if target.Backend == nil {
-		return own, nil
-	}
-	present, err := target.Backend.Resolve()
-	if err != nil {
-		return "", e.p.brokenTarget(target, err)
-	}
-	place := func(backend string) string {
-		before, _, _ := strings.Cut(withoutCredentials(backend), "?")
-		return strings.TrimRight(before, "/")
-	}
-	if place(present) == place(own) {
-		return present, nil
-	}
-	return own, nil
-}
-
-func withoutCredentials(backend string) string {
-	parsed, err := url.Parse(backend)
-	if err != nil {
-		return "invalid"
-	}
-	query := parsed.Query()
-	if parsed.User == nil && !query.Has("password") {
-		return backend
-	}
-	query.Del("password")
-	parsed.User, parsed.RawQuery = nil, query.Encode()
-	return parsed.String()
 }

@@ -179,6 +179,7 @@ func (e *edit) end(r *store.Run, status, message string) error {
 		return nil
 	case isBeingAdopted(e.instance):
 		// The stack is still someone else's.
+		e.instance.Forgotten = true
 		return e.retire()
 	case hasApplied(r), status == Failed && (r.Confirmed || e.instance.Attempted == 0):
 		e.instance.FailedRun = r.ID

@@ -75,6 +75,7 @@ func (p *Portal) Forget(ctx context.Context, caller *Caller, name, confirm strin
 		if err := e.audit(caller, "forgot", 0, "stack "+e.instance.Project+"/"+e.instance.Stack+" is left as it is"); err != nil {
 			return err
 		}
+		e.instance.Forgotten = true
 		return e.retire()
 	})
 }

@@ -2,6 +2,7 @@ package portal
 
 import (
 	"context"
+	"errors"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
@@ -30,7 +31,7 @@ func Quieten(ctx context.Context, tx *store.Tx) error {
 	if err != nil {
 		return err
 	}
-	if err := tx.DropTokensOfKind(ctx, linkToken, sessionToken); err != nil {
+	if err := errors.Join(tx.DropTokensOfKind(ctx, linkToken, sessionToken), tx.DropDeliveries(ctx)); err != nil {
 		return err
 	}
 	return tx.Audit(ctx, system.entry("restored", "from a backup"))

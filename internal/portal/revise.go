@@ -2,6 +2,7 @@ package portal
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -43,6 +44,33 @@ func (p *Portal) parametersOf(instance *store.Instance, revision *store.Revision
 	return values, p.open(instance, sealedParameters, revision.Secrets, &values)
 }
 
+// unnumbered stands for a revision's own number until it has one.
+const unnumbered = -1
+
+// withPresentSecrets gives a revision to go back to, with the secrets that are deployed: its own may have leaked.
+func (e *edit) withPresentSecrets(old *store.Revision) (*store.Revision, error) {
+	if old.Draft || old.Number >= e.instance.Deployed {
+		return old, nil
+	}
+	present, err := e.revision(e.instance.Deployed)
+	if err != nil {
+		return nil, err
+	}
+	secrets, presentSecrets := map[string]run.Value{}, map[string]run.Value{}
+	if err := errors.Join(
+		e.p.open(e.instance, sealedParameters, old.Secrets, &secrets), e.p.open(e.instance, sealedParameters, present.Secrets, &presentSecrets),
+	); err != nil {
+		return nil, err
+	}
+	for key, value := range presentSecrets {
+		if _, had := old.Parameters[key]; had {
+			secrets[key], old.SecretsSetIn[key] = value, present.SecretsSetIn[key]
+		}
+	}
+	old.Secrets, err = e.p.seal(e.instance, sealedParameters, secrets)
+	return old, err
+}
+
 // revise lays values over a base, for a release, and checks them against the rules. Every way in comes through here.
 // The revision is not yet numbered or stored. The keys are those whose values differ from the base's.
 func (e *edit) revise(base *store.Revision, releaseID string, values Values, unset []string) (_ *store.Revision, keys []string, _ error) {
@@ -75,7 +103,7 @@ func (e *edit) revise(base *store.Revision, releaseID string, values Values, uns
 	}
 	revision := &store.Revision{
 		InstanceID: e.instance.ID, ReleaseID: releaseID, Version: release.Version, Parameters: store.Map[run.Value]{},
-		Rules: rules, Environments: environments, Trees: []string{release.Tree}, Draft: true,
+		Rules: rules, Environments: environments, Trees: []string{release.Tree}, Draft: true, SecretsSetIn: store.Map[int]{},
 	}
 	if slices.ContainsFunc(slices.Collect(maps.Keys(form.Fixed)), form.IsSecret) {
 		e.instance.HoldsCredentials = true
@@ -84,12 +112,15 @@ func (e *edit) revise(base *store.Revision, releaseID string, values Values, uns
 	for key, value := range resolved {
 		if revision.Parameters[key] = value; value.Secret {
 			secrets[key], revision.Parameters[key] = value, run.Value{Secret: true, Object: value.Object}
+			if revision.SecretsSetIn[key] = base.SecretsSetIn[key]; kept[key] != value {
+				revision.SecretsSetIn[key] = unnumbered
+			}
 		}
 	}
 	if revision.Secrets, err = e.p.seal(e.instance, sealedParameters, secrets); err != nil {
 		return nil, nil, err
 	}
-	if base.Number > e.instance.Attempted {
+	if base.DeployedAt == 0 {
 		// Editing a request that no one has approved must not let its author approve it.
 		revision.AuthorIDs = base.AuthorIDs
 	}
@@ -124,6 +155,11 @@ func (e *edit) record(caller *Caller, revision *store.Revision) error {
 		return err
 	}
 	revision.ID, revision.Number = store.RevisionID(e.instance.ID, last+1), last+1
+	for key, number := range revision.SecretsSetIn {
+		if number == unnumbered {
+			revision.SecretsSetIn[key] = revision.Number
+		}
+	}
 	revision.CreatedBy, revision.CreatedAt, revision.AuthorIDs = caller.Name, store.Now(), union(revision.AuthorIDs, []string{caller.ID})
 	if err := e.put(revision); err != nil {
 		return err

@@ -18,7 +18,7 @@ const (
 	// Previewed waits to be started.
 	Previewed = "previewed"
 	Paused    = "paused"
-	// Stopped means that an instance failed, or would have lost something that its preview did not show.
+	// Stopped means that an instance failed or would have lost something unforeseen, or that the version was deprecated.
 	Stopped  = "stopped"
 	Finished = "finished"
 )
@@ -147,6 +147,15 @@ func (p *Portal) Rollout(ctx context.Context, caller *Caller, id int64) (detail 
 		return detail, err
 	}
 	members, err := p.store.Members(ctx, id, everyRow)
+	for i := 0; i < len(members) && err == nil; i++ {
+		if members[i].Status != Deploying {
+			continue
+		}
+		var r *store.Run
+		if r, err = store.Get[store.Run](ctx, p.store.Reader, members[i].DeployRun); err == nil && r.Status == AwaitingApproval {
+			members[i].Message = "Its run is waiting for approval."
+		}
+	}
 	detail.Members = viewAll(members, func(m store.Member) RolloutMember {
 		return RolloutMember{m.Name, m.FromVersion, m.Verdict, m.Wave, m.Status, m.Message, m.PreviewRun, m.DeployRun}
 	})

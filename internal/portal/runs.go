@@ -214,7 +214,7 @@ func actionsOnRun(cat *catalog.Catalog, caller *Caller, r *store.Run, instance *
 	decides := r.Status == AwaitingApproval && caller.mustDecide(cat, instance) == nil
 	return RunActions{
 		Confirm: steers && r.Status == AwaitingConfirmation, Cancel: steers && r.EndedAt == 0 && r.Ending == "",
-		Approve: decides && !slices.Contains(r.AskerIDs, caller.ID), Reject: decides, SeeInstance: caller.sees(instance.Team),
+		Approve: decides && !caller.hadPartIn(r), Reject: decides, SeeInstance: caller.sees(instance.Team),
 		Amend: r.Kind == KindDeploy && !slices.Contains([]string{Queued, Running, Succeeded}, r.Status) &&
 			instance.DestroyedAt == 0 && mustEdit(caller, instance) == nil,
 	}

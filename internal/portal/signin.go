@@ -128,7 +128,7 @@ func (p *Portal) SignIn(ctx context.Context, secret, address string) (session Se
 
 // SignOn starts a session for someone whom the sign-on provider has vouched for, and records their groups.
 func (p *Portal) SignOn(ctx context.Context, identity Identity) (session Session, err error) {
-	person := store.Person{ID: "oidc:" + identity.Subject, Name: identity.Name, GroupNames: identity.Groups}
+	person := store.Person{ID: signOnPrefix + identity.Subject, Name: identity.Name, GroupNames: identity.Groups}
 	err = p.store.Write(ctx, func(tx *store.Tx) error {
 		if err := tx.Put(ctx, person); err != nil {
 			return err

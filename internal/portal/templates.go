@@ -136,6 +136,16 @@ func findOrderable(caller *Caller, template *catalog.Template, name string) (cat
 	return version, err
 }
 
+// deprecation is "" for a version that is not deprecated.
+func deprecation(cat *catalog.Catalog, templateName, versionName string) string {
+	if template := cat.Template(templateName); template != nil {
+		if version, _ := template.Version(versionName); version.Deprecated {
+			return strings.TrimSpace("Version " + version.Name + " is deprecated. " + version.Notice)
+		}
+	}
+	return ""
+}
+
 // teamsFor lists the teams for which the caller may create a template.
 func teamsFor(cat *catalog.Catalog, caller *Caller, template *catalog.Template) []string {
 	teams := []string{}

@@ -64,12 +64,19 @@ func (p *Portal) CreateToken(ctx context.Context, caller *Caller, request TokenR
 		return Token{}, err
 	}
 	token, secret := newToken(apiToken, caller.ID, lifetime)
-	inherit(&token, caller.token)
+	maker := &caller.token
+	if maker.Kind == sessionToken && maker.ParentID != "" {
+		// The session was opened with an API token.
+		if maker, err = store.Get[store.Token](ctx, p.store.Reader, maker.ParentID); err != nil {
+			return Token{}, err
+		}
+	}
+	inherit(&token, *maker)
 	token.Name = name
 	holder, detail := caller.Name, fmt.Sprintf("%s (%s)", name, token.ID)
 	var records []store.Record
 	if len(request.Groups) > 0 {
-		service := store.Person{ID: "service:" + token.ID, Name: name + " (service)", GroupNames: request.Groups}
+		service := store.Person{ID: caller.serviceID(token), Name: name + " (service)", GroupNames: request.Groups}
 		token.PersonID, holder, records = service.ID, service.Name, append(records, service)
 		detail += ", for a service in " + strings.Join(request.Groups, ", ")
 	}

@@ -69,6 +69,12 @@ func (p *Portal) nextStep(ctx context.Context, reader store.Reader, id int64) (f
 			return tx.Put(ctx, rollout)
 		}, nil
 	}
+	if warning := deprecation(p.catalog(), rollout.Template, rollout.Version); warning != "" && rollout.Status == Running {
+		return func(tx *store.Tx) error {
+			rollout.Status, rollout.Message, rollout.UpdatedAt = Stopped, warning, store.Now()
+			return tx.Put(ctx, rollout)
+		}, nil
+	}
 	wave := slices.MinFunc(slices.Concat(busy, due), func(a, b store.Member) int { return a.Wave - b.Wave }).Wave
 	if due = slices.DeleteFunc(due, func(m store.Member) bool { return m.Wave != wave }); len(due) == 0 {
 		return nil, nil

@@ -2,9 +2,11 @@ package program
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"sort"
 	"strconv"
 	"strings"
 	"unicode"
@@ -92,6 +94,10 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 	if match := yamlErrorPattern.FindStringSubmatch(problem); match != nil {
 		line, problem = match[1], match[2]
 	}
+	if problem == "did not find expected key" || problem == "did not find expected '-' indicator" {
+		number := firstLineWith(text, problem)
+		return nil, fmt.Errorf("%d: invalid YAML: %s%s", number, problem, cmp.Or(syntaxHint(text, number), "; check this line's indentation and quotes"))
+	}
 	if number, err := strconv.Atoi(line); err == nil {
 		return nil, fmt.Errorf("%d: invalid YAML: %s%s", number, problem, syntaxHint(text, number))
 	}
@@ -106,6 +112,15 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 	}
 	number := lineAt(text, offset)
 	return nil, fmt.Errorf("%d: invalid YAML: %s%s", number, problem, syntaxHint(text, number))
+}
+
+// firstLineWith finds a problem that the parser reports at the start of the block around it.
+func firstLineWith(text []byte, problem string) int {
+	lines := bytes.SplitAfter(text, []byte("\n"))
+	return sort.Search(len(lines), func(count int) bool {
+		err := yaml.Unmarshal(bytes.Join(lines[:count], nil), &yaml.Node{})
+		return err != nil && strings.HasSuffix(err.Error(), problem)
+	})
 }
 
 // syntaxHint names the faults that pasting leaves and an editor does not show.

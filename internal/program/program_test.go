@@ -50,6 +50,7 @@ func TestLoadRefusals(t *testing.T) {
 		{"broken YAML", plainManifest + "main: a: b\n", "Pulumi.yaml:3: invalid YAML: mapping values are not allowed"},
 		{"broken first line", "name: a: b\n", "Pulumi.yaml:1: invalid YAML"},
 		{"control character", plainManifest + "main: \x1a\n", "Pulumi.yaml:3: invalid YAML: control characters"},
+		{"indentation", plainManifest + "config:\n  a:\n    b: 1\n   c: 2\n  d: 3\n", "Pulumi.yaml:6: invalid YAML: did not find expected key; check"},
 		{"tab", plainManifest + "config:\n\ta: 1\n", "indent line 4 with spaces"},
 		{"no-break space", "name:\u00a0app\nruntime: go\n", "no-break space on line 1"},
 		{"fence", "```yaml\n" + plainManifest + "```\n", "Markdown fence on line 1"},

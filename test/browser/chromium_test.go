@@ -162,6 +162,17 @@ func (b *tab) fill(label, text string) {
 	perform(b, chromedp.KeyEvent(kb.Delete+text))
 }
 
+// paste tells the page of a paste, since a headless browser has no clipboard.
+func (b *tab) paste(label, text string) {
+	b.t.Helper()
+	b.await(input(label))
+	b.read(input(label) + script(`.dispatchEvent((() => {
+		const clipboardData = new DataTransfer();
+		clipboardData.setData("text", %s);
+		return new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true });
+	})())`, text))
+}
+
 func (b *tab) pressEnter() {
 	b.t.Helper()
 	b.navigateBy(chromedp.KeyEvent(kb.Enter))

@@ -52,7 +52,8 @@ func TestFormsWithoutTheScript(t *testing.T) {
 	// An edit from a stale form is refused. Sent again, it keeps the colleague's.
 	stale := mine.press("Preview", fields{"parameters.replicas": "5"}).has(http.StatusConflict).shows("has changed since you began")
 	require.Equal(t, "large", stale.input("parameters.size"))
-	stale.press("Preview").deploy().shows("service v1.1.0")
+	stale.press("Preview").deploy()
+	admin.get("/instances/first").shows("service v1.1.0")
 	before["size"], before["replicas"] = "large", "5"
 	require.Equal(t, before, parameters())
 
@@ -120,6 +121,7 @@ func TestLookingAfterAnInstance(t *testing.T) {
 		return value
 	}
 	manage().press("Forget", fields{"confirm": "kept"}).shows("has forgotten", "No instances yet")
+	admin.get("/instances/kept").shows("Forgotten", "were left as they were")
 	adoption := fields{"name": "back", "stack": "service/" + shown("--stack"), "passphrase": shown("PULUMI_CONFIG_PASSPHRASE")}
 	admin.get("/templates/service/adopt").press("Preview", adoption).rested().shows("This changes no resources.").deploy()
 	admin.get("/instances/back").shows("Ready", "hello")

@@ -112,12 +112,13 @@ func upgradeToANewTag(w *world, b *tab) {
 
 	b.click("Edit")
 	b.fill("Greeting", "good day")
-	b.fill("Password", "typed before the version")
+	const key = "-----BEGIN KEY-----\npasted before the version\n"
+	b.paste("Password", key)
 	b.read(input("Version") + ".focus()")
 	perform(b, chromedp.KeyEvent(kb.ArrowUp))
 	b.sees("form.sheet", "Audience Needs a value")
 	require.Equal(w.t, "version", b.read("document.activeElement.name"))
-	require.Equal(w.t, "typed before the version", b.read(input("Password")+".value"))
+	require.Equal(w.t, key, b.read(input("Password")+".value"))
 	b.fill("Password", "")
 	b.fill("Audience", "world")
 	b.click("Preview")

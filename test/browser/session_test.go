@@ -54,17 +54,39 @@ func TestTheCookieBehindHTTPS(t *testing.T) {
 	require.Regexp(t, `^__Host-stackyard_session=\w+; Path=/; Expires=[^;]+; HttpOnly; Secure; SameSite=Lax$`, got.header.Get("Set-Cookie"))
 }
 
+func (c *client) makeToken(values fields) string {
+	_, secret, _ := strings.Cut(textOf(c.get("/tokens").press("Make a token", values).byID("made")), "STACKYARD_TOKEN")
+	secret, _, _ = strings.Cut(secret, "Copy")
+	return secret
+}
+
 func TestATokenIsShownOnceAndCanBeRevoked(t *testing.T) {
 	w := newWorld(t, "service", serviceEntry).serve()
 	admin := w.admin()
-	made := admin.get("/tokens").press("Make a token", fields{"name": "pipeline"})
-	_, secret, _ := strings.Cut(textOf(made.byID("made")), "STACKYARD_TOKEN")
-	secret, _, _ = strings.Cut(secret, "Copy")
-	w.Env["STACKYARD_TOKEN"] = secret
-	require.Contains(t, w.Run("template", "list").Stdout, "service")
-
+	secret := admin.makeToken(fields{"name": "pipeline"})
 	list := admin.get("/tokens")
 	require.NotContains(t, list.body, secret)
+	holder := w.stranger()
+	holder.get("/signin").press("Sign in", fields{"token": secret})
+	family := []string{secret, holder.makeToken(fields{"name": "made in its session"})}
+	for _, w.Env["STACKYARD_TOKEN"] = range family {
+		require.Contains(t, w.Run("template", "list").Stdout, "service")
+	}
+
 	list.press("Revoke").shows("Revoked")
-	require.Contains(t, w.Fail("template", "list"), "revoked")
+	for _, w.Env["STACKYARD_TOKEN"] = range family {
+		require.Contains(t, w.Fail("template", "list"), "revoked")
+	}
+}
+
+func TestNoOneApprovesThroughAServiceOfTheirOwn(t *testing.T) {
+	w := newWorld(t, "service", serviceEntry+guardrails).serveWithSignOn()
+	admin := w.member("platform")
+	admin.get("/templates/service/new").press("Create without a preview", fields{"name": "first", "target": "prod"}).rested()
+	w.Env["STACKYARD_TOKEN"] = admin.makeToken(fields{"name": "stand-in", "groups": "releaser"})
+	require.Contains(t, w.Fail("run", "approve", "1"), "someone else must approve")
+
+	releaser := w.member("releaser")
+	releaser.get("/runs/1").press("Approve").rested().shows("Succeeded")
+	releaser.get("/audit").shows("Create from service")
 }

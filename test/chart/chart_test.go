@@ -174,6 +174,7 @@ func TestValuesThatCannotWorkAreRefused(t *testing.T) {
 		portal + "backend: 'postgres://db/state?user=a&password=hunter2'}":          "STACKYARD_BACKEND_URL",
 		portal + "backend: 's3://a', args: [--database, 'postgres://db/portal']}":   "STACKYARD_DATABASE_URL",
 		portal + "backend: 's3://a', env: [{name: STACKYARD_KEY, value: hunter2}]}": "STACKYARD_KEY in clear",
+		portal + "catalog: {targets: [{backend: 'postgres://a:hunter2@db'}]}}":      "fromEnv",
 		"portal: {enabled: true, url: 'https://example.com/portal'}":                "/portal/url",
 		"portal: {enabled: true, url: 'https://example.com', backend: 's3://a'}":    "set portal.runner.namespace",
 	} {

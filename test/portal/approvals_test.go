@@ -49,6 +49,19 @@ func approvals(t *testing.T, database newDatabase) {
 	require.Empty(t, w.pages("blog"))
 }
 
+func aRejectedRevision(t *testing.T, database newDatabase) {
+	ctx := t.Context()
+	w := newWorld(t, database, site("one", "", "")).serve(guarded)
+	developer, lead := w.member("developer", "developers"), w.member("lead", "leads")
+	w.succeed(developer.create("blog", nil))
+	rejected := w.await(lead.set("blog", values{"path": "mine.txt"}), portal.AwaitingApproval)
+	ok(w.Reject(ctx, rejected.ID, "no"))(t)
+	w.succeed(developer.set("blog", values{"title": "later"}))
+
+	revived := w.await(developer.change("blog", portal.ChangeRequest{From: rejected.Revision}), portal.AwaitingApproval)
+	refused(lead.Approve(ctx, revived.ID, ""))(t, http.StatusForbidden)
+}
+
 // outsideWorld adds a resource whose path and content come from files that a test can change between two runs.
 func (w *world) outsideWorld(edition string) files {
 	w.Write("outside", files{"path": "extra.txt", "content": "first"})

@@ -44,8 +44,10 @@ func killedServer(t *testing.T, database newDatabase) {
 	w.killRunner()
 	w.server.Restart()
 	w.await(third, portal.Failed)
+	require.True(t, w.show("blog").Incomplete)
 	gate.Open()
 	w.succeed(w.change("blog", portal.ChangeRequest{}))
+	require.False(t, w.show("blog").Incomplete)
 	require.Equal(t, files{"page.txt": "one interrupted"}, w.pages("blog"))
 }
 

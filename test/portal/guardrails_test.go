@@ -157,7 +157,10 @@ func drift(t *testing.T, database newDatabase) {
 	w.succeed(w.create("blog", nil))
 	require.NoError(t, os.WriteFile(filepath.Join(w.Home, "files", w.show("blog").Stack, "page.txt"), []byte("by hand"), 0o600))
 	w.writeCatalog("targets: [{name: default, driftCheck: 2s}]" + hook.catalog())
-	require.Contains(t, hook.await(catalog.EventDriftDetected).Message, "page")
+	notice := hook.await(catalog.EventDriftDetected)
+	require.Contains(t, notice.Message, "page")
+	eventually(t, "it was checked again", func() bool { return w.show("blog").DriftRun > notice.Run })
+	ok(w.Client.Run(ctx, notice.Run))(t)
 	require.Equal(t, 1, ok(w.Fleet(ctx))(t).Drifted)
 	require.Equal(t, files{"page.txt": "by hand"}, w.pages("blog"))
 

@@ -53,6 +53,7 @@ func failureAndRetry(t *testing.T, database newDatabase) {
 	w.succeed(w.create("blog", nil))
 	failed := w.await(w.set("blog", values{"title": "new", "fail": "true"}), portal.Failed)
 	require.Contains(t, w.log(failed.Run), "the probe was told to fail")
+	require.Regexp(t, `^the update failed:\n[^\n]+ thing: [^\n]*the probe was told to fail$`, failed.Message)
 	instance := w.show("blog")
 	require.Equal(t, []string{portal.Failed, "hello", "new"}, []string{instance.Status, instance.Parameters["title"], instance.Requested.Parameters["title"]})
 
@@ -115,6 +116,10 @@ func secrets(t *testing.T, database newDatabase) {
 	w.succeed(runs[1])
 	require.Equal(t, password+" "+vendorKey, w.pages("blog")["vault.txt"])
 	runs = append(runs, w.succeed(lead.set("blog", values{"password": replacement})).Run)
+
+	back := w.succeed(lead.change("blog", portal.ChangeRequest{From: 1}))
+	require.Equal(t, files{"page.txt": "one hello", "vault.txt": replacement + " " + vendorKey}, w.pages("blog"))
+	require.Equal(t, map[string]int{"password": 3, "vendorKey": 1}, back.Asked.SecretsSetIn)
 
 	instance := lead.show("blog")
 	require.Equal(t, []any{"[secret]", "[secret]"}, []any{instance.Parameters["password"], instance.Outputs["login"]})

@@ -2,6 +2,7 @@ package portal_test
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -72,6 +73,28 @@ resources:
 	require.Equal(t, files{"page.txt": "new"}, w.pages(portal.VerdictUpdates))
 	require.Equal(t, files{"page.txt": "text"}, w.pages(portal.VerdictRemoves))
 	require.Equal(t, 3, ok(w.Fleet(ctx))(t).Behind)
+}
+
+func deprecation(t *testing.T, database newDatabase) {
+	ctx := t.Context()
+	w := newWorld(t, database, site("one", "", "")).serve("")
+	w.succeed(w.create("blog", nil))
+	w.succeed(w.create("wiki", nil))
+	w.publish("v2.0.0", site("two", "", `
+  thing: {type: probe:index:Thing, properties: {fail: true}}`))
+	rollout := w.previewRollout("v2.0.0")
+	ok(w.StartRollout(ctx, rollout.ID, portal.WavePlan{}))(t)
+	w.awaitRollout(rollout.Rollout, portal.Stopped)
+	require.Equal(t, "Change title and go on to version v2.0.0", w.await(w.set("blog", values{"title": "new"}), portal.Failed).Summary)
+
+	w.writeCatalog("    deprecated: {v2.0.0: It opens the bucket.}")
+	w.server.Restart()
+	ok(w.ResumeRollout(ctx, rollout.ID, true))(t)
+	require.Contains(t, w.awaitRollout(rollout.Rollout, portal.Stopped).Message, "It opens the bucket.")
+	require.Equal(t, files{"page.txt": "one hello"}, w.pages("wiki"))
+	refused(w.Change(ctx, "blog", edit(values{"title": "newer"})))(t, http.StatusUnprocessableEntity)
+	w.succeed(w.change("blog", portal.ChangeRequest{From: 1}))
+	refused(w.Change(ctx, "blog", portal.ChangeRequest{From: 3}))(t, http.StatusUnprocessableEntity)
 }
 
 func TestARolloutOfThirtyStopsAtAFailureAndResumes(t *testing.T) {

@@ -48,6 +48,8 @@ func (s scenarios) run(t *testing.T, database newDatabase) {
 
 var suite = scenarios{
 	"Versions":           versions,
+	"Deprecation":        deprecation,
+	"ARejectedRevision":  aRejectedRevision,
 	"FailureAndRetry":    failureAndRetry,
 	"RepositoriesGone":   repositoriesGone,
 	"Secrets":            secrets,

@@ -1,8 +1,10 @@
 package runner_test
 
 import (
+	"maps"
 	"os"
 	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -68,6 +70,15 @@ func TestTheStockCLIPreviewsNoChangesInAnExport(t *testing.T) {
 	s.AddOfficialHosts()
 	s.Run("plugin", "install")
 	s.Pulumi("exported/web", "preview", "-s", "dev", "--expect-no-changes")
+}
+
+func TestAValueDoesNotWidenAnExportToOtherTemplates(t *testing.T) {
+	t.Parallel()
+	s, repo := newServer(t, nil), sourcetest.NewRepo(t)
+	repo.Commit(testkit.Files{"web/Pulumi.yaml": "name: app\nruntime: yaml\nconfig: {text: {type: string}}", "private/Pulumi.yaml": "name: private"})
+	spec := s.spec(run.Up, "text=../private")
+	spec.Source.Ref, spec.Server.GiveProject = repo.FileURL()+"//web", true
+	assert.ElementsMatch(t, []string{"Pulumi.yaml", "Pulumi.dev.yaml"}, slices.Collect(maps.Keys(s.unpack(s.do(spec).Files, "given"))))
 }
 
 func TestAnExportWithoutSecretsIsTheSameBytesEachTime(t *testing.T) {

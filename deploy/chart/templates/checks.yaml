@@ -10,6 +10,9 @@
   {{- if regexMatch $password $portal.backend -}}
     {{- fail "portal.backend holds a password: leave it empty, and put the URL in the Secret as STACKYARD_BACKEND_URL" -}}
   {{- end -}}
+  {{- if regexMatch "://[^/@\"]*:[^/@\"]*@|[?&]password=" (toRawJson $portal.catalog) -}}
+    {{- fail "portal.catalog holds a URL with a password: put it in the Secret, and name its key with fromEnv" -}}
+  {{- end -}}
   {{- range $portal.args }}{{ if or (hasPrefix "--database" .) (regexMatch $password .) -}}
     {{- fail "portal.args names a database or a password: put it in the Secret, as STACKYARD_DATABASE_URL or STACKYARD_BACKEND_URL" -}}
   {{- end }}{{ end -}}

@@ -25,7 +25,9 @@ func (tx *Tx) Audit(ctx context.Context, entry Entry) (err error) {
 
 // AuditFilter picks entries. An empty field picks all.
 type AuditFilter struct {
-	Scope                           Scope
+	Scope Scope
+	// OwnID widens the scope to that actor's decisions.
+	OwnID                           string
 	Search, Actor, Action, Instance string
 	Since, Until                    Time
 	// Before is the last entry of the page before.
@@ -35,7 +37,10 @@ type AuditFilter struct {
 // Entries returns a page of the audit log, newest first.
 func (r Reader) Entries(ctx context.Context, filter AuditFilter, limit int) ([]Entry, error) {
 	var c conditions
-	c.within(filter.Scope)
+	if !filter.Scope.All {
+		teams, args := in("team", filter.Scope.Teams)
+		c.add("("+teams+" OR (actor_id = ? AND action IN ('approved', 'rejected')))", append(args, filter.OwnID)...)
+	}
 	c.given("actor = ?", filter.Actor)
 	c.given("action = ?", filter.Action)
 	c.given("instance = ?", filter.Instance)

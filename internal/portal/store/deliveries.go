@@ -36,6 +36,11 @@ func (tx *Tx) DropDelivery(ctx context.Context, id int64) error {
 	return tx.exec(ctx, `DELETE FROM deliveries WHERE id = ?`, id)
 }
 
+// DropDeliveries empties every queue.
+func (tx *Tx) DropDeliveries(ctx context.Context) error {
+	return tx.exec(ctx, `DELETE FROM deliveries`)
+}
+
 // TakeDelivery returns the first of a queue, and keeps other senders off it until a time. It is nil if none is due.
 func (tx *Tx) TakeDelivery(ctx context.Context, queue string, until Time) (*Delivery, error) {
 	taken, err := all[Delivery](ctx, tx.Reader, `UPDATE deliveries SET due_at = ?

@@ -44,6 +44,8 @@ type Instance struct {
 
 	CreatedBy                         string
 	CreatedAt, UpdatedAt, DestroyedAt Time
+	// Forgotten means that it ended with its stack left as it was.
+	Forgotten bool
 }
 
 func (Instance) table() string { return "instances" }
@@ -56,6 +58,8 @@ type Holding struct {
 	SecretNames List[string]
 	Secrets     []byte
 	Resources   List[run.Resource]
+	// Incomplete means that a runner has since been lost, with whatever it had to report.
+	Incomplete bool
 }
 
 func (Holding) table() string { return "holdings" }
@@ -68,6 +72,8 @@ type Revision struct {
 	// Parameters has no text for a secret: Secrets does.
 	Parameters Map[run.Value]
 	Secrets    []byte
+	// SecretsSetIn has the revision that gave each secret, so that a change can be shown without the value.
+	SecretsSetIn Map[int]
 	// Rules and Environments serve once the template has left the catalog.
 	Rules        Map[catalog.Rule]
 	Environments List[string]
@@ -186,6 +192,17 @@ func (r Reader) Census(ctx context.Context, scope Scope) ([]Census, error) {
 	return all[Census](ctx, r, `SELECT template, version, status, COUNT(*) AS count,
 		COUNT(*) FILTER (WHERE drift_run <> 0) AS drifted, COUNT(*) FILTER (WHERE warned) AS expiring
 		FROM instances`+c.String()+` GROUP BY template, version, status ORDER BY template, version, status`, c.args...)
+}
+
+// Place counts the live instances that share a team and a target.
+type Place struct {
+	Team, Target string
+	Count        int
+}
+
+// Places groups the live instances.
+func (r Reader) Places(ctx context.Context) ([]Place, error) {
+	return all[Place](ctx, r, `SELECT team, target, COUNT(*) AS count FROM instances WHERE destroyed_at = 0 GROUP BY team, target ORDER BY team, target`)
 }
 
 // DueForDriftCheck returns instances of that status that were last checked before a time, the longest ago first.

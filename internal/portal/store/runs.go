@@ -136,8 +136,10 @@ func (tx *Tx) ExpireLeases(ctx context.Context) error {
 }
 
 // DropEndedRuns deletes an instance's ended background runs of one kind that came before another run.
+// Those that the audit log names stay.
 func (tx *Tx) DropEndedRuns(ctx context.Context, instanceID, kind string, before int64) error {
-	return tx.exec(ctx, `DELETE FROM runs WHERE instance_id = ? AND kind = ? AND background AND id < ? AND ended_at <> 0`, instanceID, kind, before)
+	return tx.exec(ctx, `DELETE FROM runs WHERE instance_id = ? AND kind = ? AND background AND id < ? AND ended_at <> 0
+		AND id NOT IN (SELECT run_id FROM audit WHERE instance = (SELECT name FROM instances WHERE instances.id = runs.instance_id))`, instanceID, kind, before)
 }
 
 // DropFiles deletes the exported projects of runs that ended before a time.

@@ -181,6 +181,8 @@ func differences(before, after portal.Revision, labels map[string]string) (found
 	for _, row := range parameterRows(both, labels) {
 		if old, now := before.Parameters[row.Key], after.Parameters[row.Key]; old != now {
 			found = append(found, difference{row.Label, old, now})
+		} else if before.SecretsSetIn[row.Key] != after.SecretsSetIn[row.Key] {
+			found = append(found, difference{Label: row.Label, New: "another secret"})
 		}
 	}
 	return found

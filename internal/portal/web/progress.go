@@ -36,6 +36,15 @@ type stepRow struct {
 // Anchor lets the script find the row again.
 func (s stepRow) Anchor() string { return "step-" + digest(s.URN) }
 
+// Within names the resource's parent, which tells it from namesakes.
+func (s stepRow) Within() string {
+	const nameField = 3
+	if fields := strings.SplitN(s.Parent, "::", nameField+1); len(fields) > nameField && fields[2] != "pulumi:pulumi:Stack" {
+		return fields[nameField]
+	}
+	return ""
+}
+
 // progress is what a run's events add up to.
 type progress struct {
 	of    portal.Run

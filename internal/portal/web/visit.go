@@ -171,9 +171,11 @@ func (v *visit) logFault(err error) {
 }
 
 var errorTitles = map[int]string{
-	http.StatusForbidden:           "Not allowed",
-	http.StatusNotFound:            "Not found",
-	http.StatusInternalServerError: "Something went wrong",
+	http.StatusForbidden:             "Not allowed",
+	http.StatusNotFound:              "Not found",
+	http.StatusInternalServerError:   "Something went wrong",
+	http.StatusRequestEntityTooLarge: "Too large",
+	http.StatusFailedDependency:      "Not available just now",
 }
 
 func (v *visit) fail(err error) {
@@ -193,6 +195,10 @@ func (v *visit) fail(err error) {
 	// What follows is advice for the command line.
 	message, _, _ := strings.Cut(refused.Error(), " `stackyard ")
 	v.refused, v.faults = nil, nil
+	if v.caller == nil {
+		// A form is refused before anyone looks at who sent it.
+		_ = v.identify()
+	}
 	if err := v.render("error", page{Title: title, status: refused.Status, Data: struct {
 		Status  int
 		Message string

@@ -71,9 +71,13 @@ async function redraw() {
 function showNews({ lines, rows }) {
   for (const row of rows ? [...parse(rows).body.children] : []) {
     const known = byId(row.id);
-    // The page's own row also has the preview's differences.
-    if (known) known.querySelector(".line").replaceWith(row.querySelector(".line"));
-    else byId("steps").append(row);
+    if (!known) {
+      byId("steps").append(row);
+      continue;
+    }
+    // The page's own row also has the preview's differences, and names the parent.
+    row.querySelector(".what").replaceWith(known.querySelector(".what"));
+    known.querySelector(".line").replaceWith(row.querySelector(".line"));
   }
   if (lines) {
     const log = byId("log");
@@ -109,7 +113,27 @@ async function reshape(form) {
   if (read().toString() !== body.toString()) return reshape(form);
   const secrets = [...form.querySelectorAll("[data-secret]")];
   replace(form, fresh);
-  for (const { id, value } of secrets) if (byId(id)) byId(id).value = value;
+  for (const { id, value } of secrets) if (byId(id)) setSecret(byId(id), value);
+}
+
+// A password input would drop the line breaks of a key or a certificate, where no one can see it.
+function setSecret(input, value) {
+  if (input.type === "password" && value.includes("\n")) {
+    const area = document.createElement("textarea");
+    for (const name of input.getAttributeNames()) if (name !== "type") area.setAttribute(name, input.getAttribute(name));
+    area.className = "code";
+    input.replaceWith(area);
+    input = area;
+  }
+  input.value = value;
+  return input;
+}
+
+function pasteSecret(event) {
+  const text = event.clipboardData.getData("text");
+  if (!event.target.matches("input[data-secret]") || !text.trim().includes("\n")) return;
+  event.preventDefault();
+  setSecret(event.target, text).focus();
 }
 
 async function copy(button) {
@@ -124,6 +148,7 @@ document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-copy]")) copy(target);
   if (target.matches("[data-back]")) history.back();
 });
+document.addEventListener("paste", pasteSecret);
 document.addEventListener("visibilitychange", follow);
 
 showButtons();

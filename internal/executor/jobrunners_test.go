@@ -1,0 +1,21 @@
+package executor
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+func TestAJobIsNotStartedOnABackendThatEndsWithIt(t *testing.T) {
+	const mount = `containers: [{name: pulumi, volumeMounts: [{name: data, mountPath: /data}]}]`
+	for template, backend := range map[string]string{
+		"": "file:///data",
+		"spec: {volumes: [{name: data, emptyDir: {}}], " + mount + "}":                          "file:///data",
+		"spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: a}}], " + mount + "}": "file:///database",
+	} {
+		launch := Launch{Order: run.Order{Spec: run.Spec{Backend: backend}}, Pod: testRun(t, template).Pod}
+		require.ErrorContains(t, (&JobRunners{}).Start(t.Context(), "team/dev-1", launch), "would end with the Job's pod")
+	}
+}

@@ -1,0 +1,60 @@
+package portal
+
+import (
+	"cmp"
+	"net/url"
+	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+)
+
+// backend takes its credentials from the target, but never follows the target to another place.
+func (e *edit) backend(target *catalog.Target) (string, error) {
+	own := e.instance.Backend
+	if own == "" {
+		return e.p.options.Backend, nil
+	}
+	if target.Backend == nil {
+		return own, nil
+	}
+	present, err := target.Backend.Resolve()
+	if err != nil {
+		return "", e.p.brokenTarget(target, err)
+	}
+	if placeOf(present) == placeOf(own) {
+		return present, nil
+	}
+	return own, nil
+}
+
+// backendAdvice follows the failure of an instance whose target has been given another backend, as after a typing error.
+func (e *edit) backendAdvice() string {
+	target := e.cat.Target(e.instance.Target)
+	if e.instance.Deployed != 0 || target == nil || target.Backend == nil {
+		return ""
+	}
+	if present, err := target.Backend.Resolve(); err != nil || placeOf(present) == placeOf(cmp.Or(e.instance.Backend, e.p.options.Backend)) {
+		return ""
+	}
+	return "\nIts target now has another backend, but an instance stays on the one that it was created with. " +
+		"If nothing was made there, have an administrator forget this instance, and create it again."
+}
+
+func placeOf(backend string) string {
+	before, _, _ := strings.Cut(withoutCredentials(backend), "?")
+	return strings.TrimRight(before, "/")
+}
+
+func withoutCredentials(backend string) string {
+	parsed, err := url.Parse(backend)
+	if err != nil {
+		return "invalid"
+	}
+	query := parsed.Query()
+	if parsed.User == nil && !query.Has("password") {
+		return backend
+	}
+	query.Del("password")
+	parsed.User, parsed.RawQuery = nil, query.Encode()
+	return parsed.String()
+}
