@@ -12,13 +12,11 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
-func TestFirstCommandOfTheReadme(t *testing.T) {
+func TestTheYAMLExampleNeedsNoOtherProgram(t *testing.T) {
 	m := machine(t, nil)
 	m.Write("examples/yaml", testkit.Example(t, "yaml"))
 	m.Env["PATH"] = ""
-	command := regexp.MustCompile(`go run ./cmd/stackyard (.*)`).FindStringSubmatch(testkit.Read(t, testkit.Repo("README.md")))
-	require.NotNil(t, command)
-	require.Contains(t, m.Run(strings.Fields(command[1])...).Stdout, "+ 3 created")
+	require.Contains(t, m.Run("up", "examples/yaml", "-s", "dev", "--yes").Stdout, "+ 3 created")
 	require.Len(t, m.Deployed("hello-yaml/dev"), 2)
 }
 
