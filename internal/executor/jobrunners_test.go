@@ -10,12 +10,13 @@ import (
 
 func TestAJobIsNotStartedOnABackendThatEndsWithIt(t *testing.T) {
 	const mount = `containers: [{name: pulumi, volumeMounts: [{name: data, mountPath: /data}]}]`
+	runners := &JobRunners{Namespace: "team"}
 	for template, backend := range map[string]string{
 		"": "file:///data",
 		"spec: {volumes: [{name: data, emptyDir: {}}], " + mount + "}":                          "file:///data",
 		"spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: a}}], " + mount + "}": "file:///database",
 	} {
 		launch := Launch{Order: run.Order{Spec: run.Spec{Backend: backend}}, Pod: testRun(t, template).Pod}
-		require.ErrorContains(t, (&JobRunners{}).Start(t.Context(), "team/dev-1", launch), "would end with the Job's pod")
+		require.ErrorContains(t, runners.Start(t.Context(), runners.Handle("run-1"), launch), "would end with the Job's pod")
 	}
 }

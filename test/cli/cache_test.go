@@ -241,7 +241,7 @@ def build_wheel(folder, *_, **__):
 func TestAGitRequirementStaysAtItsFirstCommit(t *testing.T) {
 	t.Parallel()
 	m, library := testkit.NewRegistry(t).Machine(), committed(t, wordSources("2.0.0"))
-	source := committed(t, testkit.Merge(pythonTemplate, files{"requirements.txt": "word @ git+" + library.FileURL() + "@main"})).FileURL()
+	source := committed(t, testkit.Merge(pythonTemplate, files{"requirements.txt": "word @ git+" + library.ServeOverHTTP("").URL + "@main"})).FileURL()
 	require.Contains(t, m.Up(source).Log, "word 2.0.0")
 	library.Commit(wordSources("2.1.0"))
 	require.NotZero(t, prune(t, m).Removed.Bytes)

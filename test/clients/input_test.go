@@ -90,7 +90,7 @@ func TestWrongCallsAndRefusalsSayWhy(t *testing.T) {
 		{"STACKYARD_TOKEN=" + password, "whoami", 1, "The token is unknown"},
 		{"STACKYARD_URL=" + gone.URL, "run logs 1 --follow", 1, "no answer from the portal at " + gone.URL},
 		{"STACKYARD_URL=" + elsewhere.URL, "whoami", 1, "307 Temporary Redirect"},
-		{"", "instance destory shop", 2, "unknown command"},
+		{"", "instance destroi shop", 2, "unknown command"},
 		{"", "instance create site", 2, "NAME is missing"},
 		{"", "instance set shop --secret password " + password, 2, "too many arguments"},
 		{"", "instance set shop -c " + password, 2, "-c takes KEY=VALUE"},

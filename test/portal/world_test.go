@@ -106,13 +106,13 @@ func ok[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
-func refused[T any](_ T, err error) func(testing.TB, int) *portal.Error {
-	return func(t testing.TB, status int) *portal.Error {
+func refused[T any](_ T, err error) func(testing.TB, int) portal.Error {
+	return func(t testing.TB, status int) portal.Error {
 		t.Helper()
 		refusal, is := errors.AsType[*portal.Error](err)
 		require.True(t, is, "%v", err)
 		require.Equal(t, status, refusal.Status, "%v", err)
-		return refusal
+		return *refusal
 	}
 }
 

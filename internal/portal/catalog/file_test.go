@@ -99,7 +99,7 @@ func TestFaultsNameTheirLineAndTheWayOut(t *testing.T) {
 		"templates:\n- {source: a, targets: [production]}":                            "there is no target named production; use one of default",
 		"templates: []\nteams: [{name: a, quota: {templates: {b: 1}}}]":               "there is no template named b",
 		"templates: []\nteams: [{name: a, quota: {instances: -1}}]":                   "a whole number, 0 or more",
-		"templates: []\nteams: [{name: a, members: [{group: g, rights: [destory]}]}]": "did you mean `destroy`?",
+		"templates: []\nteams: [{name: a, members: [{group: g, rights: [destroi]}]}]": "did you mean `destroy`?",
 		"templates: []\nmirror: {repository: a, folder: ../b}":                        "stays inside the repository",
 		"templates: []\nwebhooks: [{name: a, url: 'https://h/'}]":                     "a webhook has no `secret`",
 

@@ -99,9 +99,9 @@ func (w *Watcher) logChanges(e *entry, last, seen *sighting) {
 		}
 	}
 	for _, t := range e.publish(seen) {
-		switch {
-		case t.Problem == before[t.Name]:
-		case t.Problem == "":
+		switch t.Problem {
+		case before[t.Name]:
+		case "":
 			w.log.Info("a template can be read again", "template", t.Name)
 		default:
 			w.log.Warn("a template cannot be read", "template", t.Name, "problem", t.Problem)
