@@ -105,7 +105,9 @@ func TestAJobThatCannotStartEndsWithItsReason(t *testing.T) {
 		"FailedCreate":      {ServiceAccountName: "absent"},
 	}
 	for reason, pod := range pods {
-		require.NoError(t, runners.Start(ctx, runners.Handle(strings.ToLower(reason)), launchOf(pod)))
+		launch := launchOf(pod)
+		launch.Order.Spec.Backend = "postgres://127.0.0.1:1/never-opened"
+		require.NoError(t, runners.Start(ctx, runners.Handle(strings.ToLower(reason)), launch))
 	}
 	for reason := range pods {
 		handle := runners.Handle(strings.ToLower(reason))
