@@ -20,9 +20,10 @@ func S3(t testing.TB) Service {
 	dir, err := os.MkdirTemp("", "s3")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	// Overwritten objects keep their room, and Pulumi's CLI writes a gigabyte of them in a benchmark.
 	args := []string{
 		"server", "-s3", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.peers=none",
-		"-master.volumeSizeLimitMB=16", "-volume.max=32", "-volume.minFreeSpace=0", "-s3.port.iceberg=0",
+		"-master.volumeSizeLimitMB=1024", "-volume.max=32", "-volume.minFreeSpace=0", "-s3.port.iceberg=0",
 		"-filer.localSocket=" + dir + "/filer.sock", "-s3.localSocket=" + dir + "/s3.sock",
 	}
 	address, ports := map[string]string{}, freePorts(t, 8)
