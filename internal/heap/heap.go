@@ -1,4 +1,4 @@
-// Package heap paces the garbage collector for a process that runs one operation.
+// Package heap paces the garbage collector: seldom while the heap is small, and closely once it is large.
 package heap
 
 import (

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -57,6 +58,7 @@ type InstanceDetail struct {
 	Resources     []run.Resource    `json:"resources" doc:"Parents first"`
 	Incomplete    bool              `json:"incomplete,omitempty" doc:"A runner was lost, so the stack may have more resources than are listed"`
 	OpenRuns      []Run             `json:"openRuns"`
+	RecentRuns    []Run             `json:"recentRuns" doc:"The last five, newest first"`
 	Can           InstanceActions   `json:"can"`
 }
 
@@ -136,7 +138,7 @@ func (p *Portal) Instances(ctx context.Context, caller *Caller, query InstanceQu
 		Version: query.Version, Status: query.Status, Drifted: query.Drifted, Destroyed: query.Destroyed || query.Status == Destroyed,
 	}
 	filter.AfterName, filter.AfterID, _ = strings.Cut(query.Cursor, ".")
-	rows, err := p.store.Instances(ctx, filter, query.size()+1)
+	rows, err := p.store.InstanceRows(ctx, filter, query.size()+1)
 	cat := p.catalog()
 	view := func(i store.Instance) Instance { return viewInstance(cat, &i) }
 	return newPage(query.Paging, rows, view, func(i store.Instance) string { return i.Name + "." + i.ID }), err
@@ -181,9 +183,16 @@ func (p *Portal) Instance(ctx context.Context, caller *Caller, name string) (Ins
 		detail.Outputs = map[string]any{}
 	}
 	detail.SecretOutputs, detail.Resources = append([]string{}, holding.SecretNames...), append([]run.Resource{}, holding.Resources...)
-	open, err := p.store.Runs(ctx, store.RunFilter{Scope: store.Scope{All: true}, InstanceID: instance.ID, Open: true}, pageSizeDefault)
-	detail.OpenRuns, detail.Can = viewAll(open, viewRun), actionsOn(cat, caller, instance)
-	return detail, err
+	detail.Can = actionsOn(cat, caller, instance)
+	return detail, p.describeRuns(ctx, instance, &detail)
+}
+
+func (p *Portal) describeRuns(ctx context.Context, instance *store.Instance, detail *InstanceDetail) error {
+	const mostRecent = 5
+	runs, err := p.store.Runs(ctx, store.RunFilter{Scope: store.Scope{All: true}, InstanceID: instance.ID, OpenOrLast: mostRecent}, pageSizeDefault)
+	detail.RecentRuns = viewAll(runs[:min(len(runs), mostRecent)], viewRun)
+	detail.OpenRuns = viewAll(slices.DeleteFunc(runs, func(r store.ListedRun) bool { return r.EndedAt != 0 }), viewRun)
+	return err
 }
 
 func (p *Portal) describeRevisions(ctx context.Context, instance *store.Instance, detail *InstanceDetail) error {

@@ -43,7 +43,7 @@ type fleet struct {
 	browsers []*http.Client
 }
 
-// newFleet deploys one instance three times, and copies its records to make the rest.
+// newFleet deploys one instance often enough to fill its page, and copies its records to make the rest.
 func newFleet(b *testing.B, database newDatabase, size int) fleet {
 	catalog := "admins: [platform]\nteams:\n"
 	for team := range benchTeams {
@@ -51,8 +51,9 @@ func newFleet(b *testing.B, database newDatabase, size int) fleet {
 	}
 	w := newWorld(b, database, probed).serve(catalog)
 	w.member("founder", "team-0").create("original", nil)
-	w.set("original", values{"title": "second"})
-	w.succeed(w.set("original", values{"title": "third"}))
+	for i := range 4 {
+		w.succeed(w.set("original", values{"title": fmt.Sprint("edit ", i)}))
+	}
 	w.copyInstance("original", size)
 
 	f := fleet{world: w, size: size}
@@ -140,6 +141,7 @@ func BenchmarkPages(b *testing.B) {
 			}
 			for i, f := range fleets {
 				slices.Sort(times[i])
+				b.ReportMetric(times[i][len(times[i])/2].Seconds()*1000, fmt.Sprintf("%s-%d-median-ms", page, f.size))
 				b.ReportMetric(times[i][len(times[i])*95/100].Seconds()*1000, fmt.Sprintf("%s-%d-p95-ms", page, f.size))
 			}
 		}

@@ -166,12 +166,22 @@ func (f InstanceFilter) conditions() *conditions {
 
 // Instances returns a page of instances, by name.
 func (r Reader) Instances(ctx context.Context, filter InstanceFilter, limit int) ([]Instance, error) {
+	return r.instances(ctx, "*", filter, limit)
+}
+
+// InstanceRows is Instances with only the fields that a list shows, so none of them may be stored again.
+func (r Reader) InstanceRows(ctx context.Context, filter InstanceFilter, limit int) ([]Instance, error) {
+	return r.instances(ctx, `id, name, team, template, target, version, status, forgotten, failed_run, drift_run,
+		expires_at, warned, created_by, created_at, updated_at, destroyed_at`, filter, limit)
+}
+
+func (r Reader) instances(ctx context.Context, columns string, filter InstanceFilter, limit int) ([]Instance, error) {
 	c, order := filter.conditions(), "name"
 	if filter.Destroyed {
 		// Only these can share a name, and the index by name serves the others without a sort.
 		order = "name, id"
 	}
-	return all[Instance](ctx, r, "SELECT * FROM instances"+c.String()+" ORDER BY "+order+" LIMIT ?", append(c.args, limit)...)
+	return all[Instance](ctx, r, "SELECT "+columns+" FROM instances"+c.String()+" ORDER BY "+order+" LIMIT ?", append(c.args, limit)...)
 }
 
 // CountInstances counts what Instances would list.

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
@@ -76,7 +77,8 @@ type RunFilter struct {
 	// GatedTargets widens the scope to the runs that needed approval on those targets.
 	GatedTargets       []string
 	InstanceID, Status string
-	Open               bool
+	// OpenOrLast keeps an instance's runs that have not ended, and that many of its newest.
+	OpenOrLast int
 	// Before is the last run of the page before.
 	Before        int64
 	CreatedBefore Time
@@ -98,8 +100,9 @@ func (r Reader) Runs(ctx context.Context, filter RunFilter, limit int) ([]Listed
 	}
 	c.given("runs.instance_id = ?", filter.InstanceID)
 	c.given("runs.status = ?", filter.Status)
-	if filter.Open {
-		c.add("ended_at = 0")
+	if filter.OpenOrLast > 0 {
+		newest := fmt.Sprintf("SELECT id FROM runs WHERE instance_id = ? ORDER BY id DESC LIMIT %d", filter.OpenOrLast)
+		c.add("(ended_at = 0 OR runs.id IN ("+newest+"))", filter.InstanceID)
 	}
 	c.given("runs.id < ?", filter.Before)
 	c.given("runs.created_at < ?", filter.CreatedBefore)

@@ -13,9 +13,6 @@ import (
 	"github.com/jmoiron/sqlx"
 )
 
-// Reader reads records.
-type Reader struct{ db sqlx.ExtContext }
-
 // Record is a row of a table whose key is its ID field. Its other columns are its other fields, in snake case.
 type Record interface{ table() string }
 
@@ -35,15 +32,13 @@ func storable(args []any) []any {
 	return args
 }
 
-func one[T any](ctx context.Context, r Reader, query string, args ...any) (T, error) {
-	var row T
-	err := sqlx.GetContext(ctx, r.db, &row, r.db.Rebind(query), storable(args)...)
+func one[T any](ctx context.Context, r Reader, query string, args ...any) (row T, err error) {
+	err = r.read(ctx, sqlx.GetContext, &row, query, args)
 	return row, err
 }
 
-func all[T any](ctx context.Context, r Reader, query string, args ...any) ([]T, error) {
-	var rows []T
-	err := sqlx.SelectContext(ctx, r.db, &rows, r.db.Rebind(query), storable(args)...)
+func all[T any](ctx context.Context, r Reader, query string, args ...any) (rows []T, err error) {
+	err = r.read(ctx, sqlx.SelectContext, &rows, query, args)
 	return rows, err
 }
 

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -21,12 +22,14 @@ import (
 )
 
 const (
-	readConnections = 8
 	// writeLock is the PostgreSQL advisory lock at which writers take turns.
 	writeLock = 0x737461636b
 	// A replica that freezes inside a transaction must not hold up the others for longer than this.
 	frozenWriterLimit = "10s"
 )
+
+// readConnections are few, since more than the processors can serve only makes the waits uneven.
+var readConnections = min(max(4, 2*runtime.GOMAXPROCS(0)), 16)
 
 // ErrNotFound means that there is no such record.
 var ErrNotFound = sql.ErrNoRows
@@ -70,7 +73,9 @@ func openAt(ctx context.Context, address string, version int64) (*Store, error) 
 	if err := open(address); err != nil {
 		return nil, err
 	}
-	s.Reader = Reader{db: s.reads}
+	if s.Reader = (Reader{db: s.reads, turns: make(chan struct{}, readConnections)}); isFile {
+		s.db = &preparing{DB: s.reads, kept: map[string]*sqlx.Stmt{}}
+	}
 	if err := s.migrate(ctx, version); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the database: %w", err), s.Close())
 	}

@@ -11,8 +11,6 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-const recentRuns = 5
-
 var instanceStatuses = statusOptions(portal.Ready, portal.Failed, portal.Deploying, portal.AwaitingApproval, portal.Draft,
 	portal.Refreshing, portal.Destroying, portal.Destroyed)
 
@@ -79,7 +77,6 @@ type overview struct {
 	instanceView
 	OutputRows, ParameterRows []entry
 	Tree                      []*branch
-	Recent                    []portal.Run
 	Failure                   *portal.Run
 	// Unmet is how the latest request differs from what last succeeded.
 	Unmet []difference
@@ -103,19 +100,15 @@ func (v *visit) showInstance(revealed map[string]any) error {
 	if v.r.Method == http.MethodGet && v.name() == instance.ID && instance.Status != portal.Destroyed {
 		return v.redirect(instance.Path)
 	}
-	recent, err := v.portal.Runs(v.ctx, v.caller, portal.RunQuery{Instance: v.name(), Paging: portal.Paging{Limit: recentRuns}})
-	if err != nil {
-		return err
-	}
 	data := overview{
 		instanceView: instance, OutputRows: outputRows(instance.InstanceDetail, revealed), Tree: treeOf(instance.Resources),
-		ParameterRows: parameterRows(instance.Parameters, instance.Labels), Recent: recent.Items,
+		ParameterRows: parameterRows(instance.Parameters, instance.Labels),
 	}
 	if instance.Deployed != nil && instance.Deployed.Number != instance.Requested.Number {
 		data.Unmet = differences(*instance.Deployed, instance.Requested, instance.Labels)
 	}
-	if i := slices.IndexFunc(data.Recent, func(r portal.Run) bool { return r.ID == instance.FailedRun }); i >= 0 {
-		data.Failure = &data.Recent[i]
+	if i := slices.IndexFunc(data.RecentRuns, func(r portal.Run) bool { return r.ID == instance.FailedRun }); i >= 0 {
+		data.Failure = &data.RecentRuns[i]
 	} else if instance.FailedRun != 0 {
 		failed, err := v.portal.Run(v.ctx, v.caller, instance.FailedRun)
 		if err != nil {
