@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/pulumi/pulumi/sdk/v3/nodejs/npm"
 )
 
@@ -19,6 +20,8 @@ const (
 	// modulesMark is in each node_modules that we made, where no prune reaches it.
 	// It names the shared install that the folder is links to, if it is.
 	modulesMark = ".stackyard-installed"
+	// yarnTries are as many as Pulumi's CLI gives it.
+	yarnTries = 3
 )
 
 // lockFiles are those of each package manager. It writes the first.
@@ -150,11 +153,17 @@ func (m nodeModules) writeMark() error {
 }
 
 func (m nodeModules) runManager(ctx context.Context, dir string, npmArgs ...string) error {
-	name, args := m.manager.Name(), []string{"install"}
-	if name == "npm" {
+	name, args, tries := m.manager.Name(), []string{"install"}, uint(1)
+	switch name {
+	case "npm":
 		args = slices.Concat(args, []string{"--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"}, npmArgs)
+	case "yarn":
+		tries = yarnTries
 	}
-	cmd := exec.Command(name, args...)
-	cmd.Dir = dir
-	return m.execute(ctx, name+" install", cmd)
+	_, err := backoff.Retry(ctx, func() (any, error) {
+		cmd := exec.Command(name, args...)
+		cmd.Dir = dir
+		return nil, m.execute(ctx, name+" install", cmd)
+	}, backoff.WithMaxTries(tries), backoff.WithMaxElapsedTime(0))
+	return err
 }

@@ -70,7 +70,8 @@ func (n pipNeeds) atCommits(pin string) (pinned pipNeeds, release func(), err er
 		return n, release, nil
 	}
 	listed, err := readIfPresent(filepath.Join(n.dir, n.args[flag+1]))
-	if err != nil || withCommits(listed, pin) == listed {
+	rewritten := withCommits(listed, pin)
+	if err != nil || rewritten == listed {
 		return n, release, err
 	}
 	// The files that it includes are found from its own folder.
@@ -78,7 +79,7 @@ func (n pipNeeds) atCommits(pin string) (pinned pipNeeds, release func(), err er
 	if err != nil {
 		return n, release, err
 	}
-	_, err = file.WriteString(withCommits(listed, pin))
+	_, err = file.WriteString(rewritten)
 	n.args[flag+1] = file.Name()
 	return n, func() { _ = os.Remove(file.Name()) }, errors.Join(err, file.Close())
 }

@@ -121,11 +121,7 @@ func (p *Portal) releaseFor(ctx context.Context, caller *Caller, instance *store
 	if version, err = findOrderable(caller, template, name); err != nil || had(version.Name) != "" {
 		return had(version.Name), err
 	}
-	release, err := p.readRelease(ctx, caller, template, version)
-	if err != nil {
-		return "", err
-	}
-	return p.keepRelease(ctx, release)
+	return p.keepRelease(ctx, caller, template, version)
 }
 
 // ChangeForm gives the form for editing an instance, changing its version or going back to a revision.

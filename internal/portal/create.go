@@ -78,11 +78,11 @@ func (p *Portal) create(ctx context.Context, caller *Caller, request CreateReque
 	if err != nil {
 		return view, err
 	}
-	release, err := p.readRelease(ctx, caller, template, version)
+	releaseID, err := p.keepRelease(ctx, caller, template, version)
 	if err != nil {
 		return view, err
 	}
-	releaseID, err := p.keepRelease(ctx, release)
+	release, err := p.release(ctx, p.store.Reader, releaseID)
 	if err != nil {
 		return view, err
 	}

@@ -28,8 +28,12 @@ func unreadable(caller *Caller, what, cause string) error {
 	return refusal(http.StatusFailedDependency, "%s cannot be read at present. Try again later, or tell the platform team.", what)
 }
 
-// keepRelease stores a release and its files, so that it stands without its source. It returns the release's ID.
-func (p *Portal) keepRelease(ctx context.Context, release *catalog.Release) (string, error) {
+// keepRelease reads a version and stores it with its files, so that it stands without its source. It returns the release's ID.
+func (p *Portal) keepRelease(ctx context.Context, caller *Caller, template *catalog.Template, version catalog.Version) (string, error) {
+	release, err := p.readRelease(ctx, caller, template, version)
+	if err != nil {
+		return "", err
+	}
 	content, err := json.Marshal(release)
 	if err != nil {
 		return "", err

@@ -2,6 +2,7 @@ package portal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -35,8 +36,10 @@ func (p *Portal) Health(ctx context.Context, caller *Caller) (Health, error) {
 		return health, err
 	}
 	health.Problems = append(append(health.Problems, p.targetProblems()...), stranded...)
-	if err := checkKeys(ctx, p.store, p.options.Keys); err != nil {
+	if err := checkKeys(ctx, p.store, p.options.Keys); errors.Is(err, errKeyNotGiven) {
 		health.Problems = append(health.Problems, "Some instances cannot be opened: "+err.Error()+", and restart the server.")
+	} else if err != nil {
+		return health, err
 	}
 	backlogs, err := p.store.Backlogs(ctx)
 	for _, backlog := range backlogs {

@@ -184,7 +184,8 @@ func (p *Portal) Instance(ctx context.Context, caller *Caller, name string) (Ins
 	}
 	detail.SecretOutputs, detail.Resources = append([]string{}, holding.SecretNames...), append([]run.Resource{}, holding.Resources...)
 	detail.Can = actionsOn(cat, caller, instance)
-	return detail, p.describeRuns(ctx, instance, &detail)
+	err = p.describeRuns(ctx, instance, &detail)
+	return detail, err
 }
 
 func (p *Portal) describeRuns(ctx context.Context, instance *store.Instance, detail *InstanceDetail) error {

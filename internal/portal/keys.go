@@ -2,6 +2,7 @@ package portal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
@@ -18,6 +19,8 @@ const (
 	sealedPlan         = "plan"
 	sealedFiles        = "exported project"
 )
+
+var errKeyNotGiven = errors.New("which was not given: put it back in STACKYARD_KEY or the key file")
 
 func (p *Portal) keyOf(instance *store.Instance) (vault.Key, error) {
 	return p.options.Keys.Unwrap(instance.ID, instance.KeyID, instance.SealedKey)
@@ -43,7 +46,7 @@ func checkKeys(ctx context.Context, db *store.Store, keys vault.Keys) error {
 	ids, err := db.KeyIDs(ctx)
 	for _, id := range ids {
 		if !keys.Has(id) {
-			return fmt.Errorf("the database has secrets sealed with key %s, which was not given: put it back in STACKYARD_KEY or the key file", id)
+			return fmt.Errorf("the database has secrets sealed with key %s, %w", id, errKeyNotGiven)
 		}
 	}
 	return err

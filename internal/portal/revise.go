@@ -41,7 +41,8 @@ func rulesOf(cat *catalog.Catalog, instance *store.Instance, revision *store.Rev
 func (p *Portal) parametersOf(instance *store.Instance, revision *store.Revision) (map[string]run.Value, error) {
 	values := map[string]run.Value{}
 	maps.Copy(values, revision.Parameters)
-	return values, p.open(instance, sealedParameters, revision.Secrets, &values)
+	err := p.open(instance, sealedParameters, revision.Secrets, &values)
+	return values, err
 }
 
 // unnumbered stands for a revision's own number until it has one.

@@ -178,15 +178,11 @@ func (p *Portal) PreviewRollout(ctx context.Context, caller *Caller, request Rol
 	if err != nil {
 		return view, err
 	}
-	release, err := p.readRelease(ctx, caller, template, version)
-	if err != nil {
-		return view, err
-	}
 	rollout := &store.Rollout{
 		Template: template.Name, Target: request.Target, Version: version.Name, Status: Previewing,
 		AskedBy: caller.Name, AskerID: caller.ID, CreatedAt: store.Now(), UpdatedAt: store.Now(),
 	}
-	if rollout.ReleaseID, err = p.keepRelease(ctx, release); err != nil {
+	if rollout.ReleaseID, err = p.keepRelease(ctx, caller, template, version); err != nil {
 		return view, err
 	}
 	err = p.write(ctx, func(tx *store.Tx) error {

@@ -131,16 +131,21 @@ func findVersion(caller *Caller, template *catalog.Template, name string) (catal
 func findOrderable(caller *Caller, template *catalog.Template, name string) (catalog.Version, error) {
 	version, err := findVersion(caller, template, name)
 	if err == nil && version.Deprecated {
-		err = invalid("version", "Version %s is deprecated. %s", version.Name, cmp.Or(version.Notice, "Choose another."))
+		err = invalid("version", "%s", sayDeprecated(version, "Choose another."))
 	}
 	return version, err
+}
+
+// sayDeprecated gives the advice only where the catalog has no notice.
+func sayDeprecated(version catalog.Version, advice string) string {
+	return strings.TrimSpace("Version " + version.Name + " is deprecated. " + cmp.Or(version.Notice, advice))
 }
 
 // deprecation is "" for a version that is not deprecated.
 func deprecation(cat *catalog.Catalog, templateName, versionName string) string {
 	if template := cat.Template(templateName); template != nil {
 		if version, _ := template.Version(versionName); version.Deprecated {
-			return strings.TrimSpace("Version " + version.Name + " is deprecated. " + version.Notice)
+			return sayDeprecated(version, "")
 		}
 	}
 	return ""

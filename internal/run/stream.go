@@ -117,7 +117,8 @@ func Read(in io.Reader, key []byte, onEvent func(Event)) (Result, error) {
 			// One that does not open is not this run's.
 			if content, err := opener.Open(nil, nil, parsed.Sealed, nil); err == nil {
 				var result Result
-				return result, json.Unmarshal(content, &result)
+				err = json.Unmarshal(content, &result)
+				return result, err
 			}
 		}
 		if errors.Is(readErr, io.EOF) {

@@ -43,7 +43,7 @@ func TestUV(t *testing.T) {
 func TestYarn(t *testing.T) {
 	m := machine(t, files{
 		"Pulumi.yaml":       "name: app\nruntime: {name: nodejs, options: {packagemanager: yarn}}",
-		"package.json":      `{"dependencies": {"word": "file:./word"}}`,
+		"package.json":      `{"dependencies": {"word": "file:./word"}, "scripts": {"preinstall": "test -f tried || ! touch tried"}}`,
 		"word/package.json": `{"name": "word", "version": "1.0.0"}`,
 		"word/index.js":     `module.exports = "installed";`,
 		"index.js":          `exports.said = require("word");`,
@@ -51,6 +51,7 @@ func TestYarn(t *testing.T) {
 	m.Env["PATH"] = testkit.Tool(t, "node", "node_modules", ".bin") + ":" + m.Env["PATH"]
 	require.Equal(t, "installed", m.Up("app").Outputs["said"])
 	require.FileExists(t, m.Path("app", "node_modules", ".yarn-integrity"))
+	require.FileExists(t, m.Path("app", "tried"), "the first install failed, and was tried again")
 }
 
 func TestMissingToolsAreNamed(t *testing.T) {

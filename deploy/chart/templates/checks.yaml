@@ -6,11 +6,11 @@
   {{- $postgres := eq $portal.database "postgres" -}}
   {{- $jobs := eq $portal.runner.kind "job" -}}
   {{- /* Values are shown to all who may read the release or its pods. */ -}}
-  {{- $password := "://[^/@]*:[^/@]*@|[?&]password=" -}}
+  {{- $password := "://[^/@\"]*:[^/@\"]*@|[?&]password=" -}}
   {{- if regexMatch $password $portal.backend -}}
     {{- fail "portal.backend holds a password: leave it empty, and put the URL in the Secret as STACKYARD_BACKEND_URL" -}}
   {{- end -}}
-  {{- if regexMatch "://[^/@\"]*:[^/@\"]*@|[?&]password=" (toRawJson $portal.catalog) -}}
+  {{- if regexMatch $password (toRawJson $portal.catalog) -}}
     {{- fail "portal.catalog holds a URL with a password: put it in the Secret, and name its key with fromEnv" -}}
   {{- end -}}
   {{- range $portal.args }}{{ if or (hasPrefix "--database" .) (regexMatch $password .) -}}
