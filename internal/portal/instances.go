@@ -170,21 +170,25 @@ func (p *Portal) Instance(ctx context.Context, caller *Caller, name string) (Ins
 	if err != nil {
 		return InstanceDetail{}, err
 	}
-	cat := p.catalog()
-	detail := InstanceDetail{Instance: viewInstance(cat, instance), Stack: instance.Project + "/" + instance.Stack}
-	if err := p.describeRevisions(ctx, instance, &detail); err != nil {
-		return detail, err
-	}
-	holding, err := holdingOf(ctx, p.store.Reader, instance)
+	standing, err := p.store.Standing(ctx, instance)
 	if err != nil {
-		return detail, err
+		return InstanceDetail{}, err
 	}
-	if detail.Outputs, detail.Incomplete = holding.Outputs, holding.Incomplete; detail.Outputs == nil {
+	cat, shown, holding := p.catalog(), viewRevision(standing.Deployed), standing.Holding
+	detail := InstanceDetail{
+		Instance: viewInstance(cat, instance), Stack: instance.Project + "/" + instance.Stack, Can: actionsOn(cat, caller, instance),
+		Requested: viewRevision(standing.Requested), Parameters: shown.Parameters, Outputs: holding.Outputs, Incomplete: holding.Incomplete,
+		SecretOutputs: append([]string{}, holding.SecretNames...), Resources: append([]run.Resource{}, holding.Resources...),
+	}
+	if detail.Outputs == nil {
 		detail.Outputs = map[string]any{}
 	}
-	detail.SecretOutputs, detail.Resources = append([]string{}, holding.SecretNames...), append([]run.Resource{}, holding.Resources...)
-	detail.Can = actionsOn(cat, caller, instance)
-	err = p.describeRuns(ctx, instance, &detail)
+	if instance.Deployed != 0 {
+		detail.Deployed = &shown
+	}
+	if detail.Labels, err = p.labelsOf(ctx, instance, &standing.Deployed); err == nil {
+		err = p.describeRuns(ctx, instance, &detail)
+	}
 	return detail, err
 }
 
@@ -193,25 +197,6 @@ func (p *Portal) describeRuns(ctx context.Context, instance *store.Instance, det
 	runs, err := p.store.Runs(ctx, store.RunFilter{Scope: store.Scope{All: true}, InstanceID: instance.ID, OpenOrLast: mostRecent}, pageSizeDefault)
 	detail.RecentRuns = viewAll(runs[:min(len(runs), mostRecent)], viewRun)
 	detail.OpenRuns = viewAll(slices.DeleteFunc(runs, func(r store.ListedRun) bool { return r.EndedAt != 0 }), viewRun)
-	return err
-}
-
-func (p *Portal) describeRevisions(ctx context.Context, instance *store.Instance, detail *InstanceDetail) error {
-	shown, err := p.store.Revision(ctx, instance.ID, instance.Requested)
-	if err != nil {
-		return err
-	}
-	detail.Requested = viewRevision(*shown)
-	if instance.Deployed != 0 && instance.Deployed != instance.Requested {
-		if shown, err = p.store.Revision(ctx, instance.ID, instance.Deployed); err != nil {
-			return err
-		}
-	}
-	view := viewRevision(*shown)
-	if detail.Parameters = view.Parameters; instance.Deployed != 0 {
-		detail.Deployed = &view
-	}
-	detail.Labels, err = p.labelsOf(ctx, instance, shown)
 	return err
 }
 

@@ -81,7 +81,10 @@ func (w *world) copyInstance(name string, count int) {
 	instance := ok(db.InstanceNamed(ctx, name))(t)
 	holding := ok(store.Get[store.Holding](ctx, db.Reader, instance.ID))(t)
 	revisions := ok(db.Revisions(ctx, instance.ID, 10))(t)
-	runs := ok(db.Runs(ctx, store.RunFilter{Scope: store.Scope{All: true}, InstanceID: instance.ID}, 10))(t)
+	var runs []*store.Run
+	for _, listed := range ok(db.Runs(ctx, store.RunFilter{Scope: store.Scope{All: true}, InstanceID: instance.ID}, 10))(t) {
+		runs = append(runs, ok(store.Get[store.Run](ctx, db.Reader, listed.ID))(t))
+	}
 	for i := range count {
 		require.NoError(t, db.Write(ctx, func(tx *store.Tx) error {
 			instance.ID, instance.Name, instance.Team = fmt.Sprint("0copy", i), copyName(i), fmt.Sprint("team-", i%benchTeams)
@@ -92,8 +95,8 @@ func (w *world) copyInstance(name string, count int) {
 				records = append(records, revision)
 			}
 			for _, r := range runs {
-				r.ID, r.InstanceID = ok(tx.NextID(ctx, r.Run))(t), instance.ID
-				records = append(records, r.Run)
+				r.ID, r.InstanceID = ok(tx.NextID(ctx, r))(t), instance.ID
+				records = append(records, r)
 			}
 			return tx.Put(ctx, records...)
 		}))

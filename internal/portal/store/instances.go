@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -104,6 +105,34 @@ func (r Reader) Revision(ctx context.Context, instanceID string, number int) (*R
 // Revisions returns an instance's newest revisions that are not drafts.
 func (r Reader) Revisions(ctx context.Context, instanceID string, limit int) ([]Revision, error) {
 	return all[Revision](ctx, r, `SELECT * FROM revisions WHERE instance_id = ? AND NOT draft ORDER BY number DESC LIMIT ?`, instanceID, limit)
+}
+
+// Standing is what an instance's page shows of its revisions and its stack. None of it may be stored again.
+type Standing struct {
+	// Deployed is Requested until a revision has succeeded.
+	Requested, Deployed Revision
+	Holding             Holding
+}
+
+// Standing takes one round trip, and leaves out all that is sealed.
+func (r Reader) Standing(ctx context.Context, instance *Instance) (Standing, error) {
+	type row struct {
+		Revision
+		Holding
+	}
+	rows, err := all[row](ctx, r, `SELECT number, release_id, version, parameters, secrets_set_in, rules, created_by, created_at, deployed_at,
+		COALESCE(outputs, '{}') AS outputs, COALESCE(secret_names, '[]') AS secret_names,
+		COALESCE(resources, '[]') AS resources, COALESCE(incomplete, FALSE) AS incomplete
+		FROM revisions LEFT JOIN holdings ON holdings.id = instance_id WHERE revisions.id IN (?, ?)`,
+		RevisionID(instance.ID, instance.Requested), RevisionID(instance.ID, instance.Deployed))
+	if err != nil || len(rows) == 0 {
+		return Standing{}, cmp.Or(err, ErrNotFound)
+	}
+	requested, deployed := rows[0], rows[len(rows)-1]
+	if requested.Number != instance.Requested {
+		requested, deployed = deployed, requested
+	}
+	return Standing{requested.Revision, deployed.Revision, deployed.Holding}, nil
 }
 
 // LastRevisionNumber is 0 for an instance with none.

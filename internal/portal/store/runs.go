@@ -90,7 +90,7 @@ type ListedRun struct {
 	Name, Team, Template, Target, Version string
 }
 
-// Runs returns a page of runs, newest first.
+// Runs returns a page of runs, newest first. They have only the fields that a list shows, so none may be stored again.
 func (r Reader) Runs(ctx context.Context, filter RunFilter, limit int) ([]ListedRun, error) {
 	var c conditions
 	if !filter.Scope.All {
@@ -106,7 +106,8 @@ func (r Reader) Runs(ctx context.Context, filter RunFilter, limit int) ([]Listed
 	}
 	c.given("runs.id < ?", filter.Before)
 	c.given("runs.created_at < ?", filter.CreatedBefore)
-	return all[ListedRun](ctx, r, `SELECT runs.*, name, team, template, target, revisions.version FROM runs
+	return all[ListedRun](ctx, r, `SELECT runs.id, runs.instance_id, kind, summary, revision, runs.status, phase, ending, message, changes,
+		asked_by, decided_by, rollout_id, runs.created_at, started_at, ended_at, name, team, template, target, revisions.version FROM runs
 		JOIN instances ON instances.id = runs.instance_id
 		JOIN revisions ON revisions.instance_id = runs.instance_id AND number = revision`+c.String()+`
 		ORDER BY runs.id DESC LIMIT ?`, append(c.args, limit)...)

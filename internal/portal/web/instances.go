@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"fmt"
+	"html/template"
 	"maps"
 	"net/http"
 	"slices"
@@ -26,8 +27,8 @@ func (v *visit) instancesPage() error {
 		return err
 	}
 	var templates []string
-	for _, template := range v.portal.Templates(v.caller, "") {
-		templates = append(templates, template.Name)
+	for _, offered := range v.portal.Templates(v.caller, "") {
+		templates = append(templates, offered.Name)
 	}
 	filters := []control{v.filter("status", "Status", "Any status", instanceStatuses)}
 	offer := func(name, label string, values []string) {
@@ -44,20 +45,39 @@ func (v *visit) instancesPage() error {
 		Query    portal.InstanceQuery
 		Filtered bool
 		Filters  []control
-		Items    []portal.Instance
+		Items    []instanceRow
 		Pager    pager
-	}{query, filtered, filters, found.Items, v.pager(found.Next)}})
+	}{query, filtered, filters, instanceRows(found.Items), v.pager(found.Next)}})
+}
+
+// instanceRow is flat and ready to print, since a template is slow at calls and at embedded fields.
+type instanceRow struct {
+	Handle, Name, Template, Version, NewerVersion, Team, Target string
+	Drifted, ExpiresSoon, Deprecated                            bool
+	Badge, Changed                                              template.HTML
+}
+
+func instanceRows(instances []portal.Instance) []instanceRow {
+	rows := make([]instanceRow, len(instances))
+	for n, i := range instances {
+		rows[n] = instanceRow{
+			Handle: handleOf(i), Name: i.Name, Template: i.Template, Version: i.Version, NewerVersion: i.NewerVersion, Team: i.Team, Target: i.Target,
+			Drifted: i.DriftRun != 0, ExpiresSoon: i.ExpiresSoon, Deprecated: i.Deprecated, Badge: instanceBadge(i), Changed: ago(i.UpdatedAt),
+		}
+	}
+	return rows
 }
 
 // instanceView is what the tabs of an instance share.
 type instanceView struct {
 	portal.InstanceDetail
 	Path, Tab string
+	Badge     template.HTML
 }
 
 func (v *visit) instance(tab string) (instanceView, error) {
 	detail, err := v.portal.Instance(v.ctx, v.caller, v.name())
-	return instanceView{detail, pathOf(detail.Instance), tab}, err
+	return instanceView{detail, pathOf(detail.Instance), tab, instanceBadge(detail.Instance)}, err
 }
 
 // entry is an output or a parameter.
@@ -78,6 +98,8 @@ type overview struct {
 	OutputRows, ParameterRows []entry
 	Tree                      []*branch
 	Failure                   *portal.Run
+	// Offered says that its template has a page.
+	Offered bool
 	// Unmet is how the latest request differs from what last succeeded.
 	Unmet []difference
 }
@@ -102,7 +124,7 @@ func (v *visit) showInstance(revealed map[string]any) error {
 	}
 	data := overview{
 		instanceView: instance, OutputRows: outputRows(instance.InstanceDetail, revealed), Tree: treeOf(instance.Resources),
-		ParameterRows: parameterRows(instance.Parameters, instance.Labels),
+		ParameterRows: parameterRows(instance.Parameters, instance.Labels), Offered: v.portal.Offers(v.caller, instance.Template),
 	}
 	if instance.Deployed != nil && instance.Deployed.Number != instance.Requested.Number {
 		data.Unmet = differences(*instance.Deployed, instance.Requested, instance.Labels)

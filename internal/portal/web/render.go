@@ -60,6 +60,29 @@ var notices = map[string]string{
 // Key is for a form that must not be carried out twice.
 func (page) Key() string { return rand.Text() }
 
+// vantage is all that the navigation depends on.
+type vantage struct {
+	Section string
+	Admin   bool
+}
+
+// navigations has the markup of each vantage, which would otherwise be a tenth of a page's work.
+var navigations sync.Map
+
+// Navigation is the sidebar's links.
+func (p *page) Navigation() (template.HTML, error) {
+	from := vantage{p.Section, p.Caller.Admin}
+	if known, has := navigations.Load(from); has {
+		return known.(template.HTML), nil
+	}
+	var markup strings.Builder
+	if err := parts().ExecuteTemplate(&markup, "navigation", from); err != nil {
+		return "", err
+	}
+	navigations.Store(from, template.HTML(markup.String()))
+	return template.HTML(markup.String()), nil
+}
+
 // parts are parsed on first use, since every command of the binary starts with this package linked in.
 var parts = sync.OnceValue(parseParts)
 

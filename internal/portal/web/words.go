@@ -118,12 +118,21 @@ func tally(changes map[string]int) (shares []share) {
 	return shares
 }
 
-// pathOf uses the ID of a destroyed instance, whose name another may have taken.
-func pathOf(instance portal.Instance) string {
+// handleOf gives the ID of a destroyed instance, whose name another may have taken.
+func handleOf(instance portal.Instance) string {
 	if instance.Status == portal.Destroyed {
-		return instancePath(instance.ID)
+		return instance.ID
 	}
-	return instancePath(instance.Name)
+	return instance.Name
+}
+
+func pathOf(instance portal.Instance) string { return instancePath(handleOf(instance)) }
+
+func instanceBadge(instance portal.Instance) template.HTML {
+	if instance.Forgotten {
+		return badge("forgotten")
+	}
+	return badge(instance.Status)
 }
 
 func spellValue(value any) string {

@@ -154,9 +154,6 @@ document.addEventListener("visibilitychange", follow);
 showButtons();
 showEndOfLog();
 follow();
-// On a phone the navigation scrolls sideways.
-const here = document.querySelector(".sidebar [aria-current]");
-here?.parentElement.scrollTo(here.offsetLeft - here.offsetWidth, 0);
 // A page that the browser loads ahead, on a guess, must not use the link up.
 const signIn = () => document.querySelector("form[data-at-once]")?.submit();
 if (document.prerendering) document.addEventListener("prerenderingchange", signIn);
