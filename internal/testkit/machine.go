@@ -72,6 +72,14 @@ var offline = map[string]string{
 	"AWS_EC2_METADATA_DISABLED": "true",
 }
 
+// RaceSettings tell a binary of `make test-race` where to report, in the form NAME=VALUE.
+func RaceSettings() []string {
+	if settings := os.Getenv("GORACE"); settings != "" {
+		return []string{"GORACE=" + settings}
+	}
+	return nil
+}
+
 var goCaches = sync.OnceValues(func() ([]byte, error) {
 	return exec.Command("go", "env", "GOCACHE", "GOMODCACHE").Output()
 })
@@ -101,6 +109,7 @@ func New(t testing.TB) *Machine {
 		"PROBE_LOG":                    filepath.Join(root, "probe.log"),
 	}}
 	maps.Copy(m.Env, offline)
+	m.Setenv(RaceSettings())
 	require.NoError(t, os.MkdirAll(user, 0o700))
 	require.NoError(t, os.MkdirAll(m.Dir, 0o700))
 	require.NoError(t, os.Symlink(Tool(t, "node", "node_modules"), filepath.Join(m.Dir, "node_modules")))

@@ -49,7 +49,7 @@ func (m *Machine) Serve(flags ...string) *Portal {
 func (p *Portal) start(address string) {
 	p.m.t.Helper()
 	before := len(p.Log.String())
-	p.cmd = p.m.Command(slices.Concat([]string{"serve", "--listen", address, "--pass-env", "PROBE_LOG"}, p.flags)...)
+	p.cmd = p.m.Command(slices.Concat([]string{"serve", "--listen", address, "--pass-env", "PROBE_LOG,GORACE"}, p.flags)...)
 	p.cmd.Stdout, p.cmd.Stderr = p.Log, p.Log
 	require.NoError(p.m.t, p.cmd.Start())
 	p.Log.Await("Stackyard is serving")

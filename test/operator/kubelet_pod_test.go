@@ -183,7 +183,7 @@ func (r *podRun) command(container corev1.Container) (*exec.Cmd, error) {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	env, err := r.environment(container, local)
-	cmd.Env = append(cmd.Env, env...)
+	cmd.Env = slices.Concat(cmd.Env, env, testkit.RaceSettings())
 	return cmd, err
 }
 

@@ -1,0 +1,12 @@
+# The tests under the race detector. It compiles the engine again and slows it severalfold, so CI leaves it out.
+
+# Most races would be in the binary, whose output and exit status a test may never see. So reports go to files.
+RACES := $(CURDIR)/bin/races
+RACE_TESTS := ./...
+
+.PHONY: test-race
+test-race: test-needs
+	CGO_ENABLED=1 go build -race -o bin/stackyard ./cmd/stackyard
+	rm -rf $(RACES) && mkdir $(RACES)
+	CGO_ENABLED=1 GORACE='log_path=$(RACES)/report atexit_sleep_ms=0' $(GO_TEST) -race -timeout 3h $(RACE_TESTS); status=$$?; \
+		$(MAKE) --no-print-directory build && ! grep -r '' $(RACES) && exit $$status
