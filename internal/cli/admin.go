@@ -14,13 +14,10 @@ import (
 )
 
 func adminCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "admin", Short: "Back up, restore and re-key a portal", Args: cobra.NoArgs,
-		Long: `Back up, restore and re-key a portal.
+	command := commandGroup("admin", "Back up, restore and re-key a portal")
+	command.Long = `Back up, restore and re-key a portal.
 
-These work on its database, so run them with the server's STACKYARD_HOME, --database and STACKYARD_KEY.`,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
+These work on its database, so run them with the server's STACKYARD_HOME, --database and STACKYARD_KEY.`
 	add := func(sub *cobra.Command, run func(*cobra.Command, server.Storage, []string) error) {
 		var storage server.Storage
 		databaseFlag(sub.Flags(), &storage)

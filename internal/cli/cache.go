@@ -13,12 +13,7 @@ import (
 )
 
 func cacheCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "cache", Short: "Manage fetched sources, installs and builds", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
-	command.AddCommand(pruneCommand())
-	return command
+	return commandGroup("cache", "Manage fetched sources, installs and builds", pruneCommand())
 }
 
 func pruneCommand() *cobra.Command {

@@ -109,3 +109,11 @@ func printJSON(out io.Writer, document any) error {
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(document)
 }
+
+// commandGroup makes a mistyped subcommand a wrong call. Cobra would print help and succeed.
+func commandGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
+	group.RunE = func(*cobra.Command, []string) error { return group.Help() }
+	group.AddCommand(commands...)
+	return group
+}

@@ -1,17 +1,15 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/state"
 )
 
 func instanceAdoptCommand() *cobra.Command {
@@ -65,15 +63,11 @@ PULUMI_CONFIG_PASSPHRASE, PULUMI_CONFIG_PASSPHRASE_FILE or a prompt, and the por
 }
 
 func stackPassphrase(c *portalCall, file, stack string) (string, error) {
-	if passphrase, set := os.LookupEnv("PULUMI_CONFIG_PASSPHRASE"); set && file == "" {
-		return passphrase, nil
+	if file != "" {
+		return state.ReadPassphraseFile(file)
 	}
-	if file = cmp.Or(file, os.Getenv("PULUMI_CONFIG_PASSPHRASE_FILE")); file != "" {
-		content, err := os.ReadFile(file)
-		if err != nil {
-			return "", fmt.Errorf("reading the stack's passphrase: %w", err)
-		}
-		return strings.TrimSpace(string(content)), nil
+	if passphrase, err := state.PassphraseFromEnvironment(); !errors.Is(err, state.ErrNoPassphrase) {
+		return passphrase, err
 	}
 	if isTerminal(os.Stdin) && isTerminal(os.Stderr) {
 		return terminal{}.Passphrase(c.ctx, stack+", if it has one")

@@ -97,7 +97,7 @@ func (in *invocation) nameStack(args []string) error {
 
 // nearbyProject offers the working directory if it is a project, which may have a backend of its own.
 func nearbyProject() *run.Source {
-	for _, name := range []string{"Pulumi.yaml", "Pulumi.yml", "Pulumi.json"} {
+	for _, name := range program.ManifestNames {
 		if _, err := os.Stat(name); err == nil {
 			return &run.Source{Ref: ".", Optional: true}
 		}

@@ -10,20 +10,19 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/natefinch/atomic"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/engine"
 	"github.com/stackyard-dev/stackyard/internal/provider"
+	"github.com/stackyard-dev/stackyard/internal/stage"
 )
 
 // pluginName is the name under which this binary is a plugin of Pulumi's CLI.
 const pluginName = "pulumi-resource-" + provider.Name
 
 func pluginCommand() *cobra.Command {
-	command := &cobra.Command{Use: "plugin", Short: "Manage the stackyard provider for Pulumi's own CLI"}
-	command.AddCommand(&cobra.Command{
+	return commandGroup("plugin", "Manage the stackyard provider for Pulumi's own CLI", &cobra.Command{
 		Use:   "install",
 		Short: "Let Pulumi's own CLI use stackyard:index:Program and stackyard:index:File",
 		Args:  cobra.NoArgs,
@@ -36,7 +35,6 @@ func pluginCommand() *cobra.Command {
 			return err
 		},
 	})
-	return command
 }
 
 // installPlugin copies this binary, so that the plugin outlives a move of it.
@@ -45,23 +43,11 @@ func installPlugin() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	binary, err := os.Open(self)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = binary.Close() }()
 	path := filepath.Join(plugins, "resource-"+provider.Name+"-v"+provider.Version, pluginName)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return "", err
 	}
-	if err := atomic.WriteFile(path, binary); err != nil {
-		return "", err
-	}
-	return path, os.Chmod(path, 0o755)
+	return path, stage.CopySelf(path)
 }
 
 // servePlugin takes the engine's address from the last argument. Those before it are logging flags.

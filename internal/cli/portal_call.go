@@ -29,14 +29,6 @@ type portalCall struct {
 	stdout, text io.Writer
 }
 
-// commandGroup makes a mistyped subcommand a wrong call. Cobra would print help and succeed.
-func commandGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
-	group := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
-	group.RunE = func(*cobra.Command, []string) error { return group.Help() }
-	group.AddCommand(commands...)
-	return group
-}
-
 // portalCommand takes the arguments that use names, of which those in brackets may be left out.
 func portalCommand(use, short string, do func(*portalCall) error) *cobra.Command {
 	call := &portalCall{}

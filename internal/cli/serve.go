@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/home"
@@ -24,8 +25,8 @@ import (
 
 // runnerFlags say how the portal starts its runners.
 type runnerFlags struct {
-	kind, namespace, image, programImage string
-	pass                                 []string
+	kind, namespace, image, programImage, pullPolicy string
+	pass                                             []string
 }
 
 func serveCommand() *cobra.Command {
@@ -82,6 +83,7 @@ starters, and prints a link that signs you in. Its secrets come from the environ
 	flags.StringSliceVar(&runners.pass, "pass-env", nil, "more of the server's variables for every runner process to have, such as KUBECONFIG")
 	flags.StringVar(&runners.namespace, "runner-namespace", "", "the namespace of Jobs (default: the portal's own)")
 	flags.StringVar(&runners.image, "runner-image", "", "an image with stackyard on its PATH, for Jobs")
+	flags.StringVar(&runners.pullPolicy, "image-pull-policy", "", "the pull policy of --runner-image: Always, IfNotPresent or Never")
 	flags.StringVar(&runners.programImage, "program-image", "", "the image in which Jobs run programs, unless their target names one (default: Pulumi's)")
 	flags.StringVar(&settings.RunnerURL, "runner-url", "", "where Jobs reach the portal")
 	return command
@@ -140,7 +142,15 @@ func (f runnerFlags) open(settings server.Settings) (executor.Runners, error) {
 		if f.image == "" || settings.RunnerURL == "" || settings.Backend == "" {
 			return nil, usagef("--runner job needs --runner-image, --runner-url, and a --backend that outlives a Job's pod")
 		}
-		return executor.NewJobRunners(f.namespace, f.image, f.programImage)
+		if err := checkPullPolicy(f.pullPolicy); err != nil {
+			return nil, err
+		}
+		runners, err := executor.NewJobRunners(f.namespace, f.image, f.programImage)
+		if err != nil {
+			return nil, err
+		}
+		runners.Jobs.ImagePullPolicy = corev1.PullPolicy(f.pullPolicy)
+		return runners, nil
 	}
 	return nil, usagef("--runner is %q: write process or job", f.kind)
 }

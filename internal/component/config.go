@@ -1,7 +1,6 @@
 package component
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -44,8 +43,9 @@ func readConfig(input *structpb.Value, declared *program.Program) (cfg instanceC
 	known := map[config.Key]bool{}
 	for _, parameter := range declared.Parameters {
 		key := declared.Key(parameter)
-		known[key] = true
-		if value := cfg.values[key]; parameter.Secret {
+		outer, _ := program.Enclosing(key)
+		known[key], known[outer] = true, true
+		if value, _ := cfg.values.At(key); parameter.Secret {
 			cfg.secrets = append(cfg.secrets, textsIn(value.Text)...)
 		}
 	}
@@ -129,12 +129,7 @@ func asConfigValue(plain any) program.Value {
 	case bool:
 		return program.Value{Text: strconv.FormatBool(plain)}
 	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	// What came from the wire can always be encoded.
-	_ = encoder.Encode(plain)
-	return program.Value{Text: strings.TrimSuffix(text.String(), "\n"), Object: true}
+	return program.Value{Text: program.JSONText(plain), Object: true}
 }
 
 // textsIn returns text, and the strings and numbers inside it if it is JSON.

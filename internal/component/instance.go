@@ -219,9 +219,7 @@ func (in *instance) hideDeclaredSecrets(config *structpb.Value) *structpb.Value 
 	declared, fields := in.line.program().Program, inner.GetStructValue().GetFields()
 	for name, value := range fields {
 		key, err := program.ParseKey(declared.Name(), name)
-		if _, isSecret := unwrap(value); err == nil && !isSecret && slices.ContainsFunc(declared.Parameters, func(p program.Parameter) bool {
-			return p.Secret && declared.Key(p) == key
-		}) {
+		if _, isSecret := unwrap(value); err == nil && !isSecret && declared.HoldsSecret(key) {
 			fields[name] = secret(value)
 		}
 	}

@@ -1,7 +1,6 @@
 package component
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -10,9 +9,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/stackyard-dev/stackyard/internal/home"
 )
@@ -87,12 +87,10 @@ func ParentLedger(dir home.Dir) Ledger {
 
 // startTime tells a process from an earlier one with its ID. If it cannot, no other process will match.
 func startTime(pid int) string {
-	// The field after the command's name is the third, and the start is the twenty-second.
-	const startField = 22 - 3
-	if stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); err == nil {
-		if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > startField {
+	if process, err := procfs.NewProc(pid); err == nil {
+		if stat, err := process.Stat(); err == nil {
 			boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-			return string(boot) + fields[startField]
+			return fmt.Sprintf("%s%d", boot, stat.Starttime)
 		}
 	}
 	if started, err := exec.Command("ps", "-o", "lstart=", "-p", strconv.Itoa(pid)).Output(); err == nil {

@@ -117,7 +117,7 @@ func (r *Resolver) open(ctx context.Context, caller *checkout.Checkout, text str
 		return nil, err
 	}
 	if ref.Kind == source.Folder && caller.Ref.Kind != source.Folder && !filepath.IsAbs(text) {
-		return r.opened.get(caller.Ref.String()+"\x00"+filepath.Join(caller.Tree.Dir, text), func() (*checkout.Checkout, error) {
+		return r.opened.get(caller.Ref.Key()+"\x00"+filepath.Join(caller.Tree.Dir, text), func() (*checkout.Checkout, error) {
 			return caller.Neighbour(text)
 		})
 	}
@@ -134,7 +134,7 @@ func (r *Resolver) Peek(ctx context.Context, text, baseDir string) (*checkout.Ch
 }
 
 func (r *Resolver) fetch(ctx context.Context, ref source.Ref) (*checkout.Checkout, error) {
-	return r.opened.get(ref.String(), func() (opened *checkout.Checkout, err error) {
+	return r.opened.get(ref.Key(), func() (opened *checkout.Checkout, err error) {
 		open := func(revision string) (string, error) {
 			if opened, err = checkout.Open(ctx, r.Home, checkout.Request{Ref: ref, Revision: revision, Holds: r.Holds}); err != nil {
 				return "", err
@@ -144,7 +144,7 @@ func (r *Resolver) fetch(ctx context.Context, ref source.Ref) (*checkout.Checkou
 		if ref.Kind == source.Folder {
 			_, err = open("")
 		} else {
-			err = r.Ledger.pin(ctx, ref.String(), open)
+			err = r.Ledger.pin(ctx, ref.Key(), open)
 		}
 		return opened, err
 	})
@@ -153,7 +153,7 @@ func (r *Resolver) fetch(ctx context.Context, ref source.Ref) (*checkout.Checkou
 // place gives each program of a lineage its folder. All instances of a program in one stack share it.
 func (r *Resolver) place(ctx context.Context, line lineage, project, stack string) error {
 	for i, program := range line[1:] {
-		key := program.Ref.String() + "\x00" + program.Tree.Dir
+		key := program.Ref.Key() + "\x00" + program.Tree.Dir
 		_, err := r.placed.get(fmt.Sprintf("%p", program), func() (struct{}, error) {
 			if program.InPlace() || program.PlaceBeside(line[i]) {
 				return struct{}{}, nil

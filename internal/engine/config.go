@@ -3,16 +3,12 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
-	pkgworkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
@@ -97,17 +93,11 @@ func (s *session) givenValues(ctx context.Context, extra stackFile, manager secr
 		// A new value for a secret is a secret.
 		wasSecret := (kept[key].Secure() || under[key].Secure()) && !s.unsets(key)
 		// A run of the program sees to declared secrets itself.
-		if !value.Secret && (wasSecret || (!s.runsProgram() && s.declaresSecret(key))) {
+		if !value.Secret && (wasSecret || (!s.runsProgram() && s.checkout != nil && s.checkout.Program.HoldsSecret(key))) {
 			given.set(key, program.Value{Text: value.Text, Secret: true})
 		}
 	}
 	return given, err
-}
-
-func (s *session) declaresSecret(key config.Key) bool {
-	return s.checkout != nil && slices.ContainsFunc(s.checkout.Program.Parameters, func(parameter program.Parameter) bool {
-		return parameter.Secret && s.checkout.Program.Key(parameter) == key
-	})
 }
 
 func (s *session) unsets(key config.Key) bool {
@@ -158,119 +148,5 @@ func (s *session) warnOfHidden(kept, inFile values, fileName string) {
 				s.warnf("the value of %[1]s kept from an earlier run hides the one in %[2]s: pass --unset %[1]s to use the file's", key, fileName)
 			}
 		}
-	}
-}
-
-// warnOfUndeclared catches a mistyped key, which would leave its parameter at the default.
-func (s *session) warnOfUndeclared() {
-	declared := s.checkout.Program
-	if len(declared.Parameters) == 0 {
-		return
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.spec.Config)) {
-		key := config.MustMakeKey(declared.Name(), name)
-		isKey := func(parameter program.Parameter) bool {
-			outer, _ := program.Enclosing(declared.Key(parameter))
-			return declared.Key(parameter) == key || outer == key
-		}
-		if !strings.Contains(name, ":") && !slices.ContainsFunc(declared.Parameters, isKey) {
-			s.warnf("%s declares no parameter %s; `stackyard inspect` lists those that it does", declared.Name(), name)
-		}
-	}
-}
-
-// enterEnvironment opens the ESC environment of the first file that has one. Without a source, the last update's does.
-func (s *session) enterEnvironment(ctx context.Context, cfg *stackConfig, before past, files ...stackFile) error {
-	settings := &workspace.ProjectStack{}
-	if !s.runsProgram() && len(before.environments) > 0 {
-		settings.Environment = workspace.NewEnvironment(before.environments)
-	}
-	for _, file := range slices.Backward(files) {
-		if file.settings != nil && len(file.settings.EnvironmentBytes()) > 0 {
-			settings = file.settings
-		}
-	}
-	if len(s.spec.Environments) > 0 && (s.runsProgram() || len(before.environments) == 0) {
-		settings.Environment = settings.Environment.Append(s.spec.Environments...)
-	}
-	definition := settings.EnvironmentBytes()
-	if len(definition) == 0 {
-		return nil
-	}
-	fromESC, leave, err := s.stack.EnterEnvironment(ctx, definition, s.maxRunTime)
-	if err != nil {
-		return err
-	}
-	s.atClose(func() error { leave(); return nil })
-	cfg.environments = settings.Environment.Imports()
-	// With a project that declares no config, this merges ESC's alone.
-	bare := &workspace.Project{Name: tokens.PackageName(s.stack.Name.Project)}
-	own := maps.Clone(cfg.values)
-	err = pkgworkspace.ApplyProjectConfig(ctx, s.stack.Name.Stack, bare, fromESC, config.Map(cfg.values), inMemory, inMemory)
-	cfg.environment, cfg.fromESC = settings.Environment, map[config.Key]bool{}
-	for key := range cfg.values {
-		_, isOwn := own[key]
-		cfg.fromESC[key] = !isOwn
-	}
-	return err
-}
-
-// complete asks for what is missing, applies defaults and checks types.
-func (s *session) complete(ctx context.Context, cfg stackConfig) error {
-	plain, err := cfg.values.plain()
-	if err != nil {
-		return err
-	}
-	before, declared := maps.Clone(plain), s.checkout.Program
-	if s.console.Prompter != nil {
-		for _, parameter := range declared.Missing(plain) {
-			answer, err := s.askFor(ctx, parameter)
-			if err != nil {
-				return err
-			}
-			plain[declared.Key(parameter)], cfg.kept[declared.Key(parameter)] = program.Value{Text: answer}, true
-		}
-	}
-	completed, err := declared.Complete(plain)
-	if _, missing := errors.AsType[*program.MissingError](err); missing {
-		return fmt.Errorf("%w\nGive each with -c KEY=VALUE, or with --secret KEY if it is a secret", err)
-	} else if err != nil {
-		return err
-	}
-	for key, value := range completed {
-		if earlier, had := before[key]; !had || earlier != value {
-			cfg.values.set(key, value)
-		}
-	}
-	// A key that has moved must not stay behind in clear. One under the project's former name
-	// has moved to the present one, and a path into a provider's setting into that setting.
-	for key := range plain {
-		if _, stays := completed[key]; stays {
-			continue
-		}
-		moved := config.MustMakeKey(declared.Name(), key.Name())
-		if _, inObject := completed.At(key); inObject {
-			moved, _ = program.Enclosing(key)
-		}
-		delete(cfg.values, key)
-		if cfg.kept[key] {
-			delete(cfg.kept, key)
-			cfg.kept[moved] = true
-		}
-	}
-	return nil
-}
-
-// askFor asks until the answer has the parameter's type.
-func (s *session) askFor(ctx context.Context, parameter program.Parameter) (string, error) {
-	for {
-		answer, err := s.console.Prompter.Parameter(ctx, parameter)
-		if err != nil {
-			return "", err
-		}
-		if err = parameter.Check(answer); err == nil {
-			return answer, nil
-		}
-		s.warnf("%v", err)
 	}
 }

@@ -78,7 +78,7 @@ func (s *session) deploy(ctx context.Context) error {
 		}
 	}
 	if server := d.spec.Server; server != nil && server.GiveProject && d.spec.Operation == run.Up {
-		if err := d.giveProject(); err != nil {
+		if err := d.giveProject(ctx); err != nil {
 			d.warnf("the update succeeded, but its project cannot be given: %v", err)
 		}
 	}

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"bytes"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
+	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -173,11 +172,7 @@ func diffText(value *property.Value, hidden bool) *string {
 	shown := shownValue(*value)
 	text, isText := shown.(string)
 	if !isText {
-		var encoded bytes.Buffer
-		encoder := json.NewEncoder(&encoded)
-		encoder.SetEscapeHTML(false)
-		_ = encoder.Encode(shown)
-		text = logging.FilterString(strings.TrimSpace(encoded.String()))
+		text = logging.FilterString(program.JSONText(shown))
 	}
 	// Cutting comes after hiding, which would miss half a secret.
 	if runes := []rune(text); len(runes) > mostDiffRunes {

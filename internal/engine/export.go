@@ -1,9 +1,7 @@
 package engine
 
 import (
-	"archive/tar"
 	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +16,7 @@ import (
 
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/source"
 	"github.com/stackyard-dev/stackyard/internal/state"
 )
 
@@ -32,11 +31,11 @@ func (s *session) export(ctx context.Context) error {
 	if d.newKey != nil && d.newKey.Manager != nil {
 		return fmt.Errorf("the state of %s records no key to encrypt its config with: deploy it first", d.stack.Name)
 	}
-	return d.giveProject()
+	return d.giveProject(ctx)
 }
 
 // giveProject renders the program afresh, since its work folder also has what was installed.
-func (d *deployment) giveProject() error {
+func (d *deployment) giveProject(ctx context.Context) error {
 	scratch, err := os.MkdirTemp("", "stackyard-export-")
 	if err != nil {
 		return err
@@ -57,7 +56,7 @@ func (d *deployment) giveProject() error {
 	if err := d.writeStackFile(root, dir); err != nil {
 		return fmt.Errorf("writing the stack file: %w", err)
 	}
-	archive, err := packTree(root)
+	archive, err := source.PackFolder(ctx, root, portableMode)
 	if err != nil {
 		return err
 	}
@@ -127,38 +126,10 @@ func (d *deployment) writeStackFile(root, dir string) error {
 	}
 }
 
-// packTree leaves out times and owners, and all of a mode but whether it is executable, so that equal trees give equal bytes.
-func packTree(root string) ([]byte, error) {
-	var packed bytes.Buffer
-	compressor := gzip.NewWriter(&packed)
-	archive := tar.NewWriter(compressor)
-	err := filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
-		if err != nil || path == root {
-			return err
-		}
-		header := &tar.Header{Name: filepath.ToSlash(path[len(root)+1:]), Mode: 0o644}
-		if info.Mode()&0o100 != 0 {
-			header.Mode = 0o755
-		}
-		var content []byte
-		switch {
-		case info.IsDir():
-			header.Typeflag, header.Name = tar.TypeDir, header.Name+"/"
-		case info.Mode()&fs.ModeSymlink != 0:
-			header.Typeflag = tar.TypeSymlink
-			header.Linkname, err = os.Readlink(path)
-		default:
-			content, err = os.ReadFile(path)
-			header.Typeflag, header.Size = tar.TypeReg, int64(len(content))
-		}
-		if err == nil {
-			err = archive.WriteHeader(header)
-		}
-		if err == nil {
-			_, err = archive.Write(content)
-		}
-		return err
-	})
-	err = errors.Join(err, archive.Close(), compressor.Close())
-	return packed.Bytes(), err
+// portableMode keeps only whether a file is executable.
+func portableMode(mode fs.FileMode) fs.FileMode {
+	if mode&0o100 != 0 {
+		return 0o755
+	}
+	return 0o644
 }

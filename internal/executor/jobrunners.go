@@ -150,7 +150,7 @@ func jobOutcome(status Status, gaveUp string) Outcome {
 	if gaveUp != "" && status.NoTrace {
 		return lost(run.Setup, status.Dead, gaveUp)
 	}
-	return Outcome{Result: status.Result, Reported: status.Reported, Dead: status.Dead}
+	return status.Outcome
 }
 
 // Cancel implements Runners.

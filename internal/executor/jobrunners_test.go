@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,8 +14,9 @@ func TestAJobIsNotStartedOnABackendThatEndsWithIt(t *testing.T) {
 	runners := &JobRunners{Namespace: "team"}
 	for template, backend := range map[string]string{
 		"": "file:///data",
-		"spec: {volumes: [{name: data, emptyDir: {}}], " + mount + "}":                          "file:///data",
-		"spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: a}}], " + mount + "}": "file:///database",
+		"spec: {volumes: [{name: data, emptyDir: {}}], " + mount + "}":                                                  "file:///data",
+		"spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: a}}], " + mount + "}":                         "file:///database",
+		"spec: {volumes: [{name: data, hostPath: {path: /a}}], " + strings.Replace(mount, "pulumi", "sidecar", 1) + "}": "file:///data",
 	} {
 		launch := Launch{Order: run.Order{Spec: run.Spec{Backend: backend}}, Pod: testRun(t, template).Pod}
 		require.ErrorContains(t, runners.Start(t.Context(), runners.Handle("run-1"), launch), "would end with the Job's pod")

@@ -40,11 +40,8 @@ type Status struct {
 	// Stuck means that the obstacle is unlikely to pass by itself.
 	Stuck bool
 
-	// Result is the runner's own if Reported. Otherwise it is a failure that says what became of the run.
-	Result   run.Result
-	Reported bool
-	// Dead means that Kubernetes vouches for the runner's end. Without it, the runner may still hold its lock.
-	Dead bool
+	// Outcome is that of an Ended run. Dead is set only if Kubernetes vouches for the runner's end.
+	Outcome
 	// NoTrace means that nothing shows that a runner began. That is no proof: its pod, or its node, may be gone.
 	NoTrace bool
 }
@@ -57,7 +54,7 @@ var stuckReasons = []string{
 	"CreateContainerConfigError", "CreateContainerError", "RunContainerError", "CrashLoopBackOff",
 }
 
-// Observe looks a run up by its name.
+// Observe looks a run up by its name. Of one that has left no trace, it deletes the Secret.
 func (j *Jobs) Observe(ctx context.Context, key client.ObjectKey) (Status, error) {
 	// The Job is read first: once it has ended or gone, it makes no pod that the list could miss.
 	var job batchv1.Job
@@ -166,7 +163,7 @@ func (j *Jobs) lastWarning(ctx context.Context, object client.Object) (string, e
 }
 
 func failed(stage run.Stage, message string) Status {
-	return Status{Phase: Ended, Result: run.Result{Failure: &run.Failure{Stage: stage, Message: message}}}
+	return Status{Phase: Ended, Outcome: lost(stage, false, message)}
 }
 
 func hasFailed(job *batchv1.Job) bool {

@@ -101,7 +101,7 @@ func (j *Jobs) describeFalseStart(ctx context.Context, pod *corev1.Pod) string {
 func (j *Jobs) readResult(ctx context.Context, key client.ObjectKey, pod *corev1.Pod, resultKey []byte) Status {
 	result, quoted, err := j.readLog(ctx, pod, RunnerContainer, resultKey)
 	if err == nil {
-		return Status{Phase: Ended, Result: result, Reported: true}
+		return Status{Phase: Ended, Outcome: Outcome{Result: result, Reported: true}}
 	}
 	end := runnerState(pod).Terminated
 	if end == nil {
@@ -175,32 +175,7 @@ func disruption(pod *corev1.Pod) string {
 	return ""
 }
 
-// redact hides the order's secrets in text that did not pass through the runner's own filter.
-func redact(text string, order run.Order) string {
-	secrets := slices.Clone(order.Hidden)
-	for _, value := range order.Spec.Config {
-		if value.Secret {
-			secrets = append(secrets, Hideable(value.Text)...)
-		}
-	}
-	// A secret that holds another must go first.
-	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
-	pairs := []string{run.SecretText, run.SecretText}
-	for _, secret := range secrets {
-		pairs = append(pairs, secret, run.SecretText)
-	}
-	return strings.NewReplacer(pairs...).Replace(text)
-}
-
-// Hideable returns the lines of a secret that are worth hiding. Logs are filtered line by line,
-// and hiding values such as "true" or "5432" would garble messages and so give the values away.
-func Hideable(secret string) []string {
-	const shortest = 6
-	var lines []string
-	for line := range strings.Lines(secret) {
-		if line = strings.TrimSpace(line); len(line) >= shortest {
-			lines = append(lines, line)
-		}
-	}
-	return lines
+// lost is the outcome of a runner that gave no result.
+func lost(stage run.Stage, dead bool, message string) Outcome {
+	return Outcome{Result: run.Result{Failure: &run.Failure{Stage: stage, Message: message}}, Dead: dead}
 }

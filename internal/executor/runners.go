@@ -25,7 +25,7 @@ type Runners interface {
 // Launch is what a runner is started with.
 type Launch struct {
 	// Order always gets Server.IgnoreSourceSettings. To its Hidden are added its secret config, its gate's
-	// token, and the values in Env whose names end in PASSPHRASE, PASSWORD, SECRET, TOKEN or _KEY.
+	// token, and the values in Env whose names say that they are secret.
 	Order run.Order
 	// Env is all that the runner gets beyond the executor's own allow-list. It may hold secrets.
 	Env map[string]string

@@ -8,12 +8,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// LosesState reports whether a backend is a folder on no volume that outlives the pod.
+// LosesState reports whether a backend is a folder on no volume of the runner's that outlives the pod.
 func LosesState(backend string, pod corev1.PodSpec) bool {
 	dir, isFolder := strings.CutPrefix(backend, "file://")
 	dir, _, _ = strings.Cut(dir, "?")
-	for _, container := range pod.Containers {
-		for _, mount := range container.VolumeMounts {
+	if runner := indexOf(pod.Containers, RunnerContainer); runner >= 0 {
+		for _, mount := range pod.Containers[runner].VolumeMounts {
 			lasts := slices.ContainsFunc(pod.Volumes, func(volume corev1.Volume) bool {
 				return volume.Name == mount.Name && volume.EmptyDir == nil && volume.Ephemeral == nil
 			})

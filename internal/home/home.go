@@ -58,6 +58,12 @@ func (d Dir) Works() string { return d.join("cache", "work") }
 // Work is where a stack's templates and fetched sources are rendered.
 func (d Dir) Work(project, stack string) string { return filepath.Join(d.Works(), project, stack) }
 
+// Folders names all that Stackyard puts at the top of a home folder.
+func Folders() []string {
+	var d Dir
+	return []string{d.State(), d.Keys(), d.Files(), d.Dependencies(), d.Cache(), d.Portal()}
+}
+
 func (d Dir) join(parts ...string) string {
 	return filepath.Join(append([]string{string(d)}, parts...)...)
 }

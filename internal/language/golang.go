@@ -160,7 +160,7 @@ func (p *goProgram) goBuild(ctx context.Context, binary, copyDir string) error {
 	return p.execute(ctx, "go build", exec.Command(p.tool, append(args, ".")...))
 }
 
-func (p *goProgram) program(_ context.Context, run plugin.RunInfo, engineAddress string) (*exec.Cmd, error) {
+func (p *goProgram) program(run plugin.RunInfo, engineAddress string) (*exec.Cmd, error) {
 	variables, err := configVariables(configText(run))
 	if err != nil {
 		return nil, err

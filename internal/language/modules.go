@@ -45,6 +45,12 @@ func (p *nodeProgram) installModules(ctx context.Context) (err error) {
 	if found, err := npm.FindWorkspaceRoot(m.root); err == nil && slices.Contains(p.ancestors(), found) {
 		m.root = found
 	}
+	// The programs of one package or workspace share the folder.
+	_, release, err := p.launchers.lockScratch(ctx, p.copy, "modules-"+digest(m.root))
+	if err != nil {
+		return err
+	}
+	defer release()
 	needed := slices.AppendSeq([]string{nodeSDK}, maps.Keys(p.manifest.Dependencies))
 	m.missing = slices.ContainsFunc(needed, func(name string) bool { return p.findModule(name) == "" })
 	ours := m.receipt().exists() || exists(m.mark()) || (p.isCopy() && exists(m.root, modulesFolder))

@@ -137,7 +137,7 @@ func (p *nodeProgram) script(name string, variables []string, args ...string) *e
 	return cmd
 }
 
-func (p *nodeProgram) program(_ context.Context, run plugin.RunInfo, engineAddress string) (*exec.Cmd, error) {
+func (p *nodeProgram) program(run plugin.RunInfo, engineAddress string) (*exec.Cmd, error) {
 	values, secretKeys := configText(run)
 	// The SDK strips "config:" after the namespace, so a name that starts with it needs this spelling.
 	spelled := map[string]string{}

@@ -68,7 +68,7 @@ func (p *pythonProgram) typeCheck(ctx context.Context) error {
 	return p.execute(ctx, "type checking with "+checker, p.command(os.Environ(), append(args, p.EntryPoint())...))
 }
 
-func (p *pythonProgram) program(_ context.Context, run plugin.RunInfo, engineAddress string) (*exec.Cmd, error) {
+func (p *pythonProgram) program(run plugin.RunInfo, engineAddress string) (*exec.Cmd, error) {
 	if p.EntryPoint() == "." && !exists(p.ProgramDirectory(), "__main__.py") {
 		return nil, fmt.Errorf("%s has no __main__.py: add one, or name the program's file as `main` in Pulumi.yaml", p.ProgramDirectory())
 	}

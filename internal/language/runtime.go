@@ -122,7 +122,7 @@ func (r *runtime) Run(ctx context.Context, run plugin.RunInfo) (message string, 
 	if interpreted, ok := ready.(*yamlProgram); ok {
 		return r.launchers.yaml.run(ctx, interpreted.request(run, r.engineAddress), r.sink)
 	}
-	cmd, err := ready.(standalone).program(ctx, run, r.engineAddress)
+	cmd, err := ready.(standalone).program(run, r.engineAddress)
 	if err != nil {
 		return "", false, err
 	}

@@ -3,7 +3,9 @@ package language
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -45,7 +47,10 @@ func sdkMarks(sdks []string) []string {
 
 // ReplaceSDK generates the SDK of a package that refers to no other. It replaces dir only if that holds an earlier one.
 func ReplaceSDK(language string, spec schema.PackageSpec, dir string) error {
-	entries, _ := os.ReadDir(dir)
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: name a folder for the SDK", err)
+	}
 	if len(entries) > 0 && !exists(dir, replaceableMark) && !exists(dir, sdkMark) {
 		return fmt.Errorf("%s holds files that were not generated here: remove it, or name another folder", dir)
 	}

@@ -47,7 +47,7 @@ func installYAML(_ context.Context, j job) (installed, error) {
 		return nil, err
 	}
 	p := &yamlProgram{source: yamlSource{Root: j.RootDirectory(), Dir: j.ProgramDirectory(), Compiler: compiler}}
-	p.source.IsPlugin = exists(p.source.Dir, "PulumiPlugin.yaml") && p.source.mainFile() == ""
+	p.source.IsPlugin = exists(p.source.Dir, "PulumiPlugin.yaml") && program.YAMLBody(p.source.Dir) == ""
 	if compiler != "" {
 		return p, nil
 	}
@@ -61,17 +61,9 @@ func installYAML(_ context.Context, j job) (installed, error) {
 	return p, err
 }
 
-func (s yamlSource) mainFile() string {
-	candidates := inDir(s.Dir, "Main.json", "Main.yaml", "Main.yml", "Pulumi.yaml", "Pulumi.yml", "Pulumi.json")
-	if i := slices.IndexFunc(candidates, func(path string) bool { return exists(path) }); i >= 0 {
-		return candidates[i]
-	}
-	return ""
-}
-
 // load parses the program. The diagnostics that it returns are warnings.
 func (s yamlSource) load(compilerVariables []string) (template *ast.TemplateDecl, diags syntax.Diagnostics, err error) {
-	switch path := s.mainFile(); {
+	switch path := program.YAMLBody(s.Dir); {
 	case s.IsPlugin:
 		template, diags, err = pulumiyaml.LoadPluginTemplate(s.Dir)
 	case s.Compiler != "":

@@ -5,8 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,10 +13,8 @@ import (
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
 	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
-
-// credentialName matches the variables whose literal values are as secret as any Secret's.
-var credentialName = regexp.MustCompile(`(?i)passphrase|password|token|secret`)
 
 // inputs are a run's variables and config, read afresh for each run.
 type inputs struct {
@@ -102,9 +98,8 @@ func (in *inputs) readVariables(ctx context.Context) error {
 	spec := in.stack.Spec
 	if spec.Backend != "" {
 		in.env[backendVariable] = spec.Backend
-		if address, err := url.Parse(spec.Backend); err == nil {
-			password, _ := address.User.Password()
-			in.hide(password)
+		for _, secret := range secrecy.InURL(spec.Backend) {
+			in.hide(secret)
 		}
 	}
 	if spec.AccessTokenSecret != "" {
@@ -121,7 +116,7 @@ func (in *inputs) readVariables(ctx context.Context) error {
 		switch {
 		case err != nil:
 			return err
-		case ref.Type == v1.RefSecret || credentialName.MatchString(name):
+		case ref.Type == v1.RefSecret || secrecy.IsVariable(name):
 			in.hide(value)
 		case strings.Contains(value, "$("):
 			// The kubelet expands $(OTHER) only in a value that the pod itself holds.

@@ -18,10 +18,10 @@ func isLitter(name string) bool {
 	return slices.Contains([]string{".git", "__pycache__", ".DS_Store", "__MACOSX"}, name) || strings.HasPrefix(name, "._")
 }
 
-// isLocalOnly recognises installed dependencies, and the files that tend to hold a developer's secrets.
+// isLocalOnly recognises installed dependencies, local state, and the files that tend to hold a developer's secrets.
 func isLocalOnly(file string) bool {
 	name := filepath.Base(file)
-	return name == "node_modules" || name == ".env" || name == ".envrc" || strings.HasPrefix(name, ".env.") ||
+	return name == "node_modules" || name == ".pulumi" || name == ".env" || name == ".envrc" || strings.HasPrefix(name, ".env.") ||
 		exists(filepath.Join(file, "pyvenv.cfg")) // a virtual environment, whatever its name
 }
 

@@ -125,11 +125,11 @@ func TestWhatIsLeftOut(t *testing.T) {
 	}
 	repository := write(t, files{".git/HEAD": "", ".gitignore": "*.log\nbuild\n", "build/Pulumi.yaml": ""})
 	dir := sourcetest.WriteFiles(t, sourcetest.WriteFiles(t, filepath.Join(repository, "app"), kept), files{
-		".env": "", ".env.local": "", "node_modules/x/index.js": "", "tools/pyvenv.cfg": "", "debug.log": "", "docs/x": "", "lib/out/x": "",
+		".pulumi/stacks/dev.json": "", ".env": "", ".env.local": "", "node_modules/x/index.js": "", "tools/pyvenv.cfg": "", "debug.log": "", "docs/x": "", "lib/out/x": "",
 	})
 	packed, object := mustPack(t, dir)
 	assert.Equal(t, kept, unpacked(t, object))
-	assert.Equal(t, []string{"left out .env, .env.local, debug.log, docs, lib/out, node_modules, tools"}, packed.Notes)
+	assert.Equal(t, []string{"left out .env, .env.local, .pulumi, debug.log, docs, lib/out, node_modules, tools"}, packed.Notes)
 
 	_, object = mustPack(t, filepath.Join(repository, "build"))
 	assert.Contains(t, object.Data, "Pulumi.yaml", "a folder that is itself ignored can still be packed")

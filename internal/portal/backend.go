@@ -2,10 +2,10 @@ package portal
 
 import (
 	"cmp"
-	"net/url"
 	"strings"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // backend takes its credentials from the target, but never follows the target to another place.
@@ -41,20 +41,6 @@ func (e *edit) backendAdvice() string {
 }
 
 func placeOf(backend string) string {
-	before, _, _ := strings.Cut(withoutCredentials(backend), "?")
+	before, _, _ := strings.Cut(secrecy.Strip(backend), "?")
 	return strings.TrimRight(before, "/")
-}
-
-func withoutCredentials(backend string) string {
-	parsed, err := url.Parse(backend)
-	if err != nil {
-		return "invalid"
-	}
-	query := parsed.Query()
-	if parsed.User == nil && !query.Has("password") {
-		return backend
-	}
-	query.Del("password")
-	parsed.User, parsed.RawQuery = nil, query.Encode()
-	return parsed.String()
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/portal/vault"
 	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // NamePattern matches an instance's name. A name may be rendered into a program, so it holds nothing that needs escaping.
@@ -100,7 +101,7 @@ func (p *Portal) create(ctx context.Context, caller *Caller, request CreateReque
 	err = p.write(ctx, func(tx *store.Tx) error {
 		view, err = p.once(ctx, tx, caller, instance.Name, request.RequestKey, func() (r *store.Run, err error) {
 			err = p.editIn(ctx, tx, instance, func(e *edit) (err error) {
-				r, err = e.found(caller, releaseID, request, wrong)
+				r, err = e.establish(caller, releaseID, request, wrong)
 				return err
 			})
 			return r, err
@@ -165,7 +166,7 @@ func (p *Portal) equip(instance *store.Instance, target *catalog.Target, request
 		if err != nil {
 			return p.brokenTarget(target, err)
 		}
-		instance.Backend = withoutCredentials(backend)
+		instance.Backend = secrecy.Strip(backend)
 	}
 	key := vault.NewKey()
 	if instance.KeyID, instance.SealedKey, err = p.options.Keys.Wrap(instance.ID, key); err != nil {
@@ -175,8 +176,8 @@ func (p *Portal) equip(instance *store.Instance, target *catalog.Target, request
 	return err
 }
 
-// found stores a new instance with its first revision and run. It reports all that is wrong at once.
-func (e *edit) found(caller *Caller, releaseID string, request CreateRequest, wrong problems) (*store.Run, error) {
+// establish stores a new instance with its first revision and run. It reports all that is wrong at once.
+func (e *edit) establish(caller *Caller, releaseID string, request CreateRequest, wrong problems) (*store.Run, error) {
 	i := e.instance
 	revision, _, err := e.revise(&store.Revision{}, releaseID, request.Values, nil)
 	if refused, is := errors.AsType[*Error](err); is && refused.Fields != nil {

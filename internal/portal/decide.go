@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
@@ -137,7 +138,7 @@ func (p *Portal) decide(ctx context.Context, caller *Caller, id int64, decision,
 		if r.Status != AwaitingApproval {
 			return notWaiting(r, "approval")
 		}
-		if len(comment) > maxCommentLength {
+		if utf8.RuneCountInString(comment) > maxCommentLength {
 			return invalid("comment", "Keep it to %d characters.", maxCommentLength)
 		}
 		r.DecidedBy, r.Message = caller.Name, strings.TrimSpace(comment)

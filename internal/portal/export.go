@@ -8,6 +8,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // Export is an instance as an ordinary Pulumi project, with what Pulumi's CLI needs to open its stack.
@@ -45,7 +46,7 @@ func (p *Portal) Exported(ctx context.Context, caller *Caller, runID int64) (exp
 		if len(finding.Files) == 0 || i.DestroyedAt != 0 {
 			return conflict("Run %d holds no exported project. One is kept for a day after an export succeeds; export %s again.", runID, i.Name)
 		}
-		export.Stack, export.Backend = i.Stack, withoutCredentials(cmp.Or(i.Backend, p.options.Backend))
+		export.Stack, export.Backend = i.Stack, secrecy.Strip(cmp.Or(i.Backend, p.options.Backend))
 		if i.Organization != "" {
 			export.Stack = path.Join(i.Organization, i.Project, i.Stack)
 		}

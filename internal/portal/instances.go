@@ -222,10 +222,11 @@ func actionsOn(cat *catalog.Catalog, caller *Caller, instance *store.Instance) I
 		return can
 	}
 	owned := !isBeingAdopted(instance)
-	can.Edit = owned && caller.may(catalog.Edit, instance.Team) && instance.Status != Destroying
+	can.Edit = mustEdit(caller, instance) == nil && instance.Status != Destroying
+	edits := can.Edit && caller.may(catalog.Edit, instance.Team)
 	can.Retry = can.Edit && (instance.Status == Failed || instance.Status == Draft)
-	can.Refresh = can.Edit && instance.Attempted != 0
-	can.Extend = can.Edit && instance.ExpiresAt != 0
+	can.Refresh = edits && instance.Attempted != 0
+	can.Extend = edits && instance.ExpiresAt != 0
 	can.Destroy = owned && caller.may(catalog.Destroy, instance.Team) && instance.Status != Destroying
 	can.Reveal = caller.may(catalog.Reveal, instance.Team)
 	can.Export = mustExport(caller, instance) == nil && instance.Deployed != 0

@@ -1,17 +1,16 @@
 package portal
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net/url"
 	"path"
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // attempt gives a run a new runner's name and token, which shuts out any earlier runner that has not begun.
@@ -53,7 +52,7 @@ func (e *edit) attempt(r *store.Run) (*executor.Launch, error) {
 	if r.ResultKey, err = e.p.seal(e.instance, sealedResultKey, launch.Order.Key); err != nil {
 		return nil, err
 	}
-	return launch, e.put(r)
+	return launch, e.tx.Put(e.ctx, r, store.Runner{ID: r.Handle, RunID: r.ID})
 }
 
 func (e *edit) launch(r *store.Run) (*executor.Launch, error) {
@@ -97,9 +96,8 @@ func (e *edit) launch(r *store.Run) (*executor.Launch, error) {
 		launch.Env["PULUMI_CONFIG_PASSPHRASE"] = passphrase
 		hide(passphrase)
 	}
-	if backend, err := url.Parse(spec.Backend); err == nil {
-		password, _ := backend.User.Password()
-		hide(cmp.Or(password, backend.Query().Get("password")))
+	for _, secret := range secrecy.InURL(spec.Backend) {
+		hide(secret)
 	}
 	return launch, nil
 }

@@ -82,6 +82,7 @@ func (p *Portal) Serve(ctx context.Context) {
 	loops.Go(func() { p.every(ctx, 250*time.Millisecond, "advancing rollouts", p.advanceRollouts) })
 	loops.Go(func() { p.every(ctx, time.Second, "following schedules", p.followSchedules) })
 	loops.Go(func() { p.deliverAll(ctx) })
+	loops.Go(func() { p.every(ctx, time.Minute, "removing what runners left", p.removeSpentRunners) })
 	loops.Go(func() { p.every(ctx, 10*time.Minute, "tidying up", p.tidy) })
 	loops.Wait()
 }

@@ -65,8 +65,8 @@ func (e *edit) scheduleDriftCheck() error {
 // tidy drops what has outlived its use.
 func (p *Portal) tidy(ctx context.Context) error {
 	stale := store.Now().Add(-shelfLife)
-	forgotten, err := p.store.Runs(ctx, store.RunFilter{Scope: system.scope(), Status: AwaitingConfirmation, CreatedBefore: stale}, maxPageSize)
-	for _, listed := range forgotten {
+	unconfirmed, err := p.store.Runs(ctx, store.RunFilter{Scope: system.scope(), Status: AwaitingConfirmation, CreatedBefore: stale}, maxPageSize)
+	for _, listed := range unconfirmed {
 		err = errors.Join(err, p.editRun(ctx, system, listed.ID, func(e *edit, r *store.Run) error {
 			if r.Status != AwaitingConfirmation {
 				return nil

@@ -7,14 +7,10 @@ import (
 	"crypto/subtle"
 	"encoding/hex"
 	"errors"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
@@ -199,27 +195,4 @@ func (p *Portal) limited(secret, address, unknown string, check func() (*Caller,
 		return nil, tooMany
 	}
 	return nil, refusal(http.StatusUnauthorized, "%s", unknown)
-}
-
-// signInLimiter counts the failures of each address.
-type signInLimiter struct {
-	mu        sync.Mutex
-	addresses map[string]*rate.Limiter
-}
-
-// allow reports whether an address may still fail, and counts that many failures.
-func (l *signInLimiter) allow(address string, failures int) bool {
-	const mostAddresses = 10_000
-	if host, _, err := net.SplitHostPort(address); err == nil {
-		address = host
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.addresses == nil || len(l.addresses) > mostAddresses {
-		l.addresses = map[string]*rate.Limiter{}
-	}
-	if l.addresses[address] == nil {
-		l.addresses[address] = rate.NewLimiter(rate.Every(failureInterval), failureBurst)
-	}
-	return l.addresses[address].Tokens() >= 1 && l.addresses[address].AllowN(time.Now(), failures)
 }

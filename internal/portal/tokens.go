@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
@@ -53,7 +54,7 @@ func (p *Portal) CreateToken(ctx context.Context, caller *Caller, request TokenR
 		}
 	}
 	wrong, name := problems{}, strings.TrimSpace(request.Name)
-	if name == "" || len(name) > 100 {
+	if name == "" || utf8.RuneCountInString(name) > 100 {
 		wrong.add("name", "Say what the token is for, in at most 100 characters.")
 	}
 	lifetime, err := catalog.ParseDuration(cmp.Or(request.Lifetime, tokenLifetimeDefault))

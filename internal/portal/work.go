@@ -3,21 +3,10 @@ package portal
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
-	"github.com/stackyard-dev/stackyard/internal/run"
-)
-
-const (
-	flushInterval = 150 * time.Millisecond
-	// A runner's log is cut at this many events, and each event at this many bytes.
-	maxEvents    = 100_000
-	maxEventText = 16 << 10
 )
 
 // errBegun means that a runner which was given up on has begun after all.
@@ -89,80 +78,20 @@ func (p *Portal) removeRunner(ctx context.Context, handle string) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	if err := p.options.Runners.Remove(ctx, handle); err != nil {
-		p.log.Warn("removing what a runner left", "handle", handle, "error", err)
+	err := p.options.Runners.Remove(ctx, handle)
+	if err == nil {
+		err = p.store.Write(ctx, func(tx *store.Tx) error { return tx.DropRunner(ctx, handle) })
+	}
+	if err != nil {
+		p.log.Warn("removing what a runner left; it will be tried again", "handle", handle, "error", err)
 	}
 }
 
-// eventLog numbers a runner's events, and holds them until they are stored.
-type eventLog struct {
-	mu      sync.Mutex
-	first   int64
-	count   int64
-	pending []store.Event
-}
-
-func (l *eventLog) add(event run.Event) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	switch {
-	case l.count > maxEvents:
-		return
-	case l.count == maxEvents:
-		event = run.Event{Kind: run.Text, Text: fmt.Sprintf("The log is cut here, at %d lines.", maxEvents)}
-	case len(event.Text) > maxEventText:
-		event.Text = strings.ToValidUTF8(event.Text[:maxEventText], "") + "…"
+// removeSpentRunners sees to those that a server failed to remove, or died before removing.
+func (p *Portal) removeSpentRunners(ctx context.Context) error {
+	handles, err := p.store.SpentRunners(ctx)
+	for i := 0; i < len(handles) && ctx.Err() == nil; i++ {
+		p.removeRunner(ctx, handles[i])
 	}
-	l.pending = append(l.pending, store.Event{Number: l.first + l.count, Event: event})
-	l.count++
-}
-
-// flush stores what is pending, in transactions short enough not to hold up other writers.
-func (l *eventLog) flush(save func([]store.Event) error) error {
-	for {
-		l.mu.Lock()
-		batch := l.pending[:min(len(l.pending), eventPageSize)]
-		l.mu.Unlock()
-		if len(batch) == 0 {
-			return nil
-		}
-		if err := save(batch); err != nil {
-			return err
-		}
-		l.mu.Lock()
-		l.pending = l.pending[len(batch):]
-		l.mu.Unlock()
-	}
-}
-
-// follow stores a runner's events, and passes a cancellation on, until it has ended.
-func (p *Portal) follow(ctx context.Context, held claim, r *store.Run, instance *store.Instance) (outcome executor.Outcome, err error) {
-	var key []byte
-	if err := p.open(instance, sealedResultKey, r.ResultKey, &key); err != nil {
-		return outcome, err
-	}
-	events := &eventLog{first: r.FirstEvent}
-	save := func(batch []store.Event) error {
-		return p.writeHeld(ctx, held, func(tx *store.Tx, _ *store.Run) error { return tx.AddEvents(ctx, r.ID, batch) })
-	}
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		outcome, err = p.options.Runners.Follow(ctx, r.Handle, key, events.add)
-	}()
-	for told, tick := false, time.Tick(flushInterval); ; {
-		select {
-		case <-ended:
-			if err != nil {
-				return outcome, err
-			}
-			return outcome, events.flush(save)
-		case <-tick:
-			// What fails here is tried again at the next tick.
-			_ = events.flush(save)
-			if current, err := store.Get[store.Run](ctx, p.store.Reader, r.ID); !told && err == nil && current.Ending != "" {
-				told = p.options.Runners.Cancel(ctx, r.Handle) == nil
-			}
-		}
-	}
+	return err
 }

@@ -145,7 +145,7 @@ func (param *Parameter) check(value Value) (Value, error) {
 	if !sameTree(adopted, node) {
 		value.Text = adopted.Value
 		if value.Object {
-			value.Text = jsonText(plainValue(adopted))
+			value.Text = JSONText(plainValue(adopted))
 		}
 	}
 	return value, nil

@@ -29,8 +29,8 @@ func (e *editor) setText(node *yaml.Node, text string) {
 		return
 	}
 	edit := textEdit{
-		line: node.Line, column: node.Column, replacement: jsonText(text),
-		spellings: []string{jsonText(node.Value), "'" + node.Value + "'", node.Value},
+		line: node.Line, column: node.Column, replacement: JSONText(text),
+		spellings: []string{JSONText(node.Value), "'" + node.Value + "'", node.Value},
 	}
 	if node.Tag == tagNull && node.Value == "" {
 		edit.replacement = " " + edit.replacement
@@ -47,13 +47,13 @@ func (e *editor) setField(mapping *yaml.Node, name, text string) {
 	}
 	if mapping.Style&yaml.FlowStyle == 0 {
 		addField(mapping, name, newText(text))
-		e.appendix += name + ": " + jsonText(text) + "\n"
+		e.appendix += name + ": " + JSONText(text) + "\n"
 		return
 	}
 	mapping.Content = append([]*yaml.Node{newText(name), newText(text)}, mapping.Content...)
 	e.edits = append(e.edits, textEdit{
 		line: mapping.Line, column: mapping.Column,
-		spellings: []string{"{"}, replacement: "{" + jsonText(name) + ": " + jsonText(text) + ", ",
+		spellings: []string{"{"}, replacement: "{" + JSONText(name) + ": " + JSONText(text) + ", ",
 	})
 }
 

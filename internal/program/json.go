@@ -118,13 +118,13 @@ func plainValue(node *yaml.Node) any {
 }
 
 // NodeJSON encodes a node from ParseMapping as JSON, respelling no scalar.
-func NodeJSON(node *yaml.Node) string { return jsonText(plainValue(node)) }
+func NodeJSON(node *yaml.Node) string { return JSONText(plainValue(node)) }
 
-// jsonText encodes a result of plainValue.
-func jsonText(value any) string {
+// JSONText encodes maps, lists and scalars compactly, with no escapes for HTML.
+func JSONText(value any) string {
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // plainValue makes nothing that JSON cannot hold
+	_ = encoder.Encode(value)
 	return strings.TrimSuffix(out.String(), "\n")
 }

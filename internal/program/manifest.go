@@ -13,7 +13,7 @@ import (
 
 // finishManifest writes the final name, description and runtime into the
 // manifest, and makes the project from it.
-func (p *Program) finishManifest(manifest *document, runtime, description string) error {
+func (p *Program) finishManifest(manifest *document, runtime string) error {
 	template, err := p.readTemplateBlock(manifest)
 	if err != nil {
 		return err
@@ -28,7 +28,7 @@ func (p *Program) finishManifest(manifest *document, runtime, description string
 	}
 	own := field(manifest.root, "description")
 	switch {
-	case p.IsTemplate && (description != "" || isNull(own) && p.values.description != ""):
+	case p.IsTemplate && isNull(own) && p.values.description != "":
 		edit.setField(manifest.root, "description", p.values.description)
 	case isScalar(own):
 		edit.setText(own, own.Value)
@@ -44,10 +44,6 @@ func (p *Program) finishManifest(manifest *document, runtime, description string
 		return fmt.Errorf("%s: %w", manifest.path, err)
 	}
 	p.Project.Template = template
-	if description != "" && !p.IsTemplate {
-		// It may be any text, so it stays out of what the YAML interpreter reads.
-		p.Project.Description = &description
-	}
 	return nil
 }
 

@@ -28,14 +28,13 @@ type Parameter struct {
 	ItemType string `json:"-"`
 	// DefaultText is the default as it was typed, or as JSON when it is structured.
 	DefaultText string `json:"-"`
-	// Prompted says that template.config lists the parameter.
-	Prompted bool `json:"-"`
 	// ValueOnly says that the manifest only sets a `value`, as for pulumi:tags,
 	// and so does not mean to ask for one.
 	ValueOnly bool `json:"-"`
 
 	declared *valueType // nil when Type was inferred, and so is not enforced
 	nested   bool       // the key is a path into a structured value
+	prompted bool       // template.config lists it
 }
 
 func (p *Program) readParameters(manifest *document, runtime string) error {
@@ -99,21 +98,25 @@ func (p *Program) yamlBody(manifest *document) (*document, error) {
 	if field(field(field(manifest.root, "runtime"), "options"), "compiler") != nil {
 		return manifest, nil
 	}
-	main := mainDir(p.Dir, manifest.root)
-	names := []string{"Main.json", "Main.yaml"}
-	if main != p.Dir {
-		names = append(names, "Pulumi.yaml")
+	path := YAMLBody(mainDir(p.Dir, manifest.root))
+	if path == "" || path == p.ManifestPath {
+		return manifest, nil
 	}
-	for _, name := range names {
-		if path := filepath.Join(main, name); isFile(path) {
-			source, err := readUnrendered(path)
-			if err != nil {
-				return nil, err
-			}
-			return p.rendered(source)
+	source, err := readUnrendered(path)
+	if err != nil {
+		return nil, err
+	}
+	return p.rendered(source)
+}
+
+// YAMLBody returns the path of the file in dir that the YAML interpreter runs, or "".
+func YAMLBody(dir string) string {
+	for _, name := range []string{"Main.json", "Main.yaml", "Main.yml", "Pulumi.yaml", "Pulumi.yml", "Pulumi.json"} {
+		if path := filepath.Join(dir, name); isFile(path) {
+			return path
 		}
 	}
-	return manifest, nil
+	return ""
 }
 
 // mergeDeclarations makes one parameter of all the declarations of a key.
@@ -124,7 +127,7 @@ func (p *Program) mergeDeclarations(declarations []declaration) (Parameter, erro
 		param.Description = cmp.Or(param.Description, d.description)
 		param.declared = cmp.Or(param.declared, d.typ)
 		param.Secret = param.Secret || d.secret
-		param.Prompted = param.Prompted || d.kind == templateBlock
+		param.prompted = param.prompted || d.kind == templateBlock
 		_, isPath := Enclosing(d.key)
 		param.nested = param.nested || d.kind == projectBlock && isPath
 		param.ValueOnly = param.ValueOnly && d.isValue
@@ -155,7 +158,7 @@ func (param *Parameter) setDefault(d *declaration) error {
 			node = parsed
 		}
 	}
-	if param.declared == nil && param.Prompted && isScalar(node) {
+	if param.declared == nil && param.prompted && isScalar(node) {
 		node = newText(node.Value)
 	}
 	param.declared.adopt(node)
@@ -168,9 +171,17 @@ func (param *Parameter) setDefault(d *declaration) error {
 	}
 	param.DefaultText = node.Value
 	if param.isStructured() {
-		param.DefaultText = jsonText(param.Default)
+		param.DefaultText = JSONText(param.Default)
 	}
 	return nil
+}
+
+// HoldsSecret reports whether key is a parameter that is declared secret, or an object with one inside.
+func (p *Program) HoldsSecret(key config.Key) bool {
+	return slices.ContainsFunc(p.Parameters, func(param Parameter) bool {
+		outer, _ := Enclosing(p.Key(param))
+		return param.Secret && (p.Key(param) == key || (param.nested && outer == key))
+	})
 }
 
 // IsTyped reports whether Type was declared, and so is enforced, rather than inferred from the default.

@@ -13,26 +13,26 @@ func TestParameterDeclarations(t *testing.T) {
 		name, blocks string
 		want         Parameter
 	}{
-		{"prompted", "template: {config: {a: }}", Parameter{Type: "string", Required: true, Prompted: true}},
+		{"prompted", "template: {config: {a: }}", Parameter{Type: "string", Required: true, prompted: true}},
 		{
 			"prompted number is text", "template: {config: {a: {default: 80, description: Port}}}",
-			Parameter{Type: "string", Default: "80", DefaultText: "80", Description: "Port", Prompted: true},
+			Parameter{Type: "string", Default: "80", DefaultText: "80", Description: "Port", prompted: true},
 		},
 		{
 			"prompted list", "template: {config: {a: {default: [007, 1]}}}",
-			Parameter{Type: "array", Default: []any{"007", 1}, DefaultText: `["007",1]`, Prompted: true},
+			Parameter{Type: "array", Default: []any{"007", 1}, DefaultText: `["007",1]`, prompted: true},
 		},
 		{
 			"prompted map", "template: {config: {a: {default: {b: true}}}}",
-			Parameter{Type: "object", Default: map[string]any{"b": true}, DefaultText: `{"b":true}`, Prompted: true},
+			Parameter{Type: "object", Default: map[string]any{"b": true}, DefaultText: `{"b":true}`, prompted: true},
 		},
 		{
 			"both blocks", "template: {config: {a: {default: '3', secret: true}}}\nconfig: {app:a: {type: integer, description: N}}",
-			Parameter{Type: "integer", Default: 3, DefaultText: "3", Description: "N", Secret: true, Prompted: true},
+			Parameter{Type: "integer", Default: 3, DefaultText: "3", Description: "N", Secret: true, prompted: true},
 		},
 		{
 			"list as JSON text", "template: {config: {a: {default: '[1]'}}}\nconfig: {a: {type: array, items: {type: integer}}}",
-			Parameter{Type: "array", ItemType: "integer", Default: []any{1}, DefaultText: "[1]", Prompted: true},
+			Parameter{Type: "array", ItemType: "integer", Default: []any{1}, DefaultText: "[1]", prompted: true},
 		},
 		{"typed", "config: {a: {type: boolean}}", Parameter{Type: "boolean", Required: true}},
 		{"shorthand", "config: {a: false}", Parameter{Type: "boolean", Default: false, DefaultText: "false"}},
@@ -62,6 +62,7 @@ func TestParametersOfAYAMLBody(t *testing.T) {
 	for name, source := range map[string]files{
 		"Main.yaml": {"Main.yaml": "configuration:\n  size: {type: String}"},
 		"Main.json": {"Pulumi.yaml": "runtime: yaml", "Main.json": `{"config": {"size": {"type": "string"}}}`},
+		"Main.yml":  {"Pulumi.yaml": "runtime: yaml", "Main.yml": "configuration:\n  size: {type: String}"},
 		"main":      {"Pulumi.yaml": "main: src", "src/Main.yaml": "config:\n  size: {type: String}"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -100,7 +101,7 @@ func TestDefaultsStayText(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, values{
 				"app:prompted": {Text: want}, "app:short": {Text: want}, "app:typed": {Text: want}, "aws:tag": {Text: want},
-				"app:list": {Text: jsonText([]any{want}), Object: true},
+				"app:list": {Text: JSONText([]any{want}), Object: true},
 			}.config(), got)
 			assert.Equal(t, want, p.Project.Config["short"].Default)
 		})

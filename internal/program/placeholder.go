@@ -90,7 +90,7 @@ func (v placeholders) quotePlainScalars(text string) string {
 		// Its mask makes the scalar unique. In the file it may be folded over lines.
 		words := strings.Fields(regexp.QuoteMeta(scalar))
 		if span := regexp.MustCompile(strings.Join(words, `[\s\p{Z}\x{85}]+`)).FindStringIndex(rest); span != nil {
-			out.WriteString(rest[:span[0]] + jsonText(scalar))
+			out.WriteString(rest[:span[0]] + JSONText(scalar))
 			rest = rest[span[1]:]
 		}
 	}

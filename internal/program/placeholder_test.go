@@ -58,33 +58,23 @@ func TestRenderingChangesNothingElse(t *testing.T) {
 }
 
 func TestDescription(t *testing.T) {
-	tests := []struct{ name, manifest, given, wantProject, wantCode string }{
-		{"given", templateManifest, "Shop: C# (v2)", "Shop: C# (v2)", "Shop: C# (v2)"},
-		{"joined emoji", templateManifest, "👩\u200d🔬", "👩\u200d🔬", "👩\u200d🔬"},
-		{"none", templateManifest, "", "", ""},
-		{"the template's", templateManifest + "template: {description: A site}", "", "A site", "A site"},
-		{"literal", "name: ${PROJECT}\nruntime: go\ndescription: Bob's ${PROJECT}", "", "Bob's web", "Bob’s web"},
+	tests := []struct{ name, manifest, wantProject, wantCode string }{
+		{"punctuation", templateManifest + "template: {description: 'Shop: C# (v2)'}", "Shop: C# (v2)", "Shop: C# (v2)"},
+		{"joined emoji", templateManifest + "template: {description: 👩\u200d🔬}", "👩\u200d🔬", "👩\u200d🔬"},
+		{"none", templateManifest, "", ""},
+		{"the template's", templateManifest + "template: {description: A site}", "A site", "A site"},
+		{"literal", "name: ${PROJECT}\nruntime: go\ndescription: Bob's ${PROJECT}", "Bob's web", "Bob’s web"},
 		{
-			"neutralized", templateManifest + `template: {description: "a\"; ${x}\n*$/ \\ <b> & c"}`, "",
+			"neutralized", templateManifest + `template: {description: "a\"; ${x}\n*$/ \\ <b> & c"}`,
 			"a”; (x) * / (b) and c", "a”; (x) * / (b) and c",
 		},
-		{"not a template", plainManifest, `Bob's "${x}"`, `Bob's "${x}"`, "${DESCRIPTION}"},
+		{"not a template", plainManifest + "description: Bob's", "Bob's", "${DESCRIPTION}"},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			p := load(t, files{"Pulumi.yaml": tt.manifest, "a.js": "${DESCRIPTION}"}, Options{Name: "web", Description: tt.given})
+			p := load(t, files{"Pulumi.yaml": tt.manifest, "a.js": "${DESCRIPTION}"}, Options{Name: "web"})
 			assert.Equal(t, &tt.wantProject, p.Project.Description)
 			assert.Equal(t, tt.wantCode, readFiles(t, render(t, p))["a.js"])
 		})
-	}
-}
-
-func TestUnsafeDescriptionsAreRefused(t *testing.T) {
-	dir := files{"Pulumi.yaml": templateManifest}.write(t)
-	for _, text := range []string{
-		`a"b`, "a'b", "a`b", `a\`, "${token}", "a\nb", "a\u2028b", "<b>", "a */ b", "\xff", strings.Repeat("a", 257),
-	} {
-		_, err := Load(dir, Options{Description: text})
-		assert.ErrorContains(t, err, "the description", text)
 	}
 }

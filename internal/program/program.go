@@ -21,8 +21,6 @@ type Options struct {
 	Name string
 	// FallbackName is used, made valid, when the manifest has no literal name.
 	FallbackName string
-	// Description replaces the program's own description.
-	Description string
 }
 
 // Program is a project or template, read and validated.
@@ -77,9 +75,7 @@ func Load(dir string, opts Options) (*Program, error) {
 	if err := p.chooseName(source, opts); err != nil {
 		return nil, err
 	}
-	if err := p.chooseDescription(source.root, opts.Description); err != nil {
-		return nil, err
-	}
+	p.chooseDescription(source.root)
 	manifest, err := p.rendered(source)
 	if err != nil {
 		return nil, err
@@ -91,7 +87,7 @@ func Load(dir string, opts Options) (*Program, error) {
 	if err := p.readParameters(manifest, runtime); err != nil {
 		return nil, err
 	}
-	if err := p.finishManifest(manifest, runtime, opts.Description); err != nil {
+	if err := p.finishManifest(manifest, runtime); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -114,13 +110,16 @@ func programDir(dir string) (string, error) {
 	return abs, nil
 }
 
-// manifestExtensions are in Pulumi's order of preference.
+// ManifestNames are in Pulumi's order of preference.
+var ManifestNames = []string{"Pulumi.json", "Pulumi.yaml", "Pulumi.yml"}
+
+// manifestExtensions are theirs, which stack files have too.
 var manifestExtensions = []string{".json", ".yaml", ".yml"}
 
 // findManifest returns the path of the manifest in dir, or "".
 func findManifest(dir string) string {
-	for _, ext := range manifestExtensions {
-		if path := filepath.Join(dir, "Pulumi"+ext); isFile(path) {
+	for _, name := range ManifestNames {
+		if path := filepath.Join(dir, name); isFile(path) {
 			return path
 		}
 	}
@@ -131,8 +130,8 @@ func (p *Program) readManifest() (*document, error) {
 	if p.ManifestPath == "" {
 		return &document{path: p.Dir, root: newMapping()}, checkManifestCase(p.Dir)
 	}
-	for _, ext := range manifestExtensions {
-		if other := filepath.Join(p.Dir, "Pulumi"+ext); other != p.ManifestPath && isFile(other) {
+	for _, name := range ManifestNames {
+		if other := filepath.Join(p.Dir, name); other != p.ManifestPath && isFile(other) {
 			p.warnf("%s is ignored, because %s is beside it", other, filepath.Base(p.ManifestPath))
 		}
 	}
@@ -177,5 +176,5 @@ func isFile(path string) bool {
 // within reports whether path is dir or lies below it, going by their text.
 func within(dir, path string) bool {
 	rel, err := filepath.Rel(dir, path)
-	return err == nil && rel != ".." && !strings.HasPrefix(rel, ".."+string(filepath.Separator))
+	return err == nil && filepath.IsLocal(rel)
 }

@@ -3,6 +3,7 @@ package program
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
@@ -24,7 +25,7 @@ func TestRenderCopiesTheTree(t *testing.T) {
 	}
 	root := unchanged.write(t)
 	files{
-		"app/Pulumi.yml":                          templateManifest,
+		"app/Pulumi.yml":                          strings.Replace(templateManifest, "${DESCRIPTION}", "A site", 1),
 		"app/package.json":                        `{"name": "${PROJECT}"}`,
 		"app/${PROJECT}/${PROJECT}${DESCRIPTION}": "${DESCRIPTION}",
 		"app/alias":                               linkTo + "${PROJECT}",
@@ -38,7 +39,7 @@ func TestRenderCopiesTheTree(t *testing.T) {
 	}.writeIn(t, root)
 	before := readFiles(t, root)
 
-	p, err := Load(filepath.Join(root, "app"), Options{Name: "web", Description: "A site"})
+	p, err := Load(filepath.Join(root, "app"), Options{Name: "web"})
 	require.NoError(t, err)
 	dst := filepath.Join(t.TempDir(), "work")
 	require.NoError(t, p.Render(root, dst))

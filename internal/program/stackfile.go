@@ -72,7 +72,7 @@ func readStackSettings(doc *document, project string) (*workspace.ProjectStack, 
 	}
 	stack.Environment = nil
 	if isJSON(doc.path) {
-		err = json.Unmarshal([]byte(jsonText(plainValue(settings))), stack)
+		err = json.Unmarshal([]byte(JSONText(plainValue(settings))), stack)
 	} else {
 		err = settings.Decode(stack)
 	}
@@ -114,9 +114,9 @@ func stackValue(node *yaml.Node) config.Value {
 	secure := false
 	visit(node, func(node *yaml.Node) { secure = secure || isCiphertext(node) })
 	if secure {
-		return config.NewSecureObjectValue(jsonText(plainValue(node)))
+		return config.NewSecureObjectValue(JSONText(plainValue(node)))
 	}
-	return config.NewObjectValue(jsonText(plainValue(node)))
+	return config.NewObjectValue(JSONText(plainValue(node)))
 }
 
 func isCiphertext(node *yaml.Node) bool {

@@ -46,7 +46,7 @@ func TestStackValuesStayText(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, config.Map{
 				config.MustParseKey("app:a"): config.NewValue(want),
-				config.MustParseKey("app:b"): config.NewObjectValue(jsonText([]any{want})),
+				config.MustParseKey("app:b"): config.NewObjectValue(JSONText([]any{want})),
 			}, stack.Config)
 		})
 	}

@@ -132,16 +132,5 @@ func (p *Program) readTemplateBlock(manifest *document) (*workspace.ProjectTempl
 	for key := range entries(without(block, templateFields...)) {
 		p.warnf("%s: the unknown field `template.%s` is ignored", manifest.position(key), key.Value)
 	}
-	for _, param := range p.Parameters {
-		if !param.Prompted {
-			continue
-		}
-		if template.Config == nil {
-			template.Config = map[string]workspace.ProjectTemplateConfigValue{}
-		}
-		template.Config[param.Key] = workspace.ProjectTemplateConfigValue{
-			Description: param.Description, Default: param.DefaultText, Secret: param.Secret,
-		}
-	}
 	return &template, nil
 }

@@ -22,7 +22,7 @@ const (
 // Spec says everything about one operation.
 type Spec struct {
 	Operation Operation `json:"operation"`
-	// Source is the program. Only Up and Preview need one.
+	// Source is the program. Up, Preview, Export and Options.RunProgram need one.
 	Source *Source `json:"source,omitempty"`
 	// Project overrides the program's own name.
 	Project string `json:"project,omitempty"`

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/zeebo/blake3"
 )
 
@@ -113,22 +114,19 @@ func digestVerifier(digest string) (func(io.Reader) error, error) {
 }
 
 func (f fetcher) spoolWithRetries(ctx context.Context, address *url.URL) (spooledFile, error) {
-	for attempt := 0; ; attempt++ {
+	attempt := func() (spooledFile, error) {
 		spooled, err := f.spoolOnce(ctx, address)
 		status, answered := errors.AsType[statusError](err)
 		switch {
 		case answered && status.code == http.StatusNotFound:
-			return spooledFile{}, ErrArtifactGone
-		case answered && status.code < http.StatusInternalServerError && status.code != http.StatusTooManyRequests,
-			err == nil, errors.As(err, new(limitError)), attempt == fluxRetries:
-			return spooled, err
+			err = backoff.Permanent(ErrArtifactGone)
+		case answered && status.code < http.StatusInternalServerError && status.code != http.StatusTooManyRequests, errors.As(err, new(limitError)):
+			err = backoff.Permanent(err)
 		}
-		select {
-		case <-time.After(fluxRetryDelay << attempt):
-		case <-ctx.Done():
-			return spooledFile{}, ctx.Err()
-		}
+		return spooled, err
 	}
+	doubling := &backoff.ExponentialBackOff{InitialInterval: fluxRetryDelay, Multiplier: 2, MaxInterval: time.Minute}
+	return backoff.Retry(ctx, attempt, backoff.WithBackOff(doubling), backoff.WithMaxTries(fluxRetries+1), backoff.WithMaxElapsedTime(0))
 }
 
 func (f fetcher) spoolOnce(ctx context.Context, address *url.URL) (spooledFile, error) {

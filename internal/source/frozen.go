@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackyard-dev/stackyard/internal/home"
+	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/realpath"
 )
 
@@ -68,7 +70,10 @@ func (s *Store) keepFolder(ctx context.Context, ref Ref, revision string) (Kept,
 		walk := folderWalk{files: os.DirFS(root)}
 		if store, err := filepath.Abs(s.Dir); err == nil {
 			if inside, err := filepath.Rel(root, realpath.Nearest(store)); err == nil && filepath.IsLocal(inside) {
-				walk.home, _, _ = strings.Cut(filepath.ToSlash(inside), "/")
+				top, _, _ := strings.Cut(filepath.ToSlash(inside), "/")
+				if walk.private = []string{top}; inside == home.Dir("").Sources() {
+					walk.private = home.Folders()
+				}
 			}
 		}
 		return walk, nil
@@ -124,8 +129,8 @@ func (f fetcher) storeFolder(ctx context.Context, walk folderWalk) (string, erro
 // folderWalk visits the files of a folder that are source, and not what working there has left behind.
 type folderWalk struct {
 	files fs.FS
-	// home is the top entry that holds the store, and with it a server's keys and database.
-	home string
+	// private are the top entries that hold the store, and with it a server's keys and database.
+	private []string
 }
 
 // digest hashes every name, link, executable bit and byte. It counts them with u, and if asked has u write them.
@@ -185,7 +190,7 @@ func (w folderWalk) file(u *unpacker, write bool, name string, hash io.Writer) e
 
 func (w folderWalk) skips(name string, entry fs.DirEntry) bool {
 	switch base := entry.Name(); {
-	case name == w.home, slices.Contains([]string{".git", ".pulumi", "__pycache__"}, base):
+	case slices.Contains(w.private, name), slices.Contains([]string{".git", ".pulumi", "__pycache__"}, base):
 		return true
 	case entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0:
 		return true // a socket, a pipe or a device
@@ -205,7 +210,7 @@ func (w folderWalk) has(dir, name string) bool {
 }
 
 func (w folderWalk) hasManifest(dir string) bool {
-	return w.has(dir, "Pulumi.yaml") || w.has(dir, "Pulumi.yml") || w.has(dir, "Pulumi.json")
+	return slices.ContainsFunc(program.ManifestNames, func(name string) bool { return w.has(dir, name) })
 }
 
 func (w folderWalk) isInsideProgram(dir string) bool {

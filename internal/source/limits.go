@@ -8,7 +8,8 @@ import (
 	"math"
 	"os"
 	"strconv"
-	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/cache"
 )
 
 const (
@@ -92,15 +93,8 @@ func (l Limits) errEntries() error {
 }
 
 func parseSize(text string) (int64, bool) {
-	scale := int64(1)
-	for _, unit := range sizeUnits {
-		if number, ok := strings.CutSuffix(text, unit.name); ok {
-			text, scale = strings.TrimSpace(number), unit.bytes
-			break
-		}
-	}
-	size, err := strconv.ParseInt(text, 10, 64)
-	return size * scale, err == nil && size > 0 && size <= math.MaxInt64/scale
+	size, err := cache.ParseSize(text)
+	return size, err == nil && size > 0
 }
 
 func formatSize(size int64) string {

@@ -4,14 +4,18 @@
 package source
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // Kind says where a source keeps its files.
@@ -162,6 +166,29 @@ func (r Ref) String() string {
 	}
 	return text + r.configMap.query()
 }
+
+// Key is String, made to tell apart archives whose URLs differ only in the query. A renewed signature makes no difference.
+func (r Ref) Key() string {
+	text := r.String()
+	if r.Kind != Archive || r.IsLocal() {
+		return text
+	}
+	query := r.remote.Query()
+	maps.DeleteFunc(query, func(name string, _ []string) bool {
+		return secrecy.IsParameter(name) || signingDetail.MatchString(name)
+	})
+	if len(query) == 0 {
+		return text
+	}
+	separator := "?"
+	if r.digest != "" {
+		separator = "&"
+	}
+	return fmt.Sprintf("%s%squery=%.8x", text, separator, sha256.Sum256([]byte(query.Encode())))
+}
+
+// signingDetail matches what S3, Google Cloud Storage and Azure put beside a signature.
+var signingDetail = regexp.MustCompile(`(?i)^(x-amz-.*|x-goog-.*|expires|googleaccessid|s[etpvr]|spr|sk[a-z]+)$`)
 
 // IsLocal reports whether the source is read from this machine's file system.
 func (r Ref) IsLocal() bool { return r.remote == nil }

@@ -142,3 +142,12 @@ func TestLimitsFromEnv(t *testing.T) {
 		})
 	}
 }
+
+func TestKeyTellsQueriesApartButNotSignatures(t *testing.T) {
+	key := func(query string) string { return mustParse(t, "https://example.com/a.zip//app"+query).Key() }
+	assert.Equal(t, "https://example.com/a.zip//app", key("?X-Amz-Signature=a&X-Amz-Date=b"))
+	assert.Equal(t, key("?versionId=1&sig=a&se=b"), key("?sig=c&se=d&versionId=1"))
+	assert.NotEqual(t, key("?versionId=1"), key("?versionId=2"))
+	assert.NotContains(t, key("?key=hunter2"), "hunter2")
+	assert.Equal(t, "https://example.com/a.zip//app", mustParse(t, key("?versionId=1")).String(), "a key is still a source")
+}

@@ -2,7 +2,6 @@ package source
 
 import (
 	"archive/tar"
-	"bytes"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -62,51 +61,11 @@ func (s *Store) Snapshot(ctx context.Context, key string) ([]byte, error) {
 	if !entry.exists() {
 		return nil, fmt.Errorf("snapshot %s: %w", key, ErrNotKept)
 	}
-	var packed bytes.Buffer
-	compressor := gzip.NewWriter(&packed)
-	archive := tar.NewWriter(compressor)
-	dir := entry.entry(entry.revision)
-	err = filepath.WalkDir(dir, func(file string, found fs.DirEntry, err error) error {
-		if err = errors.Join(err, ctx.Err()); err != nil || file == dir {
-			return err
-		}
-		return addToSnapshot(archive, file, filepath.ToSlash(file[len(dir)+1:]), found)
-	})
-	if err = errors.Join(err, archive.Close(), compressor.Close()); err != nil {
+	packed, err := PackFolder(ctx, entry.entry(entry.revision), fs.FileMode.Perm)
+	if err != nil {
 		return nil, fmt.Errorf("snapshot %s: %w", key, err)
 	}
-	return packed.Bytes(), nil
-}
-
-// addToSnapshot leaves out times and owners, so that an entry always gives the same bytes.
-func addToSnapshot(archive *tar.Writer, file, name string, found fs.DirEntry) error {
-	info, err := found.Info()
-	if err != nil {
-		return err
-	}
-	header := &tar.Header{Name: name, Mode: int64(info.Mode().Perm())}
-	switch {
-	case info.IsDir():
-		header.Typeflag = tar.TypeDir
-		return archive.WriteHeader(header)
-	case info.Mode()&fs.ModeSymlink != 0:
-		header.Typeflag = tar.TypeSymlink
-		if header.Linkname, err = os.Readlink(file); err != nil {
-			return err
-		}
-		return archive.WriteHeader(header)
-	}
-	content, err := os.Open(file)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = content.Close() }()
-	header.Typeflag, header.Size = tar.TypeReg, info.Size()
-	if err := archive.WriteHeader(header); err != nil {
-		return err
-	}
-	_, err = io.Copy(archive, content)
-	return err
+	return packed, nil
 }
 
 // Restore puts a Snapshot back under its key, all at once. It calls open only if the store lacks the entry.

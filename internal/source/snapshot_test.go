@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
 
@@ -150,6 +151,14 @@ func TestFrozenFolder(t *testing.T) {
 	_, err := newStore(t).Keep(t.Context(), mustParse(t, dir), first.Revision)
 	require.ErrorContains(t, err, "has been edited")
 	require.Contains(t, refusal(t, newStore(t), first.Ref, first.Revision), "does not have it")
+}
+
+func TestFrozenHomeFolderHasNothingOfTheServers(t *testing.T) {
+	source := files{"bucket/Pulumi.yaml": "name: a"}
+	dir := sourcetest.WriteFiles(t, sourcetest.WriteFiles(t, t.TempDir(), source), files{"portal/portal.key": "a", "keys/a": "a", "state/a": "a"})
+	store := &Store{Dir: home.Dir(dir).Sources()}
+	kept, _ := mustKeep(t, store, dir)
+	require.Equal(t, source, readFiles(t, kept.Tree.Root))
 }
 
 func TestListAndCommits(t *testing.T) {

@@ -21,7 +21,7 @@ const (
 	envFileVariable = "PULUMI_ENV"
 )
 
-// CopySelf copies the running binary to path, for a container of another image to run.
+// CopySelf copies the running binary to path, which never holds a part of it.
 func CopySelf(path string) error {
 	own, err := os.Executable()
 	if err == nil {

@@ -84,7 +84,7 @@ func (k *Keyring) adoptEarlierKey(name Name, state json.RawMessage) bool {
 	}
 	matches, _ := fs.Glob(os.DirFS(k.dir), name.String()+"-"+strings.Repeat("?", 2*keyHashBytes)+".key")
 	for _, match := range matches {
-		phrase, err := readPassphraseFile(filepath.Join(k.dir, match))
+		phrase, err := ReadPassphraseFile(filepath.Join(k.dir, match))
 		if err == nil {
 			_, err = passphrase.GetPassphraseSecretsManager(phrase, settings.EncryptionSalt)
 		}
@@ -143,9 +143,9 @@ func (k *Keyring) unlock(salt string, ask AskFunc) (secrets.Manager, error) {
 // findPassphrase prefers a generated key, which is right for its salt whatever the environment holds for other stacks.
 func (k *Keyring) findPassphrase(salt string) (string, error) {
 	if matches, _ := fs.Glob(os.DirFS(k.dir), "*/*"+keySuffix(salt)); k.dir != "" && len(matches) > 0 {
-		return readPassphraseFile(filepath.Join(k.dir, matches[0]))
+		return ReadPassphraseFile(filepath.Join(k.dir, matches[0]))
 	}
-	return passphraseFromEnvironment()
+	return PassphraseFromEnvironment()
 }
 
 func (k *Keyring) keyFile(name Name, salt string) string {
@@ -158,17 +158,19 @@ func keySuffix(salt string) string {
 	return "-" + hex.EncodeToString(sum[:keyHashBytes]) + ".key"
 }
 
-func passphraseFromEnvironment() (string, error) {
+// PassphraseFromEnvironment reads Pulumi's two variables, or returns ErrNoPassphrase.
+func PassphraseFromEnvironment() (string, error) {
 	if phrase, set := os.LookupEnv("PULUMI_CONFIG_PASSPHRASE"); set {
 		return phrase, nil
 	}
 	if path := os.Getenv("PULUMI_CONFIG_PASSPHRASE_FILE"); path != "" {
-		return readPassphraseFile(path)
+		return ReadPassphraseFile(path)
 	}
 	return "", ErrNoPassphrase
 }
 
-func readPassphraseFile(path string) (string, error) {
+// ReadPassphraseFile trims the text, as Pulumi does.
+func ReadPassphraseFile(path string) (string, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return "", fmt.Errorf("reading the passphrase file: %w", err)

@@ -44,7 +44,7 @@ func (k *Keyring) NewKey(s *Stack, provider string) (NewKey, error) {
 		return NewKey{}, nil
 	}
 	var key NewKey
-	phrase, err := passphraseFromEnvironment()
+	phrase, err := PassphraseFromEnvironment()
 	if errors.Is(err, ErrNoPassphrase) && k.dir != "" {
 		key.generated = rand.Text() + rand.Text()
 		phrase = key.generated
@@ -70,7 +70,7 @@ func (n NewKey) Save() error {
 	if n.File == "" {
 		return nil
 	}
-	if err := os.MkdirAll(filepath.Dir(n.File), 0o700); err != nil {
+	if err := (&folder{mode: 0o700}).makeFolder(filepath.Dir(n.File)); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(n.File, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
@@ -78,7 +78,7 @@ func (n NewKey) Save() error {
 		return err
 	}
 	_, err = file.WriteString(n.generated + "\n")
-	return errors.Join(err, file.Sync(), file.Close())
+	return errors.Join(err, file.Sync(), file.Close(), syncFolder(filepath.Dir(n.File)))
 }
 
 // ServiceManager returns Pulumi Cloud's own manager for a stack that exists there.

@@ -43,7 +43,7 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 	require.Equal(t, 1, failed.Status, failed)
 	assert.Contains(t, failed.Stderr, "told to fail")
 	assert.Contains(t, w.Run("run", "logs", fmt.Sprint(testkit.Decode[portal.Run](t, failed).ID)).Stdout, "told to fail")
-	assert.Regexp(t, `(?s)Status: +failed.*Version: +v1.0.0.*at version v2.0.0, was asked for`, w.Run("instance", "show", "shop").Stdout)
+	assert.Regexp(t, `(?s)Status: +failed.*Version: +v1.0.0.*did not succeed:\n  \w.*at version v2.0.0, was asked for`, w.Run("instance", "show", "shop").Stdout)
 	w.Run("instance", "retry", "shop", "--unset", "fail", "--wait")
 	assert.Equal(t, testkit.Files{"moved.txt": "second hello"}, w.Deployed(instance.Stack))
 

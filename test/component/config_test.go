@@ -71,6 +71,19 @@ variables:
 	require.Equal(t, map[string]any{"echo": "given-secret", "own": "made-by-the-child"}, shown)
 }
 
+func TestDeclaredSecretInsideAnObject(t *testing.T) {
+	child := jsProgram("child", `thing("db", { value: config.requireObject("db").password });`)
+	child["Pulumi.yaml"] += "config:\n  db.password: {type: string, secret: true}\n"
+	m := machine(t, calling(`{db: {password: "${plain}"}}`, `
+variables:
+	plain: {fn::join: ["-", [declared, secret]]}`), child)
+
+	log := m.Do("up", "root", "-s", "dev", "--diff").Log
+	require.NotContains(t, log, "declared-secret")
+	require.NotContains(t, log, "declares no config")
+	m.RequireNowhere("declared-secret", m.Home)
+}
+
 // whereChild exports where each way of using a provider ends up.
 var whereChild = yamlProgram("child", `
 resources:

@@ -1,6 +1,10 @@
 package component_test
 
 import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -110,4 +114,37 @@ func TestLocalProviderOfAChildMustBeInTheRoot(t *testing.T) {
 	m.Write("root", calling("{}", plugins))
 	m.Up("root")
 	require.Equal(t, []string{"create first", "create second"}, m.ProbeLog())
+}
+
+func TestArchivesThatDifferOnlyInTheirQuery(t *testing.T) {
+	folder := t.TempDir()
+	for _, version := range []string{"one", "two"} {
+		sourcetest.WriteArchive(t, filepath.Join(folder, version+".zip"), yamlProgram("child", "outputs: {echo: "+version+"}"))
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFileFS(w, r, os.DirFS(folder), r.URL.Query().Get("versionId")+".zip")
+	}))
+	defer server.Close()
+	m := machine(t, yamlProgram("root", `
+resources:
+	a: {type: stackyard:index:Program, properties: {source: "`+server.URL+`/child.zip?versionId=one"}}
+	b: {type: stackyard:index:Program, properties: {source: "`+server.URL+`/child.zip?versionId=two"}}
+outputs:
+	echo: ["${a.outputs.echo}", "${b.outputs.echo}"]`), nil)
+	require.Equal(t, []any{"one", "two"}, m.Up("root").Outputs["echo"])
+}
+
+func TestSiblingsShareOneInstall(t *testing.T) {
+	m := machine(t, nil, nil)
+	sourcetest.WriteArchive(t, m.Path("all.zip"), testkit.Merge(yamlProgram("root", `
+resources:
+	a: {type: stackyard:index:Program, properties: {source: ./a}}
+	b: {type: stackyard:index:Program, properties: {source: ./b}}
+outputs:
+	echo: ["${a.outputs.echo}", "${b.outputs.echo}"]`), files{
+		"package.json":  `{"dependencies": {"@pulumi/pulumi": "^3.248.0", "semver": "^7.0.0"}}`,
+		"a/Pulumi.yaml": "name: a\nruntime: nodejs", "a/index.js": `exports.echo = require("semver").clean("v1.0.0");`,
+		"b/Pulumi.yaml": "name: b\nruntime: nodejs", "b/index.js": `exports.echo = require("semver").clean("v2.0.0");`,
+	}))
+	require.Equal(t, []any{"1.0.0", "2.0.0"}, m.Up("all.zip").Outputs["echo"])
 }

@@ -122,5 +122,6 @@ func TestPulumiPackageAdd(t *testing.T) {
 func TestSDKDoesNotReplaceOtherFiles(t *testing.T) {
 	m := machine(t, files{"src/precious.txt": "mine"}, site)
 	require.Contains(t, m.Fail("sdk", "root/child", "--language", "go", "--out", "root/src"), "not generated here")
+	require.Contains(t, m.Fail("sdk", "root/child", "--language", "go", "--out", "root/src/precious.txt"), "name a folder")
 	require.Equal(t, files{"precious.txt": "mine"}, testkit.ReadTree(t, m.Path("root", "src")))
 }

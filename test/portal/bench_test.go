@@ -1,14 +1,12 @@
 package portal_test
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -76,8 +74,7 @@ func newFleet(b *testing.B, database newDatabase, size int) fleet {
 
 func (w *world) copyInstance(name string, count int) {
 	t, ctx := w.t, w.t.Context()
-	db := ok(store.Open(ctx, cmp.Or(w.Env["STACKYARD_DATABASE_URL"], filepath.Join(w.Home, "portal", "portal.db"))))(t)
-	defer func() { _ = db.Close() }()
+	db := w.openDatabase()
 	instance := ok(db.InstanceNamed(ctx, name))(t)
 	holding := ok(store.Get[store.Holding](ctx, db.Reader, instance.ID))(t)
 	revisions := ok(db.Revisions(ctx, instance.ID, 10))(t)

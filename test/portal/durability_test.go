@@ -11,8 +11,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/client"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
@@ -49,6 +52,30 @@ func killedServer(t *testing.T, database newDatabase) {
 	w.succeed(w.change("blog", portal.ChangeRequest{}))
 	require.False(t, w.show("blog").Incomplete)
 	require.Equal(t, files{"page.txt": "one interrupted"}, w.pages("blog"))
+}
+
+func spentRunners(t *testing.T, database newDatabase) {
+	ctx, gate := t.Context(), testkit.NewGate(t)
+	w := newWorld(t, database, probed).serve("", "--lease", "2s")
+	created := w.create("blog", values{"gate": gate.URL})
+	gate.Await()
+	w.server.Kill()
+
+	// This is what a server leaves if it dies between recording a runner's end and removing it.
+	db, runs := w.openDatabase(), filepath.Join(w.Home, "portal", "runs")
+	spent := store.Runner{ID: executor.Processes{Dir: runs}.Handle("spent"), RunID: created.ID}
+	sourcetest.WriteFiles(t, filepath.Join(runs, "spent"), files{"output": "old"})
+	require.NoError(t, db.Write(ctx, func(tx *store.Tx) error { return tx.Put(ctx, spent) }))
+	ok(store.Get[store.Runner](ctx, db.Reader, ok(store.Get[store.Run](ctx, db.Reader, created.ID))(t).Handle))(t)
+
+	w.server.Restart()
+	noneSpent := func() bool { return len(ok(db.SpentRunners(ctx))(t)) == 0 }
+	eventually(t, "the spent runner was removed", noneSpent)
+	require.NoDirExists(t, filepath.Join(runs, "spent"))
+	gate.Open()
+	w.succeed(created)
+	eventually(t, "the last runner was removed", noneSpent)
+	require.Empty(t, testkit.ReadTree(t, runs))
 }
 
 func get(t *testing.T, url string) (status int, body string) {

@@ -72,6 +72,17 @@ func failureAndRetry(t *testing.T, database newDatabase) {
 	require.Equal(t, []string{"create thing", "update thing"}, w.ProbeLog())
 }
 
+func aCreatorsFirstFailure(t *testing.T, database newDatabase) {
+	w := newWorld(t, database, probed).serve("teams: [{name: shop, members: [{group: creators, rights: [create]}]}]")
+	creator := w.member("ann", "creators")
+	creator.await(creator.create("blog", values{"fail": "true"}), portal.Failed)
+	can := creator.show("blog").Can
+	require.True(t, can.Edit && can.Retry)
+	require.False(t, can.Refresh)
+	creator.succeed(creator.set("blog", values{"fail": "false"}))
+	require.False(t, creator.show("blog").Can.Edit)
+}
+
 func repositoriesGone(t *testing.T, database newDatabase) {
 	parts := sourcetest.NewRepo(t)
 	part := func(edition string) files {

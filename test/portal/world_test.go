@@ -1,8 +1,10 @@
 package portal_test
 
 import (
+	"cmp"
 	"errors"
 	"maps"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/client"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
@@ -87,6 +90,12 @@ func (w *world) serve(catalog string, flags ...string) *world {
 	w.server = w.Serve(append([]string{"--catalog", w.Path("catalog.yaml")}, flags...)...)
 	w.Client = client.New(w.server.URL, testkit.AdminToken)
 	return w
+}
+
+func (w *world) openDatabase() *store.Store {
+	db := ok(store.Open(w.t.Context(), cmp.Or(w.Env["STACKYARD_DATABASE_URL"], filepath.Join(w.Home, "portal", "portal.db"))))(w.t)
+	w.t.Cleanup(func() { _ = db.Close() })
+	return db
 }
 
 // member is someone in one sign-on group.

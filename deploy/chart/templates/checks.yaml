@@ -6,7 +6,7 @@
   {{- $postgres := eq $portal.database "postgres" -}}
   {{- $jobs := eq $portal.runner.kind "job" -}}
   {{- /* Values are shown to all who may read the release or its pods. */ -}}
-  {{- $password := "://[^/@\"]*:[^/@\"]*@|[?&]password=" -}}
+  {{- $password := "(?i)://[^/@\"]*:[^/@\"]*@|[?&](ssl)?password=" -}}
   {{- if regexMatch $password $portal.backend -}}
     {{- fail "portal.backend holds a password: leave it empty, and put the URL in the Secret as STACKYARD_BACKEND_URL" -}}
   {{- end -}}
@@ -16,7 +16,7 @@
   {{- range $portal.args }}{{ if or (hasPrefix "--database" .) (regexMatch $password .) -}}
     {{- fail "portal.args names a database or a password: put it in the Secret, as STACKYARD_DATABASE_URL or STACKYARD_BACKEND_URL" -}}
   {{- end }}{{ end -}}
-  {{- range $portal.env }}{{ if and .value (regexMatch "^STACKYARD_(KEY|ADMIN_TOKEN|OIDC_CLIENT_SECRET|DATABASE_URL)$" .name) -}}
+  {{- range $portal.env }}{{ if and .value (or (regexMatch "^STACKYARD_(KEY|ADMIN_TOKEN|OIDC_CLIENT_SECRET|DATABASE_URL)$" .name) (regexMatch $password (toString .value))) -}}
     {{- fail (printf "portal.env has %s in clear: put it in the Secret that portal.secretName names" .name) -}}
   {{- end }}{{ end -}}
   {{- if not $portal.url -}}

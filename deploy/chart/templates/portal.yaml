@@ -62,6 +62,9 @@ spec:
             - --runner={{ $portal.runner.kind }}
 {{- if $jobs }}
             - {{ quote (print "--runner-image=" .Values.image) }}
+{{- with .Values.imagePullPolicy }}
+            - --image-pull-policy={{ . }}
+{{- end }}
 {{- with $portal.runner.image }}
             - {{ quote (print "--program-image=" .) }}
 {{- end }}

@@ -149,7 +149,7 @@ func (c *checker) checkParameters(e *entry, t *Template, release *Release) {
 		if rule.Type != "" && rule.Type != field.Type {
 			report(Error, "is of type %s in the manifest, so it cannot be of type %s; remove the rule's `type`", declared.Type, rule.Type)
 		}
-		if (rule.Min != nil || rule.Max != nil) && !field.isNumeric() {
+		if (rule.Min != nil || rule.Max != nil) && !field.IsNumeric() {
 			report(Error, "is of type %s, which has no range; remove `min` and `max`", field.Type)
 		}
 		for _, choice := range rule.Choices {

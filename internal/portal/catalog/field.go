@@ -29,7 +29,7 @@ func (f Field) under(rule Rule) Field {
 	if f.Type != program.TypeArray {
 		f.ItemType = ""
 	}
-	if !f.isNumeric() {
+	if !f.IsNumeric() {
 		f.Min, f.Max = nil, nil
 	}
 	return f
@@ -40,12 +40,12 @@ func (f Field) typeUnder(rule Rule) string {
 	switch {
 	case rule.Type != "" && f.accepts(rule.Type):
 		return rule.Type
-	case (rule.Min != nil || rule.Max != nil) && (f.Type == program.TypeString || f.Guessed && f.isNumeric()):
+	case (rule.Min != nil || rule.Max != nil) && (f.Type == program.TypeString || f.Guessed && f.IsNumeric()):
 		if isWhole(rule.Min) && isWhole(rule.Max) && (f.Default == "" || isOfType(f.Default, program.TypeInteger)) {
 			return program.TypeInteger
 		}
 		return program.TypeNumber
-	case f.Guessed && !f.isStructured():
+	case f.Guessed && !f.IsStructured():
 		// What the catalog's author offers counts for more than a guess.
 		isOther := func(text string) bool { return text != "" && !isOfType(text, f.Type) }
 		if slices.ContainsFunc(rule.Choices, isOther) || isOther(f.Default) || rule.Pattern != "" {
@@ -63,9 +63,11 @@ func (f Field) accepts(kind string) bool {
 
 func (f Field) takesEmptyText() bool { return f.Guessed || f.Type == program.TypeString }
 
-func (f Field) isNumeric() bool { return f.Type == program.TypeInteger || f.Type == program.TypeNumber }
+// IsNumeric is true of integers too.
+func (f Field) IsNumeric() bool { return f.Type == program.TypeInteger || f.Type == program.TypeNumber }
 
-func (f Field) isStructured() bool {
+// IsStructured reports whether its value is a list or an object.
+func (f Field) IsStructured() bool {
 	return f.Type == program.TypeArray || f.Type == program.TypeObject
 }
 

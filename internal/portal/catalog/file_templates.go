@@ -57,7 +57,12 @@ func (r *reader) entry(name func(value) string, builtIn bool) func(value) *entry
 			r.errorf(exclude, "`exclude` is for a repository of templates, and `name` for a single one; keep one of them")
 		}
 		if e.origin.starter != "" && !builtIn {
-			e.inheritFromStarter()
+			unnamed := e.Name == ""
+			if e.inheritFromStarter(); unnamed && e.Name != "" {
+				inherited := *typed.Node
+				inherited.Value, typed.Node = e.Name, &inherited
+				name(typed)
+			}
 		}
 		return e
 	}
@@ -187,7 +192,7 @@ func (r *reader) checkRule(v value, rule Rule) {
 	case rule.Min != nil && rule.Max != nil && *rule.Min > *rule.Max:
 		r.errorf(at("min"), "%s has a `min` above its `max`; swap them", v.called)
 		return
-	case hasRange && !field.isNumeric():
+	case hasRange && !field.IsNumeric():
 		r.errorf(at("type"), "%s has a range, which is for the types integer and number; change the type, or use `pattern`", v.called)
 		return
 	case rule.Value != nil && rule.Default != nil:

@@ -88,6 +88,7 @@ func TestFaultsNameTheirLineAndTheWayOut(t *testing.T) {
 		"templates: []\n---\ntargets: []":      ":2: a catalog is one YAML document",
 		"templates:\n- name: a":                ":2: a template has no `source`",
 		"templates:\n- {name: a/b, source: a}": ":2: `name` must be up to 63 letters",
+		"templates:\n- source: builtin:static-site\n- source: builtin:static-site":    ":3: there is already a template named static-site, on line 2",
 		"templates:\n- {name: a, source: a}\n- {name: a, source: b}":                  ":3: there is already a template named a, on line 2",
 		"templates:\n- source: builtin:static-sit":                                    "did you mean `static-site`?",
 		"templates:\n- source: ftp://me:hunter2@host/a":                               "ftp:// sources are not supported",

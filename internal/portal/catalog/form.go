@@ -136,7 +136,7 @@ func (f *Form) Resolve(kept, given map[string]run.Value, unset []string) (map[st
 			if problem := field.check(value.Text); problem != "" {
 				problems[field.Key] = problem
 			}
-			config[field.Key] = run.Value{Text: value.Text, Secret: value.Secret || field.Secret, Object: field.isStructured()}
+			config[field.Key] = run.Value{Text: value.Text, Secret: value.Secret || field.Secret, Object: field.IsStructured()}
 		case field.Required:
 			problems[field.Key] = "This is required."
 		case f.needsText[field.Key]:
@@ -152,7 +152,7 @@ func (f *Form) Resolve(kept, given map[string]run.Value, unset []string) (map[st
 			return nil, nil, fmt.Errorf("the fixed parameter %s: %w", key, err)
 		}
 		field := f.all[key]
-		config[key] = run.Value{Text: text, Secret: f.IsSecret(key), Object: f.Fixed[key].Object || field.isStructured() && isOfType(text, field.Type)}
+		config[key] = run.Value{Text: text, Secret: f.IsSecret(key), Object: f.Fixed[key].Object || field.IsStructured() && isOfType(text, field.Type)}
 	}
 	return config, nil, nil
 }

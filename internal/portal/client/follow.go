@@ -12,14 +12,14 @@ import (
 	"time"
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
-	"github.com/stackyard-dev/stackyard/internal/portal/api"
+	"github.com/stackyard-dev/stackyard/internal/portal/stream"
 )
 
 const (
 	shortestPause = 250 * time.Millisecond
 	longestPause  = 5 * time.Second
 	// silenceLimit is how long a connection may be silent before it counts as dead.
-	silenceLimit = 3 * api.Heartbeat
+	silenceLimit = 3 * stream.Heartbeat
 )
 
 var errSilent = errors.New("it has gone silent")

@@ -13,7 +13,7 @@ import (
 	"github.com/jmoiron/sqlx"
 )
 
-// tables come after those that they refer to.
+// tables come after those that they refer to. Runners are left out, or a restored copy would remove those of its original.
 var tables = []string{
 	"counters", "people", "tokens", "trees", "releases", "instances", "instance_trees", "holdings", "revisions",
 	"runs", "findings", "events", "rollouts", "members", "deliveries", "audit",

@@ -168,7 +168,7 @@ type InstanceFilter struct {
 	Scope                                           Scope
 	Search, Team, Template, Target, Version, Status string
 	Drifted, Destroyed                              bool
-	// After is the last instance of the page before.
+	// These are of the last instance of the page before.
 	AfterName, AfterID string
 }
 

@@ -41,10 +41,7 @@ func MemberID(rolloutID int64, instanceID string) string {
 // Rollouts returns the newest rollouts, of the given statuses if there are any.
 func (r Reader) Rollouts(ctx context.Context, limit int, statuses ...string) ([]Rollout, error) {
 	var c conditions
-	if len(statuses) > 0 {
-		clause, args := in("status", statuses)
-		c.add(clause, args...)
-	}
+	c.among("status", statuses)
 	return all[Rollout](ctx, r, "SELECT * FROM rollouts"+c.String()+" ORDER BY id DESC LIMIT ?", append(c.args, limit)...)
 }
 
@@ -52,10 +49,7 @@ func (r Reader) Rollouts(ctx context.Context, limit int, statuses ...string) ([]
 func (r Reader) Members(ctx context.Context, rolloutID int64, limit int, statuses ...string) ([]Member, error) {
 	var c conditions
 	c.add("rollout_id = ?", rolloutID)
-	if len(statuses) > 0 {
-		clause, args := in("status", statuses)
-		c.add(clause, args...)
-	}
+	c.among("status", statuses)
 	return all[Member](ctx, r, "SELECT * FROM members"+c.String()+" ORDER BY wave, name LIMIT ?", append(c.args, limit)...)
 }
 

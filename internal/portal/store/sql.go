@@ -116,6 +116,14 @@ func (c *conditions) given(clause string, arg any) {
 	}
 }
 
+// among requires that column is one of the values, if there are any.
+func (c *conditions) among(column string, values []string) {
+	if len(values) > 0 {
+		clause, args := in(column, values)
+		c.add(clause, args...)
+	}
+}
+
 // in gives a clause that holds if column is one of the values, and its arguments.
 func in(column string, values []string) (clause string, args []any) {
 	if len(values) == 0 {

@@ -91,7 +91,7 @@ func (v *visit) parameterControls(fields []catalog.Field, form *portal.ChangeFor
 
 func (v *visit) fitSecret(c *control, field catalog.Field, kept bool) {
 	c.Name, c.Secret, c.Kind = secretInput+field.Key, true, kindPassword
-	if field.Multiline || isStructured(field) {
+	if field.Multiline || field.IsStructured() {
 		c.Kind = kindCode
 	}
 	if !kept {
@@ -115,11 +115,11 @@ func fit(c *control, field catalog.Field) {
 		c.Kind = kindCheckbox
 	case isBoolean:
 		fitChoices(c, []option{{Value: "true", Label: "Yes"}, {Value: "false", Label: "No"}})
-	case isStructured(field):
+	case field.IsStructured():
 		c.Kind = kindCode
 	case field.Multiline || strings.Contains(c.Value, "\n"):
 		c.Kind = kindLines
-	case isNumeric(field) && browserNumber.MatchString(c.Value):
+	case field.IsNumeric() && browserNumber.MatchString(c.Value):
 		c.Kind, c.Min, c.Max, c.Step = kindNumber, bound(field.Min), bound(field.Max), "any"
 	default:
 		c.Kind = kindText
@@ -148,14 +148,6 @@ func fitChoices(c *control, options []option) {
 	if c.Kind = kindSelect; c.Value == "" && !c.Optional {
 		c.Options = append([]option{{Label: "Choose one"}}, options...)
 	}
-}
-
-func isNumeric(field catalog.Field) bool {
-	return field.Type == program.TypeInteger || field.Type == program.TypeNumber
-}
-
-func isStructured(field catalog.Field) bool {
-	return field.Type == program.TypeArray || field.Type == program.TypeObject
 }
 
 func isListOfText(field catalog.Field) bool {
@@ -204,7 +196,7 @@ func shown(field catalog.Field, value string) string {
 }
 
 func stored(field catalog.Field, text string) string {
-	if isNumeric(field) {
+	if field.IsNumeric() {
 		return strings.TrimSpace(text)
 	}
 	items := itemsOf(text)

@@ -2,26 +2,19 @@ package web
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/stream"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
 const (
 	// mostLines of a log are on its page. The download has them all.
 	mostLines = 2000
-	// Proxies close a stream that says nothing for a minute.
-	heartbeat = 20 * time.Second
 	notDone   = "not-done"
 )
 
@@ -166,8 +159,8 @@ func (v *visit) streamRun() error {
 	if err != nil {
 		return invalid("after", "Give the ID of an event.")
 	}
-	out := &eventStream{w: v.w}
-	defer out.close()
+	out := stream.New(v.w, stream.Events)
+	defer out.Close()
 	err = v.portal.Watch(v.ctx, v.caller, v.id(), after, func(batch portal.Progress) error {
 		message, err := newsOf(batch)
 		if err != nil {
@@ -176,49 +169,13 @@ func (v *visit) streamRun() error {
 		if n := len(batch.Events); n > 0 {
 			after = batch.Events[n-1].Number
 		}
-		data, _ := json.Marshal(message)
-		return out.send(fmt.Sprintf("id: %d\ndata: %s\n\n", after, data))
+		return out.Event(after, message)
 	})
-	if !out.close() {
+	if !out.Close() {
 		return err
 	}
 	if _, isRefusal := errors.AsType[*portal.Error](err); err != nil && !isRefusal {
 		v.logFault(err)
 	}
 	return nil
-}
-
-// eventStream sends nothing until its first message, so that a refusal can still have its own status.
-type eventStream struct {
-	mu     sync.Mutex
-	w      http.ResponseWriter
-	beat   *time.Timer
-	closed bool
-}
-
-func (s *eventStream) send(text string) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
-		return nil
-	}
-	if s.beat == nil {
-		s.w.Header().Set("Content-Type", "text/event-stream")
-		s.w.Header().Set("X-Accel-Buffering", "no")
-		s.beat = time.AfterFunc(heartbeat, func() { _ = s.send(":\n\n") })
-	}
-	s.beat.Reset(heartbeat)
-	if _, err := io.WriteString(s.w, text); err != nil {
-		return err
-	}
-	return http.NewResponseController(s.w).Flush()
-}
-
-func (s *eventStream) close() (begun bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed = true; s.beat != nil {
-		s.beat.Stop()
-	}
-	return s.beat != nil
 }

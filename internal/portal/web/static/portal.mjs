@@ -2,6 +2,7 @@
 // Every page works without this file. It adds live updates, and spares some page loads.
 
 const pollMilliseconds = 2000;
+const copiedMilliseconds = 2000;
 const byId = (id) => document.getElementById(id);
 
 function parse(markup) {
@@ -139,7 +140,7 @@ function pasteSecret(event) {
 async function copy(button) {
   await navigator.clipboard.writeText(button.previousElementSibling.textContent);
   button.textContent = byId("announcer").textContent = "Copied";
-  setTimeout(() => (button.textContent = "Copy"), pollMilliseconds);
+  setTimeout(() => (button.textContent = "Copy"), copiedMilliseconds);
 }
 
 document.addEventListener("change", ({ target }) => target.matches("[data-reshapes]") && reshape(target.form));

@@ -2,14 +2,12 @@ package executor
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
-
-var secretName = regexp.MustCompile(`(?i)(PASSPHRASE|PASSWORD|SECRET|TOKEN|_KEY)$`)
 
 // order completes a launch's order, as Launch describes.
 func (l Launch) order() run.Order {
@@ -38,7 +36,7 @@ func (l Launch) order() run.Order {
 		}
 	}
 	for name, value := range l.Env {
-		if secretName.MatchString(name) {
+		if secrecy.IsVariable(name) {
 			hide(value)
 		}
 	}
@@ -51,7 +49,32 @@ func (l Launch) order() run.Order {
 	return order
 }
 
-// lost is the outcome of a runner that gave no result.
-func lost(stage run.Stage, dead bool, message string) Outcome {
-	return Outcome{Result: run.Result{Failure: &run.Failure{Stage: stage, Message: message}}, Dead: dead}
+// redact hides the order's secrets in text that did not pass through the runner's own filter.
+func redact(text string, order run.Order) string {
+	secrets := slices.Clone(order.Hidden)
+	for _, value := range order.Spec.Config {
+		if value.Secret {
+			secrets = append(secrets, Hideable(value.Text)...)
+		}
+	}
+	// A secret that holds another must go first.
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	pairs := []string{run.SecretText, run.SecretText}
+	for _, secret := range secrets {
+		pairs = append(pairs, secret, run.SecretText)
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
+
+// Hideable returns the lines of a secret that are worth hiding. Logs are filtered line by line,
+// and hiding values such as "true" or "5432" would garble messages and so give the values away.
+func Hideable(secret string) []string {
+	const shortest = 6
+	var lines []string
+	for line := range strings.Lines(secret) {
+		if line = strings.TrimSpace(line); len(line) >= shortest {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+
+	"github.com/stackyard-dev/stackyard/internal/program"
+)
+
+// warnOfUndeclared catches a mistyped key, which would leave its parameter at the default.
+func (s *session) warnOfUndeclared() {
+	declared := s.checkout.Program
+	if len(declared.Parameters) == 0 {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.spec.Config)) {
+		key := config.MustMakeKey(declared.Name(), name)
+		isKey := func(parameter program.Parameter) bool {
+			outer, _ := program.Enclosing(declared.Key(parameter))
+			return declared.Key(parameter) == key || outer == key
+		}
+		if !strings.Contains(name, ":") && !slices.ContainsFunc(declared.Parameters, isKey) {
+			s.warnf("%s declares no parameter %s; `stackyard inspect` lists those that it does", declared.Name(), name)
+		}
+	}
+}
+
+// complete asks for what is missing, applies defaults and checks types.
+func (s *session) complete(ctx context.Context, cfg stackConfig) error {
+	plain, err := cfg.values.plain()
+	if err != nil {
+		return err
+	}
+	before, declared := maps.Clone(plain), s.checkout.Program
+	if s.console.Prompter != nil {
+		for _, parameter := range declared.Missing(plain) {
+			answer, err := s.askFor(ctx, parameter)
+			if err != nil {
+				return err
+			}
+			plain[declared.Key(parameter)], cfg.kept[declared.Key(parameter)] = program.Value{Text: answer}, true
+		}
+	}
+	completed, err := declared.Complete(plain)
+	if _, missing := errors.AsType[*program.MissingError](err); missing {
+		return fmt.Errorf("%w\nGive each with -c KEY=VALUE, or with --secret KEY if it is a secret", err)
+	} else if err != nil {
+		return err
+	}
+	for key, value := range completed {
+		if earlier, had := before[key]; !had || earlier != value {
+			cfg.values.set(key, value)
+		}
+	}
+	// A key that has moved must not stay behind in clear. One under the project's former name
+	// has moved to the present one, and a path into a provider's setting into that setting.
+	for key := range plain {
+		if _, stays := completed[key]; stays {
+			continue
+		}
+		moved := config.MustMakeKey(declared.Name(), key.Name())
+		if _, inObject := completed.At(key); inObject {
+			moved, _ = program.Enclosing(key)
+		}
+		delete(cfg.values, key)
+		if cfg.kept[key] {
+			delete(cfg.kept, key)
+			cfg.kept[moved] = true
+		}
+	}
+	return nil
+}
+
+// askFor asks until the answer has the parameter's type.
+func (s *session) askFor(ctx context.Context, parameter program.Parameter) (string, error) {
+	for {
+		answer, err := s.console.Prompter.Parameter(ctx, parameter)
+		if err != nil {
+			return "", err
+		}
+		if err = parameter.Check(answer); err == nil {
+			return answer, nil
+		}
+		s.warnf("%v", err)
+	}
+}

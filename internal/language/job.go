@@ -1,0 +1,133 @@
+package language
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
+
+	"github.com/stackyard-dev/stackyard/internal/cache"
+	"github.com/stackyard-dev/stackyard/internal/home"
+)
+
+// job is one folder to install.
+type job struct {
+	plugin.ProgramInfo
+	launchers *Launchers
+	home      home.Dir
+	builds    cache.Builds
+	// copy is zero for a program that runs in place.
+	copy Copy
+	// scratch is a folder of the cache for this program alone. It may not exist yet.
+	scratch string
+	sink    diag.Sink
+	skip    bool
+}
+
+func (j job) announce(format string, args ...any) {
+	j.sink.Infoerrf(diag.RawMessage("", fmt.Sprintf(format, args...)))
+}
+
+// isCopy reports whether the program runs in a work folder, and not among the user's own files.
+func (j job) isCopy() bool { return j.home.Caches(j.ProgramDirectory()) }
+
+// ancestors lists the program's folder and those above it. For a copy they end with the cache,
+// since what lies above belongs to someone else.
+func (j job) ancestors() []string {
+	var dirs []string
+	for dir := j.ProgramDirectory(); !j.isCopy() || j.home.Caches(dir); dir = filepath.Dir(dir) {
+		dirs = append(dirs, dir)
+		if dir == filepath.Dir(dir) {
+			break
+		}
+	}
+	return dirs
+}
+
+// option returns a runtime option that is text, or "".
+func (j job) option(name string) (string, error) {
+	value, present := j.Options()[name]
+	text, isText := value.(string)
+	if present && !isText {
+		return "", fmt.Errorf("the runtime option %s must be text, not %v", name, value)
+	}
+	return text, nil
+}
+
+// execute runs an installer or a compiler in the program's folder, and shows its output only if it fails.
+func (j job) execute(ctx context.Context, what string, cmd *exec.Cmd) error {
+	var output bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &output, &output
+	if cmd.Dir == "" {
+		cmd.Dir = j.ProgramDirectory()
+	}
+	return failure(ctx, what, runTethered(ctx, cmd), &output)
+}
+
+// failure explains err, if there is one, with the end of the tool's output.
+func failure(ctx context.Context, what string, err error, output *bytes.Buffer) error {
+	const shownLines = 30
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	lines := strings.Split(strings.TrimSpace(logging.FilterString(output.String())), "\n")
+	lines = lines[max(0, len(lines)-shownLines):]
+	return fmt.Errorf("%s failed (%w):\n  %s", what, err, strings.Join(lines, "\n  "))
+}
+
+var toolSites = map[string]string{
+	"node":   "https://nodejs.org/en/download",
+	"npm":    "https://nodejs.org/en/download",
+	"yarn":   "https://yarnpkg.com/getting-started/install",
+	"pnpm":   "https://pnpm.io/installation",
+	"bun":    "https://bun.sh",
+	"go":     "https://go.dev/dl",
+	"uv":     "https://docs.astral.sh/uv",
+	"poetry": "https://python-poetry.org/docs",
+	"python": "https://www.python.org/downloads",
+}
+
+func findTool(name string) (string, error) {
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return "", missingTool(name)
+	}
+	return path, nil
+}
+
+func missingTool(name string) error {
+	return fmt.Errorf("this program needs %s, which is not on PATH: install it from %s", name, toolSites[name])
+}
+
+func digest(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:10])
+}
+
+func exists(path ...string) bool {
+	_, err := os.Stat(filepath.Join(path...))
+	return err == nil
+}
+
+// glob matches patterns below dir, whose own name may hold any character.
+func glob(dir string, patterns ...string) []string {
+	var paths []string
+	for _, pattern := range patterns {
+		matches, _ := fs.Glob(os.DirFS(dir), pattern)
+		paths = append(paths, inDir(dir, matches...)...)
+	}
+	return paths
+}

@@ -1,0 +1,93 @@
+// Package stream writes an HTTP answer that comes a piece at a time.
+package stream
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+)
+
+const (
+	// Events is the content type of server-sent events.
+	Events = "text/event-stream"
+	// Heartbeat is the longest that a stream of events stays silent. Proxies cut idle connections.
+	Heartbeat = 15 * time.Second
+
+	writeTimeout = time.Minute
+)
+
+// errGone is a refusal only so that it is not logged as the portal's fault.
+var errGone = &portal.Error{Status: http.StatusRequestTimeout, Message: "The client stopped reading."}
+
+// Stream holds its header back until there is something to send, so that a refusal still gets its status.
+type Stream struct {
+	w           http.ResponseWriter
+	contentType string
+
+	mu            sync.Mutex
+	beat          *time.Timer
+	begun, closed bool
+}
+
+// New returns a stream, which must be closed before its handler returns.
+func New(w http.ResponseWriter, contentType string) *Stream {
+	return &Stream{w: w, contentType: contentType}
+}
+
+// Send writes and flushes text.
+func (s *Stream) Send(text string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return errGone
+	}
+	if !s.begun {
+		s.begun = true
+		s.w.Header().Set("Content-Type", s.contentType)
+		s.w.Header().Set("X-Accel-Buffering", "no")
+	}
+	if s.beat != nil {
+		s.beat.Reset(Heartbeat)
+	} else if s.contentType == Events {
+		s.beat = time.AfterFunc(Heartbeat, func() { _ = s.Send(":\n\n") })
+	}
+	control := http.NewResponseController(s.w)
+	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
+	if _, err := io.WriteString(s.w, text); err != nil || control.Flush() != nil {
+		return errGone
+	}
+	return nil
+}
+
+// Line sends a document as a line of JSON.
+func (s *Stream) Line(document any) error {
+	encoded, err := json.Marshal(document)
+	if err != nil {
+		return err
+	}
+	return s.Send(string(encoded) + "\n")
+}
+
+// Event sends a document as a server-sent event.
+func (s *Stream) Event(id int64, document any) error {
+	encoded, err := json.Marshal(document)
+	if err != nil {
+		return err
+	}
+	return s.Send(fmt.Sprintf("id: %d\ndata: %s\n\n", id, encoded))
+}
+
+// Close reports whether anything was sent. It may be called again.
+func (s *Stream) Close() (begun bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed = true; s.beat != nil {
+		s.beat.Stop()
+	}
+	return s.begun
+}

@@ -1,0 +1,32 @@
+package secrecy
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestURLs(t *testing.T) {
+	for _, c := range []struct {
+		address, stripped string
+		secrets           []string
+	}{
+		{"s3://state?region=b&endpoint=a", "s3://state?region=b&endpoint=a", nil},
+		{"postgres://ann:p%40ss@db/state", "postgres://db/state", []string{"p@ss"}},
+		{"postgres://db/state?sslmode=require&sslpassword=one&Password=two", "postgres://db/state?sslmode=require", []string{"one", "two"}},
+		{"azblob://state?sig=signed&storage_account=a", "azblob://state?storage_account=a", []string{"signed"}},
+		{"postgres://ann:pass word@db/%", "invalid", nil},
+	} {
+		assert.Equal(t, c.stripped, Strip(c.address))
+		assert.ElementsMatch(t, c.secrets, InURL(c.address), c.address)
+	}
+}
+
+func TestVariables(t *testing.T) {
+	for name, secret := range map[string]bool{
+		"ARM_ACCESS_KEY": true, "AWS_SECRET_ACCESS_KEY": true, "PGPASSWORD": true, "token_for_ci": true,
+		"AWS_REGION": false, "AWS_ACCESS_KEY_ID": false,
+	} {
+		assert.Equal(t, secret, IsVariable(name), name)
+	}
+}
