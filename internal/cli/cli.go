@@ -84,9 +84,12 @@ A SOURCE is one of:
   oci://host/acme/bucket:1.2.0                       an OCI artifact
   configmap://namespace/name                         a Kubernetes ConfigMap
   aws-typescript                                     an official template`,
+		Version:       ownVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	// Cobra would add -v too, which under Pulumi's CLI is for logging.
+	root.Flags().Bool("version", false, "show Stackyard's version")
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, command := range commands {

@@ -7,9 +7,12 @@ import (
 )
 
 func destroyCommand() *cobra.Command {
-	return newOperation(run.Destroy, &cobra.Command{
+	o := newOperation(run.Destroy, &cobra.Command{
 		Use:     "destroy [SOURCE] -s STACK",
 		Short:   "Delete a stack's resources",
 		Example: `  stackyard destroy -s website/dev`,
-	}).refreshing().continuing().previewable().command
+	}).refreshing().continuing().previewable()
+	o.command.Flags().BoolVar(&o.spec.Options.RemoveStack, "remove", false, "then remove the emptied stack and its history; its key and stack file stay")
+	o.command.SuggestFor = []string{"rm", "delete", "remove", "down"}
+	return o.command
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 
@@ -107,7 +108,13 @@ func instanceSetCommand() *cobra.Command {
 
 func instanceUpgradeCommand() *cobra.Command {
 	var request portal.ChangeRequest
-	command := changeCommand("upgrade NAME", "Change an instance's version, up or down", &request, nil)
+	command := changeCommand("upgrade NAME", "Change an instance's version, up or down", &request, func(c *portalCall) error {
+		// A failure here is the request's to report.
+		if i, err := c.Instance(c.ctx, c.args[0]); err == nil && request.Version == portal.Latest && i.NewerVersion == "" {
+			_, _ = fmt.Fprintf(os.Stderr, "There is no version newer than %s, so that is deployed again.\n", oneLine(i.Version))
+		}
+		return nil
+	})
 	command.Flags().StringVar(&request.Version, "version", portal.Latest, "the version to change to")
 	return command
 }

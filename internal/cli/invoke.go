@@ -48,7 +48,7 @@ func (in *invocation) takeStack(command *cobra.Command) {
 	command.Args = func(_ *cobra.Command, args []string) error {
 		// Cobra's own message would repeat an argument, which may be half of a mistyped secret.
 		if len(args) > 1 {
-			return errors.New("give at most one SOURCE; a config value is one word, as in -c KEY=VALUE")
+			return errors.New("give at most one SOURCE; the stack follows -s, and a config value is one word, as in -c KEY=VALUE")
 		}
 		return nil
 	}
@@ -73,7 +73,7 @@ func (in *invocation) nameStack(args []string) error {
 		in.spec.Stack = os.Getenv("PULUMI_STACK")
 	}
 	if in.spec.Stack == "" {
-		return usagef("name the stack with -s, as in -s dev")
+		return usagef("name the stack with -s, as in -s dev or -s PROJECT/dev")
 	}
 	if _, err := state.ParseName(in.spec.Stack); err != nil {
 		return usageError{err}

@@ -76,7 +76,7 @@ func connect() (*client.Client, error) {
 	address, token := strings.TrimSpace(os.Getenv("STACKYARD_URL")), strings.TrimSpace(os.Getenv("STACKYARD_TOKEN"))
 	parsed, err := url.Parse(address)
 	if err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.Host == "" || parsed.User != nil || strings.ContainsAny(address, "?#") {
-		return nil, usagef("set STACKYARD_URL to the portal's address, such as https://portal.example.com")
+		return nil, usagef("set STACKYARD_URL to the portal's address with its http:// or https://, such as https://portal.example.com")
 	}
 	if token == "" || strings.ContainsFunc(token, unicode.IsControl) {
 		return nil, usagef("set STACKYARD_TOKEN to an API token: make one at %s/tokens, or use the server's STACKYARD_ADMIN_TOKEN", strings.TrimRight(address, "/"))

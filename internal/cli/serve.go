@@ -3,8 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"log/slog"
+	"net"
 	"net/url"
 	"os"
 	"os/signal"
@@ -47,7 +49,12 @@ starters, and prints a link that signs you in. Its secrets come from the environ
   STACKYARD_BACKEND_URL          in place of --backend
   STACKYARD_KEY                  the keys of the database's secrets, in place of portal/portal.key
   STACKYARD_OIDC_CLIENT_SECRET   goes with --oidc-client-id`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return errors.New("serve takes no arguments; a catalog follows --catalog")
+			}
+			return nil
+		},
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if settings.Log, err = newLogger(command.ErrOrStderr(), logFormat); err != nil {
 				return err
@@ -113,6 +120,9 @@ func newLogger(out io.Writer, format string) (*slog.Logger, error) {
 func completeSettings(settings *server.Settings, signOn *signon.Provider, runners runnerFlags) (err error) {
 	if settings.Workers < 1 || settings.MaxBody < 1 || settings.Lease < time.Second || settings.Drain < 0 {
 		return usagef("--workers and --max-body-bytes must be more than zero, --lease at least 1s, and --drain not negative")
+	}
+	if _, _, err := net.SplitHostPort(settings.Listen); err != nil && settings.Listen != "" {
+		return usagef("--listen takes a host and a port, such as 127.0.0.1:8081")
 	}
 	for flag, address := range map[string]string{"--url": settings.URL, "--runner-url": settings.RunnerURL} {
 		parsed, err := url.Parse(address)

@@ -11,8 +11,9 @@ import (
 
 func unlockCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "unlock [SOURCE] -s STACK",
-		Short: "Remove the lock that a dead process left on a stack",
+		Use:        "unlock [SOURCE] -s STACK",
+		SuggestFor: []string{"cancel"},
+		Short:      "Remove the lock that a dead process left on a stack",
 		Long: `Remove the lock that a dead process left on a stack.
 
 Make sure first that the process is gone: two updates at once can damage the state.
@@ -21,8 +22,7 @@ On Pulumi Cloud this cancels the update in progress.`,
 	}
 	in := newInvocation(command, run.Unlock)
 	in.takeStack(command)
-	command.Flags().BoolP("yes", "y", false, "accepted as by `pulumi cancel`; nothing is asked")
-	_ = command.Flags().MarkHidden("yes")
+	command.Flags().BoolVarP(&in.spec.Options.Approved, "yes", "y", false, "do not ask, even if the holder is still running on this machine")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if err := in.nameStack(args); err != nil {
 			return err

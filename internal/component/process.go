@@ -160,7 +160,7 @@ func (in *instance) run(ctx context.Context) (*structpb.Struct, error) {
 		if failure = err; message != "" {
 			failure = errors.New(message)
 		} else if reported {
-			failure = errors.New("see the errors above")
+			failure = errors.New("its own output says why")
 		}
 	}()
 	select {

@@ -82,7 +82,7 @@ func (s *session) deploy(ctx context.Context) error {
 			d.warnf("the update succeeded, but its project cannot be given: %v", err)
 		}
 	}
-	if server := d.spec.Server; server != nil && server.RemoveStack && d.spec.Operation == run.Destroy {
+	if server := d.spec.Server; d.spec.Operation == run.Destroy && (d.spec.Options.RemoveStack || (server != nil && server.RemoveStack)) {
 		if err := d.unlock(); err != nil {
 			return err
 		}

@@ -29,7 +29,7 @@ func (s *session) openStoredManager(ctx context.Context, deployment *apitype.Dep
 	of := "stack " + s.stack.Name.String()
 	manager, err := s.keyring.OpenStack(ctx, s.stack.Name, stored.Type, stored.State, s.askPassphrase(ctx, of))
 	if errors.Is(err, state.ErrNoPassphrase) && s.spec.Server == nil {
-		err = fmt.Errorf("%w; a key that Stackyard generated is keys/%s-*.key in its home on the machine that made the stack", err, s.stack.Name)
+		err = fmt.Errorf("%w; if Stackyard generated the key, it is keys/%s-*.key in its home on the machine that made the stack", err, s.stack.Name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the secrets of %s: %w", of, err)
@@ -46,8 +46,10 @@ func (s *session) chooseKey(ctx context.Context, file stackFile) (state.NewKey, 
 			s.warnf("%s has the salt of a passphrase that is not set, so the stack gets a new key; "+
 				"remove its encryptionsalt before you use Pulumi's CLI there", file.name)
 		} else if manager != nil || err != nil {
-			manager, err = s.openFileManager(ctx, file)
-			return state.NewKey{Manager: manager}, err
+			if manager, err = s.openFileManager(ctx, file); err != nil {
+				return state.NewKey{}, err
+			}
+			return s.keyring.SharedKey(s.stack.Name, manager, file.settings.EncryptionSalt)
 		}
 	}
 	key, err := s.keyring.NewKey(s.stack, s.spec.SecretsProvider)
@@ -84,9 +86,14 @@ func (s *session) createStack(ctx context.Context, key state.NewKey) error {
 		}
 		s.notef("Created stack %s in %s", s.stack.Name, s.backend)
 	}
-	if key.File != "" {
-		s.notef("Its secrets are encrypted with a new key, %s. Back that file up; "+
-			"it also works as PULUMI_CONFIG_PASSPHRASE_FILE.", key.File)
+	const advice = "Back that file up; it also works as PULUMI_CONFIG_PASSPHRASE_FILE."
+	switch {
+	case key.CopyOf != "":
+		s.notef("Its stack file names the key %s, which is now also %s. %s", key.CopyOf, key.File, advice)
+	case key.File != "":
+		s.notef("Its secrets are encrypted with a new key, %s. %s", key.File, advice)
+	case key.FromEnvironment && s.spec.Server == nil:
+		s.notef("Its secrets are encrypted with the passphrase that PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE gives.")
 	}
 	if s.checkout == nil || !s.checkout.InPlace() || s.spec.Server != nil || key.Manager == nil {
 		return nil
@@ -102,6 +109,8 @@ func (s *session) createStack(ctx context.Context, key state.NewKey) error {
 	if err != nil {
 		// Only Pulumi's CLI needs the file, and the folder may be read-only.
 		s.warnf("could not write %s: %v", path, err)
+	} else {
+		s.notef("Wrote %s, which names that key for Pulumi's CLI and holds no secret.", path)
 	}
 	return nil
 }

@@ -86,13 +86,17 @@ func (s *session) checkOwner(ctx context.Context, deployment *apitype.Deployment
 		s.warnf("%s", conflict)
 		return false, nil
 	}
+	question, advice := "Take it over?", "choose another stack with -s or another project with --name"
+	if !s.runsProgram() {
+		question, advice = "Go on all the same?", "if that is the stack you mean, name it as -s "+s.stack.Name.String()+" with no source"
+	}
 	if s.console.Prompter != nil && !s.spec.Options.Approved {
-		answer, err := s.console.Prompter.Choose(ctx, "The "+conflict+". Take it over?", "no", "yes")
+		answer, err := s.console.Prompter.Choose(ctx, "The "+conflict+". "+question, "no", "yes")
 		if err != nil || answer == "yes" {
 			return true, err
 		}
 	}
-	return false, fmt.Errorf("%s: choose another stack with -s or another project with --name, or pass --take-over", conflict)
+	return false, fmt.Errorf("%s: %s, or pass --take-over", conflict, advice)
 }
 
 // findDeployedFrom names the stack that was last deployed from a source that can no longer be read.

@@ -27,6 +27,7 @@ func (s *session) warnOfUndeclared() {
 		}
 		if !strings.Contains(name, ":") && !slices.ContainsFunc(declared.Parameters, isKey) {
 			s.warnf("%s declares no parameter %s; `stackyard inspect` lists those that it does", declared.Name(), name)
+			s.result.Undeclared = append(s.result.Undeclared, name)
 		}
 	}
 }

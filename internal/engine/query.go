@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -23,6 +24,9 @@ func (s *session) list(ctx context.Context) error {
 	}
 	var err error
 	s.result.Stacks, err = s.summaries(ctx, func(state.Name) bool { return true })
+	if err == nil && len(s.result.Stacks) == 0 {
+		s.notef("Looked in %s.%s", s.backend, s.pointToHome("*/*"))
+	}
 	return err
 }
 
@@ -62,10 +66,22 @@ func (s *session) summaries(ctx context.Context, wanted func(state.Name) bool) (
 func (s *session) unlock(ctx context.Context) error {
 	err := s.openStack(ctx)
 	if err == nil {
-		s.result.Released, err = s.stack.ForceUnlock(ctx)
+		s.result.Released, err = s.stack.ForceUnlock(ctx, func(holder string) error { return s.confirmUnlock(ctx, holder) })
 	}
 	if err == nil && len(s.result.Released) == 0 && !s.stack.Exists() {
-		return s.noSuchStack()
+		return s.noSuchStack(ctx)
+	}
+	return err
+}
+
+func (s *session) confirmUnlock(ctx context.Context, holder string) error {
+	s.warnf("the holder of the lock is still running on this machine: stop it before anything else changes stack %s", s.stack.Name)
+	if s.console.Prompter == nil || s.spec.Options.Approved {
+		return nil
+	}
+	answer, err := s.console.Prompter.Choose(ctx, "Remove the lock of "+holder+" all the same?", "no", "yes")
+	if err == nil && answer != "yes" {
+		err = errors.New("the lock was left as it is")
 	}
 	return err
 }

@@ -115,17 +115,16 @@ func (s *session) openStack(ctx context.Context) error {
 		return s.doWithoutSource(ref, sourceErr)
 	}
 	if !s.stack.Exists() && s.needsStack() {
-		return s.noSuchStack()
+		return s.noSuchStack(ctx)
 	}
 	if server := s.spec.Server; server != nil && server.DeployedProject == name.Project && s.deploysProgram() && !s.stack.Exists() {
 		return fmt.Errorf("stack %s was deployed, but its state is gone from %s, and going on would create its resources again: "+
 			"restore the state, or check the backend and its volume", name, s.backend)
 	}
+	if !s.stack.Exists() && s.deploysProgram() && s.spec.Server == nil {
+		return s.announceNewStack()
+	}
 	return nil
-}
-
-func (s *session) noSuchStack() error {
-	return fmt.Errorf("there is no stack %s in %s: `stackyard ls` lists those that exist", s.stack.Name, s.backend)
 }
 
 func (s *session) needsStack() bool {
@@ -209,6 +208,9 @@ func (s *session) completeName(name state.Name) (state.Name, error) {
 	case name.Organization == "" && !s.backend.SelfManaged():
 		// Pulumi spells it organization/stack.
 		name.Organization, name.Project = name.Project, project
+	case !s.runsProgram():
+		return name, fmt.Errorf("stack %s is of project %s, but the program's project is %s: to work on %[1]s, leave the source out",
+			s.spec.Stack, name.Project, project)
 	default:
 		return name, fmt.Errorf("stack %s is of project %s, but the program's project is %s: use -s %s, or --name %[2]s to rename the project",
 			s.spec.Stack, name.Project, project, name.Stack)

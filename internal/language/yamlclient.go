@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"sync"
 	"time"
 
@@ -72,6 +73,9 @@ func (h *yamlHosts) close() {
 	h.running.Wait()
 }
 
+// cutOff matches what the interpreter says when the engine has stopped for a failure of its own, which it reports.
+var cutOff = regexp.MustCompile(`(?m)^.*rpc error: .*resource monitor shut down.*\n?`)
+
 // run answers as a language runtime's Run does.
 func (h *yamlHosts) run(ctx context.Context, request yamlRequest, sink diag.Sink) (message string, reported bool, err error) {
 	// A compiler needs the environment as it is now, and ends with the process that started it.
@@ -83,7 +87,7 @@ func (h *yamlHosts) run(ctx context.Context, request yamlRequest, sink diag.Sink
 		reply, err = h.runIn(ctx, request.Source.Dir, request)
 	}
 	output := newLineWriter(sink.Infoerrf)
-	_, _ = io.WriteString(output, reply.Output)
+	_, _ = io.WriteString(output, cutOff.ReplaceAllString(reply.Output, ""))
 	output.flush()
 	switch {
 	// An interrupted program must not pass for one that declared all its resources.

@@ -24,6 +24,9 @@ const (
 	eventProjectRenamed   = "ProjectRenamed"
 	eventNotPinned        = "DependenciesNotPinned"
 	eventStackMoved       = "StackMoved"
+	eventStackShared      = "StackShared"
+	eventKeysIgnored      = "KeysIgnored"
+	eventUndeclared       = "ConfigNotDeclared"
 )
 
 // noteBytes is the API server's limit.

@@ -52,6 +52,10 @@ func (p *pass) awaitStart(ctx context.Context, status executor.Status) error {
 	if current.Abandoned == "" && status.Obstacle != "" && (outdated || pointless || waited > p.Timing.StartLimit) {
 		current.Abandoned = "the runner could not start: " + shorten(status.Obstacle, messageBytes)
 	}
+	obstacle := status.Obstacle
+	if p.isDeleted() && current.Type == string(run.Destroy) {
+		obstacle += "\n" + adviceAbandon
+	}
 	switch {
 	case current.Abandoned != "":
 		// Saved first, or the missing Job would pass for a run that vanished.
@@ -60,9 +64,9 @@ func (p *pass) awaitStart(ctx context.Context, status executor.Status) error {
 		}
 		return p.jobs.Stop(ctx, p.named(current.Name))
 	case status.Stuck:
-		p.markStalled(v1.WorkspaceFailed, fmt.Sprintf("Job %s cannot start: %s", current.Name, status.Obstacle))
+		p.stall(&stall{reason: v1.WorkspaceFailed, message: fmt.Sprintf("Job %s cannot start: %s", current.Name, obstacle)})
 	case status.Obstacle != "":
-		p.markReconciling(v1.StackProcessing, fmt.Sprintf("Job %s is waiting to start: %s", current.Name, status.Obstacle))
+		p.markReconciling(v1.StackProcessing, fmt.Sprintf("Job %s is waiting to start: %s", current.Name, obstacle))
 	default:
 		p.markRunning()
 	}

@@ -16,6 +16,7 @@ import (
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
 	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
 // launch is an operation that may be started.
@@ -70,6 +71,12 @@ func (p *pass) start(ctx context.Context, next *launch) (err error) {
 	defer cancel()
 	p.stack.Status.CurrentUpdate = &update
 	p.markRunning()
+	if p.isDeleted() && next.reason == reasonChanged {
+		next.reason = "the Stack is being deleted"
+	} else if keys := next.program.ignoredKeys; len(keys) > 0 {
+		p.warnf(eventKeysIgnored, "The ConfigMap's key %s holds the whole program, so these have no effect: %s. "+
+			"Make it again with `kubectl replace`.", source.PackedKey, strings.Join(keys, ", "))
+	}
 	p.notef(eventUpdateDetected, "Starting %s as Job %s: %s", update.Type, update.Name, next.reason)
 	if err := p.save(ctx); err != nil {
 		return err

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
 	"github.com/stackyard-dev/stackyard/internal/executor"
@@ -45,6 +45,9 @@ func (p *pass) record(ctx context.Context, ended executor.Status) error {
 	p.recordLocks(current, ended)
 	p.recordFootprint(current, ended)
 	p.recordDeployedStack(current, result)
+	if current.Type == string(run.Up) && result.Failure == nil {
+		p.warnOfSharing(ctx, result.Project)
+	}
 	status.LastUpdate, status.CurrentUpdate = last, nil
 	return nil
 }
@@ -112,7 +115,26 @@ func (p *pass) recordDeployedStack(current v1.CurrentUpdate, result run.Result) 
 	}
 }
 
+// warnOfSharing catches a manifest that was copied with only its name changed. It names nothing of another namespace.
+func (p *pass) warnOfSharing(ctx context.Context, project string) {
+	var neighbours v1.StackList
+	if p.stack.Spec.Backend == "" || p.cached.List(ctx, &neighbours, client.InNamespace(p.key.Namespace)) != nil {
+		return
+	}
+	for _, other := range neighbours.Items {
+		deployed, info := other.Status.DeployedStack, other.Status.ProjectInfo
+		if other.Name != p.key.Name && deployed != nil && *deployed == p.namedStack() && info != nil && info.Name == project {
+			p.warnf(eventStackShared, "Stack %s has the same backend, project and spec.stack, so each undoes the other's work, "+
+				"and a destroy of either deletes the resources of both: give one another spec.stack", other.Name)
+			return
+		}
+	}
+}
+
 func (p *pass) announce(last *v1.LastUpdate, result run.Result) {
+	if len(result.Undeclared) > 0 {
+		p.warnf(eventUndeclared, "The program does not declare this config, so check its spelling: %s", strings.Join(result.Undeclared, ", "))
+	}
 	if last.State == v1.Failed {
 		if last.Stage == string(run.Locking) {
 			p.warnf(eventLocked, "%s", last.Message)
@@ -131,32 +153,4 @@ func (p *pass) announce(last *v1.LastUpdate, result run.Result) {
 	if p.stack.Spec.WorkspaceReclaimPolicy == v1.ReclaimDelete {
 		p.notef(eventWorkspaceDeleted, "Deleting Job %s, as workspaceReclaimPolicy asks", last.Name)
 	}
-}
-
-var missingFile = regexp.MustCompile(`(?i)no such file|cannot find module|ModuleNotFoundError|is not in std|no required module provides`)
-
-// advise puts the way out of a common failure in the Stack's own terms.
-func (p *pass) advise(message string) string {
-	from := p.stack.Spec.ConfigMapSource
-	switch {
-	case strings.Contains(message, "no backend:"):
-		return "\nSet spec.backend, or give PULUMI_ACCESS_TOKEN in spec.envRefs."
-	case strings.Contains(message, "PULUMI_CONFIG_PASSPHRASE"):
-		return "\nGive PULUMI_CONFIG_PASSPHRASE in spec.envRefs or, for a new stack, set spec.secretsProvider."
-	case strings.Contains(message, "set PULUMI_ACCESS_TOKEN"):
-		return "\nGive PULUMI_ACCESS_TOKEN in spec.envRefs."
-	case strings.Contains(message, "-c KEY=VALUE"):
-		return "\nIn a Stack, that is spec.config, or spec.secretsRef for a secret."
-	case strings.Contains(message, "its dependencies were pinned"):
-		return "\nTo resolve them afresh, delete the Secret " + p.key.Name + dependenciesSuffix + "."
-	case strings.Contains(message, "its state is gone"):
-		return "\nTo start from an empty state, delete the Stack with spec.destroyOnFinalize false, and apply it again."
-	case from != nil && missingFile.MatchString(message) && !strings.Contains(message, "opening the backend"):
-		return fmt.Sprintf("\nIf ConfigMap %s lacks a file: `kubectl create configmap --from-file` skips subfolders and links, "+
-			"and `stackyard pack` keeps them.", from.Name)
-	case p.stack.Status.ProjectInfo == nil && from == nil && p.stack.Spec.ProgramRef == nil && p.stack.Spec.FluxSource == nil &&
-		!usesGit(p.stack.Spec) && strings.Contains(message, "Pulumi.yaml"):
-		return "\nThe Stack names no source: set configMapSource, projectRepo, fluxSource, programRef or workspaceTemplate.spec.local.dir."
-	}
-	return ""
 }

@@ -49,6 +49,8 @@ func (p *pass) describe(next *launch) v1.CurrentUpdate {
 	return update
 }
 
+const reasonChanged = "the Stack changed"
+
 // news says how an operation differs from the last, or is empty if it would be a repeat.
 // An empty fingerprint is one that Pulumi's operator left, and differs from nothing.
 func news(last *v1.LastUpdate, next v1.CurrentUpdate) string {
@@ -56,7 +58,7 @@ func news(last *v1.LastUpdate, next v1.CurrentUpdate) string {
 	case last == nil:
 		return "the Stack is new"
 	case last.Generation != next.Generation:
-		return "the Stack changed"
+		return reasonChanged
 	case last.ReconcileRequest != next.ReconcileRequest:
 		return "a reconciliation was requested"
 	case last.State == v1.Succeeded && last.LastSuccessfulCommit != next.Commit,

@@ -31,6 +31,8 @@ type program struct {
 	content *corev1.ConfigMap
 	// snapshot names a copy that exists.
 	snapshot string
+	// ignoredKeys are those of a ConfigMap that its packed archive hides.
+	ignoredKeys []string
 }
 
 func usesGit(spec v1.StackSpec) bool { return spec.GitSource != v1.GitSource{} }
@@ -83,7 +85,7 @@ func (p *pass) resolveConfigMap(ctx context.Context, from v1.ConfigMapSource) (p
 		return program{}, stallf(v1.SourceUnavailable, "ConfigMap %s: %v", from.Name, err)
 	}
 	return program{
-		revision: source.ConfigMapRevision(files, layout), content: &configMap,
+		revision: source.ConfigMapRevision(files, layout), content: &configMap, ignoredKeys: source.KeysHiddenByPack(files, layout),
 		plan: &stage.Plan{ConfigMap: &stage.ConfigMap{Layout: layout}, Dir: dir},
 	}, nil
 }

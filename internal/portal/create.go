@@ -176,6 +176,30 @@ func (p *Portal) equip(instance *store.Instance, target *catalog.Target, request
 	return err
 }
 
+// dropOwnDraft frees a name that only the caller's own unconfirmed previews hold, as after going back to the form.
+func (e *edit) dropOwnDraft(caller *Caller) error {
+	other, err := e.tx.InstanceNamed(e.ctx, e.instance.Name)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	} else if err != nil || other.DestroyedAt != 0 || other.Attempted != 0 || other.Adopted {
+		return err
+	}
+	return e.p.editIn(e.ctx, e.tx, other, func(old *edit) error {
+		last, err := e.tx.LastRevisionNumber(e.ctx, other.ID)
+		if err != nil || last != 1 {
+			return err
+		}
+		revision, err := old.revision(last)
+		if err != nil || !revision.Draft || !slices.Equal(revision.AuthorIDs, []string{caller.ID}) {
+			return err
+		}
+		if err := old.audit(caller, "cancelled", 0, "a draft, for another of its name"); err != nil {
+			return err
+		}
+		return old.retire()
+	})
+}
+
 // establish stores a new instance with its first revision and run. It reports all that is wrong at once.
 func (e *edit) establish(caller *Caller, releaseID string, request CreateRequest, wrong problems) (*store.Run, error) {
 	i := e.instance
@@ -183,6 +207,9 @@ func (e *edit) establish(caller *Caller, releaseID string, request CreateRequest
 	if refused, is := errors.AsType[*Error](err); is && refused.Fields != nil {
 		maps.Copy(wrong, refused.Fields)
 	} else if err != nil {
+		return nil, err
+	}
+	if err := e.dropOwnDraft(caller); err != nil {
 		return nil, err
 	}
 	status := http.StatusUnprocessableEntity

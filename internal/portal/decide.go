@@ -43,7 +43,7 @@ func mustSteer(caller *Caller, r *store.Run, instance *store.Instance) error {
 	case r.Kind == KindUnlock, r.Kind == KindPreview:
 		return caller.mustAdminister("cancel this run")
 	case r.Kind == KindDestroy:
-		return caller.must(catalog.Destroy, instance.Team)
+		return mustDestroy(caller, instance)
 	case r.Kind == KindExport:
 		return caller.must(catalog.Reveal, instance.Team)
 	}

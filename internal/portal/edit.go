@@ -135,7 +135,9 @@ func (e *edit) target() (*catalog.Target, error) { return targetOf(e.cat, e.inst
 
 func targetOf(cat *catalog.Catalog, instance *store.Instance) (*catalog.Target, error) {
 	target := cat.Target(instance.Target)
-	if target == nil {
+	if target == nil && instance.Target == catalog.Default {
+		return nil, conflict("%s was made before the catalog had targets. Ask the platform team to add `- name: default` to them.", instance.Name)
+	} else if target == nil {
 		return nil, conflict("Target %s has left the catalog, and its credentials with it. Ask the platform team to put it back.", instance.Target)
 	}
 	return target, nil

@@ -67,7 +67,7 @@ func (p *Portal) Fleet(ctx context.Context, caller *Caller) (Fleet, error) {
 		if row.Status == Failed {
 			counts.Failed = row.Count
 		}
-		if _, behind := template.Newer(row.Version); behind {
+		if _, behind := template.Newer(row.Version); behind && row.Status != Draft {
 			counts.Behind = row.Count
 		}
 		fleet.add(counts)

@@ -81,7 +81,7 @@ func (p *Portal) strandedInstances(ctx context.Context) (found []string, err err
 				place.Team, place.Target, place.Count))
 		}
 		if cat.Target(place.Target) == nil {
-			found = append(found, fmt.Sprintf("Target %s has left the catalog, but still has instances of team %s (%d). They cannot be run until it is back.",
+			found = append(found, fmt.Sprintf("Target %s has left the catalog, but still has instances of team %s (%d). They cannot be run until `targets` has `- name: %[1]s`.",
 				place.Target, place.Team, place.Count))
 		}
 	}

@@ -227,7 +227,7 @@ func actionsOn(cat *catalog.Catalog, caller *Caller, instance *store.Instance) I
 	can.Retry = can.Edit && (instance.Status == Failed || instance.Status == Draft)
 	can.Refresh = edits && instance.Attempted != 0
 	can.Extend = edits && instance.ExpiresAt != 0
-	can.Destroy = owned && caller.may(catalog.Destroy, instance.Team) && instance.Status != Destroying
+	can.Destroy = owned && mustDestroy(caller, instance) == nil && instance.Status != Destroying
 	can.Reveal = caller.may(catalog.Reveal, instance.Team)
 	can.Export = mustExport(caller, instance) == nil && instance.Deployed != 0
 	can.Unlock, can.Forget = caller.Admin && instance.Attempted != 0, caller.Admin

@@ -21,9 +21,20 @@ func mustConfirm(instance *store.Instance, typed string) error {
 	return nil
 }
 
+// mustDestroy lets someone who may only create free the name and the quota of an instance that has never had a resource.
+func mustDestroy(caller *Caller, instance *store.Instance) error {
+	if instance.Attempted == 0 && caller.may(catalog.Create, instance.Team) {
+		return nil
+	}
+	return caller.must(catalog.Destroy, instance.Team)
+}
+
 // Destroy queues the deletion of an instance's resources, and then of the instance.
 func (p *Portal) Destroy(ctx context.Context, caller *Caller, name string, request DestroyRequest) (Run, error) {
-	return p.ask(ctx, caller, name, catalog.Destroy, request.RequestKey, func(e *edit) (*store.Run, error) {
+	return p.ask(ctx, caller, name, "", request.RequestKey, func(e *edit) (*store.Run, error) {
+		if err := mustDestroy(caller, e.instance); err != nil {
+			return nil, err
+		}
 		if err := mustBeOwned(e.instance); err != nil {
 			return nil, err
 		}

@@ -1,6 +1,10 @@
 package portal
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
 
 // Places names the teams that the caller sees, and the targets that are open to any of them.
 func (p *Portal) Places(caller *Caller) (teams, targets []string) {
@@ -16,4 +20,9 @@ func (p *Portal) Places(caller *Caller) (teams, targets []string) {
 		}
 	}
 	return teams, targets
+}
+
+// Guards reports whether deleting a resource on a target needs approval.
+func (p *Portal) Guards(target string) bool {
+	return needsApproval(p.catalog().Target(target), []run.Step{{Action: run.ActionDelete}})
 }

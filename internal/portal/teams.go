@@ -18,7 +18,7 @@ func (e *edit) checkQuota(name string) error {
 		filter.Scope, filter.Team = store.Scope{All: true}, name
 		count, err := e.tx.CountInstances(e.ctx, filter)
 		if err == nil && count >= limit {
-			return conflict("Team %s has reached its quota of %d for %s. Destroy one, or ask the platform team for more.", name, limit, what)
+			return conflict("Team %s has reached its quota of %d for %s. Drafts count too. Destroy one, or ask the platform team for more.", name, limit, what)
 		}
 		return err
 	}

@@ -80,6 +80,14 @@ var (
 	unknownAnchorPattern = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
 )
 
+// usualCauses go with the parser's own words.
+var usualCauses = map[string]string{
+	"did not find expected ',' or ']'":               "; close the [ that opens here, and put text with brackets or commas in single quotes",
+	"did not find expected ',' or '}'":               "; close the { that opens here, and put text with brackets or commas in single quotes",
+	"found unknown escape character":                 "; put text with a backslash in single quotes",
+	"mapping values are not allowed in this context": "; check this line's indentation, and put text with a colon in quotes",
+}
+
 // parseYAML returns the first document in text. Errors start with a line number.
 func parseYAML(text []byte) (*yaml.Node, error) {
 	var file yaml.Node
@@ -96,10 +104,14 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 	}
 	if problem == "did not find expected key" || problem == "did not find expected '-' indicator" {
 		number := firstLineWith(text, problem)
-		return nil, fmt.Errorf("%d: invalid YAML: %s%s", number, problem, cmp.Or(syntaxHint(text, number), "; check this line's indentation and quotes"))
+		return nil, fmt.Errorf("%d: invalid YAML: %s%s", number, problem, cmp.Or(syntaxHint(text, number), "; check this line's indentation and quotes, and those of the line before"))
 	}
 	if number, err := strconv.Atoi(line); err == nil {
-		return nil, fmt.Errorf("%d: invalid YAML: %s%s", number, problem, syntaxHint(text, number))
+		if strings.HasPrefix(problem, "did not find expected ','") {
+			// The parser counts these lines from 0.
+			number = min(number+1, lineAt(text, len(bytes.TrimRight(text, "\n"))))
+		}
+		return nil, fmt.Errorf("%d: invalid YAML: %s%s", number, problem, cmp.Or(syntaxHint(text, number), usualCauses[problem]))
 	}
 	// The parser gives no number for the first line, nor for these two faults.
 	offset := 0

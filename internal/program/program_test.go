@@ -48,6 +48,9 @@ func TestLoadRefusals(t *testing.T) {
 	}
 	tests := []struct{ name, manifest, want string }{
 		{"broken YAML", plainManifest + "main: a: b\n", "Pulumi.yaml:3: invalid YAML: mapping values are not allowed"},
+		{"open list", plainManifest + "main: {a: [b, c}\nx: 1\n", "Pulumi.yaml:3: invalid YAML: did not find expected ',' or ']'; close the ["},
+		{"open map", plainManifest + "main: {a: [b]+}\n", "Pulumi.yaml:3: invalid YAML: did not find expected ',' or '}'; close the {"},
+		{"backslash", plainManifest + `main: "\d"`, "Pulumi.yaml:3: invalid YAML: found unknown escape character; put text with a backslash in single quotes"},
 		{"broken first line", "name: a: b\n", "Pulumi.yaml:1: invalid YAML"},
 		{"control character", plainManifest + "main: \x1a\n", "Pulumi.yaml:3: invalid YAML: control characters"},
 		{"indentation", plainManifest + "config:\n  a:\n    b: 1\n   c: 2\n  d: 3\n", "Pulumi.yaml:6: invalid YAML: did not find expected key; check"},

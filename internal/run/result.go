@@ -21,6 +21,8 @@ type Result struct {
 	Runtime string `json:"runtime,omitempty"`
 	// Failure is nil on success.
 	Failure *Failure `json:"failure,omitempty"`
+	// Undeclared are the given config keys that the program does not declare, and so are likely mistyped.
+	Undeclared []string `json:"undeclared,omitempty"`
 	// Permalink is the update's page on Pulumi Cloud.
 	Permalink string `json:"permalink,omitempty"`
 	// Revision is that of the source, or of the last deployment when there was no source.

@@ -132,6 +132,8 @@ type Options struct {
 	ClearPendingCreates bool `json:"clearPendingCreates,omitempty"`
 	// ForgetJournals makes a refresh that succeeds delete the journals that were set aside.
 	ForgetJournals bool `json:"forgetJournals,omitempty"`
+	// RemoveStack is Server.RemoveStack for the command line.
+	RemoveStack bool `json:"removeStack,omitempty"`
 	// TakeOver lets this source take a stack that another source deployed.
 	TakeOver bool `json:"takeOver,omitempty"`
 }

@@ -72,6 +72,14 @@ func CheckConfigMap(files map[string][]byte, layout ConfigMapLayout, dir string)
 	return err
 }
 
+// KeysHiddenByPack lists the keys that do not count because a packed archive is the whole program.
+func KeysHiddenByPack(files map[string][]byte, layout ConfigMapLayout) []string {
+	if tree := newConfigMapTree(files, layout); tree.archiveKey != PackedKey || len(tree.items) > 0 {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(key string) bool { return key == PackedKey })
+}
+
 func (i ConfigMapItem) mode() int32 {
 	if i.Mode == nil {
 		return 0o644

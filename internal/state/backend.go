@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -68,7 +69,12 @@ func (l Location) Resolve() (string, error) {
 	if err := os.MkdirAll(l.Home.State(), 0o700); err != nil {
 		return "", fmt.Errorf("creating the state folder: %w; set STACKYARD_HOME to a writable folder", err)
 	}
-	return diy.FilePathPrefix + (&url.URL{Path: l.Home.State()}).EscapedPath(), nil
+	return HomeURL(l.Home), nil
+}
+
+// HomeURL is the backend of last resort.
+func HomeURL(dir home.Dir) string {
+	return diy.FilePathPrefix + (&url.URL{Path: dir.State()}).EscapedPath()
 }
 
 // anchor ties a project's relative file backend to the project, not to the working directory.
@@ -101,7 +107,11 @@ func Open(ctx context.Context, rawURL string, sink diag.Sink) (*Backend, error) 
 		return nil, fmt.Errorf("backend %q is not a file://, s3://, gs://, azblob://, postgres:// or https:// URL", b)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("opening the backend: %s", b.redact(err.Error()))
+		cause := b.redact(strings.ReplaceAll(err.Error(), withoutSidecars(rawURL), rawURL))
+		if errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(rawURL, diy.FilePathPrefix) {
+			cause += "; correct the URL, or create the folder if it is to be new"
+		}
+		return nil, fmt.Errorf("opening the backend: %s", cause)
 	}
 	return b, nil
 }

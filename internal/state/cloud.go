@@ -33,12 +33,12 @@ func (c cloud) Lock(ctx context.Context, request LockRequest) (func() error, err
 	}
 	last, err := c.stack.LastUpdate(ctx, func(backend.UpdateInfo) bool { return true })
 	if last != nil && last.Result == backend.InProgressResult && slices.Contains(request.Dead, last.Environment[LockEntry]) {
-		_, err = c.ForceUnlock(ctx)
+		_, err = c.ForceUnlock(ctx, nil)
 	}
 	return release, err
 }
 
-func (c cloud) ForceUnlock(ctx context.Context) ([]string, error) {
+func (c cloud) ForceUnlock(ctx context.Context, _ func(string) error) ([]string, error) {
 	err := c.stack.backend.pulumi.CancelCurrentUpdate(ctx, c.stack.ref)
 	// The service answers with a conflict when the last update has ended.
 	if refusal, is := errors.AsType[*apitype.ErrorResponse](err); is && refusal.Code == http.StatusConflict {

@@ -142,10 +142,18 @@ func (k *Keyring) unlock(salt string, ask AskFunc) (secrets.Manager, error) {
 
 // findPassphrase prefers a generated key, which is right for its salt whatever the environment holds for other stacks.
 func (k *Keyring) findPassphrase(salt string) (string, error) {
-	if matches, _ := fs.Glob(os.DirFS(k.dir), "*/*"+keySuffix(salt)); k.dir != "" && len(matches) > 0 {
-		return ReadPassphraseFile(filepath.Join(k.dir, matches[0]))
+	if file := k.findKeyFile(salt); file != "" {
+		return ReadPassphraseFile(file)
 	}
 	return PassphraseFromEnvironment()
+}
+
+// findKeyFile returns the path of a generated key for the salt, or "".
+func (k *Keyring) findKeyFile(salt string) string {
+	if matches, _ := fs.Glob(os.DirFS(k.dir), "*/*"+keySuffix(salt)); k.dir != "" && len(matches) > 0 {
+		return filepath.Join(k.dir, matches[0])
+	}
+	return ""
 }
 
 func (k *Keyring) keyFile(name Name, salt string) string {

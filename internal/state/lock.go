@@ -25,10 +25,15 @@ type LockRequest struct {
 type LockedError struct {
 	Stack  Name
 	Holder string
+	// Running means that the holder is provably alive.
+	Running bool
 }
 
 func (e *LockedError) Error() string {
 	name := e.Stack.String()
+	if e.Running {
+		return fmt.Sprintf("stack %s is locked by %s, which is still running on this machine. Wait for that process, or stop it", name, e.Holder)
+	}
 	if e.Stack.Organization != selfManagedOrganization {
 		name = e.Stack.Organization + "/" + name
 	}
@@ -94,7 +99,7 @@ func (m *selfManaged) takeOver(ctx context.Context, key string, mayGo func(lock)
 	return release, released, nil
 }
 
-func (m *selfManaged) ForceUnlock(ctx context.Context) ([]string, error) {
+func (m *selfManaged) ForceUnlock(ctx context.Context, ifRunning func(holder string) error) ([]string, error) {
 	locks, err := m.locks(ctx)
 	if err != nil {
 		return nil, err
@@ -103,11 +108,13 @@ func (m *selfManaged) ForceUnlock(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	isRunning := slices.ContainsFunc(locks, func(l lock) bool { return l.liveness == running })
-	if isRunning {
-		m.stack.backend.warnf("the holder of the lock is still running on this machine: stop it before anything else changes stack %s", m.stack.Name)
+	alive := slices.IndexFunc(locks, func(l lock) bool { return l.liveness == running })
+	if alive >= 0 {
+		if err := ifRunning(locks[alive].holder); err != nil {
+			return nil, err
+		}
 	}
-	if isRunning || len(journals) == 0 {
+	if alive >= 0 || len(journals) == 0 {
 		err = m.removeLocks(ctx, locks)
 	} else {
 		var release func() error
@@ -143,7 +150,7 @@ func (m *selfManaged) otherLocks(ctx context.Context, own string, mayGo func(loc
 	locks = slices.DeleteFunc(locks, func(l lock) bool { return l.key == own })
 	for _, l := range locks {
 		if !mayGo(l) {
-			return nil, &LockedError{Stack: m.stack.Name, Holder: l.holder}
+			return nil, &LockedError{Stack: m.stack.Name, Holder: l.holder, Running: l.liveness == running}
 		}
 	}
 	return locks, err

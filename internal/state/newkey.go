@@ -26,6 +26,10 @@ type NewKey struct {
 	Manager secrets.Manager
 	// File is where Save puts a generated passphrase. It is empty when none was generated.
 	File string
+	// CopyOf is the file of another stack that has the same passphrase, if any.
+	CopyOf string
+	// FromEnvironment means that the passphrase is the one in Pulumi's variables.
+	FromEnvironment bool
 
 	generated string
 }
@@ -55,7 +59,7 @@ func (k *Keyring) NewKey(s *Stack, provider string) (NewKey, error) {
 	if err != nil {
 		return NewKey{}, err
 	}
-	if key.generated != "" {
+	if key.FromEnvironment = key.generated == ""; !key.FromEnvironment {
 		key.File = k.keyFile(s.Name, salt)
 	}
 	key.Manager = stack.NewBatchingCachingSecretsManager(manager)
@@ -63,6 +67,19 @@ func (k *Keyring) NewKey(s *Stack, provider string) (NewKey, error) {
 	defer k.mu.Unlock()
 	k.bySalt[salt] = key.Manager
 	return key, nil
+}
+
+// SharedKey is for a new stack whose stack file names a manager, as in a copied project. If that has a generated
+// passphrase, the stack gets a file of its own, so that it outlives the other's.
+func (k *Keyring) SharedKey(name Name, manager secrets.Manager, salt string) (NewKey, error) {
+	key, original := NewKey{Manager: manager}, k.findKeyFile(salt)
+	if _, err := os.Stat(k.keyFile(name, salt)); original == "" || err == nil {
+		return key, nil
+	}
+	var err error
+	key.File, key.CopyOf = k.keyFile(name, salt), original
+	key.generated, err = ReadPassphraseFile(original)
+	return key, err
 }
 
 // Save puts a generated passphrase on disk. It must come before any state that depends on it.

@@ -33,9 +33,9 @@ type Stack struct {
 type driver interface {
 	// Lock keeps other updates out until release is called.
 	Lock(ctx context.Context, request LockRequest) (release func() error, err error)
-	// ForceUnlock removes every lock, whoever holds it, and describes them.
+	// ForceUnlock removes every lock, whoever holds it, and describes them. It first calls ifRunning if a holder provably runs.
 	// Like Lock, it recovers what an update that was cut short has left.
-	ForceUnlock(ctx context.Context) ([]string, error)
+	ForceUnlock(ctx context.Context, ifRunning func(holder string) error) ([]string, error)
 	// Apply runs the engine once.
 	Apply(ctx context.Context, update Update) (display.ResourceChanges, error)
 

@@ -135,6 +135,23 @@ func TestAFileThatKubectlDroppedLeadsToTheCause(t *testing.T) {
 	require.NoError(t, err)
 
 	w.AwaitValue("dev", "flat")
+
+	_, err = kubectl(w.machine.Run("pack", "program", "--name", "program").Stdout, "apply", "-n", w.namespace, "-f", "-")
+	require.NoError(t, err)
+	w.Patch(&corev1.ConfigMap{ObjectMeta: named("program")}, "data: {extra.txt: edited}")
+	assert.Contains(t, w.AwaitEvent("dev", "KeysIgnored"), "extra.txt")
+}
+
+func TestACopiedStackAndAMistypedKeyAreWarnedOf(t *testing.T) {
+	w := newWorld(t)
+	w.YAMLProgram("program", "config: {title: {default: hello}}")
+	w.Stack("dev", fromProgram)
+	w.AwaitReady("dev")
+
+	w.Stack("copy", "{configMapSource: {name: program}, stack: dev, config: {titel: other}}")
+
+	assert.Contains(t, w.AwaitEvent("copy", "StackShared"), "Stack dev has the same backend")
+	assert.Contains(t, w.AwaitEvent("copy", "ConfigNotDeclared"), "titel")
 }
 
 func TestAProgramWithNoManifestKeepsItsProjectWhenTheConfigMapIsRenamed(t *testing.T) {

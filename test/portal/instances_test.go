@@ -83,6 +83,36 @@ func aCreatorsFirstFailure(t *testing.T, database newDatabase) {
 	require.False(t, creator.show("blog").Can.Edit)
 }
 
+func drafts(t *testing.T, database newDatabase) {
+	ctx := t.Context()
+	w := newWorld(t, database, site("one", "", "")).serve(`
+teams: [{name: shop, members: [{group: creators, rights: [create]}], quota: {instances: 1}}]
+targets: [{name: prod, approval: always}]`)
+	ann, bob := w.member("ann", "creators"), w.member("bob", "creators")
+	previewOf := func(title string) portal.CreateRequest {
+		request := creation("blog", values{"title": title})
+		request.Preview = true
+		return request
+	}
+	first := ann.await(ok(ann.Create(ctx, previewOf("first")))(t), portal.AwaitingConfirmation).Run
+	refused(bob.Create(ctx, previewOf("other")))(t, http.StatusConflict)
+	invalid := previewOf("second")
+	invalid.Lifetime = "never"
+	refused(ann.Create(ctx, invalid))(t, http.StatusUnprocessableEntity)
+	ann.await(first, portal.AwaitingConfirmation)
+
+	second := ann.await(ok(ann.Create(ctx, previewOf("second")))(t), portal.AwaitingConfirmation).Run
+	ann.await(first, portal.Superseded)
+	ok(ann.Confirm(ctx, second.ID))(t)
+	refused(ann.Create(ctx, previewOf("third")))(t, http.StatusConflict)
+
+	ok(w.Reject(ctx, second.ID, ""))(t)
+	ann.succeed(ann.destroy("blog"))
+	last := ann.await(ann.create("blog", nil), portal.AwaitingApproval).Run
+	w.succeed(ok(w.Approve(ctx, last.ID, ""))(t))
+	refused(ann.Destroy(ctx, "blog", portal.DestroyRequest{Confirm: "blog"}))(t, http.StatusForbidden)
+}
+
 func repositoriesGone(t *testing.T, database newDatabase) {
 	parts := sourcetest.NewRepo(t)
 	part := func(edition string) files {

@@ -52,6 +52,7 @@ var suite = scenarios{
 	"ARejectedRevision":     aRejectedRevision,
 	"FailureAndRetry":       failureAndRetry,
 	"ACreatorsFirstFailure": aCreatorsFirstFailure,
+	"Drafts":                drafts,
 	"SpentRunners":          spentRunners,
 	"RepositoriesGone":      repositoriesGone,
 	"Secrets":               secrets,

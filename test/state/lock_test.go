@@ -24,7 +24,7 @@ func TestOurLockKeepsBothCLIsOut(t *testing.T) {
 	stock := m.Start(m.PulumiCommand("app", "destroy", "-s", "dev", "--yes", "--skip-preview"))()
 	assert.NotZero(t, stock.Status)
 	assert.Contains(t, stock.String(), pid)
-	requireOneError(t, m.Fail("destroy", "-s", "app/dev", "--yes"), pid, "stackyard unlock -s app/dev")
+	requireOneError(t, m.Fail("destroy", "-s", "app/dev", "--yes"), pid, "still running on this machine")
 	assert.Empty(t, outputs(t, m, "app/dev"), "reading needs no lock")
 
 	gate.Open()

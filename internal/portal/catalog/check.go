@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
 // Check lints a catalog: its file, and then each template at the version that new instances get. Findings are in the
@@ -81,6 +84,10 @@ func (c *checker) checkEntry(ctx context.Context, e *entry, templates []*Templat
 	if len(templates) == 0 {
 		c.add(Warning, e.line, "", "this entry publishes no template; check `source` and `exclude`")
 	}
+	// A catalog's own repository is the usual home of its folders.
+	if root, _, _ := strings.Cut(e.origin.String(), "//"); e.origin.ref.Kind == source.Folder && isOtherRepository(root, c.path) {
+		c.add(Warning, e.line, e.Name, "this is read as a plain folder; to offer the repository's tags as versions, write `source: file://%s`", e.origin)
+	}
 	if !complete {
 		return
 	}
@@ -101,6 +108,12 @@ func (c *checker) checkEntry(ctx context.Context, e *entry, templates []*Templat
 			c.add(Warning, d.line, e.Name, "`%s` is deprecated, but there is no such version; check it, or remove it", d.name)
 		}
 	}
+}
+
+func isOtherRepository(folder, catalogFile string) bool {
+	_, err := os.Stat(filepath.Join(folder, ".git"))
+	catalogFile, _ = filepath.Abs(catalogFile)
+	return err == nil && !strings.HasPrefix(catalogFile, folder+string(filepath.Separator))
 }
 
 func isSpellingOf(key, project, typed string) bool {

@@ -90,3 +90,11 @@ func TestAStarterKeepsItsRulesInAnotherCatalog(t *testing.T) {
 	require.Equal(t, Problems{"columns": "Enter a whole number from 1 to 2.", "theme": "Choose one of light, dark, sepia."},
 		problemsOf(t, form, nil, values{"columns": {Text: "3"}, "theme": {Text: "pink"}}))
 }
+
+func TestARepositoryNamedByItsPathIsPointedOut(t *testing.T) {
+	findings := Check(t.Context(), optionsFor(t, "templates: [{name: site, source: ./all//site}]", files{
+		"all/.git/HEAD": "", "all/site/Pulumi.yaml": "name: site\nruntime: yaml",
+	}))
+	require.Len(t, findings, 1)
+	require.Regexp(t, "`source: file:///.*/all//site`", findings[0].Message)
+}

@@ -68,7 +68,8 @@ func (v *visit) destroyPage() error {
 		instanceView
 		Tree    []*branch
 		Confirm control
-	}{instance, treeOf(instance.Resources), v.confirmControl(instance.Name)}})
+		Gated   bool
+	}{instance, treeOf(instance.Resources), v.confirmControl(instance.Name), len(instance.Resources) > 0 && v.portal.Guards(instance.Target)}})
 }
 
 func (v *visit) destroy() error {

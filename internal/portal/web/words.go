@@ -60,7 +60,11 @@ func badge(status string) template.HTML {
 
 func ago(t time.Time) template.HTML {
 	words := "just now"
-	if time.Since(t).Abs() >= time.Minute {
+	const day = 24 * time.Hour
+	if ahead := time.Until(t); ahead > 2*day {
+		// Rounding down would give a new instance of seven days only six.
+		words = humanize.RelTime(time.Time{}.Add(ahead.Round(day)), time.Time{}, "ago", "from now")
+	} else if ahead.Abs() >= time.Minute {
 		words = humanize.Time(t)
 	} else if t.After(time.Now()) {
 		words = "less than a minute from now"

@@ -1,0 +1,40 @@
+package operator
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+var missingFile = regexp.MustCompile(`(?i)no such file|cannot find module|ModuleNotFoundError|is not in std|no required module provides`)
+
+// advise puts the way out of a common failure in the Stack's own terms.
+func (p *pass) advise(message string) string {
+	from := p.stack.Spec.ConfigMapSource
+	switch {
+	case strings.Contains(message, "no backend:"):
+		return "\nSet spec.backend, or give PULUMI_ACCESS_TOKEN in spec.envRefs."
+	case strings.Contains(message, "incorrect passphrase"):
+		return "\nPut back the passphrase that the stack was created with."
+	case strings.Contains(message, "PULUMI_CONFIG_PASSPHRASE"):
+		return "\nGive PULUMI_CONFIG_PASSPHRASE in spec.envRefs, or as a key of that name in one of spec.envSecrets. " +
+			"A new stack can have a spec.secretsProvider instead."
+	case strings.Contains(message, "organization name must be"):
+		return "\nOnly Pulumi Cloud has organizations: write spec.stack with no slash."
+	case strings.Contains(message, "set PULUMI_ACCESS_TOKEN"):
+		return "\nGive PULUMI_ACCESS_TOKEN in spec.envRefs."
+	case strings.Contains(message, "-c KEY=VALUE"):
+		return "\nIn a Stack, that is spec.config, or spec.secretsRef for a secret."
+	case strings.Contains(message, "its dependencies were pinned"):
+		return "\nTo resolve them afresh, delete the Secret " + p.key.Name + dependenciesSuffix + "."
+	case strings.Contains(message, "its state is gone"):
+		return "\nTo start from an empty state, delete the Stack with spec.destroyOnFinalize false, and apply it again."
+	case from != nil && missingFile.MatchString(message) && !strings.Contains(message, "opening the backend"):
+		return fmt.Sprintf("\nIf ConfigMap %s lacks a file: `kubectl create configmap --from-file` skips subfolders and links, "+
+			"and `stackyard pack` keeps them.", from.Name)
+	case p.stack.Status.ProjectInfo == nil && from == nil && p.stack.Spec.ProgramRef == nil && p.stack.Spec.FluxSource == nil &&
+		!usesGit(p.stack.Spec) && strings.Contains(message, "Pulumi.yaml"):
+		return "\nThe Stack names no source: set configMapSource, projectRepo, fluxSource, programRef or workspaceTemplate.spec.local.dir."
+	}
+	return ""
+}
