@@ -73,7 +73,15 @@ func newInstance(runner *Runner, request *pulumirpc.ConstructRequest) (*instance
 	return in, in.server.start(func(server *grpc.Server) {
 		pulumirpc.RegisterResourceMonitorServer(server, &monitorProxy{passthrough: passthrough{monitor: in.monitor}, in: in})
 		pulumirpc.RegisterEngineServer(server, &engineProxy{in: in})
-	})
+	}, grpc.ChainUnaryInterceptor(in.refuseEarlyCalls))
+}
+
+// refuseEarlyCalls keeps the monitor proxy from reading an instance that is still being set up.
+func (in *instance) refuseEarlyCalls(ctx context.Context, request any, call *grpc.UnaryServerInfo, serve grpc.UnaryHandler) (any, error) {
+	if _, isMonitor := call.Server.(*monitorProxy); isMonitor && !in.process.hasStarted() {
+		return nil, errors.New("the sub-program has not been started")
+	}
+	return serve(ctx, request)
 }
 
 func union(a, b []string) []string {

@@ -20,7 +20,7 @@ type engineProxy struct {
 }
 
 func (p *engineProxy) Log(ctx context.Context, request *pulumirpc.LogRequest) (*emptypb.Empty, error) {
-	if request.Urn == "" || request.Urn == string(p.in.scope) {
+	if request.Urn == "" || request.Urn == p.scope() {
 		request.Urn = string(p.in.outer)
 	}
 	return p.in.engine.Log(ctx, request)
@@ -32,7 +32,7 @@ func (*engineProxy) SetRootResource(context.Context, *pulumirpc.SetRootResourceR
 }
 
 func (p *engineProxy) GetRootResource(context.Context, *pulumirpc.GetRootResourceRequest) (*pulumirpc.GetRootResourceResponse, error) {
-	return &pulumirpc.GetRootResourceResponse{Urn: string(p.in.scope)}, nil
+	return &pulumirpc.GetRootResourceResponse{Urn: p.scope()}, nil
 }
 
 func (p *engineProxy) StartDebugging(ctx context.Context, request *pulumirpc.StartDebuggingRequest) (*emptypb.Empty, error) {
@@ -85,3 +85,11 @@ func (s *LogSink) Warningf(message *diag.Diag, args ...any) { s.Logf(diag.Warnin
 
 // Errorf is Logf for an error.
 func (s *LogSink) Errorf(message *diag.Diag, args ...any) { s.Logf(diag.Error, message, args...) }
+
+// scope is empty until the program starts. A language plugin may log before that.
+func (p *engineProxy) scope() string {
+	if !p.in.process.hasStarted() {
+		return ""
+	}
+	return string(p.in.scope)
+}

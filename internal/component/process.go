@@ -38,6 +38,13 @@ type process struct {
 	closed  bool
 }
 
+// hasStarted also orders the caller after all of the instance's set-up.
+func (p *process) hasStarted() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.exited != nil
+}
+
 // own has closer closed with the process, which may already have happened.
 func (p *process) own(closer io.Closer) {
 	p.mu.Lock()

@@ -33,8 +33,8 @@ func newServer() *server {
 	return &server{handlers: map[string]handler{}}
 }
 
-func (s *server) start(register func(*grpc.Server)) error {
-	handle, err := rpcutil.ServeWithOptions(rpcutil.ServeOptions{Init: func(server *grpc.Server) error {
+func (s *server) start(register func(*grpc.Server), options ...grpc.ServerOption) error {
+	handle, err := rpcutil.ServeWithOptions(rpcutil.ServeOptions{Options: options, Init: func(server *grpc.Server) error {
 		s.grpc = server
 		pulumirpc.RegisterCallbacksServer(server, s)
 		register(server)
