@@ -20,7 +20,7 @@ type engineProxy struct {
 }
 
 func (p *engineProxy) Log(ctx context.Context, request *pulumirpc.LogRequest) (*emptypb.Empty, error) {
-	if request.Urn == "" || request.Urn == p.scope() {
+	if scope := p.scope(); request.Urn == "" || request.Urn == scope {
 		request.Urn = string(p.in.outer)
 	}
 	return p.in.engine.Log(ctx, request)
