@@ -90,12 +90,6 @@ func (p *Portal) Templates(caller *Caller, search string) []Template {
 	return views
 }
 
-// Offers reports whether the catalog has a template that the caller may see.
-func (p *Portal) Offers(caller *Caller, name string) bool {
-	template := p.catalog().Template(name)
-	return template != nil && caller.isOffered(template)
-}
-
 // offered finds a template. If the catalog lacks it or the version, it looks again, so that what was just published is found.
 func (p *Portal) offered(ctx context.Context, caller *Caller, name, version string) (*catalog.Template, error) {
 	knows := func(template *catalog.Template) bool {

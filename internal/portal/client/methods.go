@@ -27,6 +27,12 @@ func (c *Client) Health(ctx context.Context) (portal.Health, error) {
 	return get[portal.Health](ctx, c, "/health")
 }
 
+// Places names the teams that the caller sees, and the targets open to any of them.
+func (c *Client) Places(ctx context.Context) (teams, targets []string, err error) {
+	places, err := get[api.Places](ctx, c, "/places")
+	return places.Teams, places.Targets, err
+}
+
 // Fleet counts instances by template and version.
 func (c *Client) Fleet(ctx context.Context) (portal.Fleet, error) {
 	return get[portal.Fleet](ctx, c, "/fleet")
@@ -55,6 +61,11 @@ func (c *Client) Instance(ctx context.Context, name string) (portal.InstanceDeta
 // Revisions lists what has been asked of an instance, newest first.
 func (c *Client) Revisions(ctx context.Context, name string) ([]portal.Revision, error) {
 	return items[portal.Revision](ctx, c, instancePath(name, "/revisions"))
+}
+
+// ChangeForm gives the form for a change.
+func (c *Client) ChangeForm(ctx context.Context, name string, query portal.ChangeQuery) (portal.ChangeForm, error) {
+	return get[portal.ChangeForm](ctx, c, instancePath(name, "/form")+encode(query))
 }
 
 // Create queues a new instance.

@@ -124,7 +124,8 @@ func (v *visit) showInstance(revealed map[string]any) error {
 	}
 	data := overview{
 		instanceView: instance, OutputRows: outputRows(instance.InstanceDetail, revealed), Tree: treeOf(instance.Resources),
-		ParameterRows: parameterRows(instance.Parameters, instance.Labels), Offered: v.portal.Offers(v.caller, instance.Template),
+		ParameterRows: parameterRows(instance.Parameters, instance.Labels),
+		Offered:       slices.ContainsFunc(v.portal.Templates(v.caller, instance.Template), func(t portal.Template) bool { return t.Name == instance.Template }),
 	}
 	if instance.Deployed != nil && instance.Deployed.Number != instance.Requested.Number {
 		data.Unmet = differences(*instance.Deployed, instance.Requested, instance.Labels)
