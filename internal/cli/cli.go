@@ -97,7 +97,8 @@ A SOURCE is one of:
 			root.AddCommand(command)
 		}
 	}
-	group("Deploy from here", upCommand(), previewCommand(), refreshCommand(), destroyCommand(), outputsCommand(), lsCommand(), unlockCommand())
+	group("Deploy from here", upCommand(), previewCommand(), refreshCommand(), destroyCommand(), outputsCommand(), configCommand(),
+		lsCommand(), unlockCommand())
 	group("Work with programs", inspectCommand(), packCommand(), sdkCommand(), pluginCommand(), cacheCommand())
 	group("Run a server", serveCommand(), adminCommand(), operatorCommand(), installCommand())
 	group("Use a portal (set STACKYARD_URL and STACKYARD_TOKEN)", templateCommand(), instanceCommand(), runCommand(), rolloutCommand(),

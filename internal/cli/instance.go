@@ -64,6 +64,9 @@ func instanceShowCommand() *cobra.Command {
 		}
 		c.facts("", "Name", i.Name, "ID", i.ID, "Status", i.Status, "Template", i.Template, "Version", i.Version, "Team", i.Team,
 			"Target", i.Target, "Stack", i.Stack, "Created", ago(i.CreatedAt)+" by "+i.CreatedBy, "Notes", notesOn(i.Instance))
+		if i.Stranded != "" {
+			c.say("\n%s", i.Stranded)
+		}
 		if n := slices.IndexFunc(i.RecentRuns, func(r portal.Run) bool { return r.ID == i.FailedRun }); n >= 0 {
 			c.say("\nRun %d did not succeed:", i.FailedRun)
 			for line := range strings.Lines(i.RecentRuns[n].Message) {

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -74,6 +76,12 @@ func (o *operation) checkFlags() error {
 	}
 	if options.Parallel < 0 {
 		return usagef("--parallel must be at least 1")
+	}
+	for _, target := range slices.Concat(options.Targets, options.Excludes, options.Replace) {
+		// Pulumi takes such an exclusion in silence, and excludes nothing.
+		if !strings.HasPrefix(target, "urn:") && !strings.Contains(target, "*") {
+			return usagef("%[1]q is not a URN: for the resources of that name, write '**::%[1]s'", target)
+		}
 	}
 	if len(o.policyFiles) > 0 && len(o.policyFiles) != len(o.policyPacks) {
 		return usagef("give one --policy-pack-config for each --policy-pack, or none")

@@ -2,9 +2,12 @@ package component
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -33,6 +36,25 @@ func (in *instance) setExports(state map[string]*structpb.Value, exports *struct
 		state["outputs"] = secret(whole)
 	}
 }
+
+// warnOfMissing catches a YAML caller's ${db.outputs.mistyped}, which the interpreter takes for null.
+func (in *instance) warnOfMissing(exports *structpb.Struct) {
+	caller := in.line[len(in.line)-2].Program
+	if caller.Runtime() != language.YAML || in.incomplete.Load() {
+		return
+	}
+	reference := regexp.MustCompile(`\$\{` + regexp.QuoteMeta(in.request.Name) + `\.outputs\.([\w-]+)[}.\[]`)
+	var missing []string
+	for _, match := range reference.FindAllSubmatch(commentLine.ReplaceAll(caller.Manifest, nil), -1) {
+		if name := string(match[1]); exports.GetFields()[name] == nil && !slices.Contains(missing, name) {
+			missing = append(missing, name)
+			in.warn(fmt.Sprintf("${%s.outputs.%s} is null, since the sub-program has no such output. It has: %s", in.request.Name, name,
+				cmp.Or(strings.Join(slices.Sorted(maps.Keys(exports.GetFields())), ", "), "none")))
+		}
+	}
+}
+
+var commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*`)
 
 var wholeOutputs = regexp.MustCompile(`outputs"?\]?\}`)
 

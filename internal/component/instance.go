@@ -272,6 +272,7 @@ func (in *instance) runToEnd(ctx context.Context, state map[string]*structpb.Val
 	if err != nil {
 		return err
 	}
+	in.warnOfMissing(exports)
 	in.setExports(state, exports)
 	if err := in.complete(ctx, in.scope, in.providers.record()); err != nil {
 		return err

@@ -167,7 +167,7 @@ func (in *instance) run(ctx context.Context) (*structpb.Struct, error) {
 		if failure = err; message != "" {
 			failure = errors.New(message)
 		} else if reported {
-			failure = errors.New("its own output says why")
+			failure = errors.New("its own output says why" + in.whereItIs())
 		}
 	}()
 	select {
@@ -189,4 +189,13 @@ func (in *instance) run(ctx context.Context) (*structpb.Struct, error) {
 		return nil, fmt.Errorf("the sub-program %s ended before it had finished", name)
 	}
 	return p.exports, nil
+}
+
+// whereItIs tells which of several files named Pulumi.yaml a program's errors point into.
+func (in *instance) whereItIs() string {
+	given, isSecret := unwrap(in.request.Inputs.GetFields()["source"])
+	if isSecret {
+		return ""
+	}
+	return ", and its source is " + shown(given.GetStringValue(), in.line[len(in.line)-2].Program.Dir)
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/backend/display"
@@ -29,9 +30,14 @@ import (
 )
 
 // reportedError is a failure whose cause the display has already shown.
-type reportedError struct{ what string }
+type reportedError struct {
+	what   string
+	advice []string
+}
 
-func (e reportedError) Error() string { return "the " + e.what + " failed" }
+func (e reportedError) Error() string {
+	return strings.Join(append([]string{"the " + e.what + " failed"}, e.advice...), "\n")
+}
 
 func (d *deployment) kind() apitype.UpdateKind {
 	switch d.spec.Operation {
@@ -82,8 +88,16 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 		hosts = append(hosts, host)
 		return host, nil
 	}
+	// The user has seen this preview before, so it is shown only if it fails.
+	var rehearsed strings.Builder
+	if how.rehearsal {
+		update.Opts.Display.Stdout = &rehearsed
+	}
 	// The scope alone tells the engine of a cancellation, so that state is still saved after one.
 	changes, err := d.stack.Apply(context.WithoutCancel(ctx), update)
+	if err != nil {
+		_, _ = fmt.Fprint(d.console.Out, rehearsed.String())
+	}
 	// The engine leaves this to a goroutine, which the end of the process would cut short.
 	for _, host := range hosts {
 		_ = host.Close()
@@ -105,9 +119,9 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 	case result.IsBail(err) && beyond != nil:
 		return done, beyond
 	case result.IsBail(err) && how.dryRun:
-		return done, reportedError{"preview"}
+		return done, reportedError{"preview", d.advice}
 	case result.IsBail(err):
-		return done, reportedError{string(d.kind())}
+		return done, reportedError{string(d.kind()), d.advice}
 	case err == nil && d.spec.Options.ExpectNoChanges && engine.HasChanges(changes):
 		return done, errors.New("there are changes, and --expect-no-changes was given")
 	case err == nil && done.plan != nil:

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend/display"
 	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
@@ -201,9 +203,21 @@ func (d *deployment) warnOfPending() {
 	}
 }
 
+// warnOfIdleExclusions catches a mistyped URN, which Pulumi takes in silence before it deletes the resource that was meant.
+func (d *deployment) warnOfIdleExclusions() {
+	for _, urn := range d.spec.Options.Excludes {
+		excluded := deploy.NewUrnTargets([]string{urn})
+		isExcluded := func(stored apitype.ResourceV3) bool { return excluded.Contains(stored.URN) }
+		if d.spec.Operation == run.Destroy && !slices.ContainsFunc(d.stored.Resources, isExcluded) {
+			d.warnf("the stack has no %s, so excluding it spares nothing", urn)
+		}
+	}
+}
+
 // preview shows the changes, and returns nil if they may go ahead.
 func (d *deployment) preview(ctx context.Context) error {
 	d.warnOfPending()
+	d.warnOfIdleExclusions()
 	var events []engine.Event
 	if d.previewOnly() || !d.spec.Options.SkipPreview {
 		done, err := d.apply(ctx, pass{dryRun: true, planned: true})

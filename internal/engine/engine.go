@@ -101,6 +101,8 @@ func (s *session) dispatch(ctx context.Context) error {
 		return s.list(ctx)
 	case run.Outputs:
 		return s.outputs(ctx)
+	case run.Kept:
+		return s.listKept(ctx)
 	case run.Unlock:
 		return s.unlock(ctx)
 	case run.Export:

@@ -49,6 +49,7 @@ func (s *session) observe(event engine.Event, how pass, steps *describer) {
 		// A program that crashes leaves its reason on standard error.
 		if payload.Severity == diag.Error || payload.Severity == diag.Infoerr {
 			s.addCause(payload.URN, text)
+			s.advise(payload.URN, text)
 		}
 		if payload.Severity == diag.Error || payload.Severity == diag.Warning {
 			ours = run.Event{Kind: run.Diagnostic, Severity: string(payload.Severity), URN: logging.FilterString(string(payload.URN)), Text: logging.FilterString(text)}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agext/levenshtein"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
@@ -19,17 +20,32 @@ func (s *session) warnOfUndeclared() {
 	if len(declared.Parameters) == 0 {
 		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.spec.Config)) {
-		key := config.MustMakeKey(declared.Name(), name)
-		isKey := func(parameter program.Parameter) bool {
+	project := declared.Name()
+	isDeclared := func(key config.Key) bool {
+		return slices.ContainsFunc(declared.Parameters, func(parameter program.Parameter) bool {
 			outer, _ := program.Enclosing(declared.Key(parameter))
 			return declared.Key(parameter) == key || outer == key
-		}
-		if !strings.Contains(name, ":") && !slices.ContainsFunc(declared.Parameters, isKey) {
-			s.warnf("%s declares no parameter %s; `stackyard inspect` lists those that it does", declared.Name(), name)
-			s.result.Undeclared = append(s.result.Undeclared, name)
-		}
+		})
 	}
+	for _, name := range slices.Sorted(maps.Keys(s.spec.Config)) {
+		key, err := program.ParseKey(project, name)
+		switch {
+		case err != nil || isDeclared(declared.Key(program.Parameter{Key: name})):
+			continue
+		case key.Namespace() == project:
+			s.warnf("%s declares no parameter %s; `stackyard inspect` lists those that it does", project, name)
+		case isSlipFor(key.Namespace(), project) && isDeclared(config.MustMakeKey(project, key.Name())):
+			s.warnf("the project is %s, so %s is not its parameter %s: leave the prefix out", project, name, key.Name())
+		default:
+			continue
+		}
+		s.result.Undeclared = append(s.result.Undeclared, name)
+	}
+}
+
+// isSlipFor spares short names, since any two of them are alike, and the other may be a provider's.
+func isSlipFor(typed, meant string) bool {
+	return len(typed) > 3 && levenshtein.Distance(strings.ToLower(typed), strings.ToLower(meant), nil) <= 2
 }
 
 // complete asks for what is missing, applies defaults and checks types.

@@ -7,7 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pulumi/pulumi/pkg/v3/backend/secrets"
+	backendsecrets "github.com/pulumi/pulumi/pkg/v3/backend/secrets"
+	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/stackyard-dev/stackyard/internal/run"
@@ -91,22 +92,26 @@ func (s *session) outputs(ctx context.Context) error {
 		return err
 	}
 	if s.readsSecrets() {
-		deployment, err := s.stack.Deployment(ctx)
-		if err != nil {
-			return err
-		}
-		if _, err := s.openStoredManager(ctx, deployment); err != nil {
+		if _, err := s.openPresentManager(ctx); err != nil {
 			return err
 		}
 	}
 	return s.readOutputs(ctx)
 }
 
+func (s *session) openPresentManager(ctx context.Context) (secrets.Manager, error) {
+	deployment, err := s.stack.Deployment(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.openStoredManager(ctx, deployment)
+}
+
 func (s *session) readsSecrets() bool { return s.spec.Options.ShowSecrets || s.spec.Server != nil }
 
 // readOutputs needs no key unless it reads secrets.
 func (s *session) readOutputs(ctx context.Context) error {
-	provider := secrets.BlindingProvider
+	provider := backendsecrets.BlindingProvider
 	if s.readsSecrets() {
 		provider = s.keyring
 	}

@@ -36,9 +36,9 @@ type session struct {
 	stack    *state.Stack
 
 	result run.Result
-	// causes are the errors that the display has shown.
-	causes   []string
-	cleanups []func() error
+	// causes are the errors that the display has shown, and advice what we have to add to them.
+	causes, advice []string
+	cleanups       []func() error
 }
 
 func (s *session) atClose(cleanup func() error) { s.cleanups = append(s.cleanups, cleanup) }

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/agext/levenshtein"
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml"
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/ast"
 	yamlpackages "github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/packages"
@@ -108,6 +107,7 @@ func (s yamlSource) loadFile(path string) (*ast.TemplateDecl, syntax.Diagnostics
 	if err := checkResourcesKey(template); err != nil {
 		return nil, diags, fmt.Errorf("%s: %w", filepath.Base(path), err)
 	}
+	diags.Extend(checkOutputsKey(template)...)
 	for _, dir := range slices.Compact([]string{s.Root, s.Dir}) {
 		if dir := filepath.Join(dir, sdksFolder); exists(dir) {
 			found, err := yamlpackages.SearchPackageDecls(dir)
@@ -118,18 +118,6 @@ func (s yamlSource) loadFile(path string) (*ast.TemplateDecl, syntax.Diagnostics
 		}
 	}
 	return template, diags, nil
-}
-
-// checkResourcesKey refuses a mistyped "resources". The interpreter would skip it, and the update delete them all.
-func checkResourcesKey(template *ast.TemplateDecl) error {
-	top, ok := template.Syntax().(*syntax.ObjectNode)
-	for i := 0; ok && len(template.Resources.Entries) == 0 && i < top.Len(); i++ {
-		key := top.Index(i).Key.Value()
-		if distance := levenshtein.Distance(strings.ToLower(key), "resources", nil); distance == 1 || distance == 2 {
-			return fmt.Errorf("the key %q means nothing, so the program has no resources: write resources, or remove it", key)
-		}
-	}
-	return nil
 }
 
 func (p *yamlProgram) request(run plugin.RunInfo, engineAddress string) yamlRequest {

@@ -57,6 +57,7 @@ type InstanceDetail struct {
 	SecretOutputs []string          `json:"secretOutputs" doc:"The outputs that can be revealed"`
 	Resources     []run.Resource    `json:"resources" doc:"Parents first"`
 	Incomplete    bool              `json:"incomplete,omitempty" doc:"A runner was lost, so the stack may have more resources than are listed"`
+	Stranded      string            `json:"stranded,omitempty" doc:"Why nothing can be run on it, if its target has left the catalog"`
 	OpenRuns      []Run             `json:"openRuns"`
 	RecentRuns    []Run             `json:"recentRuns" doc:"The last five, newest first"`
 	Can           InstanceActions   `json:"can"`
@@ -179,6 +180,9 @@ func (p *Portal) Instance(ctx context.Context, caller *Caller, name string) (Ins
 		Instance: viewInstance(cat, instance), Stack: instance.Project + "/" + instance.Stack, Can: actionsOn(cat, caller, instance),
 		Requested: viewRevision(standing.Requested), Parameters: shown.Parameters, Outputs: holding.Outputs, Incomplete: holding.Incomplete,
 		SecretOutputs: append([]string{}, holding.SecretNames...), Resources: append([]run.Resource{}, holding.Resources...),
+	}
+	if _, err := targetOf(cat, instance); err != nil && instance.DestroyedAt == 0 {
+		detail.Stranded = err.Error()
 	}
 	if detail.Outputs == nil {
 		detail.Outputs = map[string]any{}

@@ -10,15 +10,19 @@ import (
 
 // checkQuota checks that a team has room for the instance, which it does not yet own.
 func (e *edit) checkQuota(name string) error {
-	team, i := e.cat.Team(name), e.instance
+	team := e.cat.Team(name)
 	if team == nil {
 		return invalid("team", "There is no team %q.", name)
 	}
+	return checkRoom(e.ctx, e.tx.Reader, team, e.instance.Template, e.instance.Target)
+}
+
+func checkRoom(ctx context.Context, reader store.Reader, team *catalog.Team, template, target string) error {
 	check := func(limit int, filter store.InstanceFilter, what string) error {
-		filter.Scope, filter.Team = store.Scope{All: true}, name
-		count, err := e.tx.CountInstances(e.ctx, filter)
+		filter.Scope, filter.Team = store.Scope{All: true}, team.Name
+		count, err := reader.CountInstances(ctx, filter)
 		if err == nil && count >= limit {
-			return conflict("Team %s has reached its quota of %d for %s. Drafts count too. Destroy one, or ask the platform team for more.", name, limit, what)
+			return conflict("Team %s has reached its quota of %d for %s. Drafts count too. Destroy one, or ask the platform team for more.", team.Name, limit, what)
 		}
 		return err
 	}
@@ -27,13 +31,13 @@ func (e *edit) checkQuota(name string) error {
 			return err
 		}
 	}
-	if limit, has := team.Quota.Targets[i.Target]; has {
-		if err := check(limit, store.InstanceFilter{Target: i.Target}, "instances on "+i.Target); err != nil {
+	if limit, has := team.Quota.Targets[target]; has {
+		if err := check(limit, store.InstanceFilter{Target: target}, "instances on "+target); err != nil {
 			return err
 		}
 	}
-	if limit, has := team.Quota.Templates[i.Template]; has {
-		return check(limit, store.InstanceFilter{Template: i.Template}, "instances of "+i.Template)
+	if limit, has := team.Quota.Templates[template]; has {
+		return check(limit, store.InstanceFilter{Template: template}, "instances of "+template)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package portal
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -35,6 +36,7 @@ type TemplateDetail struct {
 	Teams   []string        `json:"teams" doc:"Those for which the caller may create it"`
 	Target  string          `json:"target,omitempty"`
 	Targets []Target        `json:"targets" doc:"Those open to that team"`
+	Full    string          `json:"full,omitempty" doc:"Says which quota leaves that team no room for it on that target"`
 }
 
 // Target is a place to deploy to.
@@ -196,6 +198,12 @@ func (p *Portal) Template(ctx context.Context, caller *Caller, name string, quer
 		if targets := targetsFor(cat, detail.Team, template); len(targets) > 0 {
 			target := targets[max(0, slices.Index(targets, cat.Target(query.Target)))]
 			detail.Target, detail.Targets, fixed = target.Name, viewAll(targets, viewTarget), target.Parameters
+			err := checkRoom(ctx, p.store.Reader, cat.Team(detail.Team), template.Name, target.Name)
+			if full, is := errors.AsType[*Error](err); is {
+				detail.Full = full.Message
+			} else if err != nil {
+				return detail, err
+			}
 		}
 	}
 	detail.Fields = append([]catalog.Field{}, catalog.NewForm(release, template.Rules, fixed).Fields...)

@@ -46,6 +46,8 @@ type Result struct {
 	Plan json.RawMessage `json:"plan,omitempty"`
 	// Files is an ordinary project with its stack file, whose secrets are encrypted.
 	Files *Project `json:"files,omitempty"`
+	// Kept has the config that later runs start from. Its secrets are as in Outputs.
+	Kept map[string]string `json:"kept,omitempty"`
 	// Stacks answers List.
 	Stacks []StackSummary `json:"stacks,omitempty"`
 	// Released describes the locks that Unlock removed.

@@ -6,13 +6,14 @@ import "encoding/json"
 // Operation is what a Spec asks for.
 type Operation string
 
-// The operations. Outputs, Unlock and List work on state alone.
+// The operations. Outputs, Kept, Unlock and List work on state alone.
 const (
 	Up      Operation = "up"
 	Preview Operation = "preview"
 	Refresh Operation = "refresh"
 	Destroy Operation = "destroy"
 	Outputs Operation = "outputs"
+	Kept    Operation = "kept"
 	Unlock  Operation = "unlock"
 	List    Operation = "list"
 	// Export gives the program as an ordinary project, with a stack file for the Spec's config. It changes nothing.

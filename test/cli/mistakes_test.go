@@ -58,3 +58,37 @@ func TestATerminalAsksBeforeUnlockingARunningUpdate(t *testing.T) {
 	gate.Open()
 	require.NoError(t, cmd.Wait(), "%s", screen)
 }
+
+func TestKeptConfigCanBeListed(t *testing.T) {
+	m := machine(t, saying("hello"))
+	m.Up("app")
+	require.Contains(t, m.Run("config", "-s", stack).Stdout, "kept no config")
+	require.JSONEq(t, `{}`, m.Run("config", "-s", stack, "--json").Stdout)
+
+	m.Up("app", "-c", "size=007", "-c", "probe:region=north", "--secret", "token=hunter2-hunter2")
+	require.JSONEq(t, `{"size": "007", "probe:region": "north", "token": "hunter2-hunter2"}`,
+		m.Run("config", "app", "-s", "dev", "--json", "--show-secrets").Stdout)
+	m.Up("app", "--unset", "size")
+	require.NoError(t, os.RemoveAll(filepath.Join(m.Home, "keys")))
+	require.JSONEq(t, `{"probe:region": "north", "token": "[secret]"}`, m.Run("config", "-s", stack, "--json").Stdout)
+	require.Contains(t, m.Fail("config", "set", "size", "3"), "pass -c KEY=VALUE")
+}
+
+func TestMistypedKeysAreNoticed(t *testing.T) {
+	m := machine(t, yamlProgram("config: {region: {type: string, default: north}}\noutput: {said: hello}"))
+	log := m.Up("app", "--name", "store", "-c", "store:regoin=a", "-c", "stroe:region=b", "-c", "probe:region=c", "-c", "app:region=d").Log
+	require.Contains(t, log, `the key "output" means nothing`)
+	require.Contains(t, log, "declares no parameter store:regoin")
+	require.Contains(t, log, "stroe:region is not its parameter region")
+	require.NotContains(t, log, "probe:region")
+	require.NotContains(t, log, "app:region")
+}
+
+func TestAnExclusionThatSparesNothingIsNoticed(t *testing.T) {
+	m := machine(t, yamlProgram("resources: {db: {type: probe:index:Thing}}"))
+	m.Up("app")
+	require.Contains(t, m.Fail("destroy", "-s", stack, "--yes", "-x", "db"), "write '**::db'")
+	require.Contains(t, m.Do("destroy", "-s", stack, "--preview-only", "-x", "**::bd").Log, "spares nothing")
+	require.NotContains(t, m.Do("destroy", "-s", stack, "-x", "**::db").Log, "spares nothing")
+	m.Resource(stack, "::db")
+}

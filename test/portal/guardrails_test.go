@@ -81,7 +81,9 @@ func quotasAndTransfers(t *testing.T, database newDatabase) {
     members: [{group: analysts, rights: [create, edit]}]
     quota: {templates: {site: 1}}`)
 	developer, analyst := w.member("developer", "developers"), w.member("analyst", "analysts")
+	require.Empty(t, ok(developer.Template(ctx, "site", portal.TemplateQuery{}))(t).Full)
 	first := developer.create("blog", nil)
+	require.Contains(t, ok(developer.Template(ctx, "site", portal.TemplateQuery{}))(t).Full, "quota of 1")
 	require.Contains(t, refused(developer.Create(ctx, creation("wiki", nil)))(t, http.StatusConflict).Message, "quota of 1")
 	w.succeed(first)
 	refused(analyst.Instance(ctx, "blog"))(t, http.StatusNotFound)

@@ -16,9 +16,11 @@ func TestHealthNamesWhatWouldMakeRunsFail(t *testing.T) {
 	w := newWorld(t, sqlite, site("one", "", "")).serve(shopTeam + "targets: [{name: dev}]")
 	w.succeed(w.create("blog", nil))
 	require.Empty(t, ok(w.Health(t.Context()))(t).Problems)
+	require.Empty(t, w.show("blog").Stranded)
 
 	w.writeCatalog("targets: [{name: prod, env: {CLOUD: {fromEnv: UNSET_CREDENTIAL}}, policyPacks: [mislaid]}]")
 	w.server.Restart()
+	require.Contains(t, w.show("blog").Stranded, "Target dev has left")
 	w.Env["STACKYARD_KEY"] = vault.NewKey().Text() + "," + testkit.Read(t, w.Home, "portal", "portal.key")
 	w.Run("admin", "rekey")
 	problems := strings.Join(ok(w.Health(t.Context()))(t).Problems, "\n")

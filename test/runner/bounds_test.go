@@ -56,7 +56,11 @@ func TestBoundsRefuseARemovalBeforeAnythingIsDone(t *testing.T) {
 		}
 
 		agreed := s.do(s.spec(run.Preview, "path=moved.txt")).bounds()
-		assert.ElementsMatch(t, []string{"update note", "replace data"}, s.do(s.within(agreed, run.Up, "text=two", "path=moved.txt")).steps())
+		update := s.within(agreed, run.Up, "text=two", "path=moved.txt")
+		update.Options.SkipPreview = true
+		done := s.do(update)
+		assert.ElementsMatch(t, []string{"update note", "replace data"}, done.steps())
+		assert.NotContains(t, done.log(), "to replace", "the preview is not shown again")
 
 		preview := s.spec(run.Destroy)
 		preview.Options.PreviewOnly, preview.Server.MakePlan = true, true

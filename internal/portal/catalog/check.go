@@ -79,6 +79,7 @@ func (c *checker) checkEntry(ctx context.Context, e *entry, templates []*Templat
 			maps.DeleteFunc(unused, func(typed string, _ Rule) bool { return isSpellingOf(field.Key, found.Project, typed) })
 		}
 		c.checkParameters(e, t, &found.Release)
+		c.checkEnvironments(e, t)
 	}
 	c.declared = append(c.declared, declared...)
 	if len(templates) == 0 {
@@ -107,6 +108,21 @@ func (c *checker) checkEntry(ctx context.Context, e *entry, templates []*Templat
 		if !slices.ContainsFunc(templates, func(t *Template) bool { return len(d.covers(t)) > 0 }) {
 			c.add(Warning, d.line, e.Name, "`%s` is deprecated, but there is no such version; check it, or remove it", d.name)
 		}
+	}
+}
+
+// checkEnvironments cannot know the portal's own backend, which is Pulumi Cloud only if someone has made it so.
+func (c *checker) checkEnvironments(e *entry, t *Template) {
+	for _, target := range c.file.Targets {
+		if len(t.Environments) == 0 || !t.RunsOn(target.Name) {
+			continue
+		}
+		if target.Backend != nil {
+			if backend, err := target.Backend.Resolve(); err != nil || strings.HasPrefix(backend, "http") {
+				continue
+			}
+		}
+		c.add(Warning, e.line, t.Name, "`environments` need Pulumi Cloud, which the target %s does not name as its `backend`", target.Name)
 	}
 }
 

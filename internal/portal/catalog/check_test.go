@@ -98,3 +98,11 @@ func TestARepositoryNamedByItsPathIsPointedOut(t *testing.T) {
 	require.Len(t, findings, 1)
 	require.Regexp(t, "`source: file:///.*/all//site`", findings[0].Message)
 }
+
+func TestEnvironmentsNeedPulumiCloud(t *testing.T) {
+	findings := Check(t.Context(), optionsFor(t, `templates: [{name: site, source: ./site, environments: [acme/keys]}]
+targets: [{name: cloud, backend: "https://api.pulumi.com"}, {name: bucket, backend: "s3://state"}]`,
+		files{"site/Pulumi.yaml": "name: site\nruntime: yaml"}))
+	require.Len(t, findings, 1)
+	require.Contains(t, findings[0].Message, "need Pulumi Cloud, which the target bucket")
+}

@@ -1,0 +1,25 @@
+package component_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestAMistypedOutputIsNoticed(t *testing.T) {
+	m := machine(t, calling("{}", `
+# ${child.outputs.remark}
+outputs: {right: "${child.outputs.where}", wrong: "${child.outputs.ehco}"}`), thingChild)
+	log := m.Up("root").Log
+	require.Contains(t, log, "${child.outputs.ehco} is null, since the sub-program has no such output. It has: echo, where")
+	require.NotContains(t, log, "outputs.where}")
+	require.NotContains(t, log, "remark")
+}
+
+func TestUndeclaredConfigIsAskedForInOurTerms(t *testing.T) {
+	m := machine(t, calling("{}", ""), pythonProgram("child", "pulumi.Config().require('size')"))
+	log := m.FailUp("root")
+	require.Contains(t, log, "Give size in the `config` of child.")
+	require.Contains(t, log, "its source is ./child")
+	require.Contains(t, m.FailUp("root/child"), "Give the config with -c size=VALUE")
+}
