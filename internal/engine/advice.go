@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
 // configSet matches what Pulumi's SDKs advise when a program requires config that it has not declared.
@@ -26,4 +29,20 @@ func (s *session) advise(about resource.URN, diagnostic string) {
 			s.advice = append(s.advice, advice)
 		}
 	}
+}
+
+// noteKeptOutputs follows a failed update, whose display marks the outputs that the program did not reach as removed.
+func (d *deployment) noteKeptOutputs() {
+	root := slices.IndexFunc(d.stored.Resources, func(stored apitype.ResourceV3) bool {
+		return stored.Type == resource.RootStackType && stored.Parent == ""
+	})
+	if d.spec.Operation != run.Up || root < 0 || len(d.stored.Resources[root].Outputs) == 0 {
+		return
+	}
+	for name := range d.stored.Resources[root].Outputs {
+		if _, kept := d.result.Outputs[name]; !kept {
+			return
+		}
+	}
+	d.notef("The stack still has all of its outputs.")
 }

@@ -72,6 +72,7 @@ func (s *session) deploy(ctx context.Context) error {
 	}
 	_, err := d.apply(ctx, pass{planned: true})
 	if err = errors.Join(err, d.readBack(steady)); err != nil {
+		d.noteKeptOutputs()
 		return err
 	}
 	if d.spec.Options.ForgetJournals {

@@ -92,3 +92,16 @@ func TestAnExclusionThatSparesNothingIsNoticed(t *testing.T) {
 	require.NotContains(t, m.Do("destroy", "-s", stack, "-x", "**::db").Log, "spares nothing")
 	m.Resource(stack, "::db")
 }
+
+func TestAFailedUpdateSaysThatItsOutputsAreKept(t *testing.T) {
+	writing := func(path string) files {
+		return yamlProgram("resources: {f: {type: stackyard:index:File, properties: {path: " + path + ", content: x}}}\noutputs: {at: '${f.path}'}")
+	}
+	m := machine(t, writing("../outside"))
+	require.NotContains(t, m.FailUp("app", "--skip-preview"), "still has")
+	m.Write("app", writing("inside"))
+	m.Up("app")
+	m.Write("app", writing("../outside"))
+	require.Contains(t, m.FailUp("app", "--skip-preview"), "The stack still has all of its outputs.")
+	require.Contains(t, m.Run("outputs", "-s", stack).Stdout, "inside")
+}
