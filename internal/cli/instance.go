@@ -50,6 +50,7 @@ func instanceListCommand() *cobra.Command {
 
 func notesOn(i portal.Instance) string {
 	return joined("; ", when(i.NewerVersion != "", i.NewerVersion+" is out"), when(i.Deprecated, "its version is deprecated"),
+		when(i.Stranded != "", "its target has left the catalog"),
 		when(i.FailedRun != 0, fmt.Sprintf("run %d failed", i.FailedRun)), when(i.DriftRun != 0, fmt.Sprintf("run %d found drift", i.DriftRun)),
 		when(!i.ExpiresAt.IsZero() && i.Status != portal.Destroyed, "expires "+ago(i.ExpiresAt)))
 }

@@ -118,7 +118,7 @@ func (d *deployment) checkBounds(ctx context.Context) error {
 			g.kept[state.URN] = true
 		}
 	}
-	if len(g.kept) > 0 || given.isPartial() || (d.hasPlan() && len(d.stored.Resources) > 0) {
+	if len(g.kept) > 0 || d.hasPlan() {
 		if err := d.rehearse(ctx, g); err != nil {
 			return err
 		}

@@ -47,7 +47,7 @@ type CreateRequest struct {
 // AdoptRequest asks for an instance that takes over a stack on its target's backend. It always waits after its preview.
 type AdoptRequest struct {
 	CreateRequest
-	Stack      string `json:"stack" doc:"project/stack, or organization/project/stack"`
+	Stack      string `json:"stack" doc:"project/stack, organization/project/stack, or a stack of the template's project"`
 	Passphrase string `json:"passphrase,omitempty" doc:"The stack's, if it has one"`
 }
 
@@ -146,10 +146,13 @@ func (p *Portal) equip(instance *store.Instance, target *catalog.Target, request
 	if adoption != nil {
 		passphrase, instance.SecretsProvider = adoption.Passphrase, ""
 		parts := strings.Split(strings.TrimSpace(adoption.Stack), "/")
-		if len(parts) == 3 {
+		switch len(parts) {
+		case 1:
+			parts = []string{instance.Project, parts[0]}
+		case 3:
 			instance.Organization = parts[0]
 		}
-		if n := len(parts); n < 2 || n > 3 || slices.ContainsFunc(parts, func(part string) bool { return !validStackPart.MatchString(part) || part == ".." }) {
+		if n := len(parts); n > 3 || slices.ContainsFunc(parts, func(part string) bool { return !validStackPart.MatchString(part) || part == ".." }) {
 			wrong.add("stack", "Name it as project/stack, or organization/project/stack.")
 		} else {
 			instance.Project, instance.Stack = parts[n-2], parts[n-1]

@@ -36,6 +36,7 @@ type Instance struct {
 	Deprecated   bool      `json:"deprecated,omitempty" doc:"Its version is"`
 	Status       string    `json:"status" enum:"draft,deploying,awaiting-approval,ready,failed,refreshing,destroying,destroyed"`
 	Forgotten    bool      `json:"forgotten,omitempty" doc:"Its status is destroyed, but its stack and resources were left as they were"`
+	Stranded     string    `json:"stranded,omitempty" doc:"Why nothing can be run on it, if its target has left the catalog"`
 	FailedRun    int64     `json:"failedRun,omitempty" doc:"The last deployment or destroy, if that failed"`
 	DriftRun     int64     `json:"driftRun,omitempty" doc:"The last drift check, if that found any"`
 	ExpiresAt    time.Time `json:"expiresAt,omitzero"`
@@ -57,7 +58,6 @@ type InstanceDetail struct {
 	SecretOutputs []string          `json:"secretOutputs" doc:"The outputs that can be revealed"`
 	Resources     []run.Resource    `json:"resources" doc:"Parents first"`
 	Incomplete    bool              `json:"incomplete,omitempty" doc:"A runner was lost, so the stack may have more resources than are listed"`
-	Stranded      string            `json:"stranded,omitempty" doc:"Why nothing can be run on it, if its target has left the catalog"`
 	OpenRuns      []Run             `json:"openRuns"`
 	RecentRuns    []Run             `json:"recentRuns" doc:"The last five, newest first"`
 	Can           InstanceActions   `json:"can"`
@@ -108,6 +108,9 @@ func viewInstance(cat *catalog.Catalog, i *store.Instance) Instance {
 		ID: i.ID, Name: i.Name, Team: i.Team, Template: i.Template, Target: i.Target, Version: i.Version, Status: i.Status,
 		Forgotten: i.Forgotten, FailedRun: i.FailedRun, DriftRun: i.DriftRun, ExpiresAt: i.ExpiresAt.Time(), ExpiresSoon: i.Warned,
 		CreatedBy: i.CreatedBy, CreatedAt: i.CreatedAt.Time(), UpdatedAt: i.UpdatedAt.Time(),
+	}
+	if _, err := targetOf(cat, i); err != nil && i.DestroyedAt == 0 {
+		view.Stranded = err.Error()
 	}
 	if template := cat.Template(i.Template); template != nil && i.DestroyedAt == 0 {
 		current, _ := template.Version(i.Version)
@@ -181,9 +184,6 @@ func (p *Portal) Instance(ctx context.Context, caller *Caller, name string) (Ins
 		Requested: viewRevision(standing.Requested), Parameters: shown.Parameters, Outputs: holding.Outputs, Incomplete: holding.Incomplete,
 		SecretOutputs: append([]string{}, holding.SecretNames...), Resources: append([]run.Resource{}, holding.Resources...),
 	}
-	if _, err := targetOf(cat, instance); err != nil && instance.DestroyedAt == 0 {
-		detail.Stranded = err.Error()
-	}
 	if detail.Outputs == nil {
 		detail.Outputs = map[string]any{}
 	}
@@ -235,6 +235,10 @@ func actionsOn(cat *catalog.Catalog, caller *Caller, instance *store.Instance) I
 	can.Reveal = caller.may(catalog.Reveal, instance.Team)
 	can.Export = mustExport(caller, instance) == nil && instance.Deployed != 0
 	can.Unlock, can.Forget = caller.Admin && instance.Attempted != 0, caller.Admin
+	if cat.Target(instance.Target) == nil {
+		// Only what needs no runner is left.
+		can = InstanceActions{Transfer: can.Transfer, Destroy: can.Destroy && instance.Attempted == 0, Reveal: can.Reveal, Forget: can.Forget}
+	}
 	for _, team := range cat.Teams {
 		if owned && team.Name != instance.Team && mustTransfer(cat, caller, instance, team.Name) == nil {
 			can.Transfer = append(can.Transfer, team.Name)

@@ -54,8 +54,8 @@ type Spec struct {
 	Server *Server `json:"server,omitempty"`
 }
 
-// Bounds is the most that an update or a destroy may do. Unless there is nothing to lose, the operation is first
-// previewed against them, with no step events, so that it is refused whole. Each step is then checked again.
+// Bounds is the most that an update or a destroy may do. Unless there is no plan and nothing to lose, the operation
+// is first previewed against them, with no step events, so that it is refused whole. Each step is then checked again.
 type Bounds struct {
 	// Removals are the URNs of the only resources that may be replaced or deleted.
 	Removals []string `json:"removals"`

@@ -39,8 +39,10 @@ func TestFormsWithoutTheScript(t *testing.T) {
 	form := admin.get("/templates/service/new")
 	created := form.press("Preview", fields{"name": "first"})
 	require.Equal(t, created.path, form.press("Preview", fields{"name": "first"}).path)
-	form.press("Preview", fields{"name": "first", "parameters.replicas": "4"}).has(http.StatusConflict).shows("already has this name")
-	created.rested().follow("Change the values").press("Preview", fields{"parameters.replicas": "3"}).deploy()
+	again := form.press("Preview", fields{"name": "first", "parameters.replicas": "4"})
+	require.NotEqual(t, created.path, again.path)
+	again.rested().follow("Change the values").press("Preview", fields{"parameters.replicas": "3"}).deploy()
+	form.press("Preview", fields{"name": "first", "parameters.replicas": "5"}).has(http.StatusConflict).shows("already has this name")
 
 	// A value that no browser would send back as it is survives an edit of something else.
 	w.Run("instance", "set", "first", "-c", "greeting=\nline\r\nends ", "-c", `hosts=[" padded ", ""]`, "--wait")
@@ -122,7 +124,7 @@ func TestLookingAfterAnInstance(t *testing.T) {
 	}
 	manage().press("Forget", fields{"confirm": "kept"}).shows("has forgotten", "No instances yet")
 	admin.get("/instances/kept").shows("Forgotten", "were left as they were")
-	adoption := fields{"name": "back", "stack": "service/" + shown("--stack"), "passphrase": shown("PULUMI_CONFIG_PASSPHRASE")}
+	adoption := fields{"name": "back", "stack": shown("--stack"), "passphrase": shown("PULUMI_CONFIG_PASSPHRASE")}
 	admin.get("/templates/service/adopt").press("Preview", adoption).rested().shows("This changes no resources.").deploy()
 	admin.get("/instances/back").shows("Ready", "hello")
 }
@@ -143,4 +145,13 @@ func TestListsHavePages(t *testing.T) {
 	admin.get("/runs").follow("Next page").shows("item-10").follow("First page").shows("item-36")
 	gate.Open()
 	w.Stop()
+}
+
+// The script swaps only the form when a choice changes, so the warning must be inside it.
+func TestTheFormWarnsOfAFullQuota(t *testing.T) {
+	t.Parallel()
+	admin := newWorld(t, "service", serviceEntry+`teams: [{name: shop, quota: {targets: {dev: 0}}}]
+targets: [{name: dev}, {name: prod}]`).serve().admin()
+	require.Contains(t, textOf(admin.get("/templates/service/new?target=dev").byID("form")), "quota of 0 for instances on dev")
+	require.NotContains(t, textOf(admin.get("/templates/service/new?target=prod").byID("form")), "quota")
 }

@@ -71,7 +71,7 @@ func TestKeptConfigCanBeListed(t *testing.T) {
 	m.Up("app", "--unset", "size")
 	require.NoError(t, os.RemoveAll(filepath.Join(m.Home, "keys")))
 	require.JSONEq(t, `{"probe:region": "north", "token": "[secret]"}`, m.Run("config", "-s", stack, "--json").Stdout)
-	require.Contains(t, m.Fail("config", "set", "size", "3"), "pass -c KEY=VALUE")
+	require.Contains(t, m.Start(m.Command("config", "set", "size", "3"))().Stderr, "pass -c KEY=VALUE")
 }
 
 func TestMistypedKeysAreNoticed(t *testing.T) {
@@ -87,7 +87,7 @@ func TestMistypedKeysAreNoticed(t *testing.T) {
 func TestAnExclusionThatSparesNothingIsNoticed(t *testing.T) {
 	m := machine(t, yamlProgram("resources: {db: {type: probe:index:Thing}}"))
 	m.Up("app")
-	require.Contains(t, m.Fail("destroy", "-s", stack, "--yes", "-x", "db"), "write '**::db'")
+	require.Contains(t, m.Start(m.Command("destroy", "-s", stack, "--yes", "-x", "db"))().Stderr, "write '**::db'")
 	require.Contains(t, m.Do("destroy", "-s", stack, "--preview-only", "-x", "**::bd").Log, "spares nothing")
 	require.NotContains(t, m.Do("destroy", "-s", stack, "-x", "**::db").Log, "spares nothing")
 	m.Resource(stack, "::db")

@@ -44,6 +44,10 @@ type stage struct {
 	// gated are runs that wait for approval, by target.
 	gated  map[string][]int64
 	tokens map[string]portal.Token
+	// spare are deployed instances that no request has used.
+	spare []string
+	// doomed are previewed destroys of others.
+	doomed []int64
 	names  int
 }
 
@@ -66,6 +70,12 @@ func newStage(t *testing.T) (s *stage, done func()) {
 	s.publish("v2.0.0", site("second"))
 	s.rollout = must(s.admin.PreviewRollout(t.Context(), portal.RolloutRequest{Template: "site"})).ID
 	require.Equal(t, portal.Previewed, must(s.admin.WaitRollout(t.Context(), s.rollout, nil)).Status)
+	for range 9 {
+		s.spare = append(s.spare, s.reach(s.order(s.newName().(string), "dev", nil), portal.Succeeded).Instance)
+	}
+	for range 3 {
+		s.doomed = append(s.doomed, s.reach(s.destroy(s.deployed(), true), portal.AwaitingConfirmation).ID)
+	}
 
 	gate := testkit.NewGate(t)
 	holder := s.order("holder", "dev", map[string]string{"gate": gate.URL})
@@ -97,6 +107,19 @@ func (s *stage) newName() any {
 func (s *stage) draft() any {
 	queued := s.order(s.newName().(string), "dev", nil)
 	return must(s.admin.Cancel(s.t.Context(), queued.ID)).Instance
+}
+
+func (s *stage) deployed() any { return take(&s.spare) }
+
+func (s *stage) destroy(name any, preview bool) portal.Run {
+	request := portal.DestroyRequest{Confirm: name.(string), Asking: portal.Asking{Preview: preview}}
+	return must(s.admin.Destroy(s.t.Context(), request.Confirm, request))
+}
+
+func take[T any](from *[]T) T {
+	first := (*from)[0]
+	*from = (*from)[1:]
+	return first
 }
 
 func (s *stage) nextGated(target string) func() any {
@@ -132,17 +155,17 @@ func (s *stage) instanceAccess() []access {
 		{route: "POST /instances/{name}/export", subject: store, allowed: "revealer owner", forbidden: members},
 		{route: "POST /instances/{name}/unlock", subject: store, forbidden: members},
 		{route: "POST /instances/{name}/transfer", subject: s.draft, body: `{"team": "data"}`, allowed: "owner", forbidden: members},
-		{route: "POST /instances/{name}/destroy", subject: s.draft, body: `{"confirm": "%"}`, allowed: "destroyer owner", forbidden: members},
+		{route: "POST /instances/{name}/destroy", subject: s.deployed, body: `{"confirm": "%"}`, allowed: "destroyer owner", forbidden: members},
+		{route: "POST /instances/{name}/destroy", subject: s.draft, body: `{"confirm": "%"}`, allowed: "creator destroyer owner", forbidden: members},
 		{route: "POST /instances/{name}/forget", subject: s.draft, body: `{"confirm": "%"}`, forbidden: members},
 	}
 }
 
 func (s *stage) runAccess() []access {
 	ctx, deployment, gated := s.t.Context(), always(s.deployment), always(s.gated["prod"][0])
-	previewedDestroy := func() any {
-		name := s.draft().(string)
-		return must(s.admin.Destroy(ctx, name, portal.DestroyRequest{Confirm: name, Asking: portal.Asking{Preview: true}})).ID
-	}
+	previewedDestroy := func() any { return take(&s.doomed) }
+	queuedDestroy := func() any { return s.destroy(s.deployed(), false).ID }
+	draftsDestroy := func() any { return s.destroy(s.draft(), true).ID }
 	queuedChange := func() any { return must(s.admin.Change(ctx, "store", portal.ChangeRequest{})).ID }
 	table := []access{
 		{route: "GET /runs?limit=500", allowed: members, shows: `"store"`},
@@ -150,7 +173,8 @@ func (s *stage) runAccess() []access {
 		{route: "GET /runs?instance=store", allowed: members},
 		{route: "GET /runs/{id}/export", subject: always(s.export), allowed: "revealer owner", forbidden: members},
 		{route: "POST /runs/{id}/confirm", subject: previewedDestroy, allowed: "destroyer owner", forbidden: members},
-		{route: "POST /runs/{id}/cancel", subject: previewedDestroy, allowed: "destroyer owner", forbidden: members},
+		{route: "POST /runs/{id}/confirm", subject: draftsDestroy, allowed: "creator destroyer owner", forbidden: members},
+		{route: "POST /runs/{id}/cancel", subject: queuedDestroy, allowed: "destroyer owner", forbidden: members},
 		{route: "POST /runs/{id}/cancel", subject: queuedChange, allowed: "editor owner", forbidden: members},
 	}
 	for _, route := range []string{"GET /runs/{id}", "GET /runs/{id}/events", "GET /runs/{id}/stream"} {

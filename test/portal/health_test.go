@@ -21,6 +21,7 @@ func TestHealthNamesWhatWouldMakeRunsFail(t *testing.T) {
 	w.writeCatalog("targets: [{name: prod, env: {CLOUD: {fromEnv: UNSET_CREDENTIAL}}, policyPacks: [mislaid]}]")
 	w.server.Restart()
 	require.Contains(t, w.show("blog").Stranded, "Target dev has left")
+	require.False(t, w.show("blog").Can.Edit)
 	w.Env["STACKYARD_KEY"] = vault.NewKey().Text() + "," + testkit.Read(t, w.Home, "portal", "portal.key")
 	w.Run("admin", "rekey")
 	problems := strings.Join(ok(w.Health(t.Context()))(t).Problems, "\n")

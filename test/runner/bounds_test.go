@@ -127,6 +127,13 @@ outputs:
 	})
 }
 
+func TestAPlanRefusesAFirstUpdateWhole(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, twoFiles)
+	s.try(s.within(s.plan().bounds(), run.Up, "path=other.txt")).requireFailure(t, run.Setup, beyond+", so nothing was done", "data")
+	assert.Empty(t, s.Deployed("app/dev"))
+}
+
 func TestAPlanNamesADeletionThatItLacks(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, twoFiles)

@@ -111,7 +111,7 @@ func TestPostgresRefusesLookalikeNamesAndHidesItsPassword(t *testing.T) {
 	assert.Len(t, listStacks(t, m), 2)
 
 	printed += m.Fail("outputs", "-s", "app/none")
-	assert.Equal(t, 3, strings.Count(printed, "postgres://tester:[credential]@127.0.0.1"), printed)
+	assert.Equal(t, 5, strings.Count(printed, "postgres://tester:[credential]@127.0.0.1"), printed)
 	assert.NotContains(t, printed, "w0rd")
 }
 

@@ -53,7 +53,7 @@ func (v *visit) instancesPage() error {
 // instanceRow is flat and ready to print, since a template is slow at calls and at embedded fields.
 type instanceRow struct {
 	Handle, Name, Template, Version, NewerVersion, Team, Target string
-	Drifted, ExpiresSoon, Deprecated                            bool
+	Drifted, ExpiresSoon, Deprecated, Stranded                  bool
 	Badge, Changed                                              template.HTML
 }
 
@@ -62,7 +62,8 @@ func instanceRows(instances []portal.Instance) []instanceRow {
 	for n, i := range instances {
 		rows[n] = instanceRow{
 			Handle: handleOf(i), Name: i.Name, Template: i.Template, Version: i.Version, NewerVersion: i.NewerVersion, Team: i.Team, Target: i.Target,
-			Drifted: i.DriftRun != 0, ExpiresSoon: i.ExpiresSoon, Deprecated: i.Deprecated, Badge: instanceBadge(i), Changed: ago(i.UpdatedAt),
+			Drifted: i.DriftRun != 0, ExpiresSoon: i.ExpiresSoon, Deprecated: i.Deprecated, Stranded: i.Stranded != "",
+			Badge: instanceBadge(i), Changed: ago(i.UpdatedAt),
 		}
 	}
 	return rows
