@@ -12,7 +12,12 @@ import (
 
 func outputsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "outputs [SOURCE] -s STACK", Short: "Show a stack's outputs"}
-	in := newInvocation(command, run.Outputs)
+	return listingValues(command, run.Outputs, "OUTPUT", "The stack has no outputs.", func(r run.Result) map[string]any { return r.Outputs })
+}
+
+// listingValues makes a command print one of a stack's maps.
+func listingValues[V any](command *cobra.Command, operation run.Operation, heading, none string, pick func(run.Result) map[string]V) *cobra.Command {
+	in := newInvocation(command, operation)
 	in.takeStack(command)
 	command.Flags().BoolVar(&in.spec.Options.ShowSecrets, "show-secrets", false, "show secret values in clear")
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -23,14 +28,15 @@ func outputsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		values := pick(result)
 		if in.json {
-			return printJSON(in.stdout, result.Outputs)
+			return printJSON(in.stdout, values)
 		}
 		var rows [][]string
-		for _, name := range slices.Sorted(maps.Keys(result.Outputs)) {
-			rows = append(rows, []string{name, valueText(result.Outputs[name])})
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			rows = append(rows, []string{name, valueText(values[name])})
 		}
-		return printTable(in.stdout, "The stack has no outputs.", []string{"OUTPUT", "VALUE"}, rows)
+		return printTable(in.stdout, none, []string{heading, "VALUE"}, rows)
 	}
 	return command
 }

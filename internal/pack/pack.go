@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
+	"github.com/stackyard-dev/stackyard/internal/prose"
 	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
@@ -80,7 +81,7 @@ func Folder(dir string, target Target) (Packed, error) {
 	}
 	var packed Packed
 	if len(found.leftOut) > 0 {
-		packed.Notes = append(packed.Notes, "left out "+nameSome(found.leftOut))
+		packed.Notes = append(packed.Notes, "left out "+prose.Some(found.leftOut, maxNamed))
 	}
 	applied, err := json.Marshal(object)
 	if err != nil {
@@ -150,11 +151,4 @@ func errTooLarge(finding string, entries []entry) error {
 	}
 	return fmt.Errorf("%s, and a ConfigMap holds at most 1 MiB; its largest files are %s; "+
 		"name those that the program does not need in .pulumiignore, or use a git or Flux source", finding, strings.Join(largest, ", "))
-}
-
-func nameSome(names []string) string {
-	if len(names) <= maxNamed {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
 }

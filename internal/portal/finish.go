@@ -10,6 +10,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/prose"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -80,7 +81,7 @@ func (e *edit) pin(r *store.Run, result run.Result, trees, unkept []string) erro
 		if err != nil {
 			return err
 		}
-		warning := run.Event{Kind: run.Diagnostic, Severity: "warning", Text: "The portal could not read, and so has no copy of, " + listKeys(unkept)}
+		warning := run.Event{Kind: run.Diagnostic, Severity: "warning", Text: "The portal could not read, and so has no copy of, " + prose.Some(unkept, 4)}
 		if err := e.tx.AddEvents(e.ctx, r.ID, []store.Event{{Number: last + 1, Event: warning}}); err != nil {
 			return err
 		}
@@ -204,7 +205,7 @@ func (e *edit) recordDrift(r *store.Run, steps []run.Step) error {
 	if err := e.tx.DropEndedRuns(e.ctx, i.ID, KindDrift, r.ID); err != nil || i.DriftRun == 0 || !isNews {
 		return err
 	}
-	message := fmt.Sprintf("%s differs from its state in %s.", i.Name, listKeys(viewAll(steps, func(step run.Step) string { return step.Name })))
+	message := fmt.Sprintf("%s differs from its state in %s.", i.Name, prose.Some(viewAll(steps, func(step run.Step) string { return step.Name }), 4))
 	if err := e.audit(system, "drifted", r.ID, message); err != nil {
 		return err
 	}

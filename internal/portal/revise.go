@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
@@ -186,12 +185,4 @@ func (e *edit) auditRequest(caller *Caller, r *store.Run, detail string) error {
 		return e.audit(caller, "previewed", r.ID, detail)
 	}
 	return e.audit(caller, "asked", r.ID, detail)
-}
-
-func listKeys(keys []string) string {
-	const most = 4
-	if len(keys) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(keys[:most-1], ", "), len(keys)-most+1)
-	}
-	return strings.Join(keys, ", ")
 }

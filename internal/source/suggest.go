@@ -1,9 +1,9 @@
 package source
 
 import (
-	"fmt"
 	"slices"
-	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/prose"
 )
 
 const maxSuggestions = 8
@@ -12,10 +12,7 @@ const maxSuggestions = 8
 func suggest(wanted string, names []string) string {
 	names = slices.Clone(names)
 	slices.SortStableFunc(names, func(a, b string) int { return sharedPrefix(wanted, b) - sharedPrefix(wanted, a) })
-	if len(names) <= maxSuggestions {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxSuggestions], ", "), len(names)-maxSuggestions)
+	return prose.Some(names, maxSuggestions)
 }
 
 func sharedPrefix(a, b string) int {

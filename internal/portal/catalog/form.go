@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/prose"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -200,5 +201,5 @@ func undeclared(typed string, keys []string) string {
 	if len(keys) == 0 {
 		return refused + " It takes none."
 	}
-	return fmt.Sprintf("%s It takes %s.", refused, listed(keys))
+	return fmt.Sprintf("%s It takes %s.", refused, prose.Some(keys, maxListed))
 }

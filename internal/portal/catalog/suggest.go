@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/agext/levenshtein"
+
+	"github.com/stackyard-dev/stackyard/internal/prose"
 )
 
 const maxListed = 20
@@ -43,12 +45,5 @@ func wayOut(typed string, names []string) string {
 	if len(names) == 0 {
 		return "there are none"
 	}
-	return "use one of " + listed(names)
-}
-
-func listed(names []string) string {
-	if len(names) > maxListed {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
-	}
-	return strings.Join(names, ", ")
+	return "use one of " + prose.Some(names, maxListed)
 }

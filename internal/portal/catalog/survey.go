@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/prose"
 	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
@@ -90,7 +91,7 @@ func (s *survey) programs(ctx context.Context) ([]Template, error) {
 		return []Template{whole}, nil
 	case s.entry.Name != "":
 		whole.Problem = fmt.Sprintf("its source is a repository of templates (%s); name one after // in `source`, "+
-			"or remove `name` to publish them all", listed(folders))
+			"or remove `name` to publish them all", prose.Some(folders, maxListed))
 		return []Template{whole}, nil
 	}
 	return s.children(ctx, top, folders)
