@@ -86,9 +86,18 @@ func changeCommand(use, short string, request *portal.ChangeRequest, prepare fun
 			}
 		}
 		request.Asking = asking.Asking
+		var before portal.InstanceDetail
+		if request.Version == portal.Latest {
+			// A failure here is the request's to report.
+			before, _ = c.Instance(c.ctx, c.args[0])
+		}
 		queued, err := c.Change(c.ctx, c.args[0], *request)
 		if err != nil {
 			return err
+		}
+		// Only the request makes the portal look for a version that was just published.
+		if queued.Version == before.Version {
+			_, _ = fmt.Fprintf(os.Stderr, "There is no version newer than %s, so that is deployed again.\n", oneLine(before.Version))
 		}
 		return asking.report(c, queued)
 	})
@@ -108,13 +117,7 @@ func instanceSetCommand() *cobra.Command {
 
 func instanceUpgradeCommand() *cobra.Command {
 	var request portal.ChangeRequest
-	command := changeCommand("upgrade NAME", "Change an instance's version, up or down", &request, func(c *portalCall) error {
-		// A failure here is the request's to report.
-		if i, err := c.Instance(c.ctx, c.args[0]); err == nil && request.Version == portal.Latest && i.NewerVersion == "" {
-			_, _ = fmt.Fprintf(os.Stderr, "There is no version newer than %s, so that is deployed again.\n", oneLine(i.Version))
-		}
-		return nil
-	})
+	command := changeCommand("upgrade NAME", "Change an instance's version, up or down", &request, nil)
 	command.Flags().StringVar(&request.Version, "version", portal.Latest, "the version to change to")
 	return command
 }

@@ -1,6 +1,7 @@
 package component
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/stackyard-dev/stackyard/internal/home"
+	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
 // Ledger is what all the sub-programs of one operation must agree on.
@@ -23,7 +25,7 @@ type Ledger interface {
 	markIncomplete(urn string) error
 	isIncomplete(urn string) bool
 	// pin calls open with the source's revision, or "" if it has none yet, and remembers the one that open returns.
-	pin(ctx context.Context, source string, open func(revision string) (string, error)) error
+	pin(ctx context.Context, ref source.Ref, open func(revision string) (string, error)) error
 }
 
 // MemoryLedger serves an operation that runs in one process.
@@ -46,8 +48,9 @@ func (p *MemoryLedger) isIncomplete(urn string) bool {
 	return marked
 }
 
-func (p *MemoryLedger) pin(_ context.Context, source string, open func(string) (string, error)) error {
-	revision, err := open(p.Given[source])
+func (p *MemoryLedger) pin(_ context.Context, ref source.Ref, open func(string) (string, error)) error {
+	// A portal may hold an archive's pin under its URL without the query.
+	revision, err := open(cmp.Or(p.Given[ref.Key()], p.Given[ref.String()]))
 	if err != nil {
 		return err
 	}
@@ -56,7 +59,7 @@ func (p *MemoryLedger) pin(_ context.Context, source string, open func(string) (
 	if p.used == nil {
 		p.used = map[string]string{}
 	}
-	p.used[source] = revision
+	p.used[ref.Key()] = revision
 	return nil
 }
 
@@ -115,8 +118,8 @@ func (p folderLedger) isIncomplete(urn string) bool {
 	return err == nil
 }
 
-func (p folderLedger) pin(ctx context.Context, source string, open func(string) (string, error)) error {
-	path := p.entry(source)
+func (p folderLedger) pin(ctx context.Context, ref source.Ref, open func(string) (string, error)) error {
+	path := p.entry(ref.Key())
 	release, err := home.Lock(ctx, path, nil)
 	if err != nil {
 		return err

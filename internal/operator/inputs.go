@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,9 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
+
+// credentialName matches the variables whose literal values are as secret as any Secret's, and so stay out of the pod.
+var credentialName = regexp.MustCompile(`(?i)passphrase|password|token|secret`)
 
 // inputs are a run's variables and config, read afresh for each run.
 type inputs struct {
@@ -116,12 +120,14 @@ func (in *inputs) readVariables(ctx context.Context) error {
 		switch {
 		case err != nil:
 			return err
-		case ref.Type == v1.RefSecret || secrecy.IsVariable(name):
+		case ref.Type == v1.RefSecret || credentialName.MatchString(name):
 			in.hide(value)
 		case strings.Contains(value, "$("):
 			// The kubelet expands $(OTHER) only in a value that the pod itself holds.
 			in.podEnv = append(in.podEnv, corev1.EnvVar{Name: name, Value: value})
 			continue
+		case secrecy.IsVariable(name):
+			in.hide(value)
 		}
 		in.env[name] = value
 	}

@@ -184,7 +184,7 @@ func (e *edit) dropOwnDraft(caller *Caller) error {
 	other, err := e.tx.InstanceNamed(e.ctx, e.instance.Name)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
-	} else if err != nil || other.DestroyedAt != 0 || other.Attempted != 0 || other.Adopted {
+	} else if err != nil || other.DestroyedAt != 0 || other.Attempted != 0 || other.Adopted || mustDestroy(caller, other) != nil {
 		return err
 	}
 	return e.p.editIn(e.ctx, e.tx, other, func(old *edit) error {

@@ -237,7 +237,7 @@ func actionsOn(cat *catalog.Catalog, caller *Caller, instance *store.Instance) I
 	can.Unlock, can.Forget = caller.Admin && instance.Attempted != 0, caller.Admin
 	if cat.Target(instance.Target) == nil {
 		// Only what needs no runner is left.
-		can = InstanceActions{Transfer: can.Transfer, Destroy: can.Destroy && instance.Attempted == 0, Reveal: can.Reveal, Forget: can.Forget}
+		can = InstanceActions{Transfer: can.Transfer, Reveal: can.Reveal, Forget: can.Forget}
 	}
 	for _, team := range cat.Teams {
 		if owned && team.Name != instance.Team && mustTransfer(cat, caller, instance, team.Name) == nil {

@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	variableName = regexp.MustCompile(`(?i)passphrase|password|token|secret|_key$`)
+	variableName = regexp.MustCompile(`(?i)(passphrase|password|token|secret|_key)$`)
 	passwordName = regexp.MustCompile(`(?i)^(ssl)?password$`)
 )
 

@@ -24,8 +24,8 @@ func TestURLs(t *testing.T) {
 
 func TestVariables(t *testing.T) {
 	for name, secret := range map[string]bool{
-		"ARM_ACCESS_KEY": true, "AWS_SECRET_ACCESS_KEY": true, "PGPASSWORD": true, "token_for_ci": true,
-		"AWS_REGION": false, "AWS_ACCESS_KEY_ID": false,
+		"ARM_ACCESS_KEY": true, "AWS_SECRET_ACCESS_KEY": true, "PGPASSWORD": true, "ci_token": true,
+		"AWS_REGION": false, "SECRETS_NAMESPACE": false, "AWS_ACCESS_KEY_ID": false,
 	} {
 		assert.Equal(t, secret, IsVariable(name), name)
 	}

@@ -37,11 +37,13 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 	w.Run("run", "confirm", fmt.Sprint(testkit.Decode[portal.Run](t, previewed).ID), "--wait")
 	assert.Equal(t, testkit.Files{"moved.txt": "first hello"}, w.Deployed(instance.Stack))
 
+	assert.Contains(t, w.Run("instance", "upgrade", "shop", "--preview").Stderr, "no version newer than v1.0.0")
 	w.publish("v2.0.0", site("second", "owner: {type: string}"))
 	assert.Contains(t, w.Fail("instance", "upgrade", "shop"), "owner: ")
 	failed := w.Start(w.Command("instance", "upgrade", "shop", "-c", "owner=me", "-c", "fail=true", "--wait", "--json"))()
 	require.Equal(t, 1, failed.Status, failed)
 	assert.Contains(t, failed.Stderr, "told to fail")
+	assert.NotContains(t, failed.Stderr, "no version newer")
 	assert.Contains(t, w.Run("run", "logs", fmt.Sprint(testkit.Decode[portal.Run](t, failed).ID)).Stdout, "told to fail")
 	assert.Regexp(t, `(?s)Status: +failed.*Version: +v1.0.0.*did not succeed:\n  \w.*at version v2.0.0, was asked for`, w.Run("instance", "show", "shop").Stdout)
 	w.Run("instance", "retry", "shop", "--unset", "fail", "--wait")

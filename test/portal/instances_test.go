@@ -86,7 +86,7 @@ func aCreatorsFirstFailure(t *testing.T, database newDatabase) {
 func drafts(t *testing.T, database newDatabase) {
 	ctx := t.Context()
 	w := newWorld(t, database, site("one", "", "")).serve(`
-teams: [{name: shop, members: [{group: creators, rights: [create]}], quota: {instances: 1}}]
+teams: [{name: shop, members: [{group: creators, rights: [create]}], quota: {instances: 1}}, {name: data}]
 targets: [{name: prod, approval: always}]`)
 	ann, bob := w.member("ann", "creators"), w.member("bob", "creators")
 	previewOf := func(title string) portal.CreateRequest {
@@ -94,6 +94,12 @@ targets: [{name: prod, approval: always}]`)
 		request.Preview = true
 		return request
 	}
+	given := creation("wiki", values{"path": "../outside"})
+	given.Preview = true
+	ann.await(ok(ann.Create(ctx, given))(t), portal.Failed)
+	require.NoError(t, w.Transfer(ctx, "wiki", "data"))
+	refused(ann.Create(ctx, given))(t, http.StatusConflict)
+
 	first := ann.await(ok(ann.Create(ctx, previewOf("first")))(t), portal.AwaitingConfirmation).Run
 	refused(bob.Create(ctx, previewOf("other")))(t, http.StatusConflict)
 	invalid := previewOf("second")
