@@ -49,6 +49,7 @@ func Main() int {
 	}
 	// Pulumi copies os.Args into the state after an integrity error, and they may hold secrets.
 	os.Args = os.Args[:1]
+	settlePulumiHome()
 
 	started := false
 	root := rootCommand()

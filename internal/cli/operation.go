@@ -78,6 +78,9 @@ func (o *operation) checkFlags() error {
 		return usagef("--parallel must be at least 1")
 	}
 	for _, target := range slices.Concat(options.Targets, options.Excludes, options.Replace) {
+		if strings.HasPrefix(target, "-") {
+			return usagef("%s looks like a flag, but --target, --exclude and --replace each need a URN", target)
+		}
 		// Pulumi takes such an exclusion in silence, and excludes nothing.
 		if !strings.HasPrefix(target, "urn:") && !strings.Contains(target, "*") {
 			return usagef("%[1]q is not a URN: for the resources of that name, write '**::%[1]s'", target)

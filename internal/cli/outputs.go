@@ -2,8 +2,10 @@ package cli
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +27,9 @@ func listingValues[V any](command *cobra.Command, operation run.Operation, headi
 			return err
 		}
 		result, err := in.run(command.Context())
-		if err != nil {
+		if err != nil && result.Runtime == "" && len(args) > 0 && !strings.ContainsAny(args[0], "./:") {
+			return fmt.Errorf("%w\nIf %s is the name of one value, leave it out: this command lists them all", err, args[0])
+		} else if err != nil {
 			return err
 		}
 		values := pick(result)

@@ -18,7 +18,6 @@ import (
 	yamlpackages "github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/packages"
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/syntax"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
@@ -77,20 +76,12 @@ func (s yamlSource) load(compilerVariables []string) (template *ast.TemplateDecl
 	}
 	if err == nil {
 		respellStacks(template)
+		err = checkProgramReferences(template)
 	}
 	// The interpreter does not know this field of Pulumi's project schema.
 	return template, slices.DeleteFunc(diags, func(warning *syntax.Diagnostic) bool {
 		return strings.HasPrefix(warning.Summary, "Field 'description' does not exist on Object 'config")
 	}), err
-}
-
-// respellStacks gives sub-programs the type that has a schema, which the interpreter cannot do without.
-func respellStacks(template *ast.TemplateDecl) {
-	for _, entry := range template.Resources.Entries {
-		if entry.Value != nil && entry.Value.Type.GetValue() == string(resource.RootStackType) {
-			entry.Value.Type.Value = OwnPackage + ":index:Program"
-		}
-	}
 }
 
 // loadFile differs from pulumiyaml.LoadDir in that it takes any spelling and encoding of the

@@ -56,7 +56,7 @@ func (l Location) Resolve() (string, error) {
 	found, from, err := pkgworkspace.GetCurrentCloudURLWithSource(pkgworkspace.Instance, env.Global(), l.Project)
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("reading the current Pulumi login: %w; pass --backend to do without it", err)
+		return "", fmt.Errorf("reading the current Pulumi login: %w; set PULUMI_HOME to a folder of your own, or pass --backend", err)
 	case from == pkgworkspace.CloudURLSourceProject:
 		return l.anchor(found)
 	case found != "":

@@ -1,6 +1,8 @@
 package testkit
 
 import (
+	"errors"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -30,6 +32,8 @@ func NewStranger(t testing.TB, binary []byte) *Machine {
 	maps.Copy(m.Env, offline)
 	if os.Geteuid() == 0 {
 		m.user = &syscall.Credential{Uid: nobody, Gid: nobody}
+		// It keeps a developer's own login out of the test, and nobody has none.
+		delete(m.Env, "PULUMI_HOME")
 	}
 	for _, folder := range []string{root, user, bin, m.Dir} {
 		require.NoError(t, os.MkdirAll(folder, 0o700))
@@ -43,4 +47,14 @@ func NewStranger(t testing.TB, binary []byte) *Machine {
 	require.NoError(t, os.WriteFile(m.installed, binary, 0o755))
 	require.NoError(t, os.Chmod(m.installed, 0o755))
 	return m
+}
+
+// Own gives what a test has written to the user who runs the machine's commands.
+func (m *Machine) Own(folder string) {
+	m.t.Helper()
+	if m.user != nil {
+		require.NoError(m.t, filepath.WalkDir(m.Path(folder), func(path string, _ fs.DirEntry, err error) error {
+			return errors.Join(err, os.Chown(path, nobody, nobody))
+		}))
+	}
 }

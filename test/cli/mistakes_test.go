@@ -26,6 +26,7 @@ func TestAMistypedStackIsNoticedAndCanBeRemoved(t *testing.T) {
 	requireNoStack(t, m)
 	require.Contains(t, m.Do("up", "app", "-s", "dve").Log, "Stack app/dve is new")
 	require.NotContains(t, m.Do("up", "app", "-s", "dve").Log, "is new")
+	require.Contains(t, m.Fail("outputs", "said", "-s", "app/dve"), "name of one value")
 	require.Contains(t, m.Fail("outputs", "-s", "other/dve"), "there is app/dve")
 	require.Contains(t, m.Fail("destroy", "app", "-s", "other/dve", "--yes"), "leave the source out")
 

@@ -23,3 +23,12 @@ func TestUndeclaredConfigIsAskedForInOurTerms(t *testing.T) {
 	require.Contains(t, log, "its source is ./child")
 	require.Contains(t, m.FailUp("root/child"), "Give the config with -c size=VALUE")
 }
+
+func TestAnExportOutsideOutputsIsRefused(t *testing.T) {
+	m := machine(t, calling("{}", `outputs: {echo: ["at ${child.echo}"]}`), thingChild)
+	require.Contains(t, m.FailUp("root", "--skip-preview"), "${child.echo} would be null: a sub-program's exports are under outputs")
+	require.Empty(t, m.ProbeLog())
+
+	m.Write("root", calling("{}", `outputs: {echo: "$${child.echo} ${child.outputs.echo}", urn: "${child.urn}"}`))
+	require.Equal(t, "${child.echo} hello", m.Up("root").Outputs["echo"])
+}

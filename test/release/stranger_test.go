@@ -15,11 +15,19 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
-// tryAsStranger serves the portal, deploys a starter and runs sub-programs. It returns the version that the binary names.
+// tryAsStranger deploys a folder, serves the portal, and deploys starters there. It returns the version that the binary names.
 func tryAsStranger(t *testing.T, binary []byte) string {
 	m := testkit.NewStranger(t, binary)
 	versions := testkit.Decode[map[string]string](t, m.Run("version", "--json"))
 	assert.Contains(t, testkit.Read(t, testkit.Repo("go.mod")), "github.com/pulumi/pulumi/pkg/v3 "+versions["engine"]+"\n")
+
+	m.Write("app", testkit.Files{
+		"Pulumi.yaml": "name: app\nruntime: yaml\nresources: {child: {type: stackyard:index:Program, properties: {source: ./child}}}\n" +
+			"outputs: {said: '${child.outputs.said}'}",
+		"child/Pulumi.yaml": "name: child\nruntime: yaml\noutputs: {said: hello}",
+	})
+	m.Own("app")
+	assert.Equal(t, "hello", m.Up("app").Outputs["said"])
 
 	portal := m.Serve()
 	stylesheet := regexp.MustCompile(`rel="stylesheet" href="([^"]+)"`).FindStringSubmatch(fetch(t, portal.Link))
