@@ -14,6 +14,7 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/stackyard-dev/stackyard/internal/language"
+	"github.com/stackyard-dev/stackyard/internal/overlay"
 )
 
 // providers is what an instance knows of its resources' providers. Each resource gets the first of: one that the
@@ -35,9 +36,7 @@ func (p *providers) chosenUnder(parent string) map[string]string {
 }
 
 func (p *providers) chosenFor(request *pulumirpc.RegisterResourceRequest) map[string]string {
-	chosen := map[string]string{}
-	maps.Copy(chosen, p.chosenUnder(request.Parent))
-	maps.Copy(chosen, request.Providers)
+	chosen := overlay.Maps(p.chosenUnder(request.Parent), request.Providers)
 	if reference, err := references.ParseReference(request.Provider); err == nil {
 		chosen[string(reference.URN().Type().Name())] = request.Provider
 	}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/stackyard-dev/stackyard/internal/overlay"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -103,7 +104,7 @@ func (r *JobRunners) Start(ctx context.Context, handle string, launch Launch) er
 	start, err := r.Jobs.Prepare(ctx, Run{
 		// The operator sees only what is managed by "stackyard".
 		Key: key, Labels: map[string]string{"app.kubernetes.io/managed-by": "stackyard-portal"},
-		Env: merged(env, launch.Env), Pod: pod, order: &order,
+		Env: overlay.Maps(env, launch.Env), Pod: pod, order: &order,
 	})
 	if err != nil {
 		return err

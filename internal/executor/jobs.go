@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"sync"
 	"time"
 
@@ -22,6 +21,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/stackyard-dev/stackyard/internal/overlay"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/stage"
 )
@@ -87,7 +87,7 @@ type Run struct {
 func Meta(key client.ObjectKey, labels, annotations map[string]string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: key.Namespace, Name: key.Name, Labels: labels,
-		Annotations: merged(annotations, map[string]string{originalAnnotation: key.String()}),
+		Annotations: overlay.Maps(annotations, map[string]string{originalAnnotation: key.String()}),
 	}
 }
 
@@ -96,16 +96,8 @@ func IsOriginal(object client.Object) bool {
 	return object.GetAnnotations()[originalAnnotation] == client.ObjectKeyFromObject(object).String()
 }
 
-func merged(layers ...map[string]string) map[string]string {
-	all := map[string]string{}
-	for _, layer := range layers {
-		maps.Copy(all, layer)
-	}
-	return all
-}
-
 func (r Run) meta() metav1.ObjectMeta {
-	return Meta(r.Key, merged(r.Labels, map[string]string{RunLabel: r.Key.Name}), r.Annotations)
+	return Meta(r.Key, overlay.Maps(r.Labels, map[string]string{RunLabel: r.Key.Name}), r.Annotations)
 }
 
 // Prepare checks that the cluster would take the run's Job, and stores its order. Nothing runs until start

@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/stackyard-dev/stackyard/internal/overlay"
 )
 
 // The names and paths that pod templates rely on.
@@ -224,7 +226,7 @@ func (p Pod) securityContext() *corev1.SecurityContext {
 
 // finish sets what a template may not change, and what depends on the template.
 func (j *Jobs) finish(template *corev1.PodTemplateSpec, r Run) {
-	template.Labels = merged(template.Labels, r.meta().Labels)
+	template.Labels = overlay.Maps(template.Labels, r.meta().Labels)
 	template.Finalizers = []string{PodFinalizer}
 	pod := &template.Spec
 	pod.RestartPolicy = corev1.RestartPolicyNever

@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/stackyard-dev/stackyard/internal/overlay"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -119,7 +120,7 @@ func (p Processes) command(folder Folder, given map[string]string) (*exec.Cmd, e
 	}
 	cmd := exec.Command(binary, "runner", "--supervise", "--folder", string(folder), "-")
 	cmd.Dir, cmd.SysProcAttr = string(folder), &syscall.SysProcAttr{Setsid: true}
-	for name, value := range merged(env, given) {
+	for name, value := range overlay.Maps(env, given) {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	cmd.Env = append(cmd.Env, folder.mark())

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
 	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/overlay"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/source"
 )
@@ -131,12 +131,8 @@ func (p *pass) explainRefusal(err error, runName string) error {
 
 func (p *pass) newRun(next *launch, update v1.CurrentUpdate) executor.Run {
 	workspace := p.templates.workspace
-	labels, annotations := map[string]string{}, map[string]string{}
-	for _, layer := range []map[string]string{workspace.Metadata.Labels, p.templates.update.Metadata.Labels, p.labels()} {
-		maps.Copy(labels, layer)
-	}
-	maps.Copy(annotations, workspace.Metadata.Annotations)
-	maps.Copy(annotations, p.templates.update.Metadata.Annotations)
+	labels := overlay.Maps(workspace.Metadata.Labels, p.templates.update.Metadata.Labels, p.labels())
+	annotations := overlay.Maps(workspace.Metadata.Annotations, p.templates.update.Metadata.Annotations)
 	return executor.Run{
 		Key: p.named(update.Name), Labels: labels, Annotations: annotations,
 		Spec: p.newSpec(next, update), Env: next.inputs.env, Hidden: next.inputs.hidden,

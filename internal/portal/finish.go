@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/overlay"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/prose"
@@ -67,12 +68,12 @@ func (e *edit) pin(r *store.Run, result run.Result, trees, unkept []string) erro
 	if err := e.p.open(e.instance, sealedDependencies, revision.Dependencies, &dependencies); err != nil {
 		return err
 	}
-	if merged := overlay(dependencies, result.Dependencies); !maps.Equal(merged, dependencies) {
+	if merged := overlay.Maps(dependencies, result.Dependencies); !maps.Equal(merged, dependencies) {
 		if revision.Dependencies, err = e.p.seal(e.instance, sealedDependencies, merged); err != nil {
 			return err
 		}
 	}
-	revision.Programs, revision.Trees = overlay(revision.Programs, result.Programs), union(revision.Trees, trees)
+	revision.Programs, revision.Trees = overlay.Maps(revision.Programs, result.Programs), union(revision.Trees, trees)
 	if err := e.put(revision); err != nil {
 		return err
 	}
@@ -90,13 +91,6 @@ func (e *edit) pin(r *store.Run, result run.Result, trees, unkept []string) erro
 		return nil
 	}
 	return e.tx.UseTrees(e.ctx, e.instance.ID, trees)
-}
-
-func overlay(under, over map[string]string) map[string]string {
-	merged := map[string]string{}
-	maps.Copy(merged, under)
-	maps.Copy(merged, over)
-	return merged
 }
 
 // recordStack notes what a runner that was let loose on the stack has left there.

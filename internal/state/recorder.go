@@ -3,7 +3,6 @@ package state
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"sync"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 
+	"github.com/stackyard-dev/stackyard/internal/overlay"
 	"github.com/stackyard-dev/stackyard/internal/state/journal"
 )
 
@@ -81,9 +81,7 @@ func newRecorder(files *checkpoints, update backend.UpdateInfo, base *deploy.Sna
 
 // stamp lets a recovery see that the history already has the update.
 func (r *recorder) stamp(update backend.UpdateInfo) backend.UpdateInfo {
-	entries := map[string]string{journalEntry: r.parts.id}
-	maps.Copy(entries, update.Environment)
-	update.Environment = entries
+	update.Environment = overlay.Maps(map[string]string{journalEntry: r.parts.id}, update.Environment)
 	return update
 }
 

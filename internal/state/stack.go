@@ -16,6 +16,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/stackyard-dev/stackyard/internal/overlay"
 )
 
 // Stack is one stack of a backend. It need not exist yet.
@@ -170,9 +172,7 @@ func (s *Stack) Tag(name string) string {
 
 // SetTags adds to the stack's tags.
 func (s *Stack) SetTags(ctx context.Context, tags map[string]string) error {
-	merged := map[string]string{}
-	maps.Copy(merged, s.pulumi.Tags())
-	maps.Copy(merged, tags)
+	merged := overlay.Maps(s.pulumi.Tags(), tags)
 	if maps.Equal(merged, s.pulumi.Tags()) {
 		return nil
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackyard-dev/stackyard/internal/overlay"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
 
@@ -190,13 +191,7 @@ func GoModule(t testing.TB) Files {
 }
 
 // Merge lays each set of files over those before it.
-func Merge(sets ...Files) Files {
-	merged := Files{}
-	for _, set := range sets {
-		maps.Copy(merged, set)
-	}
-	return merged
-}
+func Merge(sets ...Files) Files { return overlay.Maps(sets...) }
 
 // Example returns the files of a folder of examples/, without what running it may have left there.
 func Example(t testing.TB, name string) Files {

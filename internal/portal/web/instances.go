@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/stackyard-dev/stackyard/internal/overlay"
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
@@ -193,9 +194,7 @@ func differences(before, after portal.Revision, labels map[string]string) (found
 	if before.Version != after.Version {
 		found = append(found, difference{"Version", before.Version, after.Version})
 	}
-	both := maps.Clone(before.Parameters)
-	maps.Copy(both, after.Parameters)
-	for _, row := range parameterRows(both, labels) {
+	for _, row := range parameterRows(overlay.Maps(before.Parameters, after.Parameters), labels) {
 		if old, now := before.Parameters[row.Key], after.Parameters[row.Key]; old != now {
 			found = append(found, difference{row.Label, old, now})
 		} else if before.SecretsSetIn[row.Key] != after.SecretsSetIn[row.Key] {
