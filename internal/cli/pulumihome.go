@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"golang.org/x/sys/unix"
 )
@@ -11,7 +12,7 @@ import (
 // settlePulumiHome serves a user such as nobody, whose account has no usable home folder. Pulumi goes
 // by the account and not by HOME, and makes its folder even to find that there is no login.
 func settlePulumiHome() {
-	if os.Getenv(workspace.PulumiHomeEnvVar) != "" {
+	if env.Home.Value() != "" {
 		return
 	}
 	if dir, err := workspace.GetPulumiHomeDir(); err == nil {
@@ -20,6 +21,6 @@ func settlePulumiHome() {
 		}
 	}
 	if user, err := os.UserHomeDir(); err == nil {
-		_ = os.Setenv(workspace.PulumiHomeEnvVar, filepath.Join(user, workspace.BookkeepingDir))
+		_ = os.Setenv(env.Home.Var().Name(), filepath.Join(user, workspace.BookkeepingDir))
 	}
 }
