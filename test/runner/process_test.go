@@ -230,7 +230,7 @@ func TestARunnerInheritsOnlyWhatIsAllowed(t *testing.T) {
 	}
 	t.Setenv("PASSED", "by name")
 	t.Setenv("STACKYARD_HOME", s.Path("the-server's"))
-	s.runners.Pass, s.Env = []string{"PASSED"}, map[string]string{"PULUMI_CONFIG_PASSPHRASE": passphrase, "GIVEN": "by launch"}
+	s.runners.Pass, s.Env = []string{"PASSED", "GORACE"}, map[string]string{"PULUMI_CONFIG_PASSPHRASE": passphrase, "GIVEN": "by launch"}
 	s.do(s.spec(run.Preview))
 
 	seen := strings.Split(testkit.Read(t, s.Path("env")), "\n")
