@@ -128,7 +128,8 @@ func TestTheChartKeepsSQLiteItsKeyAndStateOverAnUninstall(t *testing.T) {
 	page := u.instance("home").Outputs["page"]
 	require.NotEmpty(t, page)
 
-	u.sh("helm uninstall acme --wait --cascade=foreground")
+	// The --wait of Helm 4 takes an object that it has not heard of yet for a deleted one, so it may return at once.
+	u.sh("helm uninstall acme; kubectl wait --for=delete pod/acme-portal-0 --timeout=2m")
 	require.Empty(t, u.sh("kubectl get pods -o name"))
 	u.helmInstall()
 	// An update needs the instance, the key of its passphrase, and its state.

@@ -73,7 +73,7 @@ func setUp() error {
 			kubectl delete deployment `+operatorDeployment+` -n `+operatorNamespace+` --ignore-not-found --cascade=foreground
 			kubectl apply -f testdata/fixture.yaml
 			stackyard install --image `+operatorImage+` | kubectl apply -f -
-			kubectl wait --for=condition=Established crd/stacks.pulumi.com crd/programs.pulumi.com
+			`+untilServed("stacks.pulumi.com,programs.pulumi.com")+`
 			kubectl rollout status deployment/`+operatorDeployment+` -n `+operatorNamespace+`
 			kubectl wait --for=condition=Ready pod/fixture -n stackyard-e2e --timeout=4m
 		} >&2
@@ -82,6 +82,12 @@ func setUp() error {
 		kubectl get node "$node" -o 'jsonpath={.metadata.labels.kubernetes\.io/hostname}'`)
 	cluster.fixtureURL, cluster.node, _ = strings.Cut(place, "\n")
 	return err
+}
+
+// untilServed is a script that ends when kubectl can use the resources of new CRDs.
+// Discovery follows the condition Established, and `kubectl wait` fails on a CRD that has no conditions yet.
+func untilServed(resources string) string {
+	return "until kubectl get " + resources + "; do sleep 0.2; done"
 }
 
 // shell runs a script with stackyard and helm on its PATH, and gives its standard output.

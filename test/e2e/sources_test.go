@@ -49,7 +49,7 @@ func TestAFluxArtifact(t *testing.T) {
 		_, err := shell(context.Background(), ".", cluster.kubeconfig, "kubectl delete -f testdata/flux-crd.yaml")
 		assert.NoError(t, err)
 	})
-	u.sh("kubectl wait --for=condition=Established crd/gitrepositories.source.toolkit.fluxcd.io")
+	u.sh(untilServed("gitrepositories.source.toolkit.fluxcd.io"))
 	artifact := sourcetest.TarGz(t, tree)
 	u.upload("artifact.tar.gz", string(artifact))
 	u.apply(fmt.Sprintf(`
