@@ -144,19 +144,22 @@ func Read(t testing.TB, path ...string) string {
 	return string(content)
 }
 
-// ReadTree returns every regular file below dir, which need not exist.
+// ReadTree returns every regular file below dir. It leaves out what does not exist, or is removed meanwhile.
 func ReadTree(t testing.TB, dir string) Files {
 	t.Helper()
 	files := Files{}
-	err := filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
+	require.NoError(t, filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
-			files[filepath.ToSlash(path[len(dir)+1:])] = Read(t, path)
+			var content []byte
+			if content, err = os.ReadFile(path); err == nil {
+				files[filepath.ToSlash(path[len(dir)+1:])] = string(content)
+			}
+		}
+		if os.IsNotExist(err) {
+			return nil
 		}
 		return err
-	})
-	if !os.IsNotExist(err) {
-		require.NoError(t, err)
-	}
+	}))
 	return files
 }
 

@@ -35,7 +35,7 @@ func (m *Machine) Serve(flags ...string) *Portal {
 	m.t.Helper()
 	m.Env["STACKYARD_ADMIN_TOKEN"], m.Env["STACKYARD_TOKEN"] = AdminToken, AdminToken
 	p := &Portal{Log: NewScreen(m.t), m: m, flags: flags}
-	p.start("127.0.0.1:0")
+	p.start(FreeAddress(m.t))
 	m.Env["STACKYARD_URL"] = p.URL
 	m.t.Cleanup(func() {
 		p.Kill()

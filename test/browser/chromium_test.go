@@ -37,6 +37,8 @@ func (w *world) openTab() *tab {
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		// Drawing an animation without a GPU would take a core for as long as a page is watched.
 		chromedp.Flag("force-prefers-reduced-motion", true), chromedp.Flag("disable-lcd-text", true),
+		// Without it, Chromium drops the keys and clicks that come before a page's first frame.
+		chromedp.Flag("allow-pre-commit-input", true),
 		// Chromium refuses to start as root with its sandbox.
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)

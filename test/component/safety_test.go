@@ -3,8 +3,10 @@ package component_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -182,10 +184,10 @@ if (config.require("gate") === "none") {
 	gate.Await()
 	require.NoError(t, cmd.Process.Signal(os.Interrupt))
 	screen.Await("Cancelling")
+	require.Eventually(t, func() bool { return slices.Contains(m.ProbeLog(), "interrupted") }, 3*time.Minute, 20*time.Millisecond)
 	gate.Open()
 	require.Error(t, cmd.Wait())
 
-	require.Contains(t, m.ProbeLog(), "interrupted")
 	require.NotContains(t, m.ProbeLog(), "create never")
 	require.Equal(t, files{"earlier.txt": "earlier"}, m.Deployed(stack))
 	m.Resource(stack, "Thing::slow")

@@ -3,7 +3,6 @@ package docs_test
 import (
 	"fmt"
 	"io"
-	"net"
 	"testing"
 	"time"
 
@@ -29,10 +28,7 @@ type shell struct {
 }
 
 func newShell(t *testing.T, m *testkit.Machine) *shell {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	s := &shell{t: t, screen: testkit.NewScreen(t), address: listener.Addr().String()}
-	require.NoError(t, listener.Close())
+	s := &shell{t: t, screen: testkit.NewScreen(t), address: testkit.FreeAddress(t)}
 	m.Env["CLONE"] = testkit.Repo()
 	bash := m.Program("bash")
 	input, err := bash.StdinPipe()

@@ -32,6 +32,7 @@ func TestASingleNamespaceNeedsNoClusterRole(t *testing.T) {
 	applied, err := kubectl(manifests, "apply", "-f", "-")
 	require.NoError(t, err)
 	assert.NotContains(t, applied, "Warning", "the Deployment meets restricted Pod Security")
+	require.NoError(t, retryKubectl("auth", "can-i", "get", "secrets", "-n", w.namespace, "--as", asOperator(w.namespace).Impersonate.UserName))
 	w.startOperatorAs(w.namespace)
 	w.YAMLProgram("program", thing("value: one"))
 

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
@@ -51,7 +52,7 @@ func withCluster(tests func() int) (int, error) {
 	defer func() { _ = os.RemoveAll(dir) }()
 	cluster = &envtest.Environment{
 		BinaryAssetsDirectory: testkit.Repo(".tools", "kube", "bin"), UseExistingCluster: new(false),
-		CRDDirectoryPaths:        []string{"testdata"},
+		CRDInstallOptions:        envtest.CRDInstallOptions{Paths: []string{"testdata"}, MaxTime: patience},
 		ControlPlaneStartTimeout: patience, ControlPlaneStopTimeout: patience,
 	}
 	// With every default admission plugin, a pod needs its service account as in any cluster.
@@ -71,7 +72,8 @@ func withCluster(tests func() int) (int, error) {
 	if installed, err = kubectl(string(manifests), "apply", "-f", "-"); err != nil {
 		return 0, err
 	}
-	if _, err := kubectl("", "wait", "--for=condition=Established", "crd", "--all"); err != nil {
+	// Discovery follows the condition Established, and `kubectl wait` fails on a CRD that has no conditions yet.
+	if err := retryKubectl("get", "stacks.pulumi.com,programs.pulumi.com"); err != nil {
 		return 0, err
 	}
 	scheme, err := operator.NewScheme()
@@ -93,6 +95,15 @@ func kubectl(input string, args ...string) (string, error) {
 		err = fmt.Errorf("kubectl: %w: %s", err, output)
 	}
 	return string(output), err
+}
+
+// retryKubectl runs a command until it succeeds, for what the API server takes up in its own time.
+func retryKubectl(args ...string) error {
+	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
+		if _, err := kubectl("", args...); err == nil || time.Now().After(deadline) {
+			return err
+		}
+	}
 }
 
 // asOperator has only the permissions that `stackyard install` gives the operator of a namespace.

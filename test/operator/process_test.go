@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -42,7 +41,7 @@ func (w *world) startProcess(flags ...string) *process {
 	}
 	path := filepath.Join(w.t.TempDir(), "kubeconfig")
 	require.NoError(w.t, clientcmd.WriteToFile(*config, path))
-	p := &process{health: freeAddress(w.t), metrics: freeAddress(w.t)}
+	p := &process{health: testkit.FreeAddress(w.t), metrics: testkit.FreeAddress(w.t)}
 	p.Cmd = w.machine.Command(append([]string{"operator", "--kubeconfig", path, "--image", operatorImage, "--runner-image", operatorImage,
 		"--health-probe-bind-address", p.health, "--metrics-bind-address", p.metrics}, flags...)...)
 	p.wait = w.machine.Start(p.Cmd)
@@ -57,13 +56,6 @@ func (p *process) stop(t *testing.T) string {
 	assert.Zero(t, output.Status, output.Stderr)
 	assert.NotContains(t, output.Stderr, "forbidden")
 	return output.Stderr
-}
-
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer func() { _ = listener.Close() }()
-	return listener.Addr().String()
 }
 
 func fetch(url, token string) (status int, body string) {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -120,9 +121,9 @@ func replicas(t *testing.T, database newDatabase) {
 	killed := w.create("blog", values{"gate": gate.URL})
 	gate.Await()
 
-	first, second := w.server, w.Serve(append(flags, "--catalog", w.Path("catalog.yaml"))...)
+	first, second := w.server, w.Serve(append(flags, "--catalog", w.Path("catalog.yaml"), "--listen", "127.0.0.1:0")...)
 	other := user{client.New(second.URL, testkit.AdminToken), t}
-	require.Contains(t, other.log(killed), "thing", "progress shows at a replica that does not carry the run")
+	eventually(t, "progress shows at a replica that does not carry the run", func() bool { return strings.Contains(other.log(killed), "thing") })
 	first.Kill()
 	second.Log.Await("re-attaching")
 	gate.Open()

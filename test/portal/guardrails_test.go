@@ -170,6 +170,8 @@ func drift(t *testing.T, database newDatabase) {
 	w.succeed(w.change("blog", portal.ChangeRequest{}))
 	require.Equal(t, files{"page.txt": "one hello"}, w.pages("blog"))
 	require.Zero(t, w.show("blog").DriftRun)
+	// The runner of one more check would outlive a killed server, and write to the test's folder.
+	w.server.Stop()
 }
 
 func TestATargetGivesItsBackendCredentialsAndPolicies(t *testing.T) {

@@ -48,7 +48,7 @@ func Postgres(t testing.TB) Service {
 	output, err := initialize.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 
-	port := freePorts(t, 1)[0]
+	port := testkit.FreePort(t)
 	server := command("postgres", "-D", "data", "-F", "-h", "127.0.0.1", "-p", port, "-k", "")
 	// An immediate shutdown, unlike a kill, frees the shared memory.
 	server.Cancel = func() error { return server.Process.Signal(syscall.SIGQUIT) }

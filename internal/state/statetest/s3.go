@@ -26,10 +26,11 @@ func S3(t testing.TB) Service {
 		"-master.volumeSizeLimitMB=1024", "-volume.max=32", "-volume.minFreeSpace=0", "-s3.port.iceberg=0",
 		"-filer.localSocket=" + dir + "/filer.sock", "-s3.localSocket=" + dir + "/s3.sock",
 	}
-	address, ports := map[string]string{}, freePorts(t, 8)
-	for i, part := range []string{"master", "volume", "filer", "s3"} {
-		address[part] = "127.0.0.1:" + ports[2*i]
-		args = append(args, "-"+part+".port="+ports[2*i], "-"+part+".port.grpc="+ports[2*i+1])
+	address := map[string]string{}
+	for _, part := range []string{"master", "volume", "filer", "s3"} {
+		port := testkit.FreePort(t)
+		address[part] = "127.0.0.1:" + port
+		args = append(args, "-"+part+".port="+port, "-"+part+".port.grpc="+testkit.FreePort(t))
 	}
 	server := exec.CommandContext(t.Context(), testkit.Tool(t, "seaweedfs", "bin", "weed"), args...)
 	server.Dir, server.Env = dir, []string{"HOME=" + dir, "AWS_ACCESS_KEY_ID=tester", "AWS_SECRET_ACCESS_KEY=s3-secret-key"}

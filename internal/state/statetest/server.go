@@ -7,11 +7,9 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -62,18 +60,6 @@ func reply(w http.ResponseWriter, status int, document any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(document)
-}
-
-// freePorts returns distinct loopback ports, for a server that cannot pick its own.
-func freePorts(t testing.TB, count int) []string {
-	var ports []string
-	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		require.NoError(t, err)
-		defer func() { _ = listener.Close() }()
-		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
-	}
-	return ports
 }
 
 // startServer runs a command of the test's context until the test ends, and returns once it is ready.
