@@ -63,6 +63,9 @@ func (j job) ask(ctx context.Context, tool string, args ...string) (string, erro
 	var complaint strings.Builder
 	cmd.Stderr = &complaint
 	output, err := cmd.Output()
+	if err != nil && ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
 	if err != nil {
 		return "", fmt.Errorf("%s does not run (%w): %s", tool, err, strings.TrimSpace(complaint.String()))
 	}

@@ -92,3 +92,11 @@ func TestRunTimeHasALimit(t *testing.T) {
 	require.Contains(t, m.FailUp("app"), "raise STACKYARD_MAX_RUN_TIME")
 	requireUnlocked(t, m)
 }
+
+func TestRunTimeHasALimitWhenAToolHangs(t *testing.T) {
+	m := machine(t, files{"Pulumi.yaml": "name: app\nruntime: go", "go.mod": "module app", "main.go": "package main"})
+	m.Write("tools", files{"go": "#!/bin/sh\nexec tail -f /dev/null"})
+	require.NoError(t, os.Chmod(m.Path("tools", "go"), 0o700))
+	m.Env["PATH"], m.Env["STACKYARD_MAX_RUN_TIME"] = m.Path("tools")+":"+m.Env["PATH"], "2s"
+	require.Contains(t, m.FailUp("app"), "raise STACKYARD_MAX_RUN_TIME")
+}
