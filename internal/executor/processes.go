@@ -72,6 +72,10 @@ func (p Processes) Start(ctx context.Context, handle string, launch Launch) erro
 	if err != nil {
 		return err
 	}
+	// The order hides the secrets among the inherited variables too.
+	if launch.Env, err = p.environment(launch.Env); err != nil {
+		return err
+	}
 	order, err := json.Marshal(launch.order())
 	if err != nil {
 		return err
@@ -104,7 +108,18 @@ func (p Processes) Start(ctx context.Context, handle string, launch Launch) erro
 	return nil
 }
 
-func (p Processes) command(folder Folder, given map[string]string) (*exec.Cmd, error) {
+// environment is all of a runner's variables.
+func (p Processes) environment(given map[string]string) (_ map[string]string, err error) {
+	env := inherited(os.Environ(), p.Pass)
+	if p.Home != "" {
+		if env["STACKYARD_HOME"], err = filepath.Abs(p.Home); err != nil {
+			return nil, err
+		}
+	}
+	return overlay.Maps(env, given), nil
+}
+
+func (p Processes) command(folder Folder, env map[string]string) (*exec.Cmd, error) {
 	binary, err := exec.LookPath(p.Binary)
 	if err == nil {
 		binary, err = filepath.Abs(binary)
@@ -112,15 +127,9 @@ func (p Processes) command(folder Folder, given map[string]string) (*exec.Cmd, e
 	if err != nil {
 		return nil, fmt.Errorf("finding the runner's program: %w", err)
 	}
-	env := inherited(os.Environ(), p.Pass)
-	if p.Home != "" {
-		if env["STACKYARD_HOME"], err = filepath.Abs(p.Home); err != nil {
-			return nil, err
-		}
-	}
 	cmd := exec.Command(binary, "runner", "--supervise", "--folder", string(folder), "-")
 	cmd.Dir, cmd.SysProcAttr = string(folder), &syscall.SysProcAttr{Setsid: true}
-	for name, value := range overlay.Maps(env, given) {
+	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	cmd.Env = append(cmd.Env, folder.mark())

@@ -39,6 +39,9 @@ func (l Launch) order() run.Order {
 		if secrecy.IsVariable(name) {
 			hide(value)
 		}
+		for _, secret := range secrecy.InURL(value) {
+			hide(secret)
+		}
 	}
 	if order.Gate != nil {
 		hide(order.Gate.Token)

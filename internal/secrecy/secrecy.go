@@ -10,12 +10,16 @@ import (
 )
 
 var (
-	variableName = regexp.MustCompile(`(?i)(passphrase|password|token|secret|_key)$`)
+	variableName = regexp.MustCompile(`(?i)(passphrase|password|token|secret)($|_|\d)|_key$`)
+	// aboutSecret ends a name such as SECRET_NAME, whose value is often a word that logs are full of.
+	aboutSecret  = regexp.MustCompile(`(?i)_(name|namespace|file|path|dir|url|endpoint|arn|type|region|ttl)$`)
 	passwordName = regexp.MustCompile(`(?i)^(ssl)?password$`)
 )
 
 // IsVariable reports whether an environment variable's name says that its value is secret.
-func IsVariable(name string) bool { return variableName.MatchString(name) }
+func IsVariable(name string) bool {
+	return variableName.MatchString(name) && !aboutSecret.MatchString(name)
+}
 
 // IsParameter reports whether a parameter of a URL's query is a password, a token or a signature.
 func IsParameter(name string) bool {

@@ -25,7 +25,9 @@ func TestURLs(t *testing.T) {
 func TestVariables(t *testing.T) {
 	for name, secret := range map[string]bool{
 		"ARM_ACCESS_KEY": true, "AWS_SECRET_ACCESS_KEY": true, "PGPASSWORD": true, "ci_token": true,
-		"AWS_REGION": false, "SECRETS_NAMESPACE": false, "AWS_ACCESS_KEY_ID": false,
+		"API_TOKEN_PROD": true, "SECRET_KEY_BASE": true, "DB_PASSWORD_RO": true, "VAULT_SECRET_ID": true, "TOKEN2": true,
+		"AWS_REGION": false, "SECRETS_NAMESPACE": false, "AWS_ACCESS_KEY_ID": false, "SECRET_NAME": false, "TOKENIZER": false,
+		"AWS_WEB_IDENTITY_TOKEN_FILE": false,
 	} {
 		assert.Equal(t, secret, IsVariable(name), name)
 	}
