@@ -209,8 +209,8 @@ func (d *deployment) warnOfIdleExclusions() {
 	for _, urn := range d.spec.Options.Excludes {
 		excluded := deploy.NewUrnTargets([]string{urn})
 		isExcluded := func(stored apitype.ResourceV3) bool { return excluded.Contains(stored.URN) }
-		if d.spec.Operation == run.Destroy && !slices.ContainsFunc(d.stored.Resources, isExcluded) {
-			d.warnf("the stack has no %s, so excluding it spares nothing", urn)
+		if len(d.stored.Resources) > 0 && !slices.ContainsFunc(d.stored.Resources, isExcluded) {
+			d.warnf("the stack has no %s, so excluding it spares nothing that exists", urn)
 		}
 	}
 }

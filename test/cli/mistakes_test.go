@@ -90,6 +90,7 @@ func TestAnExclusionThatSparesNothingIsNoticed(t *testing.T) {
 	m.Up("app")
 	require.Contains(t, m.Start(m.Command("destroy", "-s", stack, "--yes", "-x", "db"))().Stderr, "write '**::db'")
 	require.Contains(t, m.Do("destroy", "-s", stack, "--preview-only", "-x", "**::bd").Log, "spares nothing")
+	require.Contains(t, m.Up("app", "-x", "*::db").Log, "spares nothing")
 	require.NotContains(t, m.Do("destroy", "-s", stack, "-x", "**::db").Log, "spares nothing")
 	m.Resource(stack, "::db")
 }
