@@ -43,10 +43,10 @@ func (in *instance) warnOfMissing(exports *structpb.Struct) {
 	if caller.Runtime() != language.YAML || in.incomplete.Load() {
 		return
 	}
-	reference := regexp.MustCompile(`\$\{` + regexp.QuoteMeta(in.request.Name) + `\.outputs\.([\w-]+)[}.\[]`)
+	reference := regexp.MustCompile(`\$\{` + regexp.QuoteMeta(in.request.Name) + `(?:\.outputs|\["outputs"\])(?:\.([\w-]+)|\["([^"\\]+)"\])[}.\[]`)
 	var missing []string
 	for _, match := range reference.FindAllSubmatch(commentLine.ReplaceAll(caller.Manifest, nil), -1) {
-		if name := string(match[1]); exports.GetFields()[name] == nil && !slices.Contains(missing, name) {
+		if name := string(match[1]) + string(match[2]); exports.GetFields()[name] == nil && !slices.Contains(missing, name) {
 			missing = append(missing, name)
 			in.warn(fmt.Sprintf("${%s.outputs.%s} is null, since the sub-program has no such output. It has: %s", in.request.Name, name,
 				cmp.Or(strings.Join(slices.Sorted(maps.Keys(exports.GetFields())), ", "), "none")))

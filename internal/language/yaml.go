@@ -76,7 +76,9 @@ func (s yamlSource) load(compilerVariables []string) (template *ast.TemplateDecl
 	}
 	if err == nil {
 		respellStacks(template)
-		err = checkProgramReferences(template)
+		var warnings syntax.Diagnostics
+		warnings, err = checkProgramReferences(template)
+		diags = append(diags, warnings...)
 	}
 	// The interpreter does not know this field of Pulumi's project schema.
 	return template, slices.DeleteFunc(diags, func(warning *syntax.Diagnostic) bool {

@@ -1,6 +1,7 @@
 package language
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -24,8 +25,9 @@ func respellStacks(template *ast.TemplateDecl) {
 	}
 }
 
-// checkProgramReferences refuses ${db.url} for ${db.outputs.url}, which the interpreter would deploy as "<nil>".
-func checkProgramReferences(template *ast.TemplateDecl) error {
+// checkProgramReferences catches ${db.url} for ${db.outputs.url}, which the interpreter would deploy as "<nil>".
+// In the caller's own outputs it reaches no resource, and is only a warning.
+func checkProgramReferences(template *ast.TemplateDecl) (warnings syntax.Diagnostics, err error) {
 	programs := map[string]bool{}
 	for _, entry := range template.Resources.Entries {
 		if entry.Value != nil && entry.Value.Type.GetValue() == programType {
@@ -34,18 +36,33 @@ func checkProgramReferences(template *ast.TemplateDecl) error {
 	}
 	top, ok := template.Syntax().(*syntax.ObjectNode)
 	for i := 0; ok && len(programs) > 0 && i < top.Len(); i++ {
-		if section := top.Index(i); slices.Contains([]string{"resources", "variables", "outputs"}, section.Key.Value()) {
-			for path := range referencesIn(section.Value) {
-				if len(path.Accessors) < 2 || !programs[path.RootName()] {
-					continue
-				}
-				if member, named := path.Accessors[1].(*ast.PropertyName); named && !slices.Contains(programMembers, member.Name) {
-					return fmt.Errorf("${%s} would be null: a sub-program's exports are under outputs, as in ${%s.outputs.NAME}", path, path.RootName())
-				}
+		section := top.Index(i)
+		if !slices.Contains([]string{"resources", "variables", "outputs"}, section.Key.Value()) {
+			continue
+		}
+		for path := range referencesIn(section.Value) {
+			if len(path.Accessors) < 2 || !programs[path.RootName()] || isProgramMember(path.Accessors[1]) {
+				continue
 			}
+			mistake := fmt.Sprintf("${%s} is null: a sub-program's exports are under outputs, as in ${%s.outputs.NAME}", path, path.RootName())
+			if section.Key.Value() != "outputs" {
+				return nil, errors.New(mistake)
+			}
+			warnings = append(warnings, syntax.Warning(nil, mistake, ""))
 		}
 	}
-	return nil
+	return warnings, nil
+}
+
+func isProgramMember(accessor ast.PropertyAccessor) bool {
+	var name string
+	switch accessor := accessor.(type) {
+	case *ast.PropertyName:
+		name = accessor.Name
+	case *ast.PropertySubscript:
+		name, _ = accessor.Index.(string)
+	}
+	return slices.Contains(programMembers, name)
 }
 
 // referencesIn gives each ${...} in the values below a node.

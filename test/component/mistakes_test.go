@@ -9,9 +9,11 @@ import (
 func TestAMistypedOutputIsNoticed(t *testing.T) {
 	m := machine(t, calling("{}", `
 # ${child.outputs.remark}
-outputs: {right: "${child.outputs.where}", wrong: "${child.outputs.ehco}"}`), thingChild)
+outputs: {right: "${child.outputs.where}", wrong: "${child.outputs.ehco}", quoted: '${child.outputs["wehre"]}', bare: "${child.echo}"}`), thingChild)
 	log := m.Up("root").Log
 	require.Contains(t, log, "${child.outputs.ehco} is null, since the sub-program has no such output. It has: echo, where")
+	require.Contains(t, log, "${child.outputs.wehre} is null")
+	require.Contains(t, log, "${child.echo} is null: a sub-program's exports are under outputs")
 	require.NotContains(t, log, "outputs.where}")
 	require.NotContains(t, log, "remark")
 }
@@ -25,8 +27,11 @@ func TestUndeclaredConfigIsAskedForInOurTerms(t *testing.T) {
 }
 
 func TestAnExportOutsideOutputsIsRefused(t *testing.T) {
-	m := machine(t, calling("{}", `outputs: {echo: ["at ${child.echo}"]}`), thingChild)
-	require.Contains(t, m.FailUp("root", "--skip-preview"), "${child.echo} would be null: a sub-program's exports are under outputs")
+	m := machine(t, calling("{}", ""), thingChild)
+	for _, reference := range []string{"${child.echo}", `${child["echo"]}`} {
+		m.Write("root", calling("{}", "variables: {echo: ['at "+reference+"']}"))
+		require.Contains(t, m.FailUp("root", "--skip-preview"), reference+" is null: a sub-program's exports are under outputs")
+	}
 	require.Empty(t, m.ProbeLog())
 
 	m.Write("root", calling("{}", `outputs: {echo: "$${child.echo} ${child.outputs.echo}", urn: "${child.urn}"}`))
