@@ -57,7 +57,7 @@ PULUMI_CONFIG_PASSPHRASE, PULUMI_CONFIG_PASSPHRASE_FILE or a prompt, and the por
 	waiting.register(command)
 	flags := command.Flags()
 	flags.Lookup("wait").Usage = "has no effect: an adoption is always followed"
-	flags.StringVarP(&request.Stack, "stack", "s", "", "the stack, as `PROJECT/STACK`")
+	flags.StringVarP(&request.Stack, "stack", "s", "", "the stack, as `PROJECT/STACK`, or STACK alone if its project is the template's")
 	flags.StringVar(&passphraseFile, "passphrase-file", "", "a `FILE` that holds the stack's passphrase")
 	flags.BoolVarP(&yes, "yes", "y", false, "confirm it after the preview, unless that replaces or deletes something")
 	return command

@@ -153,7 +153,7 @@ func (p *Portal) equip(instance *store.Instance, target *catalog.Target, request
 			instance.Organization = parts[0]
 		}
 		if n := len(parts); n > 3 || slices.ContainsFunc(parts, func(part string) bool { return !validStackPart.MatchString(part) || part == ".." }) {
-			wrong.add("stack", "Name it as project/stack, or organization/project/stack.")
+			wrong.add("stack", "Name it as stack, project/stack, or organization/project/stack.")
 		} else {
 			instance.Project, instance.Stack = parts[n-2], parts[n-1]
 		}
@@ -218,7 +218,9 @@ func (e *edit) establish(caller *Caller, releaseID string, request CreateRequest
 	status := http.StatusUnprocessableEntity
 	if other, err := e.tx.InstanceNamed(e.ctx, i.Name); err == nil && other.DestroyedAt == 0 {
 		wrong["name"], status = "An instance already has this name. Choose another.", http.StatusConflict
-		if other.Status == Draft && caller.sees(other.Team) {
+		if isBeingAdopted(other) && caller.sees(other.Team) {
+			wrong["name"] = "An adoption already has this name. An administrator must cancel its run first, or choose another name."
+		} else if other.Status == Draft && caller.sees(other.Team) {
 			wrong["name"] = "A draft already has this name. Find it among the instances, to deploy or discard it, or choose another name."
 		}
 	} else if err != nil && !errors.Is(err, store.ErrNotFound) {

@@ -61,6 +61,7 @@ func TestAnInstanceLeavesForTheStockCLIAndIsAdoptedAgain(t *testing.T) {
 	refused := w.Start(w.Command(append(adopt, "-c", "path=moved.txt", "--json")...))()
 	require.Equal(t, 1, refused.Status, refused)
 	assert.Contains(t, refused.Stderr, "--yes does not confirm an adoption that replaces")
+	assert.Contains(t, w.Fail(adopt...), "An adoption already has this name")
 	w.Run("run", "cancel", fmt.Sprint(testkit.Decode[portal.Run](t, refused).ID))
 
 	assert.Contains(t, w.Run(adopt...).Stdout, "succeeded")
