@@ -167,6 +167,9 @@ func (w *waitFlags) reportRollout(c *portalCall, r portal.Rollout) error {
 		return err
 	case portal.Previewed:
 		c.say("\nNothing has changed. `stackyard rollout start %d` goes ahead.", r.ID)
+		if detail.Verdicts[portal.VerdictRemoves] > 0 {
+			c.say("It skips the instances whose previews replace or delete something, unless you add --allow-removals.")
+		}
 		return err
 	case portal.Cancelled:
 		return errors.Join(err, fmt.Errorf("rollout %d was cancelled", r.ID))

@@ -46,7 +46,7 @@ func templateShowCommand() *cobra.Command {
 			targets = append(targets, target.Name)
 		}
 		c.facts("", "Name", t.Name, "Title", t.Title, "Description", t.Description, "Version", t.Version, "Versions", joined(", ", versions...),
-			"Teams", joined(", ", t.Teams...), "Targets", joined(", ", targets...), "Source", t.Source, "Problem", t.Problem)
+			"Teams", joined(", ", t.Teams...), "Targets", joined(", ", targets...), "Source", t.Source, "Problem", t.Problem, "Quota", t.Full)
 		c.say("")
 		return c.fields(t.Fields)
 	})

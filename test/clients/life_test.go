@@ -166,4 +166,9 @@ func TestARollout(t *testing.T) {
 	assert.Regexp(t, `alpha +v1.0.0 +updates +1 +done`, w.Run("rollout", "start", "3", "--wait").Stdout)
 	assert.Equal(t, "fourth hello", w.show("alpha").Outputs["content"])
 	assert.Regexp(t, `(?s)3 +site +v4.0.0 +- +finished.*1 +site +v2.0.0 +- +cancelled`, w.Run("rollout", "list").Stdout)
+
+	files = site("fifth")
+	files["site/Pulumi.yaml"] = strings.Replace(files["site/Pulumi.yaml"], "  thing:", "  renamed:", 1)
+	w.publish("v5.0.0", files)
+	assert.Contains(t, w.Run("rollout", "preview", "site", "--version", "v5.0.0", "--wait").Stdout, "unless you add --allow-removals")
 }

@@ -84,6 +84,7 @@ func quotasAndTransfers(t *testing.T, database newDatabase) {
 	require.Empty(t, ok(developer.Template(ctx, "site", portal.TemplateQuery{}))(t).Full)
 	first := developer.create("blog", nil)
 	require.Contains(t, ok(developer.Template(ctx, "site", portal.TemplateQuery{}))(t).Full, "quota of 1")
+	require.Contains(t, w.Run("template", "show", "site", "--team", "shop").Stdout, "quota of 1")
 	require.Contains(t, refused(developer.Create(ctx, creation("wiki", nil)))(t, http.StatusConflict).Message, "quota of 1")
 	w.succeed(first)
 	refused(analyst.Instance(ctx, "blog"))(t, http.StatusNotFound)
@@ -202,4 +203,18 @@ new (require("@pulumi/policy").PolicyPack)("pack", { policies: [{
 	require.Equal(t, files{"fixed.txt": "one polite"}, w.pages("blog"))
 	require.Contains(t, testkit.ReadTree(t, w.Path("prod-state")), ".pulumi/stacks/"+w.show("blog").Stack+".json")
 	w.RequireNowhere(credential, filepath.Join(w.Home, "portal"), w.Path("prod-state"))
+}
+
+func TestCredentialsAmongARunnersVariablesAreMasked(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, sqlite, files{
+		"site/Pulumi.yaml": "name: site\nruntime: {name: yaml, options: {compiler: sh print.sh}}",
+		"site/print.sh":    `echo "saw $API_TOKEN_PROD $DATABASE $PASSED_TOKEN $REGION" >&2; exit 1`,
+	})
+	w.Env["PASSED_TOKEN"] = "passed-value"
+	w.serve(`targets:
+  - name: prod
+    env: {API_TOKEN_PROD: written-value, DATABASE: "postgres://app:its-password@db", REGION: eu-west-1}`, "--pass-env", "PASSED_TOKEN")
+	failed := w.await(w.create("blog", nil), portal.Failed)
+	require.Contains(t, failed.Message, "saw [secret] postgres://app:[secret]@db [secret] eu-west-1")
 }
