@@ -214,7 +214,7 @@ func TestCredentialsAmongARunnersVariablesAreMasked(t *testing.T) {
 	w.Env["PASSED_TOKEN"] = "passed-value"
 	w.serve(`targets:
   - name: prod
-    env: {API_TOKEN_PROD: written-value, DATABASE: "postgres://app:its-password@db", REGION: eu-west-1}`, "--pass-env", "PASSED_TOKEN")
+    env: {API_TOKEN_PROD: written-value, DATABASE: "postgres://app:its%2Fpassword@db", REGION: eu-west-1}`, "--pass-env", "PASSED_TOKEN")
 	failed := w.await(w.create("blog", nil), portal.Failed)
 	require.Contains(t, failed.Message, "saw [secret] postgres://app:[secret]@db [secret] eu-west-1")
 }

@@ -33,7 +33,7 @@ func TestCheck(t *testing.T) {
 targets:
   - name: prod
     parameters: {nodes: many}
-    env: {AWS_SECRET_ACCESS_KEY: hunter2, OTHER: {fromEnv: UNSET_HERE}}
+    env: {AWS_SECRET_ACCESS_KEY: hunter2, DB: "postgres://app:hunter2@db", OTHER: {fromEnv: UNSET_HERE}}
     policyPacks: [policies]
 `, files{"all/site/Pulumi.yaml": siteManifest, "all/db/Pulumi.yaml": `name: db
 runtime: yaml
@@ -60,6 +60,7 @@ config:
 		":13: error: template gone: source ",
 		":14: warning: template tagged: there is a rule for `size`, which only an earlier version declares",
 		":18: warning: `AWS_SECRET_ACCESS_KEY` looks like a secret",
+		":18: warning: `DB` holds a password",
 		":18: warning: the catalog needs the environment variable UNSET_HERE",
 		":19: warning: there is no ",
 	}

@@ -78,6 +78,7 @@ func (r *reader) target(name func(value) string) func(value) *Target {
 				for name, setting := range r.entries(v) {
 					t.Env[r.variable(name)] = r.setting(setting)
 					r.warnOfClearSecret(name.Value, setting)
+					r.warnOfPassword(setting)
 				}
 			},
 			"parameters": func(v value) {

@@ -9,6 +9,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
@@ -88,10 +89,8 @@ func (r *reader) origin(v value) origin {
 	return origin{ref: ref}
 }
 
-var passwordInURLPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://[^/@:]*:[^/@]+@`)
-
 func (r *reader) warnOfPassword(v value) {
-	if passwordInURLPattern.MatchString(v.Value) {
+	if len(secrecy.InURL(v.Value)) > 0 {
 		r.warnf(v, "%s holds a password, which everyone who reads this file can see; give it to the server in another way", v.called)
 	}
 }
