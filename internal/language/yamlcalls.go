@@ -26,7 +26,7 @@ func respellStacks(template *ast.TemplateDecl) {
 }
 
 // checkProgramReferences catches ${db.url} for ${db.outputs.url}, which the interpreter would deploy as "<nil>".
-// In the caller's own outputs it reaches no resource, and is only a warning.
+// In the caller's own outputs it is only a warning, so that a stack with sound resources can still be updated.
 func checkProgramReferences(template *ast.TemplateDecl) (warnings syntax.Diagnostics, err error) {
 	programs := map[string]bool{}
 	for _, entry := range template.Resources.Entries {
@@ -44,7 +44,7 @@ func checkProgramReferences(template *ast.TemplateDecl) (warnings syntax.Diagnos
 			if len(path.Accessors) < 2 || !programs[path.RootName()] || isProgramMember(path.Accessors[1]) {
 				continue
 			}
-			mistake := fmt.Sprintf("${%s} is null: a sub-program's exports are under outputs, as in ${%s.outputs.NAME}", path, path.RootName())
+			mistake := fmt.Sprintf("${%s} has no value: a sub-program's exports are under outputs, as in ${%s.outputs.NAME}", path, path.RootName())
 			if section.Key.Value() != "outputs" {
 				return nil, errors.New(mistake)
 			}

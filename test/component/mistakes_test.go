@@ -9,11 +9,11 @@ import (
 func TestAMistypedOutputIsNoticed(t *testing.T) {
 	m := machine(t, calling("{}", `
 # ${child.outputs.remark}
-outputs: {right: "${child.outputs.where}", wrong: "${child.outputs.ehco}", quoted: '${child.outputs["wehre"]}', bare: "${child.echo}"}`), thingChild)
+outputs: {right: "${child.outputs.where}", wrong: "${child.outputs.ehco}", quoted: '${child.outputs["wehre"]}', text: "at ${child.echo}"}`), thingChild)
 	log := m.Up("root").Log
 	require.Contains(t, log, "${child.outputs.ehco} is null, since the sub-program has no such output. It has: echo, where")
 	require.Contains(t, log, "${child.outputs.wehre} is null")
-	require.Contains(t, log, "${child.echo} is null: a sub-program's exports are under outputs")
+	require.Contains(t, log, "${child.echo} has no value: a sub-program's exports are under outputs")
 	require.NotContains(t, log, "outputs.where}")
 	require.NotContains(t, log, "remark")
 }
@@ -30,8 +30,10 @@ func TestAnExportOutsideOutputsIsRefused(t *testing.T) {
 	m := machine(t, calling("{}", ""), thingChild)
 	for _, reference := range []string{"${child.echo}", `${child["echo"]}`} {
 		m.Write("root", calling("{}", "variables: {echo: ['at "+reference+"']}"))
-		require.Contains(t, m.FailUp("root", "--skip-preview"), reference+" is null: a sub-program's exports are under outputs")
+		require.Contains(t, m.FailUp("root", "--skip-preview"), reference+" has no value: a sub-program's exports are under outputs")
 	}
+	m.Write("root", calling("{}", `outputs: {echo: "${child.echo}"}`))
+	require.Contains(t, m.FailUp("root", "--skip-preview"), "${child.echo} has no value")
 	require.Empty(t, m.ProbeLog())
 
 	m.Write("root", calling("{}", `outputs: {echo: "$${child.echo} ${child.outputs.echo}", urn: "${child.urn}"}`))
