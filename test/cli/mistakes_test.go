@@ -91,6 +91,8 @@ func TestAnExclusionThatSparesNothingIsNoticed(t *testing.T) {
 	require.Contains(t, m.Start(m.Command("destroy", "-s", stack, "--yes", "-x", "db"))().Stderr, "write '**::db'")
 	require.Contains(t, m.Do("destroy", "-s", stack, "--preview-only", "-x", "**::bd").Log, "spares nothing")
 	require.Contains(t, m.Up("app", "-x", "*::db").Log, "spares nothing")
+	mistyped := m.Start(m.Command("destroy", "-s", stack, "--yes", "-x", string(m.Resource(stack, "::db").URN)+"x"))()
+	require.Equal(t, 1, mistyped.Status, mistyped)
 	require.NotContains(t, m.Do("destroy", "-s", stack, "-x", "**::db").Log, "spares nothing")
 	m.Resource(stack, "::db")
 }
