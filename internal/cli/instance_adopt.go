@@ -20,7 +20,7 @@ func instanceAdoptCommand() *cobra.Command {
 	var yes bool
 	command := portalCommand("adopt TEMPLATE NAME", "Bring a stack that no instance owns under a template (administrators)", func(c *portalCall) (err error) {
 		if request.Stack == "" {
-			return usagef("name the stack with --stack PROJECT/STACK")
+			return usagef("name the stack with --stack STACK or --stack PROJECT/STACK")
 		}
 		if request.CreateRequest, err = order.read(c); err != nil {
 			return err

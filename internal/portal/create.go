@@ -228,6 +228,9 @@ func (e *edit) establish(caller *Caller, releaseID string, request CreateRequest
 	}
 	if other, err := e.tx.InstanceOfStack(e.ctx, i.Project, i.Stack); err == nil {
 		wrong["stack"], status = "Instance "+other.Name+" already owns a stack of this name.", http.StatusConflict
+		if isBeingAdopted(other) {
+			wrong["stack"] = "This stack is already being adopted as " + other.Name + "."
+		}
 	} else if !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}

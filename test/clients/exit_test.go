@@ -61,7 +61,9 @@ func TestAnInstanceLeavesForTheStockCLIAndIsAdoptedAgain(t *testing.T) {
 	refused := w.Start(w.Command(append(adopt, "-c", "path=moved.txt", "--json")...))()
 	require.Equal(t, 1, refused.Status, refused)
 	assert.Contains(t, refused.Stderr, "--yes does not confirm an adoption that replaces")
-	assert.Contains(t, w.Fail(adopt...), "An adoption already has this name")
+	again := w.Fail(adopt...)
+	assert.Contains(t, again, "An adoption already has this name")
+	assert.Contains(t, again, "This stack is already being adopted as")
 	w.Run("run", "cancel", fmt.Sprint(testkit.Decode[portal.Run](t, refused).ID))
 
 	assert.Contains(t, w.Run(adopt...).Stdout, "succeeded")
