@@ -28,12 +28,7 @@ func respellStacks(template *ast.TemplateDecl) {
 // checkProgramReferences catches ${db.url} for ${db.outputs.url}, which the interpreter would deploy as "<nil>".
 // In the caller's own outputs it is only a warning, so that a stack with sound resources can still be updated.
 func checkProgramReferences(template *ast.TemplateDecl) (warnings syntax.Diagnostics, err error) {
-	programs := map[string]bool{}
-	for _, entry := range template.Resources.Entries {
-		if entry.Value != nil && entry.Value.Type.GetValue() == programType {
-			programs[entry.Key.GetValue()] = true
-		}
-	}
+	programs := programNames(template)
 	top, ok := template.Syntax().(*syntax.ObjectNode)
 	for i := 0; ok && len(programs) > 0 && i < top.Len(); i++ {
 		section := top.Index(i)
@@ -52,6 +47,26 @@ func checkProgramReferences(template *ast.TemplateDecl) (warnings syntax.Diagnos
 		}
 	}
 	return warnings, nil
+}
+
+// programNames are those of the sub-programs' resources, and of the variables that stand for one.
+func programNames(template *ast.TemplateDecl) map[string]bool {
+	names := map[string]bool{}
+	for _, entry := range template.Resources.Entries {
+		if entry.Value != nil && entry.Value.Type.GetValue() == programType {
+			names[entry.Key.GetValue()] = true
+		}
+	}
+	// A variable may stand for one that comes after it.
+	for known := 0; known < len(names); {
+		known = len(names)
+		for _, entry := range template.Variables.Entries {
+			if symbol, ok := entry.Value.(*ast.SymbolExpr); ok && len(symbol.Property.Accessors) == 1 && names[symbol.Property.RootName()] {
+				names[entry.Key.GetValue()] = true
+			}
+		}
+	}
+	return names
 }
 
 func isProgramMember(accessor ast.PropertyAccessor) bool {

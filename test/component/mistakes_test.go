@@ -32,10 +32,14 @@ func TestAnExportOutsideOutputsIsRefused(t *testing.T) {
 		m.Write("root", calling("{}", "variables: {echo: ['at "+reference+"']}"))
 		require.Contains(t, m.FailUp("root", "--skip-preview"), reference+" has no value: a sub-program's exports are under outputs")
 	}
+	m.Write("root", calling("{}", `variables: {echo: "at ${far.echo}", far: "${near}", near: "${child}"}`))
+	require.Contains(t, m.FailUp("root", "--skip-preview"), "${far.echo} has no value")
 	m.Write("root", calling("{}", `outputs: {echo: "${child.echo}"}`))
 	require.Contains(t, m.FailUp("root", "--skip-preview"), "${child.echo} has no value")
 	require.Empty(t, m.ProbeLog())
 
-	m.Write("root", calling("{}", `outputs: {echo: "$${child.echo} ${child.outputs.echo}", urn: "${child.urn}"}`))
-	require.Equal(t, "${child.echo} hello", m.Up("root").Outputs["echo"])
+	m.Write("root", calling("{}", `
+variables: {same: "${child}", exports: "${child.outputs}"}
+outputs: {echo: "$${child.echo} ${child.outputs.echo} ${same.outputs.echo} ${exports.echo}", urn: "${child.urn}"}`))
+	require.Equal(t, "${child.echo} hello hello hello", m.Up("root").Outputs["echo"])
 }
