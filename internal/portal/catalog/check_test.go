@@ -33,7 +33,7 @@ func TestCheck(t *testing.T) {
 targets:
   - name: prod
     parameters: {nodes: many}
-    env: {AWS_SECRET_ACCESS_KEY: hunter2, DB: "postgres://app:hunter2@db", OTHER: {fromEnv: UNSET_HERE}}
+    env: {API_TOKEN_PROD: hunter2, AWS_SECRET_ACCESS_KEY: hunter2, DB: "postgres://app:hunter2@db", OTHER: {fromEnv: UNSET_HERE}}
     policyPacks: [policies]
 `, files{"all/site/Pulumi.yaml": siteManifest, "all/db/Pulumi.yaml": `name: db
 runtime: yaml
@@ -59,6 +59,7 @@ config:
 		":12: warning: `v9.0.0` is deprecated, but there is no such version",
 		":13: error: template gone: source ",
 		":14: warning: template tagged: there is a rule for `size`, which only an earlier version declares",
+		":18: warning: `API_TOKEN_PROD` looks like a secret",
 		":18: warning: `AWS_SECRET_ACCESS_KEY` looks like a secret",
 		":18: warning: `DB` holds a password",
 		":18: warning: the catalog needs the environment variable UNSET_HERE",
@@ -98,6 +99,17 @@ func TestARepositoryNamedByItsPathIsPointedOut(t *testing.T) {
 	}))
 	require.Len(t, findings, 1)
 	require.Regexp(t, "`source: file:///.*/all//site`", findings[0].Message)
+}
+
+func TestAMissingBackendFolderIsPointedOut(t *testing.T) {
+	findings := Check(t.Context(), optionsFor(t, `templates: [{name: site, source: ./site}]
+targets:
+  - {name: there, backend: "file://the%20state?no_tmp_dir=true"}
+  - {name: made, backend: "file://new?create_dir=true"}
+  - {name: mistyped, backend: "file://stat"}`,
+		files{"site/Pulumi.yaml": "name: site\nruntime: yaml", "the state/.keep": ""}))
+	require.Len(t, findings, 1)
+	require.Regexp(t, `:5: warning: there is no /.*/stat here`, findings[0].String())
 }
 
 func TestEnvironmentsNeedPulumiCloud(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/go-git/go-git/v6/plumbing"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 func (r *reader) team(name func(value) string) func(value) *Team {
@@ -109,7 +110,7 @@ func (r *reader) target(name func(value) string) func(value) *Target {
 }
 
 func (r *reader) warnOfClearSecret(key string, v value) {
-	if v.isScalar() && v.Value != "" && looksSecret(key) {
+	if v.isScalar() && v.Value != "" && (looksSecret(key) || secrecy.IsVariable(key)) {
 		r.warnf(v, "%s looks like a secret, and everyone who reads this file can see it; use {fromEnv: NAME} or {fromFile: PATH}", v.called)
 	}
 }
@@ -120,9 +121,16 @@ func (r *reader) backend(v value) *Setting {
 		return &backend
 	}
 	r.warnOfPassword(v)
+	dir, ok := strings.CutPrefix(backend.Text, "file://")
+	if !ok || strings.HasPrefix(dir, "~") {
+		return &backend
+	}
 	// A runner has a working directory of its own.
-	if dir, ok := strings.CutPrefix(backend.Text, "file://"); ok && !filepath.IsAbs(dir) && !strings.HasPrefix(dir, "~") {
+	if !filepath.IsAbs(dir) {
 		backend.Text = "file://" + filepath.ToSlash(filepath.Join(r.baseDir, dir))
+	}
+	if address, err := url.Parse(backend.Text); err == nil && !address.Query().Has("create_dir") {
+		r.references = append(r.references, reference{kindPath, address.Path, v.Line})
 	}
 	return &backend
 }
