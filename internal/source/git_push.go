@@ -164,7 +164,7 @@ func receiveLocally(ctx context.Context, repository string) (transport.Session, 
 	if err := errors.Join(stdinErr, stdoutErr, conn.command.Start()); err != nil {
 		return nil, fmt.Errorf("a repository on this machine needs git: %w", err)
 	}
-	return transport.NewStreamSession(conn, string(pushing))
+	return pushing.openStream(conn)
 }
 
 type processConn struct {

@@ -105,7 +105,7 @@ func (c *sshConn) open(hostPort string, config *ssh.ClientConfig, repository str
 	}()
 
 	// The library closes a connection that fails, which would cut the complaint short.
-	session, err := transport.NewStreamSession(unclosedConn{c}, string(c.service))
+	session, err := c.service.openStream(unclosedConn{c})
 	if err == nil {
 		return closingSession{Session: session, conn: c}, nil
 	}
