@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 30m
-  build-tags: [e2e, goinstall]
+  build-tags: [aws, e2e, goinstall]
 
 formatters:
   enable: [gofmt, goimports]
@@ -32,6 +32,10 @@ linters:
             - {pkg: github.com/stackyard-dev/stackyard/internal, desc: public packages stand alone}
         outside-the-engine:
           files:
+            - "**/internal/archive/**"
+            - "**/internal/git/**"
+            - "**/internal/network/**"
+            - "**/internal/secrecy/**"
             - "**/internal/source/**"
             - "**/internal/program/**"
             - "**/internal/checkout/**"
@@ -47,11 +51,19 @@ linters:
             - {pkg: github.com/stackyard-dev/stackyard/internal/component, desc: only a runner holds the engine}
             - {pkg: github.com/stackyard-dev/stackyard/internal/language, desc: only a runner holds the engine}
         ways-in:
-          files: ["**/internal/**", "!**/internal/cli/**", "!**/internal/operator/**", "!**/internal/portal/**"]
+          files: ["**/internal/**", "!**/internal/cli/**", "!**/internal/operator/**", "!**/internal/portal/**", "!**/internal/testkit/portaltest/**"]
           deny:
             - {pkg: github.com/stackyard-dev/stackyard/internal/cli, desc: the core knows no way in}
             - {pkg: github.com/stackyard-dev/stackyard/internal/operator, desc: the core knows no way in}
             - {pkg: github.com/stackyard-dev/stackyard/internal/portal, desc: the core knows no way in}
+        below-source:
+          files: ["**/internal/archive/**", "**/internal/git/**", "**/internal/network/**", "!$test"]
+          deny:
+            - {pkg: github.com/stackyard-dev/stackyard/internal/source, desc: "imports go source, git, network, archive"}
+        masking:
+          files: ["**/internal/**", "!**/internal/secrecy/**"]
+          deny:
+            - {pkg: github.com/pulumi/pulumi/sdk/v3/go/common/util/logging, desc: secrecy does all masking}
         operator:
           files: ["**/internal/operator/**"]
           deny:

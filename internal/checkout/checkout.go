@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackyard-dev/stackyard/internal/archive"
 	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/program"
@@ -57,7 +58,7 @@ func ParseHere(text string) (source.Ref, error) {
 
 // Open fetches and reads a program. It writes only to the store of fetched sources.
 func Open(ctx context.Context, dir home.Dir, request Request) (*Checkout, error) {
-	limits, err := source.LimitsFromEnv()
+	limits, err := archive.LimitsFromEnv()
 	if err != nil {
 		return nil, err
 	}

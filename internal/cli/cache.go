@@ -9,11 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cache"
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/home"
 )
 
 func cacheCommand() *cobra.Command {
-	return commandGroup("cache", "Manage fetched sources, installs and builds", pruneCommand())
+	return term.CommandGroup("cache", "Manage fetched sources, installs and builds", pruneCommand())
 }
 
 func pruneCommand() *cobra.Command {
@@ -34,10 +35,10 @@ with no lock file was given: its next run installs the same ones.`,
 	asJSON := flags.BoolP("json", "j", false, "print one JSON document")
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		if policy.MaxBytes, err = cache.ParseSize(*maxSize); err != nil {
-			return usagef("--max-size: %w", err)
+			return term.Usagef("--max-size: %w", err)
 		}
 		if policy.MinIdle < 0 {
-			return usagef("--unused-for cannot be negative")
+			return term.Usagef("--unused-for cannot be negative")
 		}
 		dir, err := home.Find()
 		if err != nil {
@@ -48,7 +49,7 @@ with no lock file was given: its next run installs the same ones.`,
 			return fmt.Errorf("pruning %s: %w", dir.Cache(), err)
 		}
 		if *asJSON {
-			return printJSON(command.OutOrStdout(), report)
+			return term.PrintJSON(command.OutOrStdout(), report)
 		}
 		return printPruned(command.OutOrStdout(), report, policy.DryRun)
 	}

@@ -3,18 +3,19 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
 	"github.com/spf13/cobra"
 
-	"github.com/stackyard-dev/stackyard/internal/language"
+	"github.com/stackyard-dev/stackyard/internal/cli/portalcmd"
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
+	"github.com/stackyard-dev/stackyard/internal/language/yaml"
+	"github.com/stackyard-dev/stackyard/internal/runner"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // Exit statuses.
@@ -23,22 +24,17 @@ const (
 	exitUsage   = 2
 )
 
-// usageError is a wrong call, as opposed to one that failed.
-type usageError struct{ error }
-
 // statusError is a failure that has an exit status of its own.
 type statusError struct {
 	error
 	status int
 }
 
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
 // Main runs the command that os.Args names, and returns the exit status.
 func Main() int {
 	args := slices.Clone(os.Args[1:])
-	if slices.Equal(args, []string{language.YAMLCommand}) {
-		return language.ServeYAML(context.Background(), os.Stdin)
+	if slices.Equal(args, []string{yaml.Command}) {
+		return yaml.Serve(context.Background(), os.Stdin)
 	}
 	if filepath.Base(os.Args[0]) == pluginName {
 		if err := servePlugin(args); err != nil {
@@ -58,13 +54,15 @@ func Main() int {
 	command, err := root.ExecuteC()
 	if err == nil {
 		return 0
+	} else if errors.Is(err, runner.ErrFailed) {
+		return exitFailure
 	}
-	fmt.Fprintln(os.Stderr, "error:", logging.FilterString(err.Error()))
+	fmt.Fprintln(os.Stderr, "error:", secrecy.Mask(err.Error()))
 	if special, ok := errors.AsType[statusError](err); ok {
 		return special.status
 	}
 	// Cobra checks the command, its flags and its arguments before anything runs.
-	if _, wrong := errors.AsType[usageError](err); wrong || !started {
+	if _, wrong := errors.AsType[term.UsageError](err); wrong || !started {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", command.CommandPath())
 		return exitUsage
 	}
@@ -101,24 +99,8 @@ A SOURCE is one of:
 	group("Deploy from here", upCommand(), previewCommand(), refreshCommand(), destroyCommand(), outputsCommand(), configCommand(),
 		lsCommand(), unlockCommand())
 	group("Work with programs", inspectCommand(), packCommand(), sdkCommand(), pluginCommand(), cacheCommand())
-	group("Run a server", serveCommand(), adminCommand(), operatorCommand(), installCommand())
-	group("Use a portal (set STACKYARD_URL and STACKYARD_TOKEN)", templateCommand(), instanceCommand(), runCommand(), rolloutCommand(),
-		fleetCommand(), tokenCommand(), auditCommand(), whoamiCommand(), healthCommand(), openAPICommand())
+	group("Run a server", append(portalcmd.ServerCommands(), operatorCommand(), installCommand())...)
+	group("Use a portal (set STACKYARD_URL and STACKYARD_TOKEN)", portalcmd.ClientCommands()...)
 	root.AddCommand(versionCommand(), runnerCommand(), stageCommand(), copySelfCommand(), outlineCommand())
 	return root
-}
-
-func printJSON(out io.Writer, document any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(document)
-}
-
-// commandGroup makes a mistyped subcommand a wrong call. Cobra would print help and succeed.
-func commandGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
-	group := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
-	group.RunE = func(*cobra.Command, []string) error { return group.Help() }
-	group.AddCommand(commands...)
-	return group
 }

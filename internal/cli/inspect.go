@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/checkout"
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
@@ -36,7 +37,7 @@ func inspectCommand() *cobra.Command {
 			}
 			found := inspect(opened)
 			if asJSON {
-				return printJSON(command.OutOrStdout(), found)
+				return term.PrintJSON(command.OutOrStdout(), found)
 			}
 			return found.print(command.OutOrStdout())
 		},
@@ -98,5 +99,5 @@ func (i inspection) print(out io.Writer) error {
 		}
 		rows = append(rows, []string{parameter.Key, kind, byDefault, strings.Join(strings.Fields(parameter.Description), " ")})
 	}
-	return printTable(out, "The program declares no parameters.", []string{"PARAMETER", "TYPE", "DEFAULT", "DESCRIPTION"}, rows)
+	return term.PrintTable(out, "The program declares no parameters.", []string{"PARAMETER", "TYPE", "DEFAULT", "DESCRIPTION"}, rows)
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/operator/install"
 )
 
@@ -30,11 +31,11 @@ func installCommand() *cobra.Command {
 					options.Args = append(options.Args, "--"+given.Name+"="+given.Value.String())
 				}
 			}
-			if err := checkPullPolicy(command.Flag("image-pull-policy").Value.String()); err != nil {
+			if err := term.CheckPullPolicy(command.Flag("image-pull-policy").Value.String()); err != nil {
 				return err
 			}
 			if err := options.Check(); err != nil {
-				return usageError{err}
+				return term.Usage(err)
 			}
 			return install.Write(command.OutOrStdout(), options)
 		},

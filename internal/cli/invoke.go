@@ -5,22 +5,18 @@ import (
 	"errors"
 	"io"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/engine"
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/state"
 )
-
-var errInterrupted = errors.New("interrupted")
 
 // invocation is a call of the engine, and the flags that every such command has.
 type invocation struct {
@@ -73,13 +69,13 @@ func (in *invocation) nameStack(args []string) error {
 		in.spec.Stack = os.Getenv("PULUMI_STACK")
 	}
 	if in.spec.Stack == "" {
-		return usagef("name the stack with -s, as in -s dev or -s PROJECT/dev")
+		return term.Usagef("name the stack with -s, as in -s dev or -s PROJECT/dev")
 	}
 	if _, err := state.ParseName(in.spec.Stack); err != nil {
-		return usageError{err}
+		return term.Usage(err)
 	}
 	if err := program.ValidateName(in.spec.Project); err != nil && in.spec.Project != "" {
-		return usageError{err}
+		return term.Usage(err)
 	}
 	if len(args) > 0 {
 		in.spec.Source = &run.Source{Ref: args[0]}
@@ -105,10 +101,8 @@ func nearbyProject() *run.Source {
 	return nil
 }
 
-func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
-
 func (in *invocation) canPrompt() bool {
-	return !in.nonInteractive && isTerminal(os.Stdin) && isTerminal(os.Stderr)
+	return !in.nonInteractive && term.IsTerminal(os.Stdin) && term.IsTerminal(os.Stderr)
 }
 
 func (in *invocation) console() (engine.Console, error) {
@@ -123,12 +117,12 @@ func (in *invocation) console() (engine.Console, error) {
 	case "always":
 		console.Color = colors.Always
 	case "auto":
-		if isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
+		if term.IsTerminal(os.Stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
 			console.Color = colors.Always
 		}
 	case "never":
 	default:
-		return console, usagef("--color must be auto, always or never")
+		return console, term.Usagef("--color must be auto, always or never")
 	}
 	if in.canPrompt() {
 		console.Prompter = terminal{}
@@ -141,26 +135,6 @@ func (in *invocation) run(ctx context.Context) (run.Result, error) {
 	if err != nil {
 		return run.Result{}, err
 	}
-	ctx, console.Terminate = watchSignals(ctx)
+	ctx, console.Terminate = engine.WatchSignals(ctx)
 	return engine.Run(ctx, in.spec, console)
-}
-
-// watchSignals ends the context at the first signal and closes the channel at the second. A third kills the process.
-func watchSignals(ctx context.Context) (context.Context, <-chan struct{}) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	terminate, signals := make(chan struct{}), make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	// A reader that goes away, as in `stackyard up | head`, must not kill an update half done.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	go func() {
-		<-signals
-		cancel(errInterrupted)
-		// A closing terminal hangs up more than once.
-		for <-signals == syscall.SIGHUP {
-			continue
-		}
-		close(terminate)
-		signal.Stop(signals)
-	}()
-	return ctx, terminate
 }

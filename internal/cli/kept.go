@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -19,7 +20,7 @@ To change a value, pass -c KEY=VALUE, --secret KEY or --unset KEY to up.`,
 	checkArgs := command.Args
 	command.Args = func(command *cobra.Command, args []string) error {
 		if len(args) > 1 && slices.Contains([]string{"set", "get", "rm"}, args[0]) {
-			return usagef("this command only lists; to change a value, pass -c KEY=VALUE, --secret KEY or --unset KEY to up")
+			return term.Usagef("this command only lists; to change a value, pass -c KEY=VALUE, --secret KEY or --unset KEY to up")
 		}
 		return checkArgs(command, args)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -20,7 +21,7 @@ func lsCommand() *cobra.Command {
 			return err
 		}
 		if in.json {
-			return printJSON(in.stdout, result.Stacks)
+			return term.PrintJSON(in.stdout, result.Stacks)
 		}
 		var rows [][]string
 		for _, stack := range result.Stacks {
@@ -30,7 +31,7 @@ func lsCommand() *cobra.Command {
 			}
 			rows = append(rows, []string{stack.Name(), strconv.Itoa(stack.Resources), updated, cmp.Or(stack.Source, "-")})
 		}
-		return printTable(in.stdout, "There are no stacks yet.", []string{"STACK", "RESOURCES", "UPDATED", "SOURCE"}, rows)
+		return term.PrintTable(in.stdout, "There are no stacks yet.", []string{"STACK", "RESOURCES", "UPDATED", "SOURCE"}, rows)
 	}
 	return command
 }

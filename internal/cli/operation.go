@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -14,7 +15,7 @@ import (
 type operation struct {
 	*invocation
 	command                  *cobra.Command
-	config                   configFlags
+	config                   term.ConfigFlags
 	refresh                  bool
 	policyPacks, policyFiles []string
 }
@@ -23,7 +24,7 @@ func newOperation(kind run.Operation, command *cobra.Command) *operation {
 	o := &operation{invocation: newInvocation(command, kind), command: command}
 	command.RunE = o.execute
 	o.takeStack(command)
-	o.config.register(command, &o.spec)
+	o.config.Register(command, &o.spec)
 	flags, options := command.Flags(), &o.spec.Options
 	flags.BoolVar(&o.diff, "diff", false, "show every changed property")
 	flags.StringVarP(&options.Message, "message", "m", "", "a note for the stack's history")
@@ -75,19 +76,19 @@ func (o *operation) checkFlags() error {
 		options.Refresh = &o.refresh
 	}
 	if options.Parallel < 0 {
-		return usagef("--parallel must be at least 1")
+		return term.Usagef("--parallel must be at least 1")
 	}
 	for _, target := range slices.Concat(options.Targets, options.Excludes, options.Replace) {
 		if strings.HasPrefix(target, "-") {
-			return usagef("%s looks like a flag, but --target, --exclude and --replace each need a URN", target)
+			return term.Usagef("%s looks like a flag, but --target, --exclude and --replace each need a URN", target)
 		}
 		// Pulumi takes such an exclusion in silence, and excludes nothing.
 		if !strings.HasPrefix(target, "urn:") && !strings.Contains(target, "*") {
-			return usagef("%[1]q is not a URN: for the resources of that name, write '**::%[1]s'", target)
+			return term.Usagef("%[1]q is not a URN: for the resources of that name, write '**::%[1]s'", target)
 		}
 	}
 	if len(o.policyFiles) > 0 && len(o.policyFiles) != len(o.policyPacks) {
-		return usagef("give one --policy-pack-config for each --policy-pack, or none")
+		return term.Usagef("give one --policy-pack-config for each --policy-pack, or none")
 	}
 	for i, path := range o.policyPacks {
 		options.PolicyPacks = append(options.PolicyPacks, run.PolicyPack{Path: path})
@@ -98,7 +99,7 @@ func (o *operation) checkFlags() error {
 	// As under Pulumi's CLI, there is nothing to approve without a preview. A destroy still asks.
 	options.Approved = options.Approved || (options.SkipPreview && o.spec.Operation != run.Destroy)
 	if !options.Approved && !options.PreviewOnly && o.spec.Operation != run.Preview && !o.canPrompt() {
-		return usagef("there is no terminal to confirm the changes at: pass --yes")
+		return term.Usagef("there is no terminal to confirm the changes at: pass --yes")
 	}
 	return nil
 }
@@ -111,7 +112,7 @@ func (o *operation) execute(command *cobra.Command, args []string) error {
 		return err
 	}
 	var err error
-	if o.spec.Config, err = o.config.read(command.Context()); err != nil {
+	if o.spec.Config, err = o.config.Read(command.Context()); err != nil {
 		return err
 	}
 	result, err := o.run(command.Context())
@@ -122,7 +123,7 @@ func (o *operation) execute(command *cobra.Command, args []string) error {
 	if result.Outputs == nil {
 		result.Outputs = map[string]any{}
 	}
-	return errors.Join(err, printJSON(o.stdout, map[string]any{
+	return errors.Join(err, term.PrintJSON(o.stdout, map[string]any{
 		"revision": result.Revision, "changes": result.Changes, "outputs": result.Outputs,
 	}))
 }

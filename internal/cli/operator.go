@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -18,6 +17,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/operator"
 	"github.com/stackyard-dev/stackyard/internal/operator/install"
 )
@@ -34,11 +34,11 @@ func operatorCommand() *cobra.Command {
 		Short: "Run the Kubernetes operator, which deploys Stack resources",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
-			if err := checkPullPolicy(string(options.ImagePullPolicy)); err != nil {
+			if err := term.CheckPullPolicy(string(options.ImagePullPolicy)); err != nil {
 				return err
 			}
 			if options.Workers < 1 || options.MaxRunTime <= 0 {
-				return usagef("--workers and --max-run-time must be more than zero")
+				return term.Usagef("--workers and --max-run-time must be more than zero")
 			}
 			if options.KnownHosts, err = readKnownHosts(knownHosts); err != nil {
 				return err
@@ -91,13 +91,6 @@ func runOperator(command *cobra.Command, kubeconfig string, options operator.Opt
 	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	return operator.Run(ctx, cluster, options)
-}
-
-func checkPullPolicy(policy string) error {
-	if !slices.Contains([]corev1.PullPolicy{"", corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever}, corev1.PullPolicy(policy)) {
-		return usagef("--image-pull-policy is %q: write Always, IfNotPresent or Never", policy)
-	}
-	return nil
 }
 
 func readKnownHosts(given string) ([]byte, error) {

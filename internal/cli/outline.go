@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/outline"
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
 )
 
 func outlineCommand() *cobra.Command {
@@ -13,7 +14,7 @@ func outlineCommand() *cobra.Command {
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return printJSON(command.OutOrStdout(), outline.Of(command.Root()))
+			return term.PrintJSON(command.OutOrStdout(), outline.Of(command.Root()))
 		},
 	}
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -34,22 +34,13 @@ func listingValues[V any](command *cobra.Command, operation run.Operation, headi
 		}
 		values := pick(result)
 		if in.json {
-			return printJSON(in.stdout, values)
+			return term.PrintJSON(in.stdout, values)
 		}
 		var rows [][]string
 		for _, name := range slices.Sorted(maps.Keys(values)) {
-			rows = append(rows, []string{name, valueText(values[name])})
+			rows = append(rows, []string{name, term.ValueText(values[name])})
 		}
-		return printTable(in.stdout, none, []string{heading, "VALUE"}, rows)
+		return term.PrintTable(in.stdout, none, []string{heading, "VALUE"}, rows)
 	}
 	return command
-}
-
-// valueText shows text as it is and anything else as JSON.
-func valueText(value any) string {
-	if text, ok := value.(string); ok {
-		return text
-	}
-	encoded, _ := json.Marshal(value)
-	return string(encoded)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/pack"
 )
 
@@ -26,7 +27,7 @@ A ConfigMap holds at most 1 MiB. Above about 256 KiB it needs 'kubectl apply --s
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := target.Check(); err != nil {
-				return usageError{err}
+				return term.Usage(err)
 			}
 			packed, err := pack.Folder(cmp.Or(strings.Join(args, ""), "."), target)
 			if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/spf13/cobra"
 
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/engine"
 	"github.com/stackyard-dev/stackyard/internal/provider"
 	"github.com/stackyard-dev/stackyard/internal/stage"
@@ -22,7 +23,7 @@ import (
 const pluginName = "pulumi-resource-" + provider.Name
 
 func pluginCommand() *cobra.Command {
-	return commandGroup("plugin", "Manage the stackyard provider for Pulumi's own CLI", &cobra.Command{
+	return term.CommandGroup("plugin", "Manage the stackyard provider for Pulumi's own CLI", &cobra.Command{
 		Use:   "install",
 		Short: "Let Pulumi's own CLI use stackyard:index:Program and stackyard:index:File",
 		Args:  cobra.NoArgs,

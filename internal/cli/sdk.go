@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/mod/modfile"
 
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/language"
 	"github.com/stackyard-dev/stackyard/internal/provider"
 )
@@ -32,7 +33,7 @@ Run it in the folder of the calling program: a relative SOURCE is kept as you ty
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if sdkAdvice[runtime] == "" {
-				return usagef("--language must be go, nodejs or python")
+				return term.Usagef("--language must be go, nodejs or python")
 			}
 			opened, err := openSource(command.Context(), args[0], "")
 			if err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -31,7 +32,7 @@ On Pulumi Cloud this cancels the update in progress.`,
 		switch {
 		case err != nil:
 		case in.json:
-			err = printJSON(in.stdout, map[string]any{"released": append([]string{}, result.Released...)})
+			err = term.PrintJSON(in.stdout, map[string]any{"released": append([]string{}, result.Released...)})
 		case len(result.Released) == 0:
 			_, err = fmt.Fprintf(in.stdout, "Stack %s was not locked.\n", result.Stack)
 		default:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/engine"
 )
 
@@ -17,7 +18,7 @@ func versionCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if asJSON {
-				return printJSON(command.OutOrStdout(), map[string]string{"version": ownVersion(), "engine": engine.Version()})
+				return term.PrintJSON(command.OutOrStdout(), map[string]string{"version": ownVersion(), "engine": engine.Version()})
 			}
 			_, err := fmt.Fprintf(command.OutOrStdout(), "stackyard %s\nPulumi engine %s\n", ownVersion(), engine.Version())
 			return err

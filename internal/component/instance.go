@@ -13,7 +13,6 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/stackyard-dev/stackyard/internal/language"
 	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // instance is one use of a sub-program.
@@ -181,7 +181,7 @@ func (in *instance) readInputs(ctx context.Context) (warnings []string, err erro
 	if in.config, warnings, err = readConfig(inputs["config"], program.Program); err != nil {
 		return nil, err
 	}
-	logging.AddGlobalSecretFilter(in.config.secrets, "[secret]")
+	secrecy.OfConfig(in.config.secrets...).Hide()
 	return append(warnings, program.Warnings()...), nil
 }
 

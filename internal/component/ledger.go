@@ -1,7 +1,6 @@
 package component
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/stackyard-dev/stackyard/internal/home"
-	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
 // Ledger is what all the sub-programs of one operation must agree on.
@@ -25,7 +23,7 @@ type Ledger interface {
 	markIncomplete(urn string) error
 	isIncomplete(urn string) bool
 	// pin calls open with the source's revision, or "" if it has none yet, and remembers the one that open returns.
-	pin(ctx context.Context, ref source.Ref, open func(revision string) (string, error)) error
+	pin(ctx context.Context, source string, open func(revision string) (string, error)) error
 }
 
 // MemoryLedger serves an operation that runs in one process.
@@ -48,9 +46,8 @@ func (p *MemoryLedger) isIncomplete(urn string) bool {
 	return marked
 }
 
-func (p *MemoryLedger) pin(_ context.Context, ref source.Ref, open func(string) (string, error)) error {
-	// A portal may hold an archive's pin under its URL without the query.
-	revision, err := open(cmp.Or(p.Given[ref.Key()], p.Given[ref.String()]))
+func (p *MemoryLedger) pin(_ context.Context, source string, open func(string) (string, error)) error {
+	revision, err := open(p.Given[source])
 	if err != nil {
 		return err
 	}
@@ -59,7 +56,7 @@ func (p *MemoryLedger) pin(_ context.Context, ref source.Ref, open func(string) 
 	if p.used == nil {
 		p.used = map[string]string{}
 	}
-	p.used[ref.Key()] = revision
+	p.used[source] = revision
 	return nil
 }
 
@@ -118,8 +115,8 @@ func (p folderLedger) isIncomplete(urn string) bool {
 	return err == nil
 }
 
-func (p folderLedger) pin(ctx context.Context, ref source.Ref, open func(string) (string, error)) error {
-	path := p.entry(ref.Key())
+func (p folderLedger) pin(ctx context.Context, source string, open func(string) (string, error)) error {
+	path := p.entry(source)
 	release, err := home.Lock(ctx, path, nil)
 	if err != nil {
 		return err

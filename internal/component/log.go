@@ -8,9 +8,10 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // engineProxy is the engine that a sub-program sees.
@@ -66,7 +67,7 @@ func (s *LogSink) Logf(severity diag.Severity, message *diag.Diag, args ...any) 
 		text = fmt.Sprintf(text, args...)
 	}
 	_, _ = s.Engine.Log(context.Background(), &pulumirpc.LogRequest{
-		Severity: severities[severity], Message: strings.ToValidUTF8(logging.FilterString(text), "\uFFFD"),
+		Severity: severities[severity], Message: strings.ToValidUTF8(secrecy.Mask(text), "\uFFFD"),
 		Urn: string(cmp.Or(message.URN, s.URN)), StreamId: message.StreamID, Ephemeral: s.Ephemeral,
 	})
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/language"
-	"github.com/stackyard-dev/stackyard/internal/overlay"
 )
 
 // providers is what an instance knows of its resources' providers. Each resource gets the first of: one that the
@@ -36,7 +36,7 @@ func (p *providers) chosenUnder(parent string) map[string]string {
 }
 
 func (p *providers) chosenFor(request *pulumirpc.RegisterResourceRequest) map[string]string {
-	chosen := overlay.Maps(p.chosenUnder(request.Parent), request.Providers)
+	chosen := lo.Assign(p.chosenUnder(request.Parent), request.Providers)
 	if reference, err := references.ParseReference(request.Provider); err == nil {
 		chosen[string(reference.URN().Type().Name())] = request.Provider
 	}

@@ -144,7 +144,7 @@ func (r *Resolver) fetch(ctx context.Context, ref source.Ref) (*checkout.Checkou
 		if ref.Kind == source.Folder {
 			_, err = open("")
 		} else {
-			err = r.Ledger.pin(ctx, ref, open)
+			err = r.Ledger.pin(ctx, ref.Key(), open)
 		}
 		return opened, err
 	})

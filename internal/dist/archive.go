@@ -2,25 +2,25 @@
 package dist
 
 import (
-	"archive/tar"
 	"compress/gzip"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"testing/fstest"
+
+	"github.com/stackyard-dev/stackyard/internal/archive"
 )
 
 // WriteArchive writes a gzipped tar that has the binary and the licence at its top.
 func WriteArchive(path string, binary, licence []byte) error {
-	return writeFile(path, func(out io.Writer) error {
-		zipped := gzip.NewWriter(out)
-		files := fstest.MapFS{"stackyard": {Data: binary, Mode: 0o755}, "LICENSE": {Data: licence, Mode: 0o644}}
-		return errors.Join(writeTar(zipped, files), zipped.Close())
+	packed, err := archive.Compress(gzip.DefaultCompression, func(w archive.Writer) error {
+		return w.AddMap(fstest.MapFS{"stackyard": {Data: binary, Mode: 0o755}, "LICENSE": {Data: licence, Mode: 0o644}})
 	})
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, packed, 0o644)
 }
 
 // WriteChecksums lists files that lie beside path, as `sha256sum --check` reads them.
@@ -34,17 +34,4 @@ func WriteChecksums(path string, files []string) error {
 		list = fmt.Appendf(list, "%x  %s\n", sha256.Sum256(content), filepath.Base(file))
 	}
 	return os.WriteFile(path, list, 0o644)
-}
-
-func writeTar(out io.Writer, files fs.FS) error {
-	archive := tar.NewWriter(out)
-	return errors.Join(archive.AddFS(files), archive.Close())
-}
-
-func writeFile(path string, write func(io.Writer) error) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(write(file), file.Close())
 }

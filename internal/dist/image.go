@@ -2,8 +2,9 @@ package dist
 
 import (
 	"bytes"
+	"context"
 	"encoding/pem"
-	"io"
+	"errors"
 	"io/fs"
 	"os"
 	"testing/fstest"
@@ -15,6 +16,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"golang.org/x/crypto/x509roots/fallback/bundle"
+
+	"github.com/stackyard-dev/stackyard/internal/archive"
 )
 
 // Config is how the release's image runs, as in the Dockerfile. The user is that of a restricted runner.
@@ -34,7 +37,7 @@ func Files(binary []byte) ([]byte, error) {
 		files[folder] = &fstest.MapFile{Mode: fs.ModeDir | 0o755}
 	}
 	var layer bytes.Buffer
-	err := writeTar(&layer, files)
+	err := archive.Write(&layer, func(w archive.Writer) error { return w.AddMap(files) })
 	return layer.Bytes(), err
 }
 
@@ -88,5 +91,9 @@ func WriteImages(path, imageName string, images ...v1.Image) error {
 	if err := folder.AppendIndex(index, layout.WithAnnotations(names)); err != nil {
 		return err
 	}
-	return writeFile(path, func(out io.Writer) error { return writeTar(out, os.DirFS(dir)) })
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(archive.Write(file, func(w archive.Writer) error { return w.AddFolder(context.Background(), dir, fs.FileMode.Perm) }), file.Close())
 }

@@ -23,7 +23,7 @@ func (s *session) announceNewStack() error {
 func (s *session) noSuchStack(ctx context.Context) error {
 	name, advice := s.stack.Name, "`stackyard ls` lists those that exist"
 	// A server's backend may hold other people's stacks.
-	if s.spec.Server == nil {
+	if !s.spec.Options.Unattended {
 		namesakes, _ := s.summaries(ctx, func(other state.Name) bool { return other.Stack == name.Stack })
 		if len(namesakes) == 1 {
 			advice = "there is " + namesakes[0].Name() + ", and " + advice
@@ -34,7 +34,7 @@ func (s *session) noSuchStack(ctx context.Context) error {
 
 // pointToHome is for someone whose `pulumi login` has hidden the stacks that match a pattern. It is otherwise "".
 func (s *session) pointToHome(pattern string) string {
-	if s.spec.Server != nil || s.spec.Backend != "" || s.backend.String() == state.HomeURL(s.home) {
+	if s.spec.Isolation.NoHome || s.spec.Backend != "" || s.backend.String() == state.HomeURL(s.home) {
 		return ""
 	}
 	if found, _ := fs.Glob(os.DirFS(s.home.State()), ".pulumi/stacks/"+pattern+".json*"); len(found) == 0 {

@@ -22,7 +22,7 @@ func (s *session) advise(about resource.URN, diagnostic string) {
 		switch {
 		case about.IsValid() && strings.HasSuffix(string(about.Type()), ":index:Program"):
 			advice = fmt.Sprintf("Give %s in the `config` of %s. A sub-program sees no other config.", match[1], about.Name())
-		case s.spec.Server == nil:
+		case !s.spec.Options.Unattended:
 			advice = fmt.Sprintf("Give the config with -c %[1]s=VALUE, or with --secret %[1]s.", match[1])
 		}
 		if advice != "" && !slices.Contains(s.advice, advice) {

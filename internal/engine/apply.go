@@ -109,7 +109,7 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 		}
 	}
 	// An update that ends at its preview has made none of the steps that this planned.
-	if d.describes() && (!how.dryRun || d.previewOnly()) {
+	if d.spec.Report.Steps && (!how.dryRun || d.previewOnly()) {
 		d.result.Steps = done.steps
 	}
 	if d.previewOnly() {
@@ -140,7 +140,7 @@ func (d *deployment) update(ctx context.Context, how pass, done *passed) (state.
 		}
 	}
 	update := state.Update{UpdateOperation: operation, Kind: d.kind(), DryRun: how.dryRun}
-	if d.describes() || d.makesPlan() || how.rehearsal {
+	if d.spec.Report.Steps || d.makesPlan() || how.rehearsal {
 		done.describer = d.newDescriber(how.dryRun)
 	}
 	update.Observe = func(event engine.Event) {

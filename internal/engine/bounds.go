@@ -12,9 +12,9 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
 
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 const beyondText = "the change goes beyond what was previewed"
@@ -55,7 +55,7 @@ type guard struct {
 }
 
 func (g *guard) allows(urn resource.URN) bool {
-	return g.allowed[string(urn)] || g.allowed[logging.FilterString(string(urn))]
+	return g.allowed[string(urn)] || g.allowed[secrecy.Mask(string(urn))]
 }
 
 func excess(action string, urn resource.URN) string {

@@ -40,7 +40,7 @@ func (s *session) deploy(ctx context.Context) error {
 	}
 	if s.spec.Operation == run.Destroy && !s.stack.Exists() {
 		s.notef("There is no stack %s, so nothing to destroy", s.stack.Name)
-		if s.describes() && !s.spec.Options.PreviewOnly {
+		if s.spec.Report.Steps && !s.spec.Options.PreviewOnly {
 			s.result.Resources = []run.Resource{}
 		}
 		return nil
@@ -80,12 +80,12 @@ func (s *session) deploy(ctx context.Context) error {
 			return err
 		}
 	}
-	if server := d.spec.Server; server != nil && server.GiveProject && d.spec.Operation == run.Up {
+	if d.spec.Report.Files && d.spec.Operation == run.Up {
 		if err := d.giveProject(ctx); err != nil {
 			d.warnf("the update succeeded, but its project cannot be given: %v", err)
 		}
 	}
-	if server := d.spec.Server; d.spec.Operation == run.Destroy && (d.spec.Options.RemoveStack || (server != nil && server.RemoveStack)) {
+	if d.spec.Operation == run.Destroy && d.spec.Options.RemoveStack {
 		if err := d.unlock(); err != nil {
 			return err
 		}
@@ -102,11 +102,7 @@ func (d *deployment) lock(ctx context.Context) error {
 	if d.previewOnly() {
 		return nil
 	}
-	var request state.LockRequest
-	if server := d.spec.Server; server != nil {
-		request = state.LockRequest{Name: server.LockName, Dead: server.DeadLocks}
-	}
-	release, err := d.stack.Lock(ctx, request)
+	release, err := d.stack.Lock(ctx, state.LockRequest{Name: d.spec.Lock.Name, Dead: d.spec.Lock.Dead})
 	if err != nil {
 		return err
 	}
@@ -134,11 +130,11 @@ func (d *deployment) configure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if d.describes() {
+	if d.spec.Report.Steps {
 		d.openPast(before.config, d.manager).hide()
 	}
-	if !inherit || (d.spec.Server != nil && d.runsProgram()) {
-		// Another program's secrets are not for this one, and a server gives all of a stack's config.
+	if !inherit || (d.spec.Isolation.NoKeptConfig && d.runsProgram()) {
+		// Another program's secrets are not for this one.
 		before.kept = nil
 	}
 	if d.result.Revision = before.revision; d.deploysProgram() {
@@ -159,12 +155,11 @@ func (d *deployment) configure(ctx context.Context) error {
 				return err
 			}
 		}
-	} else if d.spec.SecretsProvider != "" && d.spec.Server == nil {
+	} else if d.spec.SecretsProvider != "" && !d.spec.Options.Unattended {
 		d.warnf("stack %s keeps the secrets provider that it has; `pulumi stack change-secrets-provider` changes it", d.stack.Name)
 	}
-	if d.config, err = d.resolveConfig(ctx, file, before, d.manager); d.describes() {
-		d.config.values.hide()
-	}
+	d.config, err = d.resolveConfig(ctx, file, before, d.manager)
+	d.config.values.hide()
 	return err
 }
 

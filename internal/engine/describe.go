@@ -10,13 +10,11 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
 
 	"github.com/stackyard-dev/stackyard/internal/component"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
-
-func (s *session) describes() bool { return s.spec.Server != nil && s.spec.Server.Describe }
 
 // isDeclared is false for what the engine, or we, put around a program's resources.
 func isDeclared(urn resource.URN) bool {
@@ -49,19 +47,19 @@ func (f family) ancestors(urn resource.URN) (line []resource.URN) {
 
 func (f family) describe(urn resource.URN, id resource.ID) run.Resource {
 	described := run.Resource{
-		URN: logging.FilterString(string(urn)), Type: string(urn.Type()),
-		Name: logging.FilterString(urn.Name()), ID: logging.FilterString(string(id)),
+		URN: secrecy.Mask(string(urn)), Type: string(urn.Type()),
+		Name: secrecy.Mask(urn.Name()), ID: secrecy.Mask(string(id)),
 	}
 	line := f.ancestors(urn)
 	if i := slices.IndexFunc(line, isDeclared); i >= 0 {
-		described.Parent = logging.FilterString(string(line[i]))
+		described.Parent = secrecy.Mask(string(line[i]))
 	}
 	return described
 }
 
 // readBack tells what the stack holds now, whether or not the operation succeeded.
 func (d *deployment) readBack(ctx context.Context) error {
-	if err := d.readOutputs(ctx); err != nil || !d.describes() {
+	if err := d.readOutputs(ctx); err != nil || !d.spec.Report.Steps {
 		return err
 	}
 	stored, err := d.stack.Deployment(ctx)
@@ -199,7 +197,7 @@ func (d *describer) record(step engine.StepEventMetadata, action string) {
 	}
 	if step.New != nil && action != run.ActionDelete {
 		if step.New.ID != "" {
-			folded.ID = logging.FilterString(string(step.New.ID))
+			folded.ID = secrecy.Mask(string(step.New.ID))
 		}
 		folded.Diffs = diffsOf(step, d.refresh, action == run.ActionReplace)
 	}

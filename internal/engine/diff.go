@@ -7,11 +7,11 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/engine"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // What a step's diffs are cut to.
@@ -56,7 +56,7 @@ func diffsOf(step engine.StepEventMetadata, refresh, replaces bool) []run.Diff {
 		// A value that becomes a secret, or stops being one, may be the same on the other side.
 		hidden := (c.old != nil && c.old.Secret()) || (c.new != nil && c.new.Secret())
 		diff := run.Diff{
-			Path: logging.FilterString(c.path.String()), Old: diffText(c.old, hidden), New: diffText(c.new, hidden),
+			Path: secrecy.Mask(c.path.String()), Old: diffText(c.old, hidden), New: diffText(c.new, hidden),
 			Replaces: replaces && slices.ContainsFunc(replacing, overlaps),
 		}
 		if len(diffs) < mostDiffs || diff.Replaces {
@@ -172,7 +172,7 @@ func diffText(value *property.Value, hidden bool) *string {
 	shown := shownValue(*value)
 	text, isText := shown.(string)
 	if !isText {
-		text = logging.FilterString(program.JSONText(shown))
+		text = secrecy.Mask(program.JSONText(shown))
 	}
 	// Cutting comes after hiding, which would miss half a secret.
 	if runes := []rune(text); len(runes) > mostDiffRunes {
@@ -209,7 +209,7 @@ func shownValue(value property.Value) any {
 	}
 	plain := plainValue(value, false)
 	if text, isText := plain.(string); isText {
-		return logging.FilterString(text)
+		return secrecy.Mask(text)
 	}
 	return plain
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 const maxRunTimeDefault = 2 * time.Hour
@@ -66,6 +67,7 @@ func init() {
 // Run carries out spec. After a failure, the result holds whatever was learnt before it.
 func Run(ctx context.Context, spec run.Spec, console Console) (run.Result, error) {
 	heap.Pace()
+	secrecy.OfEnviron(os.Environ()).Hide()
 	s := &session{spec: spec, console: console}
 	s.sink = diag.DefaultSink(console.Err, console.Err, diag.FormatOptions{Color: console.Color})
 	err := errors.Join(s.run(ctx), s.close())

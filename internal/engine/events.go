@@ -10,9 +10,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
 
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 	"github.com/stackyard-dev/stackyard/internal/state"
 )
 
@@ -20,7 +20,7 @@ import (
 func (s *session) observe(event engine.Event, how pass, steps *describer) {
 	step := func(kind run.EventKind, metadata engine.StepEventMetadata) run.Event {
 		if steps == nil {
-			return run.Event{Kind: kind, URN: logging.FilterString(string(metadata.URN)), Step: string(metadata.Op), Planned: how.dryRun}
+			return run.Event{Kind: kind, URN: secrecy.Mask(string(metadata.URN)), Step: string(metadata.Op), Planned: how.dryRun}
 		}
 		if event.Internal() {
 			return run.Event{}
@@ -52,7 +52,7 @@ func (s *session) observe(event engine.Event, how pass, steps *describer) {
 			s.advise(payload.URN, text)
 		}
 		if payload.Severity == diag.Error || payload.Severity == diag.Warning {
-			ours = run.Event{Kind: run.Diagnostic, Severity: string(payload.Severity), URN: logging.FilterString(string(payload.URN)), Text: logging.FilterString(text)}
+			ours = run.Event{Kind: run.Diagnostic, Severity: string(payload.Severity), URN: secrecy.Mask(string(payload.URN)), Text: secrecy.Mask(text)}
 		}
 	}
 	if ours.Kind != "" && !event.Internal() && s.console.Events != nil {
@@ -89,6 +89,6 @@ func (s *session) describeFailure(err error) *run.Failure {
 	if len(s.causes) > 0 {
 		failure.Message += ":\n" + strings.Join(s.causes, "\n")
 	}
-	failure.Message = logging.FilterString(failure.Message)
+	failure.Message = secrecy.Mask(failure.Message)
 	return failure
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 	"gopkg.in/yaml.v3"
 
+	"github.com/stackyard-dev/stackyard/internal/archive"
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
-	"github.com/stackyard-dev/stackyard/internal/source"
 	"github.com/stackyard-dev/stackyard/internal/state"
 )
 
@@ -56,11 +56,11 @@ func (d *deployment) giveProject(ctx context.Context) error {
 	if err := d.writeStackFile(root, dir); err != nil {
 		return fmt.Errorf("writing the stack file: %w", err)
 	}
-	archive, err := source.PackFolder(ctx, root, portableMode)
+	packed, err := archive.PackFolder(ctx, root, portableMode)
 	if err != nil {
 		return err
 	}
-	d.result.Files = &run.Project{Archive: archive, Dir: tree.Dir}
+	d.result.Files = &run.Project{Archive: packed, Dir: tree.Dir}
 	return nil
 }
 

@@ -87,8 +87,8 @@ func (d *deployment) metadata(cfg stackConfig) (*backend.UpdateMetadata, error) 
 		}
 	}
 	entries := map[string]string{backend.ExecutionKind: "cli", backend.ExecutionAgent: "stackyard", revisionEntry: d.result.Revision}
-	if server := d.spec.Server; server != nil && server.LockName != "" {
-		entries[state.LockEntry] = server.LockName
+	if name := d.spec.Lock.Name; name != "" {
+		entries[state.LockEntry] = name
 	}
 	documents := map[string]any{keptEntry: kept, backend.StackEnvironments: imports}
 	for key := range cfg.kept {

@@ -28,8 +28,8 @@ func (d *deployment) workDir() string {
 
 func (d *deployment) setUpHosts(ctx context.Context, ledger component.Ledger) {
 	launchers := language.NewLaunchers(d.home, &d.holds)
-	launchers.SkipInstall = d.spec.Server != nil && d.spec.Server.SkipInstall
-	launchers.Unattended, launchers.Given = d.spec.Server != nil, d.spec.Dependencies
+	launchers.SkipInstall = d.spec.Options.SkipInstall
+	launchers.Disposable, launchers.Given = d.spec.Isolation.DisposableFolder, d.spec.Dependencies
 	d.atClose(func() error {
 		d.result.Dependencies = launchers.Dependencies()
 		return launchers.Close()

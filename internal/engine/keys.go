@@ -28,7 +28,7 @@ func (s *session) openStoredManager(ctx context.Context, deployment *apitype.Dep
 	}
 	of := "stack " + s.stack.Name.String()
 	manager, err := s.keyring.OpenStack(ctx, s.stack.Name, stored.Type, stored.State, s.askPassphrase(ctx, of))
-	if errors.Is(err, state.ErrNoPassphrase) && s.spec.Server == nil {
+	if errors.Is(err, state.ErrNoPassphrase) && !s.spec.Isolation.NoHome {
 		err = fmt.Errorf("%w; if Stackyard generated the key, it is keys/%s-*.key in its home on the machine that made the stack", err, s.stack.Name)
 	}
 	if err != nil {
@@ -63,7 +63,12 @@ func (s *session) chooseKey(ctx context.Context, file stackFile) (state.NewKey, 
 // passphrase is its author's, unless the file has secrets that we must open anyway.
 func (s *session) bindsKey(settings *workspace.ProjectStack) bool {
 	usesPassphrase := settings.SecretsProvider == "" || settings.SecretsProvider == passphrase.Type
-	return (s.checkout.InPlace() && s.spec.Server == nil) || !usesPassphrase || settings.Config.HasSecureValue()
+	return s.inOwnFolder() || !usesPassphrase || settings.Config.HasSecureValue()
+}
+
+// inOwnFolder reports whether the program runs in place, in a folder that its user keeps.
+func (s *session) inOwnFolder() bool {
+	return s.checkout != nil && s.checkout.InPlace() && !s.spec.Isolation.DisposableFolder
 }
 
 // openFileManager returns the secrets manager that a file names, or nil.
@@ -92,10 +97,10 @@ func (s *session) createStack(ctx context.Context, key state.NewKey) error {
 		s.notef("Its stack file names the key %s, which is now also %s. %s", key.CopyOf, key.File, advice)
 	case key.File != "":
 		s.notef("Its secrets are encrypted with a new key, %s. %s", key.File, advice)
-	case key.FromEnvironment && s.spec.Server == nil:
+	case key.FromEnvironment && !s.spec.Options.Unattended:
 		s.notef("Its secrets are encrypted with the passphrase that PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE gives.")
 	}
-	if s.checkout == nil || !s.checkout.InPlace() || s.spec.Server != nil || key.Manager == nil {
+	if !s.inOwnFolder() || key.Manager == nil {
 		return nil
 	}
 	path, exists := s.checkout.Program.StackFilePath(s.stack.Name.Stack)

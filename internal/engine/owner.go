@@ -40,9 +40,9 @@ func (s *session) ownerTags() map[string]string {
 	}
 }
 
-// otherOwner describes who deployed the stack, or is empty if it was this source or no one.
+// otherOwner describes who deployed the stack, or is empty if it was this source or no one, or if it is being taken over.
 func (s *session) otherOwner(deployment *apitype.DeploymentV3) string {
-	if s.checkout == nil || !s.stack.Exists() || s.spec.Server != nil {
+	if s.checkout == nil || !s.stack.Exists() || s.spec.Options.TakeOver {
 		return ""
 	}
 	if owner := s.stack.Tag(ownerTag); owner != "" {
@@ -73,7 +73,7 @@ func (s *session) otherOwner(deployment *apitype.DeploymentV3) string {
 func (s *session) checkOwner(ctx context.Context, deployment *apitype.DeploymentV3) (inherit bool, err error) {
 	other := s.otherOwner(deployment)
 	switch {
-	case other == "" || s.spec.Options.TakeOver:
+	case other == "":
 		return true, nil
 	case s.spec.Source.Optional:
 		s.checkout = nil

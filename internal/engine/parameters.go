@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/agext/levenshtein"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 // warnOfUndeclared catches a mistyped key, which would leave its parameter at the default.
@@ -45,7 +44,7 @@ func (s *session) warnOfUndeclared() {
 
 // isSlipFor spares short names, since any two of them are alike, and the other may be a provider's.
 func isSlipFor(typed, meant string) bool {
-	return len(typed) > 3 && levenshtein.Distance(strings.ToLower(typed), strings.ToLower(meant), nil) <= 2
+	return len(typed) > 3 && suggest.Nearest(typed, meant) != ""
 }
 
 // complete asks for what is missing, applies defaults and checks types.

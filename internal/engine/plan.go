@@ -17,7 +17,7 @@ import (
 )
 
 func (d *deployment) makesPlan() bool {
-	return d.spec.Server != nil && d.spec.Server.MakePlan && d.previewOnly() && d.deploysProgram()
+	return d.spec.Report.Plan && d.previewOnly() && d.deploysProgram()
 }
 
 // plan is Pulumi's update plan, and what it leaves open.

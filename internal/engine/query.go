@@ -107,7 +107,7 @@ func (s *session) openPresentManager(ctx context.Context) (secrets.Manager, erro
 	return s.openStoredManager(ctx, deployment)
 }
 
-func (s *session) readsSecrets() bool { return s.spec.Options.ShowSecrets || s.spec.Server != nil }
+func (s *session) readsSecrets() bool { return s.spec.Options.ShowSecrets || s.spec.Report.Secrets }
 
 // readOutputs needs no key unless it reads secrets.
 func (s *session) readOutputs(ctx context.Context) error {
@@ -120,7 +120,7 @@ func (s *session) readOutputs(ctx context.Context) error {
 		return fmt.Errorf("reading the outputs of %s: %w", s.stack.Name, err)
 	}
 	s.result.Outputs = plainMap(outputs, s.spec.Options.ShowSecrets)
-	if s.spec.Server != nil {
+	if s.spec.Report.Secrets {
 		s.result.Secrets = map[string]any{}
 		for name, value := range outputs.All {
 			if value.HasSecrets() {

@@ -69,18 +69,13 @@ func (s *session) runsProgram() bool {
 	return s.deploysProgram() || s.spec.Options.RunProgram || s.spec.Operation == run.Export
 }
 
-// heedsSource reports whether the source's backend and stack file count.
-func (s *session) heedsSource() bool {
-	return s.spec.Server == nil || !s.spec.Server.IgnoreSourceSettings
-}
-
 // openStack opens the source, the backend and the stack.
 func (s *session) openStack(ctx context.Context) error {
 	name, err := state.ParseName(s.spec.Stack)
 	if err != nil {
 		return err
 	}
-	if s.spec.Server != nil && name.Organization == "" {
+	if s.spec.OrganizationFirst && name.Organization == "" {
 		name.Organization, name.Project = name.Project, ""
 	}
 	if s.spec.Project != "" {
@@ -93,7 +88,7 @@ func (s *session) openStack(ctx context.Context) error {
 		return cmp.Or(sourceErr, fmt.Errorf("running the program of %s needs its source: name it", s.spec.Stack))
 	}
 	// Only a source that is gone may be done without: a broken manifest may name another backend or project.
-	if _, broken := errors.AsType[checkout.ProgramError](sourceErr); broken && s.spec.Server == nil {
+	if _, broken := errors.AsType[checkout.ProgramError](sourceErr); broken && !s.spec.Options.Unattended {
 		return needsNoSource(sourceErr, name)
 	}
 	if err := s.openBackend(ctx); err != nil {
@@ -117,22 +112,22 @@ func (s *session) openStack(ctx context.Context) error {
 	if !s.stack.Exists() && s.needsStack() {
 		return s.noSuchStack(ctx)
 	}
-	if server := s.spec.Server; server != nil && server.DeployedProject == name.Project && s.deploysProgram() && !s.stack.Exists() {
+	if s.spec.Existence.DeployedProject == name.Project && s.deploysProgram() && !s.stack.Exists() {
 		return fmt.Errorf("stack %s was deployed, but its state is gone from %s, and going on would create its resources again: "+
 			"restore the state, or check the backend and its volume", name, s.backend)
 	}
-	if !s.stack.Exists() && s.deploysProgram() && s.spec.Server == nil {
+	if !s.stack.Exists() && s.deploysProgram() && !s.spec.Options.Unattended {
 		return s.announceNewStack()
 	}
 	return nil
 }
 
 func (s *session) needsStack() bool {
-	switch server := s.spec.Server; {
+	switch {
 	case s.deploysProgram():
-		return server != nil && server.MustExist
+		return s.spec.Existence.Required
 	case s.spec.Operation == run.Destroy:
-		return server == nil || !server.MayBeAbsent
+		return !s.spec.Existence.MayBeAbsent
 	case s.spec.Operation == run.Unlock:
 		// A creation that was cut short leaves a lock and no stack.
 		return !s.backend.SelfManaged()
@@ -174,12 +169,12 @@ func (s *session) openSource(ctx context.Context, name state.Name) (source.Ref, 
 
 func (s *session) openBackend(ctx context.Context) error {
 	location, keys := state.Location{URL: s.spec.Backend}, ""
-	if s.spec.Server == nil {
+	if !s.spec.Isolation.NoHome {
 		location.Home, keys = s.home, s.home.Keys()
 	}
-	if s.checkout != nil && s.heedsSource() {
+	if s.checkout != nil && !s.spec.Isolation.NoSourceSettings {
 		location.Project = s.checkout.Program.Project
-		if s.checkout.Ref.Kind == source.Folder && s.spec.Server == nil {
+		if s.checkout.Ref.Kind == source.Folder && !s.spec.Isolation.DisposableFolder {
 			location.ProjectDir = s.checkout.Program.Dir
 		}
 	}

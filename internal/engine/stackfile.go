@@ -29,7 +29,7 @@ func (s *session) readStackFile(ctx context.Context) (stackFile, error) {
 		return stackFile{name: "the stack's remote config", settings: remote}, err
 	}
 	path, exists := s.checkout.Program.StackFilePath(s.stack.Name.Stack)
-	if !exists || !s.heedsSource() {
+	if !exists || s.spec.Isolation.NoSourceSettings {
 		return stackFile{}, nil
 	}
 	return s.readSettings(path)

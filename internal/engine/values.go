@@ -4,10 +4,9 @@ import (
 	"context"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
-	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // values is config in memory. Its secrets are only encoded, so that values from under different keys
@@ -54,12 +53,12 @@ func (v values) plain() (program.Config, error) {
 	return plain, nil
 }
 
-// hide keeps the secrets out of all that is shown. The engine does so only once it runs, and not for
-// the last update's, which may live on in an ID or in a property that its provider did not mark.
+// hide keeps the secrets out of all that is shown. Pulumi hides only whole values, only once it runs, and
+// not the last update's, which may live on in an ID or in a property that its provider did not mark.
 func (v values) hide() {
 	for _, value := range v {
 		if secrets, err := value.SecureValues(inMemory); err == nil {
-			logging.AddGlobalSecretFilter(secrets, run.SecretText)
+			secrecy.OfConfig(secrets...).Hide()
 		}
 	}
 }

@@ -1,7 +1,10 @@
+// Package executor is how a server starts a runner and learns how it ended. The packages beneath it
+// do so with child processes and with Kubernetes Jobs.
 package executor
 
 import (
 	"context"
+	"time"
 
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
@@ -14,25 +17,12 @@ type Runners interface {
 	// Start begins a runner and returns.
 	Start(ctx context.Context, handle string, launch Launch) error
 	// Follow gives a runner's events, always from the first and in the same order, until it has ended.
-	// The key is that of its order. An error says nothing of the runner, and Follow may be called again.
+	// The key is that of its Launch. An error says nothing of the runner, and Follow may be called again.
 	Follow(ctx context.Context, handle string, key []byte, onEvent func(run.Event)) (Outcome, error)
 	// Cancel asks a runner to finish the steps in flight and stop. It may be called again.
 	Cancel(ctx context.Context, handle string) error
 	// Remove ends a runner if need be, and deletes all that is left of it.
 	Remove(ctx context.Context, handle string) error
-}
-
-// Launch is what a runner is started with.
-type Launch struct {
-	// Order always gets Server.IgnoreSourceSettings. To its Hidden are added its secret config, its gate's
-	// token, and the values in Env whose names say that they are secret.
-	Order run.Order
-	// Env is all that the runner gets beyond the executor's own allow-list. It may hold secrets.
-	Env map[string]string
-	// Runtime is the program's, for the choice of an image.
-	Runtime string
-	// Pod matters only to a Job.
-	Pod Pod
 }
 
 // Outcome is how a runner ended.
@@ -42,4 +32,19 @@ type Outcome struct {
 	Reported bool
 	// Dead means that the runner has provably ended, so that its lock may be released.
 	Dead bool
+}
+
+// Lost is the outcome of a runner that gave no result.
+func Lost(stage run.Stage, dead bool, message string) Outcome {
+	return Outcome{Result: run.Result{Failure: &run.Failure{Stage: stage, Message: message}}, Dead: dead}
+}
+
+// Pause waits between two looks at a runner, unless ctx ends first.
+func Pause(ctx context.Context, period time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(period):
+		return nil
+	}
 }

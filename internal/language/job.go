@@ -14,10 +14,10 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
 
 	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/home"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // job is one folder to install.
@@ -83,7 +83,7 @@ func failure(ctx context.Context, what string, err error, output *bytes.Buffer) 
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	lines := strings.Split(strings.TrimSpace(logging.FilterString(output.String())), "\n")
+	lines := strings.Split(strings.TrimSpace(secrecy.Mask(output.String())), "\n")
 	lines = lines[max(0, len(lines)-shownLines):]
 	return fmt.Errorf("%s failed (%w):\n  %s", what, err, strings.Join(lines, "\n  "))
 }

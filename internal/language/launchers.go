@@ -16,6 +16,7 @@ import (
 
 	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/home"
+	"github.com/stackyard-dev/stackyard/internal/language/yaml"
 )
 
 // The runtimes that have a launcher.
@@ -59,13 +60,13 @@ func Builtin(runtime string) bool {
 type Launchers struct {
 	// SkipInstall takes dependencies as they are. Go programs are still built.
 	SkipInstall bool
-	// Unattended says that no one keeps up the installs of a program that runs in place, so they are treated as a copy's are.
-	Unattended bool
+	// Disposable says that no one keeps the folder of a program that runs in place, so its installs are treated as a copy's are.
+	Disposable bool
 	// Given are pins that the caller insists on, as Dependencies gave them.
 	Given map[string]string
 
 	builds cache.Builds
-	yaml   yamlHosts
+	yaml   yaml.Hosts
 
 	mu       sync.Mutex
 	installs map[string]func() (installed, error)
@@ -77,6 +78,7 @@ type Launchers struct {
 func NewLaunchers(dir home.Dir, holds *cache.Holds) *Launchers {
 	return &Launchers{
 		builds:   cache.Builds{Home: dir, Holds: holds},
+		yaml:     yaml.Hosts{RunProcess: runProcess, KillDelay: killDelay},
 		installs: map[string]func() (installed, error){},
 		used:     map[string]string{},
 	}
@@ -84,7 +86,7 @@ func NewLaunchers(dir home.Dir, holds *cache.Holds) *Launchers {
 
 // Close ends the processes that outlive single programs.
 func (l *Launchers) Close() error {
-	l.yaml.close()
+	l.yaml.Close()
 	return nil
 }
 

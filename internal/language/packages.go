@@ -25,6 +25,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/fsutil"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
 // Packages is a project whose `packages:` need their plugins and SDKs.
@@ -50,7 +52,7 @@ func (l *Launchers) InstallPackages(ctx context.Context, plugins *plugin.Context
 		return err
 	}
 	inputs := func() string {
-		return digest(append(glob(p.Dir, sdksFolder+"/*"), p.Project.Runtime.Name(), string(declared))...)
+		return digest(append(glob(p.Dir, program.SDKsFolder+"/*"), p.Project.Runtime.Name(), string(declared))...)
 	}
 	// A package in a folder, or that is a program, can change at any time.
 	changeable := slices.ContainsFunc(slices.Collect(maps.Values(specs)), func(spec workspace.PackageSpec) bool {

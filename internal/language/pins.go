@@ -21,7 +21,7 @@ func (l *Launchers) Dependencies() map[string]string {
 }
 
 // isManaged reports whether we, and not the user, keep the program's installs. Only those are pinned and shared.
-func (j job) isManaged() bool { return j.copy.Dir != "" || j.launchers.Unattended }
+func (j job) isManaged() bool { return j.copy.Dir != "" || j.launchers.Disposable }
 
 // pinKey names a program's pin alike on every machine. A folder gets a new revision with each edit,
 // so its pin goes by its requirements.

@@ -120,7 +120,9 @@ func (r *runtime) Run(ctx context.Context, run plugin.RunInfo) (message string, 
 		return "", false, err
 	}
 	if interpreted, ok := ready.(*yamlProgram); ok {
-		return r.launchers.yaml.run(ctx, interpreted.request(run, r.engineAddress), r.sink)
+		output := newLineWriter(r.sink.Infoerrf)
+		defer output.flush()
+		return r.launchers.yaml.Run(ctx, interpreted.request(run, r.engineAddress), output)
 	}
 	cmd, err := ready.(standalone).program(run, r.engineAddress)
 	if err != nil {

@@ -18,11 +18,11 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
 const (
-	// sdksFolder is where Pulumi puts the SDKs of a project's `packages:`.
-	sdksFolder = "sdks"
 	// sdkMark is in each SDK that we put there, and holds a digest of it. Others are the user's.
 	sdkMark = ".stackyard-generated"
 	// replaceableMark is in each SDK that the user asked for, and links into their program themselves.
@@ -30,7 +30,7 @@ const (
 )
 
 func generatedSDKs(projectDir string) []string {
-	marks := glob(projectDir, sdksFolder+"/*/"+sdkMark)
+	marks := glob(projectDir, program.SDKsFolder+"/*/"+sdkMark)
 	for i, mark := range marks {
 		marks[i] = filepath.Dir(mark)
 	}

@@ -18,6 +18,7 @@ import (
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
 	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/executor/job"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -81,7 +82,7 @@ func (p *pass) resolveInherited(ctx context.Context, updates []unstructured.Unst
 		}
 	}
 	// We cannot name that runner's lock, so it never counts as dead.
-	ended := executor.Status{Phase: executor.Ended, Outcome: executor.Outcome{Result: run.Result{Permalink: update.Status.Permalink}}}
+	ended := job.Status{Phase: job.Ended, Outcome: executor.Outcome{Result: run.Result{Permalink: update.Status.Permalink}}}
 	switch conditions := update.Status.Conditions; {
 	case !meta.IsStatusConditionTrue(conditions, "Complete"):
 		ended.Result.Failure = &run.Failure{Stage: run.Running, Message: "the Pulumi Kubernetes Operator stopped before this operation ended"}

@@ -12,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
-	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/executor/job"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -64,7 +64,7 @@ func (p *pass) keepPins(ctx context.Context, update v1.CurrentUpdate, result run
 		return err
 	}
 	secret := &corev1.Secret{
-		ObjectMeta: executor.Meta(p.named(p.key.Name+dependenciesSuffix), p.labels(), nil),
+		ObjectMeta: job.Meta(p.named(p.key.Name+dependenciesSuffix), p.labels(), nil),
 		Immutable:  new(false), Data: map[string][]byte{scopeKey: []byte(p.pinScope(update)), pinsKey: content},
 	}
 	if len(content) > maxPinsBytes {

@@ -62,7 +62,7 @@ func (p *pass) destroy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	next := &launch{operation: run.Destroy, program: program}
+	next := &nextRun{operation: run.Destroy, program: program}
 	if due, err := p.isDue(ctx, next); err != nil || !due {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
-	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/executor/job"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -19,9 +19,9 @@ func (p *pass) follow(ctx context.Context) error {
 		return err
 	}
 	switch status.Phase {
-	case executor.Starting:
+	case job.Starting:
 		return p.awaitStart(ctx, status)
-	case executor.Running:
+	case job.Running:
 		p.markRunning()
 		p.wakeIn(p.Timing.Recheck)
 		return p.cancelIfIdle(ctx, status.Since)
@@ -42,7 +42,7 @@ func (p *pass) markRunning() {
 func (p *pass) startingPoll() time.Duration { return min(p.Timing.Recheck, 5*time.Second) }
 
 // awaitStart reports what keeps a runner from starting. Only such a run is ever replaced, never one that is at work.
-func (p *pass) awaitStart(ctx context.Context, status executor.Status) error {
+func (p *pass) awaitStart(ctx context.Context, status job.Status) error {
 	current := p.stack.Status.CurrentUpdate
 	p.wakeIn(p.startingPoll())
 	outdated := current.Generation != p.stack.Generation || current.ReconcileRequest != requestOf(p.stack)

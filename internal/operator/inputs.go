@@ -12,13 +12,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
-	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// credentialName matches the variables whose literal values are as secret as any Secret's, and so stay out of the pod.
-var credentialName = regexp.MustCompile(`(?i)passphrase|password|token|secret`)
+// variableReference is what the kubelet expands, in a value that the pod itself holds.
+var variableReference = regexp.MustCompile(`\$\([A-Za-z_][\w.-]*\)`)
 
 // inputs are a run's variables and config, read afresh for each run.
 type inputs struct {
@@ -27,7 +26,8 @@ type inputs struct {
 	podEnv  []corev1.EnvVar
 	envFrom []corev1.EnvFromSource
 	config  map[string]run.Value
-	hidden  []string
+	// secrets are those that the launch cannot find by itself: what came from a Secret, and what the kubelet will read.
+	secrets secrecy.Set
 	// wholeBackend is the backend that one of the objects in envFrom names.
 	wholeBackend string
 }
@@ -44,7 +44,7 @@ func (in *inputs) backend(template []corev1.EnvVar) string {
 	return cmp.Or(in.env[backendVariable], in.wholeBackend)
 }
 
-func (p *pass) readInputs(ctx context.Context, next *launch) (*inputs, error) {
+func (p *pass) readInputs(ctx context.Context, next *nextRun) (*inputs, error) {
 	in := &inputs{valueReader: p.newValueReader(), env: map[string]string{}, config: map[string]run.Value{}}
 	steps := []func(context.Context) error{in.readWholeObjects, in.readVariables, in.readTemplateSecrets}
 	// A destroy from state takes its config from there, and must not wait for a ConfigMap that went with the Stack.
@@ -65,7 +65,7 @@ func (p *pass) runsProgram(operation run.Operation) bool {
 
 func sortedKeys[V any](values map[string]V) []string { return slices.Sorted(maps.Keys(values)) }
 
-func (in *inputs) hide(secret string) { in.hidden = append(in.hidden, executor.Hideable(secret)...) }
+func (in *inputs) hide(secret string) { in.secrets = append(in.secrets, secrecy.Of(secret)...) }
 
 func (in *inputs) hideAll(data map[string][]byte) {
 	for _, value := range data {
@@ -78,6 +78,9 @@ func (in *inputs) readWholeObjects(ctx context.Context) error {
 		data, err := in.all(ctx, "envs", kindConfigMap, name)
 		if err != nil {
 			return err
+		}
+		for variable, value := range data {
+			in.secrets = append(in.secrets, secrecy.OfVariable(variable, string(value))...)
 		}
 		in.wholeBackend = cmp.Or(string(data[backendVariable]), in.wholeBackend)
 		in.envFrom = append(in.envFrom, corev1.EnvFromSource{
@@ -102,9 +105,6 @@ func (in *inputs) readVariables(ctx context.Context) error {
 	spec := in.stack.Spec
 	if spec.Backend != "" {
 		in.env[backendVariable] = spec.Backend
-		for _, secret := range secrecy.InURL(spec.Backend) {
-			in.hide(secret)
-		}
 	}
 	if spec.AccessTokenSecret != "" {
 		token, err := in.one(ctx, "accessTokenSecret", kindSecret, spec.AccessTokenSecret, "accessToken")
@@ -120,14 +120,11 @@ func (in *inputs) readVariables(ctx context.Context) error {
 		switch {
 		case err != nil:
 			return err
-		case ref.Type == v1.RefSecret || credentialName.MatchString(name):
+		case ref.Type == v1.RefSecret:
 			in.hide(value)
-		case strings.Contains(value, "$("):
-			// The kubelet expands $(OTHER) only in a value that the pod itself holds.
+		case variableReference.MatchString(value):
 			in.podEnv = append(in.podEnv, corev1.EnvVar{Name: name, Value: value})
 			continue
-		case secrecy.IsVariable(name):
-			in.hide(value)
 		}
 		in.env[name] = value
 	}

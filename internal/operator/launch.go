@@ -9,18 +9,19 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
 	"github.com/stackyard-dev/stackyard/internal/executor"
-	"github.com/stackyard-dev/stackyard/internal/overlay"
+	"github.com/stackyard-dev/stackyard/internal/executor/job"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
-// launch is an operation that may be started.
-type launch struct {
+// nextRun is an operation that may be started.
+type nextRun struct {
 	operation run.Operation
 	program   program
 	// inputs are read only when they are needed.
@@ -30,7 +31,7 @@ type launch struct {
 }
 
 // start records a run and then creates its Job. In that order, a crash between the two costs a retry and never runs twice.
-func (p *pass) start(ctx context.Context, next *launch) (err error) {
+func (p *pass) start(ctx context.Context, next *nextRun) (err error) {
 	if busy, err := p.strayRunner(ctx); err != nil || busy != "" {
 		p.markReconciling(v1.StackProcessing, fmt.Sprintf("waiting for the earlier run %s to end", busy))
 		p.wakeIn(p.Timing.Recheck)
@@ -54,11 +55,11 @@ func (p *pass) start(ctx context.Context, next *launch) (err error) {
 	if update.Snapshot = next.program.snapshot; next.program.content != nil {
 		update.Snapshot = update.Name + "-source"
 	}
-	job := p.newRun(next, update)
-	if job.Spec.Dependencies, err = p.readPins(ctx, update); err != nil {
+	launch := p.newLaunch(next, update)
+	if launch.Spec.Dependencies, err = p.readPins(ctx, update); err != nil {
 		return err
 	}
-	createJob, err := p.jobs.Prepare(ctx, job)
+	createJob, err := p.jobs.Prepare(ctx, p.named(update.Name), launch)
 	if err == nil && next.program.content != nil {
 		err = p.takeSnapshot(ctx, update.Snapshot, next.program)
 	}
@@ -90,7 +91,7 @@ func (p *pass) start(ctx context.Context, next *launch) (err error) {
 }
 
 // addGitCredentials drops a source that cannot be signed in to, if the operation can do without it.
-func (p *pass) addGitCredentials(ctx context.Context, next *launch) error {
+func (p *pass) addGitCredentials(ctx context.Context, next *nextRun) error {
 	plan := next.program.plan
 	if plan == nil || plan.Git == nil {
 		return nil
@@ -119,7 +120,7 @@ func (p *pass) explainRefusal(err error, runName string) error {
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return p.namespaceTerminating()
-	case errors.Is(err, executor.ErrTemplate):
+	case errors.Is(err, job.ErrTemplate):
 		return invalidf("workspaceTemplate.spec.podTemplate: %s", message)
 	case apierrors.IsInvalid(err):
 		return stallf(v1.SpecInvalid, "%s", message)
@@ -129,15 +130,15 @@ func (p *pass) explainRefusal(err error, runName string) error {
 	return errors.New(message)
 }
 
-func (p *pass) newRun(next *launch, update v1.CurrentUpdate) executor.Run {
+func (p *pass) newLaunch(next *nextRun, update v1.CurrentUpdate) executor.Launch {
 	workspace := p.templates.workspace
-	labels := overlay.Maps(workspace.Metadata.Labels, p.templates.update.Metadata.Labels, p.labels())
-	annotations := overlay.Maps(workspace.Metadata.Annotations, p.templates.update.Metadata.Annotations)
-	return executor.Run{
-		Key: p.named(update.Name), Labels: labels, Annotations: annotations,
-		Spec: p.newSpec(next, update), Env: next.inputs.env, Hidden: next.inputs.hidden,
+	labels := lo.Assign(workspace.Metadata.Labels, p.templates.update.Metadata.Labels, p.labels())
+	annotations := lo.Assign(workspace.Metadata.Annotations, p.templates.update.Metadata.Annotations)
+	return executor.Launch{
+		Spec: p.newSpec(next, update), Key: run.NewKey(), Env: next.inputs.env, Secrets: next.inputs.secrets,
 		Plan: next.program.plan, Snapshot: update.Snapshot,
 		Pod: executor.Pod{
+			Labels: labels, Annotations: annotations,
 			Image: workspace.Spec.Image, ImagePullPolicy: workspace.Spec.ImagePullPolicy,
 			ServiceAccountName: cmp.Or(workspace.Spec.ServiceAccountName, p.stack.Spec.ServiceAccountName),
 			Baseline:           workspace.Spec.SecurityProfile == "baseline",
@@ -150,7 +151,7 @@ func (p *pass) newRun(next *launch, update v1.CurrentUpdate) executor.Run {
 	}
 }
 
-func (p *pass) newSpec(next *launch, update v1.CurrentUpdate) run.Spec {
+func (p *pass) newSpec(next *nextRun, update v1.CurrentUpdate) run.Spec {
 	given, status := p.stack.Spec, p.stack.Status
 	spec := run.Spec{
 		Operation: next.operation, Stack: given.Stack, SecretsProvider: given.SecretsProvider,
@@ -159,23 +160,20 @@ func (p *pass) newSpec(next *launch, update v1.CurrentUpdate) run.Spec {
 		DefaultProject: p.key.Name,
 		Config:         next.inputs.config, Environments: given.Environment,
 		Options: p.newOptions(next),
-		Server: &run.Server{
-			LockName: update.Lock, DeadLocks: status.DeadLocks,
-			MustExist: given.UseLocalStackOnly, SkipInstall: p.templates.workspace.Spec.SkipInstall,
-		},
+		Lock:    run.Lock{Name: update.Lock, Dead: status.DeadLocks}, Existence: run.Existence{Required: given.UseLocalStackOnly},
 	}
 	if dir := p.templates.workspace.Spec.Local.Dir; dir != "" && next.program.plan == nil {
 		spec.Source.Ref = dir
 	}
-	if deployed := status.DeployedStack; deployed != nil && *deployed == p.namedStack() && status.ProjectInfo != nil {
-		spec.Server.DeployedProject = status.ProjectInfo.Name
+	if p.names(status.DeployedStack) && status.ProjectInfo != nil {
+		spec.Existence.DeployedProject = status.ProjectInfo.Name
 	}
 	if next.operation == run.Destroy {
-		spec.Server.RemoveStack = p.templates.update.Spec.Remove
+		spec.Options.RemoveStack = p.templates.update.Spec.Remove
 		// Otherwise a missing stack means that the backend or the name was changed, and the resources are still out there.
-		removedBefore := spec.Server.RemoveStack && status.LastUpdate != nil && status.LastUpdate.Type == string(run.Destroy) &&
+		removedBefore := spec.Options.RemoveStack && status.LastUpdate != nil && status.LastUpdate.Type == string(run.Destroy) &&
 			status.LastUpdate.Stage != string(run.Setup)
-		spec.Server.MayBeAbsent = status.Footprint != v1.FootprintDeployed || removedBefore
+		spec.Existence.MayBeAbsent = status.Footprint != v1.FootprintDeployed || removedBefore
 	}
 	if p.isDeleted() && status.ProjectInfo != nil {
 		spec.Project, spec.Source.Optional = status.ProjectInfo.Name, !p.runsProgram(run.Destroy)
@@ -183,11 +181,11 @@ func (p *pass) newSpec(next *launch, update v1.CurrentUpdate) run.Spec {
 	return spec
 }
 
-func (p *pass) newOptions(next *launch) run.Options {
+func (p *pass) newOptions(next *nextRun) run.Options {
 	given, update := p.stack.Spec, p.templates.update.Spec
 	options := run.Options{
 		// Previewing first would run the program twice, for no one to read.
-		Approved: true, SkipPreview: true,
+		Approved: true, SkipPreview: true, SkipInstall: p.templates.workspace.Spec.SkipInstall,
 		Message:  cmp.Or(update.Message, fmt.Sprintf("Stack %s: %s", p.key, next.reason)),
 		Parallel: update.Parallel, ContinueOnError: update.ContinueOnError, Refresh: update.Refresh,
 	}

@@ -29,8 +29,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
-	"github.com/stackyard-dev/stackyard/internal/executor"
-	"github.com/stackyard-dev/stackyard/internal/source"
+	"github.com/stackyard-dev/stackyard/internal/executor/job"
+	"github.com/stackyard-dev/stackyard/internal/network"
 )
 
 // Name is the operator's name in events and for its Lease.
@@ -52,7 +52,7 @@ type Options struct {
 	// Namespace, if set, is the only one that is watched.
 	Namespace string
 	// Guard limits the git hosts that the operator contacts.
-	Guard source.Guard
+	Guard network.Guard
 	// KnownHosts is for SSH keys whose Secret has no known_hosts of its own.
 	KnownHosts []byte
 	// FetchEnv is passed to the container that fetches each source.
@@ -124,7 +124,7 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 	stacks := &stackReconciler{
 		Options: options, live: live, cached: mgr.GetCache(), recorder: mgr.GetEventRecorder(Name),
 		rival: &rival{reader: live, namespace: options.Namespace, recheck: options.Timing.Recheck / 3, log: options.Logger},
-		jobs: &executor.Jobs{
+		jobs: &job.Jobs{
 			Client: live, Pods: core, Image: options.Image, ImagePullPolicy: options.ImagePullPolicy,
 			RunnerImage: options.RunnerImage, MaxRunTime: options.MaxRunTime, Patience: options.Timing.Patience,
 		},
@@ -181,6 +181,8 @@ func newManager(cluster *rest.Config, options Options) (manager.Manager, error) 
 		Metrics: metricsOptions(options), HealthProbeBindAddress: options.HealthAddress,
 		LeaderElection: options.LeaderElection, LeaderElectionID: Name, LeaderElectionNamespace: options.LeaderElectionNamespace,
 		LeaderElectionReleaseOnCancel: true,
+		// With the default of 10 seconds, the operator would exit whenever the API server is that slow.
+		RenewDeadline: new(30 * time.Second), LeaseDuration: new(35 * time.Second),
 		// A process may run one operator after another.
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})

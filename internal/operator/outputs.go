@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
-	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/executor/job"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -90,7 +90,7 @@ func (p *pass) publishOutputs(ctx context.Context, update string, result run.Res
 	}
 	for _, owner := range []string{update, p.key.Name} {
 		secret := &corev1.Secret{
-			ObjectMeta: executor.Meta(p.named(owner+outputsSuffix), p.labels(), map[string]string{v1.SecretOutputsAnnotation: string(secretKeys)}),
+			ObjectMeta: job.Meta(p.named(owner+outputsSuffix), p.labels(), map[string]string{v1.SecretOutputsAnnotation: string(secretKeys)}),
 			Immutable:  new(owner == update), Data: all.clear,
 		}
 		err := p.putSecret(ctx, secret)
@@ -106,7 +106,7 @@ func (p *pass) publishOutputs(ctx context.Context, update string, result run.Res
 }
 
 func (p *pass) isOurs(secret *corev1.Secret) bool {
-	return executor.IsOriginal(secret) && secret.Labels[v1.StackNameLabel] == p.key.Name
+	return job.IsOriginal(secret) && secret.Labels[v1.StackNameLabel] == p.key.Name
 }
 
 // putSecret creates a Secret, or replaces the data of ours unless it is immutable.

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
-	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/executor/job"
 )
 
 type stackReconciler struct {
@@ -24,7 +24,7 @@ type stackReconciler struct {
 	live       client.Client
 	cached     client.Reader
 	recorder   events.EventRecorder
-	jobs       *executor.Jobs
+	jobs       *job.Jobs
 	rival      *rival
 	references *referenceWatcher
 	// polls holds the last gitPoll of each Stack.
@@ -130,7 +130,7 @@ func (p *pass) deploy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	next := &launch{operation: p.templates.operation(p.stack.Spec), program: program}
+	next := &nextRun{operation: p.templates.operation(p.stack.Spec), program: program}
 	if due, err := p.isDue(ctx, next); err != nil || !due {
 		return err
 	}

@@ -10,15 +10,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
-	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/executor/job"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // deadLocksKept bounds the list. A runner releases the dead locks before it takes its own, so only the newest can be left.
 const deadLocksKept = 10
 
 // record moves the run in flight to LastUpdate. Until the status is saved, it can be repeated.
-func (p *pass) record(ctx context.Context, ended executor.Status) error {
+func (p *pass) record(ctx context.Context, ended job.Status) error {
 	status, current, result := &p.stack.Status, *p.stack.Status.CurrentUpdate, ended.Result
 	if result.Failure == nil && current.Type == string(run.Up) {
 		if err := p.publishOutputs(ctx, current.Name, result); err != nil {
@@ -52,7 +53,7 @@ func (p *pass) record(ctx context.Context, ended executor.Status) error {
 	return nil
 }
 
-func (p *pass) recordLocks(current v1.CurrentUpdate, ended executor.Status) {
+func (p *pass) recordLocks(current v1.CurrentUpdate, ended job.Status) {
 	status, failure := &p.stack.Status, ended.Result.Failure
 	switch {
 	case current.Type == string(run.Preview):
@@ -66,7 +67,7 @@ func (p *pass) recordLocks(current v1.CurrentUpdate, ended executor.Status) {
 }
 
 // recordFootprint keeps what a later destroy will need, even of a run that failed half way.
-func (p *pass) recordFootprint(current v1.CurrentUpdate, ended executor.Status) {
+func (p *pass) recordFootprint(current v1.CurrentUpdate, ended job.Status) {
 	status, result := &p.stack.Status, ended.Result
 	succeeded := result.Failure == nil
 	if !succeeded && result.Failure.Stage != run.Running {
@@ -94,8 +95,9 @@ func (p *pass) recordFootprint(current v1.CurrentUpdate, ended executor.Status) 
 	}
 }
 
-func (p *pass) namedStack() v1.DeployedStack {
-	return v1.DeployedStack{Stack: p.stack.Spec.Stack, Backend: p.stack.Spec.Backend}
+// names reports whether the spec names a stack that was deployed. A new password is no other backend.
+func (p *pass) names(deployed *v1.DeployedStack) bool {
+	return deployed != nil && deployed.Stack == p.stack.Spec.Stack && secrecy.Redact(deployed.Backend) == secrecy.Redact(p.stack.Spec.Backend)
 }
 
 // recordDeployedStack notes where later runs must find a state.
@@ -106,12 +108,11 @@ func (p *pass) recordDeployedStack(current v1.CurrentUpdate, result run.Result) 
 		// It may have removed the stack.
 		status.DeployedStack = nil
 	case current.Type == string(run.Up) && result.Failure == nil && current.Generation == p.stack.Generation:
-		named := p.namedStack()
-		if before := status.DeployedStack; before != nil && *before != named {
+		if before := status.DeployedStack; before != nil && !p.names(before) {
 			p.warnf(eventStackMoved, "spec.stack or spec.backend has changed: unless the state was moved too, "+
 				"this Stack no longer manages the resources that it deployed as %s", before.Stack)
 		}
-		status.DeployedStack = &named
+		status.DeployedStack = &v1.DeployedStack{Stack: p.stack.Spec.Stack, Backend: secrecy.Redact(p.stack.Spec.Backend)}
 	}
 }
 
@@ -123,7 +124,7 @@ func (p *pass) warnOfSharing(ctx context.Context, project string) {
 	}
 	for _, other := range neighbours.Items {
 		deployed, info := other.Status.DeployedStack, other.Status.ProjectInfo
-		if other.Name != p.key.Name && deployed != nil && *deployed == p.namedStack() && info != nil && info.Name == project {
+		if other.Name != p.key.Name && p.names(deployed) && info != nil && info.Name == project {
 			p.warnf(eventStackShared, "Stack %s has the same backend, project and spec.stack, so each undoes the other's work, "+
 				"and a destroy of either deletes the resources of both: give one another spec.stack", other.Name)
 			return

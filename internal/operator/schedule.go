@@ -16,7 +16,7 @@ const (
 )
 
 // isDue says whether the operation should run now. If not, it marks how the last one left the Stack.
-func (p *pass) isDue(ctx context.Context, next *launch) (due bool, err error) {
+func (p *pass) isDue(ctx context.Context, next *nextRun) (due bool, err error) {
 	last := p.stack.Status.LastUpdate
 	// A failed Stack is woken by a corrected Secret. A settled one needs none of its Secrets.
 	if last != nil && last.State != v1.Succeeded {
@@ -38,7 +38,7 @@ func (p *pass) isDue(ctx context.Context, next *launch) (due bool, err error) {
 }
 
 // describe gives all that tells one operation from another.
-func (p *pass) describe(next *launch) v1.CurrentUpdate {
+func (p *pass) describe(next *nextRun) v1.CurrentUpdate {
 	update := v1.CurrentUpdate{
 		Generation: p.stack.Generation, ReconcileRequest: requestOf(p.stack), Type: string(next.operation),
 		Commit: next.program.revision, Fingerprint: v1.Fingerprint{ProgramDigest: next.program.digest},

@@ -13,7 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
-	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/executor/job"
 	"github.com/stackyard-dev/stackyard/internal/source"
 	"github.com/stackyard-dev/stackyard/internal/stage"
 )
@@ -113,7 +113,7 @@ func (p *pass) takeSnapshot(ctx context.Context, name string, of program) error 
 		return err
 	}
 	err = p.live.Create(ctx, &corev1.ConfigMap{
-		ObjectMeta: executor.Meta(p.named(name), p.labels(), map[string]string{planAnnotation: string(plan)}),
+		ObjectMeta: job.Meta(p.named(name), p.labels(), map[string]string{planAnnotation: string(plan)}),
 		Immutable:  new(true), Data: of.content.Data, BinaryData: of.content.BinaryData,
 	})
 	if err != nil {

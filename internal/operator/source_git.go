@@ -10,7 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
-	"github.com/stackyard-dev/stackyard/internal/source"
+	"github.com/stackyard-dev/stackyard/internal/git"
+	"github.com/stackyard-dev/stackyard/internal/network"
 	"github.com/stackyard-dev/stackyard/internal/stage"
 )
 
@@ -33,20 +34,20 @@ type gitQuestion struct {
 }
 
 func (p *pass) resolveGit(ctx context.Context) (program, error) {
-	git := p.stack.Spec.GitSource
+	given := p.stack.Spec.GitSource
 	switch {
-	case git.ProjectRepo == "":
+	case given.ProjectRepo == "":
 		return program{}, invalidf("a git source needs projectRepo: set it, or remove the other git fields")
-	case (git.Branch == "") == (git.Commit == ""):
+	case (given.Branch == "") == (given.Commit == ""):
 		return program{}, invalidf("a git source needs exactly one of branch and commit")
-	case git.Commit != "" && !commitPattern.MatchString(git.Commit):
-		return program{}, invalidf("commit is %q: give all the digits of its hash, or give a branch or a tag as branch", git.Commit)
-	case git.Commit != "":
+	case given.Commit != "" && !commitPattern.MatchString(given.Commit):
+		return program{}, invalidf("commit is %q: give all the digits of its hash, or give a branch or a tag as branch", given.Commit)
+	case given.Commit != "":
 		// For a commit, this judges the address and contacts no one.
-		if _, err := source.ResolveGit(ctx, git.ProjectRepo, git.Commit, source.Credentials{}, p.Guard); err != nil {
+		if _, err := git.Resolve(ctx, given.ProjectRepo, given.Commit, git.Credentials{}, p.Guard); err != nil {
 			return program{}, invalidf("projectRepo: %v", err)
 		}
-		return p.gitProgram(git.Commit)
+		return p.gitProgram(given.Commit)
 	}
 	commit, err := p.pollBranch(ctx)
 	if err != nil {
@@ -81,9 +82,9 @@ func (p *pass) pollBranch(ctx context.Context) (string, error) {
 	poll, _ := stored.(gitPoll)
 	if poll.question != question || time.Since(poll.at) >= period(poll) {
 		poll = gitPoll{question: question}
-		var credentials source.Credentials
+		var credentials git.Credentials
 		if credentials, poll.err = p.signIn(ctx, auth); poll.err == nil {
-			poll.commit, err = source.ResolveGit(ctx, p.stack.Spec.ProjectRepo, p.stack.Spec.Branch, credentials, p.Guard)
+			poll.commit, err = git.Resolve(ctx, p.stack.Spec.ProjectRepo, p.stack.Spec.Branch, credentials, p.Guard)
 			poll.err = gitStall(err)
 		}
 		poll.at = time.Now()
@@ -97,7 +98,7 @@ func gitStall(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, source.ErrRefused):
+	case errors.Is(err, network.ErrRefused):
 		return invalidf("projectRepo: %v", err)
 	}
 	return stallf(v1.SourceUnavailable, "%v", err)
@@ -105,15 +106,15 @@ func gitStall(err error) error {
 
 // gitAuth is either credentials, or an app that can be traded for some.
 type gitAuth struct {
-	credentials source.Credentials
-	app         *source.GitHubApp
+	credentials git.Credentials
+	app         *git.App
 }
 
-func (p *pass) signIn(ctx context.Context, auth gitAuth) (source.Credentials, error) {
+func (p *pass) signIn(ctx context.Context, auth gitAuth) (git.Credentials, error) {
 	if auth.app == nil {
 		return auth.credentials, nil
 	}
-	credentials, _, err := source.GitHubAppToken(ctx, p.stack.Spec.ProjectRepo, *auth.app, p.Guard)
+	credentials, _, err := git.AppToken(ctx, p.stack.Spec.ProjectRepo, *auth.app, p.Guard)
 	return credentials, gitStall(err)
 }
 
@@ -134,19 +135,19 @@ func (r *valueReader) readGitAuth(ctx context.Context) (gitAuth, error) {
 	switch {
 	case given.SSHAuth != nil:
 		key := given.SSHAuth.SSHPrivateKey
-		auth.credentials = source.Credentials{
+		auth.credentials = git.Credentials{
 			SSHKey: []byte(read("sshAuth.sshPrivateKey", &key)), SSHPassphrase: read("sshAuth.password", given.SSHAuth.Password),
 			KnownHosts: r.knownHosts(key.Secret),
 		}
 	case given.AccessToken != nil:
 		auth.credentials = tokenCredentials(read("accessToken", given.AccessToken))
 	case given.GitHubApp != nil:
-		auth.app = &source.GitHubApp{
+		auth.app = &git.App{
 			AppID: read("githubApp.appID", &given.GitHubApp.AppID), InstallationID: read("githubApp.installationID", &given.GitHubApp.InstallationID),
 			PrivateKey: []byte(read("githubApp.privateKey", &given.GitHubApp.PrivateKey)),
 		}
 	case given.BasicAuth != nil:
-		auth.credentials = source.Credentials{
+		auth.credentials = git.Credentials{
 			Username: read("basicAuth.userName", &given.BasicAuth.UserName), Password: read("basicAuth.password", &given.BasicAuth.Password),
 		}
 	default:
@@ -155,31 +156,31 @@ func (r *valueReader) readGitAuth(ctx context.Context) (gitAuth, error) {
 	return auth, err
 }
 
-func (r *valueReader) readGitAuthSecret(ctx context.Context) (source.Credentials, error) {
+func (r *valueReader) readGitAuthSecret(ctx context.Context) (git.Credentials, error) {
 	name := r.stack.Spec.GitAuthSecret
 	if name == "" {
-		return source.Credentials{}, nil
+		return git.Credentials{}, nil
 	}
 	data, err := r.all(ctx, "gitAuthSecret", kindSecret, name)
 	switch {
 	case err != nil:
-		return source.Credentials{}, err
+		return git.Credentials{}, err
 	case data["sshPrivateKey"] != nil:
-		return source.Credentials{
+		return git.Credentials{
 			SSHKey: data["sshPrivateKey"], SSHPassphrase: string(data["password"]), KnownHosts: r.knownHosts(&v1.SecretSelector{Name: name}),
 		}, nil
 	case data["accessToken"] != nil:
 		return tokenCredentials(string(data["accessToken"])), nil
 	case data["username"] != nil && data["password"] != nil:
-		return source.Credentials{Username: string(data["username"]), Password: string(data["password"])}, nil
+		return git.Credentials{Username: string(data["username"]), Password: string(data["password"])}, nil
 	}
-	return source.Credentials{}, stallf(v1.SpecInvalid,
+	return git.Credentials{}, stallf(v1.SpecInvalid,
 		"gitAuthSecret: Secret %s needs the key sshPrivateKey, the key accessToken, or the keys username and password", name)
 }
 
 // tokenCredentials forgives the newline that a token read from a file ends in.
-func tokenCredentials(token string) source.Credentials {
-	return source.Credentials{Username: "git", Password: strings.TrimSpace(token)}
+func tokenCredentials(token string) git.Credentials {
+	return git.Credentials{Username: "git", Password: strings.TrimSpace(token)}
 }
 
 // knownHosts prefers those beside the key, whose Secret has been read.

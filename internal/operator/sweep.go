@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
-	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/executor/job"
 )
 
 const (
@@ -42,8 +42,8 @@ func (p *pass) owned(ctx context.Context, kind schema.GroupVersionKind) ([]metav
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 	err := p.cached.List(ctx, &list, client.InNamespace(p.key.Namespace), client.MatchingFields{ownerIndex: p.key.Name})
 	return slices.DeleteFunc(list.Items, func(object metav1.PartialObjectMetadata) bool {
-		leaving := object.DeletionTimestamp != nil && !slices.Contains(object.Finalizers, executor.PodFinalizer)
-		return leaving || (kind != podKind && !executor.IsOriginal(&object))
+		leaving := object.DeletionTimestamp != nil && !slices.Contains(object.Finalizers, job.PodFinalizer)
+		return leaving || (kind != podKind && !job.IsOriginal(&object))
 	}), err
 }
 
@@ -62,8 +62,8 @@ func (p *pass) sweepRuns(ctx context.Context) error {
 			return err
 		}
 		for _, object := range objects {
-			if name := object.Labels[executor.RunLabel]; name != "" {
-				held[name] = held[name] || kind == secretKind || slices.Contains(object.Finalizers, executor.PodFinalizer)
+			if name := object.Labels[job.RunLabel]; name != "" {
+				held[name] = held[name] || kind == secretKind || slices.Contains(object.Finalizers, job.PodFinalizer)
 			}
 		}
 	}
@@ -109,7 +109,7 @@ func (p *pass) removeUnlessBusy(ctx context.Context, name string) error {
 func (p *pass) strayRunner(ctx context.Context) (string, error) {
 	pods, err := p.owned(ctx, podKind)
 	for _, pod := range pods {
-		name := pod.Labels[executor.RunLabel]
+		name := pod.Labels[job.RunLabel]
 		if busy, err := p.jobs.IsBusy(ctx, p.named(name)); err != nil || busy {
 			return name, err
 		}
@@ -135,7 +135,7 @@ func (p *pass) sweepOutputs(ctx context.Context) error {
 	exists, room := p.stack.UID != "", outputSecretsKept
 	for _, secret := range secrets {
 		switch {
-		case secret.Labels[executor.RunLabel] != "":
+		case secret.Labels[job.RunLabel] != "":
 		case exists && (secret.Name == p.key.Name+outputsSuffix || secret.Name == p.key.Name+dependenciesSuffix):
 		case exists && room > 0 && p.isFresh(secret.CreationTimestamp.Time):
 			room--

@@ -15,7 +15,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
-	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/executor/job"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -147,7 +147,7 @@ func (p *pass) warnOfUnhonoured() {
 
 // warnOfPassingState does not quote the backend, which may come from a Secret.
 func (p *pass) warnOfPassingState(backend string) {
-	if executor.LosesState(backend, p.templates.pod.Spec) {
+	if job.LosesState(backend, p.templates.pod.Spec) {
 		p.warnf(eventStateNotKept, "The file:// backend is on the runner's own disk, which ends with each run: "+
 			"mount a persistent volume there with workspaceTemplate.spec.podTemplate, or use another backend")
 	}

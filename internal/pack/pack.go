@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
-	"github.com/stackyard-dev/stackyard/internal/prose"
 	"github.com/stackyard-dev/stackyard/internal/source"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 const (
@@ -81,7 +81,7 @@ func Folder(dir string, target Target) (Packed, error) {
 	}
 	var packed Packed
 	if len(found.leftOut) > 0 {
-		packed.Notes = append(packed.Notes, "left out "+prose.Some(found.leftOut, maxNamed))
+		packed.Notes = append(packed.Notes, "left out "+suggest.Some(found.leftOut, maxNamed))
 	}
 	applied, err := json.Marshal(object)
 	if err != nil {

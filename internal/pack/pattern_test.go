@@ -10,9 +10,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
 
 func TestIgnoresWhatGitIgnores(t *testing.T) {
+	sourcetest.NeedGit(t)
 	dir := write(t, files{
 		"Pulumi.yaml": "", "a.py": "", "k.pem": "", "#x": "", "lib/k.pem": "", "lib/a.py": "", "lib/sec/no": "", "lib/deep/er/k.pem": "",
 		"doc/y.key": "", "sec/no": "", "sec/ok": "", "sec/sub/ok": "", "b.py ": "",

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
-	"github.com/stackyard-dev/stackyard/internal/prose"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 // ChangeRequest asks for a deployment. What it does not mention stays as it was last asked for, so an empty one is a retry.
@@ -235,7 +235,7 @@ func summarise(instance *store.Instance, latest, base, revision *store.Revision,
 	if revision.Version != base.Version {
 		parts = append(parts, "change version to "+revision.Version)
 	} else if len(keys) > 0 {
-		if parts = append(parts, "change "+prose.Some(keys, 4)); len(parts) == 1 && revision.Version != instance.Version {
+		if parts = append(parts, "change "+suggest.Some(keys, 4)); len(parts) == 1 && revision.Version != instance.Version {
 			parts = append(parts, "go on to version "+revision.Version)
 		}
 	}

@@ -89,7 +89,7 @@ func (p *Portal) create(ctx context.Context, caller *Caller, request CreateReque
 	}
 	instance := &store.Instance{
 		ID: randomID(12), Name: strings.TrimSpace(request.Name), Team: team, Template: template.Name, Target: target.Name,
-		SecretsProvider: target.SecretsProvider, Adopted: adoption != nil, Requested: 1, CreatedBy: caller.Name, CreatedAt: store.Now(),
+		SecretsProvider: target.SecretsProvider, Adopted: adoption != nil, Requested: 1, CreatedBy: caller.Name, CreatedAt: p.store.Now(),
 	}
 	// The digit keeps an ID from ever being a name.
 	instance.ID = "0" + instance.ID[1:]

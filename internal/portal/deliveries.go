@@ -19,7 +19,7 @@ const (
 
 // post stores something to send once this transaction has committed. Sending never holds up a run.
 func (e *edit) post(queue string, content []byte) (err error) {
-	delivery := store.Delivery{Queue: queue, Content: content, CreatedAt: store.Now()}
+	delivery := store.Delivery{Queue: queue, Content: content, CreatedAt: e.tx.Now()}
 	if delivery.ID, err = e.tx.NextID(e.ctx, delivery); err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func (p *Portal) deliverAll(ctx context.Context) {
 	p.every(ctx, deliveryPoll, "looking for deliveries", func(ctx context.Context) error {
 		backlogs, err := p.store.Backlogs(ctx)
 		for _, backlog := range backlogs {
-			if backlog.DueAt > store.Now() {
+			if backlog.DueAt > p.store.Now() {
 				continue
 			}
 			if _, busy := working.LoadOrStore(backlog.Queue, true); busy {
@@ -55,7 +55,7 @@ func (p *Portal) drainQueue(ctx context.Context, queue string) error {
 	for {
 		var delivery *store.Delivery
 		err := p.store.Write(ctx, func(tx *store.Tx) (err error) {
-			delivery, err = tx.TakeDelivery(ctx, queue, store.Now().Add(deliveryTimeout+p.options.Lease))
+			delivery, err = tx.TakeDelivery(ctx, queue, p.store.Now().Add(deliveryTimeout+p.options.Lease))
 			return err
 		})
 		if delivery == nil || err != nil {
@@ -68,7 +68,7 @@ func (p *Portal) drainQueue(ctx context.Context, queue string) error {
 				return tx.DropDelivery(steady, delivery.ID)
 			}
 			backoff := min(time.Second<<min(delivery.Tries, 10), longestBackoff)
-			return tx.PutOffDelivery(steady, delivery.ID, store.Now().Add(backoff), sendErr.Error())
+			return tx.PutOffDelivery(steady, delivery.ID, p.store.Now().Add(backoff), sendErr.Error())
 		})
 		if err := cmp.Or(sendErr, err); err != nil {
 			return err

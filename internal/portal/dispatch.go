@@ -55,9 +55,9 @@ func (p *Portal) claimNext(ctx context.Context) (held claim, err error) {
 			return err
 		}
 		if r.Status == Queued {
-			r.Status, r.Begun, r.Handle, r.StartedAt = Running, false, "", cmp.Or(r.StartedAt, store.Now())
+			r.Status, r.Begun, r.Handle, r.StartedAt = Running, false, "", cmp.Or(r.StartedAt, p.store.Now())
 		}
-		r.Fence, r.LeaseUntil = r.Fence+1, store.Now().Add(p.options.Lease)
+		r.Fence, r.LeaseUntil = r.Fence+1, p.store.Now().Add(p.options.Lease)
 		held = claim{r.ID, r.Fence}
 		return tx.Put(ctx, r)
 	})
@@ -105,7 +105,7 @@ func (p *Portal) carry(ctx context.Context, held claim) {
 			select {
 			case <-working.Done():
 			case <-tick:
-				if err := p.setLease(working, held, store.Now().Add(p.options.Lease)); errors.Is(err, errFenced) {
+				if err := p.setLease(working, held, p.store.Now().Add(p.options.Lease)); errors.Is(err, errFenced) {
 					stop(err)
 				}
 			}

@@ -47,7 +47,7 @@ func (e *edit) apply(do func(*edit) error) error {
 		return err
 	}
 	if before.Status != instance.Status || before.Requested != instance.Requested || before.Team != instance.Team {
-		instance.UpdatedAt = store.Now()
+		instance.UpdatedAt = e.tx.Now()
 	}
 	return e.put(instance)
 }

@@ -59,7 +59,7 @@ func (p *Portal) keepTree(ctx context.Context, key string, with ...store.Record)
 		return err
 	}
 	return p.store.Write(ctx, func(tx *store.Tx) error {
-		return tx.Put(ctx, store.Tree{ID: key, Content: content, WantedAt: store.Now()})
+		return tx.Put(ctx, store.Tree{ID: key, Content: content, WantedAt: p.store.Now()})
 	})
 }
 

@@ -7,12 +7,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/stackyard-dev/stackyard/internal/executor"
-	"github.com/stackyard-dev/stackyard/internal/overlay"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
-	"github.com/stackyard-dev/stackyard/internal/prose"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 // finish records how a runner ended, in one transaction.
@@ -68,12 +69,12 @@ func (e *edit) pin(r *store.Run, result run.Result, trees, unkept []string) erro
 	if err := e.p.open(e.instance, sealedDependencies, revision.Dependencies, &dependencies); err != nil {
 		return err
 	}
-	if merged := overlay.Maps(dependencies, result.Dependencies); !maps.Equal(merged, dependencies) {
+	if merged := lo.Assign(dependencies, result.Dependencies); !maps.Equal(merged, dependencies) {
 		if revision.Dependencies, err = e.p.seal(e.instance, sealedDependencies, merged); err != nil {
 			return err
 		}
 	}
-	revision.Programs, revision.Trees = overlay.Maps(revision.Programs, result.Programs), union(revision.Trees, trees)
+	revision.Programs, revision.Trees = lo.Assign(revision.Programs, result.Programs), union(revision.Trees, trees)
 	if err := e.put(revision); err != nil {
 		return err
 	}
@@ -82,7 +83,7 @@ func (e *edit) pin(r *store.Run, result run.Result, trees, unkept []string) erro
 		if err != nil {
 			return err
 		}
-		warning := run.Event{Kind: run.Diagnostic, Severity: "warning", Text: "The portal could not read, and so has no copy of, " + prose.Some(unkept, 4)}
+		warning := run.Event{Kind: run.Diagnostic, Severity: "warning", Text: "The portal could not read, and so has no copy of, " + suggest.Some(unkept, 4)}
 		if err := e.tx.AddEvents(e.ctx, r.ID, []store.Event{{Number: last + 1, Event: warning}}); err != nil {
 			return err
 		}
@@ -151,7 +152,7 @@ func (e *edit) fail(r *store.Run, message string) error {
 }
 
 func (e *edit) succeed(r *store.Run, result run.Result) error {
-	i, now := e.instance, store.Now()
+	i, now := e.instance, e.tx.Now()
 	switch {
 	case r.Phase == PhasePreview && r.Ending != "":
 		return e.end(r, r.Ending, r.Message)
@@ -192,14 +193,14 @@ func (e *edit) succeed(r *store.Run, result run.Result) error {
 func (e *edit) recordDrift(r *store.Run, steps []run.Step) error {
 	i := e.instance
 	isNews := i.DriftRun == 0
-	if i.DriftRun, i.DriftCheckedAt = 0, store.Now(); len(steps) > 0 {
+	if i.DriftRun, i.DriftCheckedAt = 0, e.tx.Now(); len(steps) > 0 {
 		i.DriftRun = r.ID
 	}
 	// Scheduled checks would otherwise bury an instance's history.
 	if err := e.tx.DropEndedRuns(e.ctx, i.ID, KindDrift, r.ID); err != nil || i.DriftRun == 0 || !isNews {
 		return err
 	}
-	message := fmt.Sprintf("%s differs from its state in %s.", i.Name, prose.Some(viewAll(steps, func(step run.Step) string { return step.Name }), 4))
+	message := fmt.Sprintf("%s differs from its state in %s.", i.Name, suggest.Some(viewAll(steps, func(step run.Step) string { return step.Name }), 4))
 	if err := e.audit(system, "drifted", r.ID, message); err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func (p *Portal) Begin(ctx context.Context, runID int64, token string) error {
 			}
 			if r.Begun = true; r.Kind == KindDeploy && r.Phase == PhaseApply {
 				if instance.Attempted == 0 && instance.Lifetime > 0 {
-					instance.ExpiresAt = store.Now().Add(instance.Lifetime)
+					instance.ExpiresAt = p.store.Now().Add(instance.Lifetime)
 				}
 				instance.Attempted = r.Revision
 			}

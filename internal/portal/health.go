@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/executor/process"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
@@ -51,7 +51,7 @@ func (p *Portal) Health(ctx context.Context, caller *Caller) (Health, error) {
 }
 
 func (p *Portal) targetProblems() (found []string) {
-	_, runsHere := p.options.Runners.(executor.Processes)
+	_, runsHere := p.options.Runners.(process.Runners)
 	for _, target := range p.catalog().Targets {
 		settings := slices.AppendSeq(slices.Collect(maps.Values(target.Env)), maps.Values(target.Parameters))
 		if target.Backend != nil {

@@ -48,8 +48,8 @@ func (e *edit) attempt(r *store.Run) (*executor.Launch, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Handle, r.TokenHash, r.FirstEvent = e.p.options.Runners.Handle(r.Attempt), hashOf(launch.Order.Gate.Token), last+1
-	if r.ResultKey, err = e.p.seal(e.instance, sealedResultKey, launch.Order.Key); err != nil {
+	r.Handle, r.TokenHash, r.FirstEvent = e.p.options.Runners.Handle(r.Attempt), hashOf(launch.Gate.Token), last+1
+	if r.ResultKey, err = e.p.seal(e.instance, sealedResultKey, launch.Key); err != nil {
 		return nil, err
 	}
 	return launch, e.tx.Put(e.ctx, r, store.Runner{ID: r.Handle, RunID: r.ID})
@@ -73,19 +73,18 @@ func (e *edit) launch(r *store.Run) (*executor.Launch, error) {
 		return nil, err
 	}
 	launch := &executor.Launch{
-		Order: run.Order{Spec: spec, Key: run.NewKey(), Gate: &run.Gate{
+		Spec: spec, Key: run.NewKey(), Gate: &run.Gate{
 			URL: fmt.Sprintf("%s%s%d", e.p.options.RunnerURL, GatePath, r.ID), Token: rand.Text() + rand.Text(), Trees: revision.Trees,
-		}},
+		},
 		Env: map[string]string{}, Runtime: release.Runtime,
 		Pod: executor.Pod{Image: target.Pod.Image, ServiceAccountName: target.Pod.ServiceAccountName, Template: target.Pod.Template},
 	}
-	hide := func(secret string) { launch.Order.Hidden = append(launch.Order.Hidden, executor.Hideable(secret)...) }
 	for name, setting := range target.Env {
 		if launch.Env[name], err = setting.Resolve(); err != nil {
 			return nil, e.p.brokenTarget(target, err)
 		}
 		if setting.IsSecret() {
-			hide(launch.Env[name])
+			launch.Secrets = append(launch.Secrets, secrecy.Of(launch.Env[name])...)
 		}
 	}
 	var passphrase string
@@ -94,10 +93,6 @@ func (e *edit) launch(r *store.Run) (*executor.Launch, error) {
 	}
 	if passphrase != "" || (e.instance.Adopted && launch.Env["PULUMI_CONFIG_PASSPHRASE"] == "") {
 		launch.Env["PULUMI_CONFIG_PASSPHRASE"] = passphrase
-		hide(passphrase)
-	}
-	for _, secret := range secrecy.InURL(spec.Backend) {
-		hide(secret)
 	}
 	return launch, nil
 }
@@ -113,7 +108,8 @@ func (e *edit) spec(r *store.Run, target *catalog.Target, revision *store.Revisi
 		Source: &run.Source{Ref: release.Ref, Revision: release.Revision}, Project: i.Project, Stack: path.Join(i.Organization, i.Stack),
 		SecretsProvider: i.SecretsProvider, Environments: revision.Environments, Programs: revision.Programs,
 		Options: run.Options{Approved: true, Message: fmt.Sprintf("%s (run %d, asked by %s)", r.Summary, r.ID, r.AskedBy)},
-		Server:  &run.Server{LockName: r.Attempt, DeadLocks: i.DeadLocks, MustExist: i.Adopted, Describe: true},
+		Lock:    run.Lock{Name: r.Attempt, Dead: i.DeadLocks}, Existence: run.Existence{Required: i.Adopted},
+		Isolation: run.Isolation{NoSourceSettings: true}, Report: run.Report{Steps: true},
 	}
 	if spec.Backend, err = e.backend(target); err != nil {
 		return spec, err
@@ -122,7 +118,7 @@ func (e *edit) spec(r *store.Run, target *catalog.Target, revision *store.Revisi
 		return spec, err
 	}
 	if i.Deployed != 0 {
-		spec.Server.DeployedProject = i.Project
+		spec.Existence.DeployedProject = i.Project
 	}
 	previews := r.Phase == PhasePreview
 	switch r.Kind {
@@ -133,7 +129,7 @@ func (e *edit) spec(r *store.Run, target *catalog.Target, revision *store.Revisi
 		for _, pack := range target.PolicyPacks {
 			spec.Options.PolicyPacks = append(spec.Options.PolicyPacks, run.PolicyPack(pack))
 		}
-		spec.Server.GiveProject = e.cat.Mirror != nil
+		spec.Report.Files = e.cat.Mirror != nil
 		spec.Config, err = e.p.parametersOf(i, revision)
 	case KindExport:
 		spec.Operation = run.Export
@@ -141,7 +137,7 @@ func (e *edit) spec(r *store.Run, target *catalog.Target, revision *store.Revisi
 	case KindDestroy:
 		spec.Operation, spec.Options.PreviewOnly = run.Destroy, previews
 		// A stack that has vanished after a success may still have its resources.
-		spec.Server.MayBeAbsent, spec.Server.RemoveStack = i.Deployed == 0, true
+		spec.Existence.MayBeAbsent, spec.Options.RemoveStack = i.Deployed == 0, true
 		spec.Options.SkipPreview = !previews
 	case KindRefresh, KindDrift:
 		spec.Operation, spec.Options.PreviewOnly, spec.Options.SkipPreview = run.Refresh, previews, !previews
@@ -152,7 +148,7 @@ func (e *edit) spec(r *store.Run, target *catalog.Target, revision *store.Revisi
 		return spec, err
 	}
 	if previews {
-		spec.Server.MakePlan = true
+		spec.Report.Plan = true
 	} else if r.Previewed {
 		spec.Options.SkipPreview = true
 		spec.Bounds, err = e.bounds(r)

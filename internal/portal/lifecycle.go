@@ -55,7 +55,7 @@ func (e *edit) enqueue(caller *Caller, r store.Run) (_ *store.Run, err error) {
 	if r.ID, err = e.tx.NextID(e.ctx, r); err != nil {
 		return nil, err
 	}
-	r.InstanceID, r.Status, r.Baseline, r.CreatedAt = e.instance.ID, Queued, e.instance.Deployed, store.Now()
+	r.InstanceID, r.Status, r.Baseline, r.CreatedAt = e.instance.ID, Queued, e.instance.Deployed, e.tx.Now()
 	r.AskedBy, r.AskerIDs = caller.Name, union(r.AskerIDs, []string{caller.ID})
 	if err := e.put(r); err != nil {
 		return nil, err
@@ -151,7 +151,7 @@ func (e *edit) advance(r *store.Run, steps []run.Step) error {
 
 // conclude records a run's end, and no more.
 func (e *edit) conclude(r *store.Run, status, message string) error {
-	r.Status, r.Message, r.EndedAt, r.TokenHash, r.ResultKey = status, message, store.Now(), "", nil
+	r.Status, r.Message, r.EndedAt, r.TokenHash, r.ResultKey = status, message, e.tx.Now(), "", nil
 	finding, err := findingOf(e.ctx, e.tx.Reader, r.ID)
 	if err != nil {
 		return err
@@ -234,7 +234,7 @@ func (e *edit) discardIfAbandoned(r *store.Run) error {
 // retire ends an instance. Its history stays; its outputs and its hold on files and on its name do not.
 func (e *edit) retire() error {
 	i := e.instance
-	i.DestroyedAt, i.FailedRun, i.DriftRun, i.ExpiresAt, i.Warned = store.Now(), 0, 0, 0, false
+	i.DestroyedAt, i.FailedRun, i.DriftRun, i.ExpiresAt, i.Warned = e.tx.Now(), 0, 0, 0, false
 	open, err := e.openRuns()
 	if err != nil {
 		return err

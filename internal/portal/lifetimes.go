@@ -57,7 +57,7 @@ func (p *Portal) Extend(ctx context.Context, caller *Caller, name, by string) (e
 		if err := e.mustNotBeEnding(); err != nil {
 			return err
 		}
-		now := store.Now()
+		now := p.store.Now()
 		i.ExpiresAt = max(i.ExpiresAt, min(max(i.ExpiresAt, now).Add(extension), now.Add(target.Lifetime.Max)))
 		i.Warned, i.ExpiryTriedAt, expiry = false, 0, i.ExpiresAt.Time()
 		return e.audit(caller, "extended", 0, "until "+expiry.Format(time.RFC3339))
@@ -67,7 +67,7 @@ func (p *Portal) Extend(ctx context.Context, caller *Caller, name, by string) (e
 
 // followExpiry warns of an instance's expiry, and later destroys it. It never destroys one that it has not warned of.
 func (e *edit) followExpiry(lifetime *catalog.Lifetime) error {
-	i, now := e.instance, store.Now()
+	i, now := e.instance, e.tx.Now()
 	if !i.Warned {
 		if i.Warned = true; i.ExpiresAt <= now {
 			// The portal was down or has been restored, or the target had no lifetime, when the warning was due.

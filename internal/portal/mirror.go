@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/stackyard-dev/stackyard/internal/git"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
-	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
 const mirrorQueue = "mirror"
@@ -26,7 +26,7 @@ func (e *edit) mirror(r *store.Run, archive []byte) error {
 	if r.DecidedBy != "" {
 		message += "Approved-by: " + r.DecidedBy + "\n"
 	}
-	content, err := json.Marshal(source.Change{Name: i.Name, Archive: archive, Author: r.AskedBy, Message: message, At: r.EndedAt.Time()})
+	content, err := json.Marshal(git.Change{Name: i.Name, Archive: archive, Author: r.AskedBy, Message: message, At: r.EndedAt.Time()})
 	if err != nil {
 		return err
 	}
@@ -43,13 +43,13 @@ func (p *Portal) pushToMirror(ctx context.Context, delivery *store.Delivery) err
 	if err != nil {
 		return err
 	}
-	var change source.Change
+	var change git.Change
 	if err := json.Unmarshal(delivery.Content, &change); err != nil {
 		return err
 	}
-	folder := source.GitFolder{Repository: repository, Branch: mirror.Branch, Path: mirror.Folder}
-	if p.committer == nil || p.committer.GitFolder != folder {
-		p.committer = &source.Committer{GitFolder: folder, Store: p.options.Sources}
+	folder := git.Folder{Repository: repository, Branch: mirror.Branch, Path: mirror.Folder}
+	if p.committer == nil || p.committer.Folder != folder {
+		p.committer = &git.Committer{Folder: folder, TempDir: p.options.Sources.TempDir()}
 	}
 	return p.committer.Commit(ctx, change)
 }

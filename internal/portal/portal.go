@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/git"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/portal/vault"
@@ -51,7 +52,7 @@ type Portal struct {
 	// releases holds each *catalog.Release that has been read, by ID.
 	releases sync.Map
 	// committer belongs to the goroutine that works the mirror's queue.
-	committer *source.Committer
+	committer *git.Committer
 	// wake spares the dispatcher the wait for its next look at the queue.
 	wake chan struct{}
 }
@@ -104,6 +105,9 @@ func (p *Portal) every(ctx context.Context, interval time.Duration, doing string
 
 // URL is where people reach the portal, with no slash at the end.
 func (p *Portal) URL() string { return p.options.URL }
+
+// Now is the time by the portal's clock.
+func (p *Portal) Now() time.Time { return p.store.Clock() }
 
 func (p *Portal) catalog() *catalog.Catalog { return p.options.Catalog.Current() }
 

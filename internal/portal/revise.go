@@ -160,7 +160,7 @@ func (e *edit) record(caller *Caller, revision *store.Revision) error {
 			revision.SecretsSetIn[key] = revision.Number
 		}
 	}
-	revision.CreatedBy, revision.CreatedAt, revision.AuthorIDs = caller.Name, store.Now(), union(revision.AuthorIDs, []string{caller.ID})
+	revision.CreatedBy, revision.CreatedAt, revision.AuthorIDs = caller.Name, e.tx.Now(), union(revision.AuthorIDs, []string{caller.ID})
 	if err := e.put(revision); err != nil {
 		return err
 	}

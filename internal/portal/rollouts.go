@@ -180,7 +180,7 @@ func (p *Portal) PreviewRollout(ctx context.Context, caller *Caller, request Rol
 	}
 	rollout := &store.Rollout{
 		Template: template.Name, Target: request.Target, Version: version.Name, Status: Previewing,
-		AskedBy: caller.Name, AskerID: caller.ID, CreatedAt: store.Now(), UpdatedAt: store.Now(),
+		AskedBy: caller.Name, AskerID: caller.ID, CreatedAt: p.store.Now(), UpdatedAt: p.store.Now(),
 	}
 	if rollout.ReleaseID, err = p.keepRelease(ctx, caller, template, version); err != nil {
 		return view, err
@@ -250,7 +250,7 @@ func (p *Portal) steerRollout(ctx context.Context, caller *Caller, id int64, don
 		if !slices.Contains(from, rollout.Status) {
 			return conflict("Rollout %d cannot be %s, as it is %s.", id, done, rollout.Status)
 		}
-		rollout.Status, rollout.Message, rollout.UpdatedAt = to, "", store.Now()
+		rollout.Status, rollout.Message, rollout.UpdatedAt = to, "", p.store.Now()
 		if err := tx.Put(ctx, rollout); err != nil {
 			return err
 		}

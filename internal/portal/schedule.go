@@ -21,7 +21,7 @@ func (p *Portal) followSchedules(ctx context.Context) (err error) {
 	for _, target := range p.catalog().Targets {
 		if lifetime := target.Lifetime; lifetime != nil {
 			err = errors.Join(err, p.editDue(ctx, func(reader store.Reader) ([]store.Instance, error) {
-				return reader.DueForExpiry(ctx, target.Name, store.Now().Add(lifetime.Warning), store.Now().Add(-expiryRetry), scheduleBatch)
+				return reader.DueForExpiry(ctx, target.Name, p.store.Now().Add(lifetime.Warning), p.store.Now().Add(-expiryRetry), scheduleBatch)
 			}, func(e *edit) error { return e.followExpiry(lifetime) }))
 		}
 		if target.DriftCheck > 0 {
@@ -31,7 +31,7 @@ func (p *Portal) followSchedules(ctx context.Context) (err error) {
 				if err != nil || queued >= scheduleBatch {
 					return nil, err
 				}
-				return reader.DueForDriftCheck(ctx, target.Name, Ready, store.Now().Add(-target.DriftCheck), scheduleBatch-queued)
+				return reader.DueForDriftCheck(ctx, target.Name, Ready, p.store.Now().Add(-target.DriftCheck), scheduleBatch-queued)
 			}, (*edit).scheduleDriftCheck))
 		}
 	}
@@ -53,7 +53,7 @@ func (p *Portal) editDue(ctx context.Context, due func(store.Reader) ([]store.In
 }
 
 func (e *edit) scheduleDriftCheck() error {
-	e.instance.DriftCheckedAt = store.Now()
+	e.instance.DriftCheckedAt = e.tx.Now()
 	open, err := e.openRuns()
 	if err != nil || slices.ContainsFunc(open, func(r store.Run) bool { return r.Kind == KindDrift }) {
 		return err
@@ -64,7 +64,7 @@ func (e *edit) scheduleDriftCheck() error {
 
 // tidy drops what has outlived its use.
 func (p *Portal) tidy(ctx context.Context) error {
-	stale := store.Now().Add(-shelfLife)
+	stale := p.store.Now().Add(-shelfLife)
 	unconfirmed, err := p.store.Runs(ctx, store.RunFilter{Scope: system.scope(), Status: AwaitingConfirmation, CreatedBefore: stale}, maxPageSize)
 	for _, listed := range unconfirmed {
 		err = errors.Join(err, p.editRun(ctx, system, listed.ID, func(e *edit, r *store.Run) error {
@@ -78,7 +78,7 @@ func (p *Portal) tidy(ctx context.Context) error {
 		if err := tx.DropFiles(ctx, stale); err != nil {
 			return err
 		}
-		if err := tx.DropTokens(ctx, store.Now().Add(-tokenAfterlife)); err != nil {
+		if err := tx.DropTokens(ctx, p.store.Now().Add(-tokenAfterlife)); err != nil {
 			return err
 		}
 		return tx.DropUnusedTrees(ctx, stale, openRollouts)

@@ -56,8 +56,8 @@ func hashOf(secret string) string {
 func randomID(length int) string { return strings.ToLower(rand.Text()[:length]) }
 
 // newToken's prefix lets secret scanners know it.
-func newToken(kind, personID string, lifetime time.Duration) (token store.Token, secret string) {
-	secret, now := "sy_"+rand.Text()+rand.Text(), store.Now()
+func (p *Portal) newToken(kind, personID string, lifetime time.Duration) (token store.Token, secret string) {
+	secret, now := "sy_"+rand.Text()+rand.Text(), p.store.Now()
 	return store.Token{ID: randomID(10), Hash: hashOf(secret), Kind: kind, PersonID: personID, CreatedAt: now, ExpiresAt: now.Add(lifetime)}, secret
 }
 
@@ -70,7 +70,7 @@ func inherit(token *store.Token, maker store.Token) {
 
 // SignInLink returns a link that signs the first administrator in, once.
 func (p *Portal) SignInLink(ctx context.Context) (string, error) {
-	token, secret := newToken(linkToken, firstAdmin.ID, linkLifetime)
+	token, secret := p.newToken(linkToken, firstAdmin.ID, linkLifetime)
 	return p.URL() + "/signin?token=" + secret, p.store.Write(ctx, func(tx *store.Tx) error { return tx.Put(ctx, token) })
 }
 
@@ -116,7 +116,7 @@ func (p *Portal) SignIn(ctx context.Context, secret, address string) (session Se
 				return err
 			}
 		}
-		session, err = startSession(ctx, tx, caller, how)
+		session, err = p.startSession(ctx, tx, caller, how)
 		return err
 	})
 	return session, err
@@ -129,14 +129,14 @@ func (p *Portal) SignOn(ctx context.Context, identity Identity) (session Session
 		if err := tx.Put(ctx, person); err != nil {
 			return err
 		}
-		session, err = startSession(ctx, tx, newCaller(p.catalog(), person, store.Token{}), "through single sign-on")
+		session, err = p.startSession(ctx, tx, newCaller(p.catalog(), person, store.Token{}), "through single sign-on")
 		return err
 	})
 	return session, err
 }
 
-func startSession(ctx context.Context, tx *store.Tx, caller *Caller, how string) (Session, error) {
-	token, secret := newToken(sessionToken, caller.ID, sessionLifetime)
+func (p *Portal) startSession(ctx context.Context, tx *store.Tx, caller *Caller, how string) (Session, error) {
+	token, secret := p.newToken(sessionToken, caller.ID, sessionLifetime)
 	inherit(&token, caller.token)
 	if err := tx.Put(ctx, token); err != nil {
 		return Session{}, err

@@ -36,11 +36,11 @@ type TokenRequest struct {
 	Groups   []string `json:"groups,omitempty" doc:"For administrators: the token is a service's, with these sign-on groups, and not the caller's"`
 }
 
-func viewToken(held store.HeldToken) Token {
+func (p *Portal) viewToken(held store.HeldToken) Token {
 	token := Token{ID: held.ID, Name: held.Name, Holder: held.Holder, CreatedAt: held.CreatedAt.Time(), ExpiresAt: held.ExpiresAt.Time(), Status: "live"}
 	if held.RevokedAt != 0 {
 		token.Status = "revoked"
-	} else if held.ExpiresAt <= store.Now() {
+	} else if held.ExpiresAt <= p.store.Now() {
 		token.Status = "expired"
 	}
 	return token
@@ -64,7 +64,7 @@ func (p *Portal) CreateToken(ctx context.Context, caller *Caller, request TokenR
 	if err := wrong.err(); err != nil {
 		return Token{}, err
 	}
-	token, secret := newToken(apiToken, caller.ID, lifetime)
+	token, secret := p.newToken(apiToken, caller.ID, lifetime)
 	maker := &caller.token
 	if maker.Kind == sessionToken && maker.ParentID != "" {
 		// The session was opened with an API token.
@@ -81,7 +81,7 @@ func (p *Portal) CreateToken(ctx context.Context, caller *Caller, request TokenR
 		token.PersonID, holder, records = service.ID, service.Name, append(records, service)
 		detail += ", for a service in " + strings.Join(request.Groups, ", ")
 	}
-	view := viewToken(store.HeldToken{Token: token, Holder: holder})
+	view := p.viewToken(store.HeldToken{Token: token, Holder: holder})
 	view.Secret = secret
 	return view, p.store.Write(ctx, func(tx *store.Tx) error {
 		if err := tx.Put(ctx, append(records, token)...); err != nil {
@@ -98,7 +98,7 @@ func (p *Portal) Tokens(ctx context.Context, caller *Caller) ([]Token, error) {
 		holder = ""
 	}
 	held, err := p.store.Tokens(ctx, apiToken, holder)
-	return viewAll(held, viewToken), err
+	return viewAll(held, p.viewToken), err
 }
 
 // RevokeToken ends an API token, and the tokens and sessions that were made with it.

@@ -65,13 +65,13 @@ func (p *Portal) nextStep(ctx context.Context, reader store.Reader, id int64) (f
 	}
 	if len(busy)+len(due) == 0 {
 		return func(tx *store.Tx) error {
-			rollout.Status, rollout.UpdatedAt = then, store.Now()
+			rollout.Status, rollout.UpdatedAt = then, p.store.Now()
 			return tx.Put(ctx, rollout)
 		}, nil
 	}
 	if warning := deprecation(p.catalog(), rollout.Template, rollout.Version); warning != "" && rollout.Status == Running {
 		return func(tx *store.Tx) error {
-			rollout.Status, rollout.Message, rollout.UpdatedAt = Stopped, warning, store.Now()
+			rollout.Status, rollout.Message, rollout.UpdatedAt = Stopped, warning, p.store.Now()
 			return tx.Put(ctx, rollout)
 		}, nil
 	}
@@ -248,7 +248,7 @@ func (e *edit) reportToRollout(r *store.Run, steps []run.Step) error {
 	default:
 		member.Status = Failed
 		if rollout.Status == Running {
-			rollout.Status, rollout.UpdatedAt = Stopped, store.Now()
+			rollout.Status, rollout.UpdatedAt = Stopped, e.tx.Now()
 			rollout.Message = fmt.Sprintf("Run %d of %s did not succeed: %s", r.ID, member.Name, cmp.Or(r.Message, r.Status))
 		}
 	}

@@ -47,7 +47,7 @@ var webhookClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Requ
 func (e *edit) notify(event string, r *store.Run, message string) error {
 	i := e.instance
 	notice := Notice{
-		Event: event, At: store.Now().Time(), Instance: i.Name, Team: i.Team, Template: i.Template, Target: i.Target,
+		Event: event, At: e.tx.Now().Time(), Instance: i.Name, Team: i.Team, Template: i.Template, Target: i.Target,
 		Message: message, URL: e.p.URL() + "/instances/" + i.Name,
 	}
 	if r != nil {
@@ -66,7 +66,7 @@ func (e *edit) notify(event string, r *store.Run, message string) error {
 func (p *Portal) callWebhook(ctx context.Context, name string, delivery *store.Delivery) error {
 	webhooks := p.catalog().Webhooks
 	i := slices.IndexFunc(webhooks, func(webhook *catalog.Webhook) bool { return webhook.Name == name })
-	if i < 0 || (delivery.Tries > 0 && time.Since(delivery.CreatedAt.Time()) > webhookPatience) {
+	if i < 0 || (delivery.Tries > 0 && p.Now().Sub(delivery.CreatedAt.Time()) > webhookPatience) {
 		p.log.Warn("dropping a notice", "webhook", name, "in_catalog", i >= 0, "problem", delivery.Problem)
 		return nil
 	}
@@ -75,7 +75,7 @@ func (p *Portal) callWebhook(ctx context.Context, name string, delivery *store.D
 	if err := errors.Join(addressErr, secretErr); err != nil {
 		return err
 	}
-	id, now := fmt.Sprintf("msg_%d_%d", delivery.CreatedAt, delivery.ID), strconv.FormatInt(time.Now().Unix(), 10)
+	id, now := fmt.Sprintf("msg_%d_%d", delivery.CreatedAt, delivery.ID), strconv.FormatInt(p.Now().Unix(), 10)
 	mac := hmac.New(sha256.New, signingKey(secret))
 	mac.Write(slices.Concat([]byte(id+"."+now+"."), delivery.Content))
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(delivery.Content))

@@ -11,6 +11,9 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
+// SDKsFolder is where Pulumi puts the SDKs of a project's `packages:`.
+const SDKsFolder = "sdks"
+
 // finishManifest writes the final name, description and runtime into the
 // manifest, and makes the project from it.
 func (p *Program) finishManifest(manifest *document, runtime string) error {

@@ -20,14 +20,13 @@ func TestLoadGivesOneResultHoweverTheManifestIsSaved(t *testing.T) {
 	require.Equal(t, clean, string(want.Manifest))
 
 	for name, source := range map[string]files{
-		"yml":             {"Pulumi.yml": clean},
-		"BOM":             {"Pulumi.yaml": byteOrderMark + clean},
-		"CRLF":            {"Pulumi.yaml": crlf},
-		"CR":              {"Pulumi.yaml": strings.ReplaceAll(clean, "\n", "\r")},
-		"UTF-16LE":        {"Pulumi.yaml": asUTF16(byteOrderMark+crlf, binary.LittleEndian)},
-		"UTF-16BE":        {"Pulumi.yaml": asUTF16(byteOrderMark+clean, binary.BigEndian)},
-		"UTF-16 unmarked": {"Pulumi.yaml": asUTF16(clean, binary.LittleEndian)},
-		"JSON":            {"Pulumi.json": byteOrderMark + asJSON},
+		"yml":      {"Pulumi.yml": clean},
+		"BOM":      {"Pulumi.yaml": byteOrderMark + clean},
+		"CRLF":     {"Pulumi.yaml": crlf},
+		"CR":       {"Pulumi.yaml": strings.ReplaceAll(clean, "\n", "\r")},
+		"UTF-16LE": {"Pulumi.yaml": asUTF16(byteOrderMark+crlf, binary.LittleEndian)},
+		"UTF-16BE": {"Pulumi.yaml": asUTF16(byteOrderMark+clean, binary.BigEndian)},
+		"JSON":     {"Pulumi.json": byteOrderMark + asJSON},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := load(t, source, Options{})

@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/stackyard-dev/stackyard/internal/realpath"
 )
 
 // workManifestName is the only spelling that every language plugin reads.
@@ -22,19 +20,19 @@ const workManifestName = "Pulumi.yaml"
 // record of what it wrote is dst + ".files". Callers must not render into one
 // dst at the same time.
 func (p *Program) Render(root, dst string) error {
-	root, err := realpath.Of(root)
+	root, err := RealPath(root)
 	if err != nil {
 		return err
 	}
-	dir, err := realpath.Of(p.Dir)
+	dir, err := RealPath(p.Dir)
 	if err != nil {
 		return err
 	}
 	record := filepath.Clean(dst) + recordSuffix
-	if record, err = realpath.Of(record); err != nil {
+	if record, err = RealPath(record); err != nil {
 		return err
 	}
-	if dst, err = realpath.Of(dst); err != nil {
+	if dst, err = RealPath(dst); err != nil {
 		return err
 	}
 	if !within(root, dir) {
@@ -163,9 +161,9 @@ func (r *renderPlan) linkTarget(link string) (string, error) {
 		named = filepath.Join(filepath.Dir(link), target)
 	}
 	// Going by the text is not enough, since `a/..` may lead anywhere when a is a link.
-	resolved, err := realpath.Of(link)
+	resolved, err := RealPath(link)
 	if err == nil && resolved == link {
-		resolved, err = realpath.Of(named) // the link dangles
+		resolved, err = RealPath(named) // the link dangles
 	}
 	if err != nil {
 		return "", fmt.Errorf("cannot follow the symbolic link %s: %w", r.relative(link), err)
@@ -174,7 +172,7 @@ func (r *renderPlan) linkTarget(link string) (string, error) {
 		return "", fmt.Errorf("the symbolic link %s points to %s, outside the source; replace it with a copy, or remove it",
 			r.relative(link), target)
 	}
-	if same, err := realpath.Of(named); err != nil || same != resolved || !within(r.tree.root, named) {
+	if same, err := RealPath(named); err != nil || same != resolved || !within(r.tree.root, named) {
 		named = resolved
 	}
 	return filepath.Rel(filepath.Dir(r.destinations[link]), r.destination(named))

@@ -2,13 +2,15 @@ package program
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
-	"unicode/utf16"
-	"unicode/utf8"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -17,8 +19,8 @@ const (
 	byteOrderMark           = "\uFEFF"
 )
 
-// ReadText reads a YAML or JSON file as people save it (UTF-8 or UTF-16, with a
-// byte order mark, with CRLF) and returns plain UTF-8 with LF line ends. It
+// ReadText reads a YAML or JSON file as people save it (UTF-8, or UTF-16 with its
+// byte order mark, with any line ends) and returns plain UTF-8 with LF line ends. It
 // refuses a file above the manifest size limit.
 func ReadText(path string) ([]byte, error) {
 	limit, err := maxManifestBytes()
@@ -55,42 +57,16 @@ func maxManifestBytes() (int64, error) {
 }
 
 func cleanText(path string, data []byte) ([]byte, error) {
-	if order := utf16Order(data); order != nil {
-		if len(data)%2 != 0 {
-			return nil, fmt.Errorf("%s ends in the middle of a UTF-16 character; save it as UTF-8", path)
-		}
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
-		}
-		data = []byte(string(utf16.Decode(units)))
+	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	// After an error, text ends where the fault is.
+	text, _, hasNull := bytes.Cut([]byte(lineEnds.Replace(string(text))), []byte{0})
+	if err != nil || hasNull {
+		return nil, fmt.Errorf("%s:%d: this is not UTF-8 text; save the file as UTF-8", path, lineAt(text, len(text)))
 	}
-	data = bytes.TrimLeft(data, byteOrderMark)
-	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-	for offset := 0; offset < len(data); {
-		r, size := utf8.DecodeRune(data[offset:])
-		if r == 0 || r == utf8.RuneError && size == 1 {
-			return nil, fmt.Errorf("%s:%d: this is not UTF-8 text; save the file as UTF-8", path, lineAt(data, offset))
-		}
-		offset += size
-	}
-	return data, nil
+	return text, nil
 }
 
-// utf16Order returns nil unless data is UTF-16. Without a byte order mark it
-// goes by the first character, which in YAML and JSON files is ASCII.
-func utf16Order(data []byte) binary.ByteOrder {
-	switch {
-	case len(data) < 2:
-		return nil
-	case data[0] == 0xFF && data[1] == 0xFE, data[0] != 0 && data[1] == 0:
-		return binary.LittleEndian
-	case data[0] == 0xFE && data[1] == 0xFF, data[0] == 0 && data[1] != 0:
-		return binary.BigEndian
-	}
-	return nil
-}
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 func lineAt(text []byte, offset int) int {
 	return 1 + bytes.Count(text[:max(0, min(offset, len(text)))], []byte("\n"))

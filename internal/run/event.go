@@ -17,7 +17,7 @@ const (
 
 // Event is something that happened during an operation. It holds no secret.
 //
-// With Server.Describe, step events make a progress list, in which the last event of each URN stands. They are
+// With Report.Steps, step events make a progress list, in which the last event of each URN stands. They are
 // only of the resources that Result.Steps will have or that failed, and Step is one of Step.Action's values, or
 // "refresh" or "read" for one of those that failed. A replacement may start and be done twice, once for each
 // copy. A component, and what a refresh finds, has only StepDone.
@@ -27,7 +27,7 @@ type Event struct {
 	// Severity is "warning" or "error".
 	Severity string `json:"severity,omitempty"`
 	URN      string `json:"urn,omitempty"`
-	// Type and Name are the resource's, in the step events of Server.Describe.
+	// Type and Name are the resource's, in the step events of Report.Steps.
 	Type string `json:"type,omitempty"`
 	Name string `json:"name,omitempty"`
 	// Step is "create", "update" and so on.

@@ -31,7 +31,7 @@ type Result struct {
 	Changes map[string]int `json:"changes,omitempty"`
 	// Outputs holds SecretText for secrets, unless Options.ShowSecrets was set.
 	Outputs map[string]any `json:"outputs,omitempty"`
-	// Secrets holds, in clear, each output that has a secret anywhere in it. Only a Server run gets them.
+	// Secrets holds, in clear, each output that has a secret anywhere in it. Report.Secrets asks for them.
 	Secrets map[string]any `json:"secrets,omitempty"`
 	// Programs maps each remote sub-program's source to its revision.
 	Programs map[string]string `json:"programs,omitempty"`

@@ -31,6 +31,8 @@ type Spec struct {
 	DefaultProject string `json:"defaultProject,omitempty"`
 	// Stack is "stack", "project/stack" or "organization/project/stack".
 	Stack string `json:"stack,omitempty"`
+	// OrganizationFirst reads a Stack of two parts as "organization/stack", as Pulumi does.
+	OrganizationFirst bool `json:"organizationFirst,omitempty"`
 	// Backend is a URL. When empty, Pulumi's settings and then the home folder decide.
 	Backend string `json:"backend,omitempty"`
 	// SecretsProvider applies only when the stack is created.
@@ -50,8 +52,53 @@ type Spec struct {
 	// Bounds, if set, stops the operation before a step that goes beyond what was agreed.
 	Bounds  *Bounds `json:"bounds,omitempty"`
 	Options Options `json:"options,omitzero"`
-	// Server is nil for a person's own run.
-	Server *Server `json:"server,omitempty"`
+
+	Lock      Lock      `json:"lock,omitzero"`
+	Existence Existence `json:"existence,omitzero"`
+	Isolation Isolation `json:"isolation,omitzero"`
+	Report    Report    `json:"report,omitzero"`
+}
+
+// Lock lets a server trace the locks of its runs, and release those that dead runs left.
+type Lock struct {
+	Name string `json:"name,omitempty"`
+	// Dead are the Names of runs that are known to have ended.
+	Dead []string `json:"dead,omitempty"`
+}
+
+// Existence is what the caller knows of whether the stack exists.
+type Existence struct {
+	// Required fails rather than create the stack.
+	Required bool `json:"required,omitempty"`
+	// DeployedProject is the project whose stack an earlier run deployed here. It is not created a second time.
+	DeployedProject string `json:"deployedProject,omitempty"`
+	// MayBeAbsent lets a destroy succeed when there is no such stack.
+	MayBeAbsent bool `json:"mayBeAbsent,omitempty"`
+}
+
+// Isolation shuts out what a run would otherwise take from around it.
+type Isolation struct {
+	// NoHome never falls back to the home folder for state or a key, as on a disk that will not outlive the run.
+	NoHome bool `json:"noHome,omitempty"`
+	// NoKeptConfig runs the program on the Spec's config, without the values that earlier runs kept.
+	NoKeptConfig bool `json:"noKeptConfig,omitempty"`
+	// NoSourceSettings ignores the backend and the stack file that the source has.
+	NoSourceSettings bool `json:"noSourceSettings,omitempty"`
+	// DisposableFolder says that a folder source is a copy that no one keeps. It gets no stack file and no state,
+	// its stack file's passphrase is not taken for a new stack's, and its dependencies are pinned as a fetched source's are.
+	DisposableFolder bool `json:"disposableFolder,omitempty"`
+}
+
+// Report asks for the parts of a Result that cost time, or hold secrets.
+type Report struct {
+	// Steps fills in Result.Steps and Result.Resources, and makes step events a progress list.
+	Steps bool `json:"steps,omitempty"`
+	// Plan makes a preview fill in Result.Plan. The preview of a destroy gives none, as Bounds.Removals say all.
+	Plan bool `json:"plan,omitempty"`
+	// Files makes a successful update fill in Result.Files, as Export does.
+	Files bool `json:"files,omitempty"`
+	// Secrets fills in Result.Secrets.
+	Secrets bool `json:"secrets,omitempty"`
 }
 
 // Bounds is the most that an update or a destroy may do. Unless there is no plan and nothing to lose, the operation
@@ -61,34 +108,6 @@ type Bounds struct {
 	Removals []string `json:"removals"`
 	// Plan, if set, is a preview's Result.Plan. Nothing else may be created or changed either.
 	Plan json.RawMessage `json:"plan,omitempty"`
-}
-
-// Server marks a run on a disk that will not outlive it, for a server that holds the stack's inputs.
-// Such a run never falls back to the home folder for state or a key, starts from no kept config,
-// leaves ownership to the server, and reads a stack of two parts as "organization/stack".
-type Server struct {
-	// LockName names this run's lock, so that the server can trace it.
-	LockName string `json:"lockName,omitempty"`
-	// DeadLocks are the LockNames of runs that are known to have ended. Their locks are released.
-	DeadLocks []string `json:"deadLocks,omitempty"`
-	// MustExist fails rather than create the stack.
-	MustExist bool `json:"mustExist,omitempty"`
-	// DeployedProject is the project whose stack an earlier run deployed here. It is not created a second time.
-	DeployedProject string `json:"deployedProject,omitempty"`
-	// MayBeAbsent lets a destroy succeed when there is no such stack.
-	MayBeAbsent bool `json:"mayBeAbsent,omitempty"`
-	// RemoveStack deletes the emptied stack after a destroy.
-	RemoveStack bool `json:"removeStack,omitempty"`
-	// SkipInstall takes the program's dependencies as they are.
-	SkipInstall bool `json:"skipInstall,omitempty"`
-	// IgnoreSourceSettings keeps the source's own backend and stack file from having any say.
-	IgnoreSourceSettings bool `json:"ignoreSourceSettings,omitempty"`
-	// Describe fills in Result.Steps and Result.Resources.
-	Describe bool `json:"describe,omitempty"`
-	// MakePlan makes a preview fill in Result.Plan. The preview of a destroy gives none, as Removals say all.
-	MakePlan bool `json:"makePlan,omitempty"`
-	// GiveProject makes a successful update fill in Result.Files, as Export does.
-	GiveProject bool `json:"giveProject,omitempty"`
 }
 
 // Source is a reference to a program.
@@ -133,10 +152,15 @@ type Options struct {
 	ClearPendingCreates bool `json:"clearPendingCreates,omitempty"`
 	// ForgetJournals makes a refresh that succeeds delete the journals that were set aside.
 	ForgetJournals bool `json:"forgetJournals,omitempty"`
-	// RemoveStack is Server.RemoveStack for the command line.
+	// RemoveStack deletes the emptied stack after a destroy.
 	RemoveStack bool `json:"removeStack,omitempty"`
 	// TakeOver lets this source take a stack that another source deployed.
 	TakeOver bool `json:"takeOver,omitempty"`
+	// SkipInstall takes the program's dependencies as they are.
+	SkipInstall bool `json:"skipInstall,omitempty"`
+	// Unattended says that the reader has no command line. Messages then advise no flag and name no other stack,
+	// and an operation that needs no program does without one that is broken.
+	Unattended bool `json:"unattended,omitempty"`
 }
 
 // PolicyPack is a local policy pack and its optional config file.

@@ -21,12 +21,11 @@ type Order struct {
 	Spec Spec `json:"spec"`
 	// Key encrypts the result, so that it can pass through a log. NewKey makes one.
 	Key []byte `json:"key"`
-	// Hidden are secrets from outside the Spec, such as credentials in the environment, to keep out of events.
+	// Hidden is the secrecy.Set to mask in events, failures and last words.
 	Hidden []string `json:"hidden,omitempty"`
 	// Gate is nil for a runner that may begin at once.
 	Gate *Gate `json:"gate,omitempty"`
-	// ResultLimit, if set, is how many bytes of result the log that carries it can hold.
-	// Result.Files gives way to it, and nothing is printed after the result.
+	// ResultLimit, if set, is how many bytes of result the log that carries it can hold. Result.Files gives way to it.
 	ResultLimit int `json:"resultLimit,omitempty"`
 }
 

@@ -1,88 +1,108 @@
-// Package secrecy tells which parts of a URL, and which variables, are secret.
+// Package secrecy says what is secret, and masks it, for every way in.
 package secrecy
 
 import (
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/httputil"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-var (
-	variableName = regexp.MustCompile(`(?i)(passphrase|password|passwd|token|secret|_pass|_pwd|` +
-		`(api|access|private|secret|signing|license|encryption)_?key)($|_|\d)|(_key|credentials?|connection_?string)$`)
-	// aboutSecret ends a name such as SECRET_NAME, whose value is often a word that logs are full of.
-	aboutSecret = regexp.MustCompile(`(?i)_(name|namespace|file|path|dir|url|endpoint|arn|type|region|ttl|` +
-		`policy|enabled|mode|method|version|key_id|application_credentials)$`)
-	passwordName = regexp.MustCompile(`(?i)^(ssl)?password$`)
-
-	userInfo = regexp.MustCompile(`^[^/\s]*//([^:/?#]*)(?::([^/?#]*))?@`)
-	// An unescaped / ? or # in a password makes a URL invalid, and the password no less secret.
-	userInfoOfInvalid = regexp.MustCompile(`^[^/\s]*//([^:/?#]*)(?::(.*))?@`)
+const (
+	// shortest keeps values such as "true" or "5432" out of a Set. Masking them would garble messages, and so give them away.
+	shortest = 6
+	// shortestConfig is Pulumi's own bound for a value that its user has marked secret.
+	shortestConfig = 3
 )
 
-// shortestToken tells the user of https://TOKEN@host from a person's name.
-const shortestToken = 20
+// Set holds the texts to mask. Join two with append.
+type Set []string
 
-// IsVariable reports whether an environment variable's name says that its value is secret.
-func IsVariable(name string) bool {
-	return variableName.MatchString(name) && !aboutSecret.MatchString(name)
+// Of gives what to mask of a secret: each line, since logs are masked line by line, and each credential on its own.
+func Of(secret string) Set {
+	set := InURLs(secret)
+	for line := range strings.Lines(secret) {
+		if line = strings.TrimSpace(line); len(line) >= shortest {
+			set = append(set, line)
+		}
+	}
+	return set
 }
 
-// IsParameter reports whether a parameter of a URL's query is a password, a token or a signature.
-func IsParameter(name string) bool {
-	return passwordName.MatchString(name) || len(httputil.URLSecrets("?"+url.QueryEscape(name)+"=any")) > 0
+// OfConfig is Of for secret config, which is also masked whole, and when it is short.
+func OfConfig(secrets ...string) (set Set) {
+	for _, secret := range secrets {
+		if len(secret) >= shortestConfig && !strings.EqualFold(secret, "true") && !strings.EqualFold(secret, "false") {
+			set = append(append(set, secret), Of(secret)...)
+		}
+	}
+	return set
 }
 
-// InURL returns a URL's credentials, both as written and decoded, since a message may hold either.
-func InURL(address string) (secrets []string) {
-	add := func(written string, decode func(string) (string, error)) {
-		decoded, _ := decode(written)
-		for _, secret := range []string{written, decoded} {
-			if secret != "" && !slices.Contains(secrets, secret) {
-				secrets = append(secrets, secret)
+// OfVariable gives what to mask of an environment variable that no one has marked secret.
+func OfVariable(name, value string) Set {
+	if IsVariable(name) {
+		return Of(value)
+	}
+	return InURLs(value)
+}
+
+// OfEnviron is OfVariable for each NAME=VALUE.
+func OfEnviron(environ []string) (set Set) {
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		set = append(set, OfVariable(name, value)...)
+	}
+	return set
+}
+
+// InURLs gives the credentials of a URL or a connection string, and of any URLs in a longer text.
+func InURLs(text string) (set Set) {
+	for _, address := range append(urlInText.FindAllString(text, -1), strings.TrimSpace(text)) {
+		for _, c := range credentialsOf(address) {
+			// A common word is masked only where it stands as the password.
+			if len(c.text) < shortest || c.public {
+				c.text = c.before + c.text
 			}
+			set = append(set, c.text)
 		}
 	}
-	pattern := userInfo
-	if _, err := url.Parse(address); err != nil {
-		pattern = userInfoOfInvalid
-	}
-	if match := pattern.FindStringSubmatch(address); match != nil {
-		user, password := match[1], match[2]
-		add(password, url.PathUnescape)
-		if strings.HasPrefix(address, "http") && len(user) >= shortestToken {
-			add(user, url.PathUnescape)
-		}
-	}
-	_, query, _ := strings.Cut(address, "?")
-	query, _, _ = strings.Cut(query, "#")
-	for parameter := range strings.SplitSeq(query, "&") {
-		if name, value, _ := strings.Cut(parameter, "="); IsParameter(name) {
-			add(value, url.QueryUnescape)
-		}
-	}
-	return secrets
+	return set
 }
 
-// Strip drops a URL's user and its credentials. One that has neither keeps its spelling.
-func Strip(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return "invalid"
+// sorted drops repeats, and puts the longest first, since a secret that holds another must be masked before it.
+// The mask itself leads, so that masking twice is the same as masking once.
+func (s Set) sorted() []string {
+	texts := slices.Compact(slices.Sorted(slices.Values(s)))
+	slices.SortStableFunc(texts, func(a, b string) int { return len(b) - len(a) })
+	return append([]string{run.SecretText}, texts...)
+}
+
+// Masker returns a function that masks the set in a text. It is for a server, which holds the secrets of many runs.
+func (s Set) Masker() func(string) string {
+	var pairs []string
+	for _, secret := range s.sorted() {
+		pairs = append(pairs, secret, run.SecretText)
 	}
-	query, plain := parsed.Query(), parsed.User == nil
-	for name := range query {
-		if IsParameter(name) {
-			delete(query, name)
-			plain = false
-		}
+	replacer := strings.NewReplacer(pairs...)
+	return func(text string) string { return maskPasswords(replacer.Replace(text)) }
+}
+
+// Hide masks the set in all that this process shows from now on, through Pulumi's display and through Mask.
+func (s Set) Hide() { logging.AddGlobalSecretFilter(s.sorted(), run.SecretText) }
+
+// Mask masks all that this process, or the engine in it, has been told to hide.
+func Mask(text string) string { return maskPasswords(logging.FilterString(text)) }
+
+// unmaskedPassword is in a URL that no one has told us of, such as one that a program has put together.
+var unmaskedPassword = regexp.MustCompile(`(://[^:/\s"'@\[]*:)[^\[/\s"'][^/\s"']*@`)
+
+func maskPasswords(text string) string {
+	if !strings.Contains(text, "://") {
+		return text
 	}
-	if plain {
-		return address
-	}
-	parsed.User, parsed.RawQuery = nil, query.Encode()
-	return parsed.String()
+	return unmaskedPassword.ReplaceAllString(text, "${1}"+run.SecretText+"@")
 }

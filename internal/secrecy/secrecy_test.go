@@ -6,37 +6,36 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestURLs(t *testing.T) {
-	for _, c := range []struct {
-		address, stripped string
-		secrets           []string
+func TestMasking(t *testing.T) {
+	const url = "postgres://app:Pw%40222x@db/x"
+	for name, c := range map[string]struct {
+		set        Set
+		text, want string
 	}{
-		{"s3://state?region=b&endpoint=a", "s3://state?region=b&endpoint=a", nil},
-		{"postgres://ann:p%40ss@db/state", "postgres://db/state", []string{"p%40ss", "p@ss"}},
-		{"postgres://db/state?sslmode=require&sslpassword=one&Password=two", "postgres://db/state?sslmode=require", []string{"one", "two"}},
-		{"azblob://state?sig=signed&storage_account=a", "azblob://state?storage_account=a", []string{"signed"}},
-		{"postgres://ann:pass word@db/%", "invalid", []string{"pass word"}},
-		{"postgres://ann:pa#ss/word@db/state?password=two", "invalid", []string{"pa#ss/word", "two"}},
-		{"postgres://ann:p@ss@db/state?owner=a@b", "postgres://db/state?owner=a%40b", []string{"p@ss"}},
-		{"https://host/blob?sig=a%2Bb%3D#part", "https://host/blob#part", []string{"a%2Bb%3D", "a+b="}},
-		{"https://a-token-in-place-of-a-user@host/repo.git", "https://host/repo.git", []string{"a-token-in-place-of-a-user"}},
-		{"https://annabel@host/repo.git", "https://host/repo.git", nil},
-		{"https://host:8443/@scope/package", "https://host:8443/@scope/package", nil},
+		"each line":                {Of("secret-and-more\ntrue\n  second line\n"), "secret-and-more true second line", "[secret] true [secret]"},
+		"one that holds another":   {append(Of("hunter2"), Of("hunter2-and-more")...), "hunter2-and-more hunter2", "[secret] [secret]"},
+		"the mask's own word":      {Of("secret"), "[secret] secret", "[secret] [secret]"},
+		"short config":             {OfConfig("abc", "ab", "True"), "abc ab True", "[secret] ab True"},
+		"a short variable":         {OfVariable("DB_PASSWORD", "5432"), "port 5432", "port 5432"},
+		"a variable by its name":   {OfEnviron([]string{"API_KEY=key=value", "REGION=eu-west-1"}), "key=value eu-west-1", "[secret] eu-west-1"},
+		"a plain URL":              {OfVariable("DATABASE_URL", url), url + " Pw@222x", "postgres://app:[secret]@db/x [secret]"},
+		"a secret URL":             {Of(url + "\n"), url + " Pw%40222x Pw@222x", "[secret] [secret] [secret]"},
+		"a URL in secret config":   {OfConfig(`{"db": "` + url + `"}`), "password Pw@222x", "password [secret]"},
+		"a JDBC URL":               {Of("jdbc:postgresql://db/x?user=a&password=Pw222x"), "Pw222x", "[secret]"},
+		"a connection string":      {append(Of("host=db password='Pw 222x'"), Of("Server=db;Pwd=Pw333x;")...), "Pw 222x, Pw333x", "[secret], [secret]"},
+		"a short password":         {InURLs("redis://app:abc@db"), "redis://app:abc@db abc", "redis://[secret]@db abc"},
+		"a password that is shown": {InURLs("postgres://app:postgres@db"), "postgresql:Role at app:postgres@db", "postgresql:Role at [secret]@db"},
+		"an unknown URL":           {nil, "at amqp://guest:a@b@mq/x.", "at amqp://guest:[secret]@mq/x."},
+		"no password":              {nil, `["http://host:80","a@b"] https://host:8443/@scope ssh://git@host:22`, `["http://host:80","a@b"] https://host:8443/@scope ssh://git@host:22`},
+		"a redacted URL":           {nil, Redact(url), "postgres://app:[credential]@db/x"},
 	} {
-		assert.Equal(t, c.stripped, Strip(c.address))
-		assert.ElementsMatch(t, c.secrets, InURL(c.address), c.address)
+		mask := c.set.Masker()
+		assert.Equal(t, c.want, mask(c.text), name)
+		assert.Equal(t, c.want, mask(c.want), name)
 	}
 }
 
-func TestVariables(t *testing.T) {
-	for name, secret := range map[string]bool{
-		"ARM_ACCESS_KEY": true, "AWS_SECRET_ACCESS_KEY": true, "PGPASSWORD": true, "ci_token": true,
-		"API_TOKEN_PROD": true, "SECRET_KEY_BASE": true, "DB_PASSWORD_RO": true, "VAULT_SECRET_ID": true, "TOKEN2": true,
-		"AWS_REGION": false, "SECRETS_NAMESPACE": false, "AWS_ACCESS_KEY_ID": false, "SECRET_NAME": false, "TOKENIZER": false,
-		"API_KEY_PROD": true, "DB_PASS": true, "MYSQL_PWD": true, "GOOGLE_CREDENTIALS": true, "AZURE_STORAGE_CONNECTION_STRING": true,
-		"AWS_WEB_IDENTITY_TOKEN_FILE": false, "PWD": false, "OLDPWD": false, "PROXY_BYPASS": false, "PASSWORD_POLICY": false,
-		"TOKEN_AUTH_ENABLED": false, "GOOGLE_APPLICATION_CREDENTIALS": false,
-	} {
-		assert.Equal(t, secret, IsVariable(name), name)
-	}
+func TestHideMasksForTheWholeProcess(t *testing.T) {
+	OfConfig("mysql://root:only-in-this-test@db", "secret").Hide()
+	assert.Equal(t, "[secret] [secret] http://a:[secret]@b", Mask(Mask("only-in-this-test secret http://a:other@b")))
 }

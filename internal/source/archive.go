@@ -14,6 +14,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/archive"
+	"github.com/stackyard-dev/stackyard/internal/network"
 )
 
 var archiveExtension = regexp.MustCompile(`(?i)\.(zip|tar\.gz|tgz|tar)$`)
@@ -102,7 +105,7 @@ func (f fetcher) storeArchive(ctx context.Context, want string) (string, error) 
 
 func (f fetcher) openArchive(ctx context.Context) (io.ReadCloser, error) {
 	if !f.ref.IsLocal() {
-		return download(ctx, f.ref.remote, f.limits)
+		return network.Download(ctx, f.ref.remote, f.limits)
 	}
 	info, err := os.Stat(f.ref.path)
 	switch {
@@ -113,7 +116,7 @@ func (f fetcher) openArchive(ctx context.Context) (io.ReadCloser, error) {
 	case !info.Mode().IsRegular():
 		return nil, errors.New("it is not a regular file; name an archive or a folder")
 	case info.Size() > f.limits.MaxBytes:
-		return nil, f.limits.errBytes("the file")
+		return nil, f.limits.ErrBytes("the file")
 	}
 	return os.Open(f.ref.path)
 }
@@ -142,18 +145,18 @@ func (f fetcher) spool(ctx context.Context, content io.Reader) (spooledFile, err
 	}
 	hash := sha256.New()
 	size, err := io.Copy(io.MultiWriter(file, hash),
-		&cappedReader{ctx: ctx, reader: content, remaining: f.limits.MaxBytes, tooLarge: f.limits.errDownloadBytes()})
+		archive.Cap(ctx, content, f.limits.MaxBytes, f.limits.ErrDownloadBytes()))
 	if err != nil {
 		discard()
-		return spooledFile{}, errTransfer(err)
+		return spooledFile{}, network.ErrTransfer(err)
 	}
 	return spooledFile{file: file, size: size, digest: fmt.Sprintf("sha256:%x", hash.Sum(nil)), discard: discard}, nil
 }
 
 func (f fetcher) publishArchive(ctx context.Context, revision string, spooled spooledFile) error {
 	return f.publish(revision, func(entry string) error {
-		return unpack(ctx, filepath.Join(entry, filesDir), f.limits, true, func(u *unpacker) error {
-			return u.archive(spooled.file, spooled.size)
+		return archive.Unpack(ctx, filepath.Join(entry, filesDir), f.limits, true, func(u *archive.Unpacker) error {
+			return u.Archive(spooled.file, spooled.size)
 		})
 	})
 }
@@ -163,7 +166,7 @@ func (f fetcher) publishArchive(ctx context.Context, revision string, spooled sp
 func (f fetcher) unpackedTree(revision, identity string) (Tree, error) {
 	root := filepath.Join(f.entry(revision), filesDir)
 	dir, stableDir := f.ref.dir, f.ref.dir
-	if wrapper := wrappingFolder(root); wrapper != "" {
+	if wrapper := archive.WrappingFolder(root); wrapper != "" {
 		root = filepath.Join(root, wrapper)
 		// The subfolder may be spelt with the wrapper, too.
 		if first, rest, _ := strings.Cut(dir, "/"); first == wrapper && !isDir(filepath.Join(root, dir)) {

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackyard-dev/stackyard/internal/realpath"
+	"github.com/stackyard-dev/stackyard/internal/archive"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
 
@@ -36,7 +36,7 @@ func TestArchiveFormats(t *testing.T) {
 }
 
 func TestArchiveWrappingFolder(t *testing.T) {
-	dir, store := realpath.Nearest(t.TempDir()), newStore(t)
+	dir, store := realPath(t.TempDir()), newStore(t)
 	wrapped := files{"__MACOSX/infra-1.0/._empty": "", "._infra-1.0": "", ".DS_Store": ""}
 	for name, content := range project {
 		wrapped["infra-1.0/"+name] = content
@@ -115,7 +115,7 @@ func TestArchiveDownloadFailures(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			text := strings.Replace(serve(t, tc.handler).URL, "//", "//SECRET:SECRET@", 1) + "/a.tgz?sig=SECRET"
-			message := refusal(t, &Store{Dir: t.TempDir(), Limits: Limits{MaxBytes: 1 << 20}}, text, "")
+			message := refusal(t, &Store{Dir: t.TempDir(), Limits: archive.Limits{MaxBytes: 1 << 20}}, text, "")
 			assert.Contains(t, message, tc.want)
 			assert.NotContains(t, message, "SECRET")
 		})

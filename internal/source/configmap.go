@@ -15,7 +15,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackyard-dev/stackyard/internal/archive"
 	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 // PackedKey is the key of the archive that `stackyard pack` writes. It needs no ArchiveKey, and
@@ -68,7 +70,7 @@ func ConfigMapRevision(files map[string][]byte, layout ConfigMapLayout) string {
 // CheckConfigMap reports whether the files, so laid out, have a program in the folder dir.
 // It writes nothing. Its message is for the user, and reads well after "ConfigMap NAME: ".
 func CheckConfigMap(files map[string][]byte, layout ConfigMapLayout, dir string) error {
-	_, err := arrangeConfigMap(context.Background(), files, layout, dir, Limits{}.withDefaults())
+	_, err := arrangeConfigMap(context.Background(), files, layout, dir, archive.Limits{}.WithDefaults())
 	return err
 }
 
@@ -95,7 +97,7 @@ type configMapTree struct {
 	wrapper    string // the archive's lone top folder, if that is to be the root
 }
 
-func arrangeConfigMap(ctx context.Context, files map[string][]byte, layout ConfigMapLayout, dir string, limits Limits) (configMapTree, error) {
+func arrangeConfigMap(ctx context.Context, files map[string][]byte, layout ConfigMapLayout, dir string, limits archive.Limits) (configMapTree, error) {
 	dir, err := cleanSubfolder(dir)
 	if err != nil {
 		return configMapTree{}, err
@@ -144,15 +146,15 @@ func (t *configMapTree) requireKey(key, namedBy string) error {
 	if _, ok := t.files[key]; ok {
 		return nil
 	}
-	return fmt.Errorf("it has no key %q, which %s names; it has %s", key, namedBy, suggest(key, slices.Sorted(maps.Keys(t.files))))
+	return fmt.Errorf("it has no key %q, which %s names; it has %s", key, namedBy, suggest.Among(key, slices.Sorted(maps.Keys(t.files))))
 }
 
 // readArchive gives the paths of the archive's files, and decides whether to enter its top folder.
-func (t *configMapTree) readArchive(ctx context.Context, dir string, limits Limits) ([]string, error) {
+func (t *configMapTree) readArchive(ctx context.Context, dir string, limits archive.Limits) ([]string, error) {
 	if err := t.requireKey(t.archiveKey, "archiveKey"); err != nil {
 		return nil, err
 	}
-	names, err := listArchive(ctx, t.files[t.archiveKey], limits)
+	names, err := archive.List(ctx, t.files[t.archiveKey], limits)
 	if err != nil {
 		return nil, fmt.Errorf("the key %q: %w", t.archiveKey, err)
 	}
@@ -216,35 +218,31 @@ func requireProgram(names []string, dir string) error {
 		}
 	}
 	slices.Sort(elsewhere)
-	archive := slices.IndexFunc(names, func(name string) bool { return hasArchiveExtension(name) && path.Dir(name) == "." })
+	packed := slices.IndexFunc(names, func(name string) bool { return hasArchiveExtension(name) && path.Dir(name) == "." })
 	switch {
 	case slices.Contains(elsewhere, dir):
 		return nil
 	case len(elsewhere) > 0:
-		return fmt.Errorf("it has no program in the folder %q; set dir to one that has: %s", dir, suggest(dir, slices.Compact(elsewhere)))
-	case archive >= 0:
-		return fmt.Errorf("it has no Pulumi.yaml or other sign of a program; if the program is in %s, name that key as archiveKey", names[archive])
+		return fmt.Errorf("it has no program in the folder %q; set dir to one that has: %s", dir, suggest.Among(dir, slices.Compact(elsewhere)))
+	case packed >= 0:
+		return fmt.Errorf("it has no Pulumi.yaml or other sign of a program; if the program is in %s, name that key as archiveKey", names[packed])
 	}
 	return fmt.Errorf("it has no Pulumi.yaml or other sign of a program among its files (%s); add one, under exactly that name: %s",
-		suggest("pulumi", names), adviceSubfolders)
+		suggest.Among("pulumi", names), adviceSubfolders)
 }
 
 // write creates the folder scratch, and gives the root of the files inside it.
-func (t *configMapTree) write(ctx context.Context, scratch string, limits Limits) (root string, err error) {
-	err = unpack(ctx, scratch, limits, t.wrapper != "", func(u *unpacker) error {
-		if archive := t.files[t.archiveKey]; t.archiveKey != "" {
-			if err := u.archive(bytes.NewReader(archive), int64(len(archive))); err != nil {
+func (t *configMapTree) write(ctx context.Context, scratch string, limits archive.Limits) (root string, err error) {
+	err = archive.Unpack(ctx, scratch, limits, t.wrapper != "", func(u *archive.Unpacker) error {
+		if packed := t.files[t.archiveKey]; t.archiveKey != "" {
+			if err := u.Archive(bytes.NewReader(packed), int64(len(packed))); err != nil {
 				return fmt.Errorf("the key %q: %w", t.archiveKey, err)
 			}
 		}
 		for _, item := range t.items {
 			name, content := path.Join(t.wrapper, item.Path), t.files[item.Key]
-			delete(u.links, name)
-			if err := u.file(name, 0, int64(len(content)), bytes.NewReader(content)); err != nil {
+			if err := u.Overwrite(name, fs.FileMode(item.mode()), int64(len(content)), bytes.NewReader(content)); err != nil {
 				return err
-			}
-			if err := u.root.Chmod(name, fs.FileMode(item.mode())); err != nil {
-				return entryError(name, err)
 			}
 		}
 		return nil
@@ -253,7 +251,7 @@ func (t *configMapTree) write(ctx context.Context, scratch string, limits Limits
 }
 
 // writeAs creates the folder root with the files in it, working beside it.
-func (t *configMapTree) writeAs(ctx context.Context, root string, limits Limits) error {
+func (t *configMapTree) writeAs(ctx context.Context, root string, limits archive.Limits) error {
 	scratch := root + ".partial"
 	defer func() { _ = os.RemoveAll(scratch) }()
 	written, err := t.write(ctx, scratch, limits)

@@ -14,6 +14,8 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // for kubeconfigs with that auth-provider, as in kubectl
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/stackyard-dev/stackyard/internal/network"
 )
 
 const clusterTimeout = time.Minute
@@ -40,7 +42,7 @@ func readConfigMap(ctx context.Context, kubeContext, namespace, name string) (ma
 	case apierrors.IsUnauthorized(err):
 		return nil, errors.New("the cluster refused the credentials; sign in to it again")
 	}
-	return nil, errTransfer(err)
+	return nil, network.ErrTransfer(err)
 }
 
 func clusterConfig(kubeContext string) (*rest.Config, error) {

@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/stackyard-dev/stackyard/internal/network"
 )
 
 // generatedSuffix is the hash of its content that kustomize appends to a ConfigMap's name.
@@ -36,7 +38,7 @@ func parseConfigMap(u *url.URL) (Ref, error) {
 	ref := Ref{Kind: ConfigMap, remote: &url.URL{Scheme: "configmap", Host: u.Host, Path: "/" + name}}
 	options, err := url.ParseQuery(u.RawQuery)
 	if err != nil {
-		return Ref{}, errMalformedURL
+		return Ref{}, network.ErrMalformedURL
 	}
 	for _, key := range slices.Sorted(maps.Keys(options)) {
 		switch key {

@@ -18,6 +18,9 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/zeebo/blake3"
+
+	"github.com/stackyard-dev/stackyard/internal/archive"
+	"github.com/stackyard-dev/stackyard/internal/network"
 )
 
 const (
@@ -49,7 +52,7 @@ func (w Workspace) WriteFluxArtifact(ctx context.Context, address, digest string
 	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return errors.New("the Flux artifact has no http:// or https:// URL; check the status of its source")
 	}
-	return w.write("Flux artifact "+Ref{Kind: Archive, remote: u}.location(), func(f fetcher) (string, error) {
+	return w.write("Flux artifact "+network.Location(u), func(f fetcher) (string, error) {
 		if f.limits, err = fluxLimits(f.limits); err != nil {
 			return "", err
 		}
@@ -66,27 +69,27 @@ func (w Workspace) WriteFluxArtifact(ctx context.Context, address, digest string
 			return "", err
 		}
 		root := filepath.Join(f.storeDir, filesDir)
-		return root, unpack(ctx, root, f.limits, false, func(u *unpacker) error {
-			defer clear(u.links)
-			return u.archive(spooled.file, spooled.size)
+		return root, archive.Unpack(ctx, root, f.limits, false, func(u *archive.Unpacker) error {
+			defer u.DropLinks()
+			return u.Archive(spooled.file, spooled.size)
 		})
 	})
 }
 
-func fluxLimits(limits Limits) (Limits, error) {
-	limits.bytesVariable = envFluxMaxBytes
+func fluxLimits(limits archive.Limits) (archive.Limits, error) {
+	limits.BytesVariable = envFluxMaxBytes
 	switch text := os.Getenv(envFluxMaxBytes); text {
 	case "":
 		limits.MaxBytes = fluxMaxBytesDefault
 	case "-1":
-		limits.MaxBytes = bytesCeiling
+		limits.MaxBytes = archive.BytesCeiling
 	default:
 		var ok bool
-		if limits.MaxBytes, ok = parseSize(text); !ok {
-			return Limits{}, fmt.Errorf("%s is %q; set it to a positive number of bytes, or to -1 for no limit", envFluxMaxBytes, text)
+		if limits.MaxBytes, ok = archive.ParseSize(text); !ok {
+			return archive.Limits{}, fmt.Errorf("%s is %q; set it to a positive number of bytes, or to -1 for no limit", envFluxMaxBytes, text)
 		}
 	}
-	return limits.withDefaults(), nil
+	return limits.WithDefaults(), nil
 }
 
 func digestVerifier(digest string) (func(io.Reader) error, error) {
@@ -116,11 +119,11 @@ func digestVerifier(digest string) (func(io.Reader) error, error) {
 func (f fetcher) spoolWithRetries(ctx context.Context, address *url.URL) (spooledFile, error) {
 	attempt := func() (spooledFile, error) {
 		spooled, err := f.spoolOnce(ctx, address)
-		status, answered := errors.AsType[statusError](err)
+		status, answered := errors.AsType[network.StatusError](err)
 		switch {
-		case answered && status.code == http.StatusNotFound:
+		case answered && status.Code == http.StatusNotFound:
 			err = backoff.Permanent(ErrArtifactGone)
-		case answered && status.code < http.StatusInternalServerError && status.code != http.StatusTooManyRequests, errors.As(err, new(limitError)):
+		case answered && status.Code < http.StatusInternalServerError && status.Code != http.StatusTooManyRequests, errors.As(err, new(archive.LimitError)):
 			err = backoff.Permanent(err)
 		}
 		return spooled, err
@@ -132,7 +135,7 @@ func (f fetcher) spoolWithRetries(ctx context.Context, address *url.URL) (spoole
 func (f fetcher) spoolOnce(ctx context.Context, address *url.URL) (spooledFile, error) {
 	ctx, cancel := context.WithTimeout(ctx, fluxAttemptTimeout)
 	defer cancel()
-	content, err := download(ctx, address, f.limits)
+	content, err := network.Download(ctx, address, f.limits)
 	if err != nil {
 		return spooledFile{}, err
 	}

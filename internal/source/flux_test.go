@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/zeebo/blake3"
 
+	"github.com/stackyard-dev/stackyard/internal/archive"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
 
@@ -79,7 +80,7 @@ func TestFluxArtifactLimit(t *testing.T) {
 	address, _ := serveArtifact(t, content)
 	write := func(limit string) error {
 		t.Setenv(envFluxMaxBytes, limit)
-		return Workspace{Root: t.TempDir(), Limits: Limits{MaxBytes: 1}}.WriteFluxArtifact(t.Context(), address, sourcetest.Digest(content))
+		return Workspace{Root: t.TempDir(), Limits: archive.Limits{MaxBytes: 1}}.WriteFluxArtifact(t.Context(), address, sourcetest.Digest(content))
 	}
 	assert.ErrorContains(t, write("1024"), "limit of 1 KiB; raise FLUX_MAX_UNTAR_SIZE_BYTES")
 	assert.ErrorContains(t, write("lots"), "-1 for no limit")

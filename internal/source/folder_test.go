@@ -11,12 +11,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackyard-dev/stackyard/internal/realpath"
+	"github.com/stackyard-dev/stackyard/internal/archive"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
 
 func TestFolderIsUsedInPlace(t *testing.T) {
-	dir := sourcetest.WriteFiles(t, filepath.Join(realpath.Nearest(t.TempDir()), "my.site"), project)
+	dir := sourcetest.WriteFiles(t, filepath.Join(realPath(t.TempDir()), "my.site"), project)
 	tree := mustFetch(t, &Store{}, dir, "")
 	assert.Equal(t, Tree{Root: dir, Dir: ".", Revision: tree.Revision, Name: "my.site", Identity: dir}, tree)
 	assert.Regexp(t, digestPattern, tree.Revision)
@@ -64,7 +64,7 @@ func TestFolderToleratesHugeAndOddFiles(t *testing.T) {
 	require.NoError(t, os.Chmod(filepath.Join(dir, "private"), 0))
 	require.NoError(t, os.Chmod(filepath.Join(dir, "closed"), 0))
 	t.Cleanup(func() { _ = os.Chmod(filepath.Join(dir, "closed"), 0o700) })
-	store := &Store{Limits: Limits{MaxBytes: 1, MaxEntries: 1}}
+	store := &Store{Limits: archive.Limits{MaxBytes: 1, MaxEntries: 1}}
 
 	require.NoError(t, os.Truncate(filepath.Join(dir, "huge"), 100<<30))
 	before := mustFetch(t, store, dir, "").Revision

@@ -15,9 +15,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackyard-dev/stackyard/internal/archive"
 	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/program"
-	"github.com/stackyard-dev/stackyard/internal/realpath"
 )
 
 // parseFrozen reads "name[//dir]". The name is only for people: the revision says which files are meant.
@@ -69,7 +69,7 @@ func (s *Store) keepFolder(ctx context.Context, ref Ref, revision string) (Kept,
 		}
 		walk := folderWalk{files: os.DirFS(root)}
 		if store, err := filepath.Abs(s.Dir); err == nil {
-			if inside, err := filepath.Rel(root, realpath.Nearest(store)); err == nil && filepath.IsLocal(inside) {
+			if inside, err := filepath.Rel(root, realPath(store)); err == nil && filepath.IsLocal(inside) {
 				top, _, _ := strings.Cut(filepath.ToSlash(inside), "/")
 				if walk.private = []string{top}; inside == home.Dir("").Sources() {
 					walk.private = home.Folders()
@@ -111,13 +111,13 @@ var errFolderChanged = errors.New("it changed while it was being copied; try aga
 
 // storeFolder reads the files once to see whether the store has them, and again if they must be copied.
 func (f fetcher) storeFolder(ctx context.Context, walk folderWalk) (string, error) {
-	digest, err := walk.digest(&unpacker{ctx: ctx, limits: f.limits}, false)
+	digest, err := walk.digest(archive.NewBudget(ctx, f.limits), nil)
 	if err != nil {
 		return "", err
 	}
 	return digest, f.publish(digest, func(entry string) error {
-		return unpack(ctx, filepath.Join(entry, filesDir), f.limits, false, func(u *unpacker) error {
-			copied, err := walk.digest(u, true)
+		return archive.Unpack(ctx, filepath.Join(entry, filesDir), f.limits, false, func(u *archive.Unpacker) error {
+			copied, err := walk.digest(u.Budget, u)
 			if err == nil && copied != digest {
 				return errFolderChanged
 			}
@@ -133,8 +133,8 @@ type folderWalk struct {
 	private []string
 }
 
-// digest hashes every name, link, executable bit and byte. It counts them with u, and if asked has u write them.
-func (w folderWalk) digest(u *unpacker, write bool) (string, error) {
+// digest hashes every name, link, executable bit and byte. It has u write them, or with no u only counts them.
+func (w folderWalk) digest(budget *archive.Budget, u *archive.Unpacker) (string, error) {
 	hash := sha256.New()
 	err := fs.WalkDir(w.files, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
@@ -145,11 +145,11 @@ func (w folderWalk) digest(u *unpacker, write bool) (string, error) {
 		case w.skips(name, entry):
 			return nil
 		case entry.Type().IsRegular():
-			return w.file(u, write, name, hash)
+			return w.file(budget, u, name, hash)
 		case entry.IsDir():
 			_, _ = fmt.Fprintf(hash, "folder %q\n", name)
-			if write {
-				return u.folder(name)
+			if u != nil {
+				return u.Folder(name)
 			}
 		default:
 			target, err := fs.ReadLink(w.files, name)
@@ -157,16 +157,16 @@ func (w folderWalk) digest(u *unpacker, write bool) (string, error) {
 				return err
 			}
 			_, _ = fmt.Fprintf(hash, "link %q %q\n", name, target)
-			if write {
-				return u.symlink(name, strings.NewReader(target))
+			if u != nil {
+				return u.Symlink(name, strings.NewReader(target))
 			}
 		}
-		return u.count(0)
+		return budget.Count(0)
 	})
 	return fmt.Sprintf("sha256:%x", hash.Sum(nil)), err
 }
 
-func (w folderWalk) file(u *unpacker, write bool, name string, hash io.Writer) error {
+func (w folderWalk) file(budget *archive.Budget, u *archive.Unpacker, name string, hash io.Writer) error {
 	file, err := w.files.Open(name)
 	if err != nil {
 		return err
@@ -178,10 +178,10 @@ func (w folderWalk) file(u *unpacker, write bool, name string, hash io.Writer) e
 	}
 	_, _ = fmt.Fprintf(hash, "file %q %t %d\n", name, info.Mode()&0o111 != 0, info.Size())
 	content := io.TeeReader(io.LimitReader(file, info.Size()), hash)
-	if write {
-		return u.file(name, info.Mode(), info.Size(), content)
+	if u != nil {
+		return u.File(name, info.Mode(), info.Size(), content)
 	}
-	if err := u.count(info.Size()); err != nil {
+	if err := budget.Count(info.Size()); err != nil {
 		return err
 	}
 	_, err = io.Copy(io.Discard, content)

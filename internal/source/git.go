@@ -4,45 +4,29 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
-	"github.com/go-git/go-git/v6/plumbing"
-	"github.com/go-git/go-git/v6/plumbing/object"
-	"github.com/go-git/go-git/v6/storage/filesystem"
+	"github.com/stackyard-dev/stackyard/internal/git"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
-
-var (
-	commitPattern      = regexp.MustCompile(`^[0-9a-fA-F]{40}$`)
-	abbreviatedPattern = regexp.MustCompile(`^[0-9a-fA-F]{4,39}$`)
-)
-
-// repository is a git repository, local or remote. Nothing is read or dialled until it is asked for.
-type repository interface {
-	refs(ctx context.Context) (gitRefs, error)
-	// objects gives a storage that holds the full or abbreviated commit, if the repository does.
-	objects(ctx context.Context, commit string) (*filesystem.Storage, error)
-	close()
-}
 
 // repository gives the reference's repository. A remote one fetches depth commits when it is asked for one.
-func (f fetcher) repository(depth int) repository {
-	if f.ref.IsLocal() {
-		return &localRepository{path: f.ref.path}
-	}
-	return &remoteRepository{fetcher: f, depth: depth}
+func (f fetcher) repository(depth int) *git.Repository {
+	return git.Open(git.Options{
+		Path: f.ref.path, URL: f.ref.remote, Given: f.given, Ref: f.ref.version, Depth: depth, Limits: f.limits, TempDir: tempDir(f.storeDir),
+	})
 }
 
 func (f fetcher) fetchGit(ctx context.Context, revision string) (Tree, error) {
-	if revision != "" && !commitPattern.MatchString(revision) {
-		return Tree{}, errNotACommit(revision)
+	if revision != "" && !git.IsCommit(revision) {
+		return Tree{}, git.ErrNotACommit(revision)
 	}
 	repo := f.repository(1)
-	defer repo.close()
+	defer repo.Close()
 
 	commit, err := f.resolveCommit(ctx, repo, revision)
 	if err != nil {
@@ -76,36 +60,32 @@ func (f fetcher) fetchGit(ctx context.Context, revision string) (Tree, error) {
 	}, nil
 }
 
-func errNotACommit(revision string) error {
-	return fmt.Errorf("the revision %q is not a commit of 40 hexadecimal digits", revision)
-}
-
 // resolveCommit gives the commit to use, which may be abbreviated.
-func (f fetcher) resolveCommit(ctx context.Context, repo repository, revision string) (string, error) {
+func (f fetcher) resolveCommit(ctx context.Context, repo *git.Repository, revision string) (string, error) {
 	treeRef, _, _ := strings.Cut(f.ref.treePath, "/")
 	name := cmp.Or(revision, f.ref.version, treeRef, "HEAD")
-	if commitPattern.MatchString(name) {
+	if git.IsCommit(name) {
 		return name, nil
 	}
-	refs, err := repo.refs(ctx)
+	refs, err := repo.Refs(ctx)
 	if err != nil {
 		return "", err
 	}
-	if longest, _, ok := refs.split(f.ref.treePath); ok {
+	if longest, _, ok := refs.Split(f.ref.treePath); ok {
 		name = longest
 	}
-	if ref, ok := refs.find(name); ok {
-		return ref.commit, nil
+	if ref, ok := refs.Find(name); ok {
+		return ref.Commit, nil
 	}
-	if abbreviatedPattern.MatchString(name) {
+	if git.IsAbbreviated(name) {
 		return name, nil
 	}
-	return "", refs.errUnknown(name, f.ref.treePath)
+	return "", refs.ErrUnknown(name, f.ref.treePath)
 }
 
 // resolveSubfolder gives the program's folder. In "/tree/a/b/c" only the repository's refs say where
 // that starts, so the answer is noted beside the commit for when it is pinned and there is no network.
-func (f fetcher) resolveSubfolder(ctx context.Context, repo repository, commit string, pinned bool) (string, error) {
+func (f fetcher) resolveSubfolder(ctx context.Context, repo *git.Repository, commit string, pinned bool) (string, error) {
 	first, rest, _ := strings.Cut(f.ref.treePath, "/")
 	if f.ref.subfolderNote() == "" {
 		return cmp.Or(rest, f.ref.dir), nil
@@ -115,15 +95,15 @@ func (f fetcher) resolveSubfolder(ctx context.Context, repo repository, commit s
 	if pinned && noteErr == nil {
 		return string(noted), nil
 	}
-	refs, err := repo.refs(ctx)
+	refs, err := repo.Refs(ctx)
 	if err != nil {
 		return "", err
 	}
-	_, dir, ok := refs.split(f.ref.treePath)
+	_, dir, ok := refs.Split(f.ref.treePath)
 	if !ok {
 		// An abbreviated commit is one element. A deleted branch ends where an existing folder begins.
 		dir = rest
-		for !abbreviatedPattern.MatchString(first) && dir != "" && !isDir(filepath.Join(f.entry(commit), filesDir, dir)) {
+		for !git.IsAbbreviated(first) && dir != "" && !isDir(filepath.Join(f.entry(commit), filesDir, dir)) {
 			_, dir, _ = strings.Cut(dir, "/")
 		}
 	}
@@ -137,7 +117,7 @@ const subfolderNotePrefix = "subfolder-"
 
 // subfolderNote names the note that says where the reference's subfolder starts, or is "" if it needs none.
 func (r Ref) subfolderNote() string {
-	if first, rest, _ := strings.Cut(r.treePath, "/"); rest == "" || commitPattern.MatchString(first) {
+	if first, rest, _ := strings.Cut(r.treePath, "/"); rest == "" || git.IsCommit(first) {
 		return ""
 	}
 	return fmt.Sprintf("%s%x", subfolderNotePrefix, sha256.Sum256([]byte(r.treePath)))
@@ -156,71 +136,59 @@ func (f fetcher) writeNote(file, content string) error {
 	return os.Rename(staged, file)
 }
 
-// storeCommit brings a full or abbreviated commit into the store and gives its full name.
-func (f fetcher) storeCommit(ctx context.Context, repo repository, name string) (string, error) {
-	objects, err := repo.objects(ctx, name)
-	var commit *object.Commit
-	if err == nil {
-		commit, err = findCommit(objects, name)
-	}
-	if errors.Is(err, plumbing.ErrObjectNotFound) {
-		refs, err := repo.refs(ctx)
-		if err != nil {
-			return "", err
-		}
-		return "", refs.errUnknown(name, "")
-	}
+// storeCommit brings a full or abbreviated commit into the store, with its omissions, and gives its full name.
+func (f fetcher) storeCommit(ctx context.Context, repo *git.Repository, name string) (string, error) {
+	commit, err := repo.Commit(ctx, name)
 	if err != nil {
 		return "", err
 	}
-	revision := commit.Hash.String()
-	return revision, f.publish(revision, func(entry string) error {
-		return checkOut(ctx, objects, commit.TreeHash, entry, f.limits)
+	return commit.ID, f.publish(commit.ID, func(entry string) error {
+		omitted, err := commit.CheckOut(ctx, filepath.Join(entry, filesDir))
+		if err != nil {
+			return err
+		}
+		encoded, err := json.Marshal(omitted)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(filepath.Join(entry, omissionsFile), encoded, 0o644)
 	})
 }
 
-// findCommit finds the one commit whose name starts with prefix, or plumbing.ErrObjectNotFound.
-func findCommit(objects *filesystem.Storage, prefix string) (*object.Commit, error) {
-	if commitPattern.MatchString(prefix) {
-		return peelToCommit(objects, plumbing.NewHash(prefix))
+const omissionsFile = "omissions.json"
+
+// omissionWarnings tells of the omissions in dir, and fails if dir is itself inside a submodule.
+func omissionWarnings(entry, dir string) ([]string, error) {
+	var omitted git.Omissions
+	encoded, err := os.ReadFile(filepath.Join(entry, omissionsFile))
+	if err == nil {
+		err = json.Unmarshal(encoded, &omitted)
 	}
-	padded := plumbing.NewHash(prefix + strings.Repeat("0", 40-len(prefix)))
-	hashes, err := objects.HashesWithPrefix(padded.Bytes()[:len(prefix)/2])
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("its copy in the store is damaged (%w); delete %s", err, entry)
 	}
-	var found *object.Commit
-	for _, hash := range hashes {
-		if !strings.HasPrefix(hash.String(), prefix) {
-			continue
+	for _, submodule := range omitted.Submodules {
+		if isWithin(dir, submodule) {
+			return nil, fmt.Errorf("%q is a git submodule, and submodules are not fetched; name its own repository", submodule)
 		}
-		commit, err := object.GetCommit(objects, hash)
-		if errors.Is(err, plumbing.ErrObjectNotFound) { // another type of object
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		if found != nil && found.Hash != commit.Hash {
-			return nil, fmt.Errorf("several commits begin with %s; give more digits", prefix)
-		}
-		found = commit
 	}
-	if found == nil {
-		return nil, plumbing.ErrObjectNotFound
+	var warnings []string
+	warn := func(what string, paths []string) {
+		var inside []string
+		for _, p := range paths {
+			if isWithin(p, dir) {
+				inside = append(inside, p)
+			}
+		}
+		if len(inside) > 0 {
+			warnings = append(warnings, fmt.Sprintf("%s (%s); if the program needs them, use a checkout or an archive",
+				what, suggest.Among("", inside)))
+		}
 	}
-	return found, nil
+	warn("git submodules are left empty", omitted.Submodules)
+	warn("Git LFS files are left as pointers", omitted.LFSPointers)
+	return warnings, nil
 }
 
-// peelToCommit follows annotated tags to the commit beneath them.
-func peelToCommit(objects *filesystem.Storage, hash plumbing.Hash) (*object.Commit, error) {
-	const maxNestedTags = 16
-	for range maxNestedTags {
-		tag, err := object.GetTag(objects, hash)
-		if err != nil {
-			break
-		}
-		hash = tag.Target
-	}
-	return object.GetCommit(objects, hash)
-}
+// isWithin reports whether p is dir or beneath it. "" is the top.
+func isWithin(p, dir string) bool { return dir == "" || strings.HasPrefix(p+"/", dir+"/") }

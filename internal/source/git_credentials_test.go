@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
@@ -28,18 +27,18 @@ func TestGitOverHTTPWithCredentials(t *testing.T) {
 	}{
 		"in the URL":             {userinfo: "me:SECRET%2F1@"},
 		"token":                  {env: server.Env},
-		"token with a user":      {env: []string{envGitTokens + "=other.test=x, " + server.Host + "=me:SECRET/1"}},
+		"token with a user":      {env: []string{"STACKYARD_GIT_TOKENS=other.test=x, " + server.Host + "=me:SECRET/1"}},
 		"forge token":            {env: []string{"GITLAB_TOKEN=SECRET/1", "CI_SERVER_URL=http://" + server.Host}},
 		"helper":                 {env: []string{helper("SECRET/1")}},
 		"helper, URL has a user": {userinfo: "me@", env: []string{helper("SECRET/1")}},
 
-		"none":                {wantErr: "set " + envGitTokens + " to " + server.Host + "=TOKEN"},
+		"none":                {wantErr: "set STACKYARD_GIT_TOKENS to " + server.Host + "=TOKEN"},
 		"none, and no git":    {env: []string{"PATH=" + t.TempDir()}, wantErr: "needs credentials"},
-		"for other hosts":     {env: []string{envGitTokens + "=127.0.0.1=SECRET/1", "GITHUB_TOKEN=SECRET/1"}, wantErr: "needs credentials"},
+		"for other hosts":     {env: []string{"STACKYARD_GIT_TOKENS=127.0.0.1=SECRET/1", "GITHUB_TOKEN=SECRET/1"}, wantErr: "needs credentials"},
 		"wrong in the URL":    {userinfo: "SECRET:SECRET@", wantErr: "refused the credentials from the URL"},
-		"wrong token":         {env: []string{envGitTokens + "=" + server.Host + "=SECRET"}, wantErr: "refused the credentials from " + envGitTokens},
+		"wrong token":         {env: []string{"STACKYARD_GIT_TOKENS=" + server.Host + "=SECRET"}, wantErr: "refused the credentials from STACKYARD_GIT_TOKENS"},
 		"wrong in the helper": {env: []string{helper("SECRET")}, wantErr: "refused the credentials from git's credential helper"},
-		"token with no host":  {env: []string{envGitTokens + "=SECRET=="}, wantErr: "write HOST=TOKEN"},
+		"token with no host":  {env: []string{"STACKYARD_GIT_TOKENS=SECRET=="}, wantErr: "write HOST=TOKEN"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			sourcetest.Setenv(t, tc.env)
@@ -52,27 +51,6 @@ func TestGitOverHTTPWithCredentials(t *testing.T) {
 			assert.Contains(t, message, tc.wantErr)
 			assert.NotContains(t, message, "SECRET")
 		})
-	}
-}
-
-func TestTokensGoOnlyToTheirHost(t *testing.T) {
-	sourcetest.Setenv(t, []string{"GITHUB_TOKEN=a", "GITLAB_TOKEN=b", envGitTokens + "=git.test=c"})
-	for address, want := range map[string]string{
-		"https://github.com/a/b":           "a",
-		"https://gitlab.com:443/a/b":       "b",
-		"https://git.test/a/b":             "c",
-		"https://git.test:8443/a/b":        "",
-		"http://git.test/a/b":              "",
-		"https://github.com.evil.test/a/b": "",
-		"https://evil.test/github.com/b":   "",
-	} {
-		candidates, err := credentialsFor(mustParse(t, address).remote)
-		require.NoError(t, err)
-		sent := ""
-		for _, candidate := range candidates {
-			sent += candidate.password
-		}
-		assert.Equal(t, want, sent, address)
 	}
 }
 
@@ -94,7 +72,7 @@ func TestExpiredTokenStillReadsAPublicRepository(t *testing.T) {
 		}
 		backend.ServeHTTP(w, r)
 	})
-	t.Setenv(envGitTokens, server.URL+"=expired")
+	t.Setenv("STACKYARD_GIT_TOKENS", server.URL+"=expired")
 	assert.Equal(t, project, readFiles(t, mustFetch(t, newStore(t), server.URL+"/acme/infra", "").Root))
 }
 

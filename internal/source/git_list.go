@@ -3,12 +3,10 @@ package source
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/go-git/go-git/v6/plumbing"
-	"github.com/go-git/go-git/v6/plumbing/object"
+	"github.com/stackyard-dev/stackyard/internal/git"
 )
 
 // Listing is what a git source's repository has to offer.
@@ -27,8 +25,8 @@ type Listing struct {
 
 // List reads the refs of a git source, with the user's own credentials. It fetches no files.
 func (s *Store) List(ctx context.Context, ref Ref) (Listing, error) {
-	return inRepository(ctx, s, ref, 1, func(repo repository) (Listing, error) {
-		refs, err := repo.refs(ctx)
+	return inRepository(ctx, s, ref, 1, func(repo *git.Repository) (Listing, error) {
+		refs, err := repo.Refs(ctx)
 		if err != nil {
 			return Listing{}, err
 		}
@@ -36,67 +34,39 @@ func (s *Store) List(ctx context.Context, ref Ref) (Listing, error) {
 		listing.Program.version, listing.Program.treePath, listing.Program.template = "", "", ""
 		if ref.treePath != "" {
 			var ok bool
-			if listing.Named, listing.Program.dir, ok = refs.split(ref.treePath); !ok {
+			if listing.Named, listing.Program.dir, ok = refs.Split(ref.treePath); !ok {
 				listing.Named, listing.Program.dir, _ = strings.Cut(ref.treePath, "/")
 			}
 		}
 		for name, found := range refs {
-			if tag, ok := strings.CutPrefix(name, tagPrefix); ok {
-				if commit := peeled(repo, found); commit != "" {
+			if tag, ok := strings.CutPrefix(name, git.TagPrefix); ok {
+				if commit := repo.Peeled(found); commit != "" {
 					listing.Tags[tag] = commit
 				}
 			}
 		}
 		name := cmp.Or(listing.Named, "HEAD")
-		if found, ok := refs.find(name); ok {
+		if found, ok := refs.Find(name); ok {
 			_, isTag := listing.Tags[strings.TrimPrefix(strings.TrimPrefix(name, "refs/"), "tags/")]
-			listing.Tip, listing.IsBranch = peeled(repo, found), !isTag
-		} else if !commitPattern.MatchString(name) && !abbreviatedPattern.MatchString(name) && (listing.Named != "" || len(listing.Tags) == 0) {
-			return Listing{}, refs.errUnknown(name, ref.treePath)
+			listing.Tip, listing.IsBranch = repo.Peeled(found), !isTag
+		} else if !git.IsCommit(name) && !git.IsAbbreviated(name) && (listing.Named != "" || len(listing.Tags) == 0) {
+			return Listing{}, refs.ErrUnknown(name, ref.treePath)
 		}
 		return listing, nil
 	})
 }
 
-// peeled gives the commit beneath a ref, or "" for the tag of something else. A server has peeled its own.
-func peeled(repo repository, ref gitRef) string {
-	local, ok := repo.(*localRepository)
-	if !ok {
-		return ref.commit
-	}
-	commit, err := peelToCommit(local.storage, ref.object)
-	if err != nil {
-		return ""
-	}
-	return commit.Hash.String()
-}
-
 // Commits gives tip and its first parents in a git source, newest first and at most limit in all.
 func (s *Store) Commits(ctx context.Context, ref Ref, tip string, limit int) ([]string, error) {
-	if !commitPattern.MatchString(tip) {
-		return nil, errNotACommit(tip)
+	if !git.IsCommit(tip) {
+		return nil, git.ErrNotACommit(tip)
 	}
-	return inRepository(ctx, s, ref, limit, func(repo repository) ([]string, error) {
-		objects, err := repo.objects(ctx, tip)
-		if err != nil {
-			return nil, err
-		}
-		var commits []string
-		for next := []plumbing.Hash{plumbing.NewHash(tip)}; len(next) > 0 && len(commits) < limit; {
-			commit, err := object.GetCommit(objects, next[0])
-			if errors.Is(err, plumbing.ErrObjectNotFound) && len(commits) > 0 {
-				break // a shallow clone
-			}
-			if err != nil {
-				return nil, err
-			}
-			commits, next = append(commits, commit.Hash.String()), commit.ParentHashes
-		}
-		return commits, nil
+	return inRepository(ctx, s, ref, limit, func(repo *git.Repository) ([]string, error) {
+		return repo.History(ctx, tip, limit)
 	})
 }
 
-func inRepository[T any](ctx context.Context, s *Store, ref Ref, depth int, read func(repository) (T, error)) (T, error) {
+func inRepository[T any](ctx context.Context, s *Store, ref Ref, depth int, read func(*git.Repository) (T, error)) (T, error) {
 	var none T
 	if ref.Kind != Git {
 		return none, fmt.Errorf("source %s: it is not a git repository", ref)
@@ -106,7 +76,7 @@ func inRepository[T any](ctx context.Context, s *Store, ref Ref, depth int, read
 		return none, err
 	}
 	repo := f.repository(depth)
-	defer repo.close()
+	defer repo.Close()
 	found, err := read(repo)
 	if err != nil {
 		return none, fmt.Errorf("source %s: %w", ref, cmp.Or(ctx.Err(), err))

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
+	"github.com/stackyard-dev/stackyard/internal/git"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
 
@@ -61,16 +62,16 @@ func TestSSH(t *testing.T) {
 		"environment":         {env: server.Env},
 		"default key":         {dotSSH: files{"known_hosts": trusted, "id_rsa": readText(t, stranger.KeyFile), "id_ed25519": key}},
 		"agent":               {dotSSH: files{"known_hosts": trusted, "id_ed25519": locked}, env: withAgent},
-		"passphrase":          {dotSSH: files{"known_hosts": trusted, "id_ed25519": locked}, env: []string{envSSHPassphrase + "=SECRET"}},
-		"Pulumi's passphrase": {dotSSH: files{"known_hosts": trusted, "id_ed25519": locked}, env: []string{envPulumiPassphrase + "=SECRET"}},
+		"passphrase":          {dotSSH: files{"known_hosts": trusted, "id_ed25519": locked}, env: []string{"STACKYARD_SSH_PASSPHRASE=SECRET"}},
+		"Pulumi's passphrase": {dotSSH: files{"known_hosts": trusted, "id_ed25519": locked}, env: []string{"PULUMI_GITSSH_PASSPHRASE=SECRET"}},
 		"config, scp-like":    {text: "127.0.0.2:acme/infra.git", dotSSH: files{"known_hosts": trusted, "config": config, "work": key}},
 
 		"unknown host": {dotSSH: files{"id_ed25519": key}, wantErr: "ssh-keyscan -p " + port + " 127.0.0.1"},
 		"changed host": {dotSSH: files{"known_hosts": "[127.0.0.1]:" + port + " " + strangerKey}, wantErr: "not the one trusted"},
 		"no key":       {dotSSH: files{"known_hosts": trusted}, wantErr: "there is no SSH key"},
 		"wrong key":    {dotSSH: files{"known_hosts": trusted}, env: stranger.Env[:1], wantErr: `accepted no SSH key for "git"`},
-		"locked key":   {dotSSH: files{"known_hosts": trusted, "id_ed25519": locked}, wantErr: "is locked; set " + envSSHPassphrase},
-		"key as path":  {env: []string{envSSHKeyFile + "=" + key}, wantErr: "give the path"},
+		"locked key":   {dotSSH: files{"known_hosts": trusted, "id_ed25519": locked}, wantErr: "is locked; set STACKYARD_SSH_PASSPHRASE"},
+		"key as path":  {env: []string{"STACKYARD_SSH_KEY_FILE=" + key}, wantErr: "give the path"},
 		"agent ruled out": {
 			dotSSH: files{"known_hosts": trusted, "config": "IdentitiesOnly yes\n"}, env: withAgent, wantErr: "there is no SSH key",
 		},
@@ -90,4 +91,23 @@ func TestSSH(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAWorkspaceFallsBackOnThisMachinesKnownHosts(t *testing.T) {
+	repo := sourcetest.NewRepo(t)
+	commit := repo.Commit(project)
+	server := repo.ServeOverSSH()
+	host, _, _ := strings.Cut(readText(t, server.KnownHostsFile), " ")
+	_, otherKey, _ := strings.Cut(readText(t, repo.ServeOverSSH().KnownHostsFile), " ")
+	creds := git.Credentials{SSHKey: []byte(readText(t, server.KeyFile))}
+
+	workspace := Workspace{Root: t.TempDir()}
+	warnings, err := workspace.WriteGit(t.Context(), server.URL, commit, creds)
+	require.NoError(t, err)
+	assert.Equal(t, project, readFiles(t, workspace.Root))
+	assert.Contains(t, strings.Join(warnings, "\n"), "is not checked")
+
+	t.Setenv("HOME", sourcetest.WriteFiles(t, t.TempDir(), files{".ssh/known_hosts": host + " " + otherKey}))
+	_, err = workspace.WriteGit(t.Context(), server.URL, commit, creds)
+	assert.ErrorContains(t, err, "does not trust")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackyard-dev/stackyard/internal/archive"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
 
@@ -136,7 +137,7 @@ func TestGitOverHTTPS(t *testing.T) {
 // Large objects take another path through the library, and similar ones arrive as deltas.
 func TestGitLargeSimilarFiles(t *testing.T) {
 	var text strings.Builder
-	for i := 0; text.Len() < 2*largeObjectBytes; i++ {
+	for i := 0; text.Len() < 2*mebibyte; i++ {
 		fmt.Fprintln(&text, i)
 	}
 	content := files{"a": text.String(), "b": text.String() + "b", "c": "c" + text.String()}
@@ -145,7 +146,7 @@ func TestGitLargeSimilarFiles(t *testing.T) {
 		repo.Git("gc", "--quiet")
 		assert.True(t, maps.Equal(content, readFiles(t, mustFetch(t, newStore(t), address, "").Root)))
 
-		store := &Store{Dir: t.TempDir(), Limits: Limits{MaxBytes: 3 * largeObjectBytes, MaxEntries: 10}}
+		store := &Store{Dir: t.TempDir(), Limits: archive.Limits{MaxBytes: 3 * mebibyte, MaxEntries: 10}}
 		assert.Contains(t, refusal(t, store, address, ""), "its content is larger than the limit of 3 MiB")
 	})
 }
@@ -174,7 +175,7 @@ func TestGitMissingRepository(t *testing.T) {
 }
 
 func TestGitSubmodulesAndLFS(t *testing.T) {
-	pointer := lfsPointerStart + "oid " + someDigest + "\nsize 12\n"
+	pointer := "version https://git-lfs.github.com/spec/v1\noid " + someDigest + "\nsize 12\n"
 	repo := sourcetest.NewRepo(t)
 	commit := repo.Commit(files{"site/logo.png": pointer, "site-2/main.go": ""})
 	repo.Git("update-index", "--add", "--cacheinfo", "160000,"+commit+",site/theme")
@@ -218,3 +219,6 @@ func TestOfficialTemplates(t *testing.T) {
 		})
 	}
 }
+
+// mebibyte is the size past which git objects are streamed.
+const mebibyte = 1 << 20

@@ -9,7 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackyard-dev/stackyard/internal/realpath"
+	"github.com/stackyard-dev/stackyard/internal/git"
+	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
 const (
@@ -52,7 +53,7 @@ func withSubfolder(identity, dir string) string {
 // folderIdentity is that of the same folder as a git source, or outside git its real path.
 func folderIdentity(resolved string) string {
 	for top := resolved; ; top = filepath.Dir(top) {
-		if dirs, ok := findGitDirs(top); ok {
+		if dirs, ok := git.FindDirs(top); ok {
 			dir := strings.TrimPrefix(filepath.ToSlash(resolved[len(top):]), "/")
 			return withSubfolder(localRepositoryIdentity(dirs, maxOriginHops), dir)
 		}
@@ -62,7 +63,13 @@ func folderIdentity(resolved string) string {
 	}
 }
 
-func pathIdentity(dir string) string { return filepath.ToSlash(realpath.Nearest(dir)) }
+// realPath is for a caller that only needs a name for the path.
+func realPath(path string) string {
+	resolved, _ := program.RealPath(path)
+	return resolved
+}
+
+func pathIdentity(dir string) string { return filepath.ToSlash(realPath(dir)) }
 
 // IdentityOutsideGit is the Identity that a folder had before it became part of a git checkout.
 func (t Tree) IdentityOutsideGit() string { return pathIdentity(t.Path()) }
@@ -75,15 +82,15 @@ func gitIdentity(ref Ref) string {
 }
 
 func repositoryPathIdentity(dir string, hops int) string {
-	if dirs, ok := findRepository(dir); ok {
+	if dirs, ok := git.FindRepository(dir); ok {
 		return localRepositoryIdentity(dirs, hops)
 	}
 	return trimGitSuffix(pathIdentity(dir))
 }
 
-func localRepositoryIdentity(dirs gitDirs, hops int) string {
-	own := trimGitSuffix(filepath.ToSlash(dirs.location()))
-	origin := dirs.origin()
+func localRepositoryIdentity(dirs git.Dirs, hops int) string {
+	own := trimGitSuffix(filepath.ToSlash(dirs.Location()))
+	origin := dirs.Origin()
 	if origin == "" || hops == 0 {
 		return own
 	}
@@ -96,10 +103,10 @@ func localRepositoryIdentity(dirs gitDirs, hops int) string {
 			return remoteRepositoryIdentity(u)
 		}
 		origin = filepath.FromSlash(u.Path)
-	} else if u, ok := parseSCP(origin); ok {
+	} else if u, ok := git.ParseSCP(origin); ok {
 		return remoteRepositoryIdentity(u)
 	}
-	dir, err := absolute(origin, dirs.location())
+	dir, err := absolute(origin, dirs.Location())
 	if err != nil {
 		return own
 	}
@@ -110,9 +117,7 @@ func localRepositoryIdentity(dirs gitDirs, hops int) string {
 func remoteRepositoryIdentity(u *url.URL) string {
 	host := u.Hostname()
 	if u.Scheme == "ssh" {
-		if settings, err := readSSHSettings(host); err == nil {
-			host = settings.hostName()
-		}
+		host = git.SSHHostName(host)
 	}
 	host = strings.ToLower(host)
 	repository := strings.Trim(trimGitSuffix(u.Path), "/")
@@ -122,7 +127,7 @@ func remoteRepositoryIdentity(u *url.URL) string {
 		host, repository = "dev.azure.com", organization+"/"+strings.TrimPrefix(repository, "DefaultCollection/")
 	}
 	host = cmp.Or(hostAliases[host], host)
-	if host == gistHost {
+	if host == git.GistHost {
 		repository = path.Base(repository)
 	}
 	if slices.Contains(caseBlindHosts, host) {
@@ -139,7 +144,7 @@ func trimGitSuffix(p string) string {
 func archiveIdentity(ref Ref) string {
 	var host, location string
 	if ref.IsLocal() {
-		location = filepath.ToSlash(filepath.Join(realpath.Nearest(filepath.Dir(ref.path)), filepath.Base(ref.path)))
+		location = filepath.ToSlash(filepath.Join(realPath(filepath.Dir(ref.path)), filepath.Base(ref.path)))
 	} else {
 		host, location = strings.ToLower(ref.remote.Host), ref.remote.Path
 		if match := forgeArchivePattern.FindStringSubmatch(host + location); match != nil {

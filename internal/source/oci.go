@@ -15,6 +15,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/stackyard-dev/stackyard/internal/network"
 )
 
 const fluxContentType = "application/vnd.cncf.flux.content.v1.tar+gzip"
@@ -63,7 +65,7 @@ func (f fetcher) fetchOCI(ctx context.Context, revision string) (Tree, error) {
 // store, and gives its manifest's digest.
 func (f fetcher) storeArtifact(ctx context.Context, digest string) (string, error) {
 	var options []name.Option
-	if isLoopback(f.ref.remote.Hostname()) {
+	if network.IsLoopback(f.ref.remote.Hostname()) {
 		options = append(options, name.Insecure)
 	}
 	repository, err := name.NewRepository(f.ref.remote.Host+f.ref.remote.Path, options...)
@@ -120,7 +122,7 @@ func (f fetcher) contentLayer(descriptor *remote.Descriptor) (v1.Layer, error) {
 	}
 	layer := manifest.Layers[max(index, 0)]
 	if layer.Size > f.limits.MaxBytes {
-		return nil, f.limits.errDownloadBytes()
+		return nil, f.limits.ErrDownloadBytes()
 	}
 	return image.LayerByDigest(layer.Digest)
 }
@@ -128,23 +130,23 @@ func (f fetcher) contentLayer(descriptor *remote.Descriptor) (v1.Layer, error) {
 func errRegistry(err error, wanted name.Reference) error {
 	var refusal *transport.Error
 	if !errors.As(err, &refusal) {
-		return errTransfer(err)
+		return network.ErrTransfer(err)
 	}
 	switch refusal.StatusCode {
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return errStatus(refusal.StatusCode, "check the name, and sign in with `docker login "+wanted.Context().RegistryStr()+"`")
+		return network.ErrStatus(refusal.StatusCode, "check the name, and sign in with `docker login "+wanted.Context().RegistryStr()+"`")
 	case http.StatusNotFound:
 		return fmt.Errorf("the registry has no %q in %s; check the repository and the tag",
 			wanted.Identifier(), wanted.Context().RepositoryStr())
 	}
-	return errStatus(refusal.StatusCode, "check the address, or try again later")
+	return network.ErrStatus(refusal.StatusCode, "check the address, or try again later")
 }
 
 // httpsBeyondLoopback stops the library from falling back to plain HTTP on private networks.
 type httpsBeyondLoopback struct{ next http.RoundTripper }
 
 func (t httpsBeyondLoopback) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.URL.Scheme != "https" && !isLoopback(request.URL.Hostname()) {
+	if request.URL.Scheme != "https" && !network.IsLoopback(request.URL.Hostname()) {
 		return nil, errors.New("plain HTTP is used only for a registry on loopback")
 	}
 	return t.next.RoundTrip(request)

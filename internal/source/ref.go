@@ -15,6 +15,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/stackyard-dev/stackyard/internal/git"
+	"github.com/stackyard-dev/stackyard/internal/network"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
@@ -53,10 +55,6 @@ var (
 	schemePattern   = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*)://`)
 	templatePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*$`)
 	digestPattern   = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
-
-	// The address is left out because there is no telling which part of it is a password.
-	errMalformedURL = errors.New("the source is not a valid URL; " +
-		"percent-encode special characters, also in a user name or password")
 )
 
 // Parse reads a reference. Relative local paths are relative to baseDir, and "" means ".".
@@ -79,7 +77,7 @@ func Parse(text, baseDir string) (Ref, error) {
 	if templatePattern.MatchString(text) {
 		return parseTemplate(text, baseDir)
 	}
-	if remote, ok := parseSCP(text); ok {
+	if remote, ok := git.ParseSCP(text); ok {
 		return parseRemoteGit(remote)
 	}
 	return parseLocal(text, baseDir)
@@ -97,7 +95,7 @@ func parseURL(scheme, text string) (Ref, error) {
 	}
 	u, err := url.Parse(text)
 	if err != nil {
-		return Ref{}, errMalformedURL
+		return Ref{}, network.ErrMalformedURL
 	}
 	if scheme == "file" {
 		return parseFileURL(u)
@@ -175,7 +173,7 @@ func (r Ref) Key() string {
 	}
 	query := r.remote.Query()
 	maps.DeleteFunc(query, func(name string, _ []string) bool {
-		return secrecy.IsParameter(name) || signingDetail.MatchString(name)
+		return secrecy.IsQueryParameter(name) || signingDetail.MatchString(name)
 	})
 	if len(query) == 0 {
 		return text
@@ -201,19 +199,7 @@ func (r Ref) location() string {
 	case r.IsLocal():
 		return r.path
 	}
-	public := url.URL{Scheme: r.remote.Scheme, Host: r.remote.Host, Path: r.remote.Path, RawPath: r.remote.RawPath}
-	if public.Scheme != "ssh" {
-		return public.String()
-	}
-	// An SSH login name is part of the address and no secret.
-	login := ""
-	if user := r.remote.User.Username(); user != "" {
-		public.User, login = url.User(user), user+"@"
-	}
-	if r.isSCP() {
-		return login + public.Host + ":" + public.Path
-	}
-	return public.String()
+	return network.Location(r.remote)
 }
 
 func (r Ref) isSCP() bool { return r.remote != nil && !strings.HasPrefix(r.remote.Path, "/") }

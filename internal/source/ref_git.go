@@ -9,37 +9,19 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/git"
+	"github.com/stackyard-dev/stackyard/internal/network"
 )
 
 const (
-	gistHost = "gist.github.com"
-
 	officialTemplates    = "https://github.com/pulumi/templates.git"
 	envTemplates         = "STACKYARD_TEMPLATES_REPOSITORY"
 	envPulumiTemplates   = "PULUMI_TEMPLATE_GIT_REPOSITORY"
 	envPulumiTemplateRef = "PULUMI_TEMPLATE_BRANCH"
 )
-
-// A host of one letter is a Windows drive.
-var scpPattern = regexp.MustCompile(`^(?:([\w.+-]+)@)?(\w[\w.-]+):(.+)$`)
-
-// parseSCP reads git's "user@host:path" spelling of an SSH address.
-func parseSCP(text string) (*url.URL, bool) {
-	address, query, _ := strings.Cut(text, "?")
-	match := scpPattern.FindStringSubmatch(address)
-	if match == nil {
-		return nil, false
-	}
-	u := &url.URL{Scheme: "ssh", Host: match[2], RawQuery: query}
-	u.Path, u.Fragment, _ = strings.Cut(match[3], "#")
-	if match[1] != "" {
-		u.User = url.User(match[1])
-	}
-	return u, true
-}
 
 func parseRemoteGit(u *url.URL) (Ref, error) {
 	ref, repository, err := parseGit(u)
@@ -48,12 +30,12 @@ func parseRemoteGit(u *url.URL) (Ref, error) {
 	}
 	// A password with a slash in it, or an address without its scheme, ends up in the path.
 	if strings.Contains(repository, "@") {
-		return Ref{}, errMalformedURL
+		return Ref{}, network.ErrMalformedURL
 	}
 	if strings.Trim(repository, "/") == "" {
 		return Ref{}, errors.New("the source names a host but no repository; write https://host/owner/repository")
 	}
-	if u.Hostname() == gistHost {
+	if u.Hostname() == git.GistHost {
 		repository = "/" + strings.TrimSuffix(path.Base(repository), ".git") + ".git"
 	}
 	ref.remote = &url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host, Path: repository}
@@ -100,7 +82,7 @@ func parseGit(u *url.URL) (ref Ref, repository string, err error) {
 func (r *Ref) readGitOptions(rawQuery string, azure bool) error {
 	options, err := url.ParseQuery(strings.ReplaceAll(rawQuery, "+", "%2B")) // as in v1.0.0+build
 	if err != nil {
-		return errMalformedURL
+		return network.ErrMalformedURL
 	}
 	for _, key := range slices.Sorted(maps.Keys(options)) {
 		value := options.Get(key)

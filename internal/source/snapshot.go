@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/archive"
 )
 
 var (
@@ -61,7 +63,7 @@ func (s *Store) Snapshot(ctx context.Context, key string) ([]byte, error) {
 	if !entry.exists() {
 		return nil, fmt.Errorf("snapshot %s: %w", key, ErrNotKept)
 	}
-	packed, err := PackFolder(ctx, entry.entry(entry.revision), fs.FileMode.Perm)
+	packed, err := archive.PackFolder(ctx, entry.entry(entry.revision), fs.FileMode.Perm)
 	if err != nil {
 		return nil, fmt.Errorf("snapshot %s: %w", key, err)
 	}
@@ -116,30 +118,30 @@ func (e keyedEntry) restore(ctx context.Context, open func() (io.ReadCloser, err
 	return nil
 }
 
-func unpackSnapshot(ctx context.Context, packed io.Reader, entry string, limits Limits) error {
+func unpackSnapshot(ctx context.Context, packed io.Reader, entry string, limits archive.Limits) error {
 	stream, err := gzip.NewReader(packed)
 	if err != nil {
-		return errDamaged(err)
+		return archive.ErrDamaged(err)
 	}
-	hasFiles, notes := false, &unpacker{ctx: ctx, limits: limits}
-	err = unpack(ctx, filepath.Join(entry, filesDir), limits, false, func(u *unpacker) error {
-		return readTar(ctx, stream, limits, func(header *tar.Header, content io.Reader) error {
+	hasFiles, notes := false, archive.NewBudget(ctx, limits)
+	err = archive.Unpack(ctx, filepath.Join(entry, filesDir), limits, false, func(u *archive.Unpacker) error {
+		return archive.ReadTar(ctx, stream, limits, func(header *tar.Header, content io.Reader) error {
 			name, isFile := strings.CutPrefix(header.Name, filesDir+"/")
 			switch {
 			case header.Name == filesDir:
 				hasFiles = true
 				return nil
 			case isFile:
-				return u.snapshotEntry(name, header, content)
+				return u.ExactEntry(name, header, content)
 			case !notePattern.MatchString(name):
 				return fmt.Errorf("the entry %.100q is no part of a snapshot", name)
 			}
-			if err := notes.count(header.Size); err != nil {
+			if err := notes.Count(header.Size); err != nil {
 				return err
 			}
 			note, err := io.ReadAll(content)
 			if err != nil {
-				return errDamaged(err)
+				return archive.ErrDamaged(err)
 			}
 			return os.WriteFile(filepath.Join(entry, name), note, 0o644)
 		})
@@ -148,20 +150,4 @@ func unpackSnapshot(ctx context.Context, packed io.Reader, entry string, limits 
 		return errors.New("it holds no files")
 	}
 	return err
-}
-
-// snapshotEntry differs from tarEntry in keeping every name and mode.
-func (u *unpacker) snapshotEntry(name string, header *tar.Header, content io.Reader) error {
-	switch header.Typeflag {
-	case tar.TypeDir:
-		return u.folder(name)
-	case tar.TypeSymlink:
-		return u.symlink(name, strings.NewReader(header.Linkname))
-	case tar.TypeReg:
-		if err := u.file(name, 0, header.Size, content); err != nil {
-			return err
-		}
-		return entryError(name, u.root.Chmod(name, header.FileInfo().Mode().Perm()))
-	}
-	return errSpecialFile(name)
 }

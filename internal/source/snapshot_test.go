@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackyard-dev/stackyard/internal/archive"
 	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
@@ -112,14 +113,14 @@ func TestRestoreRefusesAndLeavesNothing(t *testing.T) {
 	kept, snapshot := mustKeep(t, newStore(t), sourcetest.WriteFiles(t, t.TempDir(), project))
 	for want, test := range map[string]struct {
 		snapshot []byte
-		limits   Limits
+		limits   archive.Limits
 	}{
-		"not an intact":         {snapshot: snapshot[:len(snapshot)-4]},
-		envMaxEntries:           {snapshot: snapshot, limits: Limits{MaxEntries: 3}},
-		envMaxBytes:             {snapshot: snapshot, limits: Limits{MaxBytes: 10}},
-		"no part of a snapshot": {snapshot: sourcetest.TarGz(t, project)},
-		"holds no files":        {snapshot: sourcetest.TarGz(t, files{})},
-		"leaves the source":     {snapshot: sourcetest.TarGz(t, files{"files/up": sourcetest.Symlink("../..")})},
+		"not an intact":                {snapshot: snapshot[:len(snapshot)-4]},
+		"STACKYARD_MAX_SOURCE_ENTRIES": {snapshot: snapshot, limits: archive.Limits{MaxEntries: 3}},
+		"STACKYARD_MAX_SOURCE_BYTES":   {snapshot: snapshot, limits: archive.Limits{MaxBytes: 10}},
+		"no part of a snapshot":        {snapshot: sourcetest.TarGz(t, project)},
+		"holds no files":               {snapshot: sourcetest.TarGz(t, files{})},
+		"leaves the source":            {snapshot: sourcetest.TarGz(t, files{"files/up": sourcetest.Symlink("../..")})},
 	} {
 		store := &Store{Dir: t.TempDir(), Limits: test.limits}
 		require.ErrorContains(t, store.Restore(t.Context(), kept.Key, opener(test.snapshot)), want)

@@ -5,14 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/go-git/go-git/v6/plumbing/transport"
-
+	"github.com/stackyard-dev/stackyard/internal/archive"
 	"github.com/stackyard-dev/stackyard/internal/cache"
+	"github.com/stackyard-dev/stackyard/internal/git"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 // Store keeps fetched sources on disk, addressed by revision. Any number of goroutines and
@@ -21,7 +21,7 @@ type Store struct {
 	// Dir is the store's folder, created on first use.
 	Dir string
 	// Limits bound each source that enters the store.
-	Limits Limits
+	Limits archive.Limits
 	// Holds keeps each fetched tree from being pruned. When nil, a tree is safe for cache.LeaseTime after its Fetch.
 	Holds *cache.Holds
 }
@@ -93,7 +93,7 @@ func (s *Store) fetcher(ref Ref) (fetcher, error) {
 		return fetcher{}, errors.New("the store has no folder; set Store.Dir")
 	}
 	dir, err := filepath.Abs(s.Dir)
-	return fetcher{storeDir: dir, limits: s.Limits.withDefaults(), ref: ref, dial: fetching.dialAsUser, holds: s.Holds}, err
+	return fetcher{storeDir: dir, limits: s.Limits.WithDefaults(), ref: ref, holds: s.Holds}, err
 }
 
 // fetcher brings one reference into a store. The store's layout is:
@@ -102,13 +102,19 @@ func (s *Store) fetcher(ref Ref) (fetcher, error) {
 //	tmp/                  work in progress
 type fetcher struct {
 	storeDir string
-	limits   Limits
+	limits   archive.Limits
 	ref      Ref
 	holds    *cache.Holds
-	dial     func(context.Context, *url.URL) (transport.Session, error) // for a remote git source
+	// given is nil to sign in to a git server as the user.
+	given *git.Credentials
 }
 
 const filesDir = "files"
+
+func tempDir(storeDir string) string { return filepath.Join(storeDir, "tmp") }
+
+// TempDir has room for work in progress. The cache clears what a killed process leaves there.
+func (s *Store) TempDir() string { return tempDir(s.Dir) }
 
 // entry is the folder of a revision, which must be well-formed.
 func (f fetcher) entry(revision string) string {
@@ -127,7 +133,7 @@ func (f fetcher) has(revision string) bool {
 
 // scratch makes a folder on the store's own file system, so that a rename out of it is atomic.
 func (f fetcher) scratch() (dir string, remove func(), err error) {
-	if dir, remove, err = cache.Temp(filepath.Join(f.storeDir, "tmp")); err != nil {
+	if dir, remove, err = cache.Temp(tempDir(f.storeDir)); err != nil {
 		return "", nil, fmt.Errorf("the store is not writable: %w", err)
 	}
 	return dir, remove, nil
@@ -187,5 +193,5 @@ func requireSubfolder(root, dir string) error {
 	if len(folders) == 0 {
 		return fmt.Errorf("it has no folder %q; check the subfolder and the version", dir)
 	}
-	return fmt.Errorf("it has no folder %q; it has %s", dir, suggest(dir, folders))
+	return fmt.Errorf("it has no folder %q; it has %s", dir, suggest.Among(dir, folders))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackyard-dev/stackyard/internal/archive"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
 
@@ -69,7 +70,7 @@ func TestEverySourceIsGuarded(t *testing.T) {
 	} {
 		for carrier, carry := range carriers {
 			t.Run(name+"/"+carrier, func(t *testing.T) {
-				store := &Store{Dir: t.TempDir(), Limits: Limits{MaxBytes: 64 << 10, MaxEntries: 20}}
+				store := &Store{Dir: t.TempDir(), Limits: archive.Limits{MaxBytes: 64 << 10, MaxEntries: 20}}
 				assert.Contains(t, refusal(t, store, carry(t, tc.content), ""), tc.want)
 				assert.Empty(t, readFiles(t, store.Dir))
 			})
@@ -81,7 +82,7 @@ func TestSourceAtTheLimitsIsAccepted(t *testing.T) {
 	content := files{"d/a": strings.Repeat("x", 4086), "d/up": link(".."), "in": link("d/up/d"), "dangling": link("no")}
 	for carrier, carry := range carriers {
 		t.Run(carrier, func(t *testing.T) {
-			store := &Store{Dir: t.TempDir(), Limits: Limits{MaxBytes: 4096, MaxEntries: 5}}
+			store := &Store{Dir: t.TempDir(), Limits: archive.Limits{MaxBytes: 4096, MaxEntries: 5}}
 			assert.Equal(t, content, readFiles(t, mustFetch(t, store, carry(t, content), "").Root))
 		})
 	}

@@ -10,6 +10,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/archive"
+	"github.com/stackyard-dev/stackyard/internal/git"
+	"github.com/stackyard-dev/stackyard/internal/network"
 )
 
 // Workspace is a folder that takes one source directly, for a run that has no use for a [Store].
@@ -19,7 +23,7 @@ type Workspace struct {
 	Root string
 	// Dir is the program's folder, which the source must have; slash-separated, and "" for the top.
 	Dir    string
-	Limits Limits
+	Limits archive.Limits
 }
 
 // WriteConfigMap lays out a ConfigMap's keys.
@@ -37,9 +41,9 @@ func (w Workspace) WriteConfigMap(ctx context.Context, files map[string][]byte, 
 func (w Workspace) WriteFiles(ctx context.Context, files map[string]string) error {
 	return w.write("the program", func(f fetcher) (string, error) {
 		root := filepath.Join(f.storeDir, filesDir)
-		return root, unpack(ctx, root, f.limits, false, func(u *unpacker) error {
+		return root, archive.Unpack(ctx, root, f.limits, false, func(u *archive.Unpacker) error {
 			for _, name := range slices.Sorted(maps.Keys(files)) {
-				if err := u.file(name, 0, int64(len(files[name])), strings.NewReader(files[name])); err != nil {
+				if err := u.File(name, 0, int64(len(files[name])), strings.NewReader(files[name])); err != nil {
 					return err
 				}
 			}
@@ -52,29 +56,28 @@ func (w Workspace) WriteFiles(ctx context.Context, files map[string]string) erro
 func (w Workspace) WriteArchive(ctx context.Context, content []byte) error {
 	return w.write("the archive", func(f fetcher) (string, error) {
 		root := filepath.Join(f.storeDir, filesDir)
-		return root, unpack(ctx, root, f.limits, false, func(u *unpacker) error {
-			return u.archive(bytes.NewReader(content), int64(len(content)))
+		return root, archive.Unpack(ctx, root, f.limits, false, func(u *archive.Unpacker) error {
+			return u.Archive(bytes.NewReader(content), int64(len(content)))
 		})
 	})
 }
 
 // WriteGit writes a commit of a remote repository, signing in with creds alone, and gives any warnings.
 // With no creds.KnownHosts, an SSH host is checked against this machine's files if they list it.
-func (w Workspace) WriteGit(ctx context.Context, address, commit string, creds Credentials) (warnings []string, err error) {
-	ref, err := parseRepository(address)
+func (w Workspace) WriteGit(ctx context.Context, address, commit string, creds git.Credentials) (warnings []string, err error) {
+	remote, err := git.ParseAddress(address)
 	if err != nil {
 		return nil, err
 	}
-	if !commitPattern.MatchString(commit) {
-		return nil, errNotACommit(commit)
+	if !git.IsCommit(commit) {
+		return nil, git.ErrNotACommit(commit)
 	}
-	if ref.remote.Scheme == "ssh" && len(creds.KnownHosts) == 0 {
-		if creds.KnownHosts = machineKnownHosts(sshAddress(ref.remote)); len(creds.KnownHosts) == 0 {
-			warnings = append(warnings, fmt.Sprintf("the key of the SSH host %s is not checked, since no known_hosts lists it", ref.remote.Host))
-		}
+	creds, checked := creds.WithKnownHosts(remote)
+	if !checked {
+		warnings = append(warnings, fmt.Sprintf("the key of the SSH host %s is not checked, since no known_hosts lists it", remote.Host))
 	}
-	err = w.write("repository "+ref.location(), func(f fetcher) (string, error) {
-		f.ref, f.dial = ref, givenAccess{creds: creds, network: openNetwork{}}.dial
+	err = w.write("repository "+network.Location(remote), func(f fetcher) (string, error) {
+		f.ref, f.given = Ref{Kind: Git, remote: remote}, &creds
 		if f.ref.dir, err = cleanSubfolder(w.Dir); err != nil {
 			return "", err
 		}
@@ -97,7 +100,7 @@ func (w Workspace) write(subject string, fetch func(fetcher) (root string, err e
 		return fmt.Errorf("the workspace is not writable: %w", err)
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	root, err := fetch(fetcher{storeDir: scratch, limits: w.Limits.withDefaults()})
+	root, err := fetch(fetcher{storeDir: scratch, limits: w.Limits.WithDefaults()})
 	if err == nil {
 		err = requireSubfolder(root, dir)
 	}

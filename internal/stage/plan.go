@@ -1,7 +1,10 @@
 // Package stage prepares a runner's pod: it lays a source out as a workspace, and brings in the binary.
 package stage
 
-import "github.com/stackyard-dev/stackyard/internal/source"
+import (
+	"github.com/stackyard-dev/stackyard/internal/git"
+	"github.com/stackyard-dev/stackyard/internal/source"
+)
 
 // ExitArtifactGone is the exit status of `stackyard stage` when a Flux artifact has expired.
 // Resolving the source again gives a new one.
@@ -33,9 +36,9 @@ type ConfigMap struct {
 
 // Git is one commit of a remote repository.
 type Git struct {
-	URL         string             `json:"url"`
-	Commit      string             `json:"commit"`
-	Credentials source.Credentials `json:"credentials,omitzero"`
+	URL         string          `json:"url"`
+	Commit      string          `json:"commit"`
+	Credentials git.Credentials `json:"credentials,omitzero"`
 }
 
 // Flux is the artifact in a Flux source's status.

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/stackyard-dev/stackyard/internal/archive"
 	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
@@ -29,7 +30,7 @@ func ReadPlan(file string) (Plan, error) {
 // Run writes the plan's source into the folder target, as writable files of its own, and gives any
 // warnings. It replaces what target holds under the same names, so it can run again after a failure.
 func Run(ctx context.Context, plan Plan, target string) (warnings []string, err error) {
-	limits, err := source.LimitsFromEnv()
+	limits, err := archive.LimitsFromEnv()
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackyard-dev/stackyard/internal/git"
 	"github.com/stackyard-dev/stackyard/internal/source"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
@@ -51,7 +52,7 @@ func TestEverySourceBecomesAWorkspace(t *testing.T) {
 			Layout: source.ConfigMapLayout{Items: []source.ConfigMapItem{{Key: "p", Path: "app/Pulumi.yaml"}, {Key: "n", Path: "shared/note"}}},
 		}},
 		"packed": {ConfigMap: &ConfigMap{Path: mount(t, files{source.PackedKey: string(artifact)})}},
-		"git":    {Git: &Git{URL: repo.ServeOverHTTP("token").URL, Commit: commit, Credentials: source.Credentials{Password: "token"}}},
+		"git":    {Git: &Git{URL: repo.ServeOverHTTP("token").URL, Commit: commit, Credentials: git.Credentials{Password: "token"}}},
 		"flux":   {Flux: &Flux{URL: flux.URL, Digest: sourcetest.Digest(artifact)}},
 		"files":  {Files: tree},
 	} {

@@ -23,6 +23,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/stackyard-dev/stackyard/internal/home"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // Backend is an open Pulumi backend.
@@ -107,7 +108,7 @@ func Open(ctx context.Context, rawURL string, sink diag.Sink) (*Backend, error) 
 		return nil, fmt.Errorf("backend %q is not a file://, s3://, gs://, azblob://, postgres:// or https:// URL", b)
 	}
 	if err != nil {
-		cause := b.redact(strings.ReplaceAll(err.Error(), withoutSidecars(rawURL), rawURL))
+		cause := secrecy.RedactIn(strings.ReplaceAll(err.Error(), withoutSidecars(rawURL), rawURL), rawURL)
 		if errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(rawURL, diy.FilePathPrefix) {
 			cause += "; correct the URL, or create the folder if it is to be new"
 		}
@@ -133,7 +134,7 @@ func (b *Backend) logIn(ctx context.Context, sink diag.Sink) error {
 }
 
 // String is the backend's URL without credentials.
-func (b *Backend) String() string { return b.redact(b.url) }
+func (b *Backend) String() string { return secrecy.Redact(b.url) }
 
 // SelfManaged is false for Pulumi Cloud.
 func (b *Backend) SelfManaged() bool { return b.store != nil }

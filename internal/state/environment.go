@@ -9,8 +9,9 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/esc"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // RemoteSettings returns the settings that Pulumi Cloud keeps in place of a stack file, or nil.
@@ -60,7 +61,7 @@ func exportEnvironment(environment *esc.Environment) (removeFiles func(), err er
 	reveal := func(value esc.Value) string {
 		text := value.ToString(false)
 		if value.Secret {
-			logging.AddGlobalSecretFilter([]string{text}, "[secret]")
+			secrecy.OfConfig(text).Hide()
 		}
 		return text
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
+	"github.com/samber/lo"
 
-	"github.com/stackyard-dev/stackyard/internal/overlay"
 	"github.com/stackyard-dev/stackyard/internal/state/journal"
 )
 
@@ -81,7 +81,7 @@ func newRecorder(files *checkpoints, update backend.UpdateInfo, base *deploy.Sna
 
 // stamp lets a recovery see that the history already has the update.
 func (r *recorder) stamp(update backend.UpdateInfo) backend.UpdateInfo {
-	update.Environment = overlay.Maps(map[string]string{journalEntry: r.parts.id}, update.Environment)
+	update.Environment = lo.Assign(map[string]string{journalEntry: r.parts.id}, update.Environment)
 	return update
 }
 

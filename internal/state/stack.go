@@ -16,8 +16,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
-
-	"github.com/stackyard-dev/stackyard/internal/overlay"
+	"github.com/samber/lo"
 )
 
 // Stack is one stack of a backend. It need not exist yet.
@@ -172,7 +171,7 @@ func (s *Stack) Tag(name string) string {
 
 // SetTags adds to the stack's tags.
 func (s *Stack) SetTags(ctx context.Context, tags map[string]string) error {
-	merged := overlay.Maps(s.pulumi.Tags(), tags)
+	merged := lo.Assign(s.pulumi.Tags(), tags)
 	if maps.Equal(merged, s.pulumi.Tags()) {
 		return nil
 	}

@@ -1,5 +1,4 @@
 // Package testkit runs the built stackyard binary, and Pulumi's own CLI, as a user on a fresh machine would.
-// `make test-needs` builds and fetches all that it uses.
 package testkit
 
 import (
@@ -14,9 +13,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackyard-dev/stackyard/internal/overlay"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
 
@@ -27,25 +26,6 @@ type Files = sourcetest.Files
 func Repo(path ...string) string {
 	_, file, _, _ := runtime.Caller(0)
 	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, path...)...)
-}
-
-// Tool returns the path of something that the Makefile puts in .tools, and fails the test if it is not there.
-func Tool(t testing.TB, path ...string) string {
-	t.Helper()
-	return built(t, append([]string{".tools"}, path...)...)
-}
-
-// Binary returns the path of stackyard.
-func Binary(t testing.TB) string {
-	t.Helper()
-	return built(t, "bin", "stackyard")
-}
-
-func built(t testing.TB, path ...string) string {
-	t.Helper()
-	_, err := os.Stat(Repo(path...))
-	require.NoError(t, err, "run `make test-needs` first")
-	return Repo(path...)
 }
 
 // Machine is a user with an empty home folder, no Pulumi on PATH and no network.
@@ -70,7 +50,7 @@ var offline = map[string]string{
 
 	"PULUMI_SKIP_UPDATE_CHECK": "true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
 	"PULUMI_DISABLE_REGISTRY_RESOLVE": "true", "PULUMI_IGNORE_AMBIENT_PLUGINS": "false",
-	"AWS_EC2_METADATA_DISABLED": "true",
+	"AWS_EC2_METADATA_DISABLED": "true", "CHECKPOINT_DISABLE": "1",
 }
 
 // RaceSettings tell a binary of `make test-race` where to report, in the form NAME=VALUE.
@@ -194,7 +174,7 @@ func GoModule(t testing.TB) Files {
 }
 
 // Merge lays each set of files over those before it.
-func Merge(sets ...Files) Files { return overlay.Maps(sets...) }
+func Merge(sets ...Files) Files { return lo.Assign(sets...) }
 
 // Example returns the files of a folder of examples/, without what running it may have left there.
 func Example(t testing.TB, name string) Files {
@@ -204,4 +184,4 @@ func Example(t testing.TB, name string) Files {
 	return files
 }
 
-var leftOver = regexp.MustCompile(`(^|/)(node_modules/|__pycache__/|Pulumi\..+\.yaml$)`)
+var leftOver = regexp.MustCompile(`(^|/)(node_modules/|sdks/|__pycache__/|Pulumi\..+\.yaml$)`)

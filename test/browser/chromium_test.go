@@ -22,13 +22,13 @@ const patience = 3 * time.Minute
 
 // tab is a Chromium of its own. Its test fails if a page logs an error, such as a breach of the content security policy.
 type tab struct {
-	t    *testing.T
+	t    testing.TB
 	ctx  context.Context
 	base string
 }
 
 func (w *world) openTab() *tab {
-	t := w.t
+	t := w.T
 	t.Helper()
 	binary, err := exec.LookPath(cmp.Or(os.Getenv("CHROMIUM"), "chromium"))
 	require.NoError(t, err, "install Chromium, or set CHROMIUM to its path")

@@ -18,7 +18,7 @@ import (
 
 // client is a browser that runs no script.
 type client struct {
-	t    *testing.T
+	t    testing.TB
 	base string
 	http *http.Client
 	// seen has every response.
@@ -39,8 +39,8 @@ type fields map[string]string
 
 func (w *world) stranger() *client {
 	jar, err := cookiejar.New(nil)
-	require.NoError(w.t, err)
-	return &client{t: w.t, base: w.URL, http: &http.Client{Jar: jar}}
+	require.NoError(w.T, err)
+	return &client{t: w.T, base: w.URL, http: &http.Client{Jar: jar}}
 }
 
 func (w *world) admin() *client {
@@ -51,7 +51,7 @@ func (w *world) admin() *client {
 
 func (w *world) member(group string) *client {
 	c := w.stranger()
-	w.expect(group)
+	w.Expect(group)
 	c.get("/signin/start").shows(group + "@example.com")
 	return c
 }

@@ -144,7 +144,7 @@ func TestListsHavePages(t *testing.T) {
 	require.Equal(t, "item", address.Query().Get("search"))
 	admin.get("/runs").follow("Next page").shows("item-10").follow("First page").shows("item-36")
 	gate.Open()
-	w.Stop()
+	w.Server.Stop()
 }
 
 // The script swaps only the form when a choice changes, so the warning must be inside it.

@@ -21,8 +21,8 @@ func TestAnInstanceFromSignInToDestroy(t *testing.T) {
 	b := w.openTab()
 
 	// What a chat program does to a link leaves it working.
-	w.stranger().get(strings.TrimPrefix(w.Link, w.URL)).has(http.StatusOK)
-	b.open(w.Link)
+	w.stranger().get(strings.TrimPrefix(w.Server.Link, w.URL)).has(http.StatusOK)
+	b.open(w.Server.Link)
 	b.sees("h1", "Catalog")
 	perform(b, chromedp.KeyEvent(kb.Tab))
 	require.Equal(t, "Skip to the content", b.read("document.activeElement.innerText"))
@@ -44,12 +44,12 @@ func TestAnInstanceFromSignInToDestroy(t *testing.T) {
 	b.sees("h1", "first Destroyed")
 
 	b.navigateBy(b.pointAt("button", "Sign out"))
-	b.open(w.Link)
+	b.open(w.Server.Link)
 	b.sees("#refusal", "already used")
 }
 
 func createAndWatch(w *world, b *tab) {
-	gate := testkit.NewGate(w.t)
+	gate := testkit.NewGate(w.T)
 	b.click("service")
 	b.click("Create an instance")
 	b.fill("Name", "first")
@@ -64,14 +64,14 @@ func createAndWatch(w *world, b *tab) {
 
 	b.sees(".field.wrong", "File", "Use letters and dots.")
 	b.await(`document.activeElement.id === "refusal"`)
-	require.Equal(w.t, "good morning", b.read(input("Greeting")+".value"))
-	require.Empty(w.t, b.read(input("Password")+".value"))
+	require.Equal(w.T, "good morning", b.read(input("Greeting")+".value"))
+	require.Empty(w.T, b.read(input("Password")+".value"))
 	b.sees("main", "Enter this again")
 	b.fill("Password", password)
 	b.fill("File", "greeting.txt")
 	b.pressEnter()
 	b.sees("#headline", "This will create 2 resources.")
-	require.Empty(w.t, w.deployed())
+	require.Empty(w.T, w.deployed())
 
 	b.click("Deploy")
 	b.read("window.sameDocument = true")
@@ -80,12 +80,12 @@ func createAndWatch(w *world, b *tab) {
 	b.sees("#log", "note")
 	gate.Open()
 	b.sees("#headline", "Created 2 resources.")
-	require.Equal(w.t, "true", b.read("window.sameDocument"))
-	require.Equal(w.t, map[string]string{"greeting.txt": "good morning"}, w.deployed())
+	require.Equal(w.T, "true", b.read("window.sameDocument"))
+	require.Equal(w.T, map[string]string{"greeting.txt": "good morning"}, w.deployed())
 
 	b.click("Open first")
 	b.sees("#outputs", "good morning", `"hosts": [ "a.test", "b.test" ]`, `"public": false`, `"size": "large"`)
-	require.NotContains(w.t, b.read("document.documentElement.outerHTML"), password)
+	require.NotContains(w.T, b.read("document.documentElement.outerHTML"), password)
 	b.click("Reveal")
 	b.sees("#outputs", "user:"+password)
 }
@@ -95,12 +95,12 @@ func editWithAReplacement(w *world, b *tab) {
 	b.fill("File", "moved.txt")
 	b.click("Preview")
 	b.sees(".verdict", "This will replace 1 resource.", "will be lost")
-	require.NotContains(w.t, b.read(`document.querySelector("#steps").innerText`), "moved.txt")
+	require.NotContains(w.T, b.read(`document.querySelector("#steps").innerText`), "moved.txt")
 	b.toggle("1 property")
 	b.sees(".step.replace", "greeting.txt", "moved.txt", "forces replacement")
 	b.click("Deploy")
 	b.sees("#headline", "Replaced 1 resource.")
-	require.Equal(w.t, map[string]string{"moved.txt": "good morning"}, w.deployed())
+	require.Equal(w.T, map[string]string{"moved.txt": "good morning"}, w.deployed())
 }
 
 func upgradeToANewTag(w *world, b *tab) {
@@ -117,8 +117,8 @@ func upgradeToANewTag(w *world, b *tab) {
 	b.read(input("Version") + ".focus()")
 	perform(b, chromedp.KeyEvent(kb.ArrowUp))
 	b.sees("form.sheet", "Audience Needs a value")
-	require.Equal(w.t, "version", b.read("document.activeElement.name"))
-	require.Equal(w.t, key, b.read(input("Password")+".value"))
+	require.Equal(w.T, "version", b.read("document.activeElement.name"))
+	require.Equal(w.T, key, b.read(input("Password")+".value"))
 	b.fill("Password", "")
 	b.fill("Audience", "world")
 	b.click("Preview")
@@ -126,7 +126,7 @@ func upgradeToANewTag(w *world, b *tab) {
 	b.sees("#changed", "v1.0.0 v2.0.0", "world")
 	b.click("Deploy")
 	b.sees("#headline", "Updated 1 resource.")
-	require.Equal(w.t, map[string]string{"moved.txt": "good day, world"}, w.deployed())
+	require.Equal(w.T, map[string]string{"moved.txt": "good day, world"}, w.deployed())
 	b.click("Open first")
 	b.click("Reveal")
 	b.sees("#outputs", "user:"+password)
@@ -150,7 +150,7 @@ func failAndRetry(w *world, b *tab) {
 	b.click("Open first")
 	b.sees("h1", "first Failed")
 	b.sees("#requested", flaky.URL)
-	require.NotContains(w.t, b.read(`document.querySelector("#parameters").innerText`), flaky.URL)
+	require.NotContains(w.T, b.read(`document.querySelector("#parameters").innerText`), flaky.URL)
 	mended.Store(true)
 	b.click("Retry")
 	b.click("Deploy")
@@ -165,7 +165,7 @@ func TestSingleSignOnAndASecondPersonsApproval(t *testing.T) {
 	asker, releaser := w.openTab(), w.openTab()
 
 	asker.open("/templates/service/new")
-	w.expect("lead")
+	w.Expect("lead")
 	asker.click("Sign in with single sign-on")
 	asker.sees(".account", "lead@example.com")
 	asker.sees("form.sheet", "Lifetime", "Size")
@@ -179,7 +179,7 @@ func TestSingleSignOnAndASecondPersonsApproval(t *testing.T) {
 	require.Equal(t, "undefined", asker.read(withText("button", "Approve")))
 
 	releaser.open("/approvals")
-	w.expect("releaser")
+	w.Expect("releaser")
 	releaser.click("Sign in with single sign-on")
 	releaser.click("Create from service")
 	releaser.sees("#headline", "This will create 2 resources.")

@@ -147,7 +147,7 @@ func prepareSubjects(w *world, admin *client, gate *testkit.Gate) subjects {
 func TestEveryRouteAgainstEveryRole(t *testing.T) {
 	w := newWorld(t, "service", serviceEntry+guardrails).serveWithSignOn("--workers", "1")
 	gate := testkit.NewGate(t)
-	defer w.Stop()
+	defer w.Server.Stop()
 	defer gate.Open()
 	s := prepareSubjects(w, w.member("platform"), gate)
 	rows := slices.Concat(ofTheTeam, ofThePortal)

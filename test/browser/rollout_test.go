@@ -30,7 +30,7 @@ func TestARolloutStopsPausesAndResumes(t *testing.T) {
 	w.publish("v2.0.0", `secret: true, default: ""`, "secret: true", "value: ${password}", "value: v2-${password}")
 	admin.get("/templates/service?version=v2.0.0")
 
-	b.open(w.Link)
+	b.open(w.Server.Link)
 	b.sees("h1", "Catalog")
 	b.open("/rollouts")
 	b.click("Preview the fleet")

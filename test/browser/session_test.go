@@ -24,7 +24,7 @@ func TestSigningIn(t *testing.T) {
 	require.Equal(t, "/instances?status=failed", back.path)
 	signIn("/", "Sec-Fetch-Site", "cross-site").has(http.StatusForbidden)
 
-	link := strings.TrimPrefix(w.Link, w.URL)
+	link := strings.TrimPrefix(w.Server.Link, w.URL)
 	require.NotContains(t, w.stranger().send(http.MethodGet, link, nil, "Sec-Fetch-Site", "cross-site").body, "data-at-once")
 	c := w.stranger()
 	catalog := c.get(link).press("Continue").shows("Catalog")
@@ -42,7 +42,7 @@ func TestSigningIn(t *testing.T) {
 
 func TestTheCookieBehindHTTPS(t *testing.T) {
 	w := newWorld(t, "service", serviceEntry).serve()
-	w.Kill()
+	w.Server.Kill()
 	address := strings.TrimPrefix(w.URL, "http://")
 	server, screen := w.Command("serve", "--listen", address, "--url", "https://portal.test"), testkit.NewScreen(t)
 	server.Stdout = screen

@@ -45,7 +45,7 @@ func requireInert(t *testing.T, where string, root *html.Node) {
 
 func TestHostileTextStaysText(t *testing.T) {
 	const typed = `</textarea></pre>"'><i class=injected>{{.CSRF}}`
-	w := newWorld(t, "hostile", "templates: [{name: hostile, source: %s, tags: ['<i class=injected>']}]").serve()
+	w := newWorld(t, "hostile", "templates: [{name: hostile, source: $REPO, tags: ['<i class=injected>']}]").serve()
 	admin := w.admin()
 
 	readme := admin.get("/templates/hostile").shows("<b class=injected>Title</b>", "Plain heading", "a script", "a tracker")
@@ -119,7 +119,7 @@ func TestASecretParameterIsOnNoPage(t *testing.T) {
 	for _, p := range admin.seen {
 		require.NotContains(t, p.body+p.path, password, p.path)
 	}
-	require.NotContains(t, w.Log.String(), password)
+	require.NotContains(t, w.Server.Log.String(), password)
 
 	admin.get("/instances/vault").press("Reveal").shows("user:" + password + "-2")
 	admin.get("/audit").shows("revealed")

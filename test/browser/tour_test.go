@@ -26,7 +26,7 @@ var inReadme = []string{"catalog", "form", "preview", "instance", "fleet"}
 const tourCatalog = `
 templates:
   - name: docs-site
-    source: %s
+    source: $REPO
     tags: [web, sub-programs]
     parameters:
       title: {order: 1}
@@ -147,14 +147,14 @@ func tourAChange(b *tab, admin *client) {
 
 func tourTrouble(w *world, b *tab, admin *client) {
 	pages, err := filepath.Glob(filepath.Join(w.Home, "files", "static-site", "*", "index.html"))
-	require.NoError(w.t, err)
-	require.Len(w.t, pages, 1)
-	require.NoError(w.t, os.Remove(pages[0]))
+	require.NoError(w.T, err)
+	require.Len(w.T, pages, 1)
+	require.NoError(w.T, os.Remove(pages[0]))
 	b.visit("drift", admin.get("/instances/launch-page/manage").press("Check for drift").rested().shows("has changed 1 resource", "Gone").path)
 
 	failed := admin.get("/templates/docs-site/new").press("Create without a preview", fields{"name": "release-notes", "parameters.hostname": "../notes"})
 	b.visit("failed", failed.rested().shows("Failed").path)
-	require.Equal(w.t, "Failed.", b.read(`document.querySelector("#headline").innerText`), "its preview failed, so it made nothing")
+	require.Equal(w.T, "Failed.", b.read(`document.querySelector("#headline").innerText`), "its preview failed, so it made nothing")
 	b.visit("instance-failed", "/instances/release-notes")
 	b.visit("instances", "/instances")
 	b.visit("fleet", "/fleet")

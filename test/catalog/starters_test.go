@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/executor/process"
 	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/run"
@@ -56,16 +57,16 @@ func (in instance) deploy(given values) run.Result {
 	config, problems, err := in.form.Resolve(nil, given, nil)
 	require.NoError(t, err)
 	require.Empty(t, problems)
-	order := run.Order{Key: run.NewKey(), Spec: run.Spec{
+	launch := executor.Launch{Key: run.NewKey(), Env: in.Env, Spec: run.Spec{
 		Operation: run.Up, Source: &run.Source{Ref: in.release.Ref, Revision: in.release.Revision}, Config: config,
 		DefaultProject: "chosen", Stack: "dev", Backend: "file://" + home.Dir(in.Home).State() + "?create_dir=true",
-		Server: &run.Server{}, Options: run.Options{Approved: true},
+		Isolation: run.Isolation{NoSourceSettings: true}, Options: run.Options{Approved: true},
 	}}
-	runners := executor.Processes{Binary: testkit.Binary(t), Dir: t.TempDir(), Home: in.Home}
+	runners := process.Runners{Binary: testkit.Binary(t), Dir: t.TempDir(), Home: in.Home}
 	handle := runners.Handle("run")
-	require.NoError(t, runners.Start(t.Context(), handle, executor.Launch{Order: order, Env: in.Env}))
+	require.NoError(t, runners.Start(t.Context(), handle, launch))
 	var log strings.Builder
-	outcome, err := runners.Follow(t.Context(), handle, order.Key, func(event run.Event) { log.WriteString(event.Text + "\n") })
+	outcome, err := runners.Follow(t.Context(), handle, launch.Key, func(event run.Event) { log.WriteString(event.Text + "\n") })
 	require.NoError(t, err, log.String())
 	require.Nil(t, outcome.Result.Failure, log.String())
 	require.NotContains(t, log.String(), "warning")

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackyard-dev/stackyard/internal/cache"
+	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
@@ -53,10 +54,10 @@ func prune(t *testing.T, m *testkit.Machine, flags ...string) cache.Report {
 
 // serveUp deploys as a server's runner does, and returns the result and the log.
 func serveUp(t *testing.T, m *testkit.Machine, source string, dependencies map[string]string) (run.Result, string) {
-	order := run.Order{Key: run.NewKey(), Spec: run.Spec{
+	order := executor.Launch{Key: run.NewKey(), Spec: run.Spec{
 		Operation: run.Up, Source: &run.Source{Ref: source}, Project: "served", Stack: "dev", Backend: "file://" + t.TempDir(),
-		Dependencies: dependencies, Server: &run.Server{}, Options: run.Options{Approved: true, SkipPreview: true},
-	}}
+		Dependencies: dependencies, Options: run.Options{Approved: true, SkipPreview: true},
+	}}.Order()
 	content, err := json.Marshal(order)
 	require.NoError(t, err)
 	m.Write(".", files{"order.json": string(content)})

@@ -109,3 +109,16 @@ func TestAFailedUpdateSaysThatItsOutputsAreKept(t *testing.T) {
 	require.Contains(t, m.FailUp("app", "--skip-preview"), "The stack still has all of its outputs.")
 	require.Contains(t, m.Run("outputs", "-s", stack).Stdout, "inside")
 }
+
+func TestCredentialsAreMaskedInTheTerminalToo(t *testing.T) {
+	t.Parallel()
+	m := testkit.New(t)
+	m.Env["DATABASE_URL"], m.Env["API_TOKEN"] = "postgres://app:hush-variable@db/x", "hush-token"
+	m.Write("app", files{
+		"Pulumi.yaml": "name: app\nruntime: {name: yaml, options: {compiler: sh print.sh}}",
+		"print.sh":    `echo "saw $DATABASE_URL $API_TOKEN hush-config" >&2; exit 1`,
+	})
+	printed := m.FailUp("app", "--secret", "queue=amqp://app:hush-config@mq")
+	require.Contains(t, printed, "saw postgres://app:[secret]@db/x [secret] [secret]")
+	require.NotContains(t, printed, "hush")
+}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -19,13 +20,14 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
+	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
 
 type exported struct{ Folder, Stack, Backend, Passphrase string }
 
 // pulumi runs the stock CLI with only what an export says.
-func (w *world) pulumi(export exported, args ...string) testkit.Output {
-	w.t.Helper()
+func pulumi(w *portaltest.World, export exported, args ...string) testkit.Output {
+	w.T.Helper()
 	cmd := w.PulumiCommand(export.Folder, append(args, "--stack", export.Stack)...)
 	cmd.Env = append(cmd.Env, "PULUMI_BACKEND_URL="+export.Backend, "PULUMI_CONFIG_PASSPHRASE="+export.Passphrase)
 	return w.Succeed(cmd)
@@ -33,9 +35,9 @@ func (w *world) pulumi(export exported, args ...string) testkit.Output {
 
 func TestAnInstanceLeavesForTheStockCLIAndIsAdoptedAgain(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t)
+	w := serveSite(t)
 	w.Run("instance", "create", "site", "shop", "--team", "shop", "-c", "text=007", "--secret", "password="+password, "--wait")
-	stack := w.show("shop").Stack
+	stack := shown(w, "shop").Stack
 
 	w.Write("taken", testkit.Files{"Pulumi.yaml": "mine"})
 	assert.Contains(t, w.Fail("instance", "export", "shop", "taken"), "taken is not empty")
@@ -49,8 +51,8 @@ func TestAnInstanceLeavesForTheStockCLIAndIsAdoptedAgain(t *testing.T) {
 	w.RequireNowhere(export.Passphrase, w.Path("out"))
 	w.AddOfficialHosts()
 	w.Run("plugin", "install")
-	w.pulumi(export, "preview", "--expect-no-changes")
-	assert.JSONEq(t, `{"content": "first 007", "login": "`+password+`"}`, w.pulumi(export, "stack", "output", "--json", "--show-secrets").Stdout)
+	pulumi(w, export, "preview", "--expect-no-changes")
+	assert.JSONEq(t, `{"content": "first 007", "login": "`+password+`"}`, pulumi(w, export, "stack", "output", "--json", "--show-secrets").Stdout)
 
 	w.Write(".", testkit.Files{"passphrase": export.Passphrase + "\n"})
 	adopt := []string{"instance", "adopt", "site", "again", "--team", "shop", "--stack", stack, "--passphrase-file", "passphrase",
@@ -67,7 +69,7 @@ func TestAnInstanceLeavesForTheStockCLIAndIsAdoptedAgain(t *testing.T) {
 	w.Run("run", "cancel", fmt.Sprint(testkit.Decode[portal.Run](t, refused).ID))
 
 	assert.Contains(t, w.Run(adopt...).Stdout, "succeeded")
-	adopted := w.show("again")
+	adopted := shown(w, "again")
 	assert.Equal(t, []string{portal.Ready, stack}, []string{adopted.Status, adopted.Stack})
 	assert.Equal(t, []string{"create thing"}, w.ProbeLog())
 	assert.Equal(t, testkit.Files{"index.txt": "first 007"}, w.Deployed(stack))
@@ -75,13 +77,13 @@ func TestAnInstanceLeavesForTheStockCLIAndIsAdoptedAgain(t *testing.T) {
 
 func TestAnExportKeepsWhatTheProgramNeedsAroundIt(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t)
+	w := serveSite(t)
 	files := site("second")
 	files["shared/Pulumi.yaml"] = "name: shared\nruntime: yaml\noutputs: {answer: 42}\n"
 	files["site/Pulumi.yaml"] = strings.Replace(files["site/Pulumi.yaml"], "resources:\n",
 		"resources:\n  shared: {type: stackyard:index:Program, properties: {source: ../shared}}\n", 1)
-	w.publish("v2.0.0", files)
-	w.reach(w.order("shop", "dev", nil), portal.Succeeded)
+	w.Publish("v2.0.0", files)
+	w.Await(w.Order(forShop("shop", "dev", nil)), portal.Succeeded)
 
 	output := w.Run("instance", "export", "shop", "new/out")
 	assert.Contains(t, output.Stdout, "cd 'new/out/site'")
@@ -92,8 +94,8 @@ func TestAnExportKeepsWhatTheProgramNeedsAroundIt(t *testing.T) {
 
 func TestAnExportWritesNothingOutsideItsFolder(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t)
-	w.reach(w.order("shop", "dev", nil), portal.Succeeded)
+	w := serveSite(t)
+	w.Await(w.Order(forShop("shop", "dev", nil)), portal.Succeeded)
 	w.Write("yard", testkit.Files{"neighbour": "mine"})
 	for _, project := range []run.Project{
 		{Dir: ".", Archive: sourcetest.TarGz(t, testkit.Files{"../../../../neighbour": "theirs", "../neighbour": "theirs"})},
@@ -101,7 +103,7 @@ func TestAnExportWritesNothingOutsideItsFolder(t *testing.T) {
 		{Dir: "../..", Archive: sourcetest.TarGz(t, testkit.Files{"neighbour": "theirs"})},
 	} {
 		forged := http.NewServeMux()
-		forged.Handle("/", httputil.NewSingleHostReverseProxy(must(url.Parse(w.server.URL))))
+		forged.Handle("/", httputil.NewSingleHostReverseProxy(lo.Must(url.Parse(w.URL))))
 		forged.HandleFunc("GET /api/v1/runs/{id}/export", func(out http.ResponseWriter, _ *http.Request) {
 			_ = json.NewEncoder(out).Encode(portal.Export{Project: project})
 		})

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/creack/pty"
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -19,7 +20,7 @@ import (
 
 func TestTheAPIRefusesBadInputAndQuotesNoValue(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, "--max-body-bytes", "2000000")
+	w := serveSite(t, "--max-body-bytes", "2000000")
 	order := func(rest string) string {
 		return `{"template": "site", "name": "shop", "team": "shop", "secrets": {"password": "` + password + `"}` + rest
 	}
@@ -53,7 +54,7 @@ func TestTheAPIRefusesBadInputAndQuotesNoValue(t *testing.T) {
 		{"GET /nothing", "", 404, "", "openapi.json"},
 		{"DELETE /instances/shop", "", 405, "", "GET or PATCH"},
 	} {
-		got := w.send(testkit.AdminToken, c.line, c.body)
+		got := send(w, testkit.AdminToken, c.line, c.body)
 		var problem api.Problem
 		require.NoError(t, json.Unmarshal([]byte(got.body), &problem), "%s: %s", c.line, got.body)
 		assert.Equal(t, c.status, got.status, "%s: %s", c.line, got.body)
@@ -65,17 +66,17 @@ func TestTheAPIRefusesBadInputAndQuotesNoValue(t *testing.T) {
 			assert.Contains(t, problem.Fields[c.field], c.text)
 		}
 	}
-	form := w.send(testkit.AdminToken, "POST /instances", order("}"), "Content-Type", "application/x-www-form-urlencoded")
+	form := send(w, testkit.AdminToken, "POST /instances", order("}"), "Content-Type", "application/x-www-form-urlencoded")
 	assert.Equal(t, http.StatusUnsupportedMediaType, form.status)
-	assert.NotContains(t, form.body+w.server.Log.String(), password)
-	assert.Empty(t, must(w.admin.Instances(t.Context(), portal.InstanceQuery{})).Items)
+	assert.NotContains(t, form.body+w.Server.Log.String(), password)
+	assert.Empty(t, lo.Must(w.Instances(t.Context(), portal.InstanceQuery{})).Items)
 }
 
 func TestWrongCallsAndRefusalsSayWhy(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t)
-	w.reach(w.order("shop", "staging", nil), portal.AwaitingApproval)
-	elsewhere := httptest.NewServer(http.RedirectHandler(w.server.URL, http.StatusTemporaryRedirect))
+	w := serveSite(t)
+	w.Await(w.Order(forShop("shop", "staging", nil)), portal.AwaitingApproval)
+	elsewhere := httptest.NewServer(http.RedirectHandler(w.URL, http.StatusTemporaryRedirect))
 	defer elsewhere.Close()
 	gone := httptest.NewServer(nil)
 	gone.Close()
@@ -85,7 +86,7 @@ func TestWrongCallsAndRefusalsSayWhy(t *testing.T) {
 		text      string
 	}{
 		{"STACKYARD_URL=", "whoami", 2, "set STACKYARD_URL"},
-		{"STACKYARD_URL=" + strings.TrimPrefix(w.server.URL, "http://"), "whoami", 2, "set STACKYARD_URL"},
+		{"STACKYARD_URL=" + strings.TrimPrefix(w.URL, "http://"), "whoami", 2, "set STACKYARD_URL"},
 		{"STACKYARD_TOKEN=", "whoami", 2, "set STACKYARD_TOKEN"},
 		{"STACKYARD_TOKEN=" + password, "whoami", 1, "The token is unknown"},
 		{"STACKYARD_URL=" + gone.URL, "run logs 1 --follow", 1, "no answer from the portal at " + gone.URL},
@@ -122,23 +123,23 @@ func TestWrongCallsAndRefusalsSayWhy(t *testing.T) {
 		assert.Empty(t, output.Stdout, c.line)
 	}
 	assert.NoDirExists(t, w.Path("out"))
-	assert.Len(t, must(w.admin.Runs(t.Context(), portal.RunQuery{})).Items, 1)
+	assert.Len(t, lo.Must(w.Runs(t.Context(), portal.RunQuery{})).Items, 1)
 
 	for _, c := range []struct{ typed, status string }{{"yes", portal.AwaitingApproval}, {"shop", portal.Destroyed}} {
 		cmd, screen := w.Command("instance", "destroy", "shop"), testkit.NewScreen(t)
-		terminal := must(pty.Start(cmd))
+		terminal := lo.Must(pty.Start(cmd))
 		go func() { _, _ = io.Copy(screen, terminal) }()
 		screen.Await("Type shop to confirm")
-		must(terminal.WriteString(c.typed + "\n"))
+		lo.Must(terminal.WriteString(c.typed + "\n"))
 		assert.Equal(t, c.typed == "shop", cmd.Wait() == nil)
 		require.NoError(t, terminal.Close())
-		assert.Equal(t, c.status, must(w.admin.Instance(t.Context(), "shop")).Status)
+		assert.Equal(t, c.status, lo.Must(w.Instance(t.Context(), "shop")).Status)
 	}
 }
 
 func TestOtherPeoplesTextCannotSteerTheTerminal(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t)
+	w := serveSite(t)
 	const hostile = "a\x1b[2Jb\u009b2Jc\u202ed\re\x7f"
 	printed := w.Run("instance", "create", "site", "shop", "--team", "shop", "-c", "text="+hostile, "--preview").String()
 	printed += w.Run("run", "confirm", "1", "--wait").String()
@@ -151,26 +152,26 @@ func TestOtherPeoplesTextCannotSteerTheTerminal(t *testing.T) {
 	}
 	assert.Contains(t, printed, "2Jb")
 	assert.NotRegexp(t, "[\x1b\u009b\u202e\r\x7f]", printed)
-	assert.Equal(t, hostile, w.show("shop").Parameters["text"])
+	assert.Equal(t, hostile, shown(w, "shop").Parameters["text"])
 }
 
 func TestTokensAndHealth(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t)
+	w := serveSite(t)
 	token := portal.Token{Secret: strings.TrimSuffix(w.Run("token", "create", "deploy bot", "--group", "creator", "--group", "editor").Stdout, "\n")}
-	assert.Regexp(t, `(?s)deploy bot \(service\).*shop: +create, edit`, w.Succeed(w.as(token, "whoami")).Stdout)
+	assert.Regexp(t, `(?s)deploy bot \(service\).*shop: +create, edit`, w.Succeed(w.CommandAs(token, "whoami")).Stdout)
 	listed := w.Run("token", "list", "--json")
 	assert.NotContains(t, listed.Stdout, token.Secret)
 	w.Run("token", "revoke", testkit.Decode[[]portal.Token](t, listed)[0].ID)
-	assert.Contains(t, w.Start(w.as(token, "whoami"))().Stderr, "revoked")
+	assert.Contains(t, w.Start(w.CommandAs(token, "whoami"))().Stderr, "revoked")
 
 	// Only an API token counts, and only in the header.
-	assert.Equal(t, http.StatusUnauthorized, w.send("", "GET /me", "", "Cookie", "token="+testkit.AdminToken).status)
-	_, link, _ := strings.Cut(w.server.Link, "token=")
-	assert.Equal(t, http.StatusUnauthorized, w.send(link, "GET /me", "").status)
+	assert.Equal(t, http.StatusUnauthorized, send(w, "", "GET /me", "", "Cookie", "token="+testkit.AdminToken).status)
+	_, link, _ := strings.Cut(w.Server.Link, "token=")
+	assert.Equal(t, http.StatusUnauthorized, send(w, link, "GET /me", "").status)
 
 	assert.Contains(t, w.Run("health").Stdout, "no problems")
 	w.Write(".", testkit.Files{"catalog.yaml": "templets: []\n"})
-	w.server.Log.Await("templets")
+	w.Server.Log.Await("templets")
 	assert.Contains(t, w.Fail("health"), "templets")
 }

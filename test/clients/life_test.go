@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -16,7 +17,7 @@ import (
 
 func TestTheLifeOfAnInstance(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t)
+	w := serveSite(t)
 	assert.Regexp(t, `site +v1.0.0`, w.Run("template", "list").Stdout)
 	assert.Regexp(t, `password +string +- +secret`, w.Run("template", "show", "site").Stdout)
 	assert.Equal(t, "# A site\n", w.Run("template", "show", "site", "--readme").Stdout)
@@ -26,7 +27,7 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 	created := w.Succeed(create)
 	assert.Contains(t, created.Stdout, "create page (stackyard:index:File): done")
 	assert.Regexp(t, `content: +first a=b`, created.Stdout)
-	instance := w.show("shop")
+	instance := shown(w, "shop")
 	assert.Equal(t, []string{"v1.0.0", "ready", "a=b", "[secret]"}, []string{instance.Version, instance.Status, instance.Parameters["text"], instance.Parameters["password"]})
 	assert.Equal(t, map[string]any{"content": "first a=b", "login": "[secret]"}, instance.Outputs)
 	assert.Equal(t, password+"\n", w.Run("instance", "reveal", "shop", "login").Stdout)
@@ -38,7 +39,7 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 	assert.Equal(t, testkit.Files{"moved.txt": "first hello"}, w.Deployed(instance.Stack))
 
 	assert.Contains(t, w.Run("instance", "upgrade", "shop", "--preview").Stderr, "no version newer than v1.0.0")
-	w.publish("v2.0.0", site("second", "owner: {type: string}"))
+	w.Publish("v2.0.0", site("second", "owner: {type: string}"))
 	assert.Contains(t, w.Fail("instance", "upgrade", "shop"), "owner: ")
 	failed := w.Start(w.Command("instance", "upgrade", "shop", "-c", "owner=me", "-c", "fail=true", "--wait", "--json"))()
 	require.Equal(t, 1, failed.Status, failed)
@@ -63,7 +64,7 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 	assert.Contains(t, w.Run("instance", "unlock", "shop", "--wait").Stdout, "succeeded")
 	w.Run("instance", "extend", "shop", "--by", "2d")
 	w.Run("instance", "transfer", "shop", "data")
-	moved := w.show("shop")
+	moved := shown(w, "shop")
 	assert.Equal(t, "data", moved.Team)
 	assert.Equal(t, 48.0, moved.ExpiresAt.Sub(instance.ExpiresAt).Hours())
 
@@ -78,14 +79,14 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 	exported := w.Run("audit", "export").Stdout
 	assert.Len(t, testkit.Decode[[]portal.AuditEntry](t, w.Run("audit", "search", "--limit", "0", "--json")), strings.Count(exported, "\n"))
 	assert.Empty(t, w.Run("audit", "export", "--until", "2020-01-01").Stdout)
-	assert.NotContains(t, created.String()+failed.String()+exported+w.server.Log.String(), password)
+	assert.NotContains(t, created.String()+failed.String()+exported+w.Server.Log.String(), password)
 }
 
 func TestAWaitOutlastsTheServerAndShowsNothingTwice(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, "--lease", "2s")
+	w := serveSite(t, "--lease", "2s")
 	gate := testkit.NewGate(t)
-	screen, end := w.watch(w.Command("instance", "create", "site", "shop", "--team", "shop", "-c", "gate="+gate.URL, "--wait"))
+	screen, end := watch(w, w.Command("instance", "create", "site", "shop", "--team", "shop", "-c", "gate="+gate.URL, "--wait"))
 	gate.Await()
 	screen.Await("create thing (probe:index:Thing): started")
 
@@ -94,18 +95,18 @@ func TestAWaitOutlastsTheServerAndShowsNothingTwice(t *testing.T) {
 	assert.Contains(t, w.Run("run", "cancel", fmt.Sprint(second.ID), "--wait").Stdout, "is cancelled")
 	assert.Contains(t, w.Fail("run", "show", fmt.Sprint(second.ID), "--wait"), "was cancelled")
 
-	w.server.Kill()
+	w.Server.Kill()
 	screen.Await("trying again")
-	w.server.Restart()
+	w.Server.Restart()
 	gate.Open()
 	require.Zero(t, end(), screen)
 	for _, line := range []string{"create thing (probe:index:Thing): started", "create thing (probe:index:Thing): done"} {
 		assert.Equal(t, 1, strings.Count(screen.String(), line), screen)
 	}
 
-	all := must(w.admin.Events(t.Context(), 1, 0)).Events
+	all := lo.Must(w.Events(t.Context(), 1, 0)).Events
 	last := all[len(all)-1].Number
-	resumed := w.send(testkit.AdminToken, "GET /runs/1/stream", "", "Last-Event-ID", fmt.Sprint(last-1))
+	resumed := send(w, testkit.AdminToken, "GET /runs/1/stream", "", "Last-Event-ID", fmt.Sprint(last-1))
 	assert.Equal(t, "text/event-stream", resumed.header.Get("Content-Type"))
 	assert.True(t, strings.HasPrefix(resumed.body, fmt.Sprintf("id: %d\ndata: ", last)), resumed.body)
 	assert.Equal(t, 1, strings.Count(resumed.body, `"number":`))
@@ -113,33 +114,33 @@ func TestAWaitOutlastsTheServerAndShowsNothingTwice(t *testing.T) {
 
 func TestAWaitGoesThroughApproval(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t)
-	owner, releaser := w.token("owner"), w.token("releaser")
-	screen, end := w.watch(w.as(owner, "instance", "create", "site", "shop", "--team", "shop", "--target", "prod", "--wait"))
+	w := serveSite(t)
+	owner, releaser := w.Member("owner", "owner").Token, w.Member("releaser", "releaser").Token
+	screen, end := watch(w, w.CommandAs(owner, "instance", "create", "site", "shop", "--team", "shop", "--target", "prod", "--wait"))
 	screen.Await("Run 1 is waiting for approval")
-	assert.Equal(t, 1, w.Start(w.as(owner, "run", "approve", "1"))().Status)
-	assert.Regexp(t, `1 +shop +awaiting-approval`, w.Succeed(w.as(releaser, "run", "list", "--status", "awaiting-approval")).Stdout)
-	assert.Contains(t, w.Succeed(w.as(releaser, "run", "show", "1")).Stdout, "+ create page")
+	assert.Equal(t, 1, w.Start(w.CommandAs(owner, "run", "approve", "1"))().Status)
+	assert.Regexp(t, `1 +shop +awaiting-approval`, w.Succeed(w.CommandAs(releaser, "run", "list", "--status", "awaiting-approval")).Stdout)
+	assert.Contains(t, w.Succeed(w.CommandAs(releaser, "run", "show", "1")).Stdout, "+ create page")
 	assert.Empty(t, w.ProbeLog())
-	w.Succeed(w.as(releaser, "run", "approve", "1", "--wait"))
+	w.Succeed(w.CommandAs(releaser, "run", "approve", "1", "--wait"))
 	require.Zero(t, end(), screen)
 	assert.Equal(t, []string{"create thing"}, w.ProbeLog())
 
-	screen, end = w.watch(w.as(owner, "instance", "destroy", "shop", "--yes", "--wait"))
+	screen, end = watch(w, w.CommandAs(owner, "instance", "destroy", "shop", "--yes", "--wait"))
 	screen.Await("! DELETE")
 	screen.Await("Run 2 is waiting for approval")
-	w.Succeed(w.as(releaser, "run", "reject", "2", "-m", "not \x1b]0;on\a a Friday"))
+	w.Succeed(w.CommandAs(releaser, "run", "reject", "2", "-m", "not \x1b]0;on\a a Friday"))
 	assert.Equal(t, 1, end())
 	assert.Contains(t, screen.String(), "run 2 was rejected by releaser (service): not ]0;on a Friday")
-	assert.Equal(t, portal.Ready, w.show("shop").Status)
+	assert.Equal(t, portal.Ready, shown(w, "shop").Status)
 }
 
 func TestARollout(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t)
-	w.reach(w.order("alpha", "dev", nil), portal.Succeeded)
+	w := serveSite(t)
+	w.Await(w.Order(forShop("alpha", "dev", nil)), portal.Succeeded)
 	gate := testkit.NewGate(t)
-	w.publish("v2.0.0", site("second", "owner: {type: string}"))
+	w.Publish("v2.0.0", site("second", "owner: {type: string}"))
 	assert.Regexp(t, `alpha +v1.0.0 +needs-input`, w.Run("rollout", "preview", "site", "--wait").Stdout)
 	assert.Regexp(t, `alpha\n  owner: .*\n.*instance upgrade alpha`, w.Run("rollout", "inputs", "1").Stdout)
 	w.Run("rollout", "cancel", "1")
@@ -147,12 +148,12 @@ func TestARollout(t *testing.T) {
 	// This version waits at the gate, and then fails.
 	files := site("third")
 	files["site/Pulumi.yaml"] = strings.NewReplacer(`"${gate}"`, gate.URL, `"${fail}"`, "true").Replace(files["site/Pulumi.yaml"])
-	w.publish("v3.0.0", files)
+	w.Publish("v3.0.0", files)
 	assert.Regexp(t, `alpha +v1.0.0 +updates`, w.Run("rollout", "preview", "site", "--wait").Stdout)
 	w.Run("rollout", "start", "2")
 	gate.Await()
 	assert.Contains(t, w.Run("rollout", "pause", "2").Stdout, "is paused")
-	screen, end := w.watch(w.Command("rollout", "resume", "2", "--wait"))
+	screen, end := watch(w, w.Command("rollout", "resume", "2", "--wait"))
 	screen.Await("1 deploying")
 	gate.Open()
 	assert.Equal(t, 1, end())
@@ -160,15 +161,15 @@ func TestARollout(t *testing.T) {
 	skipped := testkit.Decode[portal.RolloutDetail](t, w.Run("rollout", "resume", "2", "--skip-failed", "--wait", "--json"))
 	assert.Equal(t, map[string]int{portal.Skipped: 1}, skipped.Statuses)
 
-	w.reach(must(w.admin.Change(t.Context(), "alpha", portal.ChangeRequest{From: 1})), portal.Succeeded)
-	w.publish("v4.0.0", site("fourth"))
+	w.Await(lo.Must(w.Change(t.Context(), "alpha", portal.ChangeRequest{From: 1})), portal.Succeeded)
+	w.Publish("v4.0.0", site("fourth"))
 	w.Run("rollout", "preview", "site", "--version", "v4.0.0", "--wait")
 	assert.Regexp(t, `alpha +v1.0.0 +updates +1 +done`, w.Run("rollout", "start", "3", "--wait").Stdout)
-	assert.Equal(t, "fourth hello", w.show("alpha").Outputs["content"])
+	assert.Equal(t, "fourth hello", shown(w, "alpha").Outputs["content"])
 	assert.Regexp(t, `(?s)3 +site +v4.0.0 +- +finished.*1 +site +v2.0.0 +- +cancelled`, w.Run("rollout", "list").Stdout)
 
 	files = site("fifth")
 	files["site/Pulumi.yaml"] = strings.Replace(files["site/Pulumi.yaml"], "  thing:", "  renamed:", 1)
-	w.publish("v5.0.0", files)
+	w.Publish("v5.0.0", files)
 	assert.Contains(t, w.Run("rollout", "preview", "site", "--version", "v5.0.0", "--wait").Stdout, "unless you add --allow-removals")
 }

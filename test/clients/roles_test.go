@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/santhosh-tekuri/jsonschema/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,6 +18,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/client"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
+	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
 
 // Each role but admin is a group of the catalog, or like nobody one that it does not name. An administrator may use every route.
@@ -39,7 +41,7 @@ type access struct {
 
 // stage is a world with something for each route to act on. Its one worker is held, so no run that is asked for starts.
 type stage struct {
-	*world
+	*portaltest.World
 	deployment, export, rollout int64
 	// gated are runs that wait for approval, by target.
 	gated  map[string][]int64
@@ -52,50 +54,50 @@ type stage struct {
 }
 
 func newStage(t *testing.T) (s *stage, done func()) {
-	s = &stage{world: newWorld(t, "--workers", "1"), gated: map[string][]int64{}, tokens: map[string]portal.Token{"admin": {Secret: testkit.AdminToken}}}
+	s = &stage{World: serveSite(t, "--workers", "1"), gated: map[string][]int64{}, tokens: map[string]portal.Token{"admin": {Secret: testkit.AdminToken}}}
 	for _, role := range strings.Fields(everyone) {
-		s.tokens[role] = s.token(role)
+		s.tokens[role] = s.Member(role, role).Token
 	}
-	s.deployment = s.reach(s.order("store", "dev", nil), portal.Succeeded).ID
-	s.export = s.reach(must(s.admin.Export(t.Context(), "store")), portal.Succeeded).ID
+	s.deployment = s.Await(s.Order(forShop("store", "dev", nil)), portal.Succeeded).ID
+	s.export = s.Await(lo.Must(s.Export(t.Context(), "store")), portal.Succeeded).ID
 	// An administrator may not approve their own request, so these are another's.
 	for _, target := range []string{"staging", "prod"} {
 		for range 4 {
 			body := fmt.Sprintf(`{"template": "site", "name": %q, "team": "shop", "target": %q}`, s.newName(), target)
 			var queued portal.Run
-			require.NoError(t, json.Unmarshal([]byte(s.send(s.tokens["owner"].Secret, "POST /instances", body).body), &queued))
-			s.gated[target] = append(s.gated[target], s.reach(queued, portal.AwaitingApproval).ID)
+			require.NoError(t, json.Unmarshal([]byte(send(s.World, s.tokens["owner"].Secret, "POST /instances", body).body), &queued))
+			s.gated[target] = append(s.gated[target], s.Await(queued, portal.AwaitingApproval).ID)
 		}
 	}
-	s.publish("v2.0.0", site("second"))
-	s.rollout = must(s.admin.PreviewRollout(t.Context(), portal.RolloutRequest{Template: "site"})).ID
-	require.Equal(t, portal.Previewed, must(s.admin.WaitRollout(t.Context(), s.rollout, nil)).Status)
+	s.Publish("v2.0.0", site("second"))
+	s.rollout = lo.Must(s.PreviewRollout(t.Context(), portal.RolloutRequest{Template: "site"})).ID
+	require.Equal(t, portal.Previewed, lo.Must(s.WaitRollout(t.Context(), s.rollout, nil)).Status)
 	for range 9 {
-		s.spare = append(s.spare, s.reach(s.order(s.newName().(string), "dev", nil), portal.Succeeded).Instance)
+		s.spare = append(s.spare, s.Await(s.Order(forShop(s.newName().(string), "dev", nil)), portal.Succeeded).Instance)
 	}
 	for range 3 {
-		s.doomed = append(s.doomed, s.reach(s.destroy(s.deployed(), true), portal.AwaitingConfirmation).ID)
+		s.doomed = append(s.doomed, s.Await(s.destroy(s.deployed(), true), portal.AwaitingConfirmation).ID)
 	}
 
 	gate := testkit.NewGate(t)
-	holder := s.order("holder", "dev", map[string]string{"gate": gate.URL})
+	holder := s.Order(forShop("holder", "dev", map[string]string{"gate": gate.URL}))
 	gate.Await()
 	return s, func() { s.clear(holder, gate) }
 }
 
 // clear leaves no runner behind.
 func (s *stage) clear(holder portal.Run, gate *testkit.Gate) {
-	ctx := s.t.Context()
-	for _, r := range must(s.admin.Rollouts(ctx)) {
+	ctx := s.T.Context()
+	for _, r := range lo.Must(s.Rollouts(ctx)) {
 		if r.Active() {
-			must(s.admin.CancelRollout(ctx, r.ID))
+			lo.Must(s.CancelRollout(ctx, r.ID))
 		}
 	}
-	for _, r := range must(s.admin.Runs(ctx, portal.RunQuery{Status: portal.Queued, Paging: portal.Paging{Limit: 500}})).Items {
-		must(s.admin.Cancel(ctx, r.ID))
+	for _, r := range lo.Must(s.Runs(ctx, portal.RunQuery{Status: portal.Queued, Paging: portal.Paging{Limit: 500}})).Items {
+		lo.Must(s.Cancel(ctx, r.ID))
 	}
 	gate.Open()
-	must(s.admin.Wait(ctx, holder.ID))
+	lo.Must(s.Wait(ctx, holder.ID))
 }
 
 func (s *stage) newName() any {
@@ -105,15 +107,15 @@ func (s *stage) newName() any {
 
 // draft is an instance that has never been deployed, and has no open run.
 func (s *stage) draft() any {
-	queued := s.order(s.newName().(string), "dev", nil)
-	return must(s.admin.Cancel(s.t.Context(), queued.ID)).Instance
+	queued := s.Order(forShop(s.newName().(string), "dev", nil))
+	return lo.Must(s.Cancel(s.T.Context(), queued.ID)).Instance
 }
 
 func (s *stage) deployed() any { return take(&s.spare) }
 
 func (s *stage) destroy(name any, preview bool) portal.Run {
 	request := portal.DestroyRequest{Confirm: name.(string), Asking: portal.Asking{Preview: preview}}
-	return must(s.admin.Destroy(s.t.Context(), request.Confirm, request))
+	return lo.Must(s.Destroy(s.T.Context(), request.Confirm, request))
 }
 
 func take[T any](from *[]T) T {
@@ -162,11 +164,11 @@ func (s *stage) instanceAccess() []access {
 }
 
 func (s *stage) runAccess() []access {
-	ctx, deployment, gated := s.t.Context(), always(s.deployment), always(s.gated["prod"][0])
+	ctx, deployment, gated := s.T.Context(), always(s.deployment), always(s.gated["prod"][0])
 	previewedDestroy := func() any { return take(&s.doomed) }
 	queuedDestroy := func() any { return s.destroy(s.deployed(), false).ID }
 	draftsDestroy := func() any { return s.destroy(s.draft(), true).ID }
-	queuedChange := func() any { return must(s.admin.Change(ctx, "store", portal.ChangeRequest{})).ID }
+	queuedChange := func() any { return lo.Must(s.Change(ctx, "store", portal.ChangeRequest{})).ID }
 	table := []access{
 		{route: "GET /runs?limit=500", allowed: members, shows: `"store"`},
 		{route: "GET /runs?limit=500", allowed: members + " releaser", shows: `"prod"`},
@@ -192,7 +194,7 @@ func (s *stage) portalAccess() []access {
 	rollout := always(s.rollout)
 	viewersToken := func() any {
 		var token portal.Token
-		require.NoError(s.t, json.Unmarshal([]byte(s.send(s.tokens["viewer"].Secret, "POST /tokens", `{"name": "spare"}`).body), &token))
+		require.NoError(s.T, json.Unmarshal([]byte(send(s.World, s.tokens["viewer"].Secret, "POST /tokens", `{"name": "spare"}`).body), &token))
 		return token.ID
 	}
 	return []access{
@@ -220,10 +222,10 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 	s, done := newStage(t)
 	defer done()
 	document := s.Run("openapi").Stdout
-	assert.JSONEq(t, document, s.send(testkit.AdminToken, "GET /openapi.json", "").body)
+	assert.JSONEq(t, document, send(s.World, testkit.AdminToken, "GET /openapi.json", "").body)
 	described := describe(t, document)
-	revoked := s.token("owner")
-	require.NoError(t, s.admin.RevokeToken(t.Context(), revoked.ID))
+	revoked := s.Member("owner", "owner").Token
+	require.NoError(t, s.RevokeToken(t.Context(), revoked.ID))
 
 	var covered []string
 	for _, a := range slices.Concat(s.portalAccess(), s.instanceAccess(), s.runAccess()) {
@@ -274,7 +276,7 @@ func describe(t *testing.T, document string) map[string]*jsonschema.Schema {
 }
 
 func (s *stage) check(a access, schema *jsonschema.Schema, revoked portal.Token) {
-	t, subject := s.t, ""
+	t, subject := s.T, ""
 	renew := func() {
 		if a.subject != nil {
 			subject = fmt.Sprint(a.subject())
@@ -282,11 +284,11 @@ func (s *stage) check(a access, schema *jsonschema.Schema, revoked portal.Token)
 	}
 	send := func(token string) answer {
 		line := strings.NewReplacer("{name}", subject, "{id}", subject).Replace(a.route)
-		return s.send(token, line, strings.ReplaceAll(a.body, "%", subject))
+		return send(s.World, token, line, strings.ReplaceAll(a.body, "%", subject))
 	}
 	// The administrator's rollout adds entries at any moment.
 	lastEntry := func() portal.AuditEntry {
-		entries := must(s.admin.Audit(t.Context(), portal.AuditQuery{Paging: portal.Paging{Limit: 500}})).Items
+		entries := lo.Must(s.Audit(t.Context(), portal.AuditQuery{Paging: portal.Paging{Limit: 500}})).Items
 		return entries[slices.IndexFunc(entries, func(e portal.AuditEntry) bool { return strings.HasPrefix(e.ActorID, "service:") })]
 	}
 	renew()

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 	"github.com/stackyard-dev/stackyard/internal/stage"
@@ -78,10 +79,10 @@ func TestARunnerTakesVariablesFromTheEnvFile(t *testing.T) {
 
 	m.Write(".", testkit.Files{"state/.keep": "", "env": "PULUMI_BACKEND_URL=file://" + m.Path("state") + "\nPULUMI_CONFIG_PASSPHRASE='two words'\n"})
 	m.Env["PULUMI_ENV"] = m.Path("env")
-	writeJSON(t, m, "order.json", run.Order{Key: run.NewKey(), Spec: run.Spec{
+	writeJSON(t, m, "order.json", executor.Launch{Key: run.NewKey(), Spec: run.Spec{
 		Operation: run.Up, Source: &run.Source{Ref: m.Path("workspace")}, Stack: "dev",
-		Options: run.Options{Approved: true}, Server: &run.Server{LockName: "run-1"},
-	}})
+		Options: run.Options{Approved: true}, Lock: run.Lock{Name: "run-1"},
+	}}.Order())
 	m.Succeed(m.Program(m.Path("injected", "stackyard"), "runner", "order.json"))
 	assert.FileExists(t, m.Path("state", ".pulumi", "stacks", "site", "dev.json"))
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/executor/job"
 	"github.com/stackyard-dev/stackyard/internal/portal/vault"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
@@ -90,9 +90,9 @@ func TestTheChartsReplicasDeployThroughAJobThatOutlivesThem(t *testing.T) {
 	held := u.gate("thing")
 	u.askPortal("instance create gated first --target probed -c gate=" + held.url())
 	held.await()
-	job := u.sh("kubectl get jobs -o name")
-	require.Len(t, strings.Fields(job), 1)
-	visible := u.sh("helm get all acme; kubectl get deployments,jobs,configmaps -o yaml; kubectl logs --tail=-1 " + portalPods + "; kubectl logs " + job)
+	jobName := u.sh("kubectl get jobs -o name")
+	require.Len(t, strings.Fields(jobName), 1)
+	visible := u.sh("helm get all acme; kubectl get deployments,jobs,configmaps -o yaml; kubectl logs --tail=-1 " + portalPods + "; kubectl logs " + jobName)
 	for _, secret := range []string{databasePassword, key, testkit.AdminToken} {
 		assert.NotContains(t, visible, secret)
 	}
@@ -100,7 +100,7 @@ func TestTheChartsReplicasDeployThroughAJobThatOutlivesThem(t *testing.T) {
 	// A second is too short for a replica to hand its run over, so the lease has to run out.
 	u.sh("kubectl delete pods --grace-period=1 " + portalPods + "; kubectl rollout status deployment/acme-portal")
 	u.sh("until kubectl logs --tail=-1 " + portalPods + " | grep 're-attaching to a runner'; do sleep 0.5; done")
-	assert.Equal(t, job, u.sh("kubectl get jobs -o name"))
+	assert.Equal(t, jobName, u.sh("kubectl get jobs -o name"))
 	held.open()
 	assert.Contains(t, u.askPortal("run logs 1 --follow 2>&1"), "thing")
 	first := u.instance("first")
@@ -114,7 +114,7 @@ func TestTheChartsReplicasDeployThroughAJobThatOutlivesThem(t *testing.T) {
 	// With no settings of a target's, a YAML program and its sub-programs run in the portal's own image.
 	u.askPortal("instance create team-handbook handbook -c team=Shop --wait")
 	assert.Contains(t, u.instance("handbook").Outputs, "frontPage")
-	u.sh("kubectl wait --for=delete jobs,pods,secrets -l " + executor.RunLabel + " --timeout=2m")
+	u.sh("kubectl wait --for=delete jobs,pods,secrets -l " + job.RunLabel + " --timeout=2m")
 }
 
 func TestTheChartKeepsSQLiteItsKeyAndStateOverAnUninstall(t *testing.T) {

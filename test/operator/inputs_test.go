@@ -131,3 +131,55 @@ func TestASecretOfAnotherOwnerIsNeitherOverwrittenNorSwept(t *testing.T) {
 	assert.Equal(t, map[string]string{"theirs": "kept"}, data)
 	assert.Equal(t, []string{"create thing"}, w.machine.ProbeLog(), "without destroyOnFinalize, the resources stay")
 }
+
+func TestAURLsPasswordShowsNowhereHoweverItIsGiven(t *testing.T) {
+	w := newWorld(t)
+	w.ConfigMap("program", map[string]string{
+		"Pulumi.yaml": "name: app\nruntime: {name: yaml, options: {compiler: sh print.sh}}",
+		"print.sh": `for url in "$LITERAL" "$FROM_SECRET" "$FROM_MAP" "$WHOLE_SECRET" "$EXPANDED" "$IN_TEMPLATE" "$IN_POD" "$ONE_KEY"; do
+	password=${url#*app:}; said="$said $url ${password%@*}"
+done; echo "cannot reach$said" >&2; exit 1`,
+	})
+	w.Secret("one", map[string]string{"url": "postgres://app:hush-secret@db/x"})
+	w.Secret("whole", map[string]string{"WHOLE_SECRET": "postgres://app:hush-whole@db/x"})
+	w.ConfigMap("whole", map[string]string{"FROM_MAP": "postgres://app:hush-map@db/x"})
+	w.ConfigMap("one", map[string]string{"url": "postgres://app:hush-key@db/x"})
+	w.Stack("dev", fromProgram+`
+envs: [whole]
+envSecrets: [whole]
+envRefs:
+  LITERAL: {type: Literal, literal: {value: "postgres://app:hush-literal@db/x"}}
+  EXPANDED: {type: Literal, literal: {value: "postgres://app:hush-expanded@$(POD_NAMESPACE)/x"}}
+  FROM_SECRET: {type: Secret, secret: {name: one, key: url}}
+workspaceTemplate:
+  spec:
+    env:
+    - {name: IN_TEMPLATE, value: "postgres://app:hush-template@db/x"}
+    - {name: ONE_KEY, valueFrom: {configMapKeyRef: {name: one, key: url}}}
+    podTemplate: {spec: {containers: [{name: pulumi, env: [{name: IN_POD, value: "postgres://app:hush-pod@db/x"}]}]}}`)
+
+	last := w.Await("dev", func(stack *v1.Stack) bool { return stack.Status.LastUpdate != nil }).Status.LastUpdate
+	for place, text := range map[string]string{
+		"status": last.Message, "event": w.AwaitEvent("dev", "StackUpdateFailure"), "pod's log": w.node.Log(last.Name), "operator's log": w.OperatorLog(),
+	} {
+		assert.NotContains(t, text, "hush", place)
+	}
+	assert.Contains(t, last.Message, "cannot reach postgres://app:[secret]@db/x [secret] [secret] [secret] postgres://app:[secret]@db/x [secret]")
+	assert.Equal(t, 16, strings.Count(last.Message, "[secret]"), last.Message)
+}
+
+func TestOnlyALiteralThatNamesAVariableIsInThePod(t *testing.T) {
+	w := newWorld(t)
+	w.YAMLProgram("program", thing("value: one"))
+	w.Stack("dev", fromProgram+`
+envRefs:
+  DB_PASSWORD: {type: Literal, literal: {value: "pa$$w$(rd"}}
+  API_TOKEN: {type: Literal, literal: {value: "$(DB_PASSWORD)"}}`)
+
+	w.AwaitReady("dev")
+	values := map[string]string{}
+	for _, variable := range w.node.Jobs()[0].Spec.Template.Spec.Containers[0].Env {
+		values[variable.Name] = variable.Value
+	}
+	assert.Subset(t, values, map[string]string{"DB_PASSWORD": "", "API_TOKEN": "$(DB_PASSWORD)"})
+}

@@ -229,6 +229,12 @@ func (r *podRun) environment(container corev1.Container, local func(string) stri
 				return nil, err
 			}
 			value = local(string(data[from.SecretKeyRef.Key]))
+		} else if from != nil && from.ConfigMapKeyRef != nil {
+			data, err := r.configMapData(r.ctx, from.ConfigMapKeyRef.Name)
+			if err != nil {
+				return nil, err
+			}
+			value = string(data[from.ConfigMapKeyRef.Key])
 		}
 		env = append(env, variable.Name+"="+value)
 	}

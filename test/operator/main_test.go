@@ -38,13 +38,16 @@ func TestMain(m *testing.M) {
 	klog.SetLogger(logr.Discard())
 	status, err := withCluster(m.Run)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%v\nHas `make test-needs` been run?\n", err)
+		fmt.Fprintln(os.Stderr, err)
 		status = 1
 	}
 	os.Exit(status)
 }
 
 func withCluster(tests func() int) (int, error) {
+	if err := testkit.MakeNeeds(); err != nil {
+		return 0, err
+	}
 	dir, err := os.MkdirTemp("", "operator-test")
 	if err != nil {
 		return 0, err

@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
+	"github.com/stackyard-dev/stackyard/internal/network"
 	"github.com/stackyard-dev/stackyard/internal/operator"
 	"github.com/stackyard-dev/stackyard/internal/operator/install"
-	"github.com/stackyard-dev/stackyard/internal/source"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
@@ -67,7 +67,7 @@ func newNamespace(t *testing.T) *world {
 	w := &world{t: t, namespace: fmt.Sprintf("test-%d", namespaces.Add(1)), machine: testkit.New(t), backend: t.TempDir()}
 	w.options = operator.Options{
 		Image: operatorImage, RunnerImage: operatorImage, Namespace: w.namespace,
-		Guard: source.Guard{AllowedHosts: []string{"127.0.0.1"}},
+		Guard: network.Guard{AllowedHosts: []string{"127.0.0.1"}},
 		// With these timers out of reach, a test passes only if a watch does its work.
 		Timing: operator.Timing{FirstRetry: time.Hour, Recheck: time.Hour},
 		Logger: funcr.New(func(_, line string) { w.log.Store(line, true) }, funcr.Options{}),

@@ -17,6 +17,8 @@ import (
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/testkit"
+	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
 
 const (
@@ -29,14 +31,14 @@ const (
 
 func onBothDatabases(b *testing.B, measure func(*testing.B, newDatabase)) {
 	b.Run("sqlite", func(b *testing.B) { measure(b, sqlite) })
-	b.Run("postgres", func(b *testing.B) { measure(b, startPostgres(b)) })
+	b.Run("postgres", func(b *testing.B) { measure(b, testkit.StartPostgres(b).NewDatabase) })
 }
 
 func copyName(i int) string { return fmt.Sprintf("site-%05d", i) }
 
 // fleet is a portal of many instances, with a browser for each client.
 type fleet struct {
-	*world
+	*portaltest.World
 	size     int
 	browsers []*http.Client
 }
@@ -47,23 +49,23 @@ func newFleet(b *testing.B, database newDatabase, size int) fleet {
 	for team := range benchTeams {
 		catalog += fmt.Sprintf("  - {name: team-%d, members: [{group: team-%[1]d, rights: [create, edit]}]}\n", team)
 	}
-	w := newWorld(b, database, probed).serve(catalog)
-	w.member("founder", "team-0").create("original", nil)
+	w := serve(withSite(b, database, probed), catalog)
+	w.Member("founder", "team-0").Order(creation("original", nil))
 	for i := range 4 {
-		w.succeed(w.set("original", values{"title": fmt.Sprint("edit ", i)}))
+		w.AwaitSuccess(w.Set("original", values{"title": fmt.Sprint("edit ", i)}))
 	}
-	w.copyInstance("original", size)
+	copyInstance(w, "original", size)
 
-	f := fleet{world: w, size: size}
+	f := fleet{World: w, size: size}
 	for i := range benchClients {
 		// One client in five is an administrator, who sees every instance.
 		group := fmt.Sprint("team-", i%benchTeams)
 		if i%5 == 4 {
 			group = "platform"
 		}
-		token := ok(w.CreateToken(b.Context(), portal.TokenRequest{Name: "client", Groups: []string{group}}))(b)
-		browser := &http.Client{Jar: ok(cookiejar.New(nil))(b), Transport: &http.Transport{}}
-		response, err := browser.PostForm(w.server.URL+"/signin", url.Values{"token": {token.Secret}})
+		token := portaltest.OK(w.CreateToken(b.Context(), portal.TokenRequest{Name: "client", Groups: []string{group}}))(b)
+		browser := &http.Client{Jar: portaltest.OK(cookiejar.New(nil))(b), Transport: &http.Transport{}}
+		response, err := browser.PostForm(w.URL+"/signin", url.Values{"token": {token.Secret}})
 		require.NoError(b, err)
 		require.NoError(b, response.Body.Close())
 		browser.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
@@ -72,15 +74,15 @@ func newFleet(b *testing.B, database newDatabase, size int) fleet {
 	return f
 }
 
-func (w *world) copyInstance(name string, count int) {
-	t, ctx := w.t, w.t.Context()
-	db := w.openDatabase()
-	instance := ok(db.InstanceNamed(ctx, name))(t)
-	holding := ok(store.Get[store.Holding](ctx, db.Reader, instance.ID))(t)
-	revisions := ok(db.Revisions(ctx, instance.ID, 10))(t)
+func copyInstance(w *portaltest.World, name string, count int) {
+	t, ctx := w.T, w.T.Context()
+	db := w.OpenDatabase()
+	instance := portaltest.OK(db.InstanceNamed(ctx, name))(t)
+	holding := portaltest.OK(store.Get[store.Holding](ctx, db.Reader, instance.ID))(t)
+	revisions := portaltest.OK(db.Revisions(ctx, instance.ID, 10))(t)
 	var runs []*store.Run
-	for _, listed := range ok(db.Runs(ctx, store.RunFilter{Scope: store.Scope{All: true}, InstanceID: instance.ID}, 10))(t) {
-		runs = append(runs, ok(store.Get[store.Run](ctx, db.Reader, listed.ID))(t))
+	for _, listed := range portaltest.OK(db.Runs(ctx, store.RunFilter{Scope: store.Scope{All: true}, InstanceID: instance.ID}, 10))(t) {
+		runs = append(runs, portaltest.OK(store.Get[store.Run](ctx, db.Reader, listed.ID))(t))
 	}
 	for i := range count {
 		require.NoError(t, db.Write(ctx, func(tx *store.Tx) error {
@@ -92,7 +94,7 @@ func (w *world) copyInstance(name string, count int) {
 				records = append(records, revision)
 			}
 			for _, r := range runs {
-				r.ID, r.InstanceID = ok(tx.NextID(ctx, r))(t), instance.ID
+				r.ID, r.InstanceID = portaltest.OK(tx.NextID(ctx, r))(t), instance.ID
 				records = append(records, r)
 			}
 			return tx.Put(ctx, records...)
@@ -109,15 +111,15 @@ func (f fleet) load(path func(name string) string) []time.Duration {
 			random := rand.New(rand.NewPCG(1, uint64(i)))
 			for range benchRequests {
 				name, began := copyName(random.IntN(f.size/benchTeams)*benchTeams+i%benchTeams), time.Now()
-				response, err := browser.Get(f.server.URL + path(name))
-				if !assert.NoError(f.t, err) {
+				response, err := browser.Get(f.URL + path(name))
+				if !assert.NoError(f.T, err) {
 					return
 				}
 				page, _ := io.ReadAll(response.Body)
 				_ = response.Body.Close()
 				times[i] = append(times[i], time.Since(began))
-				assert.Equal(f.t, http.StatusOK, response.StatusCode)
-				assert.Contains(f.t, string(page), "site-")
+				assert.Equal(f.T, http.StatusOK, response.StatusCode)
+				assert.Contains(f.T, string(page), "site-")
 			}
 		})
 	}
@@ -150,7 +152,7 @@ func BenchmarkPages(b *testing.B) {
 
 func BenchmarkTwoHundredCreatesAtOnce(b *testing.B) {
 	onBothDatabases(b, func(b *testing.B, database newDatabase) {
-		w := newWorld(b, database, site("one", "", "")).serve("")
+		w := serve(withSite(b, database, site("one", "", "")), "")
 		runs, began := make([]portal.Run, 200), time.Now()
 		var senders sync.WaitGroup
 		for i := range runs {
@@ -163,11 +165,11 @@ func BenchmarkTwoHundredCreatesAtOnce(b *testing.B) {
 		senders.Wait()
 		b.ReportMetric(time.Since(began).Seconds(), "acknowledged-s")
 		for _, r := range runs {
-			w.succeed(r)
+			w.AwaitSuccess(r)
 		}
 		b.ReportMetric(time.Since(began).Seconds(), "finished-s")
 		for i := range runs {
-			require.Equal(b, files{"page.txt": "one hello"}, w.pages(copyName(i)))
+			require.Equal(b, files{"page.txt": "one hello"}, w.FilesOf(copyName(i)))
 		}
 	})
 }

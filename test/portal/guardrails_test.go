@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	_ "modernc.org/sqlite"
@@ -23,6 +24,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/client"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
+	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
 
 const webhookSecret = "shared-with-the-receiver"
@@ -76,47 +78,51 @@ func (r *receiver) await(event string) portal.Notice {
 
 func quotasAndTransfers(t *testing.T, database newDatabase) {
 	ctx := t.Context()
-	w := newWorld(t, database, site("one", "", "")).serve(shopTeam + `    quota: {instances: 1}
+	w := serve(withSite(t, database, site("one", "", "")), shopTeam+`    quota: {instances: 1}
   - name: data
     members: [{group: analysts, rights: [create, edit]}]
     quota: {templates: {site: 1}}`)
-	developer, analyst := w.member("developer", "developers"), w.member("analyst", "analysts")
-	require.Empty(t, ok(developer.Template(ctx, "site", portal.TemplateQuery{}))(t).Full)
-	first := developer.create("blog", nil)
-	require.Contains(t, ok(developer.Template(ctx, "site", portal.TemplateQuery{}))(t).Full, "quota of 1")
+	developer, analyst := w.Member("developer", "developers"), w.Member("analyst", "analysts")
+	require.Empty(t, portaltest.OK(developer.Template(ctx, "site", portal.TemplateQuery{}))(t).Full)
+	first := developer.Order(creation("blog", nil))
+	require.Contains(t, portaltest.OK(developer.Template(ctx, "site", portal.TemplateQuery{}))(t).Full, "quota of 1")
 	require.Contains(t, w.Run("template", "show", "site", "--team", "shop").Stdout, "quota of 1")
-	require.Contains(t, refused(developer.Create(ctx, creation("wiki", nil)))(t, http.StatusConflict).Message, "quota of 1")
-	w.succeed(first)
-	refused(analyst.Instance(ctx, "blog"))(t, http.StatusNotFound)
+	require.Contains(t, portaltest.Refused(developer.Create(ctx, creation("wiki", nil)))(t, http.StatusConflict).Message, "quota of 1")
+	w.AwaitSuccess(first)
+	portaltest.Refused(analyst.Instance(ctx, "blog"))(t, http.StatusNotFound)
 
-	refused(0, developer.Transfer(ctx, "blog", "data"))(t, http.StatusForbidden)
+	portaltest.Refused(0, developer.Transfer(ctx, "blog", "data"))(t, http.StatusForbidden)
 	require.NoError(t, w.Transfer(ctx, "blog", "data"))
-	require.Equal(t, "data", analyst.show("blog").Team)
-	refused(developer.Run(ctx, first.ID))(t, http.StatusNotFound)
-	w.succeed(developer.create("wiki", nil))
-	require.Contains(t, refused(0, w.Transfer(ctx, "wiki", "data"))(t, http.StatusConflict).Message, "instances of site")
+	require.Equal(t, "data", analyst.Show("blog").Team)
+	portaltest.Refused(developer.Run(ctx, first.ID))(t, http.StatusNotFound)
+	w.AwaitSuccess(developer.Order(creation("wiki", nil)))
+	require.Contains(t, portaltest.Refused(0, w.Transfer(ctx, "wiki", "data"))(t, http.StatusConflict).Message, "instances of site")
 }
 
 func tokensAndAudit(t *testing.T, database newDatabase) {
 	ctx := t.Context()
-	w := newWorld(t, database, site("one", "", "")).serve(shopTeam)
-	parent := ok(w.CreateToken(ctx, portal.TokenRequest{Name: "100% of CI", Groups: []string{"developers"}}))(t)
-	child := ok(client.New(w.server.URL, parent.Secret).CreateToken(ctx, portal.TokenRequest{Name: "child", Lifetime: "300d"}))(t)
+	w := withSite(t, database, site("one", "", ""))
+	w.WriteCatalog(siteAnd(shopTeam))
+	clock := w.ServeOnClock()
+	parent := portaltest.OK(w.CreateToken(ctx, portal.TokenRequest{Name: "100% of CI", Groups: []string{"developers"}}))(t)
+	child := portaltest.OK(client.New(w.URL, parent.Secret).CreateToken(ctx, portal.TokenRequest{Name: "child", Lifetime: "300d"}))(t)
 	require.Equal(t, parent.ExpiresAt, child.ExpiresAt)
-	ok(client.New(w.server.URL, child.Secret).Caller(ctx))(t)
+	portaltest.OK(client.New(w.URL, child.Secret).Caller(ctx))(t)
 	require.NoError(t, w.RevokeToken(ctx, parent.ID))
-	refused(client.New(w.server.URL, child.Secret).Caller(ctx))(t, http.StatusUnauthorized)
+	portaltest.Refused(client.New(w.URL, child.Secret).Caller(ctx))(t, http.StatusUnauthorized)
 
-	brief := ok(w.CreateToken(ctx, portal.TokenRequest{Name: "brief", Lifetime: "1ms"}))(t)
-	eventually(t, "the token expired", func() bool { return time.Now().After(brief.ExpiresAt) })
-	refused(client.New(w.server.URL, brief.Secret).Caller(ctx))(t, http.StatusUnauthorized)
+	brief := portaltest.OK(w.CreateToken(ctx, portal.TokenRequest{Name: "brief", Lifetime: "1d"}))(t)
+	clock.Set(brief.ExpiresAt.Add(-time.Hour))
+	portaltest.OK(client.New(w.URL, brief.Secret).Caller(ctx))(t)
+	clock.Set(brief.ExpiresAt)
+	portaltest.Refused(client.New(w.URL, brief.Secret).Caller(ctx))(t, http.StatusUnauthorized)
 
-	require.Len(t, ok(w.Audit(ctx, portal.AuditQuery{Search: "%"}))(t).Items, 3)
+	require.Len(t, portaltest.OK(w.Audit(ctx, portal.AuditQuery{Search: "%"}))(t).Items, 3)
 	driver, address := "pgx", w.Env["STACKYARD_DATABASE_URL"]
 	if address == "" {
 		driver, address = "sqlite", filepath.Join(w.Home, "portal", "portal.db")+"?_pragma=busy_timeout(30000)"
 	}
-	db := ok(sql.Open(driver, address))(t)
+	db := portaltest.OK(sql.Open(driver, address))(t)
 	defer func() { _ = db.Close() }()
 	for _, tampering := range []string{"DELETE FROM audit", "UPDATE audit SET actor = ''"} {
 		_, err := db.ExecContext(ctx, tampering)
@@ -128,57 +134,67 @@ func tokensAndAudit(t *testing.T, database newDatabase) {
 }
 
 func lifetimes(t *testing.T, database newDatabase) {
-	ctx := t.Context()
-	hook := newReceiver(t)
-	w := newWorld(t, database, site("one", "", "")).serve(`targets:
-  - {name: sandbox, lifetime: {default: 1h, max: 3d, warning: 2h}}
-  - {name: fleeting, approval: destructive, lifetime: {default: 1s, warning: 1s}}` + hook.catalog())
+	const day = 24 * time.Hour
+	ctx, hook := t.Context(), newReceiver(t)
+	w := withSite(t, database, site("one", "", ""))
+	w.WriteCatalog(siteAnd(`targets: [{name: sandbox, approval: destructive, lifetime: {default: 7d, max: 10d, warning: 1d}}]` + hook.catalog()))
+	clock := w.ServeOnClock()
 	tooLong := creation("blog", nil)
-	tooLong.Lifetime = "4d"
-	require.Contains(t, refused(w.Create(ctx, tooLong))(t, http.StatusUnprocessableEntity).Fields["lifetime"], "at most 3d")
-	w.succeed(w.create("blog", nil))
-	require.Equal(t, "blog", hook.await(catalog.EventExpiryWarning).Instance)
-	warned := w.show("blog")
-	require.True(t, warned.ExpiresSoon)
-	require.Equal(t, warned.ExpiresAt.Add(48*time.Hour), ok(w.Extend(ctx, "blog", "2d"))(t))
-	require.False(t, w.show("blog").ExpiresSoon)
-	require.WithinDuration(t, time.Now().Add(72*time.Hour), ok(w.Extend(ctx, "blog", "2d"))(t), time.Hour/2)
+	tooLong.Lifetime = "11d"
+	require.Contains(t, portaltest.Refused(w.Create(ctx, tooLong))(t, http.StatusUnprocessableEntity).Fields["lifetime"], "at most 10d")
+	w.AwaitSuccess(w.Order(creation("blog", nil)))
+	require.False(t, w.Show("blog").ExpiresSoon)
 
-	fleeting := creation("wiki", nil)
-	fleeting.Target = "fleeting"
-	w.succeed(ok(w.Create(ctx, fleeting))(t))
-	require.Equal(t, "wiki", hook.await(catalog.EventExpiryWarning).Instance)
-	require.Equal(t, map[string]int{"delete": 1}, w.succeed(portal.Run{ID: hook.await(catalog.EventExpired).Run}).Changes)
-	require.Empty(t, w.pages("wiki"))
-	require.NotEmpty(t, w.pages("blog"))
+	clock.Set(w.Show("blog").ExpiresAt.Add(-day))
+	require.Equal(t, "blog", hook.await(catalog.EventExpiryWarning).Instance)
+	warned := w.Show("blog")
+	require.True(t, warned.ExpiresSoon)
+	require.Equal(t, warned.ExpiresAt.Add(2*day), portaltest.OK(w.Extend(ctx, "blog", "2d"))(t))
+	require.False(t, w.Show("blog").ExpiresSoon)
+	require.WithinDuration(t, clock.Now().Add(10*day), portaltest.OK(w.Extend(ctx, "blog", "9d"))(t), time.Hour/2)
+
+	// A warning that was missed, as when the portal was down, still comes a day before the destroy.
+	clock.Advance(30 * day)
+	require.Equal(t, "blog", hook.await(catalog.EventExpiryWarning).Instance)
+	expiry := w.Show("blog").ExpiresAt
+	require.WithinDuration(t, clock.Now().Add(day), expiry, time.Hour/2)
+	w.AwaitSuccess(w.Order(creation("wiki", nil)))
+	stack := w.Show("blog").Stack
+	require.NotEmpty(t, w.Deployed(stack))
+
+	clock.Set(expiry)
+	require.Equal(t, map[string]int{"delete": 1}, w.AwaitSuccess(portal.Run{ID: hook.await(catalog.EventExpired).Run}).Changes)
+	require.Empty(t, w.Deployed(stack))
+	require.NotEmpty(t, w.FilesOf("wiki"))
 }
 
 func drift(t *testing.T, database newDatabase) {
 	ctx := t.Context()
 	hook := newReceiver(t)
-	w := newWorld(t, database, site("one", "", "")).serve("")
-	w.succeed(w.create("blog", nil))
-	require.NoError(t, os.WriteFile(filepath.Join(w.Home, "files", w.show("blog").Stack, "page.txt"), []byte("by hand"), 0o600))
-	w.writeCatalog("targets: [{name: default, driftCheck: 2s}]" + hook.catalog())
+	w := withSite(t, database, site("one", "", ""))
+	w.WriteCatalog(siteAnd("targets: [{name: default, driftCheck: 6h}]" + hook.catalog()))
+	clock := w.ServeOnClock()
+	w.AwaitSuccess(w.Order(creation("blog", nil)))
+	require.NoError(t, os.WriteFile(filepath.Join(w.Home, "files", w.Show("blog").Stack, "page.txt"), []byte("by hand"), 0o600))
+	clock.Advance(6 * time.Hour)
 	notice := hook.await(catalog.EventDriftDetected)
 	require.Contains(t, notice.Message, "page")
-	eventually(t, "it was checked again", func() bool { return w.show("blog").DriftRun > notice.Run })
-	ok(w.Client.Run(ctx, notice.Run))(t)
-	require.Equal(t, 1, ok(w.Fleet(ctx))(t).Drifted)
-	require.Equal(t, files{"page.txt": "by hand"}, w.pages("blog"))
+	clock.Advance(6 * time.Hour)
+	testkit.Eventually(t, "it was checked again", func() bool { return w.Show("blog").DriftRun > notice.Run })
+	portaltest.OK(w.Client.Run(ctx, notice.Run))(t)
+	require.Equal(t, 1, portaltest.OK(w.Fleet(ctx))(t).Drifted)
+	require.Equal(t, files{"page.txt": "by hand"}, w.FilesOf("blog"))
 
-	w.succeed(ok(w.Refresh(ctx, "blog"))(t))
-	w.succeed(w.change("blog", portal.ChangeRequest{}))
-	require.Equal(t, files{"page.txt": "one hello"}, w.pages("blog"))
-	require.Zero(t, w.show("blog").DriftRun)
-	// The runner of one more check would outlive a killed server, and write to the test's folder.
-	w.server.Stop()
+	w.AwaitSuccess(portaltest.OK(w.Refresh(ctx, "blog"))(t))
+	w.AwaitSuccess(w.Edit("blog", portal.ChangeRequest{}))
+	require.Equal(t, files{"page.txt": "one hello"}, w.FilesOf("blog"))
+	require.Zero(t, w.Show("blog").DriftRun)
 }
 
 func TestATargetGivesItsBackendCredentialsAndPolicies(t *testing.T) {
 	t.Parallel()
 	const credential = "credential-of-prod-3e1f"
-	w := newWorld(t, sqlite, site("one", "", ""))
+	w := withSite(t, sqlite, site("one", "", ""))
 	w.Env["PROD_CREDENTIAL"], w.Env["SERVER_ONLY"] = credential, "leaked"
 	w.Write("pack", files{"PulumiPolicy.yaml": "runtime: nodejs", "package.json": `{"name": "pack", "version": "1.0.0"}`, "index.js": `
 const { CLOUD, SERVER_ONLY, STACKYARD_ADMIN_TOKEN } = process.env;
@@ -189,32 +205,32 @@ new (require("@pulumi/policy").PolicyPack)("pack", { policies: [{
   },
 }] });`})
 	w.Write("prod-state", files{"keep": ""})
-	w.serve(`targets:
+	serve(w, `targets:
   - name: prod
-    backend: file://` + w.Path("prod-state") + `
+    backend: file://`+w.Path("prod-state")+`
     env: {CLOUD: {fromEnv: PROD_CREDENTIAL}}
     parameters: {path: fixed.txt}
     policyPacks: [pack]`)
-	refused(w.Create(t.Context(), creation("blog", values{"path": "mine.txt"})))(t, http.StatusUnprocessableEntity)
-	stopped := w.await(w.create("blog", values{"title": "rude"}), portal.Failed)
-	require.Contains(t, w.log(stopped.Run), "[secret] 23 undefined undefined")
-	require.Empty(t, w.pages("blog"))
-	w.succeed(w.set("blog", values{"title": "polite"}))
-	require.Equal(t, files{"fixed.txt": "one polite"}, w.pages("blog"))
-	require.Contains(t, testkit.ReadTree(t, w.Path("prod-state")), ".pulumi/stacks/"+w.show("blog").Stack+".json")
+	portaltest.Refused(w.Create(t.Context(), creation("blog", values{"path": "mine.txt"})))(t, http.StatusUnprocessableEntity)
+	stopped := w.Await(w.Order(creation("blog", values{"title": "rude"})), portal.Failed)
+	require.Contains(t, w.LogOf(stopped.Run), "[secret] 23 undefined undefined")
+	require.Empty(t, w.FilesOf("blog"))
+	w.AwaitSuccess(w.Set("blog", values{"title": "polite"}))
+	require.Equal(t, files{"fixed.txt": "one polite"}, w.FilesOf("blog"))
+	require.Contains(t, testkit.ReadTree(t, w.Path("prod-state")), ".pulumi/stacks/"+w.Show("blog").Stack+".json")
 	w.RequireNowhere(credential, filepath.Join(w.Home, "portal"), w.Path("prod-state"))
 }
 
 func TestCredentialsAmongARunnersVariablesAreMasked(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, sqlite, files{
+	w := withSite(t, sqlite, files{
 		"site/Pulumi.yaml": "name: site\nruntime: {name: yaml, options: {compiler: sh print.sh}}",
 		"site/print.sh":    `echo "saw $API_TOKEN_PROD $DATABASE $PASSED_TOKEN $REGION" >&2; exit 1`,
 	})
 	w.Env["PASSED_TOKEN"] = "passed-value"
-	w.serve(`targets:
+	serve(w, `targets:
   - name: prod
     env: {API_TOKEN_PROD: written-value, DATABASE: "postgres://app:its%2Fpassword@db", REGION: eu-west-1}`, "--pass-env", "PASSED_TOKEN")
-	failed := w.await(w.create("blog", nil), portal.Failed)
+	failed := w.Await(w.Order(creation("blog", nil)), portal.Failed)
 	require.Contains(t, failed.Message, "saw [secret] postgres://app:[secret]@db [secret] eu-west-1")
 }

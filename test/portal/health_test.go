@@ -9,22 +9,23 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/vault"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
+	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
 
 func TestHealthNamesWhatWouldMakeRunsFail(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, sqlite, site("one", "", "")).serve(shopTeam + "targets: [{name: dev}]")
-	w.succeed(w.create("blog", nil))
-	require.Empty(t, ok(w.Health(t.Context()))(t).Problems)
-	require.Empty(t, w.show("blog").Stranded)
+	w := serve(withSite(t, sqlite, site("one", "", "")), shopTeam+"targets: [{name: dev}]")
+	w.AwaitSuccess(w.Order(creation("blog", nil)))
+	require.Empty(t, portaltest.OK(w.Health(t.Context()))(t).Problems)
+	require.Empty(t, w.Show("blog").Stranded)
 
-	w.writeCatalog("targets: [{name: prod, env: {CLOUD: {fromEnv: UNSET_CREDENTIAL}}, policyPacks: [mislaid]}]")
-	w.server.Restart()
-	require.Contains(t, w.show("blog").Stranded, "Target dev has left")
-	require.False(t, w.show("blog").Can.Edit)
+	w.WriteCatalog(siteAnd("targets: [{name: prod, env: {CLOUD: {fromEnv: UNSET_CREDENTIAL}}, policyPacks: [mislaid]}]"))
+	w.Server.Restart()
+	require.Contains(t, w.Show("blog").Stranded, "Target dev has left")
+	require.False(t, w.Show("blog").Can.Edit)
 	w.Env["STACKYARD_KEY"] = vault.NewKey().Text() + "," + testkit.Read(t, w.Home, "portal", "portal.key")
 	w.Run("admin", "rekey")
-	problems := strings.Join(ok(w.Health(t.Context()))(t).Problems, "\n")
+	problems := strings.Join(portaltest.OK(w.Health(t.Context()))(t).Problems, "\n")
 	for _, cause := range []string{"UNSET_CREDENTIAL", "mislaid", "Team shop has left", "Target dev has left", "which was not given"} {
 		require.Contains(t, problems, cause)
 	}
@@ -32,13 +33,13 @@ func TestHealthNamesWhatWouldMakeRunsFail(t *testing.T) {
 
 func TestAnInstanceOnAMistypedBackendSaysTheWayOut(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, sqlite, site("one", "", ""))
-	w.serve("targets: [{name: dev, backend: 'file://" + w.Path("stat") + "'}]")
-	require.NotContains(t, w.await(w.create("blog", nil), portal.Failed).Message, "forget")
+	w := withSite(t, sqlite, site("one", "", ""))
+	serve(w, "targets: [{name: dev, backend: 'file://"+w.Path("stat")+"'}]")
+	require.NotContains(t, w.Await(w.Order(creation("blog", nil)), portal.Failed).Message, "forget")
 
-	w.writeCatalog("targets: [{name: dev, backend: 'file://" + t.TempDir() + "'}]")
-	w.server.Restart()
-	require.Contains(t, w.await(w.change("blog", portal.ChangeRequest{}), portal.Failed).Message, "forget this instance")
+	w.WriteCatalog(siteAnd("targets: [{name: dev, backend: 'file://" + t.TempDir() + "'}]"))
+	w.Server.Restart()
+	require.Contains(t, w.Await(w.Edit("blog", portal.ChangeRequest{}), portal.Failed).Message, "forget this instance")
 	require.NoError(t, w.Forget(t.Context(), "blog", "blog"))
-	w.succeed(w.create("blog", nil))
+	w.AwaitSuccess(w.Order(creation("blog", nil)))
 }

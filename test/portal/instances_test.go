@@ -15,80 +15,81 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
+	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
 
 func versions(t *testing.T, database newDatabase) {
 	ctx := t.Context()
-	w := newWorld(t, database, site("one", "", "")).serve("    parameters: {title: {choices: [hello, welcome]}}")
-	wrong := refused(w.Create(ctx, creation("Not A Name", values{"title": "other", "colour": "red"})))(t, http.StatusUnprocessableEntity)
+	w := serve(withSite(t, database, site("one", "", "")), "    parameters: {title: {choices: [hello, welcome]}}")
+	wrong := portaltest.Refused(w.Create(ctx, creation("Not A Name", values{"title": "other", "colour": "red"})))(t, http.StatusUnprocessableEntity)
 	require.Len(t, wrong.Fields, 3, "%v", wrong)
-	w.succeed(w.create("blog", nil))
-	refused(w.Change(ctx, "blog", edit(values{"title": "other"})))(t, http.StatusUnprocessableEntity)
+	w.AwaitSuccess(w.Order(creation("blog", nil)))
+	portaltest.Refused(w.Change(ctx, "blog", edit(values{"title": "other"})))(t, http.StatusUnprocessableEntity)
 
-	w.publish("v1.0.0", site("moved", "", ""))
-	w.publish("v2.0.0", site("two", "  owner: {type: string}", ""))
+	w.Publish("v1.0.0", site("moved", "", ""))
+	w.Publish("v2.0.0", site("two", "  owner: {type: string}", ""))
 	upgrade := portal.ChangeRequest{Version: "v2.0.0"}
-	require.Contains(t, refused(w.Change(ctx, "blog", upgrade))(t, http.StatusUnprocessableEntity).Fields, "parameters.owner")
-	w.succeed(w.set("blog", values{"title": "welcome"}))
-	require.Equal(t, files{"page.txt": "one welcome"}, w.pages("blog"))
-	require.Equal(t, "v2.0.0", w.show("blog").NewerVersion)
+	require.Contains(t, portaltest.Refused(w.Change(ctx, "blog", upgrade))(t, http.StatusUnprocessableEntity).Fields, "parameters.owner")
+	w.AwaitSuccess(w.Set("blog", values{"title": "welcome"}))
+	require.Equal(t, files{"page.txt": "one welcome"}, w.FilesOf("blog"))
+	require.Equal(t, "v2.0.0", w.Show("blog").NewerVersion)
 
 	upgrade.Parameters = values{"owner": "shop"}
-	w.succeed(w.change("blog", upgrade))
-	require.Equal(t, files{"page.txt": "two welcome"}, w.pages("blog"))
-	w.succeed(w.change("blog", portal.ChangeRequest{Version: "v1.0.0"}))
-	require.Equal(t, files{"page.txt": "one welcome"}, w.pages("blog"))
-	w.succeed(w.change("blog", portal.ChangeRequest{From: 1}))
-	require.Equal(t, files{"page.txt": "one hello"}, w.pages("blog"))
+	w.AwaitSuccess(w.Edit("blog", upgrade))
+	require.Equal(t, files{"page.txt": "two welcome"}, w.FilesOf("blog"))
+	w.AwaitSuccess(w.Edit("blog", portal.ChangeRequest{Version: "v1.0.0"}))
+	require.Equal(t, files{"page.txt": "one welcome"}, w.FilesOf("blog"))
+	w.AwaitSuccess(w.Edit("blog", portal.ChangeRequest{From: 1}))
+	require.Equal(t, files{"page.txt": "one hello"}, w.FilesOf("blog"))
 
-	refused(w.Destroy(ctx, "blog", portal.DestroyRequest{Confirm: "blob"}))(t, http.StatusUnprocessableEntity)
-	w.succeed(w.destroy("blog"))
-	require.Empty(t, w.pages("blog"))
-	require.Equal(t, portal.Destroyed, w.show("blog").Status)
+	portaltest.Refused(w.Destroy(ctx, "blog", portal.DestroyRequest{Confirm: "blob"}))(t, http.StatusUnprocessableEntity)
+	w.AwaitSuccess(w.TearDown("blog"))
+	require.Empty(t, w.FilesOf("blog"))
+	require.Equal(t, portal.Destroyed, w.Show("blog").Status)
 }
 
 func failureAndRetry(t *testing.T, database newDatabase) {
 	ctx := t.Context()
-	w := newWorld(t, database, probed).serve("")
-	w.succeed(w.create("blog", nil))
-	failed := w.await(w.set("blog", values{"title": "new", "fail": "true"}), portal.Failed)
-	require.Contains(t, w.log(failed.Run), "the probe was told to fail")
+	w := serve(withSite(t, database, probed), "")
+	w.AwaitSuccess(w.Order(creation("blog", nil)))
+	failed := w.Await(w.Set("blog", values{"title": "new", "fail": "true"}), portal.Failed)
+	require.Contains(t, w.LogOf(failed.Run), "the probe was told to fail")
 	require.Regexp(t, `^the update failed:\n[^\n]+ thing: [^\n]*the probe was told to fail$`, failed.Message)
-	instance := w.show("blog")
+	instance := w.Show("blog")
 	require.Equal(t, []string{portal.Failed, "hello", "new"}, []string{instance.Status, instance.Parameters["title"], instance.Requested.Parameters["title"]})
 
 	gate := testkit.NewGate(t)
-	held := w.set("blog", values{"fail": "false", "gate": gate.URL})
+	held := w.Set("blog", values{"fail": "false", "gate": gate.URL})
 	gate.Await()
-	queued := w.set("blog", values{"title": "never"})
-	require.Equal(t, portal.Cancelled, ok(w.Cancel(ctx, queued.ID))(t).Status)
-	require.True(t, ok(w.Cancel(ctx, held.ID))(t).Stopping)
+	queued := w.Set("blog", values{"title": "never"})
+	require.Equal(t, portal.Cancelled, portaltest.OK(w.Cancel(ctx, queued.ID))(t).Status)
+	require.True(t, portaltest.OK(w.Cancel(ctx, held.ID))(t).Stopping)
 	gate.Open()
-	require.Contains(t, []string{portal.Cancelled, portal.Succeeded}, ok(w.Wait(ctx, held.ID))(t).Status)
+	require.Contains(t, []string{portal.Cancelled, portal.Succeeded}, portaltest.OK(w.Wait(ctx, held.ID))(t).Status)
 
-	w.succeed(w.change("blog", portal.ChangeRequest{}))
-	retried := w.show("blog")
+	w.AwaitSuccess(w.Edit("blog", portal.ChangeRequest{}))
+	retried := w.Show("blog")
 	require.Equal(t, []string{portal.Ready, "new", instance.Stack}, []string{retried.Status, retried.Parameters["title"], retried.Stack})
 	require.Equal(t, []string{"create thing", "update thing"}, w.ProbeLog())
 }
 
 func aCreatorsFirstFailure(t *testing.T, database newDatabase) {
-	w := newWorld(t, database, probed).serve("teams: [{name: shop, members: [{group: creators, rights: [create]}]}]")
-	creator := w.member("ann", "creators")
-	creator.await(creator.create("blog", values{"fail": "true"}), portal.Failed)
-	can := creator.show("blog").Can
+	w := serve(withSite(t, database, probed), "teams: [{name: shop, members: [{group: creators, rights: [create]}]}]")
+	creator := w.Member("ann", "creators")
+	creator.Await(creator.Order(creation("blog", values{"fail": "true"})), portal.Failed)
+	can := creator.Show("blog").Can
 	require.True(t, can.Edit && can.Retry)
 	require.False(t, can.Refresh)
-	creator.succeed(creator.set("blog", values{"fail": "false"}))
-	require.False(t, creator.show("blog").Can.Edit)
+	creator.AwaitSuccess(creator.Set("blog", values{"fail": "false"}))
+	require.False(t, creator.Show("blog").Can.Edit)
 }
 
 func drafts(t *testing.T, database newDatabase) {
 	ctx := t.Context()
-	w := newWorld(t, database, site("one", "", "")).serve(`
+	w := serve(withSite(t, database, site("one", "", "")), `
 teams: [{name: shop, members: [{group: creators, rights: [create]}], quota: {instances: 1}}, {name: data}]
 targets: [{name: prod, approval: always}]`)
-	ann, bob := w.member("ann", "creators"), w.member("bob", "creators")
+	ann, bob := w.Member("ann", "creators"), w.Member("bob", "creators")
 	previewOf := func(title string) portal.CreateRequest {
 		request := creation("blog", values{"title": title})
 		request.Preview = true
@@ -96,27 +97,27 @@ targets: [{name: prod, approval: always}]`)
 	}
 	given := creation("wiki", values{"path": "../outside"})
 	given.Preview = true
-	ann.await(ok(ann.Create(ctx, given))(t), portal.Failed)
+	ann.Await(portaltest.OK(ann.Create(ctx, given))(t), portal.Failed)
 	require.NoError(t, w.Transfer(ctx, "wiki", "data"))
-	refused(ann.Create(ctx, given))(t, http.StatusConflict)
+	portaltest.Refused(ann.Create(ctx, given))(t, http.StatusConflict)
 
-	first := ann.await(ok(ann.Create(ctx, previewOf("first")))(t), portal.AwaitingConfirmation).Run
-	refused(bob.Create(ctx, previewOf("other")))(t, http.StatusConflict)
+	first := ann.Await(portaltest.OK(ann.Create(ctx, previewOf("first")))(t), portal.AwaitingConfirmation).Run
+	portaltest.Refused(bob.Create(ctx, previewOf("other")))(t, http.StatusConflict)
 	invalid := previewOf("second")
 	invalid.Lifetime = "never"
-	refused(ann.Create(ctx, invalid))(t, http.StatusUnprocessableEntity)
-	ann.await(first, portal.AwaitingConfirmation)
+	portaltest.Refused(ann.Create(ctx, invalid))(t, http.StatusUnprocessableEntity)
+	ann.Await(first, portal.AwaitingConfirmation)
 
-	second := ann.await(ok(ann.Create(ctx, previewOf("second")))(t), portal.AwaitingConfirmation).Run
-	ann.await(first, portal.Superseded)
-	ok(ann.Confirm(ctx, second.ID))(t)
-	refused(ann.Create(ctx, previewOf("third")))(t, http.StatusConflict)
+	second := ann.Await(portaltest.OK(ann.Create(ctx, previewOf("second")))(t), portal.AwaitingConfirmation).Run
+	ann.Await(first, portal.Superseded)
+	portaltest.OK(ann.Confirm(ctx, second.ID))(t)
+	portaltest.Refused(ann.Create(ctx, previewOf("third")))(t, http.StatusConflict)
 
-	ok(w.Reject(ctx, second.ID, ""))(t)
-	ann.succeed(ann.destroy("blog"))
-	last := ann.await(ann.create("blog", nil), portal.AwaitingApproval).Run
-	w.succeed(ok(w.Approve(ctx, last.ID, ""))(t))
-	refused(ann.Destroy(ctx, "blog", portal.DestroyRequest{Confirm: "blog"}))(t, http.StatusForbidden)
+	portaltest.OK(w.Reject(ctx, second.ID, ""))(t)
+	ann.AwaitSuccess(ann.TearDown("blog"))
+	last := ann.Await(ann.Order(creation("blog", nil)), portal.AwaitingApproval).Run
+	w.AwaitSuccess(portaltest.OK(w.Approve(ctx, last.ID, ""))(t))
+	portaltest.Refused(ann.Destroy(ctx, "blog", portal.DestroyRequest{Confirm: "blog"}))(t, http.StatusForbidden)
 }
 
 func repositoriesGone(t *testing.T, database newDatabase) {
@@ -127,23 +128,23 @@ func repositoriesGone(t *testing.T, database newDatabase) {
 	}
 	parts.Commit(part("first"))
 	served := parts.ServeOverHTTP("")
-	w := newWorld(t, database, site("one", "", `
-  part: {type: stackyard:index:Program, properties: {source: "`+served.URL+`", config: {text: "${title}"}}}`)).serve("")
-	w.succeed(w.create("blog", nil))
+	w := serve(withSite(t, database, site("one", "", `
+  part: {type: stackyard:index:Program, properties: {source: "`+served.URL+`", config: {text: "${title}"}}}`)), "")
+	w.AwaitSuccess(w.Order(creation("blog", nil)))
 	parts.Commit(part("second"))
-	w.succeed(w.set("blog", values{"title": "pinned"}))
-	require.Equal(t, files{"page.txt": "one pinned", "note.txt": "first pinned"}, w.pages("blog"))
+	w.AwaitSuccess(w.Set("blog", values{"title": "pinned"}))
+	require.Equal(t, files{"page.txt": "one pinned", "note.txt": "first pinned"}, w.FilesOf("blog"))
 
-	w.server.Stop()
+	w.Server.Stop()
 	served.Close()
-	require.NoError(t, os.RemoveAll(w.repo.Dir))
+	require.NoError(t, os.RemoveAll(w.Repo.Dir))
 	require.NoError(t, os.RemoveAll(filepath.Join(w.Home, "cache")))
 	w.Write(".", files{"catalog.yaml": "templates: [{name: other, source: 'builtin:static-site'}]"})
-	w.server.Restart()
-	w.succeed(w.set("blog", values{"title": "alone"}))
-	require.Equal(t, files{"page.txt": "one alone", "note.txt": "first alone"}, w.pages("blog"))
-	w.succeed(w.destroy("blog"))
-	require.Empty(t, w.pages("blog"))
+	w.Server.Restart()
+	w.AwaitSuccess(w.Set("blog", values{"title": "alone"}))
+	require.Equal(t, files{"page.txt": "one alone", "note.txt": "first alone"}, w.FilesOf("blog"))
+	w.AwaitSuccess(w.TearDown("blog"))
+	require.Empty(t, w.FilesOf("blog"))
 }
 
 // secretive writes its secrets to vault.txt, and has the secret output login.
@@ -155,45 +156,45 @@ var secretive = files{"site/Pulumi.yaml": site("one", `
 func secrets(t *testing.T, database newDatabase) {
 	const password, replacement, vendorKey = "first-password-9f2c", "second-password-71ab", "vendor-key-55d0"
 	ctx := t.Context()
-	w := newWorld(t, database, secretive)
+	w := withSite(t, database, secretive)
 	w.Env["VENDOR_KEY"] = vendorKey
-	w.serve(shopTeam + "targets: [{name: prod, parameters: {vendorKey: {fromEnv: VENDOR_KEY}}}]")
-	lead := w.member("lead", "leads")
-	runs := []portal.Run{lead.create("blog", values{"password": password}), lead.set("blog", values{"title": "kept"})}
-	w.succeed(runs[1])
-	require.Equal(t, password+" "+vendorKey, w.pages("blog")["vault.txt"])
-	runs = append(runs, w.succeed(lead.set("blog", values{"password": replacement})).Run)
+	serve(w, shopTeam+"targets: [{name: prod, parameters: {vendorKey: {fromEnv: VENDOR_KEY}}}]")
+	lead := w.Member("lead", "leads")
+	runs := []portal.Run{lead.Order(creation("blog", values{"password": password})), lead.Set("blog", values{"title": "kept"})}
+	w.AwaitSuccess(runs[1])
+	require.Equal(t, password+" "+vendorKey, w.FilesOf("blog")["vault.txt"])
+	runs = append(runs, w.AwaitSuccess(lead.Set("blog", values{"password": replacement})).Run)
 
-	back := w.succeed(lead.change("blog", portal.ChangeRequest{From: 1}))
-	require.Equal(t, files{"page.txt": "one hello", "vault.txt": replacement + " " + vendorKey}, w.pages("blog"))
+	back := w.AwaitSuccess(lead.Edit("blog", portal.ChangeRequest{From: 1}))
+	require.Equal(t, files{"page.txt": "one hello", "vault.txt": replacement + " " + vendorKey}, w.FilesOf("blog"))
 	require.Equal(t, map[string]int{"password": 3, "vendorKey": 1}, back.Asked.SecretsSetIn)
 
-	instance := lead.show("blog")
+	instance := lead.Show("blog")
 	require.Equal(t, []any{"[secret]", "[secret]"}, []any{instance.Parameters["password"], instance.Outputs["login"]})
-	require.Equal(t, map[string]any{"login": "admin:" + replacement}, ok(lead.Reveal(ctx, "blog", "login"))(t))
-	require.Len(t, ok(w.Audit(ctx, portal.AuditQuery{Action: "revealed", Search: "lead login"}))(t).Items, 1)
+	require.Equal(t, map[string]any{"login": "admin:" + replacement}, portaltest.OK(lead.Reveal(ctx, "blog", "login"))(t))
+	require.Len(t, portaltest.OK(w.Audit(ctx, portal.AuditQuery{Action: "revealed", Search: "lead login"}))(t).Items, 1)
 	// The stack's passphrase would open the vendor's key.
-	require.Contains(t, refused(lead.Export(ctx, "blog"))(t, http.StatusForbidden).Message, "only an administrator")
-	export := w.succeed(ok(w.Export(ctx, "blog"))(t))
-	refused(lead.Exported(ctx, export.ID))(t, http.StatusForbidden)
+	require.Contains(t, portaltest.Refused(lead.Export(ctx, "blog"))(t, http.StatusForbidden).Message, "only an administrator")
+	export := w.AwaitSuccess(portaltest.OK(w.Export(ctx, "blog"))(t))
+	portaltest.Refused(lead.Exported(ctx, export.ID))(t, http.StatusForbidden)
 
 	w.Run("admin", "backup", "backup.zip")
-	backup := ok(zip.OpenReader(w.Path("backup.zip")))(t)
+	backup := portaltest.OK(zip.OpenReader(w.Path("backup.zip")))(t)
 	defer func() { _ = backup.Close() }()
 	require.NoError(t, os.CopyFS(w.Path("backup"), backup))
 	require.Contains(t, testkit.Read(t, w.Path("backup", "database.jsonl")), "kept")
 	for _, secret := range []string{password, replacement, vendorKey} {
 		w.RequireNowhere(secret, w.Path("backup"), filepath.Join(w.Home, "portal"), filepath.Join(w.Home, "state"), filepath.Join(w.Home, "cache"))
-		require.NotContains(t, w.server.Log.String(), secret)
+		require.NotContains(t, w.Server.Log.String(), secret)
 		for _, r := range runs {
-			require.NotContains(t, w.log(r), secret)
+			require.NotContains(t, w.LogOf(r), secret)
 		}
 	}
 }
 
 func concurrentRequests(t *testing.T, database newDatabase) {
 	ctx := t.Context()
-	w := newWorld(t, database, probed).serve("", "--workers", "1")
+	w := serve(withSite(t, database, probed), "", "--workers", "1")
 	gate := testkit.NewGate(t)
 	click := creation("blog", values{"gate": gate.URL})
 	click.RequestKey = "one form"
@@ -210,21 +211,21 @@ func concurrentRequests(t *testing.T, database newDatabase) {
 	for _, r := range runs {
 		require.Equal(t, runs[0].ID, r.ID)
 	}
-	refused(w.Create(ctx, creation("blog", nil)))(t, http.StatusConflict)
+	portaltest.Refused(w.Create(ctx, creation("blog", nil)))(t, http.StatusConflict)
 
 	gate.Await()
-	first, second, other := w.set("blog", values{"title": "mine"}), w.set("blog", values{"path": "yours.txt"}), w.create("wiki", nil)
+	first, second, other := w.Set("blog", values{"title": "mine"}), w.Set("blog", values{"path": "yours.txt"}), w.Order(creation("wiki", nil))
 	stale := edit(values{"title": "late"})
 	stale.Base = 1
-	require.Contains(t, refused(w.Change(ctx, "blog", stale))(t, http.StatusConflict).Message, "has changed since you began")
+	require.Contains(t, portaltest.Refused(w.Change(ctx, "blog", stale))(t, http.StatusConflict).Message, "has changed since you began")
 	gate.Open()
 	// With one worker, each run starts only after the one before it has ended.
-	before := w.succeed(runs[0])
+	before := w.AwaitSuccess(runs[0])
 	for _, r := range []portal.Run{first, second, other} {
-		after := w.succeed(r)
+		after := w.AwaitSuccess(r)
 		require.False(t, after.StartedAt.Before(before.EndedAt), "run %d overlaps run %d", after.ID, before.ID)
 		before = after
 	}
-	require.Equal(t, files{"yours.txt": "one mine"}, w.pages("blog"))
+	require.Equal(t, files{"yours.txt": "one mine"}, w.FilesOf("blog"))
 	require.Equal(t, 2, strings.Count(strings.Join(w.ProbeLog(), "\n"), "create thing"))
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
+	"github.com/stackyard-dev/stackyard/internal/testkit"
+	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
 
 func TestTheMirrorCatchesUpAndNeverHoldsUpADeployment(t *testing.T) {
@@ -31,21 +33,21 @@ func TestTheMirrorCatchesUpAndNeverHoldsUpADeployment(t *testing.T) {
 		git.ServeHTTP(w, r)
 	}))
 	t.Cleanup(remote.Close)
-	w := newWorld(t, sqlite, secretive).serve(shopTeam + "mirror: {repository: " + remote.URL + "/" + sourcetest.RepoPath + ".git, folder: live}")
-	developer := w.member("developer", "developers")
+	w := serve(withSite(t, sqlite, secretive), shopTeam+"mirror: {repository: "+remote.URL+"/"+sourcetest.RepoPath+".git, folder: live}")
+	developer := w.Member("developer", "developers")
 	history := func() []string { return strings.Split(central.Git("log", "--format=%an: %s"), "\n") }
 
-	w.succeed(developer.create("blog", values{"password": password}))
-	w.succeed(w.set("blog", values{"title": "second"}))
-	eventually(t, "the delay was reported", func() bool { return len(ok(w.Health(ctx))(t).Problems) > 0 })
-	w.server.Stop()
+	w.AwaitSuccess(developer.Order(creation("blog", values{"password": password})))
+	w.AwaitSuccess(w.Set("blog", values{"title": "second"}))
+	testkit.Eventually(t, "the delay was reported", func() bool { return len(portaltest.OK(w.Health(ctx))(t).Problems) > 0 })
+	w.Server.Stop()
 	reachable.Store(true)
-	w.server.Restart()
-	eventually(t, "both revisions were committed", func() bool { return len(history()) == 3 })
+	w.Server.Restart()
+	testkit.Eventually(t, "both revisions were committed", func() bool { return len(history()) == 3 })
 	require.Equal(t, []string{"admin: blog: Change title", "developer (service): blog: Create from site", "Test: Change files"}, history())
 	require.NotContains(t, central.Git("log", "--patch"), password)
 
-	export := ok(w.Exported(ctx, w.succeed(ok(w.Export(ctx, "blog"))(t)).ID))(t)
+	export := portaltest.OK(w.Exported(ctx, w.AwaitSuccess(portaltest.OK(w.Export(ctx, "blog"))(t)).ID))(t)
 	w.AddOfficialHosts()
 	w.Run("plugin", "install")
 	w.Succeed(w.Program("git", "clone", "--quiet", central.Dir, "clone"))
@@ -53,7 +55,7 @@ func TestTheMirrorCatchesUpAndNeverHoldsUpADeployment(t *testing.T) {
 	w.Pulumi("clone/live/blog", "preview", "--stack", export.Stack, "--expect-no-changes")
 
 	central.Commit(files{"live/NOTES.md": "someone else's"})
-	w.await(w.destroy("blog"), portal.Succeeded)
-	eventually(t, "the destroy was committed", func() bool { return len(history()) == 5 })
+	w.Await(w.TearDown("blog"), portal.Succeeded)
+	testkit.Eventually(t, "the destroy was committed", func() bool { return len(history()) == 5 })
 	require.Equal(t, "README.md\nlive/NOTES.md", central.Git("ls-tree", "-r", "--name-only", "HEAD"))
 }

@@ -2,38 +2,15 @@
 package portal_test
 
 import (
-	"crypto/rand"
-	"database/sql"
-	"net/url"
-	"strings"
 	"testing"
 
-	_ "github.com/jackc/pgx/v5/stdlib"
-	"github.com/stretchr/testify/require"
-
-	"github.com/stackyard-dev/stackyard/internal/state/statetest"
+	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
 // newDatabase gives an empty database's URL, or "" for the default.
-type newDatabase func(testing.TB) string
+type newDatabase func() string
 
-func sqlite(testing.TB) string { return "" }
-
-func startPostgres(t testing.TB) newDatabase {
-	server, err := url.Parse(statetest.Postgres(t).URL)
-	require.NoError(t, err)
-	server.RawQuery = "sslmode=disable"
-	return func(t testing.TB) string {
-		db, err := sql.Open("pgx", server.String())
-		require.NoError(t, err)
-		defer func() { _ = db.Close() }()
-		own := *server
-		own.Path = "/portal_" + strings.ToLower(rand.Text())
-		_, err = db.ExecContext(t.Context(), "CREATE DATABASE "+own.Path[1:])
-		require.NoError(t, err)
-		return own.String()
-	}
-}
+func sqlite() string { return "" }
 
 type scenarios map[string]func(*testing.T, newDatabase)
 
@@ -76,7 +53,7 @@ func TestOnSQLite(t *testing.T) {
 
 func TestOnPostgreSQL(t *testing.T) {
 	t.Parallel()
-	database := startPostgres(t)
+	database := testkit.StartPostgres(t).NewDatabase
 	suite.run(t, database)
 	scenarios{"Replicas": replicas, "MovingFromSQLite": movingFromSQLite}.run(t, database)
 }

@@ -16,7 +16,7 @@ const beyond = "the change goes beyond what was previewed"
 func (s *server) plan(config ...string) ended {
 	s.t.Helper()
 	spec := s.spec(run.Preview, config...)
-	spec.Server.MakePlan = true
+	spec.Report.Plan = true
 	got := s.do(spec)
 	require.NotEmpty(s.t, got.Plan)
 	return got
@@ -63,7 +63,7 @@ func TestBoundsRefuseARemovalBeforeAnythingIsDone(t *testing.T) {
 		assert.NotContains(t, done.log(), "to replace", "the preview is not shown again")
 
 		preview := s.spec(run.Destroy)
-		preview.Options.PreviewOnly, preview.Server.MakePlan = true, true
+		preview.Options.PreviewOnly, preview.Report.Plan = true, true
 		s.do(s.within(s.do(preview).bounds(), run.Destroy))
 		assert.Empty(t, s.Deployed("app/dev"))
 	})

@@ -82,7 +82,7 @@ func TestStepsAndResourcesThroughAStacksLife(t *testing.T) {
 		spec := s.spec(run.Destroy)
 		spec.Options.PreviewOnly = true
 		assert.ElementsMatch(t, []string{"delete thing", "delete steady"}, s.do(spec).steps())
-		spec.Options.PreviewOnly, spec.Server.RemoveStack = false, true
+		spec.Options.PreviewOnly, spec.Options.RemoveStack = false, true
 		destroyed := s.do(spec)
 		assert.ElementsMatch(t, []string{"delete thing", "delete steady"}, destroyed.steps())
 		assert.Equal(t, []run.Resource{}, destroyed.Resources)

@@ -1,15 +1,20 @@
 package runner_test
 
 import (
+	"bytes"
+	"encoding/json"
 	"maps"
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/source"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
@@ -50,7 +55,7 @@ func TestTheStockCLIPreviewsNoChangesInAnExport(t *testing.T) {
 	repo := sourcetest.NewRepo(t)
 	repo.Commit(testkit.Merge(site, testkit.Files{"web/Pulumi.yaml": template["Pulumi.yaml"], "web/Pulumi.dev.yaml": template["Pulumi.dev.yaml"]}))
 	spec := s.spec(run.Up, "password:=hunter-one")
-	spec.Source.Ref, spec.Server.GiveProject = repo.FileURL()+"//web", true
+	spec.Source.Ref, spec.Report.Files = repo.FileURL()+"//web", true
 	spec.Backend, s.Env["PULUMI_BACKEND_URL"] = "", s.backend
 	given := s.unpack(s.do(spec).Files, "given")
 	assert.Equal(t, "007 small hunter-one", s.Deployed("app/dev")["note.txt"])
@@ -77,7 +82,7 @@ func TestAValueDoesNotWidenAnExportToOtherTemplates(t *testing.T) {
 	s, repo := newServer(t, nil), sourcetest.NewRepo(t)
 	repo.Commit(testkit.Files{"web/Pulumi.yaml": "name: app\nruntime: yaml\nconfig: {text: {type: string}}", "private/Pulumi.yaml": "name: private"})
 	spec := s.spec(run.Up, "text=../private")
-	spec.Source.Ref, spec.Server.GiveProject = repo.FileURL()+"//web", true
+	spec.Source.Ref, spec.Report.Files = repo.FileURL()+"//web", true
 	assert.ElementsMatch(t, []string{"Pulumi.yaml", "Pulumi.dev.yaml"}, slices.Collect(maps.Keys(s.unpack(s.do(spec).Files, "given"))))
 }
 
@@ -86,13 +91,19 @@ func TestAnExportWithoutSecretsIsTheSameBytesEachTime(t *testing.T) {
 	s := newServer(t, testkit.Merge(twoFiles, testkit.Files{".git/config": "", "package.json": "{}", "node_modules/a/index.js": ""}))
 	s.try(s.spec(run.Export)).requireFailure(t, run.Setup, "there is no stack app/dev")
 	spec := s.spec(run.Up, "text=two")
-	spec.Server.GiveProject = true
+	spec.Report.Files = true
 	given := s.do(spec).Files
 	assert.Equal(t, given, s.do(s.spec(run.Export, "text=two")).Files)
 	assert.Len(t, s.unpack(given, "given"), 3)
 
 	spec.Operation = run.Export
-	s.follow(s.launch(run.Order{Spec: spec, ResultLimit: len(given.Archive)})).requireFailure(t, run.Setup, "too large")
+	order := executor.Launch{Spec: spec, Key: s.key}.Order()
+	order.ResultLimit = len(given.Archive)
+	runner := s.Command("runner", "-")
+	runner.Stdin = bytes.NewReader(lo.Must(json.Marshal(order)))
+	result, err := run.Read(strings.NewReader(s.Start(runner)().Stdout), s.key, func(run.Event) {})
+	require.NoError(t, err)
+	ended{Result: result}.requireFailure(t, run.Setup, "too large")
 }
 
 func TestTheSourceCannotNameTheBackend(t *testing.T) {
@@ -111,7 +122,7 @@ func TestAStockStackIsAdoptedWithItsPassphrase(t *testing.T) {
 resources:
 	thing: {type: probe:index:Thing, properties: {value: "${password}"}}`))
 	spec := s.spec(run.Preview, "password:=hunter-one")
-	spec.Server.MustExist = true
+	spec.Existence.Required = true
 	s.try(spec).requireFailure(t, run.Setup, "there is no stack app/dev")
 
 	s.AddOfficialHosts()

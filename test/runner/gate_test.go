@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/source"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
@@ -59,7 +60,7 @@ func TestARunnerWaitsForItsGateAndGetsItsFilesThere(t *testing.T) {
 	spec := s.spec(run.Up)
 	// There is no such repository, so the files can come only from the gate.
 	spec.Source = &run.Source{Ref: "file://" + s.Path("gone.git"), Revision: commit}
-	got := s.follow(s.launch(run.Order{Spec: spec, Gate: &run.Gate{URL: gate.URL + "/run", Token: "the-run's-token", Trees: []string{kept.Key}}}))
+	got := s.follow(s.launch(executor.Launch{Spec: spec, Gate: &run.Gate{URL: gate.URL + "/run", Token: "the-run's-token", Trees: []string{kept.Key}}}))
 	require.Nil(t, got.Failure, got.log())
 	assert.Equal(t, testkit.Files{"note.txt": "hello"}, s.Deployed("app/dev"))
 	assert.EqualValues(t, 3, begins.Load())
@@ -71,7 +72,7 @@ func TestARefusedRunnerDoesNothing(t *testing.T) {
 	s := newServer(t, oneFile)
 	gate := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
 	defer gate.Close()
-	got := s.follow(s.launch(run.Order{Spec: s.spec(run.Up), Gate: &run.Gate{URL: gate.URL, Token: "stale-token"}}))
+	got := s.follow(s.launch(executor.Launch{Spec: s.spec(run.Up), Gate: &run.Gate{URL: gate.URL, Token: "stale-token"}}))
 	got.requireFailure(t, run.Setup, "no longer wants this run")
 	assert.True(t, got.outcome.Reported)
 	assert.NoDirExists(t, filepath.Join(s.Home, "state"))

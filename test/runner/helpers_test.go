@@ -1,4 +1,4 @@
-// Package runner_test drives the built binary as the portal does: through executor.Processes.
+// Package runner_test drives the built binary as the portal does: through process.Runners.
 package runner_test
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/executor/process"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/state/statetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
@@ -28,7 +29,7 @@ const (
 type server struct {
 	*testkit.Machine
 	t       *testing.T
-	runners executor.Processes
+	runners process.Runners
 	backend string
 	key     []byte
 	started int
@@ -41,7 +42,7 @@ func newServer(t *testing.T, files testkit.Files) *server {
 	m.Write("app", files)
 	return &server{
 		Machine: m, t: t, key: run.NewKey(), backend: "file://" + filepath.Join(m.Home, "state") + "?create_dir=true",
-		runners: executor.Processes{Binary: testkit.Binary(t), Dir: m.Path("runners"), Home: m.Home},
+		runners: process.Runners{Binary: testkit.Binary(t), Dir: m.Path("runners"), Home: m.Home},
 	}
 }
 
@@ -74,7 +75,8 @@ func onEachBackend(t *testing.T, files testkit.Files, test func(*testing.T, *ser
 func (s *server) spec(operation run.Operation, config ...string) run.Spec {
 	spec := run.Spec{
 		Operation: operation, Project: "app", Stack: "dev", Backend: s.backend, Config: map[string]run.Value{},
-		Server: &run.Server{Describe: true}, Options: run.Options{Approved: true, SkipPreview: true},
+		Isolation: run.Isolation{NoSourceSettings: true}, Report: run.Report{Steps: true},
+		Options: run.Options{Approved: true, SkipPreview: true},
 	}
 	if operation != run.Destroy && operation != run.Refresh {
 		spec.Source = &run.Source{Ref: s.Path("app")}
@@ -94,10 +96,10 @@ func (s *server) newHandle() string {
 	return handle
 }
 
-func (s *server) launch(order run.Order) (handle string) {
+func (s *server) launch(launch executor.Launch) (handle string) {
 	s.t.Helper()
-	handle, order.Key = s.newHandle(), s.key
-	require.NoError(s.t, s.runners.Start(s.t.Context(), handle, executor.Launch{Order: order, Env: s.Env}))
+	handle, launch.Key, launch.Env = s.newHandle(), s.key, s.Env
+	require.NoError(s.t, s.runners.Start(s.t.Context(), handle, launch))
 	return handle
 }
 
@@ -125,7 +127,7 @@ func (s *server) follow(handle string) ended {
 
 func (s *server) try(spec run.Spec) ended {
 	s.t.Helper()
-	got := s.follow(s.launch(run.Order{Spec: spec}))
+	got := s.follow(s.launch(executor.Launch{Spec: spec}))
 	require.True(s.t, got.outcome.Reported && got.outcome.Dead, got.log())
 	return got
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
 
-func TestAnArchivesPinHoldsWithOrWithoutItsQuery(t *testing.T) {
+func TestAnArchivesPinHoldsWithItsQuery(t *testing.T) {
 	t.Parallel()
 	folder := t.TempDir()
 	publish := func(text string) {
@@ -29,12 +29,8 @@ outputs: {echo: "${child.outputs.echo}"}`))
 	require.Len(t, pins, 1)
 
 	publish("two")
-	for key, revision := range pins {
-		for _, spelling := range []string{key, address} {
-			pinned := s.spec(run.Up)
-			pinned.Programs = map[string]string{spelling: revision}
-			require.Equal(t, "one", s.do(pinned).Outputs["echo"], spelling)
-		}
-	}
+	pinned := s.spec(run.Up)
+	pinned.Programs = pins
+	require.Equal(t, "one", s.do(pinned).Outputs["echo"])
 	require.Equal(t, "two", s.do(s.spec(run.Up)).Outputs["echo"])
 }

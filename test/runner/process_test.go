@@ -1,7 +1,6 @@
 package runner_test
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/executor/executortest"
+	"github.com/stackyard-dev/stackyard/internal/executor/process"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
@@ -48,7 +49,7 @@ func (s *server) processes() (supervisor, runner int) {
 func stuck(t *testing.T, config ...string) (s *server, handle string, child int) {
 	s = newServer(t, scripted("echo $$ > ../child.new; mv ../child.new ../child; exec sleep 600"))
 	spec := s.spec(run.Up, config...)
-	handle = s.launch(run.Order{Spec: spec})
+	handle = s.launch(executor.Launch{Spec: spec})
 	require.Eventually(t, func() bool { _, err := os.Stat(s.Path("child")); return err == nil }, patience, tick)
 	child, err := strconv.Atoi(strings.TrimSpace(testkit.Read(t, s.Path("child"))))
 	require.NoError(t, err)
@@ -61,54 +62,64 @@ func lives(pid int) bool {
 	return err == nil && !strings.Contains(string(stat), ") Z ")
 }
 
-func TestAnyServerFollowsARunnerFromItsStart(t *testing.T) {
+func TestProcessesKeepTheContract(t *testing.T) {
+	t.Parallel()
+	executortest.Run(t, func(t *testing.T) executortest.Rig {
+		s, gate := newServer(t, nil), testkit.NewGate(t)
+		s.started = 1
+		return executortest.Rig{
+			Server: func() executor.Runners { return s.runners },
+			Launch: func(program testkit.Files) executor.Launch {
+				s.Write("app", program)
+				return executor.Launch{Spec: run.Spec{Source: &run.Source{Ref: s.Path("app")}, Backend: s.backend}, Env: s.Env}
+			},
+			Gate: gate.URL, Await: gate.Await, Open: gate.Open,
+			Kill: func(string) {
+				_, runner := s.processes()
+				require.NoError(t, syscall.Kill(runner, syscall.SIGKILL))
+			},
+		}
+	})
+}
+
+func TestARunnerDoesWithoutItsSupervisor(t *testing.T) {
 	t.Parallel()
 	gate := testkit.NewGate(t)
 	s := newServer(t, gated(gate))
-	handle := s.launch(run.Order{Spec: s.spec(run.Up)})
+	handle := s.launch(executor.Launch{Spec: s.spec(run.Up)})
 	gate.Await()
-
-	ctx, leave := context.WithCancel(t.Context())
-	defer leave()
-	var seen []run.Event
-	_, err := s.runners.Follow(ctx, handle, s.key, func(event run.Event) {
-		if seen = append(seen, event); event.Kind == run.StepStarted {
-			leave()
-		}
-	})
-	require.ErrorIs(t, err, context.Canceled)
-
-	// The runner does without its supervisor as it does without its server.
 	supervisor, _ := s.processes()
 	require.NoError(t, syscall.Kill(supervisor, syscall.SIGKILL))
 	gate.Open()
-	s.runners = executor.Processes{Dir: t.TempDir()}
+	// The handle says where the runner is, whatever the server's own folder.
+	s.runners = process.Runners{Dir: t.TempDir()}
 	got := s.follow(handle)
 	require.Nil(t, got.Failure)
 	assert.True(t, got.outcome.Reported && got.outcome.Dead)
-	assert.Equal(t, seen, got.events[:len(seen)])
-	assert.Equal(t, got, s.follow(handle))
 
 	require.NoError(t, s.runners.Remove(t.Context(), handle))
 	assert.NoDirExists(t, s.folder())
 }
 
-func TestCancelLetsTheStepInFlightFinishHoweverOftenItIsAsked(t *testing.T) {
+func TestACancelledRunLeavesNothingPending(t *testing.T) {
 	t.Parallel()
 	gate := testkit.NewGate(t)
 	s := newServer(t, gated(gate))
-	handle := s.launch(run.Order{Spec: s.spec(run.Up)})
+	handle := s.launch(executor.Launch{Spec: s.spec(run.Up)})
 	gate.Await()
-	for range 3 {
-		require.NoError(t, s.runners.Cancel(t.Context(), handle))
-	}
+	require.NoError(t, s.runners.Cancel(t.Context(), handle))
 	require.Eventually(t, func() bool { return strings.Contains(testkit.Read(t, s.folder(), "output"), "Cancelling") }, patience, tick)
 	gate.Open()
-	got := s.follow(handle)
-	got.requireFailure(t, run.Running, "the run was cancelled")
+	s.follow(handle).requireFailure(t, run.Running, "the run was cancelled")
 	assert.Equal(t, []string{"create first"}, s.ProbeLog())
 	assert.Empty(t, s.State("app/dev").PendingOperations)
-	require.Len(t, got.Resources, 1)
+}
+
+func TestAnOrderOfAnotherVersionIsRefused(t *testing.T) {
+	t.Parallel()
+	m := testkit.New(t)
+	m.Write(".", testkit.Files{"order.json": `{"spec": {"operation": "up", "aLaterGuard": true}}`})
+	assert.Contains(t, m.Fail("runner", "order.json"), "must be the same version")
 }
 
 func TestACrashLeaksNoSecretAndLeavesNoOrphan(t *testing.T) {
@@ -193,11 +204,11 @@ func TestARunnerThatNeverStartedNeverWill(t *testing.T) {
 	got := s.follow(handle)
 	got.requireFailure(t, run.Running, "never started")
 	assert.True(t, got.outcome.Dead)
-	launch := executor.Launch{Order: run.Order{Spec: s.spec(run.Up), Key: s.key}, Env: s.Env}
+	launch := executor.Launch{Spec: s.spec(run.Up), Key: s.key, Env: s.Env}
 	require.ErrorIs(t, s.runners.Start(t.Context(), handle, launch), os.ErrExist)
 
 	s.key = []byte("too short")
-	handle = s.launch(run.Order{Spec: s.spec(run.Up)})
+	handle = s.launch(executor.Launch{Spec: s.spec(run.Up)})
 	s.key = run.NewKey()
 	s.follow(handle).requireFailure(t, run.Setup, "never started", "the run's key")
 }

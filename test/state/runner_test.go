@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/state/statetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
@@ -25,17 +26,30 @@ type served struct {
 }
 
 // order is an approved operation on stack dev of the folder "app".
-func order(operation run.Operation, server run.Server) run.Spec {
-	spec := run.Spec{Operation: operation, Project: "app", Stack: "dev", Server: &server, Options: run.Options{Approved: true, SkipPreview: true}}
+func order(operation run.Operation) run.Spec {
+	spec := run.Spec{Operation: operation, Project: "app", Stack: "dev", Options: run.Options{Approved: true, SkipPreview: true}}
 	if operation == run.Up {
 		spec.Source = &run.Source{Ref: "./app"}
 	}
 	return spec
 }
 
+func removal() run.Spec {
+	spec := order(run.Destroy)
+	spec.Options.RemoveStack = true
+	return spec
+}
+
+// locking is an update whose lock has a name.
+func locking(name string, dead ...string) run.Spec {
+	spec := order(run.Up)
+	spec.Lock = run.Lock{Name: name, Dead: dead}
+	return spec
+}
+
 func runnerCommand(t *testing.T, m *testkit.Machine, spec run.Spec, key []byte) *exec.Cmd {
 	t.Helper()
-	content, err := json.Marshal(run.Order{Spec: spec, Key: key})
+	content, err := json.Marshal(executor.Launch{Spec: spec, Key: key}.Order())
 	require.NoError(t, err)
 	path := filepath.Join(t.TempDir(), "order.json")
 	require.NoError(t, os.WriteFile(path, content, 0o600))
@@ -89,7 +103,7 @@ func onEachBackend(t *testing.T, test func(*testing.T, *testkit.Machine)) {
 func TestRunnerMakesUpNeitherBackendNorKey(t *testing.T) {
 	t.Parallel()
 	m := machineWith(t, plain)
-	spec := order(run.Up, run.Server{})
+	spec := order(run.Up)
 	serve(t, m, spec).requireFailure(t, run.Setup, "no backend")
 
 	m.Write("app", testkit.Files{"Pulumi.yaml": plain + "backend:\n  url: file://.\n"})
@@ -105,11 +119,11 @@ func TestRunnerGivesSecretsOnlyInTheSealedResult(t *testing.T) {
 	t.Parallel()
 	onEachBackend(t, func(t *testing.T, m *testkit.Machine) {
 		m.Write("app", testkit.Files{"Pulumi.yaml": app})
-		spec := order(run.Up, run.Server{})
+		spec := order(run.Up)
 		spec.Config = map[string]run.Value{"password": {Text: password}}
 		up := serve(t, m, spec).requireSuccess(t)
 		assert.Contains(t, up.events, run.Event{Kind: run.StepDone, Step: "create", URN: "urn:pulumi:dev::app::pulumi:index:Stash::note"})
-		for _, got := range []served{up, serve(t, m, order(run.Outputs, run.Server{})).requireSuccess(t)} {
+		for _, got := range []served{up, serve(t, m, order(run.Outputs)).requireSuccess(t)} {
 			assert.Equal(t, map[string]any{"greeting": "hello", "password": run.SecretText}, got.Outputs)
 			assert.Equal(t, map[string]any{"password": password}, got.Secrets)
 			assert.NotContains(t, got.log, password)
@@ -117,7 +131,7 @@ func TestRunnerGivesSecretsOnlyInTheSealedResult(t *testing.T) {
 		assert.NoFileExists(t, m.Path("app", "Pulumi.dev.yaml"))
 
 		// The server holds the inputs, so nothing is taken from the run before.
-		serve(t, m, order(run.Up, run.Server{})).requireFailure(t, run.Setup, "missing a value")
+		serve(t, m, order(run.Up)).requireFailure(t, run.Setup, "missing a value")
 	})
 }
 
@@ -125,7 +139,7 @@ func TestRunnerFailureNamesTheResourceAndHidesSecrets(t *testing.T) {
 	t.Parallel()
 	onEachBackend(t, func(t *testing.T, m *testkit.Machine) {
 		m.Write("app", testkit.Files{"Pulumi.yaml": probed})
-		spec := order(run.Up, run.Server{})
+		spec := order(run.Up)
 		spec.Config = map[string]run.Value{"password": {Text: password, Secret: true}}
 		// The probe fails when it cannot write its log, and says where.
 		working, broken := m.Env["PROBE_LOG"], m.Path(password, "log")
@@ -138,7 +152,7 @@ func TestRunnerFailureNamesTheResourceAndHidesSecrets(t *testing.T) {
 		m.Env["PROBE_LOG"] = working
 		serve(t, m, spec).requireSuccess(t)
 		m.Env["PROBE_LOG"] = broken
-		got = serve(t, m, order(run.Destroy, run.Server{RemoveStack: true})).requireFailure(t, run.Running, "[secret]/log")
+		got = serve(t, m, removal()).requireFailure(t, run.Running, "[secret]/log")
 		assert.NotContains(t, got.Failure.Message+got.log, password)
 		assert.Len(t, listStacks(t, m), 1)
 	})
@@ -149,11 +163,11 @@ func TestRunnerReleasesOnlyTheLocksOfDeadRuns(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, m *testkit.Machine) {
 		gate := testkit.NewGate(t)
 		m.Write("app", testkit.Files{"Pulumi.yaml": gated(gate)})
-		killAtGate(t, m, gate, runnerCommand(t, m, order(run.Up, run.Server{LockName: "runs/1"}), run.NewKey()))
+		killAtGate(t, m, gate, runnerCommand(t, m, locking("runs/1"), run.NewKey()))
 		moveLocksElsewhere(t, m)
 
-		serve(t, m, order(run.Up, run.Server{LockName: "runs/2", DeadLocks: []string{"runs/0"}})).requireFailure(t, run.Locking, "is locked")
-		got := serve(t, m, order(run.Up, run.Server{LockName: "runs/3", DeadLocks: []string{"runs/1", "runs/2"}})).requireSuccess(t)
+		serve(t, m, locking("runs/2", "runs/0")).requireFailure(t, run.Locking, "is locked")
+		got := serve(t, m, locking("runs/3", "runs/1", "runs/2")).requireSuccess(t)
 		assert.Equal(t, 1, got.Changes["create"])
 	})
 }
@@ -161,13 +175,14 @@ func TestRunnerReleasesOnlyTheLocksOfDeadRuns(t *testing.T) {
 func TestRunnerMustExistAndRemoveStack(t *testing.T) {
 	t.Parallel()
 	onEachBackend(t, func(t *testing.T, m *testkit.Machine) {
-		mustExist := order(run.Up, run.Server{MustExist: true})
-		serve(t, m, order(run.Up, run.Server{})).requireSuccess(t)
+		mustExist := order(run.Up)
+		mustExist.Existence.Required = true
+		serve(t, m, order(run.Up)).requireSuccess(t)
 		assert.Equal(t, map[string]int{"same": 2}, serve(t, m, mustExist).requireSuccess(t).Changes)
 
-		destroyed := serve(t, m, order(run.Destroy, run.Server{RemoveStack: true})).requireSuccess(t)
+		destroyed := serve(t, m, removal()).requireSuccess(t)
 		assert.Equal(t, map[string]int{"delete": 2}, destroyed.Changes)
 		serve(t, m, mustExist).requireFailure(t, run.Setup, "there is no stack app/dev")
-		assert.Empty(t, serve(t, m, order(run.List, run.Server{})).requireSuccess(t).Stacks)
+		assert.Empty(t, serve(t, m, order(run.List)).requireSuccess(t).Stacks)
 	})
 }

@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
-	"github.com/stackyard-dev/stackyard/internal/prose"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 // MaxValueBytes bounds one parameter. Programs get their config in one environment variable, which Linux keeps to twice this.
@@ -82,7 +82,7 @@ func (f Field) check(text string) string {
 	case strings.ContainsRune(text, 0):
 		return "This holds a NUL character. Remove it."
 	case len(f.Choices) > 0 && !slices.Contains(f.Choices, text):
-		return "Choose one of " + prose.Some(f.Choices, maxListed) + "."
+		return "Choose one of " + suggest.Some(f.Choices, maxListed) + "."
 	case !f.fitsType(text), !f.isInRange(text):
 		return "Enter " + f.expectation() + "."
 	case f.Pattern != "" && !matchesWhole(f.Pattern, text):

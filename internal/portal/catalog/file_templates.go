@@ -90,7 +90,7 @@ func (r *reader) origin(v value) origin {
 }
 
 func (r *reader) warnOfPassword(v value) {
-	if len(secrecy.InURL(v.Value)) > 0 {
+	if secrecy.HasCredentials(v.Value) {
 		r.warnf(v, "%s holds a password, which everyone who reads this file can see; give it to the server in another way", v.called)
 	}
 }

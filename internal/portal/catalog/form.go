@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
-	"github.com/stackyard-dev/stackyard/internal/prose"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 // Form is a release's parameters under a template's rules and a target's settings.
@@ -201,5 +201,5 @@ func undeclared(typed string, keys []string) string {
 	if len(keys) == 0 {
 		return refused + " It takes none."
 	}
-	return fmt.Sprintf("%s It takes %s.", refused, prose.Some(keys, maxListed))
+	return fmt.Sprintf("%s It takes %s.", refused, suggest.Some(keys, maxListed))
 }

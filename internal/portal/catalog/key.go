@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // unnamed stands for the name of a project that is the user's to choose. Nothing else is spelt so.
@@ -56,10 +57,4 @@ func labelOf(key string) string {
 	return string(label)
 }
 
-var secretNamePattern = regexp.MustCompile(`(password|passwd|\bpwd|\bpass|passphrase|secret|token|credentials?|` +
-	`(api|access|private|secret|signing|license|encryption) ?key|connection ?string)$`)
-
-// looksSecret goes by the end of a key: a dbPassword is a secret, and a passwordLength is not.
-func looksSecret(key string) bool {
-	return secretNamePattern.MatchString(strings.Join(wordsOf(key), " "))
-}
+func looksSecret(key string) bool { return secrecy.IsConfigKey(wordsOf(key)) }

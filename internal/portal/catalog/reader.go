@@ -14,7 +14,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
-	"github.com/stackyard-dev/stackyard/internal/prose"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 var (
@@ -142,7 +142,7 @@ func oneOf[T ~string](r *reader, allowed ...T) func(value) T {
 		names[i] = string(name)
 	}
 	return func(v value) T {
-		if r.must(v, v.isScalar(), "one of "+prose.Some(names, maxListed)) && !slices.Contains(names, v.Value) {
+		if r.must(v, v.isScalar(), "one of "+suggest.Some(names, maxListed)) && !slices.Contains(names, v.Value) {
 			r.errorf(v, "%s cannot be `%.80s`; %s", v.called, v.Value, wayOut(v.Value, names))
 		}
 		return T(v.Value)

@@ -13,7 +13,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
-	"github.com/stackyard-dev/stackyard/internal/prose"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 func validate(t *testing.T, schema *jsonschema.Schema, root *yaml.Node) error {
@@ -113,7 +113,7 @@ func TestSchemaParserAndDocsHaveTheSameKeys(t *testing.T) {
 			require.Contains(t, string(docs), "`"+key+"`")
 		}
 		if len(keys) > 0 && name != "outside" { // which takes only one key, and so lists none
-			inSchema[prose.Some(keys, maxListed)] = true
+			inSchema[suggest.Some(keys, maxListed)] = true
 		}
 	}
 	root := everyKey(t)

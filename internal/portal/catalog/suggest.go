@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/agext/levenshtein"
-
-	"github.com/stackyard-dev/stackyard/internal/prose"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 const maxListed = 20
@@ -22,19 +20,12 @@ var synonyms = map[string]string{
 // nearest gives the one of names that was most likely meant, or "".
 func nearest(typed string, names []string) string {
 	lower := strings.ToLower(typed)
-	if len(lower) > 200 {
-		return ""
-	}
-	best, bestDistance := "", min(2, (len(lower)+1)/2)+1
 	for _, name := range names {
 		if name == synonyms[lower] || strings.HasSuffix(strings.ToLower(name), ":"+lower) {
 			return name
 		}
-		if distance := levenshtein.Distance(lower, strings.ToLower(name), nil); distance < bestDistance {
-			best, bestDistance = name, distance
-		}
 	}
-	return best
+	return suggest.Nearest(typed, names...)
 }
 
 // wayOut names the near miss, or else all that would do.
@@ -45,5 +36,5 @@ func wayOut(typed string, names []string) string {
 	if len(names) == 0 {
 		return "there are none"
 	}
-	return "use one of " + prose.Some(names, maxListed)
+	return "use one of " + suggest.Some(names, maxListed)
 }

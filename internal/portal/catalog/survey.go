@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
-	"github.com/stackyard-dev/stackyard/internal/prose"
 	"github.com/stackyard-dev/stackyard/internal/source"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 // maxCommits is how many of a branch's commits are versions.
@@ -91,7 +91,7 @@ func (s *survey) programs(ctx context.Context) ([]Template, error) {
 		return []Template{whole}, nil
 	case s.entry.Name != "":
 		whole.Problem = fmt.Sprintf("its source is a repository of templates (%s); name one after // in `source`, "+
-			"or remove `name` to publish them all", prose.Some(folders, maxListed))
+			"or remove `name` to publish them all", suggest.Some(folders, maxListed))
 		return []Template{whole}, nil
 	}
 	return s.children(ctx, top, folders)

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackyard-dev/stackyard/internal/archive"
 	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/heap"
@@ -59,7 +60,9 @@ type Settings struct {
 	Lease, Drain time.Duration
 	MaxBody      int64
 
-	Log *slog.Logger
+	// Clock is nil for the real time.
+	Clock func() time.Time
+	Log   *slog.Logger
 	// Out is told where to sign in.
 	Out io.Writer
 }
@@ -80,6 +83,9 @@ func Run(ctx context.Context, settings Settings) error {
 		return err
 	}
 	defer func() { _ = options.Store.Close() }()
+	if settings.Clock != nil {
+		options.Store.Clock = settings.Clock
+	}
 	measured := newMetrics()
 	options.Observe = measured.observeRunner
 	p, err := portal.New(ctx, options)
@@ -129,7 +135,7 @@ func Run(ctx context.Context, settings Settings) error {
 }
 
 func (s Settings) portalOptions(ctx context.Context, own string) (portal.Options, error) {
-	limits, err := source.LimitsFromEnv()
+	limits, err := archive.LimitsFromEnv()
 	if err != nil {
 		return portal.Options{}, err
 	}

@@ -19,7 +19,7 @@ func (tx *Tx) Audit(ctx context.Context, entry Entry) (err error) {
 	if entry.ID, err = tx.NextID(ctx, entry); err != nil {
 		return err
 	}
-	entry.At = Now()
+	entry.At = tx.Now()
 	return tx.insert(ctx, entry, false)
 }
 

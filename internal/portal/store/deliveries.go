@@ -44,7 +44,7 @@ func (tx *Tx) DropDeliveries(ctx context.Context) error {
 // TakeDelivery returns the first of a queue, and keeps other senders off it until a time. It is nil if none is due.
 func (tx *Tx) TakeDelivery(ctx context.Context, queue string, until Time) (*Delivery, error) {
 	taken, err := all[Delivery](ctx, tx.Reader, `UPDATE deliveries SET due_at = ?
-		WHERE id = (SELECT MIN(id) FROM deliveries WHERE queue = ?) AND due_at <= ? RETURNING *`, until, queue, Now())
+		WHERE id = (SELECT MIN(id) FROM deliveries WHERE queue = ?) AND due_at <= ? RETURNING *`, until, queue, tx.Now())
 	if len(taken) == 0 {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ func (Release) table() string { return "releases" }
 
 // WantTree protects a tree for now, and reports whether it is stored.
 func (tx *Tx) WantTree(ctx context.Context, id string) (bool, error) {
-	_, err := one[string](ctx, tx.Reader, `UPDATE trees SET wanted_at = ? WHERE id = ? RETURNING id`, Now(), id)
+	_, err := one[string](ctx, tx.Reader, `UPDATE trees SET wanted_at = ? WHERE id = ? RETURNING id`, tx.Now(), id)
 	if errors.Is(err, ErrNotFound) {
 		return false, nil
 	}

@@ -254,7 +254,7 @@ func (r Reader) DueForDriftCheck(ctx context.Context, target, status string, bef
 // and have expired, unless their destroy was tried since triedBefore.
 func (r Reader) DueForExpiry(ctx context.Context, target string, warnUntil, triedBefore Time, limit int) ([]Instance, error) {
 	return all[Instance](ctx, r, `SELECT * FROM instances WHERE destroyed_at = 0 AND target = ? AND expires_at > 0 AND expires_at <= ?
-		AND (NOT warned OR (expires_at <= ? AND expiry_tried_at < ?)) LIMIT ?`, target, warnUntil, Now(), triedBefore, limit)
+		AND (NOT warned OR (expires_at <= ? AND expiry_tried_at < ?)) LIMIT ?`, target, warnUntil, r.Now(), triedBefore, limit)
 }
 
 // KeyIDs names the keys that instances are sealed with.

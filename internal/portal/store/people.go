@@ -35,7 +35,7 @@ const heldTokens = `SELECT tokens.*, people.name AS holder, group_names, admin F
 
 // LiveToken returns the token of that hash, unless it has expired or been revoked.
 func (r Reader) LiveToken(ctx context.Context, hash string) (HeldToken, error) {
-	return one[HeldToken](ctx, r, heldTokens+` WHERE hash = ? AND revoked_at = 0 AND expires_at > ?`, hash, Now())
+	return one[HeldToken](ctx, r, heldTokens+` WHERE hash = ? AND revoked_at = 0 AND expires_at > ?`, hash, r.Now())
 }
 
 // Tokens returns one person's tokens of a kind, or everyone's, newest first.
@@ -50,7 +50,7 @@ func (r Reader) Tokens(ctx context.Context, kind, personID string) ([]HeldToken,
 func (tx *Tx) Revoke(ctx context.Context, id string) error {
 	return tx.exec(ctx, `WITH RECURSIVE family (id) AS (
 			SELECT id FROM tokens WHERE id = ? UNION SELECT tokens.id FROM tokens JOIN family ON parent_id = family.id)
-		UPDATE tokens SET revoked_at = ? WHERE revoked_at = 0 AND id IN (SELECT id FROM family)`, id, Now())
+		UPDATE tokens SET revoked_at = ? WHERE revoked_at = 0 AND id IN (SELECT id FROM family)`, id, tx.Now())
 }
 
 // DropTokens deletes the tokens that expired before a time.

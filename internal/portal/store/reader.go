@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 )
@@ -18,7 +19,12 @@ type Reader struct {
 	// turns has room for each connection, and is nil in a transaction. It serves waiting readers in order,
 	// where database/sql would pick them at random and leave some waiting long.
 	turns chan struct{}
+	// Clock is the portal's, and starts as time.Now. It may be set before the store is used.
+	Clock func() time.Time
 }
+
+// Now is the time by which records are stamped, and fall due.
+func (r Reader) Now() Time { return At(r.Clock()) }
 
 type scanner func(ctx context.Context, db sqlx.QueryerContext, into any, query string, args ...any) error
 

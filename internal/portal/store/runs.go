@@ -125,7 +125,7 @@ func (r Reader) Claimable(ctx context.Context, limit int) (*Run, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case len(running) > 0 && running[0].LeaseUntil < Now():
+	case len(running) > 0 && running[0].LeaseUntil < r.Now():
 		return &running[0], nil
 	case len(running) >= limit:
 		return nil, ErrNotFound

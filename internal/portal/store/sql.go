@@ -154,9 +154,6 @@ func (c *conditions) String() string {
 // Time is milliseconds since 1970, or 0 for none.
 type Time int64
 
-// Now is the present.
-func Now() Time { return Time(time.Now().UnixMilli()) }
-
 // At converts a time, which may be zero.
 func At(t time.Time) Time {
 	if t.IsZero() {

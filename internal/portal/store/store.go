@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -73,7 +74,7 @@ func openAt(ctx context.Context, address string, version int64) (*Store, error) 
 	if err := open(address); err != nil {
 		return nil, err
 	}
-	if s.Reader = (Reader{db: s.reads, turns: make(chan struct{}, readConnections)}); isFile {
+	if s.Reader = (Reader{db: s.reads, turns: make(chan struct{}, readConnections), Clock: time.Now}); isFile {
 		s.db = &preparing{DB: s.reads, kept: map[string]*sqlx.Stmt{}}
 	}
 	if err := s.migrate(ctx, version); err != nil {
@@ -145,7 +146,7 @@ func (s *Store) Write(ctx context.Context, do func(*Tx) error) error {
 			return err
 		}
 	}
-	if err := do(&Tx{Reader{db: tx}}); err != nil {
+	if err := do(&Tx{Reader{db: tx, Clock: s.Clock}}); err != nil {
 		return err
 	}
 	return tx.Commit()

@@ -7,8 +7,10 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"time"
 
-	"github.com/stackyard-dev/stackyard/internal/overlay"
+	"github.com/samber/lo"
+
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
@@ -48,7 +50,7 @@ func (v *visit) instancesPage() error {
 		Filters  []control
 		Items    []instanceRow
 		Pager    pager
-	}{query, filtered, filters, instanceRows(found.Items), v.pager(found.Next)}})
+	}{query, filtered, filters, instanceRows(found.Items, v.portal.Now()), v.pager(found.Next)}})
 }
 
 // instanceRow is flat and ready to print, since a template is slow at calls and at embedded fields.
@@ -58,13 +60,13 @@ type instanceRow struct {
 	Badge, Changed                                              template.HTML
 }
 
-func instanceRows(instances []portal.Instance) []instanceRow {
+func instanceRows(instances []portal.Instance, now time.Time) []instanceRow {
 	rows := make([]instanceRow, len(instances))
 	for n, i := range instances {
 		rows[n] = instanceRow{
 			Handle: handleOf(i), Name: i.Name, Template: i.Template, Version: i.Version, NewerVersion: i.NewerVersion, Team: i.Team, Target: i.Target,
 			Drifted: i.DriftRun != 0, ExpiresSoon: i.ExpiresSoon, Deprecated: i.Deprecated, Stranded: i.Stranded != "",
-			Badge: instanceBadge(i), Changed: ago(i.UpdatedAt),
+			Badge: instanceBadge(i), Changed: ago(i.UpdatedAt, now),
 		}
 	}
 	return rows
@@ -194,7 +196,7 @@ func differences(before, after portal.Revision, labels map[string]string) (found
 	if before.Version != after.Version {
 		found = append(found, difference{"Version", before.Version, after.Version})
 	}
-	for _, row := range parameterRows(overlay.Maps(before.Parameters, after.Parameters), labels) {
+	for _, row := range parameterRows(lo.Assign(before.Parameters, after.Parameters), labels) {
 		if old, now := before.Parameters[row.Key], after.Parameters[row.Key]; old != now {
 			found = append(found, difference{row.Label, old, now})
 		} else if before.SecretsSetIn[row.Key] != after.SecretsSetIn[row.Key] {

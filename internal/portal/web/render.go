@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
 )
@@ -84,20 +85,21 @@ func (p *page) Navigation() (template.HTML, error) {
 }
 
 // parts are parsed on first use, since every command of the binary starts with this package linked in.
-var parts = sync.OnceValue(parseParts)
+var parts = sync.OnceValue(func() *template.Template { return parseParts(time.Now) })
 
-func parseParts() *template.Template {
-	return template.Must(template.New("").Funcs(functions).ParseFS(files, "parts/*.html"))
+func parseParts(now func() time.Time) *template.Template {
+	relative := template.FuncMap{"ago": func(t time.Time) template.HTML { return ago(t, now()) }}
+	return template.Must(template.New("").Funcs(functions).Funcs(relative).ParseFS(files, "parts/*.html"))
 }
 
-var pages = sync.OnceValue(func() map[string]*template.Template {
-	parsed, shared := map[string]*template.Template{}, parseParts()
+func parsePages(now func() time.Time) map[string]*template.Template {
+	parsed, shared := map[string]*template.Template{}, parseParts(now)
 	names, _ := fs.Glob(files, "pages/*.html")
 	for _, name := range names {
 		parsed[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
 	}
 	return parsed
-})
+}
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
@@ -109,7 +111,7 @@ func (v *visit) render(name string, p page) error {
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(buffer)
 	buffer.Reset()
-	if err := pages()[name].ExecuteTemplate(buffer, "layout", &p); err != nil {
+	if err := v.pages()[name].ExecuteTemplate(buffer, "layout", &p); err != nil {
 		return err
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")

@@ -2,9 +2,11 @@
 package web
 
 import (
+	"html/template"
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/signon"
@@ -26,6 +28,7 @@ type site struct {
 	// secure says that people reach the portal over HTTPS.
 	secure  bool
 	origins *http.CrossOriginProtection
+	pages   func() map[string]*template.Template
 }
 
 type route struct {
@@ -113,6 +116,7 @@ func Routes() (patterns []string) {
 // New returns the pages, to be mounted at "/".
 func New(p *portal.Portal, options Options) http.Handler {
 	s := &site{portal: p, Options: options, secure: strings.HasPrefix(p.URL(), "https:"), origins: http.NewCrossOriginProtection()}
+	s.pages = sync.OnceValue(func() map[string]*template.Template { return parsePages(p.Now) })
 	// A proxy may rewrite the Host header that an origin is otherwise compared with.
 	if err := s.origins.AddTrustedOrigin(p.URL()); err != nil {
 		s.Log.Warn("the portal's URL is not an origin", "error", err)

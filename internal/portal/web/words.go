@@ -22,7 +22,6 @@ var functions = template.FuncMap{
 	"asset":    func(name string) string { return assetPaths()[name] },
 	"icon":     icon,
 	"badge":    badge,
-	"ago":      ago,
 	"moment":   moment,
 	"took":     took,
 	"count":    count,
@@ -58,15 +57,15 @@ func badge(status string) template.HTML {
 	return template.HTML(`<span class="badge ` + cmp.Or(tones[status], quiet) + `">` + template.HTMLEscapeString(statusWords(status)) + `</span>`)
 }
 
-func ago(t time.Time) template.HTML {
+func ago(t, now time.Time) template.HTML {
 	words := "just now"
 	const day = 24 * time.Hour
-	if ahead := time.Until(t); ahead > 2*day {
+	if ahead := t.Sub(now); ahead > 2*day {
 		// Rounding down would give a new instance of seven days only six.
 		words = humanize.RelTime(time.Time{}.Add(ahead.Round(day)), time.Time{}, "ago", "from now")
 	} else if ahead.Abs() >= time.Minute {
-		words = humanize.Time(t)
-	} else if t.After(time.Now()) {
+		words = humanize.RelTime(t, now, "ago", "from now")
+	} else if t.After(now) {
 		words = "less than a minute from now"
 	}
 	return template.HTML(`<time datetime="` + t.UTC().Format(time.RFC3339) + `" title="` + moment(t) + `">` + words + `</time>`)

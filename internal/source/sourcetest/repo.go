@@ -25,9 +25,18 @@ type Repo struct {
 	t testing.TB
 }
 
+// NeedGit skips a test under -short, which is for the tests that need only Go.
+func NeedGit(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it needs git")
+	}
+}
+
 // NewRepo creates a repository with no commits, on the branch main.
 func NewRepo(t testing.TB) *Repo {
 	t.Helper()
+	NeedGit(t)
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)
 	repo := &Repo{Dir: filepath.Join(root, "infra"), t: t}

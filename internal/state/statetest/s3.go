@@ -45,7 +45,7 @@ func S3(t testing.TB) Service {
 		return response.StatusCode < http.StatusMultipleChoices
 	}
 	// Writing a file into the bucket's folder both makes the bucket and shows that there is a volume.
-	startServer(t, server, func() bool {
+	testkit.StartServer(t, server, func() bool {
 		return answers(http.MethodGet, address["s3"]+"/status") && answers(http.MethodPut, address["filer"]+"/buckets/state/ready")
 	})
 	return Service{

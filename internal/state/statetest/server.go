@@ -9,12 +9,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os/exec"
 	"sync"
 	"testing"
-	"time"
-
-	"github.com/stretchr/testify/require"
 )
 
 // Service is a backend or a secrets provider, and the environment that opens it.
@@ -60,29 +56,4 @@ func reply(w http.ResponseWriter, status int, document any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(document)
-}
-
-// startServer runs a command of the test's context until the test ends, and returns once it is ready.
-func startServer(t testing.TB, cmd *exec.Cmd, ready func() bool) {
-	t.Helper()
-	var log bytes.Buffer
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &log, &log, 30*time.Second
-	require.NoError(t, cmd.Start())
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		_ = cmd.Wait()
-	}()
-	t.Cleanup(func() { <-ended })
-	for deadline := time.After(3 * time.Minute); !ready(); {
-		select {
-		case <-ended:
-			t.Fatalf("%s ended:\n%s", cmd.Path, &log)
-		case <-deadline:
-			_ = cmd.Cancel()
-			<-ended
-			t.Fatalf("%s never became ready:\n%s", cmd.Path, &log)
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
 }

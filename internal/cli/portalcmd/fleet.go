@@ -1,0 +1,33 @@
+package portalcmd
+
+import (
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+)
+
+func fleetCommand() *cobra.Command {
+	return portalCommand("fleet", "Count a portal's instances by version, drift and failure", func(c *portalCall) error {
+		fleet, err := c.Fleet(c.ctx)
+		if err != nil {
+			return err
+		} else if c.json {
+			return c.document(fleet)
+		}
+		var rows [][]string
+		add := func(template, version string, n portal.Counts) {
+			rows = append(rows, []string{template, version, strconv.Itoa(n.Instances), number(n.Behind), number(n.Failed), number(n.Drifted), number(n.Expiring)})
+		}
+		for _, template := range fleet.Templates {
+			for _, v := range template.Versions {
+				add(template.Name, v.Version+when(v.Version == template.Latest, " (latest)")+when(v.Deprecated, " (deprecated)"), v.Counts)
+			}
+		}
+		if len(rows) > 1 {
+			add("(all)", "", fleet.Counts)
+		}
+		return list(c, rows, "There are no instances yet.", "TEMPLATE VERSION INSTANCES BEHIND FAILED DRIFTED EXPIRING", func(row []string) []string { return row })
+	})
+}

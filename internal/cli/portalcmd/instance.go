@@ -1,0 +1,137 @@
+package portalcmd
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
+	"github.com/stackyard-dev/stackyard/internal/portal"
+)
+
+func instanceCommand() *cobra.Command {
+	return term.CommandGroup("instance", "Create, change and destroy a portal's instances",
+		instanceListCommand(), instanceShowCommand(), instanceHistoryCommand(), instanceRevealCommand(),
+		instanceCreateCommand(), instanceSetCommand(), instanceUpgradeCommand(), instanceRollbackCommand(), instanceRetryCommand(),
+		instanceRefreshCommand(), instanceDriftCommand(), instanceUnlockCommand(), instanceExtendCommand(), instanceTransferCommand(),
+		instanceDestroyCommand(), instanceForgetCommand(), instanceExportCommand(), instanceAdoptCommand())
+}
+
+func instanceListCommand() *cobra.Command {
+	var query portal.InstanceQuery
+	var limit int
+	command := portalCommand("list [WORD...]", "List your teams' instances, or those with each word in their names", func(c *portalCall) error {
+		query.Search = strings.Join(c.args, " ")
+		instances, err := allPages(limit, func(paging portal.Paging) (portal.Page[portal.Instance], error) {
+			query.Paging = paging
+			return c.Instances(c.ctx, query)
+		})
+		if err != nil {
+			return err
+		}
+		return list(c, instances, "No instance was found.", "NAME STATUS TEMPLATE VERSION TEAM TARGET UPDATED NOTES", func(i portal.Instance) []string {
+			return []string{i.Name, i.Status, i.Template, i.Version, i.Team, i.Target, ago(i.UpdatedAt), notesOn(i)}
+		})
+	})
+	flags := command.Flags()
+	flags.StringVar(&query.Team, "team", "", "only this team's")
+	flags.StringVar(&query.Template, "template", "", "only those of this template")
+	flags.StringVar(&query.Target, "target", "", "only those on this target")
+	flags.StringVar(&query.Version, "version", "", "only those at this version")
+	flags.StringVar(&query.Status, "status", "", "only those with this status, such as ready or failed")
+	flags.BoolVar(&query.Drifted, "drifted", false, "only those that have drifted")
+	flags.BoolVar(&query.Destroyed, "destroyed", false, "include destroyed instances")
+	flags.IntVar(&limit, "limit", 0, "the most to list (default: all)")
+	return command
+}
+
+func notesOn(i portal.Instance) string {
+	return joined("; ", when(i.NewerVersion != "", i.NewerVersion+" is out"), when(i.Deprecated, "its version is deprecated"),
+		when(i.Stranded != "", "its target has left the catalog"),
+		when(i.FailedRun != 0, fmt.Sprintf("run %d failed", i.FailedRun)), when(i.DriftRun != 0, fmt.Sprintf("run %d found drift", i.DriftRun)),
+		when(!i.ExpiresAt.IsZero() && i.Status != portal.Destroyed, "expires "+ago(i.ExpiresAt)))
+}
+
+func instanceShowCommand() *cobra.Command {
+	return portalCommand("show NAME", "Show an instance's status, parameters, outputs and resources", func(c *portalCall) error {
+		i, err := c.Instance(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		} else if c.json {
+			return c.document(i)
+		}
+		c.facts("", "Name", i.Name, "ID", i.ID, "Status", i.Status, "Template", i.Template, "Version", i.Version, "Team", i.Team,
+			"Target", i.Target, "Stack", i.Stack, "Created", ago(i.CreatedAt)+" by "+i.CreatedBy, "Notes", notesOn(i.Instance))
+		if i.Stranded != "" {
+			c.say("\n%s", i.Stranded)
+		}
+		if n := slices.IndexFunc(i.RecentRuns, func(r portal.Run) bool { return r.ID == i.FailedRun }); n >= 0 {
+			c.say("\nRun %d did not succeed:", i.FailedRun)
+			for line := range strings.Lines(i.RecentRuns[n].Message) {
+				c.say("  %s", oneLine(strings.TrimRight(line, "\n")))
+			}
+		}
+		section(c, "Parameters", i.Parameters)
+		if i.Deployed != nil && i.Deployed.Number != i.Requested.Number {
+			c.say("\nRevision %d, at version %s, was asked for and is not deployed.", i.Requested.Number, i.Requested.Version)
+			section(c, "Its parameters", i.Requested.Parameters)
+		}
+		section(c, "Outputs", i.Outputs)
+		if len(i.Resources) > 0 {
+			c.say("\nResources:")
+		}
+		indents := map[string]string{}
+		for _, resource := range i.Resources {
+			indents[resource.URN] = indents[resource.Parent] + "  "
+			c.say("%s%s (%s)", indents[resource.URN], oneLine(resource.Name), oneLine(resource.Type))
+		}
+		if len(i.OpenRuns) == 0 {
+			return nil
+		}
+		c.say("")
+		return c.runs(i.OpenRuns)
+	})
+}
+
+func instanceHistoryCommand() *cobra.Command {
+	return portalCommand("history NAME", "List an instance's revisions, newest first", func(c *portalCall) error {
+		revisions, err := c.Revisions(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		}
+		return list(c, revisions, "It has no revisions.", "REVISION VERSION ASKED BY DEPLOYED PARAMETERS", func(r portal.Revision) []string {
+			var pairs []string
+			for _, key := range slices.Sorted(maps.Keys(r.Parameters)) {
+				pairs = append(pairs, key+"="+oneLine(r.Parameters[key]))
+			}
+			return []string{number(r.Number), r.Version, ago(r.CreatedAt), r.CreatedBy, ago(r.DeployedAt), strings.Join(pairs, " ")}
+		})
+	})
+}
+
+func instanceRevealCommand() *cobra.Command {
+	return portalCommand("reveal NAME [OUTPUT]", "Print secret outputs; the audit log records it", func(c *portalCall) error {
+		secrets, err := c.Reveal(c.ctx, c.args[0], c.arg(1))
+		switch {
+		case err != nil:
+			return err
+		case c.json:
+			return c.document(secrets)
+		case c.arg(1) == "":
+			return list(c, slices.Sorted(maps.Keys(secrets)), "It has no secret outputs.", "OUTPUT VALUE", func(name string) []string {
+				return []string{name, term.ValueText(secrets[name])}
+			})
+		}
+		// A script needs the value exactly.
+		value := term.ValueText(secrets[c.arg(1)])
+		if term.IsTerminal(os.Stdout) && strings.ContainsFunc(value, steersTerminal) {
+			value = oneLine(value)
+		}
+		_, err = fmt.Fprintln(c.stdout, value)
+		return err
+	})
+}

@@ -1,0 +1,150 @@
+package portalcmd
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
+	"github.com/stackyard-dev/stackyard/internal/portal"
+)
+
+func (c *portalCall) values(config *term.ConfigFlags) (portal.Values, error) {
+	values := portal.Values{Parameters: map[string]string{}, Secrets: map[string]string{}}
+	given, err := config.Read(c.ctx)
+	for key, value := range given {
+		if value.Secret {
+			values.Secrets[key] = value.Text
+		} else {
+			values.Parameters[key] = value.Text
+		}
+	}
+	return values, err
+}
+
+// orderFlags describe a new instance.
+type orderFlags struct {
+	request portal.CreateRequest
+	config  term.ConfigFlags
+}
+
+func (o *orderFlags) register(command *cobra.Command) {
+	o.config.RegisterParameters(command)
+	flags := command.Flags()
+	flags.StringVar(&o.request.Version, "version", "", "the template's version (default: the latest)")
+	flags.StringVar(&o.request.Team, "team", "", "the team that will own it, if you have several")
+	flags.StringVar(&o.request.Target, "target", "", "where it is deployed (default: the first target open to the team)")
+	flags.StringVar(&o.request.Lifetime, "lifetime", "", "such as 8h or 7d, on a target whose instances expire")
+}
+
+func (o *orderFlags) read(c *portalCall) (request portal.CreateRequest, err error) {
+	request = o.request
+	request.Template, request.Name = c.args[0], c.args[1]
+	request.Values, err = c.values(&o.config)
+	return request, err
+}
+
+func instanceCreateCommand() *cobra.Command {
+	var order orderFlags
+	var asking runFlags
+	command := portalCommand("create TEMPLATE NAME", "Create an instance of a template", func(c *portalCall) error {
+		request, err := order.read(c)
+		if err != nil {
+			return err
+		}
+		request.Asking = asking.Asking
+		queued, err := c.Create(c.ctx, request)
+		if err != nil {
+			return err
+		}
+		return asking.report(c, queued)
+	})
+	order.register(command)
+	asking.register(command)
+	return command
+}
+
+// changeCommand asks for a deployment of the request, which prepare may complete.
+func changeCommand(use, short string, request *portal.ChangeRequest, prepare func(*portalCall) error) *cobra.Command {
+	var config term.ConfigFlags
+	var asking runFlags
+	command := portalCommand(use, short, func(c *portalCall) (err error) {
+		if request.Values, err = c.values(&config); err != nil {
+			return err
+		}
+		if prepare != nil {
+			if err := prepare(c); err != nil {
+				return err
+			}
+		}
+		request.Asking = asking.Asking
+		var before portal.InstanceDetail
+		if request.Version == portal.Latest {
+			// A failure here is the request's to report.
+			before, _ = c.Instance(c.ctx, c.args[0])
+		}
+		queued, err := c.Change(c.ctx, c.args[0], *request)
+		if err != nil {
+			return err
+		}
+		// Only the request makes the portal look for a version that was just published.
+		if queued.Version == before.Version {
+			_, _ = fmt.Fprintf(os.Stderr, "There is no version newer than %s, so that is deployed again.\n", oneLine(before.Version))
+		}
+		return asking.report(c, queued)
+	})
+	config.RegisterParameters(command)
+	command.Flags().StringArrayVar(&request.Unset, "unset", nil, "take the parameter `KEY` back to its default")
+	command.Flags().IntVar(&request.Base, "if-revision", 0, "refuse unless the last revision asked for is still this `NUMBER`")
+	asking.register(command)
+	return command
+}
+
+func instanceSetCommand() *cobra.Command {
+	var request portal.ChangeRequest
+	command := changeCommand("set NAME", "Change an instance's parameters; the others stay as they are", &request, nil)
+	command.Flags().StringVar(&request.Version, "version", "", "also change to this version")
+	return command
+}
+
+func instanceUpgradeCommand() *cobra.Command {
+	var request portal.ChangeRequest
+	command := changeCommand("upgrade NAME", "Change an instance's version, up or down", &request, nil)
+	command.Flags().StringVar(&request.Version, "version", portal.Latest, "the version to change to")
+	return command
+}
+
+func instanceRetryCommand() *cobra.Command {
+	return changeCommand("retry NAME", "Deploy what was last asked for again", &portal.ChangeRequest{}, nil)
+}
+
+func instanceRollbackCommand() *cobra.Command {
+	var request portal.ChangeRequest
+	const short = "Go back to a revision's version and parameters; by default, the last earlier one that succeeded"
+	return changeCommand("rollback NAME [REVISION]", short, &request, func(c *portalCall) (err error) {
+		if c.arg(1) != "" {
+			if request.From, err = strconv.Atoi(c.arg(1)); err != nil || request.From < 1 {
+				return term.Usagef("REVISION must be a number, as `stackyard instance history` shows")
+			}
+			return nil
+		}
+		instance, err := c.Instance(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		}
+		revisions, err := c.Revisions(c.ctx, instance.ID)
+		if err != nil {
+			return err
+		}
+		earlier := slices.IndexFunc(revisions, func(r portal.Revision) bool { return r.Number < instance.Requested.Number && !r.DeployedAt.IsZero() })
+		if earlier < 0 {
+			return fmt.Errorf("no earlier revision of %s has succeeded, so there is none to go back to", instance.Name)
+		}
+		request.From, request.Base = revisions[earlier].Number, cmp.Or(request.Base, instance.Requested.Number)
+		return nil
+	})
+}

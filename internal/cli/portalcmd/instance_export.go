@@ -1,0 +1,91 @@
+package portalcmd
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackyard-dev/stackyard/internal/archive"
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
+	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/source"
+)
+
+func instanceExportCommand() *cobra.Command {
+	var waiting waitFlags
+	var showSecrets bool
+	command := portalCommand("export NAME FOLDER", "Write an instance as an ordinary Pulumi project", func(c *portalCall) error {
+		folder := c.args[1]
+		if err := mustBeVacant(folder); err != nil {
+			return err
+		}
+		queued, err := c.Export(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		}
+		ended, err := waiting.follow(c, queued)
+		if err != nil {
+			return err
+		} else if ended.Status != portal.Succeeded {
+			return c.conclude(ended)
+		}
+		export, err := c.Exported(c.ctx, queued.ID)
+		if err != nil {
+			return err
+		}
+		if folder, err = writeProject(c, export.Project, folder); err != nil {
+			return fmt.Errorf("writing the project: %w", err)
+		}
+		c.say("The project is in %s. The portal still manages its stack, until an administrator runs `stackyard instance forget %s`.", folder, ended.Instance)
+		if c.json {
+			return c.document(map[string]string{"folder": folder, "stack": export.Stack, "backend": export.Backend, "passphrase": export.Passphrase})
+		}
+		c.say("To open it with Pulumi's CLI:\n\n  cd %s\n  export PULUMI_BACKEND_URL=%s", shellWord(folder), shellWord(export.Backend))
+		if export.Passphrase != "" && (showSecrets || term.IsTerminal(os.Stdout)) {
+			c.say("  export PULUMI_CONFIG_PASSPHRASE=%s", shellWord(export.Passphrase))
+		} else if export.Passphrase != "" {
+			c.say("  export PULUMI_CONFIG_PASSPHRASE=...  # --show-secrets or --json prints it")
+		}
+		c.say("  pulumi preview --stack %s", shellWord(export.Stack))
+		return nil
+	})
+	command.Long = command.Short + `.
+
+FOLDER must be new or empty. It gets the revision that last succeeded, and a stack file with the secrets encrypted.
+This needs the right to reveal, since it gives the stack's passphrase.`
+	waiting.registerTimeout(command)
+	command.Flags().BoolVar(&showSecrets, "show-secrets", false, "print the passphrase even if the output is no terminal")
+	return command
+}
+
+func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+func mustBeVacant(folder string) error {
+	entries, err := os.ReadDir(folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w; name a new or empty folder", err)
+	} else if len(entries) > 0 {
+		return fmt.Errorf("%s is not empty, and an export overwrites nothing: name a new or empty folder", folder)
+	}
+	return nil
+}
+
+// writeProject gives the folder that has Pulumi.yaml. That is a subfolder only if the program may need what lies around it.
+func writeProject(c *portalCall, project run.Project, folder string) (string, error) {
+	limits, err := archive.LimitsFromEnv()
+	if err != nil {
+		return "", err
+	}
+	// The export may have waited long in the queue.
+	if err := mustBeVacant(folder); err != nil {
+		return "", err
+	}
+	workspace := source.Workspace{Root: folder, Dir: project.Dir, Limits: limits}
+	return filepath.Join(folder, filepath.FromSlash(project.Dir)), workspace.WriteArchive(c.ctx, project.Archive)
+}

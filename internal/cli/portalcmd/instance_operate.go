@@ -1,0 +1,127 @@
+package portalcmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/api"
+	"github.com/stackyard-dev/stackyard/internal/portal/client"
+)
+
+// queuingCommand asks for a run that needs only an instance's name.
+func queuingCommand(use, short string, queue func(*client.Client, context.Context, string) (portal.Run, error)) *cobra.Command {
+	var waiting waitFlags
+	command := portalCommand(use, short, func(c *portalCall) error {
+		queued, err := queue(c.Client, c.ctx, c.args[0])
+		if err != nil {
+			return err
+		}
+		return waiting.report(c, queued)
+	})
+	waiting.register(command)
+	return command
+}
+
+func instanceRefreshCommand() *cobra.Command {
+	return queuingCommand("refresh NAME", "Read an instance's real resources into its state", (*client.Client).Refresh)
+}
+
+func instanceUnlockCommand() *cobra.Command {
+	return queuingCommand("unlock NAME", "Remove the lock on an instance's stack, once sure that its holder is gone (administrators)", (*client.Client).Unlock)
+}
+
+func instanceDriftCommand() *cobra.Command {
+	var waiting waitFlags
+	var expectNone bool
+	command := portalCommand("drift NAME", "Compare an instance's real resources with its state, and change neither", func(c *portalCall) error {
+		queued, err := c.CheckDrift(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		} else if !expectNone {
+			return waiting.report(c, queued)
+		}
+		check, err := waiting.follow(c, queued)
+		if err != nil {
+			return err
+		}
+		if err = c.conclude(check); err == nil && len(check.Steps) > 0 {
+			err = fmt.Errorf("%s has drifted", check.Instance)
+		}
+		return errors.Join(err, c.document(check))
+	})
+	waiting.register(command)
+	command.Flags().BoolVar(&expectNone, "expect-no-changes", false, "wait, and fail if anything has drifted")
+	return command
+}
+
+func instanceExtendCommand() *cobra.Command {
+	var by string
+	command := portalCommand("extend NAME", "Put off an instance's expiry", func(c *portalCall) error {
+		expiry, err := c.Extend(c.ctx, c.args[0], by)
+		if err != nil {
+			return err
+		}
+		c.say("%s now expires at %s.", c.args[0], expiry.Format(time.RFC3339))
+		return c.document(api.Expiry{ExpiresAt: expiry})
+	})
+	command.Flags().StringVar(&by, "by", "", "such as 8h or 7d (default: the target's lifetime)")
+	return command
+}
+
+func instanceTransferCommand() *cobra.Command {
+	return portalCommand("transfer NAME TEAM", "Give an instance to another team", func(c *portalCall) error {
+		if err := c.Transfer(c.ctx, c.args[0], c.args[1]); err != nil {
+			return err
+		}
+		c.say("%s now belongs to team %s.", c.args[0], c.args[1])
+		return c.document(map[string]string{"name": c.args[0], "team": c.args[1]})
+	})
+}
+
+func instanceDestroyCommand() *cobra.Command {
+	var asking runFlags
+	var yes bool
+	command := portalCommand("destroy NAME", "Delete an instance and all of its resources", func(c *portalCall) error {
+		i, err := c.Instance(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		}
+		warning := fmt.Sprintf("This deletes every resource of %s, on target %s, with the data in them.", i.Name, i.Target)
+		if err := c.mustConfirm(yes || asking.Preview, i.Name, warning); err != nil {
+			return err
+		}
+		queued, err := c.Destroy(c.ctx, c.args[0], portal.DestroyRequest{Confirm: i.Name, Asking: asking.Asking})
+		if err != nil {
+			return err
+		}
+		return asking.report(c, queued)
+	})
+	asking.register(command)
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "go ahead without asking")
+	return command
+}
+
+func instanceForgetCommand() *cobra.Command {
+	var yes bool
+	command := portalCommand("forget NAME", "Remove an instance from the portal, and leave its resources (administrators)", func(c *portalCall) error {
+		i, err := c.Instance(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		}
+		if err := c.mustConfirm(yes, i.Name, "The portal will no longer manage "+i.Name+", nor give its stack's passphrase. Export it first."); err != nil {
+			return err
+		}
+		if err := c.Forget(c.ctx, i.ID, i.Name); err != nil {
+			return err
+		}
+		c.say("The portal has forgotten %s. Stack %s and its resources are as they were.", i.Name, i.Stack)
+		return c.document(map[string]string{"name": i.Name, "stack": i.Stack})
+	})
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "go ahead without asking")
+	return command
+}

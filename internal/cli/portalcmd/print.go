@@ -1,0 +1,189 @@
+package portalcmd
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+var colorCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+
+// steersTerminal reports whether a character could move the cursor, start an escape sequence or reorder a line.
+func steersTerminal(r rune) bool {
+	return r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
+}
+
+// printable is for text from a portal, which other people wrote.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if steersTerminal(r) {
+			return -1
+		}
+		return r
+	}, colorCode.ReplaceAllString(text, ""))
+}
+
+// oneLine quotes text that could pass for a line of its own.
+func oneLine(text string) string {
+	if strings.ContainsAny(text, "\n\t") || strings.ContainsFunc(text, steersTerminal) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+type printableError struct{ error }
+
+func (e printableError) Error() string { return printable(e.error.Error()) }
+func (e printableError) Unwrap() error { return e.error }
+
+// say prints a line for people.
+func (c *portalCall) say(format string, args ...any) {
+	_, _ = fmt.Fprintln(c.text, printable(fmt.Sprintf(format, args...)))
+}
+
+// writeJSON also escapes the control characters that JSON allows, which leaves the document's meaning as it is.
+func writeJSON(out io.Writer, encoded string) error {
+	var text strings.Builder
+	for _, r := range encoded {
+		if steersTerminal(r) {
+			fmt.Fprintf(&text, `\u%04x`, r)
+		} else {
+			text.WriteRune(r)
+		}
+	}
+	_, err := io.WriteString(out, text.String())
+	return err
+}
+
+// document prints the JSON document, if one was asked for.
+func (c *portalCall) document(document any) error {
+	if !c.json {
+		return nil
+	}
+	var encoded strings.Builder
+	if err := term.PrintJSON(&encoded, document); err != nil {
+		return err
+	}
+	return writeJSON(c.stdout, encoded.String())
+}
+
+// list prints items as JSON, or as a table whose header is given in one string.
+func list[Item any](c *portalCall, items []Item, ifEmpty, header string, row func(Item) []string) error {
+	if c.json {
+		return c.document(items)
+	}
+	var rows [][]string
+	for _, item := range items {
+		cells := row(item)
+		for i, cell := range cells {
+			cells[i] = cmp.Or(oneLine(cell), "-")
+		}
+		rows = append(rows, cells)
+	}
+	return term.PrintTable(c.text, ifEmpty, strings.Fields(header), rows)
+}
+
+// facts prints each name with the value after it, unless that is empty.
+func (c *portalCall) facts(indent string, pairs ...string) {
+	table := tabwriter.NewWriter(c.text, 0, 0, 2, ' ', 0)
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			_, _ = fmt.Fprintf(table, "%s%s:\t%s\n", indent, oneLine(pair[0]), oneLine(pair[1]))
+		}
+	}
+	_ = table.Flush()
+}
+
+func section[Value any](c *portalCall, title string, values map[string]Value) {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		pairs = append(pairs, key, cmp.Or(term.ValueText(values[key]), `""`))
+	}
+	if len(pairs) > 0 {
+		c.say("\n%s:", title)
+		c.facts("  ", pairs...)
+	}
+}
+
+// steps prints what a run would do, or did.
+func (c *portalCall) steps(steps []run.Step) {
+	if len(steps) == 0 {
+		c.say("  No resource changes.")
+	}
+	signs := map[string]string{run.ActionCreate: "+", run.ActionUpdate: "~", run.ActionReplace: "!", run.ActionDelete: "!"}
+	for _, step := range steps {
+		action := step.Action
+		if step.Removes() {
+			action = strings.ToUpper(action)
+		}
+		c.say("  %s %s %s (%s)", cmp.Or(signs[step.Action], "="), action, oneLine(step.Name), oneLine(step.Type))
+		if step.Unpreviewed {
+			c.say("      What changes inside it is not known until it is deployed.")
+		}
+		for _, diff := range step.Diffs {
+			c.say("      %s: %s -> %s%s", oneLine(diff.Path), sideOf(diff.Old), sideOf(diff.New), when(diff.Replaces, " (forces the replacement)"))
+		}
+	}
+}
+
+func sideOf(value *string) string {
+	if value == nil {
+		return "(none)"
+	}
+	return oneLine(*value)
+}
+
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+// ago is empty for no time.
+func ago(moment time.Time) string { return when(!moment.IsZero(), humanize.Time(moment)) }
+
+// number is empty for zero.
+func number[N int | int64](n N) string { return when(n != 0, fmt.Sprint(n)) }
+
+// counted is such as "2 create, 1 update".
+func counted(counts map[string]int) string {
+	var parts []string
+	for _, key := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[key], key))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func joined(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+}
+
+// fields prints a form.
+func (c *portalCall) fields(fields []catalog.Field) error {
+	return list(c, fields, "It has no parameters.", "PARAMETER TYPE DEFAULT RULES DESCRIPTION", func(f catalog.Field) []string {
+		rules := []string{when(f.Required, "required"), when(f.Secret, "secret"), when(len(f.Choices) > 0, "one of "+strings.Join(f.Choices, ", "))}
+		if f.Min != nil {
+			rules = append(rules, "at least "+humanize.Ftoa(*f.Min))
+		}
+		if f.Max != nil {
+			rules = append(rules, "at most "+humanize.Ftoa(*f.Max))
+		}
+		rules = append(rules, when(f.Pattern != "", "matches "+f.Pattern))
+		return []string{f.Key, f.Type, f.Default, joined("; ", rules...), strings.Join(strings.Fields(f.Description), " ")}
+	})
+}

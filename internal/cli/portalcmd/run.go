@@ -1,0 +1,177 @@
+package portalcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
+	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/client"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+func runCommand() *cobra.Command {
+	return term.CommandGroup("run", "Follow, confirm, approve and cancel a portal's runs",
+		runListCommand(), runShowCommand(), runLogsCommand(), runConfirmCommand(), runApproveCommand(), runRejectCommand(), runCancelCommand())
+}
+
+func runListCommand() *cobra.Command {
+	var query portal.RunQuery
+	var limit int
+	command := portalCommand("list [INSTANCE]", "List runs, newest first", func(c *portalCall) error {
+		query.Instance = cmp.Or(c.arg(0), query.Instance)
+		runs, err := allPages(limit, func(paging portal.Paging) (portal.Page[portal.Run], error) {
+			query.Paging = paging
+			return c.Runs(c.ctx, query)
+		})
+		if err != nil {
+			return err
+		}
+		return c.runs(runs)
+	})
+	command.Flags().StringVar(&query.Instance, "instance", "", "the same as INSTANCE")
+	command.Flags().StringVar(&query.Status, "status", "", "only those with this status, such as awaiting-approval or failed")
+	command.Flags().IntVar(&limit, "limit", 50, "the most to list, or 0 for all")
+	return command
+}
+
+func (c *portalCall) runs(runs []portal.Run) error {
+	return list(c, runs, "No run was found.", "RUN INSTANCE STATUS SUMMARY CHANGES ASKED BY", func(r portal.Run) []string {
+		return []string{number(r.ID), r.Instance, r.Status, r.Summary, counted(r.Changes), ago(r.CreatedAt), r.AskedBy}
+	})
+}
+
+func runShowCommand() *cobra.Command {
+	var waiting waitFlags
+	command := numberedCommand("show RUN", "Show what a run would do, or did", func(c *portalCall, id int64) error {
+		r, err := c.Run(c.ctx, id)
+		if err != nil {
+			return err
+		} else if waiting.asked() {
+			return waiting.report(c, r.Run)
+		} else if c.json {
+			return c.document(r)
+		}
+		c.facts("", "Run", number(r.ID), "Summary", r.Summary, "Status", statusOf(r.Run), "Instance", r.Instance, "Team", r.Team,
+			"Target", r.Target, "Template", r.Template, "Version", r.Version, "Revision", number(r.Revision), "Rollout", number(r.Rollout),
+			"Asked", ago(r.CreatedAt)+" by "+r.AskedBy, "Decided by", r.DecidedBy, "Ended", ago(r.EndedAt))
+		if r.Message != "" {
+			c.say("\n%s", r.Message)
+		}
+		if r.Before != nil {
+			section(c, "Parameters before, at version "+r.Before.Version, r.Before.Parameters)
+		}
+		section(c, "Parameters", r.Asked.Parameters)
+		if len(r.Steps) > 0 || r.Can.Confirm || r.Can.Reject {
+			c.say("\nSteps:")
+			c.steps(r.Steps)
+		}
+		return nil
+	})
+	waiting.register(command)
+	return command
+}
+
+func runLogsCommand() *cobra.Command {
+	var follow bool
+	command := numberedCommand("logs RUN", "Print a run's log", func(c *portalCall, id int64) error {
+		var all portal.Progress
+		var after int64
+		show := func(progress portal.Progress) error {
+			for _, event := range progress.Events {
+				if after = event.Number; c.json {
+					all.Events = append(all.Events, event)
+				} else if event.Kind == run.Text {
+					c.say("%s", event.Text)
+				}
+			}
+			all.Run = progress.Run
+			return nil
+		}
+		for more := true; more; {
+			progress, err := c.Events(c.ctx, id, after)
+			if err != nil {
+				return err
+			}
+			more, _ = progress.More, show(progress)
+		}
+		if follow {
+			if err := new(waitFlags).within(c, "run", id, func(ctx context.Context) error { return c.Watch(ctx, id, after, show) }); err != nil {
+				return err
+			}
+		}
+		if !c.json && !all.Run.Active() {
+			c.say("Run %d: %s", id, joined(": ", all.Run.Status, all.Run.Message))
+		}
+		return c.document(map[string]any{"run": all.Run, "events": append([]portal.Event{}, all.Events...)})
+	})
+	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on until it ends, or waits for a person")
+	return command
+}
+
+// goAheadCommand lets a waiting run go on.
+func goAheadCommand(use, short string, steer func(*client.Client, context.Context, int64) (portal.Run, error)) *cobra.Command {
+	var waiting waitFlags
+	command := numberedCommand(use, short, func(c *portalCall, id int64) error {
+		r, err := steer(c.Client, c.ctx, id)
+		if err != nil {
+			return err
+		}
+		return waiting.report(c, r)
+	})
+	waiting.register(command)
+	return command
+}
+
+func runConfirmCommand() *cobra.Command {
+	return goAheadCommand("confirm RUN", "Let a previewed run go ahead", (*client.Client).Confirm)
+}
+
+func runApproveCommand() *cobra.Command {
+	var comment string
+	command := goAheadCommand("approve RUN", "Let someone else's run do what its preview showed, and no more",
+		func(c *client.Client, ctx context.Context, id int64) (portal.Run, error) {
+			return c.Approve(ctx, id, comment)
+		})
+	command.Flags().StringVarP(&comment, "message", "m", "", "a comment, for the asker and the audit log")
+	return command
+}
+
+func runRejectCommand() *cobra.Command {
+	var comment string
+	command := numberedCommand("reject RUN", "End a run that waits for approval", func(c *portalCall, id int64) error {
+		r, err := c.Reject(c.ctx, id, comment)
+		if err != nil {
+			return err
+		}
+		return new(waitFlags).report(c, r)
+	})
+	command.Flags().StringVarP(&comment, "message", "m", "", "a comment, for the asker and the audit log")
+	return command
+}
+
+func runCancelCommand() *cobra.Command {
+	var waiting waitFlags
+	command := numberedCommand("cancel RUN", "End a run, once the steps in flight have ended", func(c *portalCall, id int64) error {
+		r, err := c.Cancel(c.ctx, id)
+		if err != nil {
+			return err
+		} else if !waiting.asked() {
+			return waiting.report(c, r)
+		}
+		ended, err := waiting.follow(c, r)
+		if err != nil {
+			return err
+		} else if ended.Status != portal.Cancelled {
+			return errors.Join(c.conclude(ended), c.document(ended))
+		}
+		c.say("Run %d is cancelled.", id)
+		return c.document(ended)
+	})
+	waiting.register(command)
+	command.Flags().Lookup("wait").Usage = "wait until it has ended"
+	return command
+}

@@ -1,0 +1,159 @@
+package portalcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
+	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+// waitFlags are those of a command that sets something going.
+type waitFlags struct {
+	wait    bool
+	timeout time.Duration
+}
+
+func (w *waitFlags) register(command *cobra.Command) {
+	command.Flags().BoolVarP(&w.wait, "wait", "w", false, "follow it to its end, through any approval, and fail unless it succeeds")
+	w.registerTimeout(command)
+}
+
+func (w *waitFlags) registerTimeout(command *cobra.Command) {
+	command.Flags().DurationVar(&w.timeout, "timeout", 0, "stop waiting after this long, and fail; the work goes on")
+}
+
+func (w *waitFlags) asked() bool { return w.wait || w.timeout != 0 }
+
+// within bounds a wait. Giving up never cancels what was waited for.
+func (w *waitFlags) within(c *portalCall, kind string, id int64, wait func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(c.ctx)
+	defer cancel()
+	if w.timeout != 0 {
+		defer time.AfterFunc(w.timeout, cancel).Stop()
+	}
+	err := wait(ctx)
+	if err == nil {
+		return nil
+	} else if c.ctx.Err() != nil {
+		err = term.ErrInterrupted
+	} else if ctx.Err() != nil {
+		err = fmt.Errorf("the --timeout of %s has passed", w.timeout)
+	}
+	return fmt.Errorf("%w\nThat does not stop %s %d: `stackyard %[2]s show %[3]d` says where it stands", err, kind, id)
+}
+
+// runFlags are those of a command that asks for a change.
+type runFlags struct {
+	waitFlags
+	portal.Asking
+}
+
+func (r *runFlags) register(command *cobra.Command) {
+	r.waitFlags.register(command)
+	command.Flags().BoolVar(&r.Preview, "preview", false, "show the changes, and make none until the run is confirmed")
+	command.Flags().StringVar(&r.RequestKey, "request-key", "", "any unique `TEXT`: a call that repeats it gets the first one's run")
+}
+
+func (r *runFlags) report(c *portalCall, queued portal.Run) error {
+	r.wait = r.wait || r.Preview
+	return r.waitFlags.report(c, queued)
+}
+
+// report tells of a run that was just asked for or steered, and follows it if asked to.
+func (w *waitFlags) report(c *portalCall, r portal.Run) error {
+	if !w.asked() {
+		c.say("Run %d of %s (%s): %s.", r.ID, r.Instance, r.Summary, statusOf(r))
+		if r.Active() {
+			c.say("Follow it with `stackyard run show %d --wait`, or at %s/runs/%[1]d", r.ID, c.URL())
+		}
+		return c.document(r)
+	}
+	detail, err := w.follow(c, r)
+	if err != nil {
+		return err
+	}
+	return errors.Join(c.conclude(detail), c.document(detail))
+}
+
+func statusOf(r portal.Run) string {
+	if r.Stopping {
+		return "stopping, once the steps in flight have ended"
+	}
+	return r.Status
+}
+
+// follow shows a run's progress until it has ended or waits for confirmation.
+func (w *waitFlags) follow(c *portalCall, r portal.Run) (detail portal.RunDetail, err error) {
+	c.say("Run %d of %s: %s", r.ID, r.Instance, r.Summary)
+	var after int64
+	show := func(progress portal.Progress) error {
+		for _, event := range progress.Events {
+			after = event.Number
+			c.progress(event.Event)
+		}
+		return nil
+	}
+	err = w.within(c, "run", r.ID, func(ctx context.Context) error {
+		for {
+			if err := c.Watch(ctx, r.ID, after, show); err != nil {
+				return err
+			}
+			if detail, err = c.Until(ctx, r.ID, func(portal.RunDetail) bool { return true }); err != nil {
+				return err
+			} else if detail.Active() {
+				continue
+			} else if detail.Status != portal.AwaitingApproval {
+				return nil
+			}
+			c.steps(detail.Steps)
+			c.say("Run %d is waiting for approval, and nothing has changed yet. Someone else can give it with `stackyard run approve %[1]d`, or at %s/runs/%[1]d", r.ID, c.URL())
+			if _, err := c.Until(ctx, r.ID, func(r portal.RunDetail) bool { return r.Status != portal.AwaitingApproval }); err != nil {
+				return err
+			}
+		}
+	})
+	return detail, err
+}
+
+func (c *portalCall) progress(event run.Event) {
+	verbs := map[run.EventKind]string{run.StepStarted: "started", run.StepDone: "done", run.StepFailed: "failed"}
+	if verb, isStep := verbs[event.Kind]; isStep && !event.Planned {
+		c.say("  %s %s (%s): %s", event.Step, oneLine(event.Name), oneLine(event.Type), verb)
+	} else if event.Kind == run.Diagnostic && event.Severity == "warning" {
+		c.say("  warning: %s", event.Text)
+	}
+}
+
+// conclude says how a followed run came out, and fails unless it succeeded or stopped after its preview.
+func (c *portalCall) conclude(r portal.RunDetail) error {
+	switch r.Status {
+	case portal.AwaitingConfirmation:
+		c.steps(r.Steps)
+		c.say("That is a preview, and nothing has changed. `stackyard run confirm %d` goes ahead%s, and `stackyard run cancel %[1]d` drops it.",
+			r.ID, when(r.NeedsApproval, " to approval"))
+	case portal.Succeeded:
+		if r.Kind == portal.KindDrift {
+			c.steps(r.Steps)
+		}
+		c.say("Run %d succeeded%s.", r.ID, when(len(r.Changes) > 0, ": "+counted(r.Changes)))
+		// The run has succeeded, whether or not its outputs can be read.
+		if r.Kind == portal.KindDeploy && !c.json {
+			if instance, err := c.Instance(c.ctx, r.InstanceID); err == nil {
+				section(c, "Outputs", instance.Outputs)
+			}
+		}
+	case portal.Failed:
+		return fmt.Errorf("run %d failed: %s\n`stackyard run logs %[1]d` shows its log", r.ID, r.Message)
+	default:
+		by := when(r.Status == portal.Rejected, " by "+r.DecidedBy)
+		return fmt.Errorf("run %d was %s%s: %s", r.ID, r.Status, by, cmp.Or(r.Message, "no reason was given"))
+	}
+	return nil
+}

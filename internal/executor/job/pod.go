@@ -1,0 +1,261 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The names and paths that pod templates rely on.
+const (
+	RunnerContainer    = "pulumi"
+	BootstrapContainer = "bootstrap"
+	FetchContainer     = "fetch"
+
+	workspacePath = sharePath + "/workspace"
+	snapshotPath  = "/var/run/stackyard/snapshot"
+	shareVolume   = "share"
+	sharePath     = "/share"
+	cacheVolume   = "stackyard-cache"
+	cachePath     = "/var/cache/stackyard"
+	orderPath     = "/var/run/stackyard/order"
+	planPath      = "/var/run/stackyard/plan"
+)
+
+const (
+	restrictedImageDefault = "pulumi/pulumi:latest-nonroot"
+	baselineImageDefault   = "pulumi/pulumi:latest"
+	restrictedUser         = 1000
+	// gracePeriod lets the steps in flight finish and be saved when a pod is deleted.
+	gracePeriod = 10 * time.Minute
+	// setupAllowance is the time for pulls and init containers, which the runner's own deadline does not count.
+	setupAllowance = 30 * time.Minute
+
+	maxRunTimeVariable = "STACKYARD_MAX_RUN_TIME"
+)
+
+func (r launch) envNames() []string { return slices.Sorted(maps.Keys(r.Env)) }
+
+func (j *Jobs) newJob(r launch) (*batchv1.Job, error) {
+	template, err := applyTemplate(j.basePod(r), r.Pod.Template)
+	if err != nil {
+		return nil, err
+	}
+	j.finish(&template, r)
+	return &batchv1.Job{ObjectMeta: r.meta(), Spec: batchv1.JobSpec{
+		// A second pod would be a second run.
+		BackoffLimit:         new(int32(0)),
+		PodReplacementPolicy: new(batchv1.Failed),
+		Template:             template,
+	}}, nil
+}
+
+func (j *Jobs) basePod(r launch) corev1.PodTemplateSpec {
+	pod := corev1.PodSpec{
+		ServiceAccountName:            cmp.Or(r.Pod.ServiceAccountName, "default"),
+		TerminationGracePeriodSeconds: new(int64(gracePeriod.Seconds())),
+		SecurityContext: &corev1.PodSecurityContext{
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+		InitContainers: []corev1.Container{j.helper(r, BootstrapContainer, "copy-self", sharePath+"/stackyard")},
+		Containers:     []corev1.Container{j.runner(r)},
+		Volumes: []corev1.Volume{
+			{Name: shareVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
+			secretVolume("stackyard-order", r.key.Name, orderKey),
+		},
+	}
+	if !r.Pod.Baseline {
+		pod.SecurityContext.RunAsNonRoot = new(true)
+		pod.SecurityContext.RunAsUser, pod.SecurityContext.RunAsGroup = new(int64(restrictedUser)), new(int64(restrictedUser))
+	}
+	if r.Plan != nil {
+		// Only this container sees the plan, and so the source's credentials.
+		fetch := j.helper(r, FetchContainer, "stage", planPath+"/"+planKey, sharePath+"/source")
+		fetch.Env = r.Pod.FetchEnv
+		fetch.VolumeMounts = append(fetch.VolumeMounts, corev1.VolumeMount{Name: "stackyard-plan", MountPath: planPath, ReadOnly: true})
+		pod.Volumes = append(pod.Volumes, secretVolume("stackyard-plan", r.key.Name, planKey))
+		if r.Snapshot != "" {
+			fetch.VolumeMounts = append(fetch.VolumeMounts, corev1.VolumeMount{Name: "stackyard-snapshot", MountPath: snapshotPath, ReadOnly: true})
+			pod.Volumes = append(pod.Volumes, corev1.Volume{Name: "stackyard-snapshot", VolumeSource: corev1.VolumeSource{
+				ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: r.Snapshot}},
+			}})
+		}
+		pod.InitContainers = append(pod.InitContainers, fetch)
+	}
+	return corev1.PodTemplateSpec{Spec: pod, ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{
+		"kubectl.kubernetes.io/default-container":        RunnerContainer,
+		"cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+		"karpenter.sh/do-not-disrupt":                    "true",
+	}}}
+}
+
+func secretVolume(name, secret, key string) corev1.Volume {
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
+		Secret: &corev1.SecretVolumeSource{SecretName: secret, Items: []corev1.KeyToPath{{Key: key, Path: key}}},
+	}}
+}
+
+// helper is an init container of our own image. It asks for what the runner does, which costs the pod
+// nothing more and satisfies a quota that wants every container to ask.
+func (j *Jobs) helper(r launch, name string, args ...string) corev1.Container {
+	return corev1.Container{
+		Name: name, Image: j.Image, ImagePullPolicy: j.ImagePullPolicy,
+		Command:         append([]string{"stackyard"}, args...),
+		Resources:       r.resources(),
+		SecurityContext: r.securityContext(),
+		VolumeMounts:    []corev1.VolumeMount{{Name: shareVolume, MountPath: sharePath}},
+	}
+}
+
+func (j *Jobs) runner(r launch) corev1.Container {
+	image := restrictedImageDefault
+	if r.Pod.Baseline {
+		image = baselineImageDefault
+	}
+	env := []corev1.EnvVar{
+		{Name: "STACKYARD_HOME", Value: sharePath + "/.stackyard"},
+		{Name: maxRunTimeVariable, Value: j.maxRunTime(r).String()},
+		{Name: "PULUMI_SKIP_UPDATE_CHECK", Value: "true"},
+		fieldVariable("POD_NAMESPACE", "metadata.namespace"),
+		fieldVariable("POD_SA_NAME", "spec.serviceAccountName"),
+	}
+	for i, name := range r.envNames() {
+		env = setVariable(env, corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
+			LocalObjectReference: corev1.LocalObjectReference{Name: r.key.Name}, Key: fmt.Sprintf(envKeyFormat, i),
+		}}})
+	}
+	for _, variable := range r.Pod.Env {
+		env = setVariable(env, variable)
+	}
+	return corev1.Container{
+		Name: RunnerContainer, Image: cmp.Or(r.Pod.Image, j.RunnerImage, image), ImagePullPolicy: r.Pod.ImagePullPolicy,
+		Command:    []string{sharePath + "/stackyard", "runner", orderPath + "/" + orderKey},
+		WorkingDir: workspacePath,
+		Env:        env, EnvFrom: r.Pod.EnvFrom,
+		Resources:       r.resources(),
+		SecurityContext: r.securityContext(),
+		VolumeMounts: []corev1.VolumeMount{
+			{Name: shareVolume, MountPath: sharePath},
+			{Name: "stackyard-order", MountPath: orderPath, ReadOnly: true},
+		},
+	}
+}
+
+func fieldVariable(name, path string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
+}
+
+func named(name string) func(corev1.EnvVar) bool {
+	return func(variable corev1.EnvVar) bool { return variable.Name == name }
+}
+
+func setVariable(env []corev1.EnvVar, variable corev1.EnvVar) []corev1.EnvVar {
+	return append(slices.DeleteFunc(env, named(variable.Name)), variable)
+}
+
+func addVariable(container *corev1.Container, name, value string) {
+	if !slices.ContainsFunc(container.Env, named(name)) {
+		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value})
+	}
+}
+
+func (j *Jobs) maxRunTime(r launch) time.Duration {
+	text := r.Env[maxRunTimeVariable]
+	if i := slices.IndexFunc(r.Pod.Env, named(maxRunTimeVariable)); i >= 0 {
+		text = r.Pod.Env[i].Value
+	}
+	if limit, err := time.ParseDuration(text); err == nil && limit > 0 {
+		return limit
+	}
+	return j.MaxRunTime
+}
+
+// resources requests disk too, since the kubelet first evicts the pods that use more than they asked for.
+func (r launch) resources() corev1.ResourceRequirements {
+	resources := *r.Pod.Resources.DeepCopy()
+	if resources.Requests == nil {
+		resources.Requests = corev1.ResourceList{}
+	}
+	for name, amount := range map[corev1.ResourceName]string{
+		corev1.ResourceCPU: "100m", corev1.ResourceMemory: "64Mi", corev1.ResourceEphemeralStorage: "2Gi",
+	} {
+		if _, requested := resources.Requests[name]; !requested {
+			resources.Requests[name] = resource.MustParse(amount)
+		}
+	}
+	return resources
+}
+
+func (r launch) securityContext() *corev1.SecurityContext {
+	if r.Pod.Baseline {
+		return nil
+	}
+	return &corev1.SecurityContext{
+		AllowPrivilegeEscalation: new(false),
+		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+	}
+}
+
+// finish sets what a template may not change, and what depends on the template.
+func (j *Jobs) finish(template *corev1.PodTemplateSpec, r launch) {
+	template.Labels = lo.Assign(template.Labels, r.meta().Labels)
+	template.Finalizers = []string{PodFinalizer}
+	pod := &template.Spec
+	pod.RestartPolicy = corev1.RestartPolicyNever
+	if pod.ActiveDeadlineSeconds == nil {
+		pod.ActiveDeadlineSeconds = new(int64((j.maxRunTime(r) + setupAllowance).Seconds()))
+	}
+	runner := &pod.Containers[indexOf(pod.Containers, RunnerContainer)]
+	if slices.ContainsFunc(pod.Volumes, func(volume corev1.Volume) bool { return volume.Name == cacheVolume }) {
+		useCache(runner)
+	}
+	if !strings.Contains(string(r.Pod.Template), "initContainers") {
+		j.spareBootstrap(pod, runner)
+	}
+	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
+		for i := range containers {
+			container := &containers[i]
+			addVariable(container, "PULUMI_ENV", sharePath+"/.env")
+			container.SecurityContext = cmp.Or(container.SecurityContext, r.securityContext())
+			for name, limit := range container.Resources.Limits {
+				if request := container.Resources.Requests[name]; request.Cmp(limit) > 0 {
+					container.Resources.Requests[name] = limit
+				}
+			}
+		}
+	}
+}
+
+// spareBootstrap drops that container where it can, since each init container costs a second or two.
+// Our own image needs no copy of the binary, and for any other the fetch container can make it.
+func (j *Jobs) spareBootstrap(pod *corev1.PodSpec, runner *corev1.Container) {
+	switch fetch := indexOf(pod.InitContainers, FetchContainer); {
+	case runner.Image == j.Image && len(runner.Command) > 0:
+		runner.Command[0] = strings.TrimPrefix(runner.Command[0], sharePath+"/")
+	case fetch >= 0:
+		pod.InitContainers[fetch].Command = append(pod.InitContainers[fetch].Command, "--copy-self", sharePath+"/stackyard")
+	default:
+		return
+	}
+	pod.InitContainers = slices.DeleteFunc(pod.InitContainers, isCalled(BootstrapContainer))
+}
+
+// useCache points Pulumi and the package managers at a volume that outlives the pod.
+func useCache(runner *corev1.Container) {
+	runner.VolumeMounts = append(runner.VolumeMounts, corev1.VolumeMount{Name: cacheVolume, MountPath: cachePath})
+	for _, cache := range [][2]string{
+		{"PULUMI_HOME", "pulumi"}, {"npm_config_cache", "npm"}, {"YARN_CACHE_FOLDER", "yarn"}, {"PIP_CACHE_DIR", "pip"},
+		{"UV_CACHE_DIR", "uv"}, {"GOMODCACHE", "go-mod"}, {"GOCACHE", "go-build"}, {"NUGET_PACKAGES", "nuget"},
+	} {
+		addVariable(runner, cache[0], cachePath+"/"+cache[1])
+	}
+}

@@ -1,0 +1,96 @@
+package executor
+
+import (
+	"encoding/json"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
+	"github.com/stackyard-dev/stackyard/internal/stage"
+)
+
+// Launch is all that the operator or the portal starts a runner with.
+type Launch struct {
+	Spec run.Spec
+	// Key encrypts the result. run.NewKey makes one.
+	Key []byte
+	// Gate is nil for a runner that may begin at once.
+	Gate *run.Gate
+	// Env is all that the runner gets beyond the executor's own allow-list. It may hold secrets.
+	Env map[string]string
+	// Secrets are those that only the server can tell, such as the values of a Kubernetes Secret. Order finds the others.
+	Secrets secrecy.Set
+
+	// The rest matters only to a Job.
+
+	// Runtime is the program's, for the choice of an image.
+	Runtime string
+	Pod     Pod
+	// Plan lays the program out in the runner's working directory. It is nil when there is nothing to fetch.
+	Plan *stage.Plan
+	// Snapshot names the ConfigMap of Plan.ConfigMap.
+	Snapshot string
+}
+
+// Pod is what a user may choose about a runner's pod. All of it can be read in the pod's spec.
+type Pod struct {
+	// Labels and Annotations go on the Job and on its Secret.
+	Labels, Annotations map[string]string
+
+	Image              string
+	ImagePullPolicy    corev1.PullPolicy
+	ServiceAccountName string
+	// Baseline runs as the image's own user, in place of the restricted Pod Security profile.
+	Baseline  bool
+	Resources corev1.ResourceRequirements
+	// Env wins over Launch.Env, which wins over EnvFrom.
+	Env     []corev1.EnvVar
+	EnvFrom []corev1.EnvFromSource
+	// FetchEnv is for the fetch container.
+	FetchEnv []corev1.EnvVar
+	// Template is a strategic merge patch for the pod template.
+	Template json.RawMessage
+}
+
+// Order is what the runner reads. It adds what holds for every server's run: a server has all of a stack's
+// inputs and decides who owns it, and a runner's disk does not last.
+func (l Launch) Order() run.Order {
+	spec := l.Spec
+	spec.Isolation.NoHome, spec.Isolation.NoKeptConfig, spec.Isolation.DisposableFolder = true, true, true
+	spec.Options.Unattended, spec.Options.TakeOver = true, true
+	spec.OrganizationFirst, spec.Report.Secrets = true, true
+	return run.Order{Spec: spec, Key: l.Key, Gate: l.Gate, Hidden: slices.Compact(slices.Sorted(slices.Values(l.secrets())))}
+}
+
+func (l Launch) secrets() secrecy.Set {
+	secrets := slices.Concat(l.Secrets, secrecy.InURLs(l.Spec.Backend))
+	if l.Gate != nil {
+		secrets = append(secrets, secrecy.Of(l.Gate.Token)...)
+	}
+	for _, value := range l.Spec.Config {
+		if value.Secret {
+			secrets = append(secrets, secrecy.OfConfig(value.Text)...)
+		}
+	}
+	for name, value := range l.Env {
+		secrets = append(secrets, secrecy.OfVariable(name, value)...)
+	}
+	for _, variable := range l.Pod.variables() {
+		secrets = append(secrets, secrecy.OfVariable(variable.Name, variable.Value)...)
+	}
+	return secrets
+}
+
+// variables are those of every container, since a failure quotes the log of an init container too.
+func (p Pod) variables() []corev1.EnvVar {
+	var template corev1.PodTemplateSpec
+	// Starting the Job reports a template that cannot be read.
+	_ = json.Unmarshal(p.Template, &template)
+	variables := slices.Concat(p.Env, p.FetchEnv)
+	for _, container := range slices.Concat(template.Spec.InitContainers, template.Spec.Containers) {
+		variables = append(variables, container.Env...)
+	}
+	return variables
+}

@@ -1,0 +1,169 @@
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"github.com/stackyard-dev/stackyard/internal/executor"
+)
+
+// Folder is all that is known of a runner that is a child process.
+type Folder string
+
+// The files of a Folder.
+const (
+	// aliveFile is locked for as long as the runner or its supervisor lives. Their children do not inherit the lock.
+	aliveFile  = "alive"
+	outputFile = "output"
+	// sessionFile has the number of the runner's session, from before the runner begins.
+	sessionFile = "session"
+	// endedFile says how the runner ended, once no process is left in its session.
+	endedFile  = "ended"
+	cancelFile = "cancel"
+	// fenceFile fills a folder that no runner may take.
+	fenceFile = "fenced"
+)
+
+func (f Folder) path(name string) string { return filepath.Join(string(f), name) }
+
+// publish has fill write the folder out of sight. It fails with fs.ErrExist if there is one.
+func (f Folder) publish(fill func(Folder) error) error {
+	parent := filepath.Dir(string(f))
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return err
+	}
+	staged, err := os.MkdirTemp(parent, ".new-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(staged) }()
+	if err := fill(Folder(staged)); err != nil {
+		return err
+	}
+	return os.Rename(staged, string(f))
+}
+
+// create makes the folder with its lock already held, so that no one takes a starting runner for a dead one.
+func (f Folder) create() (alive, output *os.File, err error) {
+	err = f.publish(func(staged Folder) (err error) {
+		if alive, err = os.OpenFile(staged.path(aliveFile), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
+			return err
+		}
+		if output, err = os.OpenFile(staged.path(outputFile), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err != nil {
+			return err
+		}
+		return syscall.Flock(int(alive.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	})
+	if err != nil {
+		_, _ = alive.Close(), output.Close()
+	}
+	return alive, output, err
+}
+
+// fence makes the folder if there is none, so that a runner that has not started never will.
+func (f Folder) fence() error {
+	if _, err := os.Stat(string(f)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	err := f.publish(func(staged Folder) error { return os.WriteFile(staged.path(fenceFile), nil, 0o600) })
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
+}
+
+func (f Folder) open() (alive, output *os.File, err error) {
+	if alive, err = os.Open(f.path(aliveFile)); err != nil {
+		return nil, nil, err
+	}
+	if output, err = os.Open(f.path(outputFile)); err != nil {
+		_ = alive.Close()
+	}
+	return alive, output, err
+}
+
+// isHeld asks for a shared lock, so that followers do not take each other for the runner.
+func isHeld(alive *os.File) (bool, error) {
+	err := syscall.Flock(int(alive.Fd()), syscall.LOCK_SH|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return true, nil
+	}
+	return false, err
+}
+
+func (f Folder) session() (id int, known bool) {
+	content, _ := os.ReadFile(f.path(sessionFile))
+	id, err := strconv.Atoi(string(content))
+	return id, err == nil && id > 1
+}
+
+// ending says how a runner whose lock is free ended, and whether all its processes provably have.
+func (f Folder) ending(ctx context.Context) (how string, dead bool) {
+	if content, _ := os.ReadFile(f.path(endedFile)); len(content) > 0 {
+		return string(content), true
+	}
+	// The supervisor died too, so the orphans are ours to end.
+	return "was killed", f.endOrphans(ctx)
+}
+
+// kill ends the runner and all that it started.
+func (f Folder) kill(ctx context.Context) error {
+	alive, err := os.Open(f.path(aliveFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = alive.Close() }()
+	ctx, cancel := context.WithTimeout(ctx, killTimeout)
+	defer cancel()
+	for {
+		held, err := isHeld(alive)
+		if err != nil {
+			return err
+		}
+		if !held {
+			f.ending(ctx)
+			return nil
+		}
+		// Where no mark can be read, the lock vouches for the number.
+		if id, known := f.session(); known && !hasProc() {
+			endSession(ctx, id)
+		} else {
+			f.endOrphans(ctx)
+		}
+		if err := executor.Pause(ctx, pollInterval); err != nil {
+			return fmt.Errorf("the runner in %s does not end: %w", f, err)
+		}
+	}
+}
+
+// cancel goes by a file, since a second signal would abandon the steps in flight.
+func (f Folder) cancel() error {
+	if err := os.WriteFile(f.path(cancelFile), nil, 0o600); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Attach is the runner's own side. It keeps the lock from the runner's children,
+// and returns a context that ends with the given cause once the run is cancelled.
+func (f Folder) Attach(ctx context.Context, cause error) context.Context {
+	syscall.CloseOnExec(aliveDescriptor)
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		defer cancel(cause)
+		for {
+			if _, err := os.Stat(f.path(cancelFile)); err == nil || executor.Pause(ctx, pollInterval) != nil {
+				return
+			}
+		}
+	}()
+	return ctx
+}

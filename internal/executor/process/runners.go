@@ -1,0 +1,229 @@
+// Package process runs runners as child processes of their server.
+package process
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+// pollInterval is how often a runner's folder is looked at.
+const pollInterval = 40 * time.Millisecond
+
+// Runners runs each runner as a child process in a session of its own. Any server on the same host can follow it.
+type Runners struct {
+	// Binary is stackyard.
+	Binary string
+	// Dir gets a folder for each runner. It must be on a file system with working locks.
+	Dir string
+	// Home is the runners' STACKYARD_HOME.
+	Home string
+	// Pass names more variables for runners to inherit.
+	Pass []string
+}
+
+var _ executor.Runners = Runners{}
+
+// thisHost tells apart even machines that share a name.
+var thisHost = sync.OnceValue(func() string {
+	name, _ := os.Hostname()
+	machine, _ := os.ReadFile("/etc/machine-id")
+	return fmt.Sprintf("%s.%.4x", strings.ReplaceAll(name, ":", "-"), sha256.Sum256(machine))
+})
+
+const processScheme = "process:"
+
+// Handle is "process:HOST:FOLDER".
+func (r Runners) Handle(name string) string {
+	// This fails only with no working directory, and Start then refuses the handle.
+	dir, _ := filepath.Abs(filepath.Join(r.Dir, name))
+	return processScheme + thisHost() + ":" + dir
+}
+
+// folderOf fails for a runner that is not a process of this host.
+func folderOf(handle string) (Folder, error) {
+	place, isProcess := strings.CutPrefix(handle, processScheme)
+	host, dir, _ := strings.Cut(place, ":")
+	switch {
+	case !isProcess || !filepath.IsAbs(dir):
+		return "", fmt.Errorf("the runner %q is not a child process, which is all that this server can reach", handle)
+	case host != thisHost():
+		return "", fmt.Errorf("the runner is on the host %s, which this server on %s cannot reach", host, thisHost())
+	}
+	return Folder(dir), nil
+}
+
+// Start implements executor.Runners.
+func (r Runners) Start(ctx context.Context, handle string, launch executor.Launch) error {
+	folder, err := folderOf(handle)
+	if err != nil {
+		return err
+	}
+	// The order hides the secrets among the inherited variables too.
+	if launch.Env, err = r.environment(launch.Env); err != nil {
+		return err
+	}
+	order, err := json.Marshal(launch.Order())
+	if err != nil {
+		return err
+	}
+	cmd, err := r.command(folder, launch.Env)
+	if err != nil {
+		return err
+	}
+	alive, output, err := folder.create()
+	if err != nil {
+		return fmt.Errorf("making the runner's folder: %w", err)
+	}
+	defer func() { _, _ = alive.Close(), output.Close() }()
+	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = output, output, []*os.File{alive}
+	input, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return fmt.Errorf("starting the runner: %w", err)
+	}
+	go func() { _ = cmd.Wait() }()
+	// With only a part of its order, a runner ends without effect.
+	defer context.AfterFunc(ctx, func() { _ = input.Close() })()
+	_, err = input.Write(order)
+	_ = input.Close()
+	if err != nil {
+		return fmt.Errorf("giving the runner its order: %w", errors.Join(err, ctx.Err()))
+	}
+	return nil
+}
+
+// environment is all of a runner's variables.
+func (r Runners) environment(given map[string]string) (_ map[string]string, err error) {
+	env := inherited(os.Environ(), r.Pass)
+	if r.Home != "" {
+		if env["STACKYARD_HOME"], err = filepath.Abs(r.Home); err != nil {
+			return nil, err
+		}
+	}
+	return lo.Assign(env, given), nil
+}
+
+func (r Runners) command(folder Folder, env map[string]string) (*exec.Cmd, error) {
+	binary, err := exec.LookPath(r.Binary)
+	if err == nil {
+		binary, err = filepath.Abs(binary)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("finding the runner's program: %w", err)
+	}
+	cmd := exec.Command(binary, "runner", "--supervise", "--folder", string(folder), "-")
+	cmd.Dir, cmd.SysProcAttr = string(folder), &syscall.SysProcAttr{Setsid: true}
+	for name, value := range env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	cmd.Env = append(cmd.Env, folder.mark())
+	return cmd, nil
+}
+
+// Follow implements executor.Runners. A handle that it finds unstarted can no longer be started.
+func (r Runners) Follow(ctx context.Context, handle string, key []byte, onEvent func(run.Event)) (executor.Outcome, error) {
+	folder, err := folderOf(handle)
+	if err != nil {
+		return executor.Lost(run.Running, false, err.Error()+", so it may still be at work"), nil
+	}
+	if err := folder.fence(); err != nil {
+		return executor.Outcome{}, err
+	}
+	alive, output, err := folder.open()
+	if errors.Is(err, fs.ErrNotExist) {
+		if !folder.hasNoProcess() {
+			return executor.Lost(run.Running, false, fmt.Sprintf("the runner's folder %s is gone, and the runner may still be at work", folder)), nil
+		}
+		return executor.Lost(run.Running, true, fmt.Sprintf("the runner never started, or it has ended and its folder %s is gone", folder)), nil
+	} else if err != nil {
+		return executor.Outcome{}, err
+	}
+	defer func() { _, _ = alive.Close(), output.Close() }()
+
+	var last executor.Tail
+	growing := &growingFile{ctx: ctx, file: output, alive: alive}
+	result, readErr := run.Read(executor.WholeLines(growing), key, func(event run.Event) {
+		last.Add(event)
+		onEvent(event)
+	})
+	if readErr != nil && !errors.Is(readErr, run.ErrNoResult) {
+		return executor.Outcome{}, readErr
+	}
+	// This waits for the end of a runner that has given its result.
+	if _, err := io.Copy(io.Discard, growing); err != nil {
+		return executor.Outcome{}, err
+	}
+	how, dead := folder.ending(ctx)
+	if err := ctx.Err(); err != nil {
+		return executor.Outcome{}, err
+	}
+	if readErr == nil {
+		return executor.Outcome{Result: result, Reported: true, Dead: dead}, nil
+	}
+	if _, began := folder.session(); !began && dead {
+		return executor.Lost(run.Setup, true, "the runner never started"+last.Quote()), nil
+	}
+	return executor.Lost(run.Running, dead, "the runner "+how+" before it gave a result"+last.Quote()), nil
+}
+
+// Cancel implements executor.Runners.
+func (r Runners) Cancel(_ context.Context, handle string) error {
+	folder, err := folderOf(handle)
+	if err != nil {
+		return err
+	}
+	return folder.cancel()
+}
+
+// Remove implements executor.Runners. It leaves a runner of another host alone.
+func (r Runners) Remove(ctx context.Context, handle string) error {
+	folder, err := folderOf(handle)
+	if err != nil {
+		return nil
+	}
+	if err := folder.kill(ctx); err != nil {
+		return err
+	}
+	return os.RemoveAll(string(folder))
+}
+
+// growingFile reads a runner's output, and ends only when the runner has.
+type growingFile struct {
+	ctx         context.Context
+	file, alive *os.File
+}
+
+func (g *growingFile) Read(buffer []byte) (int, error) {
+	for {
+		// This comes first, so that no last words are missed.
+		held, err := isHeld(g.alive)
+		if err != nil {
+			return 0, err
+		}
+		if n, err := g.file.Read(buffer); !held || !errors.Is(err, io.EOF) {
+			return n, err
+		}
+		if err := executor.Pause(g.ctx, pollInterval); err != nil {
+			return 0, err
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package yaml
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml"
+	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/ast"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/emptypb"
+)
+
+// components is the provider of the components in a PulumiPlugin.yaml.
+type components struct {
+	pulumirpc.UnimplementedResourceProviderServer
+	template *ast.TemplateDecl
+	loader   pulumiyaml.PackageLoader
+	engine   *provider.HostClient
+}
+
+func serveComponents(template *ast.TemplateDecl, loader pulumiyaml.PackageLoader, engineAddress string) error {
+	engine, err := provider.NewHostClient(engineAddress)
+	if err != nil {
+		return err
+	}
+	server, err := rpcutil.ServeWithOptions(rpcutil.ServeOptions{Init: func(server *grpc.Server) error {
+		pulumirpc.RegisterResourceProviderServer(server, &components{template: template, loader: loader, engine: engine})
+		return nil
+	}})
+	if err != nil {
+		return err
+	}
+	fmt.Println(server.Port)
+	return <-server.Done
+}
+
+func (c *components) GetPluginInfo(context.Context, *emptypb.Empty) (*pulumirpc.PluginInfo, error) {
+	return &pulumirpc.PluginInfo{Version: c.template.Version.GetValue()}, nil
+}
+
+func (c *components) GetSchema(context.Context, *pulumirpc.GetSchemaRequest) (*pulumirpc.GetSchemaResponse, error) {
+	spec, err := c.template.GenerateSchema()
+	if err != nil {
+		return nil, err
+	}
+	content, err := json.Marshal(spec)
+	return &pulumirpc.GetSchemaResponse{Schema: string(content)}, err
+}
+
+func (*components) Configure(context.Context, *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
+	return &pulumirpc.ConfigureResponse{AcceptSecrets: true, AcceptResources: true, AcceptOutputs: true, SupportsPreview: true}, nil
+}
+
+func (*components) Cancel(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
+	return &emptypb.Empty{}, nil
+}
+
+func (c *components) Construct(ctx context.Context, request *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
+	return provider.Construct(ctx, request, c.engine.EngineConn(), func(
+		program *pulumi.Context, kind, name string, inputs provider.ConstructInputs, options pulumi.ResourceOption,
+	) (*provider.ConstructResult, error) {
+		values, err := inputs.Map()
+		if err != nil {
+			return nil, err
+		}
+		urn, outputs, err := pulumiyaml.RunComponentTemplate(program, kind, name, options, c.template, values, c.loader)
+		return &provider.ConstructResult{URN: urn, State: outputs}, err
+	})
+}

@@ -1,0 +1,178 @@
+package yaml
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml"
+	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/ast"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/stackyard-dev/stackyard/internal/heap"
+)
+
+// Command is the hidden command of our own binary that calls Serve. The interpreter stays out of
+// the engine's process, since it reads files from the working directory, and its crash must not end an update.
+const Command = "yaml-host"
+
+// reportedExitCode is how Pulumi's SDKs say that they have already logged their error.
+const reportedExitCode = 32
+
+// Request is what the launcher tells the process that interprets YAML: to run a program, to serve a plugin or to stop a program.
+type Request struct {
+	ID     int
+	Cancel bool
+	Source Source
+	Loader string
+	Run    pulumi.RunInfo
+}
+
+// response says how a program ended.
+type response struct {
+	ID int
+	// Output holds its warnings and errors.
+	Output string
+	Failed bool
+	// Elsewhere says that it did not start: it reads its folder, and a program that reads another is running.
+	Elsewhere bool
+}
+
+// commonState is what the programs of one process share.
+type commonState struct {
+	folder  workingFolder
+	schemas schemaCache
+}
+
+// Serve runs the programs that input asks for until input ends, or else serves its one plugin.
+// It returns the process's exit status.
+func Serve(ctx context.Context, input io.Reader) int {
+	heap.Pace()
+	requests, replies := json.NewDecoder(input), json.NewEncoder(os.Stdout)
+	var mu sync.Mutex
+	var common commonState
+	cancels := map[int]context.CancelFunc{}
+	for {
+		var request Request
+		err := requests.Decode(&request)
+		if err == nil && request.Source.IsPlugin {
+			err = request.servePlugin()
+		}
+		switch {
+		case errors.Is(err, io.EOF), err == nil && request.Source.IsPlugin:
+			return 0
+		case err != nil:
+			fmt.Fprintln(os.Stderr, "error:", err)
+			return reportedExitCode
+		case request.Cancel:
+			cancels[request.ID]()
+			continue
+		}
+		// Nothing but replies may reach the real one.
+		if os.Stdout != os.Stderr {
+			os.Stdout = os.Stderr
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		cancels[request.ID] = cancel
+		go func() {
+			defer cancel()
+			reply := request.answer(ctx, &common)
+			mu.Lock()
+			defer mu.Unlock()
+			_ = replies.Encode(reply)
+		}()
+	}
+}
+
+var (
+	errReported  = errors.New("already reported")
+	errElsewhere = errors.New("another program needs the working directory")
+)
+
+// answer does not wait for a cancelled program: its calls to the engine fail from then on.
+func (r Request) answer(ctx context.Context, common *commonState) response {
+	ended := make(chan response, 1)
+	go func() {
+		var output strings.Builder
+		err := r.runProgram(ctx, common, &output)
+		if err != nil && !errors.Is(err, errReported) {
+			fmt.Fprintln(&output, "error:", err)
+		}
+		ended <- response{ID: r.ID, Output: output.String(), Failed: err != nil, Elsewhere: errors.Is(err, errElsewhere)}
+	}()
+	select {
+	case reply := <-ended:
+		return reply
+	case <-ctx.Done():
+		return response{ID: r.ID, Failed: true}
+	}
+}
+
+// open reads the program, writes its warnings, and returns a loader that must be closed.
+func (r Request) open(schemas *schemaCache, output io.Writer) (*ast.TemplateDecl, pulumiyaml.PackageLoader, error) {
+	config, err := json.Marshal(r.Run.Config)
+	if err != nil {
+		return nil, nil, err
+	}
+	template, warnings, err := r.Source.load([]string{
+		pulumi.EnvOrganization + "=" + r.Run.Organization,
+		pulumi.EnvProject + "=" + r.Run.Project,
+		pulumi.EnvStack + "=" + r.Run.Stack,
+		pulumi.EnvPulumiRootDirectory + "=" + r.Run.RootDirectory,
+		pulumi.EnvConfig + "=" + string(config),
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := template.NewDiagnosticWriter(output, 0, false).WriteDiagnostics(warnings.HCL()); err != nil {
+		return nil, nil, err
+	}
+	loader, err := schemas.open(r.Loader)
+	return template, loader, err
+}
+
+func (r Request) servePlugin() error {
+	template, loader, err := r.open(&schemaCache{}, os.Stderr)
+	if err != nil {
+		return err
+	}
+	defer loader.Close()
+	return serveComponents(template, loader, r.Run.EngineAddr)
+}
+
+func (r Request) runProgram(ctx context.Context, common *commonState, output io.Writer) error {
+	template, loader, err := r.open(&common.schemas, output)
+	if err != nil {
+		return err
+	}
+	defer loader.Close()
+	if readsFolder(template.Syntax()) {
+		leave, err := common.folder.enter(r.Source.Dir)
+		if err != nil {
+			return err
+		}
+		defer leave()
+	}
+	addPathKeys(template, &r.Run)
+	program, err := pulumi.NewContext(ctx, r.Run)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = program.Close() }()
+	program.Log = newPacedLog(program.Log, r.Run.Parallel)
+	err = pulumi.RunWithContext(program, func(program *pulumi.Context) error {
+		return pulumiyaml.RunTemplate(program, template, typedConfig(template, r.Run), loader)
+	})
+	if diags, ok := pulumiyaml.HasDiagnostics(err); ok {
+		if err := template.NewDiagnosticWriter(output, 0, false).WriteDiagnostics(diags.Unshown().HCL()); err != nil || !diags.HasErrors() {
+			return err
+		}
+		return errReported
+	}
+	return err
+}

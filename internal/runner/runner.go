@@ -1,0 +1,120 @@
+// Package runner is the process that carries out one operation for a server.
+// It reads an order, and writes events and then the encrypted result to standard output.
+package runner
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
+
+	"github.com/stackyard-dev/stackyard/internal/engine"
+	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
+	"github.com/stackyard-dev/stackyard/internal/stage"
+)
+
+// ErrFailed means that the operation failed, and that the result has said why.
+var ErrFailed = errors.New("the operation failed")
+
+// ReadOrder reads an order from a file, or from standard input for "-".
+func ReadOrder(path string) (order run.Order, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return order, fmt.Errorf("reading the order: %w", err)
+		}
+		defer func() { _ = file.Close() }()
+	}
+	decoder := json.NewDecoder(file)
+	// An option that this version does not know could be a guard.
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&order); err != nil {
+		return order, fmt.Errorf("reading the order: %w; the runner must be the same version of Stackyard as its server", err)
+	}
+	return order, nil
+}
+
+// Serve carries out an order. Its caller must print nothing after ErrFailed:
+// a pod's log could put a line of standard error in the middle of a long result.
+func Serve(ctx context.Context, order run.Order) error {
+	secrecy.Set(order.Hidden).Hide()
+	stream, err := run.NewWriter(os.Stdout, order.Key)
+	if err != nil {
+		return err
+	}
+	result, err := carryOut(ctx, order, stream)
+	if err != nil {
+		message := secrecy.Mask(err.Error())
+		result.Failure = cmp.Or(result.Failure, &run.Failure{Stage: run.Setup, Message: message})
+		// Whoever reads a pod's log cannot open the result.
+		stream.Event(run.Event{Kind: run.Text, Text: "error: " + message})
+	}
+	result = fitResult(result, order, stream)
+	if err := stream.Finish(result); err != nil || result.Failure == nil {
+		return err
+	}
+	return ErrFailed
+}
+
+func carryOut(ctx context.Context, order run.Order, stream *run.Writer) (run.Result, error) {
+	if err := stage.LoadEnvFile(); err != nil {
+		return run.Result{}, err
+	}
+	ctx, terminate := engine.WatchSignals(ctx)
+	if order.Gate != nil {
+		if err := passGate(ctx, *order.Gate); err != nil {
+			return run.Result{}, err
+		}
+	}
+	// Parts of Pulumi print straight to standard output, so the pipe takes its place.
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return run.Result{}, err
+	}
+	os.Stdout = writer
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		for lines := bufio.NewReader(reader); ; {
+			line, err := lines.ReadString('\n')
+			if line = strings.TrimRight(line, " \r\n"); line != "" {
+				stream.Event(run.Event{Kind: run.Text, Text: secrecy.Mask(line)})
+			}
+			if err != nil {
+				return
+			}
+		}
+	}()
+	result, err := engine.Run(ctx, order.Spec, engine.Console{
+		Out: writer, Err: writer, Color: colors.Never, Events: stream.Event, Terminate: terminate,
+	})
+	_ = writer.Close()
+	<-copied
+	return result, err
+}
+
+// fitResult leaves out the project's files if they would cost the server the whole result.
+func fitResult(result run.Result, order run.Order, stream *run.Writer) run.Result {
+	if order.ResultLimit == 0 || result.Files == nil {
+		return result
+	}
+	if content, _ := json.Marshal(result); len(content) <= order.ResultLimit {
+		return result
+	}
+	message := fmt.Sprintf("the project, of %d KiB compressed, is too large to pass through a Job's log: keep the template in a smaller repository",
+		len(result.Files.Archive)>>10)
+	result.Files = nil
+	if order.Spec.Operation == run.Export {
+		result.Failure = &run.Failure{Stage: run.Setup, Message: message}
+	} else {
+		stream.Event(run.Event{Kind: run.Diagnostic, Severity: "warning", Text: message})
+	}
+	return result
+}

@@ -1,0 +1,105 @@
+package secrecy
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	userInfo = regexp.MustCompile(`^[^/\s]*//([^:/?#]*)(?::([^/?#]*))?@`)
+	// An unescaped / ? or # in a password makes a URL invalid, and the password no less secret.
+	userInfoOfInvalid = regexp.MustCompile(`^[^/\s]*//([^:/?#]*)(?::(.*))?@`)
+	// passwordSetting is the password of a connection string such as "host=db password=x" or "Server=db;Pwd=x".
+	passwordSetting = regexp.MustCompile(`(?i)(?:^|[\s;])((?:password|pwd)=)('[^']*'|[^\s;]+)`)
+	urlInText       = regexp.MustCompile(`[A-Za-z][\w+.-]*://[^\s"'<>]+`)
+)
+
+const (
+	// shortestToken tells the user of https://TOKEN@host from a person's name.
+	shortestToken  = 20
+	credentialText = "[credential]"
+)
+
+// credential is one spelling of a secret part of a URL.
+type credential struct {
+	// before is the text that leads up to it, such as "user:" or "sig=".
+	before, text string
+	// public is set if the URL also shows the same text in clear, as postgres://postgres:postgres@db does.
+	public bool
+}
+
+// credentialsOf gives each as it is written, decoded and encoded again, since a message may hold any of those.
+func credentialsOf(address string) (found []credential) {
+	add := func(c credential, decode func(string) (string, error), encode func(string) string) {
+		decoded, _ := decode(c.text)
+		for _, c.text = range []string{c.text, decoded, encode(decoded)} {
+			if c.text != "" && !slices.Contains(found, c) {
+				found = append(found, c)
+			}
+		}
+	}
+	pattern := userInfo
+	// Brackets would make a URL invalid only because it has been redacted.
+	if _, err := url.Parse(strings.ReplaceAll(address, credentialText, "x")); err != nil {
+		pattern = userInfoOfInvalid
+	}
+	if match := pattern.FindStringSubmatch(address); match != nil {
+		user, password := match[1], match[2]
+		encode := func(text string) string { return url.User(text).String() }
+		add(credential{user + ":", password, password == user || strings.HasPrefix(address, password+":")}, url.PathUnescape, encode)
+		if strings.HasPrefix(address, "http") && len(user) >= shortestToken {
+			add(credential{before: "//", text: user}, url.PathUnescape, encode)
+		}
+	}
+	_, query, _ := strings.Cut(address, "?")
+	query, _, _ = strings.Cut(query, "#")
+	for parameter := range strings.SplitSeq(query, "&") {
+		if name, value, _ := strings.Cut(parameter, "="); IsQueryParameter(name) {
+			add(credential{before: name + "=", text: value}, url.QueryUnescape, url.QueryEscape)
+		}
+	}
+	for _, match := range passwordSetting.FindAllStringSubmatch(address, -1) {
+		unquote := func(text string) (string, error) { return strings.Trim(text, "'"), nil }
+		add(credential{before: match[1], text: match[2]}, unquote, strings.Clone)
+	}
+	return found
+}
+
+// HasCredentials reports whether a URL holds a password, a token or a signature.
+func HasCredentials(address string) bool { return len(credentialsOf(address)) > 0 }
+
+// Redact gives a URL as it was typed, with "[credential]" for each of its credentials.
+func Redact(address string) string { return RedactIn(address, address) }
+
+// RedactIn is Redact for a text that quotes the URL, in any spelling.
+func RedactIn(text, address string) string {
+	found := credentialsOf(address)
+	slices.SortFunc(found, func(a, b credential) int { return len(b.text) - len(a.text) })
+	var pairs []string
+	for _, c := range found {
+		pairs = append(pairs, c.before+c.text, c.before+credentialText)
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
+
+// Strip drops a URL's user and its credentials. One that has neither keeps its spelling.
+func Strip(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return "invalid"
+	}
+	query, plain := parsed.Query(), parsed.User == nil
+	for name := range query {
+		if IsQueryParameter(name) {
+			delete(query, name)
+			plain = false
+		}
+	}
+	if plain {
+		return address
+	}
+	parsed.User, parsed.RawQuery = nil, query.Encode()
+	return parsed.String()
+}

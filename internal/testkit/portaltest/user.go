@@ -1,0 +1,104 @@
+package portaltest
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/client"
+)
+
+// User is a client of the API. The methods that it adds fail the test where the client's give an error.
+type User struct {
+	*client.Client
+	T testing.TB
+	// Token is that of a Member.
+	Token portal.Token
+}
+
+// OK takes the results of a call that must succeed.
+func OK[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		require.NoError(t, err)
+		return value
+	}
+}
+
+// Refused takes the results of a call that must be refused with an HTTP status.
+func Refused[T any](_ T, err error) func(testing.TB, int) portal.Error {
+	return func(t testing.TB, status int) portal.Error {
+		t.Helper()
+		refusal, is := errors.AsType[*portal.Error](err)
+		require.True(t, is, "%v", err)
+		require.Equal(t, status, refusal.Status, "%v", err)
+		return *refusal
+	}
+}
+
+// Order asks for an instance.
+func (u User) Order(request portal.CreateRequest) portal.Run {
+	u.T.Helper()
+	return OK(u.Create(u.T.Context(), request))(u.T)
+}
+
+// Edit asks for a change.
+func (u User) Edit(name string, request portal.ChangeRequest) portal.Run {
+	u.T.Helper()
+	return OK(u.Change(u.T.Context(), name, request))(u.T)
+}
+
+// Set asks for other parameters.
+func (u User) Set(name string, parameters map[string]string) portal.Run {
+	u.T.Helper()
+	return u.Edit(name, portal.ChangeRequest{Values: portal.Values{Parameters: parameters}})
+}
+
+// TearDown asks for a destroy.
+func (u User) TearDown(name string) portal.Run {
+	u.T.Helper()
+	return OK(u.Destroy(u.T.Context(), name, portal.DestroyRequest{Confirm: name}))(u.T)
+}
+
+// Show gives an instance.
+func (u User) Show(name string) portal.InstanceDetail {
+	u.T.Helper()
+	return OK(u.Instance(u.T.Context(), name))(u.T)
+}
+
+// LogOf gives a run's log so far.
+func (u User) LogOf(r portal.Run) string {
+	u.T.Helper()
+	var text strings.Builder
+	for _, event := range OK(u.Events(u.T.Context(), r.ID, 0))(u.T).Events {
+		text.WriteString(event.Text + "\n")
+	}
+	return text.String()
+}
+
+// Await requires that a run comes to rest with a status.
+func (u User) Await(r portal.Run, status string) portal.RunDetail {
+	u.T.Helper()
+	detail := OK(u.Wait(u.T.Context(), r.ID))(u.T)
+	if detail.Status != status {
+		u.T.Fatalf("run %d (%s) is %s, not %s: %s\n%s", r.ID, r.Summary, detail.Status, status, detail.Message, u.LogOf(r))
+	}
+	return detail
+}
+
+// AwaitSuccess requires that a run succeeds.
+func (u User) AwaitSuccess(r portal.Run) portal.RunDetail {
+	u.T.Helper()
+	return u.Await(r, portal.Succeeded)
+}
+
+// AwaitRollout requires that a rollout comes to rest with a status.
+func (u User) AwaitRollout(r portal.Rollout, status string) portal.RolloutDetail {
+	u.T.Helper()
+	detail := OK(u.WaitRollout(u.T.Context(), r.ID, nil))(u.T)
+	require.Equal(u.T, status, detail.Status, "%+v", detail)
+	return detail
+}
