@@ -167,20 +167,23 @@ func TestValuesThatCannotWorkAreRefused(t *testing.T) {
 		portal + "}":                               "set portal.backend",
 		portal + "backend: 's3://a', replicas: 2}": "SQLite serves one replica",
 		portal + "database: postgres}":             "set portal.secretName",
-		portal + "database: postgres, secretName: a, runner: {kind: process}}":      "set portal.runner.kind to job",
-		portal + "backend: 's3://a', catalog: {admins: [a]}, catalogConfigMap: a}":  "not both",
-		portal + "backend: 's3://a', oidc: {clientId: a}}":                          "takes both",
-		portal + "backend: 'postgres://a:hunter2@db/state'}":                        "STACKYARD_BACKEND_URL",
-		portal + "backend: 'postgres://db/state?user=a&password=hunter2'}":          "STACKYARD_BACKEND_URL",
-		portal + "backend: 's3://a', args: [--database, 'postgres://db/portal']}":   "STACKYARD_DATABASE_URL",
-		portal + "backend: 's3://a', env: [{name: STACKYARD_KEY, value: hunter2}]}": "STACKYARD_KEY in clear",
-		portal + "catalog: {targets: [{backend: 'postgres://a:hunter2@db'}]}}":      "fromEnv",
-		"portal: {enabled: true, url: 'https://example.com/portal'}":                "/portal/url",
-		"portal: {enabled: true, url: 'https://example.com', backend: 's3://a'}":    "set portal.runner.namespace",
+		portal + "database: postgres, secretName: a, runner: {kind: process}}":                       "set portal.runner.kind to job",
+		portal + "backend: 's3://a', catalog: {admins: [a]}, catalogConfigMap: a}":                   "not both",
+		portal + "backend: 's3://a', oidc: {clientId: a}}":                                           "takes both",
+		portal + "backend: 'postgres://a:hunter2@db/state'}":                                         "STACKYARD_BACKEND_URL",
+		portal + "backend: 'postgres://db/state?user=a&password=hunter2'}":                           "STACKYARD_BACKEND_URL",
+		portal + "backend: 's3://a', args: [--database, 'postgres://db/portal']}":                    "STACKYARD_DATABASE_URL",
+		portal + "backend: 's3://a', env: [{name: STACKYARD_KEY, value: hunter2}]}":                  "STACKYARD_KEY in clear",
+		portal + "backend: 's3://a', env: [{name: DB, value: 'postgres://db?sslpassword=hunter2'}]}": "DB in clear",
+		portal + "backend: 's3://a', env: [{name: DB, value: 'postgres://$(USER):hunter2@db'}]}":     "DB in clear",
+		portal + "catalog: {targets: [{backend: 'postgres://a:hunter2@db'}]}}":                       "fromEnv",
+		"portal: {enabled: true, url: 'https://example.com/portal'}":                                 "/portal/url",
+		"portal: {enabled: true, url: 'https://example.com', backend: 's3://a'}":                     "set portal.runner.namespace",
 	} {
 		output := helm(t, values)
 		assert.NotZero(t, output.Status, values)
 		assert.Contains(t, output.Stderr, words)
 		assert.NotContains(t, output.Stderr, "hunter2")
 	}
+	render(t, portal+"backend: 's3://a', runner: {namespace: runs}, env: [{name: DB, value: 'postgres://a:$(PW)@db?sslpassword=$(KEY_PW)'}]}")
 }

@@ -16,7 +16,9 @@
   {{- range $portal.args }}{{ if or (hasPrefix "--database" .) (regexMatch $password .) -}}
     {{- fail "portal.args names a database or a password: put it in the Secret, as STACKYARD_DATABASE_URL or STACKYARD_BACKEND_URL" -}}
   {{- end }}{{ end -}}
-  {{- range $portal.env }}{{ if and .value (regexMatch "^STACKYARD_(KEY|ADMIN_TOKEN|OIDC_CLIENT_SECRET|DATABASE_URL)$" .name) -}}
+  {{- /* The kubelet fills in a password that is written as $(NAME). */ -}}
+  {{- $reference := "(?i):[$][(][\\w.-]+[)]@|password=[$][(][\\w.-]+[)](&|$)" -}}
+  {{- range $portal.env }}{{ if and .value (or (regexMatch "^STACKYARD_(KEY|ADMIN_TOKEN|OIDC_CLIENT_SECRET|DATABASE_URL)$" .name) (regexMatch $password (regexReplaceAll $reference (toString .value) "/&"))) -}}
     {{- fail (printf "portal.env has %s in clear: put it in the Secret that portal.secretName names" .name) -}}
   {{- end }}{{ end -}}
   {{- if not $portal.url -}}
