@@ -1,4 +1,4 @@
-# The portal's Kubernetes starters, with Pulumi's real provider, against a real cluster.
+# The real providers that are too slow for CI: Pulumi's Kubernetes provider on a real cluster, and AWS on moto.
 
 KUBERNETES_PROVIDER := $(TOOLS)/providers/pulumi-resource-kubernetes
 
@@ -14,5 +14,5 @@ e2e-providers-needs: build probe e2e-programs $(KUBERNETES_PROVIDER) $(TOOLS)/no
 	go test -c -vet=off -tags e2e -o $(E2E)/ ./test/providers
 	$(E2E)/image web localhost/stackyard-e2e:web $(E2E)/web.tar
 
-e2e-providers: e2e-providers-needs
+e2e-providers: e2e-aws e2e-providers-needs
 	$(E2E_CLUSTER) $(E2E)/web.tar -- $(E2E)/providers.test -test.v -test.timeout=30m $(E2E_FLAGS)

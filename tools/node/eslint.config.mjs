@@ -2,7 +2,7 @@ import js from "@eslint/js";
 import typescript from "typescript-eslint";
 
 export default [
-  { ignores: [".tools/", "**/node_modules/", "**/sdks/", "**/dist/"] },
+  { ignores: [".tools/", "bin/", "**/node_modules/", "**/sdks/", "**/dist/"] },
   js.configs.recommended,
   ...typescript.configs.recommended,
   {
