@@ -2,7 +2,7 @@
 
 HELM := $(TOOLS)/helm/bin/helm
 
-TEST_NEEDS += $(HELM)
+TEST_FETCHES += $(HELM)
 
 $(HELM):
 	$(NEED_MICROMAMBA)

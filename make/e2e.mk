@@ -23,7 +23,7 @@ e2e-programs:
 	go build -ldflags '$(STRIP)' -o $(E2E)/ ./test/e2e/fixture ./test/e2e/image
 
 # The cluster's network has no route out, so all is built first.
-e2e-needs: build probe go-sdk e2e-programs $(HELM) $(TOOLS)/e2e-npm/done $(TOOLS)/python/done $(TOOLS)/postgres/done
+e2e-needs: build probe $(TOOLS)/go-sdk/done e2e-programs $(HELM) $(TOOLS)/e2e-npm/done $(TOOLS)/python/done $(TOOLS)/postgres/done
 	go test -c -vet=off -tags e2e -o $(E2E)/ ./test/e2e
 	$(E2E)/image operator localhost/stackyard-e2e:operator $(E2E)/operator.tar
 	$(E2E)/image runner localhost/stackyard-e2e:runner $(E2E)/runner.tar

@@ -2,7 +2,7 @@
 
 KUBE_VERSION := 1.34.3
 
-TEST_NEEDS += $(TOOLS)/kube/bin/kube-apiserver
+TEST_FETCHES += $(TOOLS)/kube/bin/kube-apiserver
 
 $(TOOLS)/kube/bin/kube-apiserver:
 	$(NEED_MICROMAMBA)

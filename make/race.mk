@@ -11,7 +11,7 @@ OUR_RACES := BEGIN { RS = "==================\n" } /DATA RACE/ && !/$(PULUMIS_RA
 
 .PHONY: test-race
 test-race: test-needs
-	CGO_ENABLED=1 go build -race -o bin/stackyard ./cmd/stackyard
+	CGO_ENABLED=1 go build -race $(LINK_FLAGS) -o bin/stackyard ./cmd/stackyard
 	rm -rf $(RACES) && mkdir $(RACES)
 	CGO_ENABLED=1 GORACE='log_path=$(RACES)/report atexit_sleep_ms=0 exitcode=0' $(GO_TEST) -race -timeout 3h $(RACE_TESTS); status=$$?; \
 		$(MAKE) --no-print-directory build && find $(RACES) -type f -exec awk '$(OUR_RACES)' {} + && exit $$status

@@ -3,7 +3,7 @@
 MICROMAMBA ?= micromamba
 CONDA_INSTALL = $(MICROMAMBA) create --yes --quiet --override-channels --channel conda-forge --prefix
 
-TEST_NEEDS += state-servers
+TEST_FETCHES += state-servers
 
 .PHONY: state-servers
 state-servers: $(TOOLS)/postgres/done $(TOOLS)/seaweedfs/done

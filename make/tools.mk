@@ -2,25 +2,27 @@
 # Tests reach no registry, so each SDK is also left in a cache that installs can use offline.
 
 ENGINE_VERSION = $(shell go list -C tools/pulumi -m -f '{{.Version}}' github.com/pulumi/pulumi/pkg/v3)
-STRIP := -s -w
 NPM_INSTALL = npm install --prefix $(@D) --cache $(TOOLS)/npm-cache --no-audit --no-fund --no-update-notifier --loglevel=error
 
-TEST_NEEDS += $(TOOLS)/bin/pulumi $(TOOLS)/bin/pulumi-language-yaml probe go-sdk $(TOOLS)/node/done $(TOOLS)/python/done
+TEST_BUILDS += $(TOOLS)/bin/pulumi $(TOOLS)/bin/pulumi-language-yaml probe $(TOOLS)/go-sdk/done
+TEST_FETCHES += $(TOOLS)/node/done $(TOOLS)/python/done
 
 $(TOOLS)/bin/pulumi: tools/pulumi/go.mod
 	go build -C tools/pulumi -o $@ \
 		-ldflags '$(STRIP) -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$(ENGINE_VERSION)' tool
 
 $(TOOLS)/bin/pulumi-language-yaml: tools/hosts/go.mod
-	go build -C tools/hosts -ldflags '$(STRIP)' -o $(TOOLS)/bin/ tool
+	go build -C tools/hosts -ldflags '$(STRIP)' -o $(TOOLS)/bin/ \
+		github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml github.com/pulumi/pulumi-java/pkg/cmd/pulumi-language-java
 
-.PHONY: probe go-sdk
+.PHONY: probe
 probe:
 	go build -ldflags '$(STRIP)' -o $(TOOLS)/plugins/pulumi-resource-probe ./internal/testkit/probe
 
-go-sdk:
+$(TOOLS)/go-sdk/done: examples/go/go.mod
 	go -C examples/go mod download
 	go build -C examples/go -o /dev/null .
+	mkdir -p $(@D) && touch $@
 
 $(TOOLS)/node/done: tools/node/package.json
 	rm -rf $(@D) && mkdir -p $(@D)
@@ -34,14 +36,14 @@ $(TOOLS)/python/done: tools/python/requirements.txt tools/python/sdk.txt
 	$(@D)/bin/pip download --quiet --disable-pip-version-check --dest $(TOOLS)/wheels -r tools/python/sdk.txt
 	touch $@
 
-TEST_NEEDS += $(TOOLS)/maven/done
+TEST_FETCHES += $(TOOLS)/maven/done
 
 $(TOOLS)/maven/done: test/cli/testdata/java/pom.xml
 	rm -rf $(TOOLS)/java && mkdir -p $(@D) && cp -R $(<D) $(TOOLS)/java
 	mvn --batch-mode --quiet --file $(TOOLS)/java -Dmaven.repo.local=$(@D) compile exec:help dependency:resolve >/dev/null
 	touch $@
 
-TEST_NEEDS += $(TOOLS)/node-sdk/done
+TEST_FETCHES += $(TOOLS)/node-sdk/done
 
 # What an SDK from Pulumi's Node.js generator depends on. It is installed only to fill the cache.
 $(TOOLS)/node-sdk/done: make/tools.mk

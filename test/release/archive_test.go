@@ -1,4 +1,4 @@
-// Package release_test checks what a stranger installs. `make host-dist` builds it.
+// Package release_test checks what a stranger installs.
 package release_test
 
 import (
@@ -27,16 +27,12 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
-const (
-	version = "v0.0.0-test"
-	prefix  = "stackyard_" + version + "_"
-	archive = prefix + runtime.GOOS + "_" + runtime.GOARCH + ".tar.gz"
-)
+func prefix(version string) string { return "stackyard_" + version + "_" }
 
 func released(t *testing.T, name string) []byte {
 	t.Helper()
 	content, err := os.ReadFile(testkit.Repo("bin", "host-dist", name))
-	require.NoError(t, err, "run `make host-dist` first")
+	require.NoError(t, err)
 	return content
 }
 
@@ -62,14 +58,17 @@ func untar(t *testing.T, stream io.Reader) map[string]entry {
 
 func TestARelease(t *testing.T) {
 	t.Parallel()
-	unzipped, err := gzip.NewReader(bytes.NewReader(released(t, archive)))
+	testkit.Binary(t)
+	require.NoError(t, testkit.Make("host-dist"))
+	version := strings.TrimSpace(testkit.Read(t, testkit.Repo("bin", "host-dist.version")))
+	unzipped, err := gzip.NewReader(bytes.NewReader(released(t, prefix(version)+runtime.GOOS+"_"+runtime.GOARCH+".tar.gz")))
 	require.NoError(t, err)
 	files := untar(t, unzipped)
 	binary := files["stackyard"].content
 	require.EqualValues(t, 0o755, files["stackyard"].mode)
 	require.Contains(t, string(files["LICENSE"].content), "Apache License")
 
-	t.Run("has checksums", checkChecksums)
+	t.Run("has checksums", func(t *testing.T) { checkChecksums(t, version) })
 	t.Run("works for a stranger", func(t *testing.T) { assert.Equal(t, version, tryAsStranger(t, binary)) })
 	// The tests' release is for this machine alone, and only Linux has images.
 	if runtime.GOOS == "linux" {
@@ -78,26 +77,26 @@ func TestARelease(t *testing.T) {
 			require.NoError(t, err)
 			assert.Nil(t, program.Section(".interp"))
 		})
-		t.Run("has an image", func(t *testing.T) { checkImage(t, binary) })
+		t.Run("has an image", func(t *testing.T) { checkImage(t, version, binary) })
 	}
 }
 
-func checkChecksums(t *testing.T) {
+func checkChecksums(t *testing.T, version string) {
 	files, err := os.ReadDir(testkit.Repo("bin", "host-dist"))
 	require.NoError(t, err)
 	var sums []string
 	for _, file := range files {
-		if file.Name() != prefix+"checksums.txt" {
+		if file.Name() != prefix(version)+"checksums.txt" {
 			sums = append(sums, fmt.Sprintf("%x  %s", sha256.Sum256(released(t, file.Name())), file.Name()))
 		}
 	}
-	assert.ElementsMatch(t, sums, strings.Split(strings.TrimSpace(string(released(t, prefix+"checksums.txt"))), "\n"))
+	assert.ElementsMatch(t, sums, strings.Split(strings.TrimSpace(string(released(t, prefix(version)+"checksums.txt"))), "\n"))
 }
 
 // checkImage reads the image as a registry's client would. `make e2e` runs it in pods.
-func checkImage(t *testing.T, binary []byte) {
+func checkImage(t *testing.T, version string, binary []byte) {
 	folder := t.TempDir()
-	for name, file := range untar(t, bytes.NewReader(released(t, prefix+"image.tar"))) {
+	for name, file := range untar(t, bytes.NewReader(released(t, prefix(version)+"image.tar"))) {
 		if len(file.content) > 0 {
 			sourcetest.WriteFiles(t, folder, testkit.Files{name: string(file.content)})
 		}
