@@ -19,6 +19,8 @@ var pages = map[string]struct {
 	illustrations []string
 	// shows is what the reader must see, in order.
 	shows []string
+	// needs gives the machine what the page says that its reader must have.
+	needs func(*testkit.Machine)
 }{
 	"README.md": {
 		illustrations: []string{"make test"}, // which is what runs this
@@ -29,6 +31,13 @@ var pages = map[string]struct {
 		shows: []string{
 			"Pulumi engine v", "The heading of the page", "files/hello-yaml/dev/index.html", "My first stack", "1 updated", "3 deleted",
 			"files/launch/dev/notes.txt", "deleted", "Stackyard is serving", "ready", "Old news",
+		},
+	},
+	"docs/real-providers.md": {
+		illustrations: []string{"export PGHOST=127.0.0.1 PGPORT=5432 PGUSER=postgres PGPASSWORD=your-password PGSSLMODE=disable", "packages:"},
+		shows:         []string{"Visit 1, as orders in database orders", "deleted", "Stackyard is serving"},
+		needs: func(m *testkit.Machine) {
+			m.Env["PATH"] = testkit.Repo("bin") + ":" + m.UseCatalogExample().Bin + ":" + m.Env["PATH"]
 		},
 	},
 }
@@ -45,6 +54,9 @@ func TestTheManualsCommandsRun(t *testing.T) {
 			m := testkit.New(t)
 			m.Env["GOPATH"] = goPath
 			m.WriteExamples()
+			if page.needs != nil {
+				page.needs(m)
+			}
 			shell := newShell(t, m)
 			var passedOver []string
 			for _, block := range testkit.Blocks(t, name) {
