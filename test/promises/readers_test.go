@@ -51,23 +51,16 @@ func commands(t *testing.T) surface {
 var (
 	optional         = regexp.MustCompile(`\[[^]]*]| -\S+ \S+`)
 	requiredArgument = regexp.MustCompile(`\b[A-Z]+\b`)
-	variable         = regexp.MustCompile(`\bSTACKYARD_[A-Z0-9_]*[A-Z0-9]\b`)
+	variable         = regexp.MustCompile(`"(STACKYARD_[A-Z0-9_]*[A-Z0-9])"`)
 )
 
-// settings are the variables that the manual names and the product's code has.
+// settings are the variables that the product's code reads.
 func settings(t *testing.T) surface {
-	var documented []string
-	for _, page := range testkit.ReadTree(t, testkit.Repo("docs")) {
-		documented = append(documented, variable.FindAllString(page, -1)...)
-	}
 	found := surface{}
 	for path, code := range testkit.ReadTree(t, testkit.Repo("internal")) {
-		if !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") || strings.HasPrefix(path, "testkit/") {
-			continue
-		}
-		for _, name := range variable.FindAllString(code, -1) {
-			if slices.Contains(documented, name) && strings.Contains(code, `"`+name+`"`) {
-				found[name] = shape{}
+		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") && !strings.HasPrefix(path, "testkit/") {
+			for _, match := range variable.FindAllStringSubmatch(code, -1) {
+				found[match[1]] = shape{}
 			}
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var record = flag.Bool("record", false, "add what is new on the surface to the promises")
+var record = flag.Bool("record", false, "add the names that the manual now shows to the promises")
 
 var surfaces = map[string]func(*testing.T) surface{
 	"cli": commands, "settings": settings, "api": apiRoutes, "web": webRoutes,
@@ -25,6 +25,7 @@ var surfaces = map[string]func(*testing.T) surface{
 
 func TestSurface(t *testing.T) {
 	t.Parallel()
+	manual := readManual(t)
 	for name, read := range surfaces {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -34,16 +35,18 @@ func TestSurface(t *testing.T) {
 			promised := slices.Collect(strings.Lines(string(content)))
 			now := read(t)
 			require.NotEmpty(t, now)
+			shown := maps.Clone(now)
+			maps.DeleteFunc(shown, func(subject string, _ shape) bool { return !manual.shows(subject) })
 
 			if faults := now.breaks(t, promised); len(faults) > 0 {
-				t.Errorf("These changes break callers. Keep the old form working beside the new; README.md says what can change.\n%s", strings.Join(faults, "\n"))
+				t.Errorf("These changes break programs that follow the manual. README.md says what can change, and how to make a break.\n%s", strings.Join(faults, "\n"))
 				return
 			}
-			added := without(now.lines(t), promised)
+			added := without(shown.lines(t), promised)
 			if *record {
 				require.NoError(t, os.WriteFile(file, []byte(strings.Join(slices.Sorted(slices.Values(append(promised, added...))), "")), 0o644))
 			} else if len(added) > 0 {
-				t.Errorf("These are new. To promise them too, run `make promises` and commit %s.\n%s", file, strings.Join(added, ""))
+				t.Errorf("The manual now shows these. To promise them, run `make promises` and commit %s.\n%s", file, strings.Join(added, ""))
 			}
 		})
 	}
