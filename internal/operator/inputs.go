@@ -67,9 +67,14 @@ func sortedKeys[V any](values map[string]V) []string { return slices.Sorted(maps
 
 func (in *inputs) hide(secret string) { in.secrets = append(in.secrets, secrecy.Of(secret)...) }
 
-func (in *inputs) hideAll(data map[string][]byte) {
-	for _, value := range data {
-		in.hide(string(value))
+// hideAll takes variables that the kubelet will read from a Secret, or from a ConfigMap.
+func (in *inputs) hideAll(kind string, variables map[string][]byte) {
+	for name, value := range variables {
+		if kind == kindSecret {
+			in.hide(string(value))
+		} else {
+			in.secrets = append(in.secrets, secrecy.OfVariable(name, string(value))...)
+		}
 	}
 }
 
@@ -79,9 +84,7 @@ func (in *inputs) readWholeObjects(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		for variable, value := range data {
-			in.secrets = append(in.secrets, secrecy.OfVariable(variable, string(value))...)
-		}
+		in.hideAll(kindConfigMap, data)
 		in.wholeBackend = cmp.Or(string(data[backendVariable]), in.wholeBackend)
 		in.envFrom = append(in.envFrom, corev1.EnvFromSource{
 			ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}},
@@ -92,7 +95,7 @@ func (in *inputs) readWholeObjects(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		in.hideAll(data)
+		in.hideAll(kindSecret, data)
 		in.wholeBackend = cmp.Or(string(data[backendVariable]), in.wholeBackend)
 		in.envFrom = append(in.envFrom, corev1.EnvFromSource{
 			SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}},
@@ -131,31 +134,35 @@ func (in *inputs) readVariables(ctx context.Context) error {
 	return nil
 }
 
-// readTemplateSecrets learns what to hide of the Secrets that the kubelet will read. One that is missing is the kubelet's to report.
-func (in *inputs) readTemplateSecrets(ctx context.Context) error {
+// readTemplateSecrets learns what to hide of the objects that the kubelet will read. One that is missing is the kubelet's to report.
+func (in *inputs) readTemplateSecrets(ctx context.Context) (failure error) {
+	read := func(kind, name string) map[string][]byte {
+		data, err := in.all(ctx, "workspaceTemplate", kind, name)
+		if !isStall(err) {
+			failure = cmp.Or(failure, err)
+		}
+		return data
+	}
 	workspace, pod := in.templates.workspace.Spec, in.templates.pod.Spec
 	containers := slices.Concat(pod.InitContainers, pod.Containers, []corev1.Container{{Env: workspace.Env, EnvFrom: workspace.EnvFrom}})
 	for _, container := range containers {
 		for _, variable := range container.Env {
-			if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
-				value, err := in.one(ctx, "workspaceTemplate", kindSecret, from.SecretKeyRef.Name, from.SecretKeyRef.Key)
-				if err != nil && !isStall(err) {
-					return err
-				}
-				in.hide(value)
+			switch from := variable.ValueFrom; {
+			case from != nil && from.SecretKeyRef != nil:
+				in.hide(string(read(kindSecret, from.SecretKeyRef.Name)[from.SecretKeyRef.Key]))
+			case from != nil && from.ConfigMapKeyRef != nil:
+				in.hideAll(kindConfigMap, map[string][]byte{variable.Name: read(kindConfigMap, from.ConfigMapKeyRef.Name)[from.ConfigMapKeyRef.Key]})
 			}
 		}
 		for _, from := range container.EnvFrom {
 			if from.SecretRef != nil {
-				data, err := in.all(ctx, "workspaceTemplate", kindSecret, from.SecretRef.Name)
-				if err != nil && !isStall(err) {
-					return err
-				}
-				in.hideAll(data)
+				in.hideAll(kindSecret, read(kindSecret, from.SecretRef.Name))
+			} else if from.ConfigMapRef != nil {
+				in.hideAll(kindConfigMap, read(kindConfigMap, from.ConfigMapRef.Name))
 			}
 		}
 	}
-	return nil
+	return failure
 }
 
 func (in *inputs) readConfig(ctx context.Context) error {

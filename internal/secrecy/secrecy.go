@@ -2,7 +2,6 @@
 package secrecy
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +17,13 @@ const (
 	shortestConfig = 3
 )
 
+// commonWords are left out for the same reason. They are the passwords of many a test server.
+var commonWords = []string{"password", "passphrase", "secret", "postgres", "pulumi"}
+
+func isDistinctive(text string) bool {
+	return len(text) >= shortest && !slices.Contains(commonWords, text)
+}
+
 // Set holds the texts to mask. Join two with append.
 type Set []string
 
@@ -25,7 +31,7 @@ type Set []string
 func Of(secret string) Set {
 	set := InURLs(secret)
 	for line := range strings.Lines(secret) {
-		if line = strings.TrimSpace(line); len(line) >= shortest {
+		if line = strings.TrimSpace(line); isDistinctive(line) {
 			set = append(set, line)
 		}
 	}
@@ -61,11 +67,14 @@ func OfEnviron(environ []string) (set Set) {
 
 // InURLs gives the credentials of a URL or a connection string, and of any URLs in a longer text.
 func InURLs(text string) (set Set) {
-	for _, address := range append(urlInText.FindAllString(text, -1), strings.TrimSpace(text)) {
+	addresses := []string{strings.TrimSpace(text)}
+	for _, start := range urlStart.FindAllStringIndex(text, -1) {
+		addresses = append(addresses, urlText.FindString(text[start[0]:]))
+	}
+	for _, address := range addresses {
 		for _, c := range credentialsOf(address) {
-			// A common word is masked only where it stands as the password.
-			if len(c.text) < shortest || c.public {
-				c.text = c.before + c.text
+			if !isDistinctive(c.text) || c.public {
+				c.text = c.inPlace()
 			}
 			set = append(set, c.text)
 		}
@@ -73,36 +82,31 @@ func InURLs(text string) (set Set) {
 	return set
 }
 
-// sorted drops repeats, and puts the longest first, since a secret that holds another must be masked before it.
-// The mask itself leads, so that masking twice is the same as masking once.
-func (s Set) sorted() []string {
+// masks gives each text with what replaces it. The longest comes first, since a secret that holds another must be
+// masked before it. The mask itself leads, so that masking twice is the same as masking once.
+func (s Set) masks() (pairs []string) {
 	texts := slices.Compact(slices.Sorted(slices.Values(s)))
 	slices.SortStableFunc(texts, func(a, b string) int { return len(b) - len(a) })
-	return append([]string{run.SecretText}, texts...)
+	for _, text := range append([]string{run.SecretText}, texts...) {
+		mask := run.SecretText
+		// A URL's user and password keep their delimiters.
+		if strings.HasPrefix(text, "//") && strings.HasSuffix(text, "@") {
+			mask = "//" + mask + "@"
+		}
+		pairs = append(pairs, text, mask)
+	}
+	return pairs
 }
 
 // Masker returns a function that masks the set in a text. It is for a server, which holds the secrets of many runs.
-func (s Set) Masker() func(string) string {
-	var pairs []string
-	for _, secret := range s.sorted() {
-		pairs = append(pairs, secret, run.SecretText)
-	}
-	replacer := strings.NewReplacer(pairs...)
-	return func(text string) string { return maskPasswords(replacer.Replace(text)) }
-}
+func (s Set) Masker() func(string) string { return strings.NewReplacer(s.masks()...).Replace }
 
 // Hide masks the set in all that this process shows from now on, through Pulumi's display and through Mask.
-func (s Set) Hide() { logging.AddGlobalSecretFilter(s.sorted(), run.SecretText) }
+func (s Set) Hide() {
+	for pair := range slices.Chunk(s.masks(), 2) {
+		logging.AddGlobalSecretFilter(pair[:1], pair[1])
+	}
+}
 
 // Mask masks all that this process, or the engine in it, has been told to hide.
-func Mask(text string) string { return maskPasswords(logging.FilterString(text)) }
-
-// unmaskedPassword is in a URL that no one has told us of, such as one that a program has put together.
-var unmaskedPassword = regexp.MustCompile(`(://[^:/\s"'@\[]*:)[^\[/\s"'][^/\s"']*@`)
-
-func maskPasswords(text string) string {
-	if !strings.Contains(text, "://") {
-		return text
-	}
-	return unmaskedPassword.ReplaceAllString(text, "${1}"+run.SecretText+"@")
-}
+func Mask(text string) string { return logging.FilterString(text) }

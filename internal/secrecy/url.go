@@ -11,9 +11,19 @@ var (
 	userInfo = regexp.MustCompile(`^[^/\s]*//([^:/?#]*)(?::([^/?#]*))?@`)
 	// An unescaped / ? or # in a password makes a URL invalid, and the password no less secret.
 	userInfoOfInvalid = regexp.MustCompile(`^[^/\s]*//([^:/?#]*)(?::(.*))?@`)
-	// passwordSetting is the password of a connection string such as "host=db password=x" or "Server=db;Pwd=x".
-	passwordSetting = regexp.MustCompile(`(?i)(?:^|[\s;])((?:password|pwd)=)('[^']*'|[^\s;]+)`)
-	urlInText       = regexp.MustCompile(`[A-Za-z][\w+.-]*://[^\s"'<>]+`)
+	// inConnectionStrings match what leads up to a password, and then the password.
+	inConnectionStrings = []*regexp.Regexp{
+		// libpq, ODBC, ADO.NET and Azure: host=db password='x', Server=db;Pwd={x}
+		regexp.MustCompile(`(?i)(?:^|[\s;])((?:password|pwd|accountkey|sharedaccess(?:key|signature)) *= *)('[^']*'|"[^"]*"|\{[^}]*}|[^\s;]+)`),
+		// Go's MySQL driver: app:x@tcp(db)/name
+		regexp.MustCompile(`^([^\s:/]*:)(.+)@(?:tcp|unix)\(`),
+		// Oracle: jdbc:oracle:thin:app/x@db
+		regexp.MustCompile(`^jdbc:oracle:\w+:([^/@]+/)(.+)@`),
+	}
+
+	// One URL may follow another with no space, as in a list of hosts, so each start is read on its own.
+	urlStart = regexp.MustCompile(`[A-Za-z][\w+.-]*://`)
+	urlText  = regexp.MustCompile(`^[^\s"'<>]+`)
 )
 
 const (
@@ -28,6 +38,16 @@ type credential struct {
 	before, text string
 	// public is set if the URL also shows the same text in clear, as postgres://postgres:postgres@db does.
 	public bool
+	// ofUser is set for the password that follows a URL's user.
+	ofUser bool
+}
+
+// inPlace is the credential with enough around it to match only where it stands as one.
+func (c credential) inPlace() string {
+	if c.ofUser {
+		return "//" + c.before + c.text + "@"
+	}
+	return c.before + c.text
 }
 
 // credentialsOf gives each as it is written, decoded and encoded again, since a message may hold any of those.
@@ -48,7 +68,8 @@ func credentialsOf(address string) (found []credential) {
 	if match := pattern.FindStringSubmatch(address); match != nil {
 		user, password := match[1], match[2]
 		encode := func(text string) string { return url.User(text).String() }
-		add(credential{user + ":", password, password == user || strings.HasPrefix(address, password+":")}, url.PathUnescape, encode)
+		public := password == user || strings.HasPrefix(address, password+":")
+		add(credential{before: user + ":", text: password, public: public, ofUser: true}, url.PathUnescape, encode)
 		if strings.HasPrefix(address, "http") && len(user) >= shortestToken {
 			add(credential{before: "//", text: user}, url.PathUnescape, encode)
 		}
@@ -60,9 +81,11 @@ func credentialsOf(address string) (found []credential) {
 			add(credential{before: name + "=", text: value}, url.QueryUnescape, url.QueryEscape)
 		}
 	}
-	for _, match := range passwordSetting.FindAllStringSubmatch(address, -1) {
-		unquote := func(text string) (string, error) { return strings.Trim(text, "'"), nil }
-		add(credential{before: match[1], text: match[2]}, unquote, strings.Clone)
+	unquote := func(text string) (string, error) { return strings.Trim(text, `'"{}`), nil }
+	for _, pattern := range inConnectionStrings {
+		for _, match := range pattern.FindAllStringSubmatch(address, -1) {
+			add(credential{before: match[1], text: match[2]}, unquote, strings.Clone)
+		}
 	}
 	return found
 }
