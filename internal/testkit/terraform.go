@@ -44,7 +44,9 @@ func (m *Machine) UseCatalogExample() *CatalogExample {
 // Visit runs a deployed service, which has only its own credentials, and gives what it says.
 func (e *CatalogExample) Visit(name string) string {
 	e.m.t.Helper()
-	service := e.m.Program(filepath.Join(e.Folder, name, "visit"))
+	scripts, _ := filepath.Glob(filepath.Join(e.Folder, name, "*", "visit"))
+	require.Len(e.m.t, scripts, 1)
+	service := e.m.Program(scripts[0])
 	service.Env = []string{"PATH=" + e.Bin + string(filepath.ListSeparator) + os.Getenv("PATH")}
 	return strings.TrimSpace(e.m.Succeed(service).Stdout)
 }

@@ -39,6 +39,8 @@ func startMoto(t *testing.T, m *testkit.Machine) (contents func() string) {
 	})
 	maps.Copy(m.Env, map[string]string{
 		"AWS_ENDPOINT_URL": address, "AWS_REGION": "us-east-1", "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "for-moto-alone",
+		// Moto speaks plain HTTP, and no other address may be reached with that.
+		"HTTP_PROXY": m.Env["HTTPS_PROXY"],
 	})
 	return func() string { return lo.Must(ask("s3", "")) + lo.Must(ask("sqs", "?Action=ListQueues")) }
 }
@@ -47,12 +49,13 @@ func TestTheServiceGetsAQueueAndABucketOnAWS(t *testing.T) {
 	m := testkit.New(t)
 	e, contents := m.UseCatalogExample(), startMoto(t, m)
 
-	outputs := deployApp(m, e, "-c", "queue=aws").Outputs
+	// With an account's number, the provider would put it in front of moto's address.
+	outputs := deployApp(m, e, "-c", "queue=aws", "-c", "aws:skipRequestingAccountId=true").Outputs
 	require.Regexp(t, "^http://.+/orders$", outputs["queueUrl"])
 	require.Regexp(t, "^orders-.+", outputs["bucket"])
 	for _, made := range []any{outputs["queueUrl"], outputs["bucket"]} {
 		assert.Contains(t, contents(), made)
-		assert.Contains(t, testkit.Read(t, e.Folder, "orders", "env"), made)
+		assert.Contains(t, testkit.Read(t, e.Folder, "orders", "dev", "env"), made)
 	}
 	assert.Equal(t, "Visit 1, as orders in database orders", e.Visit("orders"))
 

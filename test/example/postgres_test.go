@@ -38,7 +38,7 @@ func TestTheServiceLogsInToItsDatabase(t *testing.T) {
 	created := deployApp(m, e)
 	m.Env["PULUMI_NODEJS_TRANSPILE_ONLY"] = "true"
 	assert.Equal(t, []string{"database orders", "role orders"}, e.Contents())
-	assert.Equal(t, filepath.Join(e.Folder, "orders", "visit"), created.Outputs["command"])
+	assert.Equal(t, filepath.Join(e.Folder, "orders", "dev", "visit"), created.Outputs["command"])
 	assert.Equal(t, run.SecretText, created.Outputs["databaseUrl"])
 	assert.Equal(t, "Visit 1, as orders in database orders", e.Visit("orders"))
 	first := passwordOf(t, m)
@@ -55,6 +55,14 @@ func TestTheServiceLogsInToItsDatabase(t *testing.T) {
 	m.Do("destroy", "-s", "app/dev")
 	assert.Empty(t, e.Contents())
 	assert.Empty(t, testkit.ReadTree(t, e.Folder))
+}
+
+func TestTheServiceRefusesARelativeFolder(t *testing.T) {
+	t.Parallel()
+	m := testkit.New(t)
+	m.UseCatalogExample()
+	printed := m.FailUp("catalog/service", "-c", "name=orders", "-c", "folder=services", "--secret", "databaseUrl=postgres://app:hush-hush@db/x")
+	assert.Contains(t, printed, "folder must be an absolute path")
 }
 
 func TestTheCatalogHasNoFinding(t *testing.T) {

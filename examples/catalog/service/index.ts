@@ -1,11 +1,16 @@
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 
 import * as local from "@pulumi/local";
 import * as pulumi from "@pulumi/pulumi";
 
 const config = new pulumi.Config();
-const folder = join(config.require("folder"), config.require("name"));
+// The stack's name keeps two services of one name from writing over each other.
+const folder = join(config.require("folder"), config.require("name"), pulumi.getStack());
+// A relative path depends on where the provider runs, so a destroy could miss the file with the password.
+if (!isAbsolute(folder)) {
+  throw new pulumi.RunError("folder must be an absolute path, such as /srv/services");
+}
 
 function environmentFile(databaseUrl: string): string {
   const database = new URL(databaseUrl);
