@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/samber/lo"
@@ -19,9 +20,10 @@ import (
 func startMoto(t *testing.T, m *testkit.Machine) (contents func() string) {
 	port := testkit.FreePort(t)
 	address := "http://127.0.0.1:" + port
-	ask := func(service, query string) (string, error) {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address+"/"+query, nil)
+	ask := func(service, method, form string) (string, error) {
+		request, err := http.NewRequestWithContext(t.Context(), method, address, strings.NewReader(form))
 		require.NoError(t, err)
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 		// Moto tells its services apart by the signature's scope, and checks nothing else of it.
 		request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/"+service+"/aws4_request, SignedHeaders=host, Signature=0")
 		response, err := http.DefaultClient.Do(request)
@@ -34,7 +36,7 @@ func startMoto(t *testing.T, m *testkit.Machine) (contents func() string) {
 		return string(body), err
 	}
 	testkit.StartServer(t, m.Program(testkit.Tool(t, "moto", "bin", "moto_server"), "-H", "127.0.0.1", "-p", port), func() bool {
-		_, err := ask("s3", "")
+		_, err := ask("s3", http.MethodGet, "")
 		return err == nil
 	})
 	maps.Copy(m.Env, map[string]string{
@@ -42,7 +44,9 @@ func startMoto(t *testing.T, m *testkit.Machine) (contents func() string) {
 		// Moto speaks plain HTTP, and no other address may be reached with that.
 		"HTTP_PROXY": m.Env["HTTPS_PROXY"],
 	})
-	return func() string { return lo.Must(ask("s3", "")) + lo.Must(ask("sqs", "?Action=ListQueues")) }
+	return func() string {
+		return lo.Must(ask("s3", http.MethodGet, "")) + lo.Must(ask("sqs", http.MethodPost, "Action=ListQueues"))
+	}
 }
 
 func TestTheServiceGetsAQueueAndABucketOnAWS(t *testing.T) {
@@ -50,7 +54,7 @@ func TestTheServiceGetsAQueueAndABucketOnAWS(t *testing.T) {
 	e, contents := m.UseCatalogExample(), startMoto(t, m)
 
 	// With an account's number, the provider would put it in front of moto's address.
-	outputs := deployApp(m, e, "-c", "queue=aws", "-c", "aws:skipRequestingAccountId=true").Outputs
+	outputs := deployApp(m, e, "-c", "queue=aws", "-c", "aws:skipRequestingAccountId=true", "-c", "aws:skipCredentialsValidation=true").Outputs
 	require.Regexp(t, "^http://.+/orders$", outputs["queueUrl"])
 	require.Regexp(t, "^orders-.+", outputs["bucket"])
 	for _, made := range []any{outputs["queueUrl"], outputs["bucket"]} {
