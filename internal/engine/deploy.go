@@ -130,9 +130,7 @@ func (d *deployment) configure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if d.spec.Report.Steps {
-		d.openPast(before.config, d.manager).hide()
-	}
+	d.openPast(before.config, d.manager).hide()
 	if !inherit || (d.spec.Isolation.NoKeptConfig && d.runsProgram()) {
 		// Another program's secrets are not for this one.
 		before.kept = nil

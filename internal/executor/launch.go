@@ -64,15 +64,11 @@ func (l Launch) Order() run.Order {
 	return run.Order{Spec: spec, Key: l.Key, Gate: l.Gate, Hidden: slices.Compact(slices.Sorted(slices.Values(l.secrets())))}
 }
 
+// secrets leaves out secret config, which the order has already, since an order must fit in a Kubernetes Secret.
 func (l Launch) secrets() secrecy.Set {
 	secrets := slices.Concat(l.Secrets, secrecy.InURLs(l.Spec.Backend))
 	if l.Gate != nil {
 		secrets = append(secrets, secrecy.Of(l.Gate.Token)...)
-	}
-	for _, value := range l.Spec.Config {
-		if value.Secret {
-			secrets = append(secrets, secrecy.OfConfig(value.Text)...)
-		}
 	}
 	for name, value := range l.Env {
 		secrets = append(secrets, secrecy.OfVariable(name, value)...)

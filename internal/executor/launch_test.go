@@ -27,6 +27,6 @@ func TestAnOrderMasksWhatEachPartOfItsLaunchHolds(t *testing.T) {
 		},
 	}.Order()
 
-	assert.Equal(t, strings.Repeat("[secret] ", 7)+"plain-config plain-variable", secrecy.Set(order.Hidden).Masker()(
+	assert.Equal(t, strings.Repeat("[secret] ", 7)+"plain-config plain-variable", secrecy.OfOrder(order).Masker()(
 		"hush-backend hush-config hush-gate hush-variable hush-given hush-pod hush-template plain-config plain-variable"))
 }

@@ -21,7 +21,7 @@ type Order struct {
 	Spec Spec `json:"spec"`
 	// Key encrypts the result, so that it can pass through a log. NewKey makes one.
 	Key []byte `json:"key"`
-	// Hidden is the secrecy.Set to mask in events, failures and last words.
+	// Hidden are the secrets to mask besides the Spec's secret config, such as credentials in the environment.
 	Hidden []string `json:"hidden,omitempty"`
 	// Gate is nil for a runner that may begin at once.
 	Gate *Gate `json:"gate,omitempty"`

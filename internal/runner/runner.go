@@ -44,7 +44,7 @@ func ReadOrder(path string) (order run.Order, err error) {
 // Serve carries out an order. Its caller must print nothing after ErrFailed:
 // a pod's log could put a line of standard error in the middle of a long result.
 func Serve(ctx context.Context, order run.Order) error {
-	secrecy.Set(order.Hidden).Hide()
+	secrecy.OfOrder(order).Hide()
 	stream, err := run.NewWriter(os.Stdout, order.Key)
 	if err != nil {
 		return err

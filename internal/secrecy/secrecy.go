@@ -48,6 +48,17 @@ func OfConfig(secrets ...string) (set Set) {
 	return set
 }
 
+// OfOrder gives all that a runner's order says is secret.
+func OfOrder(order run.Order) Set {
+	set := slices.Clone(order.Hidden)
+	for _, value := range order.Spec.Config {
+		if value.Secret {
+			set = append(set, OfConfig(value.Text)...)
+		}
+	}
+	return set
+}
+
 // OfVariable gives what to mask of an environment variable that no one has marked secret.
 func OfVariable(name, value string) Set {
 	if IsVariable(name) {

@@ -50,7 +50,7 @@ func (j *Jobs) outcome(ctx context.Context, key client.ObjectKey, pod *corev1.Po
 		if reason := cmp.Or(pod.Annotations[cancelAnnotation], disruption(pod)); reason != "" {
 			failure.Message = reason + ": " + failure.Message
 		}
-		failure.Message = secrecy.Set(order.Hidden).Masker()(failure.Message)
+		failure.Message = secrecy.OfOrder(order).Masker()(failure.Message)
 	}
 	return status, nil
 }

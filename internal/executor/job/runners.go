@@ -217,7 +217,7 @@ func (l *podLog) read(ctx context.Context, follow bool) error {
 		return err
 	}
 	defer func() { _ = stream.Close() }()
-	seen, mask := 0, secrecy.Set(order.Hidden).Masker()
+	seen, mask := 0, secrecy.OfOrder(order).Masker()
 	_, err = run.Read(executor.WholeLines(stream), l.key, func(event run.Event) {
 		if seen++; seen > l.given {
 			l.given, event.Text = seen, mask(event.Text)

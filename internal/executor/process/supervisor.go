@@ -89,7 +89,7 @@ func (f Folder) runnerCommand(order run.Order) (*exec.Cmd, error) {
 }
 
 func copyHidden(stream *run.Writer, from io.Reader, order run.Order) {
-	mask := secrecy.Set(order.Hidden).Masker()
+	mask := secrecy.OfOrder(order).Masker()
 	for lines := bufio.NewReader(from); ; {
 		line, err := lines.ReadString('\n')
 		if line = strings.TrimRight(mask(line), " \r\n"); line != "" {
