@@ -1,6 +1,6 @@
 # The operator, and the binary that it copies into each runner's pod. Programs run in images of their own.
 # `make dist` makes the same image with no Docker: keep internal/dist in step.
-FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+FROM --platform=$BUILDPLATFORM golang:1.27 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

@@ -1,5 +1,7 @@
 # The binary is static, and tools that share its packages share its build cache only if they are too.
 export CGO_ENABLED := 0
+# Everything is built with one Go, which the go command fetches if the machine has another. The README names it too.
+export GOTOOLCHAIN := go1.27.3
 
 TOOLS := $(CURDIR)/.tools
 # Those that this machine lacks are installed here.

@@ -3,11 +3,10 @@
 # Most races would be in the binary, whose output and exit status a test may never see. So reports go to files.
 RACES := $(CURDIR)/bin/races
 RACE_TESTS := ./...
-# Two are Pulumi's. Its engine means to send on a channel that it may have closed, and recovers.
-# Its YAML interpreter reads a map as it is written: docs/languages.md tells of that.
-PULUMIS_RACES := tryCloseEventChan|evaluateInterpolations.func1
+# One is harmless: Pulumi's engine means to send on a channel that it may have closed, and recovers.
+HARMLESS_RACE := tryCloseEventChan
 # Prints the other reports, and fails if there are any.
-OUR_RACES := BEGIN { RS = "==================\n" } /DATA RACE/ && !/$(PULUMIS_RACES)/ { print; found = 1 } END { exit found }
+OUR_RACES := BEGIN { RS = "==================\n" } /DATA RACE/ && !/$(HARMLESS_RACE)/ { print; found = 1 } END { exit found }
 
 .PHONY: test-race
 test-race: test-needs

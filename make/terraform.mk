@@ -13,8 +13,8 @@ $(TERRAFORM)/random: PROVIDER := hashicorp/random/3.9.0
 $(TERRAFORM)/local: PROVIDER := hashicorp/local/2.9.0
 $(TERRAFORM)/aws: PROVIDER := hashicorp/aws/6.46.0
 
-# It shares an older Pulumi with the language plugins, so it comes after them and reuses what they compiled.
-$(BRIDGE): tools/hosts/go.mod | $(TOOLS)/bin/pulumi-language-yaml
+# It shares an older Pulumi with the Java plugin, so it comes after that and reuses what was compiled.
+$(BRIDGE): tools/hosts/go.mod | $(TOOLS)/bin/pulumi-language-java
 	go build -C tools/hosts -o $@ -ldflags '$(STRIP) -X github.com/pulumi/pulumi-terraform-bridge/v3/dynamic/version.version=v$(BRIDGE_VERSION)' \
 		github.com/pulumi/pulumi-terraform-bridge/v3/dynamic
 

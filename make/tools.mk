@@ -1,19 +1,19 @@
 # What the tests share: Pulumi's own CLI and language plugins, a test provider, and the language SDKs.
 # Tests reach no registry, so each SDK is also left in a cache that installs can use offline.
 
-ENGINE_VERSION = $(shell go list -C tools/pulumi -m -f '{{.Version}}' github.com/pulumi/pulumi/pkg/v3)
+ENGINE_VERSION = $$(go list -C tools/pulumi -m -f '{{.Version}}' github.com/pulumi/pulumi/pkg/v3)
 NPM_INSTALL = npm install --prefix $(@D) --cache $(TOOLS)/npm-cache --no-audit --no-fund --no-update-notifier --loglevel=error
 
-TEST_BUILDS += $(TOOLS)/bin/pulumi $(TOOLS)/bin/pulumi-language-yaml probe $(TOOLS)/go-sdk/done
+TEST_BUILDS += $(TOOLS)/bin/pulumi $(TOOLS)/bin/pulumi-language-java probe $(TOOLS)/go-sdk/done
 TEST_FETCHES += $(TOOLS)/node/done $(TOOLS)/python/done
 
+# The YAML plugin is built with the CLI.
 $(TOOLS)/bin/pulumi: tools/pulumi/go.mod
-	go build -C tools/pulumi -o $@ \
-		-ldflags '$(STRIP) -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$(ENGINE_VERSION)' tool
+	go build -C tools/pulumi -o $(@D)/ \
+		-ldflags "$(STRIP) -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$(ENGINE_VERSION)" tool
 
-$(TOOLS)/bin/pulumi-language-yaml: tools/hosts/go.mod
-	go build -C tools/hosts -ldflags '$(STRIP)' -o $(TOOLS)/bin/ \
-		github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml github.com/pulumi/pulumi-java/pkg/cmd/pulumi-language-java
+$(TOOLS)/bin/pulumi-language-java: tools/hosts/go.mod
+	go build -C tools/hosts -ldflags '$(STRIP)' -o $@ github.com/pulumi/pulumi-java/pkg/cmd/pulumi-language-java
 
 .PHONY: probe
 probe:

@@ -54,7 +54,7 @@ func diffsOf(step engine.StepEventMetadata, refresh, replaces bool) []run.Diff {
 			continue
 		}
 		// A value that becomes a secret, or stops being one, may be the same on the other side.
-		hidden := (c.old != nil && c.old.Secret()) || (c.new != nil && c.new.Secret())
+		hidden := (c.old != nil && c.old.IsSecret()) || (c.new != nil && c.new.IsSecret())
 		diff := run.Diff{
 			Path: secrecy.Mask(c.path.String()), Old: diffText(c.old, hidden), New: diffText(c.new, hidden),
 			Replaces: replaces && slices.ContainsFunc(replacing, overlaps),
@@ -103,7 +103,7 @@ func namedPaths(step engine.StepEventMetadata) (changed, replacing []resource.Pr
 // valueAt stops at a secret or an unknown, which stands for all that is in it.
 func valueAt(value *property.Value, path resource.PropertyPath) *property.Value {
 	for _, part := range path {
-		if value == nil || value.Secret() || value.IsComputed() {
+		if value == nil || value.IsSecret() || value.IsComputed() {
 			break
 		}
 		key, isKey := part.(string)
@@ -126,7 +126,7 @@ func valueAt(value *property.Value, path resource.PropertyPath) *property.Value 
 // compare goes down into maps and lists as far as both sides allow.
 func compare(path resource.PropertyPath, before, after *property.Value) []change {
 	both := func(is func(property.Value) bool) bool {
-		return (before == nil || (is(*before) && !before.Secret())) && (after == nil || (is(*after) && !after.Secret()))
+		return (before == nil || (is(*before) && !before.IsSecret())) && (after == nil || (is(*after) && !after.IsSecret()))
 	}
 	var parts []any
 	switch {
@@ -136,7 +136,7 @@ func compare(path resource.PropertyPath, before, after *property.Value) []change
 		keys := map[string]bool{}
 		for _, side := range []*property.Value{before, after} {
 			if side != nil {
-				for key := range side.AsMap().All {
+				for key := range side.AsMap().All() {
 					keys[key] = true
 				}
 			}
@@ -188,7 +188,7 @@ func shownValue(value property.Value) any {
 		return "[" + strings.TrimSpace(kind+" "+hash[:min(len(hash), digestLength)]) + "]"
 	}
 	switch {
-	case value.Secret():
+	case value.IsSecret():
 		return run.SecretText
 	case value.IsAsset():
 		return file("asset", value.AsAsset().Hash)
@@ -196,13 +196,13 @@ func shownValue(value property.Value) any {
 		return file("archive", value.AsArchive().Hash)
 	case value.IsMap():
 		shown := map[string]any{}
-		for key, inner := range value.AsMap().All {
+		for key, inner := range value.AsMap().All() {
 			shown[key] = shownValue(inner)
 		}
 		return shown
 	case value.IsArray():
 		shown := []any{}
-		for _, inner := range value.AsArray().All {
+		for _, inner := range value.AsArray().All() {
 			shown = append(shown, shownValue(inner))
 		}
 		return shown

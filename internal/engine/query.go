@@ -122,7 +122,7 @@ func (s *session) readOutputs(ctx context.Context) error {
 	s.result.Outputs = plainMap(outputs, s.spec.Options.ShowSecrets)
 	if s.spec.Report.Secrets {
 		s.result.Secrets = map[string]any{}
-		for name, value := range outputs.All {
+		for name, value := range outputs.All() {
 			if value.HasSecrets() {
 				s.result.Secrets[name] = plainValue(value, true)
 			}
@@ -133,7 +133,7 @@ func (s *session) readOutputs(ctx context.Context) error {
 
 func plainMap(values property.Map, showSecrets bool) map[string]any {
 	plain := map[string]any{}
-	for key, value := range values.All {
+	for key, value := range values.All() {
 		plain[key] = plainValue(value, showSecrets)
 	}
 	return plain
@@ -142,7 +142,7 @@ func plainMap(values property.Map, showSecrets bool) map[string]any {
 // plainValue turns a value into what JSON can hold.
 func plainValue(value property.Value, showSecrets bool) any {
 	switch {
-	case value.Secret() && !showSecrets:
+	case value.IsSecret() && !showSecrets:
 		return run.SecretText
 	case value.IsComputed():
 		return run.UnknownText
@@ -156,7 +156,7 @@ func plainValue(value property.Value, showSecrets bool) any {
 		return plainMap(value.AsMap(), showSecrets)
 	case value.IsArray():
 		items := []any{}
-		for _, item := range value.AsArray().All {
+		for _, item := range value.AsArray().All() {
 			items = append(items, plainValue(item, showSecrets))
 		}
 		return items

@@ -15,14 +15,12 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/promise"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/stackyard-dev/stackyard/internal/language/yaml"
 )
 
-const (
-	// reportedExitCode is how an SDK says that it has already logged its error.
-	reportedExitCode = 32
-	// maxVariableBytes is Linux's limit on one environment variable.
-	maxVariableBytes = 128 << 10
-)
+// maxVariableBytes is Linux's limit on one environment variable.
+const maxVariableBytes = 128 << 10
 
 // runtime is a launcher as the engine sees it.
 type runtime struct {
@@ -133,7 +131,7 @@ func (r *runtime) Run(ctx context.Context, run plugin.RunInfo) (message string, 
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
 	// An interrupted program may exit with 0, and must not pass for one that declared all its resources.
-	case ctx.Err() != nil, exited && exit.ExitCode() == reportedExitCode:
+	case ctx.Err() != nil, exited && exit.ExitCode() == yaml.ReportedExitCode:
 		return "", true, nil
 	case exited:
 		return "the program ended with " + exit.String(), false, nil

@@ -3,7 +3,6 @@ package program
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
@@ -75,48 +74,23 @@ func (p *Program) readDeclarations(manifest *document, runtime string) ([]declar
 	if runtime != runtimeYAML {
 		return declarations, nil
 	}
-	body, err := p.yamlBody(manifest)
+	bodies, err := p.yamlBodies(manifest)
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range []string{"config", "configuration"} {
-		if body == manifest && name == "config" {
-			continue
+	for _, body := range bodies {
+		for _, name := range []string{"config", "configuration"} {
+			if body == manifest && name == "config" {
+				continue
+			}
+			more, err := p.readBlock(body, field(body.root, name), programBlock)
+			if err != nil {
+				return nil, err
+			}
+			declarations = append(declarations, more...)
 		}
-		more, err := p.readBlock(body, field(body.root, name), programBlock)
-		if err != nil {
-			return nil, err
-		}
-		declarations = append(declarations, more...)
 	}
 	return declarations, nil
-}
-
-// yamlBody returns the document that the YAML interpreter runs. What a compiler
-// would generate cannot be known here, so then it is the manifest.
-func (p *Program) yamlBody(manifest *document) (*document, error) {
-	if field(field(field(manifest.root, "runtime"), "options"), "compiler") != nil {
-		return manifest, nil
-	}
-	path := YAMLBody(mainDir(p.Dir, manifest.root))
-	if path == "" || path == p.ManifestPath {
-		return manifest, nil
-	}
-	source, err := readUnrendered(path)
-	if err != nil {
-		return nil, err
-	}
-	return p.rendered(source)
-}
-
-// YAMLBody returns the path of the file in dir that the YAML interpreter runs, or "".
-func YAMLBody(dir string) string {
-	for _, name := range []string{"Main.json", "Main.yaml", "Main.yml", "Pulumi.yaml", "Pulumi.yml", "Pulumi.json"} {
-		if path := filepath.Join(dir, name); isFile(path) {
-			return path
-		}
-	}
-	return ""
 }
 
 // mergeDeclarations makes one parameter of all the declarations of a key.

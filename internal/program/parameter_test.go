@@ -64,6 +64,10 @@ func TestParametersOfAYAMLBody(t *testing.T) {
 		"Main.json": {"Pulumi.yaml": "runtime: yaml", "Main.json": `{"config": {"size": {"type": "string"}}}`},
 		"Main.yml":  {"Pulumi.yaml": "runtime: yaml", "Main.yml": "configuration:\n  size: {type: String}"},
 		"main":      {"Pulumi.yaml": "main: src", "src/Main.yaml": "config:\n  size: {type: String}"},
+		"merge": {
+			"Pulumi.yaml":   "main: src\nruntime: {name: yaml, options: {merge: true}}",
+			"src/Main.yaml": "outputs: {a: b}", "src/inputs.yml": "config:\n  size: {type: String}",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			encoded, err := json.Marshal(load(t, source, Options{}).Parameters)

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -91,6 +92,44 @@ outputs: {size: "${db.size}", user: "${db.user}", word: "${login.word}", flat: '
 	require.Equal(t, want, report.Outputs)
 	require.NotContains(t, report.Log, "declares no parameter")
 	m.RequireNowhere("hunter", m.Home)
+}
+
+// An interpreter that looks up a text's later references only once the first is known does so on
+// another goroutine, while it is still adding names to the same map, and crashes at random.
+func TestYAMLLooksUpAllReferencesOfATextAtOnce(t *testing.T) {
+	variables := "variables:\n\thidden: {fn::secret: x}\n\tzones: [a]\n"
+	for i := range 400 {
+		variables += fmt.Sprintf("\ttext%d: '%s'\n", i, strings.Repeat("${hidden}", 6))
+	}
+	m := machine(t, yamlProgram(variables+"outputs: {last: {fn::unsecret: '${text399}'}}"))
+	require.Equal(t, "xxxxxx", m.Up("app").Outputs["last"])
+
+	// The crash is only likely. This shows its cause for certain: the ID is unknown in a preview.
+	m.Write("app", yamlProgram(variables+"resources: {db: {type: probe:index:Thing}}\noutputs: {address: '${db.id} in ${zones[1]}'}"))
+	require.Contains(t, m.Fail("preview", "app", "-s", stack), "list index 1 out-of-bounds")
+}
+
+func TestYAMLFilesThatAreMerged(t *testing.T) {
+	m := machine(t, files{
+		"Pulumi.yaml":    "name: app\nmain: src\nruntime: {name: yaml, options: {merge: true}}",
+		"src/Main.yaml":  "resources: {db: {type: probe:index:Thing}}\noutputs: {said: '${word}', hidden: '${pin}'}",
+		"src/inputs.yml": "config: {pin: {type: string, secret: true}}\nvariables: {word: {fn::readFile: word}}",
+		"src/web.yaml":   "\ufeffresources:\r\n  web: {type: probe:index:Thing, options: {dependsOn: ['${db}']}}\r\n",
+		"src/word":       "it ran",
+	})
+	report := m.Up("app", "-c", "pin=hunter2")
+	require.Equal(t, map[string]any{"said": "it ran", "hidden": "[secret]"}, report.Outputs)
+	require.Equal(t, map[string]int{"create": 3}, report.Changes)
+	m.RequireNowhere("hunter2", m.Home)
+
+	for text, cause := range map[string]string{
+		"resources: {db: {type: probe:index:Thing}}": `"db" was already declared`,
+		"resource: {web: {type: probe:index:Thing}}": `web.yaml: the key "resource" means nothing`,
+	} {
+		m.Write("app", files{"src/web.yaml": text})
+		require.Contains(t, m.FailUp("app"), cause)
+	}
+	m.Resource(stack, "::web")
 }
 
 func TestRuntimeOptionsAndMain(t *testing.T) {

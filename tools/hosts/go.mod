@@ -5,7 +5,6 @@ go 1.26.6
 tool (
 	github.com/pulumi/pulumi-java/pkg/cmd/pulumi-language-java
 	github.com/pulumi/pulumi-terraform-bridge/v3/dynamic
-	github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml
 )
 
 require (

@@ -27,26 +27,28 @@ func respellStacks(template *ast.TemplateDecl) {
 
 // checkProgramReferences catches ${db.url} for ${db.outputs.url}, which the interpreter would deploy as "<nil>".
 // In the caller's own outputs it is only a warning, so that a stack with sound resources can still be updated.
-func checkProgramReferences(template *ast.TemplateDecl) (warnings syntax.Diagnostics, err error) {
-	programs := programNames(template)
-	top, ok := template.Syntax().(*syntax.ObjectNode)
-	for i := 0; ok && len(programs) > 0 && i < top.Len(); i++ {
-		section := top.Index(i)
-		if !slices.Contains([]string{"resources", "variables", "outputs"}, section.Key.Value()) {
-			continue
-		}
-		for path := range referencesIn(section.Value) {
-			if len(path.Accessors) < 2 || !programs[path.RootName()] || isProgramMember(path.Accessors[1]) {
+func (p *parsed) checkProgramReferences() error {
+	programs := programNames(p.template)
+	for _, file := range p.files {
+		top, ok := file.(*syntax.ObjectNode)
+		for i := 0; ok && len(programs) > 0 && i < top.Len(); i++ {
+			section := top.Index(i)
+			if !slices.Contains([]string{"resources", "variables", "outputs"}, section.Key.Value()) {
 				continue
 			}
-			mistake := fmt.Sprintf("${%s} has no value: a sub-program's exports are under outputs, as in ${%s.outputs.NAME}", path, path.RootName())
-			if section.Key.Value() != "outputs" {
-				return nil, errors.New(mistake)
+			for path := range referencesIn(section.Value) {
+				if len(path.Accessors) < 2 || !programs[path.RootName()] || isProgramMember(path.Accessors[1]) {
+					continue
+				}
+				mistake := fmt.Sprintf("${%s} has no value: a sub-program's exports are under outputs, as in ${%s.outputs.NAME}", path, path.RootName())
+				if section.Key.Value() != "outputs" {
+					return errors.New(mistake)
+				}
+				p.warnings.Extend(syntax.Warning(nil, mistake, ""))
 			}
-			warnings = append(warnings, syntax.Warning(nil, mistake, ""))
 		}
 	}
-	return warnings, nil
+	return nil
 }
 
 // programNames are those of the sub-programs' resources, and of the variables that stand for one.

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml"
-	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/ast"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/stackyard-dev/stackyard/internal/heap"
@@ -21,8 +21,8 @@ import (
 // the engine's process, since it reads files from the working directory, and its crash must not end an update.
 const Command = "yaml-host"
 
-// reportedExitCode is how Pulumi's SDKs say that they have already logged their error.
-const reportedExitCode = 32
+// ReportedExitCode is how Pulumi's SDKs say that they have already logged their error.
+const ReportedExitCode = 32
 
 // Request is what the launcher tells the process that interprets YAML: to run a program, to serve a plugin or to stop a program.
 type Request struct {
@@ -68,7 +68,7 @@ func Serve(ctx context.Context, input io.Reader) int {
 			return 0
 		case err != nil:
 			fmt.Fprintln(os.Stderr, "error:", err)
-			return reportedExitCode
+			return ReportedExitCode
 		case request.Cancel:
 			cancels[request.ID]()
 			continue
@@ -114,12 +114,12 @@ func (r Request) answer(ctx context.Context, common *commonState) response {
 }
 
 // open reads the program, writes its warnings, and returns a loader that must be closed.
-func (r Request) open(schemas *schemaCache, output io.Writer) (*ast.TemplateDecl, pulumiyaml.PackageLoader, error) {
+func (r Request) open(schemas *schemaCache, output io.Writer) (parsed, pulumiyaml.PackageLoader, error) {
 	config, err := json.Marshal(r.Run.Config)
 	if err != nil {
-		return nil, nil, err
+		return parsed{}, nil, err
 	}
-	template, warnings, err := r.Source.load([]string{
+	loaded, err := r.Source.load([]string{
 		pulumi.EnvOrganization + "=" + r.Run.Organization,
 		pulumi.EnvProject + "=" + r.Run.Project,
 		pulumi.EnvStack + "=" + r.Run.Stack,
@@ -127,37 +127,38 @@ func (r Request) open(schemas *schemaCache, output io.Writer) (*ast.TemplateDecl
 		pulumi.EnvConfig + "=" + string(config),
 	})
 	if err != nil {
-		return nil, nil, err
+		return parsed{}, nil, err
 	}
-	if err := template.NewDiagnosticWriter(output, 0, false).WriteDiagnostics(warnings.HCL()); err != nil {
-		return nil, nil, err
+	if err := loaded.template.NewDiagnosticWriter(output, 0, false).WriteDiagnostics(loaded.warnings.HCL()); err != nil {
+		return parsed{}, nil, err
 	}
 	loader, err := schemas.open(r.Loader)
-	return template, loader, err
+	return loaded, loader, err
 }
 
 func (r Request) servePlugin() error {
-	template, loader, err := r.open(&schemaCache{}, os.Stderr)
+	loaded, loader, err := r.open(&schemaCache{}, os.Stderr)
 	if err != nil {
 		return err
 	}
 	defer loader.Close()
-	return serveComponents(template, loader, r.Run.EngineAddr)
+	return serveComponents(loaded.template, loader, r.Run.EngineAddr)
 }
 
 func (r Request) runProgram(ctx context.Context, common *commonState, output io.Writer) error {
-	template, loader, err := r.open(&common.schemas, output)
+	loaded, loader, err := r.open(&common.schemas, output)
 	if err != nil {
 		return err
 	}
 	defer loader.Close()
-	if readsFolder(template.Syntax()) {
+	if slices.ContainsFunc(loaded.files, readsFolder) {
 		leave, err := common.folder.enter(r.Source.Dir)
 		if err != nil {
 			return err
 		}
 		defer leave()
 	}
+	template := loaded.template
 	addPathKeys(template, &r.Run)
 	program, err := pulumi.NewContext(ctx, r.Run)
 	if err != nil {

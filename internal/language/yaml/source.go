@@ -20,71 +20,99 @@ import (
 // Source says where a YAML program or plugin is.
 type Source struct {
 	Root, Dir, Compiler string
-	IsPlugin            bool
+	// Files are those of a program that no compiler makes.
+	Files    []string
+	IsPlugin bool
+}
+
+// parsed is a program or a plugin, as the interpreter takes it.
+type parsed struct {
+	template *ast.TemplateDecl
+	// files has the syntax of each file, since a merged template keeps only its first file's.
+	files    []syntax.Node
+	warnings syntax.Diagnostics
 }
 
 // Check parses the program. The function that it returns lists the packages that the program refers to.
 func (s Source) Check() (referenced func() []yamlpackages.PackageDecl, err error) {
-	template, _, err := s.load(nil)
+	loaded, err := s.load(nil)
 	// This takes long for a large program, and once it is done the template's memory is free.
 	return sync.OnceValue(func() []yamlpackages.PackageDecl {
 		// Running the program reports these diagnostics better, with the lines that they point at.
-		referenced, _ := pulumiyaml.GetReferencedPackages(template)
+		referenced, _ := pulumiyaml.GetReferencedPackages(loaded.template)
 		return referenced
 	}), err
 }
 
-// load parses the program. The diagnostics that it returns are warnings.
-func (s Source) load(compilerVariables []string) (template *ast.TemplateDecl, diags syntax.Diagnostics, err error) {
-	switch path := program.YAMLBody(s.Dir); {
+// load parses the program.
+func (s Source) load(compilerVariables []string) (p parsed, err error) {
+	switch {
 	case s.IsPlugin:
-		template, diags, err = pulumiyaml.LoadPluginTemplate(s.Dir)
+		err = p.add(pulumiyaml.LoadPluginTemplate(s.Dir))
 	case s.Compiler != "":
-		template, diags, err = pulumiyaml.LoadFromCompiler(s.Compiler, s.Dir, compilerVariables)
-	case path == "":
-		return nil, nil, fmt.Errorf("%s has no Main.yaml or Pulumi.yaml", s.Dir)
+		err = p.add(pulumiyaml.LoadFromCompiler(s.Compiler, s.Dir, compilerVariables))
+	case len(s.Files) == 0:
+		err = fmt.Errorf("%s has no Main.yaml or Pulumi.yaml", s.Dir)
 	default:
-		template, diags, err = s.loadFile(path)
+		err = s.loadFiles(&p)
 	}
-	if diags.HasErrors() {
-		return nil, nil, fmt.Errorf("the YAML program is not valid: %s", strings.TrimRight(diags.Error(), "; "))
+	if err != nil {
+		return parsed{}, err
 	}
-	if err == nil {
-		respellStacks(template)
-		var warnings syntax.Diagnostics
-		warnings, err = checkProgramReferences(template)
-		diags = append(diags, warnings...)
-	}
-	// The interpreter does not know this field of Pulumi's project schema.
-	return template, slices.DeleteFunc(diags, func(warning *syntax.Diagnostic) bool {
-		return strings.HasPrefix(warning.Summary, "Field 'description' does not exist on Object 'config")
-	}), err
+	respellStacks(p.template)
+	return p, p.checkProgramReferences()
 }
 
-// loadFile differs from pulumiyaml.LoadDir in that it takes any spelling and encoding of the
-// file, and does not search the folders of sub-programs for package declarations.
-func (s Source) loadFile(path string) (*ast.TemplateDecl, syntax.Diagnostics, error) {
-	text, err := program.ReadText(path)
+// add merges the result of one of the interpreter's loaders into the program.
+func (p *parsed) add(file *ast.TemplateDecl, diags syntax.Diagnostics, err error) error {
+	if file != nil && p.template != nil {
+		diags.Extend(p.template.DuplicateKeyDiagnostics(file)...)
+	}
+	if diags.HasErrors() {
+		return fmt.Errorf("the YAML program is not valid: %s", strings.TrimRight(diags.Error(), "; "))
+	}
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	template, diags, err := pulumiyaml.LoadYAMLBytes(filepath.Base(path), text)
-	if err != nil || template == nil {
-		return nil, diags, err
+	p.files, p.warnings = append(p.files, file.Syntax()), append(p.warnings, diags...)
+	if p.template == nil {
+		p.template = file
+		return nil
 	}
-	if err := checkResourcesKey(template); err != nil {
-		return nil, diags, fmt.Errorf("%s: %w", filepath.Base(path), err)
+	// Merge leaves these out.
+	p.template.Configuration.Entries = append(p.template.Configuration.Entries, file.Configuration.Entries...)
+	if err := p.template.Merge(file); err != nil {
+		return fmt.Errorf("%s: %w: keep name and description in one file", file.Syntax().Syntax().Range().Filename, err)
 	}
-	diags.Extend(checkOutputsKey(template)...)
+	return nil
+}
+
+// loadFiles differs from the interpreter's own loaders in that it takes any encoding,
+// and does not search the folders of sub-programs for package declarations.
+func (s Source) loadFiles(p *parsed) error {
+	for _, path := range s.Files {
+		text, err := program.ReadText(path)
+		if err != nil {
+			return err
+		}
+		file, diags, err := pulumiyaml.LoadYAMLBytes(filepath.Base(path), text)
+		if err := p.add(file, diags, err); err != nil {
+			return err
+		}
+		if err := checkResourcesKey(file); err != nil {
+			return fmt.Errorf("%s: %w", filepath.Base(path), err)
+		}
+		p.warnings.Extend(checkOutputsKey(file)...)
+	}
 	for _, dir := range slices.Compact([]string{s.Root, s.Dir}) {
 		dir = filepath.Join(dir, program.SDKsFolder)
 		if _, err := os.Stat(dir); err == nil {
 			found, err := yamlpackages.SearchPackageDecls(dir)
 			if err != nil {
-				return nil, diags, err
+				return err
 			}
-			template.Sdks = append(template.Sdks, found...)
+			p.template.Sdks = append(p.template.Sdks, found...)
 		}
 	}
-	return template, diags, nil
+	return nil
 }
