@@ -10,7 +10,8 @@ PYTHON_SOURCES := internal/language/bootstrap.py sdk/python/stackyard examples/p
 .PHONY: lint-go lint-python lint-typescript
 lint: lint-go lint-python lint-typescript
 
-$(GOLANGCI): tools/lint/go.mod
+# It must be built with the Go that the Makefile names.
+$(GOLANGCI): tools/lint/go.mod Makefile
 	go build -C tools/lint -ldflags '-s -w' -o $@ tool
 
 lint-go: $(GOLANGCI)
