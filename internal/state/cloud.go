@@ -5,13 +5,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/backend/backenderr"
+	progress "github.com/pulumi/pulumi/pkg/v3/backend/display"
 	"github.com/pulumi/pulumi/pkg/v3/display"
+	"github.com/pulumi/pulumi/pkg/v3/engine"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -93,8 +96,23 @@ func (c cloud) run(ctx context.Context, update Update) (display.ResourceChanges,
 		}
 		return service.Destroy(ctx, stack, operation)
 	}
-	events, stopEvents := pump(update.Observe)
-	defer stopEvents()
+	// The client's own display is muted, since it would show what screen leaves out.
+	operation.Opts.Display.Stdout, operation.Opts.Display.IsInteractive = io.Discard, false
+	operation.Opts.Display.Type = progress.DisplayProgress
+	var screen *screen
+	events, stopEvents := pump(func(event engine.Event) {
+		if started, is := event.Payload().(engine.UpdateStartedEventPayload); is {
+			screen = newScreen(update, c.stack.ref.Name(), started.Permalink)
+		} else {
+			screen.show(event)
+		}
+		update.Observe(event)
+	})
+	defer func() {
+		if stopEvents(); screen != nil {
+			screen.close()
+		}
+	}()
 	if update.DryRun {
 		plan, changes, err := service.Preview(ctx, stack, operation, events)
 		update.givePlan(plan)

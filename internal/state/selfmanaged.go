@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
-	progress "github.com/pulumi/pulumi/pkg/v3/backend/display"
 	"github.com/pulumi/pulumi/pkg/v3/display"
 	"github.com/pulumi/pulumi/pkg/v3/engine"
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
@@ -112,15 +110,10 @@ func (m *selfManaged) run(ctx context.Context, update Update, target *deploy.Tar
 	_, _ = fmt.Fprint(options.Stdout, options.Color.Colorize(
 		colors.SpecHeadline+label+" ("+m.stack.Name.String()+"):"+colors.Reset+"\n"))
 
-	shown, displayDone := make(chan engine.Event), make(chan bool)
-	go progress.ShowEvents(strings.ToLower(label), update.Kind, target.Name, update.Proj.Name, "",
-		shown, displayDone, options, update.DryRun)
-	displayEnded := false
+	screen := newScreen(update, target.Name, "")
 	events, stopEvents := pump(func(event engine.Event) {
-		// The display reads nothing after the engine's last event.
-		if !displayEnded {
-			shown <- event
-			displayEnded = event.Type == engine.CancelEvent
+		if !screen.ended {
+			screen.show(event)
 			update.Observe(event)
 		}
 	})
@@ -142,11 +135,11 @@ func (m *selfManaged) run(ctx context.Context, update Update, target *deploy.Tar
 		},
 		update.Opts.Engine, update.DryRun)
 	update.givePlan(plan)
-	<-displayDone
+	<-screen.done
 	scope.Close()
 	closeErr := snapshots.Close()
 	stopEvents()
-	close(shown)
+	screen.close()
 	if closeErr != nil {
 		return changes, fmt.Errorf("saving the state of %s: %w", m.stack.Name, closeErr)
 	}
