@@ -56,7 +56,7 @@ type pass struct {
 	dryRun bool
 	// rehearsal marks the preview that checks an operation's bounds.
 	rehearsal bool
-	// planned holds the engine to the bounds' plan, if there is one.
+	// planned has the engine hold a dry run to the bounds' plan, if there is one.
 	planned bool
 }
 
@@ -82,9 +82,7 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !d.backend.SelfManaged() && !how.dryRun {
-			host.guard = d.guard
-		}
+		host.wrap = func(loaded plugin.Provider) plugin.Provider { return d.guarded(loaded, how) }
 		hosts = append(hosts, host)
 		return host, nil
 	}
@@ -130,14 +128,33 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 	return done, err
 }
 
+// followsPlan reports whether a pass is an update that has a plan.
+func (d *deployment) followsPlan(how pass) bool {
+	return !how.dryRun && d.guard != nil && d.guard.plan.Plan != nil
+}
+
+// guarded puts a pass's guards in front of a provider.
+func (d *deployment) guarded(provider plugin.Provider, how pass) plugin.Provider {
+	provider = resolvedProvider{provider}
+	if d.followsPlan(how) {
+		provider = plannedProvider{provider, d.guard}
+	}
+	if !how.dryRun && d.guard != nil && !d.backend.SelfManaged() {
+		provider = guardedProvider{provider, d.guard}
+	}
+	return provider
+}
+
 // update sets up a pass, which will fill in done.
 func (d *deployment) update(ctx context.Context, how pass, done *passed) (state.Update, error) {
 	operation, err := d.operation(ctx)
 	if err == nil && how.planned {
 		var given plan
-		if given, err = d.givenPlan(); how.dryRun || !given.isPartial() {
-			operation.Opts.Engine.Plan = given.Plan
-		}
+		given, err = d.givenPlan()
+		operation.Opts.Engine.Plan = given.Plan
+	}
+	if namer := operation.Opts.Engine.Autonamer; namer != nil && d.followsPlan(how) {
+		operation.Opts.Engine.Autonamer = plannedNamer{namer, d.guard.plan}
 	}
 	update := state.Update{UpdateOperation: operation, Kind: d.kind(), DryRun: how.dryRun}
 	if d.spec.Report.Steps || d.makesPlan() || how.rehearsal {

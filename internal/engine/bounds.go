@@ -49,6 +49,8 @@ type guard struct {
 	// allowed are URNs as results give them, with secrets hidden.
 	allowed map[string]bool
 	plan    plan
+	// checked has the URNs whose inputs have been compared with the plan.
+	checked sync.Map
 
 	mu      sync.Mutex
 	refused []string
@@ -72,9 +74,7 @@ func (g *guard) refuse(action string, urn resource.URN) error {
 // check comes before each step on a self-managed backend.
 func (g *guard) check(step deploy.Step) error {
 	action := actionOf(step.Op(), step.Old() != nil && step.Old().Delete)
-	switch removes := (run.Step{Action: action}).Removes(); {
-	case action == "" || !isReal(step.URN(), step.Res().Custom):
-	case removes && !g.allows(step.URN()), !removes && g.plan.isPartial() && !g.plan.admits(step):
+	if (run.Step{Action: action}).Removes() && isReal(step.URN(), step.Res().Custom) && !g.allows(step.URN()) {
 		return g.refuse(action, step.URN())
 	}
 	return nil

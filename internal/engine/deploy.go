@@ -70,7 +70,7 @@ func (s *session) deploy(ctx context.Context) error {
 			return err
 		}
 	}
-	_, err := d.apply(ctx, pass{planned: true})
+	_, err := d.apply(ctx, pass{})
 	if err = errors.Join(err, d.readBack(steady)); err != nil {
 		d.noteKeptOutputs()
 		return err

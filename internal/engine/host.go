@@ -40,8 +40,8 @@ type host struct {
 	plugin.Host
 	setup hostSetup
 	files *provider.Files
-	// guard, if set, is put in front of every provider.
-	guard *guard
+	// wrap, if set, puts guards in front of every provider.
+	wrap func(plugin.Provider) plugin.Provider
 
 	mu        sync.Mutex
 	runtimes  map[string]plugin.LanguageRuntime
@@ -102,10 +102,10 @@ func (h *host) locate(ctx context.Context, config *structpb.Struct) (language.Dy
 
 func (h *host) Provider(plugins *plugin.Context, wanted workspace.PluginDescriptor, variables env.Env) (plugin.Provider, error) {
 	loaded, err := h.load(plugins, wanted, variables)
-	if h.guard == nil || loaded == nil || err != nil {
+	if h.wrap == nil || loaded == nil || err != nil {
 		return loaded, err
 	}
-	return guardedProvider{loaded, h.guard}, nil
+	return h.wrap(loaded), nil
 }
 
 func (h *host) load(plugins *plugin.Context, wanted workspace.PluginDescriptor, variables env.Env) (ours plugin.Provider, err error) {

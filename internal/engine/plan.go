@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pulumi/pulumi/pkg/v3/display"
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -60,17 +59,19 @@ func (d *deployment) givenPlan() (given plan, err error) {
 	return given, nil
 }
 
-// isPartial means that the engine can hold only a preview to the plan. An update would run the sub-programs that it lacks.
-func (p plan) isPartial() bool { return len(p.unpreviewed) > 0 }
+// leavesOpen reports whether a resource is in a sub-program that the preview could not run.
+func (p plan) leavesOpen(urn resource.URN) bool {
+	return slices.ContainsFunc(p.unpreviewed, func(scope resource.URN) bool {
+		return strings.HasPrefix(string(urn.QualifiedType()), string(scope.QualifiedType())+resource.URNTypeDelimiter)
+	})
+}
 
-// admits stands in for the engine's check of a step, in an update with a partial plan.
-func (p plan) admits(step deploy.Step) bool {
-	inside := func(scope resource.URN) bool {
-		return strings.HasPrefix(string(step.URN().QualifiedType()), string(scope.QualifiedType())+resource.URNTypeDelimiter)
+// seed is the source of a resource's random name.
+func (p plan) seed(urn resource.URN, fresh []byte) []byte {
+	if planned := p.ResourcePlans[urn]; planned != nil && planned.Seed != nil {
+		return planned.Seed
 	}
-	planned := p.ResourcePlans[step.URN()]
-	return slices.ContainsFunc(p.unpreviewed, inside) ||
-		(planned != nil && slices.ContainsFunc(planned.Ops, func(op display.StepOp) bool { return deploy.ConstrainedTo(step.Op(), op) }))
+	return fresh
 }
 
 func (d *deployment) hasPlan() bool {
@@ -78,8 +79,8 @@ func (d *deployment) hasPlan() bool {
 	return bounds != nil && len(bounds.Plan) > 0 && string(bounds.Plan) != "null" && d.spec.Operation != run.Destroy
 }
 
-// spareReplacement lets an update do less than its plan. A preview that cannot know a value plans a replacement;
-// if the value turns out the same, the engine would fail at its end for want of the replacement's other steps.
+// spareReplacement lets a later preview do less than its plan. One that cannot know a value plans a replacement;
+// if the value has since turned out the same, the engine would fail at its end for want of the replacement's other steps.
 func spareReplacement(inUse *deploy.Plan, step deploy.Step) {
 	if inUse == nil || (step.Op() != deploy.OpSame && step.Op() != deploy.OpUpdate) {
 		return

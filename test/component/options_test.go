@@ -68,7 +68,7 @@ func TestProtectCoversTheChildren(t *testing.T) {
 func TestTransformsReachWhatTheyShould(t *testing.T) {
 	const suffix = `
 const suffix = (text) => ({ type, props, opts }) =>
-  type === "probe:index:Thing" ? { props: { ...props, value: props.value + text }, opts } : undefined;`
+  type === "probe:index:Thing" ? { props: { ...props, value: pulumi.concat(props.value, text) }, opts } : undefined;`
 	m := machine(t, jsProgram("root", suffix+`
 pulumi.runtime.registerResourceTransform(suffix(" root"));
 const child = new Program("child", { source: "./child", config: { "probe:region": "south" } }, { transforms: [suffix(" caller")] });

@@ -1,6 +1,8 @@
 package runner_test
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -185,15 +187,57 @@ resources:
 	})
 }
 
-func TestAPartialPlanStillBindsTheRest(t *testing.T) {
+func TestAPlanBindsWhatOnlyTheUpdateDoes(t *testing.T) {
 	t.Parallel()
-	files := testkit.Merge(site, scripted("cat body.yaml; echo >> ../runs; test $(wc -l < ../runs) -lt 3 || cat extra.yaml"))
-	files["body.yaml"] = `resources:
+	const body = `resources:
   thing: {type: probe:index:Thing}
   shop: {type: stackyard:index:Program, properties: {source: ./site, config: {text: "${thing.late}"}}}
+  note: {type: stackyard:index:File, properties: {path: note.txt, content: one}}
 `
-	files["extra.yaml"] = "  extra: {type: stackyard:index:File, properties: {path: extra.txt, content: one}}\n"
-	s := newServer(t, files)
-	s.try(s.within(s.plan().bounds(), run.Up)).requireFailure(t, run.Running, beyond, "it would create extra")
-	assert.NotContains(t, s.Deployed("app/dev"), "extra.txt")
+	// The third run, after the plan's and the rehearsal, is the update.
+	files := testkit.Merge(site, scripted("echo >> ../runs; if test $(wc -l < ../runs) -lt 3; then cat body.yaml; else cat other.yaml; fi"))
+	files["body.yaml"] = body
+	for words, other := range map[string]string{
+		"it would create extra":                        body + "  extra: {type: stackyard:index:File, properties: {path: extra.txt, content: unplanned}}\n",
+		"it would change the property content of note": strings.Replace(body, "content: one", "content: unplanned", 1),
+	} {
+		t.Run(words, func(t *testing.T) {
+			t.Parallel()
+			onEachBackend(t, testkit.Merge(files, testkit.Files{"other.yaml": other}), func(t *testing.T, s *server) {
+				s.try(s.within(s.plan().bounds(), run.Up)).requireFailure(t, run.Running, beyond, words)
+				assert.NotContains(t, slices.Collect(maps.Values(s.Deployed("app/dev"))), "unplanned")
+			})
+		})
+	}
+}
+
+func TestAnUpdateUsesThePlansRandomNames(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, program(`config:
+	pulumi:autonaming: {value: {pattern: "${name}_${hex(8)}"}}
+resources:
+	named: {type: probe:index:Thing, properties: {autoName: true}}`))
+	planned := s.plan()
+	require.Regexp(t, "named_[0-9a-f]{8}", *planned.step(t, "named").Diffs[1].New)
+	assert.Equal(t, planned.step(t, "named").Diffs, s.do(s.within(planned.bounds(), run.Up)).step(t, "named").Diffs)
+}
+
+// A preview cannot tell whether an unknown value will be secret, nor what defaults a provider with unknown settings will add.
+func TestAPlanAdmitsWhatAPreviewCannotKnow(t *testing.T) {
+	t.Parallel()
+	onEachBackend(t, program(`config:
+	password: {type: string, secret: true}
+resources:
+	role: {type: probe:index:Thing, properties: {value: "${password}"}}
+	service: {type: probe:index:Thing, properties: {autoName: true, value: "${role.late}"}}
+	server: {type: probe:index:Thing}
+	inside: {type: pulumi:providers:probe, properties: {region: "${server.late}"}}
+	table: {type: probe:index:Thing, properties: {autoName: true}, options: {provider: "${inside}"}}
+outputs:
+	password: ${role.late}`), func(t *testing.T, s *server) {
+		for _, config := range []string{"password:=hunter-one", "password:=hunter-two"} {
+			planned := s.plan(config)
+			assert.ElementsMatch(t, planned.steps(), s.do(s.within(planned.bounds(), run.Up, config)).steps())
+		}
+	})
 }

@@ -56,7 +56,7 @@ func (*probe) GetSchema(context.Context, *pulumirpc.GetSchemaRequest) (*pulumirp
 
 func (p *probe) Configure(_ context.Context, request *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
 	p.settings = request.Args
-	return &pulumirpc.ConfigureResponse{SupportsPreview: true, AcceptSecrets: true}, nil
+	return &pulumirpc.ConfigureResponse{SupportsPreview: true, AcceptSecrets: true, SupportsAutonamingConfiguration: true}, nil
 }
 
 // where is "profile/region".
@@ -68,7 +68,8 @@ func (p *probe) where() *structpb.Value {
 // Check names a Thing that asks for it as real providers do: once, from the engine's seed.
 func (*probe) Check(_ context.Context, request *pulumirpc.CheckRequest) (*pulumirpc.CheckResponse, error) {
 	if fields := request.News.GetFields(); fields["autoName"].GetBoolValue() {
-		fields["name"] = cmp.Or(request.Olds.GetFields()["name"], structpb.NewStringValue(fmt.Sprintf("%s-%.4x", request.Name, request.RandomSeed)))
+		name := cmp.Or(request.Autonaming.GetProposedName(), fmt.Sprintf("%s-%.4x", request.Name, request.RandomSeed))
+		fields["name"] = cmp.Or(request.Olds.GetFields()["name"], structpb.NewStringValue(name))
 	}
 	return &pulumirpc.CheckResponse{Inputs: request.News}, nil
 }

@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/autonaming"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+	"github.com/samber/lo"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+// plannedProvider holds an update to its plan. The engine's own check serves only previews, since it would stop an
+// update halfway when an unknown value turns out secret, or when a sub-program runs that the preview could not.
+type plannedProvider struct {
+	plugin.Provider
+	guard *guard
+}
+
+// Check is the first call that a provider gets for a resource, so a refusal here comes before its step.
+func (p plannedProvider) Check(ctx context.Context, request plugin.CheckRequest) (plugin.CheckResponse, error) {
+	urn, given := request.URN, p.guard.plan
+	planned := given.ResourcePlans[urn]
+	if given.leavesOpen(urn) {
+		return p.Provider.Check(ctx, request)
+	}
+	if planned == nil {
+		return plugin.CheckResponse{}, p.guard.refuse(run.ActionCreate, urn)
+	}
+	request.RandomSeed = given.seed(urn, request.RandomSeed)
+	response, err := p.Provider.Check(ctx, request)
+	// A replacement is checked a second time, without its old inputs, and the plan describes only the first.
+	if _, again := p.guard.checked.LoadOrStore(urn, true); again || err != nil || len(response.Failures) > 0 {
+		return response, err
+	}
+	// The plan has the inputs without the provider's defaults if the provider's own settings were unknown.
+	name := unplannedInput(planned, request.OldInputs, response.Properties)
+	if name != "" && unplannedInput(planned, request.OldInputs, request.NewInputs) != "" {
+		return response, p.guard.refuse("change the property "+name+" of", urn)
+	}
+	return response, nil
+}
+
+// unplannedInput names an input whose value is not the planned one, or gives "". A planned unknown admits any value.
+func unplannedInput(planned *deploy.ResourcePlan, olds, news property.Map) string {
+	// These are not planned as a change of the old inputs: a deletion, an import, and a replacement that may be spared after all.
+	if planned.Goal == nil || slices.Contains(planned.Ops, deploy.OpImport) || slices.Contains(planned.Ops, deploy.OpImportReplacement) ||
+		(slices.Index(planned.Ops, deploy.OpDeleteReplaced) == 0 && olds.Len() > 0) {
+		return ""
+	}
+	diff := planned.Goal.InputDiff
+	expected := lo.Assign(olds.Delete(diff.Deletes...).AsMap(), diff.Adds.AsMap(), diff.Updates.AsMap())
+	for _, name := range differingKeys(expected, news.AsMap()) {
+		// Providers keep notes of their own under names that start with _.
+		if !strings.HasPrefix(name, "_") {
+			return name
+		}
+	}
+	return ""
+}
+
+// differingKeys takes an absent value for a null, as the engine's diff does.
+func differingKeys(expected, actual map[string]property.Value) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(lo.Assign(expected, actual))), func(key string) bool {
+		return isSameValue(expected[key], actual[key])
+	})
+}
+
+// isSameValue ignores secrecy.
+func isSameValue(expected, actual property.Value) bool {
+	switch {
+	case expected.IsComputed():
+		return true
+	case expected.IsMap() && actual.IsMap():
+		return len(differingKeys(expected.AsMap().AsMap(), actual.AsMap().AsMap())) == 0
+	case expected.IsArray() && actual.IsArray():
+		return slices.EqualFunc(expected.AsArray().AsSlice(), actual.AsArray().AsSlice(), isSameValue)
+	}
+	return expected.WithSecret(false).Equals(actual.WithSecret(false), property.EqualRelaxComputed)
+}
+
+// plannedNamer gives each resource the random name that its preview showed.
+type plannedNamer struct {
+	autonaming.Autonamer
+	plan plan
+}
+
+func (n plannedNamer) AutonamingForResource(urn resource.URN, seed []byte) (*plugin.AutonamingOptions, bool) {
+	return n.Autonamer.AutonamingForResource(urn, n.plan.seed(urn, seed))
+}
