@@ -25,15 +25,12 @@ func installYAML(_ context.Context, j job) (installed, error) {
 	if err != nil {
 		return nil, err
 	}
-	merge, isBoolean := j.Options()["merge"].(bool)
-	switch {
-	case !isBoolean && j.Options()["merge"] != nil:
-		return nil, errors.New("the runtime option merge must be true or false")
-	case merge && compiler != "":
+	merge := j.Options()["merge"] == true
+	if merge && compiler != "" {
 		return nil, errors.New("the runtime options compiler and merge cannot be used together: remove one")
 	}
 	p := &yamlProgram{source: yaml.Source{Root: j.RootDirectory(), Dir: j.ProgramDirectory(), Compiler: compiler}}
-	if p.source.Files, err = program.YAMLFiles(p.source.Dir, merge); err != nil {
+	if p.source.Files, p.source.PassedOver, err = program.YAMLFiles(p.source.Dir, merge); err != nil {
 		return nil, err
 	}
 	p.source.IsPlugin = exists(p.source.Dir, "PulumiPlugin.yaml") && len(p.source.Files) == 0

@@ -1,29 +1,47 @@
 package program
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 )
 
-// YAMLFiles returns the paths of the files in dir that the YAML interpreter runs.
-// That is at most one, unless the runtime option merge is set.
-func YAMLFiles(dir string, merge bool) ([]string, error) {
-	if !merge {
-		for _, name := range []string{"Main.json", "Main.yaml", "Main.yml", "Pulumi.yaml", "Pulumi.yml", "Pulumi.json"} {
-			if path := filepath.Join(dir, name); isFile(path) {
-				return []string{path}, nil
+var (
+	// yamlBodyNames are in the interpreter's order of preference.
+	yamlBodyNames = []string{"Main.json", "Main.yaml", "Main.yml", "Pulumi.yaml", "Pulumi.yml", "Pulumi.json"}
+	yamlName      = regexp.MustCompile(`\.ya?ml$`)
+	// unmergedName is that of a stack file, or of a hidden file such as an editor leaves.
+	unmergedName = regexp.MustCompile(`^(\.|Pulumi\..+\.)`)
+)
+
+// YAMLFiles returns the paths of the files in dir that the YAML interpreter runs, which is at most one
+// without the runtime option merge, and of those that a user might expect it to run too.
+func YAMLFiles(dir string, merge bool) (run, passedOver []string, err error) {
+	names := yamlBodyNames
+	if merge {
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			return nil, nil, err
+		}
+		names = nil
+		for _, entry := range entries {
+			if yamlName.MatchString(entry.Name()) || slices.Contains(yamlBodyNames, entry.Name()) {
+				names = append(names, entry.Name())
 			}
 		}
-		return nil, nil
 	}
-	entries, err := os.ReadDir(dir)
-	var paths []string
-	for _, entry := range entries {
-		if extension := filepath.Ext(entry.Name()); !entry.IsDir() && (extension == ".yaml" || extension == ".yml") {
-			paths = append(paths, filepath.Join(dir, entry.Name()))
+	for _, name := range names {
+		switch path := filepath.Join(dir, name); {
+		case !isFile(path):
+		case merge && yamlName.MatchString(name) && !unmergedName.MatchString(name), !merge && len(run) == 0:
+			run = append(run, path)
+		default:
+			passedOver = append(passedOver, path)
 		}
 	}
-	return paths, err
+	return run, passedOver, nil
 }
 
 // yamlBodies returns the documents that the YAML interpreter runs. What a compiler
@@ -31,10 +49,10 @@ func YAMLFiles(dir string, merge bool) ([]string, error) {
 func (p *Program) yamlBodies(manifest *document) ([]*document, error) {
 	options := field(field(manifest.root, "runtime"), "options")
 	var merge bool
-	if option := field(options, "merge"); option != nil && option.Decode(&merge) != nil {
+	if option := field(options, "merge"); option != nil && (option.Tag != "!!bool" || option.Decode(&merge) != nil) {
 		return nil, manifest.errorf(option, "the runtime option merge must be true or false")
 	}
-	paths, err := YAMLFiles(mainDir(p.Dir, manifest.root), merge)
+	paths, _, err := YAMLFiles(mainDir(p.Dir, manifest.root), merge)
 	if len(paths) == 0 || field(options, "compiler") != nil {
 		return []*document{manifest}, err
 	}
@@ -49,6 +67,10 @@ func (p *Program) yamlBodies(manifest *document) ([]*document, error) {
 			if body, err = p.rendered(source); err != nil {
 				return nil, err
 			}
+		}
+		// Going on without it would delete the resources of a file that was emptied by mistake.
+		if merge && len(body.root.Content) == 0 {
+			return nil, fmt.Errorf("%s holds nothing: restore it, or remove it", path)
 		}
 		bodies = append(bodies, body)
 	}

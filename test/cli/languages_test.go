@@ -116,6 +116,8 @@ func TestYAMLFilesThatAreMerged(t *testing.T) {
 		"src/inputs.yml": "config: {pin: {type: string, secret: true}}\nvariables: {word: {fn::readFile: word}}",
 		"src/web.yaml":   "\ufeffresources:\r\n  web: {type: probe:index:Thing, options: {dependsOn: ['${db}']}}\r\n",
 		"src/word":       "it ran",
+		// These are not run.
+		"src/._web.yaml": "\x00\x05\x16\x07", "src/Pulumi.prod.yaml": "config: {app:pin: other}",
 	})
 	report := m.Up("app", "-c", "pin=hunter2")
 	require.Equal(t, map[string]any{"said": "it ran", "hidden": "[secret]"}, report.Outputs)
@@ -125,6 +127,8 @@ func TestYAMLFilesThatAreMerged(t *testing.T) {
 	for text, cause := range map[string]string{
 		"resources: {db: {type: probe:index:Thing}}": `"db" was already declared`,
 		"resource: {web: {type: probe:index:Thing}}": `web.yaml: the key "resource" means nothing`,
+		"# Nothing is left.":                         "web.yaml holds nothing",
+		"pulumi: {requiredVersion: '>=99.0.0'}":      ">=99.0.0",
 	} {
 		m.Write("app", files{"src/web.yaml": text})
 		require.Contains(t, m.FailUp("app"), cause)
@@ -138,8 +142,9 @@ func TestRuntimeOptionsAndMain(t *testing.T) {
 import "github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 func main() { pulumi.Run(func(ctx *pulumi.Context) error { ctx.Export("said", pulumi.String("it ran")); return nil }) }`
 	for name, program := range map[string]files{
-		"yaml main":     {"Pulumi.yaml": "name: app\nruntime: yaml\nmain: src", "src/Main.yaml": "outputs: {said: {fn::readFile: word}}", "src/word": "it ran"},
-		"yaml compiler": {"Pulumi.yaml": "name: app\nruntime: {name: yaml, options: {compiler: ./compile}}", "compile": "#!/bin/sh\necho \"{name: app, outputs: {said: it ran}}\""},
+		"yaml main":            {"Pulumi.yaml": "name: app\nruntime: yaml\nmain: src", "src/Main.yaml": "outputs: {said: {fn::readFile: word}}", "src/word": "it ran"},
+		"yaml between markers": {"Pulumi.yaml": "---\nname: app\nruntime: yaml\nresources: {}\n", "Main.yaml": "# Notes\n---\nresources: {a: {type: probe:index:Thing}}\noutputs: {said: it ran}\n---\n"},
+		"yaml compiler":        {"Pulumi.yaml": "name: app\nruntime: {name: yaml, options: {compiler: ./compile}}", "compile": "#!/bin/sh\necho \"{name: app, outputs: {said: it ran}}\""},
 		"javascript with nodeargs": {
 			"Pulumi.yaml":  "name: app\nmain: src/start.js\nruntime: {name: nodejs, options: {typescript: false, nodeargs: \"--title 'it ran'\"}}",
 			"src/start.js": "exports.said = process.title;",
@@ -244,6 +249,26 @@ func TestLargeConfig(t *testing.T) {
 
 	m.Write("python", files{"__main__.py": ""})
 	require.Contains(t, m.FailUp("python", "--config-file", "large.yaml"), "at most 128 KiB")
+}
+
+// A transform gets an Output wherever a value depends on another resource, so this mistake is easy to make.
+func TestAnOutputTurnedIntoTextIsNotDeployed(t *testing.T) {
+	t.Parallel()
+	for runtime, program := range map[string]files{
+		"nodejs": {"index.js": `
+const pulumi = require("@pulumi/pulumi");
+pulumi.runtime.registerResourceTransform(({ name, props, opts }) => name === "web" ? { props: { value: props.value + "/orders" }, opts } : undefined);
+const db = new pulumi.CustomResource("probe:index:Thing", "db", { value: "host" });
+new pulumi.CustomResource("probe:index:Thing", "web", { value: db.value });`},
+		"python": {"__main__.py": `import pulumi
+pulumi.CustomResource("probe:index:Thing", "web", {"value": {"urls": [f"{pulumi.Output.secret('host')}/orders"]}})`},
+	} {
+		t.Run(runtime, func(t *testing.T) {
+			m := machine(t, testkit.Merge(program, files{"Pulumi.yaml": "name: app\nruntime: " + runtime}))
+			require.Regexp(t, "'web'.* the property value holds an Output that was turned into text", m.Fail("up", "app", "-s", stack, "--yes"))
+			require.Empty(t, m.ProbeLog())
+		})
+	}
 }
 
 func TestJavaScriptThatThrowsAtOnceFails(t *testing.T) {

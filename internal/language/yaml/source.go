@@ -2,6 +2,7 @@
 package yaml
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,9 +21,9 @@ import (
 // Source says where a YAML program or plugin is.
 type Source struct {
 	Root, Dir, Compiler string
-	// Files are those of a program that no compiler makes.
-	Files    []string
-	IsPlugin bool
+	// Files and PassedOver are from program.YAMLFiles.
+	Files, PassedOver []string
+	IsPlugin          bool
 }
 
 // parsed is a program or a plugin, as the interpreter takes it.
@@ -52,7 +53,7 @@ func (s Source) load(compilerVariables []string) (p parsed, err error) {
 	case s.Compiler != "":
 		err = p.add(pulumiyaml.LoadFromCompiler(s.Compiler, s.Dir, compilerVariables))
 	case len(s.Files) == 0:
-		err = fmt.Errorf("%s has no Main.yaml or Pulumi.yaml", s.Dir)
+		err = fmt.Errorf("%s has no YAML program, such as a Main.yaml", s.Dir)
 	default:
 		err = s.loadFiles(&p)
 	}
@@ -80,6 +81,7 @@ func (p *parsed) add(file *ast.TemplateDecl, diags syntax.Diagnostics, err error
 		return nil
 	}
 	// Merge leaves these out.
+	p.template.Pulumi.RequiredVersion = cmp.Or(p.template.Pulumi.RequiredVersion, file.Pulumi.RequiredVersion)
 	p.template.Configuration.Entries = append(p.template.Configuration.Entries, file.Configuration.Entries...)
 	if err := p.template.Merge(file); err != nil {
 		return fmt.Errorf("%s: %w: keep name and description in one file", file.Syntax().Syntax().Range().Filename, err)
@@ -90,6 +92,9 @@ func (p *parsed) add(file *ast.TemplateDecl, diags syntax.Diagnostics, err error
 // loadFiles differs from the interpreter's own loaders in that it takes any encoding,
 // and does not search the folders of sub-programs for package declarations.
 func (s Source) loadFiles(p *parsed) error {
+	if err := s.checkPassedOver(); err != nil {
+		return err
+	}
 	for _, path := range s.Files {
 		text, err := program.ReadText(path)
 		if err != nil {
@@ -99,7 +104,7 @@ func (s Source) loadFiles(p *parsed) error {
 		if err := p.add(file, diags, err); err != nil {
 			return err
 		}
-		if err := checkResourcesKey(file); err != nil {
+		if err := cmp.Or(checkResourcesKey(file), checkLaterDocuments(text)); err != nil {
 			return fmt.Errorf("%s: %w", filepath.Base(path), err)
 		}
 		p.warnings.Extend(checkOutputsKey(file)...)
