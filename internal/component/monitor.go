@@ -43,9 +43,9 @@ func (p *monitorProxy) RegisterResource(ctx context.Context, request *pulumirpc.
 	if respell(request); request.Type == stackType {
 		return &pulumirpc.RegisterResourceResponse{Urn: string(in.scope), Object: &structpb.Struct{}}, nil
 	}
+	repair(ctx, request)
 	request.Parent = p.parentOr(request.Parent)
 	request.Dependencies = union(request.Dependencies, in.dependenciesOf(request.Type))
-	repairAliases(ctx, request)
 	rebaseAliases(request.Aliases, in.scope)
 	for i, alias := range request.AliasURNs {
 		request.AliasURNs[i] = rebase(alias, in.scope)

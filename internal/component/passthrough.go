@@ -2,10 +2,8 @@ package component
 
 import (
 	"context"
-	"strings"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/known/emptypb"
 )
 
@@ -13,25 +11,6 @@ import (
 type passthrough struct {
 	pulumirpc.UnimplementedResourceMonitorServer
 	monitor pulumirpc.ResourceMonitorClient
-}
-
-// fromOldNode reports whether a registration is from a Node.js SDK of the time when it sent aliases wrongly.
-func fromOldNode(ctx context.Context, request *pulumirpc.RegisterResourceRequest) bool {
-	return !request.AliasSpecs && strings.Contains(strings.Join(metadata.ValueFromIncomingContext(ctx, "user-agent"), " "), "grpc-node-js/")
-}
-
-// repairAliases does what the engine would, which cannot tell a Node.js program behind a proxy.
-func repairAliases(ctx context.Context, request *pulumirpc.RegisterResourceRequest) {
-	if fromOldNode(ctx, request) {
-		for _, alias := range request.Aliases {
-			spec := alias.GetSpec()
-			if parent, ok := spec.GetParent().(*pulumirpc.Alias_Spec_ParentUrn); ok && parent.ParentUrn == "" {
-				spec.Parent = &pulumirpc.Alias_Spec_NoParent{NoParent: true}
-			} else if spec.GetNoParent() {
-				spec.Parent = nil
-			}
-		}
-	}
 }
 
 func (p passthrough) GetDeploymentInfo(ctx context.Context, r *emptypb.Empty) (*pulumirpc.DeploymentInfo, error) {

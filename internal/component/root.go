@@ -11,6 +11,7 @@ import (
 
 // WithStackType lets a root program register a remote pulumi:pulumi:Stack as a sub-program.
 // That takes a proxy, since the engine gives package pulumi to its own provider, which constructs nothing.
+// The proxy also repairs each registration.
 func WithStackType(runtime plugin.LanguageRuntime) plugin.LanguageRuntime {
 	return rootRuntime{runtime}
 }
@@ -40,7 +41,7 @@ type rootProxy struct {
 }
 
 func (p *rootProxy) RegisterResource(ctx context.Context, request *pulumirpc.RegisterResourceRequest) (*pulumirpc.RegisterResourceResponse, error) {
-	repairAliases(ctx, request)
+	repair(ctx, request)
 	if respell(request) && request.Parent == "" {
 		// Some SDKs give this type no default parent, and so do not wait for the root either.
 		var err error

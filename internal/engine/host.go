@@ -76,11 +76,7 @@ func (h *host) LanguageRuntime(plugins *plugin.Context, name string) (plugin.Lan
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.runtimes[name] == nil {
-		h.runtimes[name] = h.setup.Launchers.Runtime(name, h.ServerAddr(), plugins.Diag)
-		// Our YAML launcher respells the type itself, which saves each resource the trip through a proxy.
-		if name != language.YAML {
-			h.runtimes[name] = component.WithStackType(h.runtimes[name])
-		}
+		h.runtimes[name] = component.WithStackType(h.setup.Launchers.Runtime(name, h.ServerAddr(), plugins.Diag))
 	}
 	return h.runtimes[name], nil
 }
