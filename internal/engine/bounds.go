@@ -77,6 +77,9 @@ func (g *guard) check(step deploy.Step) error {
 	if (run.Step{Action: action}).Removes() && isReal(step.URN(), step.Res().Custom) && !g.allows(step.URN()) {
 		return g.refuse(action, step.URN())
 	}
+	if option := g.plan.unplannedOption(step); option != "" {
+		return g.refuse("change the option "+option+" of", step.URN())
+	}
 	return nil
 }
 

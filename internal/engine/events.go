@@ -61,7 +61,7 @@ func (s *session) observe(event engine.Event, how pass, steps *describer) {
 }
 
 // aftermath matches what the engine and a program say as they stop for an earlier error.
-var aftermath = regexp.MustCompile(`^(update|preview|refresh|destroy) failed$|^.*resource monitor shut down.*$`)
+var aftermath = regexp.MustCompile(`^(update|preview|refresh|destroy) failed$|^.*resource monitor shut down.*$|^Resource monitor has terminated.*$`)
 
 func (s *session) addCause(urn resource.URN, text string) {
 	const mostKept = 20

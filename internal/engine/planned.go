@@ -35,16 +35,51 @@ func (p plannedProvider) Check(ctx context.Context, request plugin.CheckRequest)
 	}
 	request.RandomSeed = given.seed(urn, request.RandomSeed)
 	response, err := p.Provider.Check(ctx, request)
+	if err == nil && len(response.Failures) == 0 {
+		err = p.guard.checkInputs(urn, planned, request.OldInputs, request.NewInputs, response.Properties)
+	}
+	return response, err
+}
+
+// CheckConfig holds a provider's own settings to the plan. One that the plan lacks may serve only a function's call.
+func (p plannedProvider) CheckConfig(ctx context.Context, request plugin.CheckConfigRequest) (plugin.CheckConfigResponse, error) {
+	response, err := p.Provider.CheckConfig(ctx, request)
+	if planned := p.guard.plan.ResourcePlans[request.URN]; planned != nil && err == nil && len(response.Failures) == 0 {
+		// The engine puts back a version that the provider has dropped.
+		checked := response.Properties.Set("version", request.News.Get("version"))
+		err = p.guard.checkInputs(request.URN, planned, request.Olds, request.News, checked)
+	}
+	return response, err
+}
+
+// checkInputs refuses a resource's inputs unless they are the planned ones, as the provider has checked them or as they were given.
+// A plan has them as given if the provider's own settings were unknown.
+func (g *guard) checkInputs(urn resource.URN, planned *deploy.ResourcePlan, olds, given, checked property.Map) error {
 	// A replacement is checked a second time, without its old inputs, and the plan describes only the first.
-	if _, again := p.guard.checked.LoadOrStore(urn, true); again || err != nil || len(response.Failures) > 0 {
-		return response, err
+	if _, again := g.checked.LoadOrStore(urn, true); again {
+		return nil
 	}
-	// The plan has the inputs without the provider's defaults if the provider's own settings were unknown.
-	name := unplannedInput(planned, request.OldInputs, response.Properties)
-	if name != "" && unplannedInput(planned, request.OldInputs, request.NewInputs) != "" {
-		return response, p.guard.refuse("change the property "+name+" of", urn)
+	if name := unplannedInput(planned, olds, checked); name != "" && unplannedInput(planned, olds, given) != "" {
+		return g.refuse("change the property "+name+" of", urn)
 	}
-	return response, nil
+	return nil
+}
+
+// unplannedOption names an option that a step would give its resource against the plan, or gives "".
+func (p plan) unplannedOption(step deploy.Step) string {
+	if p.Plan == nil || step.New() == nil || step.New().External || step.Op() == deploy.OpRefresh {
+		return ""
+	}
+	// A reference to a provider ends in its ID, which a preview may not know.
+	providerOf := func(reference string) string { return reference[:max(0, strings.LastIndex(reference, "::"))] }
+	switch planned := p.ResourcePlans[step.URN()]; {
+	case planned == nil || planned.Goal == nil:
+	case providerOf(planned.Goal.Provider) != providerOf(step.New().Provider):
+		return "provider"
+	case planned.Goal.Protect != step.New().Protect:
+		return "protect"
+	}
+	return ""
 }
 
 // unplannedInput names an input whose value is not the planned one, or gives "". A planned unknown admits any value.

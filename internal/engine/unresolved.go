@@ -19,28 +19,47 @@ var unresolvedTexts = []string{
 // resolvedProvider refuses an input that holds such a text in place of a value.
 type resolvedProvider struct{ plugin.Provider }
 
-// Check lets pass what is already deployed, so that the rest of such a stack can still be updated.
 func (p resolvedProvider) Check(ctx context.Context, request plugin.CheckRequest) (plugin.CheckResponse, error) {
-	for name, value := range request.NewInputs.AllStable() {
-		if isUnresolved(value) && !isSameValue(request.OldInputs.Get(name), value) {
-			return plugin.CheckResponse{Properties: request.NewInputs, Failures: []plugin.CheckFailure{{
-				Reason: "the property " + name + " holds an Output that was turned into text, and not its value: " +
-					"use apply, or else pulumi.interpolate in Node.js or Output.format in Python",
-			}}}, nil
-		}
+	if reason := unresolvedInput(request.OldInputs, request.NewInputs); reason != "" {
+		return plugin.CheckResponse{Properties: request.NewInputs, Failures: []plugin.CheckFailure{{Reason: reason}}}, nil
 	}
 	return p.Provider.Check(ctx, request)
+}
+
+func (p resolvedProvider) CheckConfig(ctx context.Context, request plugin.CheckConfigRequest) (plugin.CheckConfigResponse, error) {
+	if reason := unresolvedInput(request.Olds, request.News); reason != "" {
+		return plugin.CheckConfigResponse{Failures: []plugin.CheckConfigFailure{{Reason: reason}}}, nil
+	}
+	return p.Provider.CheckConfig(ctx, request)
+}
+
+// unresolvedInput gives the reason for a refusal, or "". It lets pass what is already deployed,
+// so that the rest of such a stack can still be updated.
+func unresolvedInput(olds, news property.Map) string {
+	for name, value := range news.AllStable() {
+		if isUnresolved(value) && !isSameValue(olds.Get(name), value) {
+			return "the property " + name + " holds an Output that was turned into text, and not its value: " +
+				"use apply, or else pulumi.interpolate in Node.js or Output.format in Python"
+		}
+	}
+	return ""
+}
+
+func isUnresolvedText(text string) bool {
+	return slices.ContainsFunc(unresolvedTexts, func(message string) bool { return strings.Contains(text, message) })
 }
 
 func isUnresolved(value property.Value) bool {
 	switch {
 	case value.IsString():
-		return slices.ContainsFunc(unresolvedTexts, func(text string) bool { return strings.Contains(value.AsString(), text) })
+		return isUnresolvedText(value.AsString())
+	case value.IsAsset():
+		return isUnresolvedText(value.AsAsset().Text)
 	case value.IsArray():
 		return slices.ContainsFunc(value.AsArray().AsSlice(), isUnresolved)
 	case value.IsMap():
-		for _, inner := range value.AsMap().All() {
-			if isUnresolved(inner) {
+		for key, inner := range value.AsMap().All() {
+			if isUnresolvedText(key) || isUnresolved(inner) {
 				return true
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
@@ -109,6 +110,20 @@ func TestYAMLLooksUpAllReferencesOfATextAtOnce(t *testing.T) {
 	require.Contains(t, m.Fail("preview", "app", "-s", stack), "list index 1 out-of-bounds")
 }
 
+func TestYAMLReadsAResourceWhoseIDIsUnknown(t *testing.T) {
+	body := `
+resources:
+	db: {type: probe:index:Thing, properties: {value: orders}}
+	found: {type: probe:index:Thing, get: {id: "${db.late}"}}
+	web: {type: probe:index:Thing, properties: {value: "${db.late} at ${found.where}"}}
+`
+	m := machine(t, testkit.Merge(
+		yamlProgram(body+"\tchild: {type: stackyard:index:Program, properties: {source: ./child}}\noutputs: {said: '${web.value}'}"),
+		files{"child/Pulumi.yaml": yamlProgram(body)["Pulumi.yaml"]}))
+	require.Equal(t, "orders at /", m.Do("up", "app", "-s", "dev").Outputs["said"])
+	require.Empty(t, m.Resource(stack, "::app::probe:index:Thing::web").StackTrace, "it would be the interpreter's")
+}
+
 func TestYAMLFilesThatAreMerged(t *testing.T) {
 	m := machine(t, files{
 		"Pulumi.yaml":    "name: app\nmain: src\nruntime: {name: yaml, options: {merge: true}}",
@@ -144,6 +159,7 @@ func main() { pulumi.Run(func(ctx *pulumi.Context) error { ctx.Export("said", pu
 	for name, program := range map[string]files{
 		"yaml main":            {"Pulumi.yaml": "name: app\nruntime: yaml\nmain: src", "src/Main.yaml": "outputs: {said: {fn::readFile: word}}", "src/word": "it ran"},
 		"yaml between markers": {"Pulumi.yaml": "---\nname: app\nruntime: yaml\nresources: {}\n", "Main.yaml": "# Notes\n---\nresources: {a: {type: probe:index:Thing}}\noutputs: {said: it ran}\n---\n"},
+		"yaml by a link":       testkit.Merge(yamlProgram("resources: {a: {type: probe:index:Thing}}\noutputs: {said: it ran}"), files{"Main.yaml": sourcetest.Symlink("Pulumi.yaml")}),
 		"yaml compiler":        {"Pulumi.yaml": "name: app\nruntime: {name: yaml, options: {compiler: ./compile}}", "compile": "#!/bin/sh\necho \"{name: app, outputs: {said: it ran}}\""},
 		"javascript with nodeargs": {
 			"Pulumi.yaml":  "name: app\nmain: src/start.js\nruntime: {name: nodejs, options: {typescript: false, nodeargs: \"--title 'it ran'\"}}",
@@ -254,18 +270,26 @@ func TestLargeConfig(t *testing.T) {
 // A transform gets an Output wherever a value depends on another resource, so this mistake is easy to make.
 func TestAnOutputTurnedIntoTextIsNotDeployed(t *testing.T) {
 	t.Parallel()
-	for runtime, program := range map[string]files{
-		"nodejs": {"index.js": `
+	// YAML starts faster, and can pass on what an SDK would have made.
+	passingOn := func(kind, value string) files {
+		return yamlProgram(`variables: {text: "Calling [toString] on an [Output<T>] is not supported."}
+resources: {web: {type: "` + kind + `", properties: {` + value + `}}}`)
+	}
+	for name, program := range map[string]files{
+		"in a transform": {"Pulumi.yaml": "name: app\nruntime: nodejs", "index.js": `
 const pulumi = require("@pulumi/pulumi");
 pulumi.runtime.registerResourceTransform(({ name, props, opts }) => name === "web" ? { props: { value: props.value + "/orders" }, opts } : undefined);
 const db = new pulumi.CustomResource("probe:index:Thing", "db", { value: "host" });
 new pulumi.CustomResource("probe:index:Thing", "web", { value: db.value });`},
-		"python": {"__main__.py": `import pulumi
+		"in a list": {"Pulumi.yaml": "name: app\nruntime: python", "__main__.py": `import pulumi
 pulumi.CustomResource("probe:index:Thing", "web", {"value": {"urls": [f"{pulumi.Output.secret('host')}/orders"]}})`},
+		"as a key":      passingOn("probe:index:Thing", `value: {"${text}": 1}`),
+		"in an asset":   passingOn("probe:index:Thing", `value: {fn::stringAsset: "${text}"}`),
+		"in a provider": passingOn("pulumi:providers:probe", `region: "${text}"`),
 	} {
-		t.Run(runtime, func(t *testing.T) {
-			m := machine(t, testkit.Merge(program, files{"Pulumi.yaml": "name: app\nruntime: " + runtime}))
-			require.Regexp(t, "'web'.* the property value holds an Output that was turned into text", m.Fail("up", "app", "-s", stack, "--yes"))
+		t.Run(name, func(t *testing.T) {
+			m := machine(t, program)
+			require.Regexp(t, `'web'.* the property \w+ holds an Output that was turned into text`, m.Fail("up", "app", "-s", stack, "--yes"))
 			require.Empty(t, m.ProbeLog())
 		})
 	}

@@ -1,6 +1,7 @@
 package runner_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -193,6 +194,8 @@ func TestAPlanBindsWhatOnlyTheUpdateDoes(t *testing.T) {
   thing: {type: probe:index:Thing}
   shop: {type: stackyard:index:Program, properties: {source: ./site, config: {text: "${thing.late}"}}}
   note: {type: stackyard:index:File, properties: {path: note.txt, content: one}}
+  north: {type: pulumi:providers:probe, properties: {region: north}}
+  far: {type: probe:index:Thing, options: {provider: "${north}"}}
 `
 	// The third run, after the plan's and the rehearsal, is the update.
 	files := testkit.Merge(site, scripted("echo >> ../runs; if test $(wc -l < ../runs) -lt 3; then cat body.yaml; else cat other.yaml; fi"))
@@ -200,6 +203,7 @@ func TestAPlanBindsWhatOnlyTheUpdateDoes(t *testing.T) {
 	for words, other := range map[string]string{
 		"it would create extra":                        body + "  extra: {type: stackyard:index:File, properties: {path: extra.txt, content: unplanned}}\n",
 		"it would change the property content of note": strings.Replace(body, "content: one", "content: unplanned", 1),
+		"it would change the property region of north": strings.Replace(body, "region: north", "region: south", 1),
 	} {
 		t.Run(words, func(t *testing.T) {
 			t.Parallel()
@@ -208,6 +212,18 @@ func TestAPlanBindsWhatOnlyTheUpdateDoes(t *testing.T) {
 				assert.NotContains(t, slices.Collect(maps.Values(s.Deployed("app/dev"))), "unplanned")
 			})
 		})
+	}
+}
+
+func TestAPlanBindsOptions(t *testing.T) {
+	t.Parallel()
+	const body = "resources:\n  north: {type: pulumi:providers:probe}\n  far: {type: probe:index:Thing, options: {%s}}\n"
+	files := scripted("echo >> ../runs; if test $(wc -l < ../runs) -lt 3; then cat body.yaml; else cat other.yaml; fi")
+	files["other.yaml"] = fmt.Sprintf(body, "")
+	for option, value := range map[string]string{"protect": "true", "provider": `"${north}"`} {
+		s := newServer(t, testkit.Merge(files, testkit.Files{"body.yaml": fmt.Sprintf(body, option+": "+value)}))
+		s.try(s.within(s.plan().bounds(), run.Up)).requireFailure(t, run.Running, beyond, "it would change the option "+option+" of far")
+		assert.Empty(t, s.ProbeLog())
 	}
 }
 
@@ -232,7 +248,10 @@ resources:
 	service: {type: probe:index:Thing, properties: {autoName: true, value: "${role.late}"}}
 	server: {type: probe:index:Thing}
 	inside: {type: pulumi:providers:probe, properties: {region: "${server.late}"}}
-	table: {type: probe:index:Thing, properties: {autoName: true}, options: {provider: "${inside}"}}
+	table: {type: probe:index:Thing, properties: {autoName: true}, options: {provider: "${inside}", protect: true}}
+	column: {type: probe:index:Thing, options: {parent: "${table}"}}
+	found: {type: probe:index:Thing, get: {id: "${server.late}"}}
+	user: {type: probe:index:Thing, properties: {value: "${found.where}"}}
 outputs:
 	password: ${role.late}`), func(t *testing.T, s *server) {
 		for _, config := range []string{"password:=hunter-one", "password:=hunter-two"} {

@@ -13,6 +13,11 @@ import (
 
 // checkPassedOver refuses resources in a file that the interpreter does not run, since an update would delete them.
 func (s Source) checkPassedOver() error {
+	var run []string
+	for _, path := range s.Files {
+		target, _ := program.RealPath(path)
+		run = append(run, target)
+	}
 	paths := slices.Clone(s.PassedOver)
 	if filepath.Clean(s.Root) != filepath.Clean(s.Dir) {
 		for _, name := range program.ManifestNames {
@@ -20,6 +25,10 @@ func (s Source) checkPassedOver() error {
 		}
 	}
 	for _, path := range paths {
+		// A Main.yaml may be a link to the manifest.
+		if target, _ := program.RealPath(path); slices.Contains(run, target) {
+			continue
+		}
 		// A file that cannot be read is no part of the program.
 		text, _ := program.ReadText(path)
 		if line := resourcesLine(text, 0); line > 0 {
