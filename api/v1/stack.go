@@ -49,6 +49,16 @@ type StackSpec struct {
 	SecretsProvider string `json:"secretsProvider,omitempty"`
 	// UseLocalStackOnly fails rather than create a stack that the backend does not have.
 	UseLocalStackOnly bool `json:"useLocalStackOnly,omitempty"`
+	// SkipPreview updates without a preview, and so may replace or delete what no preview would have shown.
+	SkipPreview bool `json:"skipPreview,omitempty"`
+	// AllowUnpreviewed lets an update replace and delete in a sub-program whose config its preview cannot know.
+	AllowUnpreviewed bool `json:"allowUnpreviewed,omitempty"`
+	// AllowEmpty lets a program that declares no resources delete those that it had.
+	AllowEmpty bool `json:"allowEmpty,omitempty"`
+	// PendingCreates says what follows a create that was cut short. Stop, the default, fails each later run until someone decides.
+	// Retry takes it that the create made nothing, and so may make a second copy.
+	// +kubebuilder:validation:Enum=Stop;Retry
+	PendingCreates string `json:"pendingCreates,omitempty"`
 	// ServiceAccountName is the runner's identity, by default "default". It needs no permissions.
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 

@@ -124,7 +124,7 @@ type LastUpdate struct {
 	State string `json:"state,omitempty"`
 	// Message gives the cause of a failure.
 	Message string `json:"message,omitempty"`
-	// Stage is how far a failure came: setup, locking or running.
+	// Stage is how far a failure came: setup, locking, previewing or running.
 	Stage                string `json:"stage,omitempty"`
 	LastAttemptedCommit  string `json:"lastAttemptedCommit,omitempty"`
 	LastSuccessfulCommit string `json:"lastSuccessfulCommit,omitempty"`

@@ -97,7 +97,7 @@ A SOURCE is one of:
 		}
 	}
 	group("Deploy from here", upCommand(), previewCommand(), refreshCommand(), destroyCommand(), outputsCommand(), configCommand(),
-		lsCommand(), unlockCommand())
+		lsCommand(), unlockCommand(), repairCommand())
 	group("Work with programs", inspectCommand(), packCommand(), sdkCommand(), pluginCommand(), cacheCommand())
 	group("Run a server", append(portalcmd.ServerCommands(), operatorCommand(), installCommand())...)
 	group("Use a portal (set STACKYARD_URL and STACKYARD_TOKEN)", portalcmd.ClientCommands()...)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
@@ -31,15 +32,15 @@ func newOperation(kind run.Operation, command *cobra.Command) *operation {
 	flags.Int32VarP(&options.Parallel, "parallel", "p", 0, "the most resource steps at once (default: four for each core)")
 	flags.StringArrayVarP(&options.Targets, "target", "t", nil, "work only on this `URN`, which may hold * and **")
 	flags.BoolVar(&options.TargetDependents, "target-dependents", false, "also work on what depends on the targets")
-	flags.StringArrayVarP(&options.Excludes, "exclude", "x", nil, "leave this `URN` alone")
+	flags.StringArrayVarP(&options.Excludes, "exclude", "x", nil, "leave this `URN` alone, with all that is inside it")
 	flags.BoolVar(&options.ExcludeDependents, "exclude-dependents", false, "also leave alone what depends on the excluded")
 	flags.BoolVar(&options.ExpectNoChanges, "expect-no-changes", false, "fail if anything would change")
-	flags.BoolVar(&options.RunProgram, "run-program", false, "run the program during a refresh or a destroy")
+	flags.BoolVar(&options.RunProgram, "run-program", env.RunProgram.Value(), "run the program during a refresh or a destroy (default: PULUMI_RUN_PROGRAM)")
 	flags.BoolVar(&options.ShowSecrets, "show-secrets", false, "show secret values in clear")
 	flags.BoolVar(&options.TakeOver, "take-over", false, "use a stack that another source deployed")
 	flags.BoolVarP(&options.Approved, "yes", "y", false, "go ahead without asking")
 	if kind != run.Preview {
-		flags.BoolVarP(&options.SkipPreview, "skip-preview", "f", false, "do not preview first")
+		flags.BoolVarP(&options.SkipPreview, "skip-preview", "f", false, "do not preview first, and so allow any replacement or deletion")
 	}
 	return o
 }
@@ -48,6 +49,8 @@ func newOperation(kind run.Operation, command *cobra.Command) *operation {
 func (o *operation) deploying() *operation {
 	flags := o.command.Flags()
 	flags.StringArrayVar(&o.spec.Options.Replace, "replace", nil, "replace this `URN`")
+	flags.BoolVar(&o.spec.Options.AllowEmpty, "allow-empty", false, "let a program that declares no resources delete those that it had")
+	flags.BoolVar(&o.spec.Existence.Create, "create", false, "create the stack even though its history or its stack file says that it exists")
 	flags.StringArrayVar(&o.policyPacks, "policy-pack", nil, "check resources against the policy pack in a `FOLDER`")
 	flags.StringArrayVar(&o.policyFiles, "policy-pack-config", nil, "the JSON config `FILE` of each --policy-pack, in order")
 	flags.StringVar(&o.spec.SecretsProvider, "secrets-provider", "",
@@ -61,7 +64,8 @@ func (o *operation) refreshing() *operation {
 }
 
 func (o *operation) continuing() *operation {
-	o.command.Flags().BoolVar(&o.spec.Options.ContinueOnError, "continue-on-error", false, "go on with other resources after one fails")
+	o.command.Flags().BoolVar(&o.spec.Options.ContinueOnError, "continue-on-error", env.ContinueOnError.Value(),
+		"go on with other resources after one fails (default: PULUMI_CONTINUE_ON_ERROR)")
 	return o
 }
 

@@ -13,7 +13,7 @@ func refreshCommand() *cobra.Command {
 		Example: `  stackyard refresh -s website/dev`,
 	}).previewable()
 	o.command.Flags().BoolVar(&o.spec.Options.ClearPendingCreates, "clear-pending-creates", false,
-		"forget the creations that an interrupted run left pending")
+		"take it that every interrupted create made nothing; stackyard repair decides them one by one")
 	o.command.Flags().BoolVar(&o.spec.Options.ForgetJournals, "forget-journals", false,
 		"delete the journals that were set aside, once you have dealt with what they hold")
 	return o.command

@@ -7,11 +7,14 @@ import (
 )
 
 func upCommand() *cobra.Command {
-	return newOperation(run.Up, &cobra.Command{
+	o := newOperation(run.Up, &cobra.Command{
 		Use:        "up [SOURCE] -s STACK",
 		SuggestFor: []string{"deploy", "apply", "new"},
 		Short:      "Create or update a stack from a program",
 		Example: `  stackyard up ./infra -s dev
   stackyard up https://github.com/acme/infra/tree/v1.2.0/bucket -s prod -c size=large --secret token`,
-	}).deploying().refreshing().continuing().command
+	}).deploying().refreshing().continuing()
+	o.command.Flags().BoolVar(&o.spec.Options.AllowUnpreviewed, "allow-unpreviewed", false,
+		"allow replacements and deletions in a sub-program whose config the preview cannot know")
+	return o.command
 }

@@ -37,21 +37,19 @@ func readConfig(input *structpb.Value, declared *program.Program) (cfg instanceC
 			return cfg, nil, err
 		}
 	}
+	for key := range cfg.given {
+		if err := declared.CheckKey(key); err != nil {
+			return cfg, nil, err
+		} else if declared.Lacks(key) {
+			warnings = append(warnings, fmt.Sprintf("%s declares no config %q", declared.Name(), key.Name()))
+		}
+	}
 	if cfg.values, err = declared.Complete(cfg.values); err != nil {
 		return cfg, nil, fmt.Errorf("the config of %s: %w", declared.Name(), err)
 	}
-	known := map[config.Key]bool{}
 	for _, parameter := range declared.Parameters {
-		key := declared.Key(parameter)
-		outer, _ := program.Enclosing(key)
-		known[key], known[outer] = true, true
-		if value, _ := cfg.values.At(key); parameter.Secret {
+		if value, _ := cfg.values.At(declared.Key(parameter)); parameter.Secret {
 			cfg.secrets = append(cfg.secrets, textsIn(value.Text)...)
-		}
-	}
-	for key := range cfg.given {
-		if len(known) > 0 && !known[key] && key.Namespace() == declared.Name() {
-			warnings = append(warnings, fmt.Sprintf("%s declares no config %q", declared.Name(), key.Name()))
 		}
 	}
 	cfg.secrets = slices.DeleteFunc(cfg.secrets, func(text string) bool { return text == "" })

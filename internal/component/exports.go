@@ -3,16 +3,20 @@ package component
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 
+	"github.com/samber/lo"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/stackyard-dev/stackyard/internal/checkout"
 	"github.com/stackyard-dev/stackyard/internal/language"
+	"github.com/stackyard-dev/stackyard/internal/language/yaml"
 	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 // OutputNames are the outputs of a Program. SDKs declare them by listing them among its inputs.
@@ -37,24 +41,56 @@ func (in *instance) setExports(state map[string]*structpb.Value, exports *struct
 	}
 }
 
-// warnOfMissing catches a YAML caller's ${db.outputs.mistyped}, which the interpreter takes for null.
-func (in *instance) warnOfMissing(exports *structpb.Struct) {
-	caller := in.line[len(in.line)-2].Program
-	if caller.Runtime() != language.YAML || in.incomplete.Load() {
-		return
-	}
-	reference := regexp.MustCompile(`\$\{` + regexp.QuoteMeta(in.request.Name) + `(?:\.outputs|\["outputs"\])(?:\.([\w-]+)|\["([^"\\]+)"\])[}.\[]`)
-	var missing []string
-	for _, match := range reference.FindAllSubmatch(commentLine.ReplaceAll(caller.Manifest, nil), -1) {
-		if name := string(match[1]) + string(match[2]); exports.GetFields()[name] == nil && !slices.Contains(missing, name) {
-			missing = append(missing, name)
-			in.warn(fmt.Sprintf("${%s.outputs.%s} is null, since the sub-program has no such output. It has: %s", in.request.Name, name,
-				cmp.Or(strings.Join(slices.Sorted(maps.Keys(exports.GetFields())), ", "), "none")))
-		}
-	}
+// exportNames is an output that is not stored. It lets our SDKs refuse the name of an export that does not exist.
+// It has anyName if the program may have more exports than it gave.
+const exportNames, anyName = "exportNames", "*"
+
+func textList(texts ...string) *structpb.Value {
+	return structpb.NewListValue(&structpb.ListValue{Values: lo.Map(texts, func(text string, _ int) *structpb.Value { return structpb.NewStringValue(text) })})
 }
 
-var commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*`)
+// checkExports refuses a YAML caller's ${db.outputs.mistyped}, which the interpreter takes for null.
+// A program leaves out an export that is null, which it may be only for now if some of its resources were not created.
+func (in *instance) checkExports(ctx context.Context, exports *structpb.Struct) error {
+	names, incomplete := slices.Collect(maps.Keys(exports.GetFields())), in.incomplete.Load()
+	if own, isDeclared := in.outline(ctx, in.line.program()); isDeclared {
+		names = append(names, own.Exports...)
+	} else if incomplete {
+		names = append(names, anyName)
+	}
+	names = union(names, nil)
+	in.exportNames = textList(names...)
+	caller, _ := in.outline(ctx, in.line[len(in.line)-2])
+	for _, use := range caller.Uses[in.request.Name] {
+		name := use.Path[0]
+		switch {
+		case !slices.Contains(names, name) && !slices.Contains(names, anyName):
+			return fmt.Errorf("%s has no value, since the sub-program has no export %s. It has: %s", use.Text, name, cmp.Or(suggest.Among(name, names), "none"))
+		case incomplete && exports.GetFields()[name] == nil:
+			exports.Fields = lo.Assign(exports.Fields, map[string]*structpb.Value{name: unknown()})
+		case !incomplete && use.InText && isNullAt(structpb.NewStructValue(exports), use.Path):
+			return fmt.Errorf("%s has no value, so it cannot be part of a text", use.Text)
+		}
+	}
+	return nil
+}
+
+// outline reports false unless the program is YAML that can be read ahead of its run.
+func (in *instance) outline(ctx context.Context, program *checkout.Checkout) (yaml.Outline, bool) {
+	info, err := language.Info(program.Program.Project, program.Dir)
+	if program.Program.Runtime() != language.YAML || err != nil {
+		return yaml.Outline{}, false
+	}
+	return in.runner.Launchers.Outline(ctx, info, in.sink())
+}
+
+func isNullAt(wrapped *structpb.Value, path []string) bool {
+	if _, isNull := wrapped.GetKind().(*structpb.Value_NullValue); wrapped == nil || isNull {
+		return true
+	}
+	value, _ := unwrap(wrapped)
+	return len(path) > 0 && value.GetStructValue() != nil && signature(value) == "" && isNullAt(value.GetStructValue().Fields[path[0]], path[1:])
+}
 
 var wholeOutputs = regexp.MustCompile(`outputs"?\]?\}`)
 

@@ -1,6 +1,7 @@
 package component
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,15 +48,18 @@ type instance struct {
 	untargeted bool
 	// incomplete is set when some outputs may be unknown.
 	incomplete atomic.Bool
+	// exportNames is the value of that output.
+	exportNames *structpb.Value
 
 	process    process
+	watch      watch
 	providers  providers
 	callbacks  childCallbacks
 	assetPaths sync.Map
 }
 
 func newInstance(runner *Runner, request *pulumirpc.ConstructRequest) (*instance, error) {
-	in := &instance{runner: runner, request: request, server: newServer()}
+	in := &instance{runner: runner, request: request, server: newServer(), exportNames: textList(anyName)}
 	var monitor, engine *grpc.ClientConn
 	var err error
 	if monitor, err = runner.engine.dial(request.MonitorEndpoint); err != nil {
@@ -73,7 +77,7 @@ func newInstance(runner *Runner, request *pulumirpc.ConstructRequest) (*instance
 	return in, in.server.start(func(server *grpc.Server) {
 		pulumirpc.RegisterResourceMonitorServer(server, &monitorProxy{passthrough: passthrough{monitor: in.monitor}, in: in})
 		pulumirpc.RegisterEngineServer(server, &engineProxy{in: in})
-	}, grpc.ChainUnaryInterceptor(in.refuseEarlyCalls))
+	}, grpc.ChainUnaryInterceptor(in.refuseEarlyCalls, in.watch.intercept))
 }
 
 // refuseEarlyCalls keeps the monitor proxy from reading an instance that is still being set up.
@@ -122,6 +126,12 @@ func (in *instance) construct(ctx context.Context) (*pulumirpc.ConstructResponse
 		err = nil
 	case known:
 		err = in.runToEnd(ctx, state)
+	case in.runner.Trials[in.outer] && in.line == nil:
+		err = errors.New("its source is not known yet")
+	case in.runner.Trials[in.outer]:
+		if err = in.readTrialConfig(); err == nil {
+			err = in.runToEnd(ctx, state)
+		}
 	default:
 		err = in.keepAsItIs(ctx)
 	}
@@ -131,6 +141,7 @@ func (in *instance) construct(ctx context.Context) (*pulumirpc.ConstructResponse
 	if err != nil {
 		return nil, err
 	}
+	state[exportNames] = in.exportNames
 	response := &pulumirpc.ConstructResponse{
 		Urn:               string(in.outer),
 		State:             &structpb.Struct{Fields: state},
@@ -146,7 +157,7 @@ func (in *instance) construct(ctx context.Context) (*pulumirpc.ConstructResponse
 func (in *instance) readInputs(ctx context.Context) (warnings []string, err error) {
 	inputs := in.request.Inputs.GetFields()
 	for name := range inputs {
-		if !slices.Contains(append([]string{"source", "config", CallersInput}, OutputNames...), name) {
+		if !slices.Contains(append([]string{"source", "config", CallersInput, exportNames}, OutputNames...), name) {
 			return nil, fmt.Errorf("a program takes only source and config: put %s inside config", name)
 		}
 	}
@@ -272,7 +283,13 @@ func (in *instance) runToEnd(ctx context.Context, state map[string]*structpb.Val
 	if err != nil {
 		return err
 	}
-	in.warnOfMissing(exports)
+	urns := []resource.URN{in.scope}
+	for _, alias := range scope.Aliases {
+		urns = append(urns, resource.URN(alias.GetUrn()))
+	}
+	if err := cmp.Or(in.watch.verdict(in.runner.Setup, urns...), in.checkExports(ctx, exports)); err != nil {
+		return err
+	}
 	in.setExports(state, exports)
 	if err := in.complete(ctx, in.scope, in.providers.record()); err != nil {
 		return err

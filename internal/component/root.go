@@ -7,16 +7,19 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/promise"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/emptypb"
 )
 
-// WithStackType lets a root program register a remote pulumi:pulumi:Stack as a sub-program.
-// That takes a proxy, since the engine gives package pulumi to its own provider, which constructs nothing.
-// The proxy also repairs each registration.
-func WithStackType(runtime plugin.LanguageRuntime) plugin.LanguageRuntime {
-	return rootRuntime{runtime}
+// Root puts a proxy between a stack's own program and the engine. It repairs and watches each registration, and
+// lets a remote pulumi:pulumi:Stack be a sub-program, which the engine's own provider would not construct.
+func (s Setup) Root(runtime plugin.LanguageRuntime) plugin.LanguageRuntime {
+	return rootRuntime{runtime, s}
 }
 
-type rootRuntime struct{ plugin.LanguageRuntime }
+type rootRuntime struct {
+	plugin.LanguageRuntime
+	setup Setup
+}
 
 func (r rootRuntime) Run(ctx context.Context, run plugin.RunInfo) (string, bool, error) {
 	proxy := newServer()
@@ -24,20 +27,36 @@ func (r rootRuntime) Run(ctx context.Context, run plugin.RunInfo) (string, bool,
 	if err != nil {
 		return "", false, err
 	}
-	err = proxy.start(func(server *grpc.Server) {
-		pulumirpc.RegisterResourceMonitorServer(server, &rootProxy{passthrough: passthrough{monitor: pulumirpc.NewResourceMonitorClient(conn)}})
-	})
+	monitor := &rootProxy{passthrough: passthrough{monitor: pulumirpc.NewResourceMonitorClient(conn)}, setup: r.setup}
+	err = proxy.start(func(server *grpc.Server) { pulumirpc.RegisterResourceMonitorServer(server, monitor) },
+		grpc.ChainUnaryInterceptor(monitor.watch.intercept))
 	if err != nil {
 		return "", false, err
 	}
 	defer proxy.close()
 	run.MonitorAddress = proxy.address
-	return r.LanguageRuntime.Run(ctx, run)
+	message, reported, err := r.LanguageRuntime.Run(ctx, run)
+	if message == "" && !reported && err == nil {
+		if refusal := monitor.watch.verdict(r.setup); refusal != nil {
+			return "", false, refusal
+		}
+	}
+	return message, reported, err
 }
 
 type rootProxy struct {
 	passthrough
-	root promise.CompletionSource[string]
+	setup Setup
+	watch watch
+	root  promise.CompletionSource[string]
+}
+
+// SignalAndWaitForShutdown starts the deletes, so a program that is refused ends without it.
+func (p *rootProxy) SignalAndWaitForShutdown(ctx context.Context, request *emptypb.Empty) (*emptypb.Empty, error) {
+	if p.watch.verdict(p.setup) != nil {
+		return request, nil
+	}
+	return p.monitor.SignalAndWaitForShutdown(ctx, request)
 }
 
 func (p *rootProxy) RegisterResource(ctx context.Context, request *pulumirpc.RegisterResourceRequest) (*pulumirpc.RegisterResourceResponse, error) {

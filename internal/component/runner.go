@@ -11,6 +11,7 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/registry"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/stackyard-dev/stackyard/internal/language"
@@ -33,6 +34,11 @@ type Setup struct {
 	Plugins *plugin.Context
 	// Embedded is false under Pulumi's own CLI, whose plugin host is out of our reach.
 	Embedded bool
+	// Trials are the instances that a preview runs on placeholders if their config is not known yet.
+	Trials map[resource.URN]bool
+	// CheckEmpty may refuse a program that has declared no resources. It gets the present and former URNs of a sub-program's
+	// scope, or none for the root. It is nil where the state is out of reach.
+	CheckEmpty func(urns ...resource.URN) error
 }
 
 // Runner constructs sub-programs, and keeps those with hooks alive until the deployment ends.

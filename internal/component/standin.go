@@ -131,6 +131,7 @@ func (in *instance) registerStandIn(ctx context.Context, use packageUse) (string
 	if err != nil {
 		return "", err
 	}
+	hidePlaceholders(&structpb.Struct{Fields: inputs})
 	request := &pulumirpc.RegisterResourceRequest{
 		Type: string(references.MakeProviderType(tokens.Package(use.Package))), Name: use.defaultName(), Custom: true,
 		Parent: string(in.scope), Object: &structpb.Struct{Fields: inputs},

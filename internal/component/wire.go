@@ -105,6 +105,9 @@ func eachAsset(value *structpb.Value, do func(fields map[string]*structpb.Value)
 // outbound prepares values that leave the sub-program. Its asset paths become absolute, since the engine reads
 // them from the root's folder, and secrets that it read with a plain config.get become secret again.
 func (in *instance) outbound(fields *structpb.Struct) {
+	if in.runner.Trials != nil {
+		hidePlaceholders(fields)
+	}
 	edit(fields, func(value *structpb.Value, isSecret bool) *structpb.Value {
 		leaks := in.config.reveals(textOf(value))
 		if signature(value) == "" {

@@ -1,12 +1,16 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
+	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/state"
 )
 
@@ -20,8 +24,67 @@ func (s *session) announceNewStack() error {
 	return nil
 }
 
+// checkNotLost refuses to take a stack for new, or for gone, if there is a sign that it should exist.
+func (s *session) checkNotLost(ctx context.Context) error {
+	if s.spec.Existence.Create {
+		return nil
+	}
+	name := s.stack.Name
+	remains, err := s.stack.Remains(ctx)
+	if err != nil {
+		return err
+	}
+	var sign, way string
+	switch path := s.keyedStackFile(); {
+	case remains.History != "":
+		sign, way = "its history is there", cmp.Or(remains.Restore, "restore the state")
+		if s.spec.Options.Unattended {
+			way += ". To start from nothing, delete " + remains.History + " there"
+		}
+	case s.spec.Existence.DeployedProject == name.Project && s.deploysProgram():
+		sign, way = "it was deployed", "restore the state, or check the backend and its volume"
+	case path != "" && !remains.Emptied:
+		sign, way = filepath.Base(path)+" names its key", "name the backend that it is in"
+	default:
+		return nil
+	}
+	problem := fmt.Sprintf("stack %s should exist, since %s, but its state is gone from %s. Its resources may still exist: %s.%s",
+		name, sign, s.backend, way, s.pointToHome(name.String()))
+	switch {
+	case s.spec.Options.Unattended:
+		return errors.New(problem)
+	// A preview creates a stack only on Pulumi Cloud.
+	case s.spec.Operation == run.Preview && s.backend.SelfManaged():
+		s.warnf("%s", problem)
+		return nil
+	case s.console.Prompter != nil && !s.spec.Options.Approved:
+		s.warnf("%s", problem)
+		if answer, err := s.console.Prompter.Choose(ctx, "Create a new, empty stack all the same?", "no", "yes"); err != nil || answer == "yes" {
+			return err
+		}
+		return errors.New("no stack was created")
+	}
+	return fmt.Errorf("%s\nTo create a new, empty stack all the same, pass --create", problem)
+}
+
+// keyedStackFile is the path of the user's own file for the stack if that names a key, which only a stack's creation makes.
+func (s *session) keyedStackFile() string {
+	if !s.ownsStackFile() {
+		return ""
+	}
+	path, _ := s.checkout.Program.StackFilePath(s.stack.Name.Stack)
+	// A file that cannot be read gets its own error later.
+	if file, err := s.readSettings(path); err != nil || !file.namesKey() {
+		return ""
+	}
+	return path
+}
+
 func (s *session) noSuchStack(ctx context.Context) error {
 	name, advice := s.stack.Name, "`stackyard ls` lists those that exist"
+	if remains, _ := s.stack.Remains(ctx); remains.Restore != "" {
+		return fmt.Errorf("the state of stack %s is gone from %s, though its history is there: %s", name, s.backend, remains.Restore)
+	}
 	// A server's backend may hold other people's stacks.
 	if !s.spec.Options.Unattended {
 		namesakes, _ := s.summaries(ctx, func(other state.Name) bool { return other.Stack == name.Stack })

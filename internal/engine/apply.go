@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -21,9 +22,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/state"
@@ -54,10 +53,10 @@ func (d *deployment) kind() apitype.UpdateKind {
 // pass is one run of the engine.
 type pass struct {
 	dryRun bool
-	// rehearsal marks the preview that checks an operation's bounds.
+	// rehearsal marks a preview that only checks the operation, and is not shown.
 	rehearsal bool
-	// planned has the engine hold a dry run to the bounds' plan, if there is one.
-	planned bool
+	// trial marks a rehearsal whose failure is no news.
+	trial bool
 }
 
 // passed is what a pass did.
@@ -72,6 +71,9 @@ type passed struct {
 // apply runs the engine once.
 func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 	var done passed
+	if d.stage = run.Running; how.dryRun {
+		d.stage, d.foreseen = run.Previewing, newForesight()
+	}
 	update, err := d.update(ctx, how, &done)
 	if err != nil {
 		return done, err
@@ -89,11 +91,16 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 	// The user has seen this preview before, so it is shown only if it fails.
 	var rehearsed strings.Builder
 	if how.rehearsal {
-		update.Opts.Display.Stdout = &rehearsed
+		shown := &update.Opts.Display
+		shown.Stdout, shown.IsInteractive, shown.SuppressProgress = &rehearsed, false, true
+	}
+	if how.trial {
+		update.Opts.Display.Stderr = io.Discard
 	}
 	// The scope alone tells the engine of a cancellation, so that state is still saved after one.
 	changes, err := d.stack.Apply(context.WithoutCancel(ctx), update)
-	if err != nil {
+	beyond := d.beyond(how)
+	if err != nil && beyond == nil && !how.trial {
 		_, _ = fmt.Fprint(d.console.Out, rehearsed.String())
 	}
 	// The engine leaves this to a goroutine, which the end of the process would cut short.
@@ -107,20 +114,20 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 		}
 	}
 	// An update that ends at its preview has made none of the steps that this planned.
-	if d.spec.Report.Steps && (!how.dryRun || d.previewOnly()) {
+	if d.spec.Report.Steps && !how.rehearsal && (!how.dryRun || d.previewOnly()) {
 		d.result.Steps = done.steps
 	}
 	if d.previewOnly() {
 		d.result.Outputs = plannedOutputs(done.events, d.spec.Options.ShowSecrets)
 	}
-	switch beyond := d.beyond(); {
-	case result.IsBail(err) && beyond != nil:
+	switch {
+	case beyond != nil && (err == nil || result.IsBail(err)):
 		return done, beyond
 	case result.IsBail(err) && how.dryRun:
 		return done, reportedError{"preview", d.advice}
 	case result.IsBail(err):
 		return done, reportedError{string(d.kind()), d.advice}
-	case err == nil && d.spec.Options.ExpectNoChanges && engine.HasChanges(changes):
+	case err == nil && d.spec.Options.ExpectNoChanges && !how.trial && engine.HasChanges(changes):
 		return done, errors.New("there are changes, and --expect-no-changes was given")
 	case err == nil && done.plan != nil:
 		d.result.Plan, err = plan{done.plan, done.unpreviewed}.encode()
@@ -128,19 +135,19 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 	return done, err
 }
 
-// followsPlan reports whether a pass is an update that has a plan.
-func (d *deployment) followsPlan(how pass) bool {
-	return !how.dryRun && d.guard != nil && d.guard.plan.Plan != nil
-}
+func (d *deployment) followsPlan() bool { return d.guard != nil && d.guard.plan.Plan != nil }
 
 // guarded puts a pass's guards in front of a provider.
 func (d *deployment) guarded(provider plugin.Provider, how pass) plugin.Provider {
-	provider = resolvedProvider{provider}
-	if d.followsPlan(how) {
+	provider = resolvedProvider{watchedProvider{provider, &d.cutOff}}
+	if d.rereads() {
+		provider = d.rereading(provider)
+	}
+	if d.followsPlan() {
 		provider = plannedProvider{provider, d.guard}
 	}
 	if !how.dryRun && d.guard != nil && !d.backend.SelfManaged() {
-		provider = guardedProvider{provider, d.guard}
+		provider = guardedProvider{provider, d.guard, d.foreseen}
 	}
 	return provider
 }
@@ -148,37 +155,45 @@ func (d *deployment) guarded(provider plugin.Provider, how pass) plugin.Provider
 // update sets up a pass, which will fill in done.
 func (d *deployment) update(ctx context.Context, how pass, done *passed) (state.Update, error) {
 	operation, err := d.operation(ctx)
-	if err == nil && how.planned {
-		var given plan
-		given, err = d.givenPlan()
-		operation.Opts.Engine.Plan = given.Plan
-	}
-	if namer := operation.Opts.Engine.Autonamer; namer != nil && d.followsPlan(how) {
+	if namer := operation.Opts.Engine.Autonamer; namer != nil && d.followsPlan() {
 		operation.Opts.Engine.Autonamer = plannedNamer{namer, d.guard.plan}
 	}
-	update := state.Update{UpdateOperation: operation, Kind: d.kind(), DryRun: how.dryRun}
-	if d.spec.Report.Steps || d.makesPlan() || how.rehearsal {
+	update := state.Update{
+		UpdateOperation: operation, Kind: d.kind(), DryRun: how.dryRun,
+		OutcomeUnknown: d.cutOff.has, PlannedCreates: d.foreseen.plannedCreates(),
+	}
+	if !how.rehearsal && (d.spec.Report.Steps || d.makesPlan()) {
 		done.describer = d.newDescriber(how.dryRun)
 	}
 	update.Observe = func(event engine.Event) {
 		d.observe(event, how, done.describer)
+		if how.dryRun {
+			d.foresee(event)
+		}
 		if how.dryRun && isStep(event) {
 			done.events = append(done.events, event)
 		}
 	}
-	if d.spec.Bounds != nil {
-		update.BeforeStep = func(step deploy.Step) error {
-			spareReplacement(operation.Opts.Engine.Plan, step)
-			if d.guard == nil || how.dryRun {
-				return nil
-			}
-			return d.guard.check(step)
-		}
+	if d.guard != nil && !how.dryRun {
+		update.BeforeStep = d.guard.check
 	}
-	if d.makesPlan() {
+	if d.makesPlan() && !how.rehearsal {
 		update.Opts.Engine.GeneratePlan, update.TakePlan = true, func(made *deploy.Plan) { done.plan = made }
 	}
 	return update, err
+}
+
+// foresee takes note of a preview's step.
+func (d *deployment) foresee(event engine.Event) {
+	payload, isStep := event.Payload().(engine.ResourcePreEventPayload)
+	if !isStep {
+		return
+	}
+	step := payload.Metadata
+	if d.foreseen.see(step); d.guard != nil && step.New != nil {
+		// The guard keeps its refusals for the end of the pass.
+		_ = d.guard.checkOptions(step.Op, step.New.State)
+	}
 }
 
 // isStep reports whether a diff can be made from an event, which takes the state that Pulumi Cloud's event log drops.
@@ -207,19 +222,11 @@ func plannedOutputs(events []engine.Event, showSecrets bool) map[string]any {
 func (d *deployment) operation(ctx context.Context) (backend.UpdateOperation, error) {
 	operation := backend.UpdateOperation{
 		SecretsManager:  d.manager,
-		SecretsProvider: d.keyring,
+		SecretsProvider: d.keyring.ForUpdate(d.manager),
 		Scopes:          scopes{cancelled: ctx.Done(), terminated: d.console.Terminate},
 		Opts:            backend.UpdateOptions{Display: d.displayOptions()},
 	}
-	if d.needsFiles() {
-		operation.Proj, operation.Root = d.checkout.Program.Project, d.checkout.Dir
-	} else {
-		operation.Proj = &workspace.Project{
-			Name: tokens.PackageName(d.stack.Name.Project),
-			// Only Pulumi Cloud records the runtime, and a project must name one.
-			Runtime: workspace.NewProjectRuntimeInfo(cmp.Or(d.stack.Tag(apitype.ProjectRuntimeTag), "unknown"), nil),
-		}
-	}
+	operation.Proj, operation.Root = d.project()
 	sealed, err := d.config.values.seal(d.manager.Encrypter())
 	if err != nil {
 		return operation, fmt.Errorf("encrypting the config: %w", err)
@@ -257,17 +264,18 @@ func (d *deployment) displayOptions() display.Options {
 func (d *deployment) engineOptions() (engine.UpdateOptions, error) {
 	given := d.spec.Options
 	options := engine.UpdateOptions{
-		Parallel:          cmp.Or(given.Parallel, int32(max(env.Parallel.Value(), 0)), int32(4*runtime.GOMAXPROCS(0))),
-		Refresh:           d.refreshes(),
-		RefreshProgram:    given.RunProgram && d.spec.Operation != run.Destroy,
-		DestroyProgram:    given.RunProgram && d.spec.Operation == run.Destroy,
-		Targets:           deploy.NewUrnTargets(given.Targets),
-		TargetDependents:  given.TargetDependents,
-		Excludes:          deploy.NewUrnTargets(given.Excludes),
-		ExcludeDependents: given.ExcludeDependents,
-		ReplaceTargets:    deploy.NewUrnTargets(given.Replace),
-		ContinueOnError:   given.ContinueOnError,
-		ShowSecrets:       given.ShowSecrets,
+		Parallel:           cmp.Or(given.Parallel, int32(max(env.Parallel.Value(), 0)), int32(4*runtime.GOMAXPROCS(0))),
+		Refresh:            d.refreshes() || d.rereads(),
+		RefreshProgram:     given.RunProgram && d.spec.Operation != run.Destroy,
+		DestroyProgram:     given.RunProgram && d.spec.Operation == run.Destroy,
+		Targets:            deploy.NewUrnTargets(given.Targets),
+		TargetDependents:   given.TargetDependents,
+		Excludes:           deploy.NewUrnTargets(d.exclusions()),
+		ExcludeDependents:  given.ExcludeDependents,
+		ReplaceTargets:     deploy.NewUrnTargets(given.Replace),
+		ContinueOnError:    given.ContinueOnError,
+		ShowSecrets:        given.ShowSecrets,
+		CloudCredentialEnv: d.backend.PluginEnv(),
 
 		ParallelDiff:              env.ParallelDiff.Value(),
 		UseLegacyDiff:             env.EnableLegacyDiff.Value(),

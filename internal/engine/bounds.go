@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
@@ -19,7 +20,7 @@ import (
 
 const beyondText = "the change goes beyond what was previewed"
 
-// beyondError is a refusal by a Spec's bounds. Without excesses, the plan refused, and the engine has said why.
+// beyondError is a refusal by an operation's bounds.
 type beyondError struct {
 	excesses []string
 	// early means that no step was taken.
@@ -32,17 +33,14 @@ func (e beyondError) Error() string {
 	if e.early {
 		text = beyondText + ", so nothing was done"
 	}
-	if len(e.excesses) == 0 {
-		return text
-	}
 	text += ": it would " + strings.Join(e.excesses[:min(len(e.excesses), mostNamed)], ", ")
 	if more := len(e.excesses) - mostNamed; more > 0 {
 		text += fmt.Sprintf(" and change %d more", more)
 	}
-	return text
+	return text + ". A new preview will show what is left to do"
 }
 
-// guard keeps the resources outside a Spec's removals from being replaced or deleted.
+// guard keeps the resources outside an operation's removals from being replaced or deleted.
 type guard struct {
 	// kept is settled before the operation's first step.
 	kept map[resource.URN]bool
@@ -77,20 +75,19 @@ func (g *guard) check(step deploy.Step) error {
 	if (run.Step{Action: action}).Removes() && isReal(step.URN(), step.Res().Custom) && !g.allows(step.URN()) {
 		return g.refuse(action, step.URN())
 	}
-	if option := g.plan.unplannedOption(step); option != "" {
-		return g.refuse("change the option "+option+" of", step.URN())
-	}
-	return nil
+	return g.checkOptions(step.Op(), step.New())
 }
 
 // guardedProvider is the guard on Pulumi Cloud, whose client lets no one near the steps.
 type guardedProvider struct {
 	plugin.Provider
 	guard *guard
+	// foreseen knows the stored resources that a refresh finds gone, and that are so created and not replaced.
+	foreseen *foresight
 }
 
 func (p guardedProvider) Create(ctx context.Context, request plugin.CreateRequest) (plugin.CreateResponse, error) {
-	if p.guard.kept[request.URN] {
+	if p.guard.kept[request.URN] && p.foreseen.creates[request.URN] == nil {
 		return plugin.CreateResponse{}, p.guard.refuse(run.ActionReplace, request.URN)
 	}
 	return p.Provider.Create(ctx, request)
@@ -103,17 +100,41 @@ func (p guardedProvider) Delete(ctx context.Context, request plugin.DeleteReques
 	return p.Provider.Delete(ctx, request)
 }
 
-// checkBounds refuses an operation whole if it can be seen to go too far, and sets up the guard of its steps.
+// checkBounds holds an operation to the Spec's bounds or, without any, to the removals of its own preview.
+// It refuses the operation whole if it can be seen to go too far, and sets up the guard of its steps.
 func (d *deployment) checkBounds(ctx context.Context) error {
-	if d.spec.Bounds == nil || d.previewOnly() || d.spec.Operation == run.Refresh {
+	bounds := d.spec.Bounds
+	switch {
+	case d.previewOnly() || d.spec.Operation == run.Refresh || (bounds == nil && d.spec.Options.SkipPreview):
+		return nil
+	case bounds == nil:
+		d.guard = d.newGuard(lo.Map(lo.Keys(d.foreseen.removals), func(urn resource.URN, _ int) string { return string(urn) }))
 		return nil
 	}
-	given, err := d.givenPlan()
-	if err != nil {
+	d.guard = d.newGuard(bounds.Removals)
+	var err error
+	if d.guard.plan, err = d.givenPlan(); err != nil || (len(d.guard.kept) == 0 && d.guard.plan.Plan == nil) {
 		return err
 	}
-	g := &guard{plan: given, kept: map[resource.URN]bool{}, allowed: map[string]bool{}}
-	for _, urn := range d.spec.Bounds.Removals {
+	if err := d.rehearse(ctx); err != nil {
+		return err
+	}
+	var excesses []string
+	for _, urn := range slices.Sorted(maps.Keys(d.foreseen.removals)) {
+		if !d.guard.allows(urn) {
+			excesses = append(excesses, excess(d.foreseen.removals[urn], urn))
+		}
+	}
+	if len(excesses) > 0 {
+		return beyondError{excesses: excesses, early: true}
+	}
+	d.guard.checked.Clear()
+	return nil
+}
+
+func (d *deployment) newGuard(removals []string) *guard {
+	g := &guard{kept: map[resource.URN]bool{}, allowed: map[string]bool{}}
+	for _, urn := range removals {
 		g.allowed[urn] = true
 	}
 	for _, state := range d.stored.Resources {
@@ -121,60 +142,26 @@ func (d *deployment) checkBounds(ctx context.Context) error {
 			g.kept[state.URN] = true
 		}
 	}
-	if len(g.kept) > 0 || d.hasPlan() {
-		if err := d.rehearse(ctx, g); err != nil {
-			return err
-		}
-	}
-	d.guard = g
-	return nil
+	return g
 }
 
-// rehearse previews the operation, and leaves no trace of that in the result.
-func (d *deployment) rehearse(ctx context.Context, g *guard) error {
+// rehearse previews the operation out of sight, and leaves no trace of that in the result.
+func (d *deployment) rehearse(ctx context.Context) error {
 	defer func() { d.result.Changes, d.result.Steps, d.result.Permalink = nil, nil, "" }()
-	done, err := d.apply(ctx, pass{dryRun: true, rehearsal: true, planned: true})
-	if _, beyond := errors.AsType[beyondError](err); beyond {
-		// The engine stops at the first excess, and does not always name it.
-		causes := d.causes
-		var freeErr error
-		if done, freeErr = d.apply(ctx, pass{dryRun: true, rehearsal: true}); freeErr != nil {
-			d.causes = causes
-			return beyondError{early: true}
-		}
-		d.causes, err = causes, beyondError{early: true}
-	} else if err != nil {
-		return err
-	}
-	var excesses []string
-	for _, urn := range slices.Sorted(maps.Keys(done.index)) {
-		switch step := done.steps[done.index[urn]]; {
-		case step.Removes() && done.real[urn] && !g.allows(urn):
-			excesses = append(excesses, excess(step.Action, urn))
-		case step.Action == run.ActionCreate:
-			// The update's own refresh will find it gone.
-			delete(g.kept, urn)
-		}
-	}
-	if len(excesses) > 0 {
-		d.causes = nil
-		return beyondError{excesses: excesses, early: true}
-	}
+	_, err := d.apply(ctx, pass{dryRun: true, rehearsal: true})
 	return err
 }
 
 // beyond gives the error of a run of the engine that its bounds stopped, or nil.
-func (d *deployment) beyond() error {
-	if d.guard != nil {
-		d.guard.mu.Lock()
-		defer d.guard.mu.Unlock()
-		if len(d.guard.refused) > 0 {
-			d.causes = slices.DeleteFunc(d.causes, func(cause string) bool { return strings.Contains(cause, beyondText) })
-			return beyondError{excesses: slices.Clone(d.guard.refused)}
-		}
+func (d *deployment) beyond(how pass) error {
+	if d.guard == nil {
+		return nil
 	}
-	if d.hasPlan() && slices.ContainsFunc(d.causes, isViolation) {
-		return beyondError{}
+	d.guard.mu.Lock()
+	defer d.guard.mu.Unlock()
+	if len(d.guard.refused) == 0 {
+		return nil
 	}
-	return nil
+	d.causes = slices.DeleteFunc(d.causes, func(cause string) bool { return how.dryRun || strings.Contains(cause, beyondText) })
+	return beyondError{excesses: lo.Uniq(d.guard.refused), early: how.dryRun}
 }

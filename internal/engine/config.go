@@ -18,7 +18,11 @@ import (
 type stackConfig struct {
 	values values
 	// kept holds the keys whose values later runs start from.
-	kept         map[config.Key]bool
+	kept map[config.Key]bool
+	// saved holds those of them that the stack file has, or will have before the first step.
+	saved map[config.Key]bool
+	// edit is what the stack file lacks.
+	edit         stackFileEdit
 	environments []string
 	// environment is the ESC definition, if any, and fromESC holds the keys that only it gave.
 	environment *workspace.Environment
@@ -28,7 +32,7 @@ type stackConfig struct {
 // resolveConfig lays, each over the next: the spec's values, its config file, kept values,
 // the stack file, ESC and the program's defaults. The stack's manager is nil if it has none yet.
 func (s *session) resolveConfig(ctx context.Context, file stackFile, before past, manager secrets.Manager) (stackConfig, error) {
-	cfg := stackConfig{kept: map[config.Key]bool{}}
+	cfg := stackConfig{kept: map[config.Key]bool{}, saved: map[config.Key]bool{}}
 	var extra stackFile
 	var err error
 	if s.spec.ConfigFile != "" {
@@ -46,23 +50,69 @@ func (s *session) resolveConfig(ctx context.Context, file stackFile, before past
 	if err != nil {
 		return cfg, err
 	}
+	if err := s.checkUnsets(before); err != nil {
+		return cfg, err
+	}
+	inFile, err := s.takeSaved(ctx, &cfg, &before, file, manager)
+	if err != nil {
+		return cfg, err
+	}
 	kept, err := s.keptValues(ctx, before, given, manager)
 	if err != nil {
 		return cfg, err
 	}
 	if s.runsProgram() {
-		s.warnOfHidden(kept, cfg.values, file.name)
-		s.warnOfUndeclared()
+		if err := cmp.Or(s.checkKeys(kept, extra, file), s.checkHidden(kept, inFile, file.name)); err != nil {
+			return cfg, err
+		}
+	}
+	givenPlain, err := given.plain()
+	if err != nil {
+		return cfg, err
+	}
+	for key := range cfg.saved {
+		// A new object takes the place of the paths into it too.
+		if _, replaced := givenPlain.At(key); replaced {
+			delete(cfg.saved, key)
+			delete(cfg.kept, key)
+		}
 	}
 	for _, layer := range []values{kept, given} {
 		for key, value := range layer {
 			cfg.values[key], cfg.kept[key] = value, true
 		}
 	}
-	if err := s.enterEnvironment(ctx, &cfg, before, extra, file); err != nil || !s.runsProgram() {
+	if err := s.enterEnvironment(ctx, &cfg, before, extra, file); err != nil {
 		return cfg, err
 	}
-	return cfg, s.complete(ctx, cfg)
+	if s.runsProgram() {
+		if err := s.complete(ctx, cfg); err != nil {
+			return cfg, err
+		}
+	}
+	return cfg, s.planSave(&cfg, file, inFile, kept)
+}
+
+// checkUnsets refuses a slip, which would leave the value in force. To unset what is not there is otherwise harmless.
+func (s *session) checkUnsets(before past) error {
+	for _, text := range s.spec.Unset {
+		key, err := program.ParseKey(s.stack.Name.Project, text)
+		if err != nil {
+			return err
+		}
+		if _, has := before.kept[key]; has {
+			continue
+		}
+		if meant, isSlip := program.Mistyped(key, sortedKeys(before.kept)); isSlip {
+			return fmt.Errorf("there is no kept value of %s to unset, but there is one of %s", text, meant)
+		}
+		s.warnf("there is no kept value of %s to unset", text)
+	}
+	return nil
+}
+
+func sortedKeys[M ~map[config.Key]V, V any](values M) []config.Key {
+	return slices.SortedFunc(maps.Keys(values), func(a, b config.Key) int { return cmp.Compare(a.String(), b.String()) })
 }
 
 // openPast drops what an earlier key of the stack encrypted.
@@ -109,15 +159,6 @@ func (s *session) unsets(key config.Key) bool {
 
 // keptValues opens the values of earlier runs that this one neither replaces nor unsets.
 func (s *session) keptValues(ctx context.Context, before past, given values, manager secrets.Manager) (values, error) {
-	for _, text := range s.spec.Unset {
-		key, err := program.ParseKey(s.stack.Name.Project, text)
-		if err != nil {
-			return nil, err
-		}
-		if _, has := before.kept[key]; !has {
-			s.warnf("there is no kept value of %s to unset", text)
-		}
-	}
 	kept := s.openPast(before.kept, manager)
 	if len(kept) < len(before.kept) && before.keptKey != nil {
 		if earlier, err := s.keyring.Open(ctx, before.keptKey.Type, before.keptKey.State, nil); err == nil {
@@ -140,13 +181,19 @@ func (s *session) keptValues(ctx context.Context, before past, given values, man
 	return kept, nil
 }
 
-func (s *session) warnOfHidden(kept, inFile values, fileName string) {
-	for _, key := range slices.SortedFunc(maps.Keys(kept), func(a, b config.Key) int { return cmp.Compare(a.String(), b.String()) }) {
-		if hidden, has := inFile[key]; has {
-			keptText, _ := kept[key].Value(inMemory)
-			if fileText, _ := hidden.Value(inMemory); fileText != keptText {
-				s.warnf("the value of %[1]s kept from an earlier run hides the one in %[2]s: pass --unset %[1]s to use the file's", key, fileName)
-			}
+// checkHidden stops a run in which Pulumi's CLI, in the same folder, would deploy another value than we would.
+// To override the stack file of a source that we cannot write is what kept values are for.
+func (s *session) checkHidden(kept values, inFile program.Config, fileName string) error {
+	plain, err := kept.plain()
+	for _, key := range sortedKeys(plain) {
+		switch hidden, has := inFile.At(key); {
+		case !has || program.SameValue(hidden, plain[key]):
+		case s.writesStackFile():
+			return fmt.Errorf("%[1]s has one value in %[2]s and another that an earlier run kept: "+
+				"pass --unset %[1]s to use the file's, or give the right one with -c or --secret; `stackyard config` shows the kept one", key, fileName)
+		default:
+			s.warnf("the value of %[1]s kept from an earlier run hides the one in %[2]s: pass --unset %[1]s to use the file's", key, fileName)
 		}
 	}
+	return err
 }

@@ -1,15 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend/display"
-	"github.com/pulumi/pulumi/pkg/v3/engine"
-	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
@@ -30,26 +28,34 @@ type deployment struct {
 	// newKey is set until a stack that had no secrets manager is stored with one.
 	newKey *state.NewKey
 	// guard is nil for an operation without bounds.
-	guard *guard
+	guard    *guard
+	foreseen *foresight
+	// cutOff has the resources whose provider died in their step.
+	cutOff urnSet
+}
+
+func (s *session) newDeployment() *deployment {
+	return &deployment{session: s, foreseen: newForesight()}
 }
 
 // deploy writes nothing to a self-managed backend but its lock until the changes are approved.
-func (s *session) deploy(ctx context.Context) error {
-	if err := s.openStack(ctx); err != nil {
+func (d *deployment) deploy(ctx context.Context) error {
+	if err := d.openStack(ctx); err != nil {
 		return err
 	}
-	if s.spec.Operation == run.Destroy && !s.stack.Exists() {
-		s.notef("There is no stack %s, so nothing to destroy", s.stack.Name)
-		if s.spec.Report.Steps && !s.spec.Options.PreviewOnly {
-			s.result.Resources = []run.Resource{}
+	if d.spec.Operation == run.Destroy && !d.stack.Exists() {
+		d.notef("There is no stack %s, so nothing to destroy", d.stack.Name)
+		if d.spec.Report.Steps && !d.spec.Options.PreviewOnly {
+			d.result.Resources = []run.Resource{}
 		}
 		return nil
 	}
-	d := &deployment{session: s}
-	ledger := &component.MemoryLedger{Given: s.spec.Programs}
-	defer func() { s.result.Programs = ledger.Used() }()
+	ledger := &component.MemoryLedger{Given: d.spec.Programs}
+	defer func() { d.result.Programs = ledger.Used() }()
 	d.setUpHosts(ctx, ledger)
-	for _, step := range []func(context.Context) error{d.lock, d.configure, d.install, d.ensureManager, d.preview, d.checkBounds} {
+	for _, step := range []func(context.Context) error{
+		d.lock, d.configure, d.checkUndecided, d.install, d.ensureManager, d.preview, d.checkBounds,
+	} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -62,23 +68,18 @@ func (s *session) deploy(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := d.claim(steady); err != nil {
-		return err
-	}
-	if d.spec.Options.ClearPendingCreates && len(d.stored.PendingOperations) > 0 {
-		if err := d.stack.ClearPendingCreates(steady); err != nil {
+	for _, step := range []func(context.Context) error{d.claim, d.saveConfig, d.clearPendingCreates} {
+		if err := step(steady); err != nil {
 			return err
 		}
 	}
 	_, err := d.apply(ctx, pass{})
 	if err = errors.Join(err, d.readBack(steady)); err != nil {
 		d.noteKeptOutputs()
-		return err
+		return errors.Join(err, d.explainCutOff())
 	}
-	if d.spec.Options.ForgetJournals {
-		if err := d.stack.ForgetJournals(steady); err != nil {
-			return err
-		}
+	if err := d.forgetJournals(steady); err != nil {
+		return err
 	}
 	if d.spec.Report.Files && d.spec.Operation == run.Up {
 		if err := d.giveProject(ctx); err != nil {
@@ -99,7 +100,7 @@ func (d *deployment) previewOnly() bool {
 }
 
 func (d *deployment) lock(ctx context.Context) error {
-	if d.previewOnly() {
+	if d.previewOnly() || (d.spec.Operation == run.Repair && d.spec.Repairs.Count() == 0) {
 		return nil
 	}
 	release, err := d.stack.Lock(ctx, state.LockRequest{Name: d.spec.Lock.Name, Dead: d.spec.Lock.Dead})
@@ -133,7 +134,7 @@ func (d *deployment) configure(ctx context.Context) error {
 	d.openPast(before.config, d.manager).hide()
 	if !inherit || (d.spec.Isolation.NoKeptConfig && d.runsProgram()) {
 		// Another program's secrets are not for this one.
-		before.kept = nil
+		before.kept, before.saved = nil, nil
 	}
 	if d.result.Revision = before.revision; d.deploysProgram() {
 		d.result.Revision = d.checkout.Tree.Revision
@@ -153,8 +154,8 @@ func (d *deployment) configure(ctx context.Context) error {
 				return err
 			}
 		}
-	} else if d.spec.SecretsProvider != "" && !d.spec.Options.Unattended {
-		d.warnf("stack %s keeps the secrets provider that it has; `pulumi stack change-secrets-provider` changes it", d.stack.Name)
+	} else if err := d.checkSecretsProvider(d.manager); err != nil {
+		return err
 	}
 	d.config, err = d.resolveConfig(ctx, file, before, d.manager)
 	d.config.values.hide()
@@ -187,39 +188,23 @@ func (d *deployment) claim(ctx context.Context) error {
 	return d.stack.SetTags(ctx, d.ownerTags())
 }
 
-// warnOfPending comes before the approval. The engine's own warning comes only after it.
-func (d *deployment) warnOfPending() {
-	for _, operation := range d.stored.PendingOperations {
-		if operation.Type == apitype.OperationTypeCreating && !d.spec.Options.ClearPendingCreates {
-			d.warnf("an earlier run stopped while creating %s, which may exist outside the state: "+
-				"delete or import it, then run `stackyard refresh -s %s --clear-pending-creates`", operation.Resource.URN, d.stack.Name)
-		}
-	}
-}
-
-// warnOfIdleExclusions catches a mistyped URN, which Pulumi takes in silence before it deletes the resource that was meant.
-func (d *deployment) warnOfIdleExclusions() {
-	for _, urn := range d.spec.Options.Excludes {
-		excluded := deploy.NewUrnTargets([]string{urn})
-		isExcluded := func(stored apitype.ResourceV3) bool { return excluded.Contains(stored.URN) }
-		if len(d.stored.Resources) > 0 && !slices.ContainsFunc(d.stored.Resources, isExcluded) {
-			d.warnf("the stack has no %s, so excluding it spares nothing that exists", urn)
-		}
-	}
-}
-
 // preview shows the changes, and returns nil if they may go ahead.
-func (d *deployment) preview(ctx context.Context) error {
-	d.warnOfPending()
-	d.warnOfIdleExclusions()
-	var events []engine.Event
-	if d.previewOnly() || !d.spec.Options.SkipPreview {
-		done, err := d.apply(ctx, pass{dryRun: true, planned: true})
-		if err != nil {
-			return err
+func (d *deployment) preview(ctx context.Context) (err error) {
+	var done passed
+	switch {
+	// Only a program can add to what the state has, so without one a choice that matches nothing is refused at once.
+	case !d.deploysProgram() && d.checkChoices() != nil:
+	case d.previewOnly() || !d.spec.Options.SkipPreview:
+		if done, err = d.apply(ctx, pass{dryRun: true}); err == nil && d.checkChoices() == nil {
+			err = d.checkUnpreviewed(ctx)
 		}
-		events = done.events
+	case d.checkChoices() != nil:
+		err = d.rehearse(ctx)
 	}
+	if err = cmp.Or(err, d.checkChoices()); err != nil {
+		return err
+	}
+	events := done.events
 	if d.previewOnly() || d.spec.Options.Approved {
 		return nil
 	}

@@ -160,10 +160,14 @@ func (d *describer) noteUnknowns(step engine.StepEventMetadata) {
 		}
 		return
 	}
+	d.unsure[step.URN] = hasUnknownInputs(step)
+}
+
+func hasUnknownInputs(step engine.StepEventMetadata) bool {
 	step.LockState()
 	defer step.UnlockState()
 	inputs, _ := propertiesOf(step.New)
-	d.unsure[step.URN] = inputs.HasComputed()
+	return inputs.HasComputed()
 }
 
 func (d *describer) action(step engine.StepEventMetadata) string {

@@ -22,7 +22,11 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-const maxRunTimeDefault = 2 * time.Hour
+const (
+	maxRunTimeDefault = 2 * time.Hour
+	// After a run's time limit, its steps in flight have a tenth of that to finish, within these bounds.
+	leastGrace, mostGrace = 5 * time.Second, 5 * time.Minute
+)
 
 // Console is how an operation meets the person or the server that started it.
 type Console struct {
@@ -90,6 +94,17 @@ func (s *session) run(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, s.maxRunTime, fmt.Errorf(
 		"the run was stopped after %s: raise STACKYARD_MAX_RUN_TIME to allow more", s.maxRunTime))
 	defer cancel()
+	// A provider that hangs would never finish its step.
+	abandon, stop := context.WithTimeout(context.Background(), s.maxRunTime+min(max(s.maxRunTime/10, leastGrace), mostGrace))
+	defer stop()
+	go func(asked <-chan struct{}) {
+		select {
+		case <-asked:
+			stop()
+		case <-abandon.Done():
+		}
+	}(s.console.Terminate)
+	s.console.Terminate = abandon.Done()
 	err = s.dispatch(ctx)
 	if err != nil && ctx.Err() != nil && isAftermath(err) {
 		return context.Cause(ctx)
@@ -110,7 +125,9 @@ func (s *session) dispatch(ctx context.Context) error {
 	case run.Export:
 		return s.export(ctx)
 	case run.Up, run.Preview, run.Refresh, run.Destroy:
-		return s.deploy(ctx)
+		return s.newDeployment().deploy(ctx)
+	case run.Repair:
+		return s.repair(ctx)
 	}
 	return fmt.Errorf("unknown operation %q", s.spec.Operation)
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"strings"
@@ -19,13 +20,16 @@ import (
 // observe passes an event of Pulumi's on as one of ours, and keeps what the result needs of it.
 func (s *session) observe(event engine.Event, how pass, steps *describer) {
 	step := func(kind run.EventKind, metadata engine.StepEventMetadata) run.Event {
+		if how.rehearsal {
+			return run.Event{}
+		}
 		if steps == nil {
 			return run.Event{Kind: kind, URN: secrecy.Mask(string(metadata.URN)), Step: string(metadata.Op), Planned: how.dryRun}
 		}
 		if event.Internal() {
 			return run.Event{}
 		}
-		if described, shown := steps.see(kind, metadata); shown && !how.rehearsal {
+		if described, shown := steps.see(kind, metadata); shown {
 			return described
 		}
 		return run.Event{}
@@ -77,13 +81,11 @@ func (s *session) addCause(urn resource.URN, text string) {
 
 // describeFailure gives a reader who has not seen the display what it showed of the cause.
 func (s *session) describeFailure(err error) *run.Failure {
-	failure := &run.Failure{Stage: run.Setup, Message: err.Error()}
+	failure := &run.Failure{Stage: cmp.Or(s.stage, run.Setup), Message: err.Error()}
 	_, locked := errors.AsType[*state.LockedError](err)
 	_, conflict := errors.AsType[backenderr.ConflictingUpdateError](err)
 	if locked || conflict {
 		failure.Stage = run.Locking
-	} else if s.result.Changes != nil {
-		failure.Stage = run.Running
 	}
 	_, failure.BeyondBounds = errors.AsType[beyondError](err)
 	if len(s.causes) > 0 {

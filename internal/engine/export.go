@@ -24,7 +24,7 @@ func (s *session) export(ctx context.Context) error {
 	if err := s.openStack(ctx); err != nil {
 		return err
 	}
-	d := &deployment{session: s}
+	d := s.newDeployment()
 	if err := d.configure(ctx); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/state"
 )
@@ -18,6 +19,8 @@ import (
 const (
 	// keptEntry is a JSON list of those keys of the entry's config that later runs start from.
 	keptEntry = "stackyard.kept"
+	// savedEntry lists those of them that are in the stack file, which rules as long as it exists.
+	savedEntry = "stackyard.saved"
 	// keptKeyEntry names the secrets manager of the entry's config, which Pulumi's CLI may since have replaced.
 	keptKeyEntry = "stackyard.secretsProvider"
 	// revisionEntry is the revision that was last deployed.
@@ -30,6 +33,7 @@ type past struct {
 	config       config.Map
 	environments []string
 	kept         config.Map
+	saved        map[config.Key]bool
 	// keptKey is nil unless a kept value is a secret.
 	keptKey  *apitype.SecretsProvidersV1
 	revision string
@@ -42,7 +46,8 @@ type environmentEntry struct {
 
 func (s *session) readPast(ctx context.Context) (past, error) {
 	var p past
-	last, err := s.stack.LastUpdate(ctx, func(backend.UpdateInfo) bool { return true })
+	// On Pulumi Cloud a repair is an import, whose entry has no config.
+	last, err := s.stack.LastUpdate(ctx, func(update backend.UpdateInfo) bool { return update.Kind != apitype.StackImportUpdate })
 	if last == nil {
 		return p, err
 	}
@@ -71,15 +76,20 @@ func (s *session) readPast(ctx context.Context) (past, error) {
 	_ = json.Unmarshal([]byte(last.Environment[keptKeyEntry]), &p.keptKey)
 	p.revision, p.kept = last.Environment[revisionEntry], maps.Clone(last.Config)
 	maps.DeleteFunc(p.kept, func(key config.Key, _ config.Value) bool { return !slices.Contains(keys, key.String()) })
+	var saved []string
+	// Without it, none was saved.
+	_ = json.Unmarshal([]byte(last.Environment[savedEntry]), &saved)
+	p.saved = lo.MapValues(p.kept, func(_ config.Value, key config.Key) bool { return slices.Contains(saved, key.String()) })
 	return p, nil
 }
 
 func (d *deployment) metadata(cfg stackConfig) (*backend.UpdateMetadata, error) {
-	kept, imports := []string{}, []environmentEntry{}
-	for key := range cfg.kept {
-		kept = append(kept, key.String())
+	kept, saved, imports := []string{}, []string{}, []environmentEntry{}
+	for _, key := range sortedKeys(cfg.kept) {
+		if kept = append(kept, key.String()); cfg.saved[key] {
+			saved = append(saved, key.String())
+		}
 	}
-	slices.Sort(kept)
 	for _, name := range cfg.environments {
 		// Pulumi lists an inline definition under this name, which cannot be imported again.
 		if name != "yaml" {
@@ -90,7 +100,7 @@ func (d *deployment) metadata(cfg stackConfig) (*backend.UpdateMetadata, error) 
 	if name := d.spec.Lock.Name; name != "" {
 		entries[state.LockEntry] = name
 	}
-	documents := map[string]any{keptEntry: kept, backend.StackEnvironments: imports}
+	documents := map[string]any{keptEntry: kept, savedEntry: saved, backend.StackEnvironments: imports}
 	for key := range cfg.kept {
 		if cfg.values[key].Secure() {
 			documents[keptKeyEntry] = apitype.SecretsProvidersV1{Type: d.manager.Type(), State: d.manager.State()}

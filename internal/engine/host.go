@@ -71,12 +71,12 @@ func (h *host) LanguageRuntime(plugins *plugin.Context, name string) (plugin.Lan
 		if err != nil {
 			return nil, language.ExplainMissingPlugin(name, err)
 		}
-		return component.WithStackType(runtime), nil
+		return h.setup.Root(runtime), nil
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.runtimes[name] == nil {
-		h.runtimes[name] = component.WithStackType(h.setup.Launchers.Runtime(name, h.ServerAddr(), plugins.Diag))
+		h.runtimes[name] = h.setup.Root(h.setup.Launchers.Runtime(name, h.ServerAddr(), plugins.Diag))
 	}
 	return h.runtimes[name], nil
 }
@@ -116,6 +116,9 @@ func (h *host) load(plugins *plugin.Context, wanted workspace.PluginDescriptor, 
 			return nil, err
 		}
 	default:
+		if wanted, err = h.pin(plugins, wanted); err != nil {
+			return nil, err
+		}
 		loaded, err := h.Host.Provider(plugins, wanted, variables)
 		return loaded, explainMissingProvider(wanted, err)
 	}
@@ -128,6 +131,10 @@ func (h *host) load(plugins *plugin.Context, wanted workspace.PluginDescriptor, 
 func (h *host) ResolvePlugin(plugins *plugin.Context, wanted workspace.PluginDescriptor) (*workspace.PluginInfo, error) {
 	if wanted.Kind == apitype.ResourcePlugin && wanted.Name == provider.Name {
 		return &workspace.PluginInfo{Name: wanted.Name, Kind: wanted.Kind}, nil
+	}
+	wanted, err := h.pin(plugins, wanted)
+	if err != nil {
+		return nil, err
 	}
 	found, err := h.Host.ResolvePlugin(plugins, wanted)
 	return found, explainMissingProvider(wanted, err)

@@ -12,6 +12,8 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/stackyard-dev/stackyard/internal/checkout"
 	"github.com/stackyard-dev/stackyard/internal/component"
@@ -28,7 +30,7 @@ func (d *deployment) workDir() string {
 
 func (d *deployment) setUpHosts(ctx context.Context, ledger component.Ledger) {
 	launchers := language.NewLaunchers(d.home, &d.holds)
-	launchers.SkipInstall = d.spec.Options.SkipInstall
+	launchers.SkipInstall, launchers.Stack = d.spec.Options.SkipInstall, d.backend.String()+" "+d.stackFlag()
 	launchers.Disposable, launchers.Given = d.spec.Isolation.DisposableFolder, d.spec.Dependencies
 	d.atClose(func() error {
 		d.result.Dependencies = launchers.Dependencies()
@@ -47,6 +49,7 @@ func (d *deployment) setUpHosts(ctx context.Context, ledger component.Ledger) {
 	})
 	d.hosts = hostSetup{Home: d.home, Stack: d.stack.Name, Setup: component.Setup{
 		Resolver: resolver, Launchers: launchers, Registry: d.backend.Registry(), Embedded: true,
+		CheckEmpty: d.checkEmpty,
 	}}
 }
 
@@ -88,24 +91,44 @@ func (d *deployment) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return d.withPlugins(ctx, func(host *host, plugins *plugin.Context) error {
+		runtime, err := host.LanguageRuntime(plugins, project.Runtime.Name())
+		if err != nil {
+			return err
+		}
+		packages := language.Packages{Project: project, Dir: d.checkout.Dir, Registry: d.hosts.Registry}
+		if err := d.hosts.Launchers.InstallPackages(ctx, plugins, packages); err != nil {
+			return err
+		}
+		return d.hosts.Launchers.Install(ctx, project.Runtime.Name(), runtime, info, d.sink)
+	})
+}
+
+// project is what the engine is told of the program. Without a need for its files, it has no folder.
+func (d *deployment) project() (project *workspace.Project, dir string) {
+	if d.needsFiles() {
+		return d.checkout.Program.Project, d.checkout.Dir
+	}
+	return &workspace.Project{
+		Name: tokens.PackageName(d.stack.Name.Project),
+		// Only Pulumi Cloud records the runtime, and a project must name one.
+		Runtime: workspace.NewProjectRuntimeInfo(cmp.Or(d.stack.Tag(apitype.ProjectRuntimeTag), "unknown"), nil),
+	}, ""
+}
+
+// withPlugins gives use a plugin host outside a run of the engine.
+func (d *deployment) withPlugins(ctx context.Context, use func(*host, *plugin.Context) error) error {
 	host, err := d.hosts.newHost(ctx, d.sink, d.sink, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = host.Close() }()
+	project, dir := d.project()
 	_, _, plugins, err := engine.ProjectInfoContext(
-		ctx, &engine.Projinfo{Proj: project, Root: d.checkout.Dir}, host, d.sink, d.sink, false, nil, nil, nil)
+		ctx, &engine.Projinfo{Proj: project, Root: dir}, host, d.sink, d.sink, false, nil, nil, d.backend.PluginEnv())
 	if err != nil {
 		return err
 	}
 	defer func() { _ = plugins.Close() }()
-	runtime, err := host.LanguageRuntime(plugins, project.Runtime.Name())
-	if err != nil {
-		return err
-	}
-	packages := language.Packages{Project: project, Dir: d.checkout.Dir, Registry: d.hosts.Registry}
-	if err := d.hosts.Launchers.InstallPackages(ctx, plugins, packages); err != nil {
-		return err
-	}
-	return d.hosts.Launchers.Install(ctx, project.Runtime.Name(), runtime, info, d.sink)
+	return use(host, plugins)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
@@ -35,6 +36,17 @@ func (s *session) openStoredManager(ctx context.Context, deployment *apitype.Dep
 		return nil, fmt.Errorf("opening the secrets of %s: %w", of, err)
 	}
 	return manager, nil
+}
+
+// checkSecretsProvider refuses one that an existing stack would not get. A server's stays in its settings for ever, and is only for creation.
+func (s *session) checkSecretsProvider(manager secrets.Manager) error {
+	asked := s.spec.SecretsProvider
+	settings, err := state.Settings(manager)
+	if err != nil || s.spec.Options.Unattended || slices.Contains([]string{"", "default", manager.Type(), settings.SecretsProvider}, asked) {
+		return err
+	}
+	return fmt.Errorf("stack %s already has another secrets provider: leave --secrets-provider out, "+
+		"or change it with `pulumi stack change-secrets-provider`", s.stack.Name)
 }
 
 // chooseKey picks the secrets manager of a stack whose state records none.

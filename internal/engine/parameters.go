@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,41 +11,35 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
-	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
-// warnOfUndeclared catches a mistyped key, which would leave its parameter at the default.
-func (s *session) warnOfUndeclared() {
+// checkKeys refuses a mistyped key, which would leave its parameter at the default. A program may read keys that it
+// does not declare, so one that is like none of its own only gets a warning.
+func (s *session) checkKeys(kept values, files ...stackFile) error {
 	declared := s.checkout.Program
-	if len(declared.Parameters) == 0 {
-		return
+	for _, file := range files {
+		if file.path != "" {
+			if err := declared.CheckStackFileKeys(file.path); err != nil {
+				return err
+			}
+		}
 	}
-	project := declared.Name()
-	isDeclared := func(key config.Key) bool {
-		return slices.ContainsFunc(declared.Parameters, func(parameter program.Parameter) bool {
-			outer, _ := program.Enclosing(declared.Key(parameter))
-			return declared.Key(parameter) == key || outer == key
-		})
+	for _, key := range sortedKeys(kept) {
+		if err := declared.CheckKey(key); err != nil {
+			return fmt.Errorf("an earlier run kept a value that reaches nothing, so pass --unset %s: %w", key, err)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.spec.Config)) {
-		key, err := program.ParseKey(project, name)
-		switch {
-		case err != nil || isDeclared(declared.Key(program.Parameter{Key: name})):
-			continue
-		case key.Namespace() == project:
-			s.warnf("%s declares no parameter %s; `stackyard inspect` lists those that it does", project, name)
-		case isSlipFor(key.Namespace(), project) && isDeclared(config.MustMakeKey(project, key.Name())):
-			s.warnf("the project is %s, so %s is not its parameter %s: leave the prefix out", project, name, key.Name())
-		default:
-			continue
+		key, err := program.ParseKey(declared.Name(), name)
+		if err = cmp.Or(err, declared.CheckKey(key)); err != nil {
+			return err
 		}
-		s.result.Undeclared = append(s.result.Undeclared, name)
+		if declared.Lacks(key) {
+			s.warnf("%s declares no parameter %s; `stackyard inspect` lists those that it does", declared.Name(), name)
+			s.result.Undeclared = append(s.result.Undeclared, name)
+		}
 	}
-}
-
-// isSlipFor spares short names, since any two of them are alike, and the other may be a provider's.
-func isSlipFor(typed, meant string) bool {
-	return len(typed) > 3 && suggest.Nearest(typed, meant) != ""
+	return nil
 }
 
 // complete asks for what is missing, applies defaults and checks types.

@@ -43,13 +43,14 @@ func (p plan) encode() (json.RawMessage, error) {
 	return json.Marshal(storedPlan{serialized, p.unpreviewed})
 }
 
-// givenPlan is empty if there is none. Each run of the engine needs a copy, which it uses up.
+// givenPlan is empty if the Spec's bounds have none.
 func (d *deployment) givenPlan() (given plan, err error) {
-	if !d.hasPlan() {
+	encoded := d.spec.Bounds.Plan
+	if len(encoded) == 0 || string(encoded) == "null" || d.spec.Operation == run.Destroy {
 		return given, nil
 	}
 	var stored storedPlan
-	if err = json.Unmarshal(d.spec.Bounds.Plan, &stored); err == nil {
+	if err = json.Unmarshal(encoded, &stored); err == nil {
 		given.Plan, err = stack.DeserializePlan(stored.DeploymentPlanV1, config.NopDecrypter)
 	}
 	if err != nil {
@@ -72,27 +73,4 @@ func (p plan) seed(urn resource.URN, fresh []byte) []byte {
 		return planned.Seed
 	}
 	return fresh
-}
-
-func (d *deployment) hasPlan() bool {
-	bounds := d.spec.Bounds
-	return bounds != nil && len(bounds.Plan) > 0 && string(bounds.Plan) != "null" && d.spec.Operation != run.Destroy
-}
-
-// spareReplacement lets a later preview do less than its plan. One that cannot know a value plans a replacement;
-// if the value has since turned out the same, the engine would fail at its end for want of the replacement's other steps.
-func spareReplacement(inUse *deploy.Plan, step deploy.Step) {
-	if inUse == nil || (step.Op() != deploy.OpSame && step.Op() != deploy.OpUpdate) {
-		return
-	}
-	if planned := inUse.ResourcePlans[step.URN()]; planned != nil && len(planned.Ops) == 2 && planned.Ops[0] == deploy.OpReplace {
-		planned.Ops = nil
-	}
-}
-
-// isViolation goes by the engine's words, as these errors have no type.
-func isViolation(cause string) bool {
-	return slices.ContainsFunc([]string{
-		"violates plan", "is not allowed by the plan", "no plan for resource", "expected resource operations for",
-	}, func(words string) bool { return strings.Contains(cause, words) })
 }

@@ -6,9 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulumi/pulumi/pkg/v3/display"
+	pkgresource "github.com/pulumi/pulumi/pkg/v3/resource"
 	"github.com/pulumi/pulumi/pkg/v3/resource/autonaming"
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	"github.com/samber/lo"
@@ -16,7 +19,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// plannedProvider holds an update to its plan. The engine's own check serves only previews, since it would stop an
+// plannedProvider holds an update and its rehearsal to their plan. The engine's own check would stop an honest
 // update halfway when an unknown value turns out secret, or when a sub-program runs that the preview could not.
 type plannedProvider struct {
 	plugin.Provider
@@ -65,21 +68,24 @@ func (g *guard) checkInputs(urn resource.URN, planned *deploy.ResourcePlan, olds
 	return nil
 }
 
-// unplannedOption names an option that a step would give its resource against the plan, or gives "".
-func (p plan) unplannedOption(step deploy.Step) string {
-	if p.Plan == nil || step.New() == nil || step.New().External || step.Op() == deploy.OpRefresh {
-		return ""
+// checkOptions refuses an option that a step would give its resource against the plan.
+func (g *guard) checkOptions(op display.StepOp, state *pkgresource.State) error {
+	if g.plan.Plan == nil || state == nil || state.External || op == deploy.OpRefresh {
+		return nil
 	}
 	// A reference to a provider ends in its ID, which a preview may not know.
-	providerOf := func(reference string) string { return reference[:max(0, strings.LastIndex(reference, "::"))] }
-	switch planned := p.ResourcePlans[step.URN()]; {
-	case planned == nil || planned.Goal == nil:
-	case providerOf(planned.Goal.Provider) != providerOf(step.New().Provider):
-		return "provider"
-	case planned.Goal.Protect != step.New().Protect:
-		return "protect"
+	providerOf := func(text string) resource.URN {
+		reference, _ := providers.ParseReference(text)
+		return reference.URN()
 	}
-	return ""
+	switch planned := g.plan.ResourcePlans[state.URN]; {
+	case planned == nil || planned.Goal == nil:
+	case providerOf(planned.Goal.Provider) != providerOf(state.Provider):
+		return g.refuse("change the option provider of", state.URN)
+	case planned.Goal.Protect != state.Protect:
+		return g.refuse("change the option protect of", state.URN)
+	}
+	return nil
 }
 
 // unplannedInput names an input whose value is not the planned one, or gives "". A planned unknown admits any value.

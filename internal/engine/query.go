@@ -71,6 +71,8 @@ func (s *session) unlock(ctx context.Context) error {
 	}
 	if err == nil && len(s.result.Released) == 0 && !s.stack.Exists() {
 		return s.noSuchStack(ctx)
+	} else if err == nil {
+		s.warnOfJournals()
 	}
 	return err
 }
@@ -96,6 +98,7 @@ func (s *session) outputs(ctx context.Context) error {
 			return err
 		}
 	}
+	defer s.warnOfJournals()
 	return s.readOutputs(ctx)
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 
 	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/checkout"
@@ -36,6 +37,8 @@ type session struct {
 	stack    *state.Stack
 
 	result run.Result
+	// stage is empty until the engine starts.
+	stage run.Stage
 	// causes are the errors that the display has shown, and advice what we have to add to them.
 	causes, advice []string
 	cleanups       []func() error
@@ -87,6 +90,9 @@ func (s *session) openStack(ctx context.Context) error {
 	if s.checkout == nil && s.runsProgram() {
 		return cmp.Or(sourceErr, fmt.Errorf("running the program of %s needs its source: name it", s.spec.Stack))
 	}
+	if errors.Is(sourceErr, errBackendUnsure) {
+		return sourceErr
+	}
 	// Only a source that is gone may be done without: a broken manifest may name another backend or project.
 	if _, broken := errors.AsType[checkout.ProgramError](sourceErr); broken && !s.spec.Options.Unattended {
 		return needsNoSource(sourceErr, name)
@@ -112,14 +118,13 @@ func (s *session) openStack(ctx context.Context) error {
 	if !s.stack.Exists() && s.needsStack() {
 		return s.noSuchStack(ctx)
 	}
-	if s.spec.Existence.DeployedProject == name.Project && s.deploysProgram() && !s.stack.Exists() {
-		return fmt.Errorf("stack %s was deployed, but its state is gone from %s, and going on would create its resources again: "+
-			"restore the state, or check the backend and its volume", name, s.backend)
+	if s.stack.Exists() || (!s.deploysProgram() && s.spec.Operation != run.Destroy) {
+		return nil
 	}
-	if !s.stack.Exists() && s.deploysProgram() && !s.spec.Options.Unattended {
-		return s.announceNewStack()
+	if err := s.checkNotLost(ctx); err != nil || s.spec.Options.Unattended || !s.deploysProgram() {
+		return err
 	}
-	return nil
+	return s.announceNewStack()
 }
 
 func (s *session) needsStack() bool {
@@ -134,6 +139,9 @@ func (s *session) needsStack() bool {
 	}
 	return true
 }
+
+// errBackendUnsure keeps a destroy from a stack of the same name in another backend.
+var errBackendUnsure = errors.New("the project in the working directory may name a backend: correct it, pass --backend, or run this in another folder")
 
 // openSource sets s.checkout if it can.
 func (s *session) openSource(ctx context.Context, name state.Name) (source.Ref, error) {
@@ -150,6 +158,9 @@ func (s *session) openSource(ctx context.Context, name state.Name) (source.Ref, 
 		Holds: &s.holds,
 	})
 	if given.Optional && err != nil {
+		if s.spec.Operation == run.Destroy && !s.spec.Options.Unattended && s.spec.Backend+env.BackendURL.Value() == "" {
+			return ref, fmt.Errorf("%w\n%w", err, errBackendUnsure)
+		}
 		s.warnf("going on without the project in the working directory, and any backend that it names: %v", err)
 	}
 	if given.Optional && (err != nil || (name.Project != "" && opened.Program.Name() != name.Project)) {

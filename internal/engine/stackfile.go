@@ -14,9 +14,17 @@ import (
 
 // stackFile is a Pulumi.<stack>.yaml, or a config file of that form.
 type stackFile struct {
-	name string
+	name, path string
 	// settings is nil when there is no such file.
 	settings *workspace.ProjectStack
+}
+
+func (f stackFile) namesKey() bool {
+	return f.settings != nil && f.settings.EncryptionSalt+f.settings.EncryptedKey != ""
+}
+
+func (f stackFile) encryptsWhole(key config.Key) bool {
+	return f.settings != nil && f.settings.Config[key].Secure() && !f.settings.Config[key].Object()
 }
 
 // readStackFile reads the source's settings for the stack.
@@ -37,7 +45,7 @@ func (s *session) readStackFile(ctx context.Context) (stackFile, error) {
 
 func (s *session) readSettings(path string) (stackFile, error) {
 	settings, err := program.ReadStackFile(path, s.stack.Name.Project)
-	return stackFile{name: filepath.Base(path), settings: settings}, err
+	return stackFile{name: filepath.Base(path), path: path, settings: settings}, err
 }
 
 // openValues decrypts a file's config, with the key that it names or else with the stack's, which may be nil.

@@ -21,6 +21,8 @@ type Runners interface {
 	Follow(ctx context.Context, handle string, key []byte, onEvent func(run.Event)) (Outcome, error)
 	// Cancel asks a runner to finish the steps in flight and stop. It may be called again.
 	Cancel(ctx context.Context, handle string) error
+	// Kill ends a runner at once, so that its steps in flight stay pending. Follow still tells how it ended.
+	Kill(ctx context.Context, handle string) error
 	// Remove ends a runner if need be, and deletes all that is left of it.
 	Remove(ctx context.Context, handle string) error
 }

@@ -65,6 +65,9 @@ type Launchers struct {
 	// Given are pins that the caller insists on, as Dependencies gave them.
 	Given map[string]string
 
+	// Stack tells the stack from all others on this machine. Without it, providers are not pinned.
+	Stack string
+
 	builds cache.Builds
 	yaml   yaml.Hosts
 

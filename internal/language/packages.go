@@ -2,6 +2,7 @@ package language
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -47,6 +48,9 @@ func (l *Launchers) InstallPackages(ctx context.Context, plugins *plugin.Context
 		return err
 	}
 	defer release()
+	if specs, err = l.pinPackages(plugins, specs); err != nil {
+		return err
+	}
 	declared, err := json.Marshal(specs)
 	if err != nil {
 		return err
@@ -63,14 +67,22 @@ func (l *Launchers) InstallPackages(ctx context.Context, plugins *plugin.Context
 		return nil
 	}
 	return done.record(inputs, func() error {
-		return installPackages(ctx, plugins, p, scratch)
+		if err := l.installPackages(ctx, plugins, p, specs, scratch); err != nil {
+			return err
+		}
+		// What had no version has one now.
+		if specs, err = l.pinPackages(plugins, specs); err == nil {
+			declared, err = json.Marshal(specs)
+		}
+		return err
 	})
 }
 
-func installPackages(ctx context.Context, plugins *plugin.Context, p Packages, scratch string) error {
+func (l *Launchers) installPackages(ctx context.Context, plugins *plugin.Context, p Packages, specs map[string]workspace.PackageSpec, scratch string) error {
 	output := &sharedBuffer{}
 	space := sdkWorkspace{scratch: scratch, Workspace: packageworkspace.New(
 		pluginstorage.Instance, pkgworkspace.Instance, plugins, output, output, nil, packageworkspace.Options{})}
+	space.pin = func(made *workspace.Parameterization) error { return l.pinGenerated(specs, made) }
 	options := packageinstallation.Options{Options: packageresolution.Options{
 		ResolveWithRegistry:                        !env.DisableRegistryResolve.Value(),
 		ResolveVersionWithLocalWorkspace:           true,
@@ -78,7 +90,7 @@ func installPackages(ctx context.Context, plugins *plugin.Context, p Packages, s
 	}}
 	others := *p.Project
 	others.Packages = map[string]workspace.PackageSpec{}
-	for name, spec := range p.Project.Packages {
+	for name, spec := range specs {
 		if !isOwn(spec) {
 			others.Packages[name] = spec
 		} else if err := space.generateOwn(ctx, plugins, p, spec.Parameters); err != nil {
@@ -113,6 +125,7 @@ func (w sdkWorkspace) generateOwn(ctx context.Context, plugins *plugin.Context, 
 type sdkWorkspace struct {
 	packageworkspace.Workspace
 	scratch string
+	pin     func(*workspace.Parameterization) error
 }
 
 func (w sdkWorkspace) GenerateLocalSDK(
@@ -124,7 +137,7 @@ func (w sdkWorkspace) GenerateLocalSDK(
 	}
 	defer func() { _ = os.RemoveAll(aside) }()
 	sdk, err := w.Workspace.GenerateLocalSDK(ctx, runtime, aside, provider)
-	if err != nil {
+	if err = cmp.Or(err, w.pin(sdk.Descriptor.Parameterization)); err != nil {
 		return sdk, err
 	}
 	return sdk, adoptSDK(filepath.Join(aside, sdk.Path), filepath.Join(projectDir, sdk.Path))

@@ -75,6 +75,10 @@ func (j job) pinned(ctx context.Context, tool, requirements string, install func
 	if stored != "" {
 		return nil
 	}
+	return storePin(file, pin)
+}
+
+func storePin(file, pin string) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os/exec"
 
-	yamlpackages "github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/packages"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/stackyard-dev/stackyard/internal/language/yaml"
@@ -16,8 +16,8 @@ import (
 
 type yamlProgram struct {
 	source yaml.Source
-	// referenced is nil when a compiler makes the program, which needs the stack's config.
-	referenced func() []yamlpackages.PackageDecl
+	// outline is nil when a compiler makes the program, which needs the stack's config.
+	outline *yaml.Outline
 }
 
 func installYAML(_ context.Context, j job) (installed, error) {
@@ -37,7 +37,7 @@ func installYAML(_ context.Context, j job) (installed, error) {
 	if compiler != "" {
 		return p, nil
 	}
-	p.referenced, err = p.source.Check()
+	p.outline, err = p.source.Check()
 	return p, err
 }
 
@@ -60,11 +60,11 @@ func (p *yamlProgram) plugin(run plugin.RunPluginInfo) (*exec.Cmd, error) {
 }
 
 func (p *yamlProgram) packages(context.Context) ([]workspace.PackageDescriptor, error) {
-	if p.referenced == nil {
+	if p.outline == nil {
 		return nil, nil
 	}
 	var packages []workspace.PackageDescriptor
-	for _, pkg := range p.referenced() {
+	for _, pkg := range p.outline.Packages() {
 		declared := plugin.PulumiPluginJSON{Name: pkg.Name, Version: pkg.Version, Server: pkg.DownloadURL}
 		if parameters := pkg.Parameterization; parameters != nil {
 			value, err := parameters.GetValue()
@@ -80,6 +80,15 @@ func (p *yamlProgram) packages(context.Context) ([]workspace.PackageDescriptor, 
 		packages = append(packages, described)
 	}
 	return packages, nil
+}
+
+// Outline reports false for a YAML program that cannot be read ahead of its run.
+func (l *Launchers) Outline(ctx context.Context, info plugin.ProgramInfo, sink diag.Sink) (yaml.Outline, bool) {
+	ready, err := l.install(ctx, YAML, info, sink)
+	if err != nil || ready.(*yamlProgram).outline == nil {
+		return yaml.Outline{}, false
+	}
+	return *ready.(*yamlProgram).outline, true
 }
 
 // Warm starts what a runtime's programs will need, so that it gets ready beside the caller's other work.

@@ -27,8 +27,16 @@ func (p *pass) advise(message string) string {
 		return "\nIn a Stack, that is spec.config, or spec.secretsRef for a secret."
 	case strings.Contains(message, "its dependencies were pinned"):
 		return "\nTo resolve them afresh, delete the Secret " + p.key.Name + dependenciesSuffix + "."
+	case strings.Contains(message, "declares no resources"):
+		return "\nTo let the update delete them, set spec.allowEmpty."
+	case strings.Contains(message, "stopped while creating"):
+		return "\n`stackyard repair` does that, with this Stack's backend. If they do not exist, spec.pendingCreates: Retry goes on."
+	case strings.Contains(message, "must be accepted first"):
+		return "\nTo accept it, set spec.allowUnpreviewed."
+	case strings.Contains(message, "goes beyond what was previewed"):
+		return "\nIf no preview can show it, set spec.skipPreview."
 	case strings.Contains(message, "its state is gone"):
-		return "\nTo start from an empty state, delete the Stack with spec.destroyOnFinalize false, and apply it again."
+		return "\nTo start from an empty state, also delete the Stack with spec.destroyOnFinalize false, and apply it again."
 	case from != nil && missingFile.MatchString(message) && !strings.Contains(message, "opening the backend"):
 		return fmt.Sprintf("\nIf ConfigMap %s lacks a file: `kubectl create configmap --from-file` skips subfolders and links, "+
 			"and `stackyard pack` keeps them.", from.Name)

@@ -184,8 +184,10 @@ func (p *pass) newSpec(next *nextRun, update v1.CurrentUpdate) run.Spec {
 func (p *pass) newOptions(next *nextRun) run.Options {
 	given, update := p.stack.Spec, p.templates.update.Spec
 	options := run.Options{
-		// Previewing first would run the program twice, for no one to read.
-		Approved: true, SkipPreview: true, SkipInstall: p.templates.workspace.Spec.SkipInstall,
+		// An update removes only what its preview showed. A destroy or a refresh has nothing to learn from one.
+		Approved: true, SkipPreview: given.SkipPreview || next.operation != run.Up,
+		AllowEmpty: given.AllowEmpty, AllowUnpreviewed: given.AllowUnpreviewed,
+		ClearPendingCreates: given.PendingCreates == "Retry", SkipInstall: p.templates.workspace.Spec.SkipInstall,
 		Message:  cmp.Or(update.Message, fmt.Sprintf("Stack %s: %s", p.key, next.reason)),
 		Parallel: update.Parallel, ContinueOnError: update.ContinueOnError, Refresh: update.Refresh,
 	}

@@ -60,7 +60,7 @@ func (p *pass) recordLocks(current v1.CurrentUpdate, ended job.Status) {
 		// A preview neither takes a lock nor releases one.
 	case failure == nil:
 		status.DeadLocks = nil
-	case ended.Dead && (!ended.Reported || failure.Stage == run.Running) && failure.Stage != run.Setup:
+	case ended.Dead && (!ended.Reported || failure.Stage != run.Locking) && failure.Stage != run.Setup:
 		// A runner that reported may still have failed to reach the backend to unlock.
 		status.DeadLocks = append(status.DeadLocks[max(0, len(status.DeadLocks)-deadLocksKept+1):], current.Lock)
 	}

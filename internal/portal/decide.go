@@ -92,16 +92,31 @@ func (p *Portal) Confirm(ctx context.Context, caller *Caller, id int64) (Run, er
 	})
 }
 
-// Cancel ends a run. One that is applying first finishes the steps in flight.
+// Cancel ends a run. One that is applying first finishes the steps in flight, unless it is already stopping:
+// then its runner is killed, and those steps stay pending.
 func (p *Portal) Cancel(ctx context.Context, caller *Caller, id int64) (Run, error) {
-	return p.steer(ctx, caller, id, func(e *edit, r *store.Run) error {
+	return p.cancel(ctx, caller, id, true)
+}
+
+// CancelGently is a Cancel that never kills, for a button that may be pressed twice.
+func (p *Portal) CancelGently(ctx context.Context, caller *Caller, id int64) (Run, error) {
+	return p.cancel(ctx, caller, id, false)
+}
+
+func (p *Portal) cancel(ctx context.Context, caller *Caller, id int64, mayKill bool) (Run, error) {
+	var doomed string
+	view, err := p.steer(ctx, caller, id, func(e *edit, r *store.Run) error {
 		if err := mustSteer(caller, r, e.instance); err != nil {
 			return err
 		}
-		if r.Status == Cancelled || (r.Ending != "" && r.EndedAt == 0) {
+		isStopping := r.Ending != "" && r.EndedAt == 0
+		switch {
+		case isStopping && mayKill && r.Handle != "":
+			doomed = r.Handle
+			return e.audit(caller, "killed", id, r.Summary)
+		case isStopping || r.Status == Cancelled:
 			return nil
-		}
-		if r.EndedAt != 0 {
+		case r.EndedAt != 0:
 			return conflict("Run %d has already ended: its status is %s.", id, r.Status)
 		}
 		if err := e.audit(caller, "cancelled", id, r.Summary); err != nil {
@@ -109,6 +124,14 @@ func (p *Portal) Cancel(ctx context.Context, caller *Caller, id int64) (Run, err
 		}
 		return e.stop(r, Cancelled, "Cancelled by "+caller.Name+".")
 	})
+	if err != nil || doomed == "" {
+		return view, err
+	}
+	if err := p.options.Runners.Kill(context.WithoutCancel(ctx), doomed); err != nil {
+		p.log.Error("killing a runner", "run", id, "error", err)
+		return view, conflict("The runner of run %d could not be ended. Try again, or tell the platform team; the server's log says why.", id)
+	}
+	return view, nil
 }
 
 // Approve lets a run do what its preview showed, and no more.

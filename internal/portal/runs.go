@@ -94,6 +94,7 @@ type RunActions struct {
 	Approve     bool `json:"approve"`
 	Reject      bool `json:"reject"`
 	Cancel      bool `json:"cancel"`
+	Kill        bool `json:"kill" doc:"Another cancel would end it at once"`
 	Download    bool `json:"download" doc:"The project of an export"`
 	SeeInstance bool `json:"seeInstance"`
 	// Amend is for a deployment that waits or did not succeed: edit the instance with this run's revision as From.
@@ -214,6 +215,7 @@ func actionsOnRun(cat *catalog.Catalog, caller *Caller, r *store.Run, instance *
 	decides := r.Status == AwaitingApproval && caller.mustDecide(cat, instance) == nil
 	return RunActions{
 		Confirm: steers && r.Status == AwaitingConfirmation, Cancel: steers && r.EndedAt == 0 && r.Ending == "",
+		Kill:    steers && r.EndedAt == 0 && r.Ending != "",
 		Approve: decides && !caller.hadPartIn(r), Reject: decides, SeeInstance: caller.sees(instance.Team),
 		Amend: r.Kind == KindDeploy && !slices.Contains([]string{Queued, Running, Succeeded}, r.Status) &&
 			instance.DestroyedAt == 0 && mustEdit(caller, instance) == nil,

@@ -5,7 +5,10 @@ import (
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+	"github.com/samber/lo"
 	"gopkg.in/yaml.v3"
+
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 // blockKind tells apart the places that declare parameters.
@@ -95,6 +98,10 @@ func (p *Program) readFields(doc *document, body *yaml.Node, d *declaration) (er
 					doc.position(key), d.spelling, name)
 			}
 		case !slices.Contains(knownFields[d.kind], name):
+			// With a mistyped `secret`, the value would be stored in clear.
+			if meant, isSlip := lo.Find(knownFields[d.kind], func(known string) bool { return suggest.IsSlip(name, known) }); isSlip {
+				return doc.errorf(key, "parameter %q has the unknown field `%s`; write `%s`", d.spelling, name, meant)
+			}
 			p.warnf("%s: parameter %q has the unknown field `%s`, which is ignored; the fields are %s",
 				doc.position(key), d.spelling, name, strings.Join(knownFields[d.kind], ", "))
 		case isNull(value):

@@ -109,6 +109,9 @@ func ParseKey(project, text string) (config.Key, error) {
 	return config.MustMakeKey(parts[0], parts[1]), nil
 }
 
+// IsRenamed reports whether the project has another name than its manifest gives it.
+func (p *Program) IsRenamed() bool { return p.formerName != "" }
+
 // Key returns the full key of one of p's parameters. A namespace that is
 // ${PROJECT}, or the manifest's own name, follows the project's final name.
 func (p *Program) Key(param Parameter) config.Key {

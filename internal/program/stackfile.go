@@ -1,6 +1,7 @@
 package program
 
 import (
+	"bytes"
 	"encoding/json"
 	"path/filepath"
 	"strings"
@@ -36,17 +37,12 @@ var stackFileFields = []string{"config", "environment", "secretsprovider", "encr
 // ReadStackFile reads a stack's settings, or a config file of the same form.
 // Keys with no namespace get the project's, and values stay as they were typed.
 func ReadStackFile(path, project string) (*workspace.ProjectStack, error) {
-	text, err := ReadText(path)
+	doc, err := readDocument(path)
 	if err != nil {
 		return nil, err
 	}
-	doc, err := parseDocument(path, text)
-	if err != nil {
+	if err := checkStackFields(doc); err != nil {
 		return nil, err
-	}
-	if unknown := without(doc.root, stackFileFields...); len(unknown.Content) > 0 && sameTree(unknown, doc.root) {
-		key := unknown.Content[0]
-		return nil, doc.errorf(key, "%q is not a stack setting; put values under `config:`", key.Value)
 	}
 	values, err := readStackConfig(doc, project)
 	if err != nil {
@@ -58,6 +54,38 @@ func ReadStackFile(path, project string) (*workspace.ProjectStack, error) {
 	}
 	stack.Config = values
 	return stack, nil
+}
+
+func readDocument(path string) (*document, error) {
+	text, err := ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	return parseDocument(path, text)
+}
+
+// checkStackFields refuses a value that reaches nothing, as one does that has lost its indent or comes after a ---.
+func checkStackFields(doc *document) error {
+	// Only the text as it was written shows its anchors, and its later documents.
+	var written []*yaml.Node
+	for documents := yaml.NewDecoder(bytes.NewReader(doc.text)); !isJSON(doc.path); {
+		var next yaml.Node
+		if documents.Decode(&next) != nil {
+			break
+		}
+		written = append(written, next.Content...)
+	}
+	for key := range entries(without(doc.root, stackFileFields...)) {
+		if len(written) == 0 || field(written[0], key.Value) == nil || field(written[0], key.Value).Anchor == "" {
+			return doc.errorf(key, "%q is not a stack setting; put values under `config:`, indented", key.Value)
+		}
+	}
+	for i, later := range written {
+		if i > 0 && !isNull(later) {
+			return doc.errorf(later, "what comes after a --- is not read; move it above, or remove it")
+		}
+	}
+	return nil
 }
 
 // readStackSettings reads all but the config.

@@ -48,6 +48,8 @@ type Result struct {
 	Files *Project `json:"files,omitempty"`
 	// Kept has the config that later runs start from. Its secrets are as in Outputs.
 	Kept map[string]string `json:"kept,omitempty"`
+	// Undecided answers Repair. It is also set when it has stopped an operation.
+	Undecided Undecided `json:"undecided,omitzero"`
 	// Stacks answers List.
 	Stacks []StackSummary `json:"stacks,omitempty"`
 	// Released describes the locks that Unlock removed.
@@ -71,16 +73,17 @@ type Stage string
 
 // The stages. Before Running, no resource was touched.
 const (
-	Setup   Stage = "setup"
-	Locking Stage = "locking"
-	Running Stage = "running"
+	Setup      Stage = "setup"
+	Locking    Stage = "locking"
+	Previewing Stage = "previewing"
+	Running    Stage = "running"
 )
 
 // Failure says why an operation failed. Its message holds no known secret.
 type Failure struct {
 	Stage   Stage  `json:"stage"`
 	Message string `json:"message"`
-	// BeyondBounds means that Spec.Bounds stopped the operation.
+	// BeyondBounds means that the operation was stopped for going beyond its preview.
 	BeyondBounds bool `json:"beyondBounds,omitempty"`
 }
 

@@ -16,6 +16,8 @@ const (
 	Kept    Operation = "kept"
 	Unlock  Operation = "unlock"
 	List    Operation = "list"
+	// Repair carries out Spec.Repairs, and then says what still needs a decision.
+	Repair Operation = "repair"
 	// Export gives the program as an ordinary project, with a stack file for the Spec's config. It changes nothing.
 	Export Operation = "export"
 )
@@ -49,8 +51,9 @@ type Spec struct {
 	Programs map[string]string `json:"programs,omitempty"`
 	// Dependencies pins the packages of programs that have no lock file, as Result.Dependencies gives them.
 	Dependencies map[string]string `json:"dependencies,omitempty"`
-	// Bounds, if set, stops the operation before a step that goes beyond what was agreed.
+	// Bounds is what an earlier preview agreed to. Without it, an operation removes only what its own preview showed.
 	Bounds  *Bounds `json:"bounds,omitempty"`
+	Repairs Repairs `json:"repairs,omitzero"`
 	Options Options `json:"options,omitzero"`
 
 	Lock      Lock      `json:"lock,omitzero"`
@@ -72,6 +75,8 @@ type Existence struct {
 	Required bool `json:"required,omitempty"`
 	// DeployedProject is the project whose stack an earlier run deployed here. It is not created a second time.
 	DeployedProject string `json:"deployedProject,omitempty"`
+	// Create makes the stack even if there are signs that it already exists elsewhere, or has been lost.
+	Create bool `json:"create,omitempty"`
 	// MayBeAbsent lets a destroy succeed when there is no such stack.
 	MayBeAbsent bool `json:"mayBeAbsent,omitempty"`
 }
@@ -148,7 +153,11 @@ type Options struct {
 	Refresh *bool `json:"refresh,omitempty"`
 	// Approved carries out the previewed changes without asking.
 	Approved bool `json:"approved,omitempty"`
-	// ClearPendingCreates makes a refresh forget the creations that an earlier run left unfinished.
+	// AllowUnpreviewed lets an update replace and delete in the sub-programs that its preview could not run.
+	AllowUnpreviewed bool `json:"allowUnpreviewed,omitempty"`
+	// AllowEmpty lets a program that declares no resources delete those that it had.
+	AllowEmpty bool `json:"allowEmpty,omitempty"`
+	// ClearPendingCreates takes it that the creates which an earlier run left unfinished made nothing.
 	ClearPendingCreates bool `json:"clearPendingCreates,omitempty"`
 	// ForgetJournals makes a refresh that succeeds delete the journals that were set aside.
 	ForgetJournals bool `json:"forgetJournals,omitempty"`

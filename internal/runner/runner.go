@@ -10,9 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 
 	"github.com/stackyard-dev/stackyard/internal/engine"
 	"github.com/stackyard-dev/stackyard/internal/run"
@@ -66,6 +68,11 @@ func Serve(ctx context.Context, order run.Order) error {
 func carryOut(ctx context.Context, order run.Order, stream *run.Writer) (run.Result, error) {
 	if err := stage.LoadEnvFile(); err != nil {
 		return run.Result{}, err
+	}
+	// As under Pulumi's CLI, these variables are the options' defaults.
+	if options, operation := &order.Spec.Options, order.Spec.Operation; slices.Contains([]run.Operation{run.Up, run.Preview, run.Refresh, run.Destroy}, operation) {
+		options.RunProgram = options.RunProgram || env.RunProgram.Value()
+		options.ContinueOnError = options.ContinueOnError || env.ContinueOnError.Value()
 	}
 	ctx, terminate := engine.WatchSignals(ctx)
 	if order.Gate != nil {

@@ -5,14 +5,44 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// mostListed bounds the lines of a warning that every operation prints.
-const mostListed = 50
+// DoubtfulJournals returns those that the last reading of the state found.
+func (s *Stack) DoubtfulJournals() []run.Journal {
+	if m, is := s.driver.(*selfManaged); is {
+		return m.doubtful
+	}
+	return nil
+}
+
+// isDoubtful reports whether a journal may hold a step that the state lacks.
+func (r *reading) isDoubtful(j *foundJournal) bool {
+	return r.isKept(j) && (j.damage != nil || j.start == nil || len(j.missedBy(r.state.Deployment)) > 0)
+}
+
+func (r *reading) doubtful() (journals []run.Journal) {
+	for _, j := range r.journals {
+		if !r.isDoubtful(j) {
+			continue
+		}
+		found := run.Journal{ID: j.id, Problem: fmt.Sprintf("the state was changed after %s was cut short, so its journal is not replayed", j.describe())}
+		if j.damage != nil {
+			found.Problem = fmt.Sprintf("the journal of %s is damaged (%v), so the state may lack its last steps", j.describe(), j.damage)
+		}
+		found.Problem += ". It is kept as " + j.key(".*") + " in the backend"
+		if j.start != nil {
+			found.Missed = j.missedBy(r.state.Deployment)
+		}
+		journals = append(journals, found)
+	}
+	return journals
+}
 
 // setAside keeps a journal where it is never replayed, beside the state that it leads to.
 func (j *foundJournal) setAside(ctx context.Context) error {
@@ -34,22 +64,10 @@ func (j *foundJournal) setAside(ctx context.Context) error {
 	return err
 }
 
-// ForgetJournals deletes the journals that were set aside. The stack must be locked.
-func (s *Stack) ForgetJournals(ctx context.Context) error {
-	if !s.backend.SelfManaged() {
-		return nil
-	}
-	found, err := findJournals(ctx, s.backend.store, s.Name)
-	for _, j := range found {
-		if !j.aside {
-			continue
-		}
-		if err := j.removeAside(ctx); err != nil {
-			return err
-		}
-		s.backend.notef("Deleted the journal %s", j.key(asideSuffix))
-	}
-	return err
+// ForgetJournal deletes a journal that was set aside. The stack must be locked.
+func (s *Stack) ForgetJournal(ctx context.Context, id string) error {
+	j := &journalFiles{store: s.backend.store, name: s.Name, id: id}
+	return j.removeAside(ctx)
 }
 
 func (j *foundJournal) describe() string {
@@ -59,53 +77,12 @@ func (j *foundJournal) describe() string {
 	return fmt.Sprintf("the %s of %s", j.start.Update.Kind, time.Unix(j.start.Update.StartTime, 0).UTC().Format(time.RFC3339))
 }
 
-// warnOfKept says, once for each operation, what the journals that were not replayed hold.
-func (m *selfManaged) warnOfKept(r *reading) {
-	if m.told {
-		return
-	}
-	m.told = true
-	for _, j := range r.journals {
-		if r.isKept(j) {
-			m.stack.backend.warnf("%s", j.warning(r.state.Deployment))
-		}
-	}
-}
-
-func (j *foundJournal) warning(now *apitype.DeploymentV3) string {
-	lines := []string{fmt.Sprintf("the state of %s was changed after %s was cut short, so that update's journal is not replayed.", j.name, j.describe())}
-	if j.damage != nil {
-		lines[0] = fmt.Sprintf("the journal of %s of %s is damaged (%v), so the state may lack its last steps.", j.describe(), j.name, j.damage)
-	}
-	if j.start != nil {
-		missed := j.missedBy(now)
-		if len(missed) > mostListed {
-			missed = append(missed[:mostListed], fmt.Sprintf("  and %d more", len(missed)-mostListed))
-		}
-		if len(missed) > 0 {
-			lines = append(append(lines, "It holds these steps, which the state does not show:"), missed...)
-		} else if j.damage == nil {
-			lines = append(lines, "The state shows all of its steps.")
-		}
-	}
-	switch {
-	case !j.aside:
-		lines = append(lines, "It is kept as "+j.key(".*")+" in the backend.")
-	case j.start == nil:
-		lines = append(lines, "It is kept as "+j.key(asideSuffix)+" in the backend.")
-	default:
-		lines = append(lines, "It is kept as "+j.key(asideSuffix)+" in the backend, and the state that it leads to as "+j.id+exportSuffix+".")
-	}
-	return strings.Join(append(lines, fmt.Sprintf(
-		"Import or delete what it created, then run `stackyard refresh -s %s --forget-journals`.", j.name)), "\n")
-}
-
 // missedBy describes the journal's steps that another state does not show. It names no property, so no secret.
 func (j *foundJournal) missedBy(now *apitype.DeploymentV3) []string {
 	before, after, current := byIdentity(&j.start.Base), byIdentity(j.state.Deployment), byIdentity(now)
 	var lines []string
 	add := func(step string, res apitype.ResourceV3) {
-		line := fmt.Sprintf("  %s %s", step, res.URN)
+		line := fmt.Sprintf("%s %s", step, res.URN)
 		if res.ID != "" {
 			line += fmt.Sprintf(" (ID %s)", res.ID)
 		}
@@ -115,7 +92,7 @@ func (j *foundJournal) missedBy(now *apitype.DeploymentV3) []string {
 		old, was := before[identity(res)]
 		present, is := current[identity(res)]
 		switch {
-		case !res.Custom:
+		case !res.Custom || providers.IsProviderType(res.Type):
 		case !was && !is:
 			add("created", res)
 		case was && is && modified(res).After(modified(old)) && modified(res).After(modified(present)):
@@ -130,7 +107,7 @@ func (j *foundJournal) missedBy(now *apitype.DeploymentV3) []string {
 		}
 	}
 	for _, operation := range j.state.Deployment.PendingOperations {
-		if !slices.ContainsFunc(now.PendingOperations, func(known apitype.OperationV2) bool {
+		if CanBeMadeTwice(operation.Resource.Type, operation.Resource.Custom) && !slices.ContainsFunc(now.PendingOperations, func(known apitype.OperationV2) bool {
 			return known.Type == operation.Type && known.Resource.URN == operation.Resource.URN
 		}) {
 			add("was "+string(operation.Type), operation.Resource)

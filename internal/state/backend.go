@@ -19,7 +19,6 @@ import (
 	pkgworkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/agentdetect"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/stackyard-dev/stackyard/internal/home"
@@ -34,6 +33,8 @@ type Backend struct {
 	store *store
 	url   string
 	sink  diag.Sink
+	// token is that of Pulumi Cloud, if there is one.
+	token string
 }
 
 // Location is what decides a backend's URL.
@@ -103,7 +104,7 @@ func Open(ctx context.Context, rawURL string, sink diag.Sink) (*Backend, error) 
 			b.store, err = openStore(ctx, rawURL)
 		}
 	case strings.HasPrefix(rawURL, "https://") || strings.HasPrefix(rawURL, "http://"):
-		err = b.logIn(ctx, sink)
+		err = b.logIn(ctx)
 	default:
 		return nil, fmt.Errorf("backend %q is not a file://, s3://, gs://, azblob://, postgres:// or https:// URL", b)
 	}
@@ -115,22 +116,6 @@ func Open(ctx context.Context, rawURL string, sink diag.Sink) (*Backend, error) 
 		return nil, fmt.Errorf("opening the backend: %s", cause)
 	}
 	return b, nil
-}
-
-func (b *Backend) logIn(ctx context.Context, sink diag.Sink) error {
-	notLoggedIn := fmt.Errorf("not logged in to %s: set PULUMI_ACCESS_TOKEN", b)
-	// Under a coding agent, Pulumi's client signs up for an account rather than fail.
-	if agentdetect.Detect(os.Getenv) != "" && env.AccessToken.Value() == "" {
-		if account, err := workspace.GetAccount(b.url); err != nil || !account.HasCredential() {
-			return notLoggedIn
-		}
-	}
-	var err error
-	b.pulumi, err = b.logins.Current(ctx, pkgworkspace.Instance, sink, b.url, nil, false)
-	if err == nil && b.pulumi == nil {
-		return notLoggedIn
-	}
-	return err
 }
 
 // String is the backend's URL without credentials.

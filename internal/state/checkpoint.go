@@ -56,7 +56,7 @@ func (c *checkpoints) base() string { return stacksFolder + c.name.String() }
 // readCurrent takes the newest of the plain and compressed files, as Pulumi does.
 func (c *checkpoints) readCurrent() error {
 	plain := c.base() + ".json"
-	objects, err := list(c.ctx, c.store.bucket, plain)
+	objects, err := c.store.listFiles(c.ctx, plain)
 	if err != nil {
 		return err
 	}
@@ -109,15 +109,23 @@ func (c *checkpoints) Save(deployment apitype.TypedDeployment) error {
 	if err != nil {
 		return err
 	}
-	return c.saveEncoded(content)
+	return c.saveWithCopy(content)
 }
 
-// saveEncoded keeps the checkpoint before it as a .bak file.
-func (c *checkpoints) saveEncoded(content []byte) error {
-	if c.currentKey != "" {
-		// The history holds a copy too, so a failed backup must not stop the checkpoint.
-		_ = c.store.put(c.ctx, c.name, c.currentKey+".bak", c.current)
+// saveWithCopy makes the .bak file the same as the checkpoint. An older one would lack resources, so it would be unsafe to restore.
+func (c *checkpoints) saveWithCopy(content []byte) error {
+	if err := c.saveEncoded(content); err != nil {
+		return err
 	}
+	if c.store.put(c.ctx, c.name, c.currentKey+copySuffix, content) != nil {
+		// The history holds a copy too.
+		_ = c.store.remove(c.ctx, c.currentKey+copySuffix)
+	}
+	return nil
+}
+
+// saveEncoded alone serves a running update, whose journal leads from the .bak file to the present state.
+func (c *checkpoints) saveEncoded(content []byte) error {
 	key := c.base() + c.extension
 	if err := c.write(key, content); err != nil {
 		return err

@@ -15,6 +15,8 @@ import (
 	progress "github.com/pulumi/pulumi/pkg/v3/backend/display"
 	"github.com/pulumi/pulumi/pkg/v3/display"
 	"github.com/pulumi/pulumi/pkg/v3/engine"
+	pkgresource "github.com/pulumi/pulumi/pkg/v3/resource"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -39,6 +41,14 @@ func (c cloud) Lock(ctx context.Context, request LockRequest) (func() error, err
 		_, err = c.ForceUnlock(ctx, nil)
 	}
 	return release, err
+}
+
+func (c cloud) CheckIdle(ctx context.Context) error {
+	last, err := c.stack.LastUpdate(ctx, func(backend.UpdateInfo) bool { return true })
+	if last != nil && last.Result == backend.InProgressResult {
+		return &LockedError{Stack: c.stack.Name, Holder: "another update"}
+	}
+	return err
 }
 
 func (c cloud) ForceUnlock(ctx context.Context, _ func(string) error) ([]string, error) {
@@ -74,11 +84,41 @@ func (c cloud) Apply(ctx context.Context, update Update) (display.ResourceChange
 	if err := c.stack.Reload(ctx); err != nil {
 		return nil, err
 	}
+	var cutOff []pkgresource.Operation
+	observe := update.Observe
+	update.Observe = func(event engine.Event) {
+		if failed, is := event.Payload().(engine.ResourceOperationFailedPayload); is && update.OutcomeUnknown(failed.Metadata.URN) {
+			if step := failed.Metadata; step.Op == deploy.OpCreate || step.Op == deploy.OpCreateReplacement {
+				cutOff = append(cutOff, pkgresource.NewOperation(step.New.State, pkgresource.OperationTypeCreating))
+			}
+		}
+		observe(event)
+	}
 	changes, err := c.run(ctx, update)
+	if len(cutOff) > 0 {
+		if keepErr := c.keepPending(ctx, cutOff, update.SecretsManager); keepErr != nil {
+			return changes, fmt.Errorf("%s may have been created, and that could not be recorded: look for it before the next update: %w",
+				cutOff[0].Resource.URN, keepErr)
+		}
+	}
 	if _, conflict := errors.AsType[backenderr.ConflictingUpdateError](err); conflict {
 		err = &LockedError{Stack: c.stack.Name, Holder: "another update"}
 	}
 	return changes, err
+}
+
+// keepPending puts back the operations that Pulumi's client has recorded as failed.
+func (c cloud) keepPending(ctx context.Context, operations []pkgresource.Operation, keys secrets.Manager) error {
+	return c.stack.Edit(ctx, func(deployment *apitype.DeploymentV3) error {
+		for _, operation := range operations {
+			stored, _, err := stack.SerializeOperation(ctx, operation, keys.Encrypter(), false)
+			if err != nil {
+				return err
+			}
+			deployment.PendingOperations = append(deployment.PendingOperations, stored)
+		}
+		return nil
+	})
 }
 
 func (c cloud) run(ctx context.Context, update Update) (display.ResourceChanges, error) {
@@ -134,7 +174,7 @@ func (c cloud) export(ctx context.Context) (apitype.TypedDeployment, error) {
 	s := c.stack
 	untyped, err := s.backend.pulumi.ExportDeployment(ctx, s.pulumi)
 	if err != nil {
-		return apitype.TypedDeployment{}, s.unreadable(err)
+		return apitype.TypedDeployment{}, s.unreadable(ctx, err)
 	}
 	if len(untyped.Deployment) == 0 {
 		untyped.Deployment = json.RawMessage("{}")

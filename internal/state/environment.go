@@ -28,6 +28,9 @@ func (s *Stack) RemoteSettings(ctx context.Context, project *workspace.Project) 
 	return nil, nil
 }
 
+// HasRemoteSettings reports whether the service keeps the stack's settings, in place of a stack file.
+func (s *Stack) HasRemoteSettings() bool { return s.Exists() && s.pulumi.ConfigLocation().IsRemote }
+
 // EnterEnvironment opens an ESC environment for the given time, puts its variables and files
 // into this process's environment, and returns its pulumiConfig. Calling leave removes the files.
 func (s *Stack) EnterEnvironment(

@@ -5,25 +5,33 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 )
 
-// guardedSnapshots asks before each step. The engine takes none that it could not record as begun.
+// guardedSnapshots applies an update's BeforeStep and OutcomeUnknown. The engine takes no step that it could not record as begun.
 type guardedSnapshots struct {
 	engine.SnapshotManager
-	before func(deploy.Step) error
+	update Update
 }
 
 func (g guardedSnapshots) BeginMutation(step deploy.Step) (engine.SnapshotMutation, error) {
-	if err := g.before(step); err != nil {
-		return nil, err
+	if before := g.update.BeforeStep; before != nil {
+		if err := before(step); err != nil {
+			return nil, err
+		}
 	}
-	return g.SnapshotManager.BeginMutation(step)
+	mutation, err := g.SnapshotManager.BeginMutation(step)
+	return guardedMutation{mutation, g.update}, err
 }
 
-// guard puts the update's BeforeStep in front of a snapshot manager.
-func (u Update) guard(snapshots engine.SnapshotManager) engine.SnapshotManager {
-	if u.BeforeStep == nil {
-		return snapshots
+type guardedMutation struct {
+	engine.SnapshotMutation
+	update Update
+}
+
+// End leaves a step pending if no one knows how it ended.
+func (g guardedMutation) End(step deploy.Step, successful bool) error {
+	if !successful && g.update.OutcomeUnknown(step.URN()) {
+		return nil
 	}
-	return guardedSnapshots{snapshots, u.BeforeStep}
+	return g.SnapshotMutation.End(step, successful)
 }
 
 // givePlan passes on the plan that a run of the engine made, if it was asked for.

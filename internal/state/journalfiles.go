@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -88,14 +87,12 @@ func (j *journalFiles) append(ctx context.Context, lines []byte) error {
 		return j.store.write(ctx, j.name, key, lines)
 	}
 	var err error
-	if j.file == nil {
-		if j.file, err = j.store.folder.create(j.store.folder.path(key)); err == nil {
-			err = syncFolder(filepath.Dir(j.file.Name()))
-		}
-	}
-	if err == nil {
+	if j.file != nil {
 		// There is no second try: after a failed sync, the next may report success for data that was dropped.
 		err = appendDurably(j.file, lines)
+	} else if err = j.store.put(ctx, j.name, key, lines); err == nil {
+		// The first write is whole or absent, so a journal that lacks its start is a damaged one.
+		j.file, err = os.OpenFile(j.store.folder.path(key), os.O_WRONLY|os.O_APPEND, 0)
 	}
 	if err != nil {
 		return fmt.Errorf("writing the journal: %w", err)
@@ -110,13 +107,14 @@ func (j *journalFiles) close() {
 	}
 }
 
-// read returns the whole journal, or nothing for one whose removal has begun.
+// isRemoved reports whether the journal's removal has begun.
+func (j *journalFiles) isRemoved() bool { return !j.aside && j.parts[0] != j.partKey(0) }
+
+// read returns the whole journal.
 func (j *journalFiles) read(ctx context.Context) ([]byte, error) {
 	keys := j.parts
 	if j.aside {
 		keys = []string{j.key(asideSuffix)}
-	} else if keys[0] != j.partKey(0) {
-		return nil, nil
 	}
 	parts := make([][]byte, len(keys))
 	err := inParallel(keys, func(i int, key string) (err error) {

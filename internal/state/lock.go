@@ -57,11 +57,17 @@ func (m *selfManaged) Lock(ctx context.Context, request LockRequest) (func() err
 	isDead := func(l lock) bool {
 		return l.liveness == dead || slices.ContainsFunc(request.Dead, func(name string) bool { return m.lockKey(name) == l.key })
 	}
-	release, released, err := m.takeOver(ctx, m.lockKey(cmp.Or(request.Name, uuid.NewString())), isDead)
+	m.ownLock = m.lockKey(cmp.Or(request.Name, uuid.NewString()))
+	release, released, err := m.takeOver(ctx, m.ownLock, isDead)
 	for _, l := range released {
 		m.stack.backend.notef("Released the lock of %s, which has ended", l.holder)
 	}
 	return release, err
+}
+
+func (m *selfManaged) CheckIdle(ctx context.Context) error {
+	_, err := m.otherLocks(ctx, m.ownLock, func(l lock) bool { return l.liveness == dead })
+	return err
 }
 
 // takeOver follows Pulumi's protocol: look, write, and look again. The locks that may go

@@ -8,11 +8,13 @@ import (
 	"gocloud.dev/blob"
 )
 
+func (b *Backend) isPostgres() bool { return strings.HasPrefix(b.url, "postgres://") }
+
 // checkNoLookalike refuses a name that differs from another stack's only where one of them has an underscore.
 // Pulumi's PostgreSQL driver takes that for a wildcard, and panics on the second stack that it then finds.
 // It looks at the stacks whose names start with prefix.
 func (b *Backend) checkNoLookalike(ctx context.Context, name Name, prefix string) error {
-	if !strings.HasPrefix(b.url, "postgres://") {
+	if !b.isPostgres() {
 		return nil
 	}
 	objects, err := listAll(ctx, b.store.bucket, &blob.ListOptions{Prefix: stacksFolder + prefix})

@@ -99,7 +99,7 @@ func compareOneRun(t *testing.T, s *store, program *randomProgram, seen map[disp
 	base, err := openSnapshot(t.Context(), before.state.Deployment, stack.Base64SecretsProvider{})
 	require.NoError(t, err)
 	update, keys := randomOperation(program, base), b64.NewBase64SecretsManager()
-	ours, err := newRecorder(before.files, backend.UpdateInfo{Kind: update.Kind}, base, keys)
+	ours, err := newRecorder(before.files, backend.UpdateInfo{Kind: update.Kind}, base, keys, nil)
 	require.NoError(t, err)
 
 	steps := []string{fmt.Sprintf("%s refresh=%v continue=%v", update.Kind, update.Opts.Engine.Refresh, update.Opts.Engine.ContinueOnError)}

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -57,8 +58,8 @@ func (j *foundJournal) parse() error {
 			j.checkpoints = append(j.checkpoints, r.Checkpoint)
 		}
 	}
-	// With no digest, the first write was cut short, and no step had begun.
 	if len(j.checkpoints) == 0 {
+		j.damage = cmp.Or(j.damage, errors.New("it is empty, or has lost its start"))
 		return nil
 	}
 	if j.state, err = start.replay(entries); err != nil {
@@ -148,13 +149,15 @@ func (s *store) readOnce(ctx context.Context, name Name) (*reading, error) {
 	}
 	for _, files := range found {
 		j := &foundJournal{journalFiles: files}
+		if r.journals = append(r.journals, j); files.isRemoved() {
+			continue
+		}
 		if j.content, err = files.read(ctx); err == nil {
 			err = j.parse()
 		}
 		if err != nil {
 			return nil, fmt.Errorf("reading the journal %s: %w", j.key(".*"), err)
 		}
-		r.journals = append(r.journals, j)
 		if r.replayed != nil || j.aside {
 			continue
 		}
@@ -173,7 +176,7 @@ type damagedCheckpoint struct{ error }
 func (m *selfManaged) read(ctx context.Context) (*reading, error) {
 	r, err := m.store.read(ctx, m.stack.Name)
 	if _, damaged := errors.AsType[damagedCheckpoint](err); damaged {
-		return nil, m.stack.unreadable(err)
+		return nil, m.stack.unreadable(ctx, err)
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the state of %s: %w", m.stack.Name, err)
 	}
@@ -187,7 +190,7 @@ func (m *selfManaged) export(ctx context.Context) (apitype.TypedDeployment, erro
 	}
 	// A listing of files skips a folder that it cannot read. An empty state would have everything created again.
 	if r.files.currentKey == "" {
-		return apitype.TypedDeployment{}, m.stack.unreadable(errors.New("its checkpoint has gone, or its folder cannot be listed"))
+		return apitype.TypedDeployment{}, m.stack.unreadable(ctx, errors.New("its checkpoint has gone, or its folder cannot be listed"))
 	}
 	if m.unfinished = nil; r.replayed != nil {
 		m.unfinished = &r.replayed.start.Update
@@ -195,7 +198,7 @@ func (m *selfManaged) export(ctx context.Context) (apitype.TypedDeployment, erro
 	if !m.told && r.replayed != nil {
 		m.stack.backend.notef("An update of %s is running or was cut short, so its state is read from that update's journal", m.stack.Name)
 	}
-	m.warnOfKept(r)
+	m.told, m.doubtful = true, r.doubtful()
 	return r.state, nil
 }
 

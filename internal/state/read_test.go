@@ -35,7 +35,7 @@ func TestAJournalOfVersion1IsReplayed(t *testing.T) {
 		found = append(found, fmt.Sprint(res.URN.Name(), " ", res.Outputs["value"]))
 	}
 	assert.ElementsMatch(t, []string{"app-dev <nil>", "default <nil>", "changed 2", "added <nil>", "dropped <nil>"}, found)
-	assert.Equal(t, []string{"  was creating urn:pulumi:dev::app::probe:index:Thing::slow"},
+	assert.Equal(t, []string{"was creating urn:pulumi:dev::app::probe:index:Thing::slow"},
 		j.missedBy(&apitype.DeploymentV3{Resources: j.state.Deployment.Resources}))
 }
 
@@ -63,7 +63,10 @@ func FuzzReplay(f *testing.F) {
 		require.NoError(t, w.Sync())
 
 		j := parsed(t, content)
-		assert.Contains(t, j.warning(&apitype.DeploymentV3{}), "It is kept as")
+		empty := reading{journals: []*foundJournal{j}, state: apitype.TypedDeployment{Deployment: &apitype.DeploymentV3{}}}
+		if doubtful := empty.doubtful(); j.damage != nil {
+			assert.Contains(t, doubtful[0].Problem, "is damaged")
+		}
 		if j.start != nil {
 			assert.True(t, sameJSON(timeless(j.state.Deployment), timeless(parsed(t, content).state.Deployment)), "two replays differ")
 		}

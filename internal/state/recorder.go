@@ -18,13 +18,6 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/state/journal"
 )
 
-const (
-	// checkpointInterval is the least time between two checkpoints of a running update.
-	checkpointInterval = 3 * time.Second
-	// checkpointRest is how many times longer than a checkpoint took the next one waits.
-	checkpointRest = 10
-)
-
 // journalEntry is where an update's metadata has the ID of its journal.
 const journalEntry = "stackyard.journal"
 
@@ -41,6 +34,8 @@ type recorder struct {
 	keys    secrets.Manager
 	manager engine.SnapshotManager
 
+	// writing is held while a checkpoint is written.
+	writing    sync.Mutex
 	closing    chan struct{}
 	background sync.WaitGroup
 	// saved is set once the checkpoint holds all that the journal does.
@@ -54,10 +49,13 @@ type recorder struct {
 	closed  bool
 	// adding counts the entries that are on their way to the journal.
 	adding sync.WaitGroup
+	pace   pace
 }
 
-func newRecorder(files *checkpoints, update backend.UpdateInfo, base *deploy.Snapshot, keys secrets.Manager) (*recorder, error) {
-	r := &recorder{files: files, parts: newJournalFiles(files.store, files.name), keys: keys, closing: make(chan struct{})}
+func newRecorder(
+	files *checkpoints, update backend.UpdateInfo, base *deploy.Snapshot, keys secrets.Manager, planned []apitype.ResourceV3,
+) (*recorder, error) {
+	r := &recorder{files: files, parts: newJournalFiles(files.store, files.name), keys: keys, closing: make(chan struct{}), pace: newPace(planned)}
 	r.log = journal.NewWriter(func(lines []byte) error { return r.parts.append(files.ctx, lines) })
 
 	// The update's key seals all that it writes.
@@ -106,7 +104,8 @@ func (r *recorder) AddJournalEntry(live engine.JournalEntry) error {
 	if isBegin && entry.Operation == nil {
 		return nil
 	}
-	if !r.add(detachEntry(entry), !live.ElideWrite) {
+	awaited, open := r.add(detachEntry(entry), !live.ElideWrite)
+	if !open {
 		return errors.New("the update has ended")
 	}
 	defer r.adding.Done()
@@ -118,16 +117,22 @@ func (r *recorder) AddJournalEntry(live engine.JournalEntry) error {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.entries = append(r.entries, apitype.JournalEntry{Version: entry.Version, Kind: apitype.JournalEntryKindFailure, OperationID: entry.OperationID})
+	} else if err == nil && awaited > 0 && !env.SkipCheckpoints.Value() {
+		r.checkpoint(awaited)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.pace.goOn(entry.OperationID, time.Now())
 	}
 	return err
 }
 
-// add reports false after Close, which steps that were abandoned may outlive.
-func (r *recorder) add(entry apitype.JournalEntry, isChange bool) bool {
+// add gives the number of changes that the checkpoint must hold before the step goes on, which is 0 if it need not wait.
+// It reports false after Close, which steps that were abandoned may outlive.
+func (r *recorder) add(entry apitype.JournalEntry, isChange bool) (awaited int, open bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
-		return false
+		return 0, false
 	}
 	r.adding.Add(1)
 	r.entries = append(r.entries, entry)
@@ -135,41 +140,57 @@ func (r *recorder) add(entry apitype.JournalEntry, isChange bool) bool {
 	if isChange {
 		r.changes++
 	}
-	return true
+	if r.pace.mustWait(entry, time.Now()) {
+		awaited = r.changes
+	}
+	return awaited, true
 }
 
-func (r *recorder) soFar() (entries []apitype.JournalEntry, changes int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.entries, r.changes
-}
-
-// keepCheckpointing keeps Pulumi's CLI, which cannot read the journal, only seconds behind it.
+// keepCheckpointing writes the steps that wait for no checkpoint.
 func (r *recorder) keepCheckpointing() {
-	for written, pause := 0, checkpointInterval; ; {
+	for pause := checkpointInterval; ; {
 		select {
 		case <-r.closing:
 			return
 		case <-time.After(pause):
 		}
-		entries, changes := r.soFar()
-		if changes == written {
-			continue
-		}
+		r.mu.Lock()
+		changes := r.changes
+		r.mu.Unlock()
 		began := time.Now()
-		// A failure loses nothing, and Close reports one that lasts.
-		if _, content, err := r.encode(entries); err == nil && r.announce(content) == nil && r.files.saveEncoded(content) == nil {
-			written = changes
-		}
+		r.checkpoint(changes)
 		pause = max(checkpointInterval, checkpointRest*time.Since(began))
 	}
 }
 
-func (r *recorder) encode(entries []apitype.JournalEntry) (*apitype.DeploymentV3, []byte, error) {
+// checkpoint returns once the checkpoint holds so many changes. Steps that wait together share one.
+// A failure loses nothing, since the journal has every step, and Close reports one that lasts.
+func (r *recorder) checkpoint(wanted int) {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	r.mu.Lock()
+	if r.pace.written >= wanted {
+		r.mu.Unlock()
+		return
+	}
+	entries, changes, planned := r.entries, r.changes, r.pace.beginCheckpoint()
+	r.mu.Unlock()
+
+	began := time.Now()
+	_, content, err := r.encode(entries, planned)
+	if err == nil && r.announce(content) == nil && r.files.saveEncoded(content) == nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.pace.endCheckpoint(changes, planned, time.Since(began))
+	}
+}
+
+func (r *recorder) encode(entries []apitype.JournalEntry, planned []apitype.OperationV2) (*apitype.DeploymentV3, []byte, error) {
 	state, err := r.begin.replay(entries)
 	if err != nil {
 		return nil, nil, err
 	}
+	state.Deployment.PendingOperations = append(state.Deployment.PendingOperations, planned...)
 	content, err := r.files.encode(state)
 	return state.Deployment, content, err
 }
@@ -190,14 +211,13 @@ func (r *recorder) Close() error {
 	r.adding.Wait()
 	defer r.parts.close()
 
-	entries, changes := r.soFar()
-	state, content, err := r.encode(entries)
+	state, content, err := r.encode(r.entries, nil)
 	if err != nil {
 		return err
 	}
 	// If the journal has failed, the checkpoint is needed all the more.
-	journalFailed := changes > 0 && r.announce(content) != nil
-	if err := r.files.saveEncoded(content); err != nil {
+	journalFailed := r.changes > 0 && r.announce(content) != nil
+	if err := r.files.saveWithCopy(content); err != nil {
 		return err
 	}
 	if r.saved = true; journalFailed {

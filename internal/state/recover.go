@@ -26,18 +26,20 @@ func (m *selfManaged) recover(ctx context.Context) error {
 		err = m.adopt(ctx, r)
 	}
 	for _, j := range r.journals {
-		if err == nil && r.isKept(j) && !j.aside {
+		if err == nil && r.isDoubtful(j) && !j.aside {
 			err = j.setAside(ctx)
 		}
-		if err == nil {
+		if err == nil && j.aside && !r.isDoubtful(j) {
+			// The state has come to show all of its steps.
+			err = j.removeAside(ctx)
+		} else if err == nil {
 			err = j.removeParts(ctx)
 		}
 	}
 	if err != nil {
 		return fmt.Errorf("recovering stack %s from its journal: %w", m.stack.Name, err)
 	}
-	m.unfinished, m.told = nil, false
-	m.warnOfKept(r)
+	m.unfinished, m.told, m.doubtful = nil, false, r.doubtful()
 	return nil
 }
 

@@ -17,11 +17,11 @@ type saver interface {
 }
 
 // newSaver must be given the very snapshot that the engine gets.
-func newSaver(files *checkpoints, update backend.UpdateInfo, base *deploy.Snapshot, keys secrets.Manager) (saver, error) {
+func newSaver(files *checkpoints, entry backend.UpdateInfo, base *deploy.Snapshot, update Update) (saver, error) {
 	if env.DisableJournaling.Value() {
-		return rewriter{files: files, base: base, keys: keys}, nil
+		return rewriter{files: files, base: base, keys: update.SecretsManager}, nil
 	}
-	return newRecorder(files, update, base, keys)
+	return newRecorder(files, entry, base, update.SecretsManager, update.PlannedCreates)
 }
 
 // rewriter writes the whole checkpoint at each step, as Pulumi's CLI does.

@@ -13,6 +13,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
 // selfManaged drives the engine itself, so that how state is saved is ours to choose.
@@ -20,10 +22,14 @@ type selfManaged struct {
 	stack *Stack
 	store *store
 
+	// ownLock is the key of the lock that Lock took.
+	ownLock string
 	// unfinished is the update whose journal the last read replayed.
 	unfinished *backend.UpdateInfo
-	// told is set once the user has heard of the stack's journals.
+	// told is set once the user has heard of that.
 	told bool
+	// doubtful are the journals that the last read could not replay.
+	doubtful []run.Journal
 	// journalLeft keeps the lock in place, since it alone keeps Pulumi's CLI from a checkpoint that is behind.
 	journalLeft bool
 }
@@ -70,7 +76,7 @@ func (m *selfManaged) Apply(ctx context.Context, update Update) (display.Resourc
 		Config:      target.Config,
 		Result:      backend.SucceededResult,
 	}
-	saver, err := newSaver(files, entry, target.Snapshot, update.SecretsManager)
+	saver, err := newSaver(files, entry, target.Snapshot, update)
 	if err != nil {
 		return nil, fmt.Errorf("saving the state of %s: %w", m.stack.Name, err)
 	}
@@ -129,9 +135,9 @@ func (m *selfManaged) run(ctx context.Context, update Update, target *deploy.Tar
 		&engine.Context{
 			Cancel:                      scope.Context(),
 			Events:                      events,
-			SnapshotManager:             update.guard(snapshots),
+			SnapshotManager:             guardedSnapshots{snapshots, update},
 			SnapshotManagerCapabilities: engine.SnapshotManagerCapabilities{StateMigrations: true},
-			BackendClient:               backend.NewBackendClient(referenced{m.stack.backend.pulumi, m.store}, update.SecretsProvider),
+			BackendClient:               backend.NewBackendClient(m.stack.backend.referenced(), update.SecretsProvider),
 		},
 		update.Opts.Engine, update.DryRun)
 	update.givePlan(plan)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
@@ -13,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
@@ -37,6 +37,8 @@ type driver interface {
 	// ForceUnlock removes every lock, whoever holds it, and describes them. It first calls ifRunning if a holder provably runs.
 	// Like Lock, it recovers what an update that was cut short has left.
 	ForceUnlock(ctx context.Context, ifRunning func(holder string) error) ([]string, error)
+	// CheckIdle gives a LockedError if another process may be updating the stack. Its pending steps are then still in flight.
+	CheckIdle(ctx context.Context) error
 	// Apply runs the engine once.
 	Apply(ctx context.Context, update Update) (display.ResourceChanges, error)
 
@@ -59,6 +61,10 @@ type Update struct {
 	// BeforeStep may refuse a step, and is never called on Pulumi Cloud. TakePlan gets a preview's plan. Either may be nil.
 	BeforeStep func(deploy.Step) error
 	TakePlan   func(*deploy.Plan)
+	// OutcomeUnknown reports whether a step that failed may have taken effect all the same. It then stays pending.
+	OutcomeUnknown func(resource.URN) bool
+	// PlannedCreates are those that a preview of the update showed, if there was one.
+	PlannedCreates []apitype.ResourceV3
 }
 
 // Stack finds a stack by name.
@@ -90,33 +96,17 @@ func (b *Backend) Stack(ctx context.Context, name Name) (*Stack, error) {
 func (s *Stack) Reload(ctx context.Context) error {
 	var err error
 	if s.pulumi, err = s.backend.pulumi.GetStack(ctx, s.ref); err != nil {
-		return s.unreadable(err)
+		return s.unreadable(ctx, err)
 	}
 	return nil
 }
 
-func (s *Stack) unreadable(cause error) error {
+func (s *Stack) unreadable(ctx context.Context, cause error) error {
 	err := fmt.Errorf("reading the state of %s: %w", s.Name, cause)
-	if !s.backend.SelfManaged() {
-		return err
+	if advice := s.restoreAdvice(ctx); advice != "" {
+		return fmt.Errorf("%w\nIf the checkpoint is damaged, %s", err, advice)
 	}
-	return fmt.Errorf("%w\nIf %s%[3]s.json is damaged, replace it with the .bak file beside it or the newest file in .pulumi/backups/%[3]s",
-		err, stacksFolder, s.Name)
-}
-
-// ClearPendingCreates forgets the creations that were cut short. The stack must be locked.
-func (s *Stack) ClearPendingCreates(ctx context.Context) error {
-	stored, err := s.export(ctx)
-	if err != nil {
-		return err
-	}
-	stored.Deployment.PendingOperations = slices.DeleteFunc(stored.Deployment.PendingOperations, func(operation apitype.OperationV2) bool {
-		return operation.Type == apitype.OperationTypeCreating
-	})
-	if err := s.replace(ctx, stored); err != nil {
-		return fmt.Errorf("saving the state of %s: %w", s.Name, err)
-	}
-	return s.Reload(ctx)
+	return err
 }
 
 // Exists reports whether the backend has the stack.

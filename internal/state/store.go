@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -79,6 +81,16 @@ func (s *store) remove(ctx context.Context, key string) error {
 }
 
 func isMissing(err error) bool { return gcerrors.Code(err) == gcerrors.NotFound }
+
+// listFiles returns the objects of one folder whose keys start with prefix.
+func (s *store) listFiles(ctx context.Context, prefix string) ([]*blob.ListObject, error) {
+	objects, err := list(ctx, s.bucket, prefix)
+	if err != nil {
+		// S3's directory buckets take only a prefix that ends with a slash.
+		objects, err = list(ctx, s.bucket, path.Dir(prefix)+"/")
+	}
+	return slices.DeleteFunc(objects, func(object *blob.ListObject) bool { return !strings.HasPrefix(object.Key, prefix) }), err
+}
 
 // keys returns all keys that start with prefix.
 func (s *store) keys(ctx context.Context, prefix string) ([]string, error) {

@@ -3,6 +3,7 @@ package suggest
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,6 +29,27 @@ func Nearest(typed string, names ...string) string {
 	}
 	return best
 }
+
+// IsSlip is strict enough to refuse a name by: host is no slip for port, nor db2 for db1. Case, - and _ do not count.
+// Beyond that, a name of four letters or more may be off by one letter, or by one swap.
+func IsSlip(typed, meant string) bool {
+	bare := strings.NewReplacer("-", "", "_", "")
+	typed, meant = bare.Replace(strings.ToLower(typed)), bare.Replace(strings.ToLower(meant))
+	if typed == meant {
+		return true
+	}
+	if len(typed) > longestName || len(meant) < 4 || notDigits.ReplaceAllString(typed, "") != notDigits.ReplaceAllString(meant, "") {
+		return false
+	}
+	for i := 1; i < len(meant); i++ {
+		if typed == meant[:i-1]+meant[i:i+1]+meant[i-1:i]+meant[i+1:] {
+			return true
+		}
+	}
+	return levenshtein.Distance(typed, meant, nil) == 1
+}
+
+var notDigits = regexp.MustCompile(`\D`)
 
 // Among lists a few of names: first the one that typed is a slip for, and then those that begin most like it.
 func Among(typed string, names []string) string {

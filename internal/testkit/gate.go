@@ -3,6 +3,7 @@ package testkit
 import (
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -15,7 +16,7 @@ const patience = 5 * time.Minute
 type Gate struct {
 	URL     string
 	t       testing.TB
-	arrived chan struct{}
+	arrived chan int
 	// Open lets everyone through, now and later.
 	Open func()
 }
@@ -24,9 +25,10 @@ type Gate struct {
 func NewGate(t testing.TB) *Gate {
 	const room = 64
 	opened := make(chan struct{})
-	gate := &Gate{t: t, arrived: make(chan struct{}, room), Open: sync.OnceFunc(func() { close(opened) })}
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
-		gate.arrived <- struct{}{}
+	gate := &Gate{t: t, arrived: make(chan int, room), Open: sync.OnceFunc(func() { close(opened) })}
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+		pid, _ := strconv.Atoi(request.FormValue("pid"))
+		gate.arrived <- pid
 		<-opened
 	}))
 	t.Cleanup(server.Close)
@@ -38,9 +40,16 @@ func NewGate(t testing.TB) *Gate {
 // Await returns when one more request has come.
 func (g *Gate) Await() {
 	g.t.Helper()
+	g.AwaitProbe()
+}
+
+// AwaitProbe is Await for the probe's request, and gives the probe's process ID.
+func (g *Gate) AwaitProbe() (pid int) {
+	g.t.Helper()
 	select {
-	case <-g.arrived:
+	case pid = <-g.arrived:
 	case <-time.After(patience):
 		g.t.Fatal("no one came to the gate")
 	}
+	return pid
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -88,11 +89,13 @@ func New(t testing.TB) *Machine {
 		// Type-checking each run would take most of the suite's time.
 		"PULUMI_NODEJS_TRANSPILE_ONLY": "true",
 		"PROBE_LOG":                    filepath.Join(root, "probe.log"),
+		"PROBE_CLOUD":                  filepath.Join(root, "cloud"),
 	}}
 	maps.Copy(m.Env, offline)
 	m.Setenv(RaceSettings())
 	require.NoError(t, os.MkdirAll(user, 0o700))
 	require.NoError(t, os.MkdirAll(m.Dir, 0o700))
+	require.NoError(t, os.MkdirAll(m.Env["PROBE_CLOUD"], 0o700))
 	require.NoError(t, os.Symlink(Tool(t, "node", "node_modules"), filepath.Join(m.Dir, "node_modules")))
 	return m
 }
@@ -153,6 +156,12 @@ func (m *Machine) Deployed(stack string) Files {
 func (m *Machine) ProbeLog() []string {
 	content, _ := os.ReadFile(m.Env["PROBE_LOG"])
 	return strings.FieldsFunc(string(content), func(r rune) bool { return r == '\n' })
+}
+
+// Servers returns the IDs of the probe's Servers that exist, in order. Each starts with its resource's name and a dash.
+func (m *Machine) Servers() []string {
+	m.t.Helper()
+	return slices.Sorted(maps.Keys(ReadTree(m.t, m.Env["PROBE_CLOUD"])))
 }
 
 // RequireNowhere fails if any file below the folders holds text.

@@ -2,8 +2,11 @@
 package stackyard
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
@@ -18,6 +21,8 @@ type Program struct {
 	Revision pulumi.StringOutput `pulumi:"revision"`
 	// SecretOutputs names the exports that are secret. Outputs is secret if any is.
 	SecretOutputs pulumi.StringArrayOutput `pulumi:"secretOutputs"`
+	// ExportNames serves Output. It has "*" if the program may have more exports than it gave, as in a preview.
+	ExportNames pulumi.StringArrayOutput `pulumi:"exportNames"`
 }
 
 // ProgramArgs says which program to run, and how.
@@ -45,13 +50,17 @@ func NewProgram(ctx *pulumi.Context, name string, args *ProgramArgs, opts ...pul
 	return &program, nil
 }
 
-// Output is one of the program's exports, or nil if it has none of that name. It is secret only if that export is.
+// Output is one of the program's exports. It fails if there is none of that name, and is secret only if that export is.
 func (p *Program) Output(name string) pulumi.AnyOutput {
 	value := p.Outputs.ApplyT(func(outputs map[string]any) any { return outputs[name] })
-	return p.SecretOutputs.ApplyT(func(secrets []string) pulumi.AnyOutput {
-		if slices.Contains(secrets, name) {
-			return value.(pulumi.AnyOutput)
+	return pulumi.All(p.ExportNames, p.SecretOutputs).ApplyT(func(both []any) (pulumi.AnyOutput, error) {
+		names, secrets := both[0].([]string), both[1].([]string)
+		if !slices.Contains(names, name) && !slices.Contains(names, "*") {
+			return pulumi.AnyOutput{}, fmt.Errorf("the sub-program has no export %s. It has: %s", name, cmp.Or(strings.Join(names, ", "), "none"))
 		}
-		return pulumi.Unsecret(value).(pulumi.AnyOutput)
+		if slices.Contains(secrets, name) {
+			return value.(pulumi.AnyOutput), nil
+		}
+		return pulumi.Unsecret(value).(pulumi.AnyOutput), nil
 	}).(pulumi.AnyOutput)
 }

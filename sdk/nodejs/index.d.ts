@@ -15,9 +15,11 @@ export declare class Program extends pulumi.ComponentResource {
   readonly revision: pulumi.Output<string>;
   /** The names of the exports that are secret. `outputs` is secret if any is. */
   readonly secretOutputs: pulumi.Output<string[]>;
+  /** Serves `output`. It has "*" if the program may have more exports than it gave, as in a preview. */
+  readonly exportNames: pulumi.Output<string[]>;
 
   constructor(name: string, args: ProgramArgs, opts?: pulumi.ComponentResourceOptions);
 
-  /** One of the program's exports, or undefined if it has none of that name. It is secret only if that export is. */
+  /** One of the program's exports. It fails if there is none of that name, and is secret only if that export is. */
   output<T = unknown>(name: string): pulumi.Output<T>;
 }

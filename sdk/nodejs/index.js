@@ -13,7 +13,7 @@ class Program extends pulumi.ComponentResource {
    */
   constructor(name, args, opts) {
     // Naming the outputs among the inputs is how a remote component gets them as properties.
-    const outputs = { outputs: undefined, revision: undefined, secretOutputs: undefined };
+    const outputs = { outputs: undefined, revision: undefined, secretOutputs: undefined, exportNames: undefined };
     super("stackyard:index:Program", name, { source: args.source, config: args.config, ...outputs }, opts, true);
   }
 
@@ -23,7 +23,13 @@ class Program extends pulumi.ComponentResource {
    */
   output(name) {
     const value = this.outputs.apply((outputs) => outputs[name]);
-    return this.secretOutputs.apply((secrets) => (secrets.includes(name) ? value : pulumi.unsecret(value)));
+    return pulumi.all([this.exportNames, this.secretOutputs]).apply(([names, secrets]) => {
+      // A * means that the program may have more exports than it gave, as in a preview.
+      if (!names.includes(name) && !names.includes("*")) {
+        throw new pulumi.ResourceError(`the sub-program has no export ${name}. It has: ${names.join(", ") || "none"}`, this, true);
+      }
+      return secrets.includes(name) ? value : pulumi.unsecret(value);
+    });
   }
 }
 

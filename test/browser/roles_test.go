@@ -67,6 +67,7 @@ var ofTheTeam = []access{
 	{route: "GET /runs/{id}/log", allowed: members, status: 200},
 	{route: "POST /runs/{id}/confirm", allowed: only("editor"), status: 409},
 	{route: "POST /runs/{id}/cancel", allowed: only("editor"), status: 409},
+	{route: "POST /runs/{id}/kill", allowed: only("editor"), status: 409},
 	{route: "POST /runs/{id}/approve", allowed: only("approver"), status: 409},
 	{route: "POST /runs/{id}/reject", allowed: only("approver"), status: 409},
 	{route: "POST /runs/{id}/project", allowed: only("revealer"), status: 200, subject: "export"},

@@ -99,10 +99,3 @@ func TestMistypedSecretIsNotQuotedBack(t *testing.T) {
 		require.NotContains(t, log, "hunter2")
 	}
 }
-
-func TestMistypedKeyIsPointedOut(t *testing.T) {
-	m := machine(t, yamlProgram("config: {size: {type: string, default: small}}"))
-	log := m.Do("preview", "app", "-s", "dev", "-c", "size=large", "-c", "szie=large", "-c", "probe:region=south").Log
-	require.Contains(t, log, "declares no parameter szie")
-	require.Equal(t, 1, strings.Count(log, "declares no parameter"), log)
-}

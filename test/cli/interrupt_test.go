@@ -74,8 +74,7 @@ func TestKilledUpdateLeavesAPendingStep(t *testing.T) {
 	gate.Open()
 	require.Contains(t, m.Run("unlock", "-s", stack).Stdout, "Unlocked")
 	require.Len(t, m.State(stack).PendingOperations, 1)
-	require.Contains(t, m.Do("preview", "app", "-s", "dev").Log, "--clear-pending-creates")
-	require.Contains(t, m.Up("app").Log, "pending operations")
+	require.Contains(t, m.FailUp("app"), "stopped while creating slow")
 
 	resources := m.Deployed(stack)
 	m.Do("refresh", "-s", stack, "--clear-pending-creates", "--preview-only")

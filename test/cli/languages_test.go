@@ -92,6 +92,8 @@ outputs: {size: "${db.size}", user: "${db.user}", word: "${login.word}", flat: '
 	report := m.Up("app", "-c", `db={"size": 4, "user": "bob"}`, "--secret", `login={"word": "hunter3"}`)
 	require.Equal(t, want, report.Outputs)
 	require.NotContains(t, report.Log, "declares no parameter")
+	m.Up("app", "-c", "login.word=hunter4")
+	require.Equal(t, "hunter4", m.Up("app", "--show-secrets").Outputs["word"])
 	m.RequireNowhere("hunter", m.Home)
 }
 

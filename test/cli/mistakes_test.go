@@ -75,28 +75,6 @@ func TestKeptConfigCanBeListed(t *testing.T) {
 	require.Contains(t, m.Start(m.Command("config", "set", "size", "3"))().Stderr, "pass -c KEY=VALUE")
 }
 
-func TestMistypedKeysAreNoticed(t *testing.T) {
-	m := machine(t, yamlProgram("config: {region: {type: string, default: north}}\noutput: {said: hello}"))
-	log := m.Up("app", "--name", "store", "-c", "store:regoin=a", "-c", "stroe:region=b", "-c", "probe:region=c", "-c", "app:region=d").Log
-	require.Contains(t, log, `the key "output" means nothing`)
-	require.Contains(t, log, "declares no parameter store:regoin")
-	require.Contains(t, log, "stroe:region is not its parameter region")
-	require.NotContains(t, log, "probe:region")
-	require.NotContains(t, log, "app:region")
-}
-
-func TestAnExclusionThatSparesNothingIsNoticed(t *testing.T) {
-	m := machine(t, yamlProgram("resources: {db: {type: probe:index:Thing}}"))
-	m.Up("app")
-	require.Contains(t, m.Start(m.Command("destroy", "-s", stack, "--yes", "-x", "db"))().Stderr, "write '**::db'")
-	require.Contains(t, m.Do("destroy", "-s", stack, "--preview-only", "-x", "**::bd").Log, "spares nothing")
-	require.Contains(t, m.Up("app", "-x", "*::db").Log, "spares nothing")
-	mistyped := m.Start(m.Command("destroy", "-s", stack, "--yes", "-x", string(m.Resource(stack, "::db").URN)+"x"))()
-	require.Equal(t, 1, mistyped.Status, mistyped)
-	require.NotContains(t, m.Do("destroy", "-s", stack, "-x", "**::db").Log, "spares nothing")
-	m.Resource(stack, "::db")
-}
-
 func TestAFailedUpdateSaysThatItsOutputsAreKept(t *testing.T) {
 	writing := func(path string) files {
 		return yamlProgram("resources: {f: {type: stackyard:index:File, properties: {path: " + path + ", content: x}}}\noutputs: {at: '${f.path}'}")

@@ -241,8 +241,8 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 
 func TestTheClientHasEveryMethodThatTakesACaller(t *testing.T) {
 	for method := range reflect.TypeFor[*portal.Portal]().Methods() {
-		// A token has no session to sign out of.
-		if slices.Contains(slices.Collect(method.Type.Ins()), reflect.TypeFor[*portal.Caller]()) && method.Name != "SignOut" {
+		// A token has no session to sign out of, and a client no button to press twice.
+		if slices.Contains(slices.Collect(method.Type.Ins()), reflect.TypeFor[*portal.Caller]()) && method.Name != "SignOut" && method.Name != "CancelGently" {
 			_, has := reflect.TypeFor[*client.Client]().MethodByName(method.Name)
 			assert.True(t, has, "%s needs a route, and a method of the client", method.Name)
 		}

@@ -4,18 +4,38 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
-func TestAMistypedOutputIsNoticed(t *testing.T) {
-	m := machine(t, calling("{}", `
+func TestAMissingExportFailsThePreview(t *testing.T) {
+	m := machine(t, calling("{}", ""), thingChild)
+	for rest, refused := range map[string]string{
+		`outputs: {wrong: "${child.outputs.ehco}"}`:                           "${child.outputs.ehco} has no value, since the sub-program has no export ehco. It has: echo, where",
+		`variables: {all: "${child.outputs}", wrong: ['at ${all["wehre"]}']}`: `${all["wehre"]} has no value`,
+	} {
+		m.Write("root", calling("{}", rest))
+		require.Contains(t, m.Fail("preview", "root", "-s", "dev"), refused)
+	}
+	m.Write("root", calling("{txet: a}", ""))
+	require.Contains(t, m.Fail("preview", "root", "-s", "dev"), "but it does declare child:text")
+
+	m.Write("root/child", yamlProgram("child", "outputs: {none: null, map: {a: b}}"))
+	m.Write("root", calling("{}", `outputs: {text: "is ${child.outputs.map.c}"}`))
+	require.Contains(t, m.Fail("preview", "root", "-s", "dev"), "${child.outputs.map.c} has no value")
+	m.Write("root", calling("{}", `
 # ${child.outputs.remark}
-outputs: {right: "${child.outputs.where}", wrong: "${child.outputs.ehco}", quoted: '${child.outputs["wehre"]}', text: "at ${child.echo}"}`), thingChild)
-	log := m.Up("root").Log
-	require.Contains(t, log, "${child.outputs.ehco} is null, since the sub-program has no such output. It has: echo, where")
-	require.Contains(t, log, "${child.outputs.wehre} is null")
-	require.Contains(t, log, "${child.echo} has no value: a sub-program's exports are under outputs")
-	require.NotContains(t, log, "outputs.where}")
-	require.NotContains(t, log, "remark")
+outputs: {none: "${child.outputs.none}", optional: "${child.outputs.map.c}", text: "is ${child.outputs.map.a}"}`))
+	require.Equal(t, "is b", m.Do("up", "root", "-s", "dev").Outputs["text"])
+}
+
+func TestAMissingExportFailsInAnSDK(t *testing.T) {
+	python := pythonProgram("root", "from stackyard import Program\npulumi.export('wrong', Program('child', './child').output('ehco'))")
+	m := machine(t, python, thingChild)
+	m.Env["PYTHONPATH"], m.Env["PYTHONDONTWRITEBYTECODE"] = testkit.Repo("sdk", "python"), "1"
+	require.Contains(t, m.Fail("preview", "root", "-s", "dev"), "has no export ehco. It has: echo, where")
+	m.Write("root", jsProgram("root", `exports.wrong = new Program("child", { source: "./child" }).output("ehco");`))
+	require.Contains(t, m.Fail("preview", "root", "-s", "dev"), "has no export ehco. It has: echo, where")
 }
 
 func TestUndeclaredConfigIsAskedForInOurTerms(t *testing.T) {

@@ -88,7 +88,7 @@ func unknownRoot(t *testing.T) *testkit.Machine {
 	m := machine(t, jsProgram("root", `
 const input = thing(config.require("input"), { value: config.require("input"), fail: config.getBoolean("fail") });
 const transforms = [({ type, props, opts }) =>
-  type === "stackyard:index:File" ? { props: { ...props, content: props.content + "!" }, opts } : undefined];
+  type === "stackyard:index:File" ? { props: { ...props, content: pulumi.concat(props.content, "!") }, opts } : undefined];
 const child = new Program("child", { source: "./child", config: { text: input.late } }, { transforms });
 exports.echo = child.output("echo");
 // Without its value, this one would fall back to a default, and write another file.
@@ -109,7 +109,9 @@ func TestUnknownConfigInAPreviewDeletesNothing(t *testing.T) {
 	require.Equal(t, map[string]int{"create": 1, "delete": 1, "update": 2, "same": first.Changes["create"] - 3}, preview.Changes, preview.Log)
 	require.Equal(t, "[unknown]", preview.Outputs["echo"])
 
-	require.Equal(t, "two", m.Do("up", "root", "-s", "dev", "-c", "input=two").Outputs["echo"])
+	require.Contains(t, preview.Log, "may then also replace file (stackyard:index:File)\n")
+
+	require.Equal(t, "two", m.Do("up", "root", "-s", "dev", "-c", "input=two", "--allow-unpreviewed").Outputs["echo"])
 	require.Equal(t, files{"pinned.txt": "two!", "two.txt": "hello"}, m.Deployed(stack))
 }
 

@@ -80,9 +80,13 @@ func TestAKilledRunnersLockIsReleased(t *testing.T) {
 	failed := u.awaitFailure("dev")
 	assert.Contains(t, failed.Status.LastUpdate.Message, "exited with status 137")
 
-	held.open()
-	assert.Equal(t, `"done"`, output(u.awaitSuccess("dev", failed), "result"))
+	u.await("dev", func(s *v1.Stack) bool {
+		return strings.Contains(s.Status.LastUpdate.Message, "stopped while creating thing")
+	})
 	assert.Empty(t, u.locks())
+	held.open()
+	u.sh(`kubectl patch stack dev --type=merge --patch '{"spec": {"pendingCreates": "Retry"}}'`)
+	assert.Equal(t, `"done"`, output(u.await("dev", func(s *v1.Stack) bool { return s.Status.LastUpdate.State == v1.Succeeded }), "result"))
 }
 
 func TestSomeoneElsesLockIsKept(t *testing.T) {

@@ -43,8 +43,11 @@ func TestTheServiceLogsInToItsDatabase(t *testing.T) {
 	assert.Equal(t, "Visit 1, as orders in database orders", e.Visit("orders"))
 	first := passwordOf(t, m)
 
-	rotated := deployApp(m, e, "-c", "passwordVersion=2")
+	// The service's file is replaced, and its preview cannot know the new password.
+	assert.Contains(t, m.Fail("up", "catalog/app", "-s", "dev", "--yes", "-c", "passwordVersion=2"), "may then also replace")
 	assert.Equal(t, "Visit 2, as orders in database orders", e.Visit("orders"))
+	rotated := deployApp(m, e, "-c", "passwordVersion=2", "--allow-unpreviewed")
+	assert.Equal(t, "Visit 3, as orders in database orders", e.Visit("orders"))
 	second := passwordOf(t, m)
 	assert.NotEqual(t, first, second)
 	for _, password := range []string{first, second, testkit.PostgresPassword} {

@@ -142,16 +142,16 @@ func TestAFileThatKubectlDroppedLeadsToTheCause(t *testing.T) {
 	assert.Contains(t, w.AwaitEvent("dev", "KeysIgnored"), "extra.txt")
 }
 
-func TestACopiedStackAndAMistypedKeyAreWarnedOf(t *testing.T) {
+func TestACopiedStackAndAnUndeclaredKeyAreWarnedOf(t *testing.T) {
 	w := newWorld(t)
 	w.YAMLProgram("program", "config: {title: {default: hello}}")
 	w.Stack("dev", fromProgram)
 	w.AwaitReady("dev")
 
-	w.Stack("copy", "{configMapSource: {name: program}, stack: dev, config: {titel: other}}")
+	w.Stack("copy", "{configMapSource: {name: program}, stack: dev, config: {heading: other}}")
 
 	assert.Contains(t, w.AwaitEvent("copy", "StackShared"), "Stack dev has the same backend")
-	assert.Contains(t, w.AwaitEvent("copy", "ConfigNotDeclared"), "titel")
+	assert.Contains(t, w.AwaitEvent("copy", "ConfigNotDeclared"), "heading")
 }
 
 func TestAProgramWithNoManifestKeepsItsProjectWhenTheConfigMapIsRenamed(t *testing.T) {

@@ -103,6 +103,9 @@ func (k *kubelet) onPod(change watch.Event) {
 	if pod.DeletionTimestamp != nil || *pod.Spec.ActiveDeadlineSeconds == 1 {
 		run.terminate()
 	}
+	if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace == 1 {
+		run.signal(syscall.SIGKILL)
+	}
 }
 
 func (k *kubelet) serveLog(response http.ResponseWriter, request *http.Request) {

@@ -73,6 +73,16 @@ func failureAndRetry(t *testing.T, database newDatabase) {
 	require.Equal(t, []string{"create thing", "update thing"}, w.ProbeLog())
 }
 
+func aSecondCancelEndsAHungRun(t *testing.T, database newDatabase) {
+	w, gate := serve(withSite(t, database, probed), ""), testkit.NewGate(t)
+	held := w.Order(creation("blog", values{"gate": gate.URL}))
+	gate.Await()
+	require.True(t, portaltest.OK(w.Cancel(t.Context(), held.ID))(t).Stopping)
+	portaltest.OK(w.Cancel(t.Context(), held.ID))(t)
+	w.Await(held, portal.Cancelled)
+	require.Contains(t, w.Await(w.Set("blog", values{"title": "new"}), portal.Failed).Message, "stopped while creating thing")
+}
+
 func aCreatorsFirstFailure(t *testing.T, database newDatabase) {
 	w := serve(withSite(t, database, probed), "teams: [{name: shop, members: [{group: creators, rights: [create]}]}]")
 	creator := w.Member("ann", "creators")

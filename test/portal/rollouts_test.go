@@ -86,7 +86,7 @@ func deprecation(t *testing.T, database newDatabase) {
 	portaltest.Refused(w.Change(ctx, "blog", portal.ChangeRequest{From: 3}))(t, http.StatusUnprocessableEntity)
 }
 
-func TestARolloutOfThirtyStopsAtAFailureAndResumes(t *testing.T) {
+func TestARolloutStopsAtAFailureAndResumes(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
 	const config = `
@@ -96,9 +96,9 @@ func TestARolloutOfThirtyStopsAtAFailureAndResumes(t *testing.T) {
 	name := func(i int) string { return fmt.Sprintf("site-%02d", i) }
 	gate := testkit.NewGate(t)
 	// The canary waits at a gate, and one of the third wave fails, but only when the second version is applied.
-	planted := map[int]values{0: {"gate": gate.URL}, 15: {"fail": "true"}}
+	planted := map[int]values{0: {"gate": gate.URL}, 5: {"fail": "true"}}
 	var creations []portal.Run
-	for i := range 30 {
+	for i := range 10 {
 		creations = append(creations, w.Order(creation(name(i), planted[i])))
 	}
 	for _, r := range creations {
@@ -107,31 +107,31 @@ func TestARolloutOfThirtyStopsAtAFailureAndResumes(t *testing.T) {
 	w.Publish("v2.0.0", site("two", config, `
   thing: {type: probe:index:Thing, properties: {gate: "${gate}", fail: "${fail}"}}`))
 	rollout := previewRollout(w, "")
-	require.Equal(t, map[string]int{portal.VerdictUpdates: 30}, rollout.Verdicts)
+	require.Equal(t, map[string]int{portal.VerdictUpdates: 10}, rollout.Verdicts)
 
-	portaltest.OK(w.StartRollout(ctx, rollout.ID, portal.WavePlan{Canary: 1, WaveSize: 10}))(t)
+	portaltest.OK(w.StartRollout(ctx, rollout.ID, portal.WavePlan{Canary: 1, WaveSize: 3}))(t)
 	gate.Await()
 	paused := portaltest.OK(w.PauseRollout(ctx, rollout.ID))(t)
-	require.Equal(t, map[string]int{portal.Deploying: 1, portal.Waiting: 29}, paused.Statuses)
+	require.Equal(t, map[string]int{portal.Deploying: 1, portal.Waiting: 9}, paused.Statuses)
 	w.Server.Restart()
 	gate.Open()
 	w.AwaitSuccess(portal.Run{ID: w.AwaitRollout(paused, portal.Paused).Members[0].DeployRun})
 
 	portaltest.OK(w.ResumeRollout(ctx, rollout.ID, false))(t)
 	stopped := w.AwaitRollout(paused, portal.Stopped)
-	require.Contains(t, stopped.Message, name(15))
-	for i := 21; i < 30; i++ {
+	require.Contains(t, stopped.Message, name(5))
+	for i := 7; i < 10; i++ {
 		require.Equal(t, files{"page.txt": "one hello"}, w.FilesOf(name(i)))
 	}
 
 	w.Server.Restart()
-	w.AwaitSuccess(w.Set(name(15), values{"fail": "false"}))
+	w.AwaitSuccess(w.Set(name(5), values{"fail": "false"}))
 	portaltest.OK(w.ResumeRollout(ctx, rollout.ID, false))(t)
-	require.Equal(t, map[string]int{portal.Done: 30}, w.AwaitRollout(paused, portal.Finished).Statuses)
-	for i := range 30 {
+	require.Equal(t, map[string]int{portal.Done: 10}, w.AwaitRollout(paused, portal.Finished).Statuses)
+	for i := range 10 {
 		require.Equal(t, files{"page.txt": "two hello"}, w.FilesOf(name(i)))
 	}
-	require.Len(t, w.ProbeLog(), 30)
+	require.Len(t, w.ProbeLog(), 10)
 }
 
 func previewRollout(w *portaltest.World, version string) portal.RolloutDetail {

@@ -97,6 +97,7 @@ func checkJournal(t *testing.T, m *testkit.Machine) {
 	pending := m.State("crashed/dev").PendingOperations
 	require.Len(t, pending, 1)
 	assert.Equal(t, "unfinished", pending[0].Resource.URN.Name())
+	m.Run("repair", "-s", "crashed/dev", "--discard", "unfinished")
 	m.Do("destroy", "-s", "crashed/dev")
 	require.Empty(t, m.Deployed("crashed/dev"))
 }

@@ -51,7 +51,7 @@ func TestBoundsRefuseARemovalBeforeAnythingIsDone(t *testing.T) {
 			{s.within(&run.Bounds{Removals: []string{"urn:pulumi:dev::app::stackyard:index:File::data"}}, run.Destroy), "it would delete note (stackyard:index:File)"},
 		} {
 			got := s.try(refused.spec)
-			got.requireFailure(t, run.Setup, beyond+", so nothing was done: "+refused.words)
+			got.requireFailure(t, run.Previewing, beyond+", so nothing was done: "+refused.words)
 			assert.True(t, got.Failure.BeyondBounds)
 			assert.Empty(t, got.progress())
 			assert.Empty(t, got.Steps)
@@ -85,7 +85,9 @@ func TestBoundsStopAStepThatNoPreviewShowed(t *testing.T) {
 		} {
 			s.Write("app", testkit.Files{"second.yaml": second})
 			s.Succeed(s.Program("rmdir", "ran"))
-			got := s.try(s.within(&run.Bounds{}, run.Up))
+			spec := s.within(&run.Bounds{}, run.Up)
+			spec.Options.AllowEmpty = true
+			got := s.try(spec)
 			got.requireFailure(t, run.Running, beyond+", so it was stopped: it would "+words)
 			assert.True(t, got.Failure.BeyondBounds)
 			assert.Equal(t, testkit.Files{"data.txt": "precious"}, s.Deployed("app/dev"))
@@ -116,7 +118,7 @@ outputs:
 		before := s.Deployed("app/dev")
 		for name, config := range map[string][]string{"named": {"password:=hunter-three"}, "note": {"password:=hunter-two", "text=two"}} {
 			got := s.try(s.within(planned.bounds(), run.Up, config...))
-			got.requireFailure(t, run.Setup, beyond+", so nothing was done", name)
+			got.requireFailure(t, run.Previewing, beyond+", so nothing was done", name)
 			assert.True(t, got.Failure.BeyondBounds)
 			assert.NotContains(t, got.Failure.Message+got.log(), "hunter-")
 			assert.Equal(t, before, s.Deployed("app/dev"))
@@ -133,7 +135,7 @@ outputs:
 func TestAPlanRefusesAFirstUpdateWhole(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, twoFiles)
-	s.try(s.within(s.plan().bounds(), run.Up, "path=other.txt")).requireFailure(t, run.Setup, beyond+", so nothing was done", "data")
+	s.try(s.within(s.plan().bounds(), run.Up, "path=other.txt")).requireFailure(t, run.Previewing, beyond+", so nothing was done", "data")
 	assert.Empty(t, s.Deployed("app/dev"))
 }
 
@@ -143,7 +145,7 @@ func TestAPlanNamesADeletionThatItLacks(t *testing.T) {
 	s.do(s.spec(run.Up))
 	planned := s.plan()
 	s.Write("app", program("resources:\n\tnote: {type: stackyard:index:File, properties: {path: note.txt, content: one}}"))
-	s.try(s.within(planned.bounds(), run.Up)).requireFailure(t, run.Setup, beyond, "it would delete data")
+	s.try(s.within(planned.bounds(), run.Up)).requireFailure(t, run.Previewing, beyond, "it would delete data")
 	s.try(s.within(&run.Bounds{Plan: []byte(`"junk"`)}, run.Up)).requireFailure(t, run.Setup, "the plan is damaged")
 }
 
@@ -174,17 +176,18 @@ resources:
 		planned := s.plan("name=a")
 		assert.ElementsMatch(t, []string{"create thing", "create shop", "create note"}, planned.steps())
 		assert.True(t, planned.step(t, "shop").Unpreviewed)
-		s.try(s.within(planned.bounds(), run.Up, "name=a", "text=two")).requireFailure(t, run.Setup, beyond, "note")
+		s.try(s.within(planned.bounds(), run.Up, "name=a", "text=two")).requireFailure(t, run.Previewing, beyond, "note")
 		s.do(s.within(planned.bounds(), run.Up, "name=a"))
 		before := testkit.Files{"a.txt": "a", "note.txt": "one"}
 		assert.Equal(t, before, s.Deployed("app/dev"))
 
-		s.try(s.within(s.plan("name=b").bounds(), run.Up, "name=b")).requireFailure(t, run.Running, beyond, "it would replace page")
+		s.try(s.within(&run.Bounds{}, run.Up, "name=b")).requireFailure(t, run.Running, beyond, "it would replace page")
 		assert.Equal(t, before, s.Deployed("app/dev"))
-		// What it depends on is known by now.
-		planned = s.plan("name=b")
-		assert.Equal(t, []string{"replace page"}, planned.steps())
-		s.do(s.within(planned.bounds(), run.Up, "name=b"))
+		// A trial finds what the preview itself cannot.
+		planned = s.plan("name=c")
+		assert.ElementsMatch(t, []string{"update thing", "update shop", "replace page"}, planned.steps())
+		s.do(s.within(planned.bounds(), run.Up, "name=c"))
+		assert.Equal(t, testkit.Files{"c.txt": "c", "note.txt": "one"}, s.Deployed("app/dev"))
 	})
 }
 

@@ -235,6 +235,7 @@ func TestARunnerInheritsOnlyWhatIsAllowed(t *testing.T) {
 		t.Setenv(name, "withheld")
 	}
 	delete(s.Env, "PROBE_LOG")
+	delete(s.Env, "PROBE_CLOUD")
 	machine := s.Env
 	for name, value := range machine {
 		t.Setenv(name, value)

@@ -141,7 +141,7 @@ func TestBackendPrecedence(t *testing.T) {
 	}
 	deploysTo := func(dir string, flags ...string) {
 		t.Helper()
-		require.Equal(t, map[string]int{"create": 2}, m.Up("app", flags...).Changes)
+		require.Equal(t, map[string]int{"create": 2}, m.Up("app", append(flags, "--create")...).Changes)
 		require.FileExists(t, filepath.Join(dir, ".pulumi", "stacks", "app", "dev.json"))
 	}
 	deploysTo(filepath.Join(m.Home, "state"))

@@ -1,6 +1,7 @@
 package state_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -71,6 +72,7 @@ func TestCloudConflictAndUnlock(t *testing.T) {
 	requireOneError(t, m.FailUp("app"), "is locked", "stackyard unlock -s tester/app/dev")
 	assert.Contains(t, m.Run("unlock", "-s", "tester/app/dev").Stdout, "Unlocked")
 	assert.Contains(t, m.Run("unlock", "-s", "app/dev").Stdout, "was not locked")
+	discardSlow(m)
 	assert.Equal(t, 1, m.Up("app").Changes["create"])
 }
 
@@ -102,4 +104,33 @@ func TestMissingParameterLeavesNoCloudStack(t *testing.T) {
 	m, cloud := cloudMachine(t, app)
 	requireOneError(t, m.FailUp("app"), "password (secret)")
 	assert.Empty(t, cloud.Stacks())
+}
+
+func TestCloudTokenIsNotStored(t *testing.T) {
+	t.Parallel()
+	m, _ := cloudMachine(t, plain)
+	m.Env["TMPDIR"] = t.TempDir()
+	m.Up("app")
+	for _, folder := range []string{m.Env["HOME"], m.Env["TMPDIR"]} {
+		for path, content := range testkit.ReadTree(t, folder) {
+			assert.NotContains(t, content, m.Env["PULUMI_ACCESS_TOKEN"], path)
+		}
+	}
+	delete(m.Env, "PULUMI_ACCESS_TOKEN")
+	requireOneError(t, m.FailUp("app"), "not logged in")
+}
+
+func TestPluginsGetTheCloudLogin(t *testing.T) {
+	t.Parallel()
+	m, cloud := cloudMachine(t, oneServer)
+	m.Pulumi("app", "login", cloud.URL)
+	token := m.Env["PULUMI_ACCESS_TOKEN"]
+	delete(m.Env, "PULUMI_ACCESS_TOKEN")
+	seen := m.Path("seen")
+	m.Write("tools", testkit.Files{"pulumi-resource-probe": fmt.Sprintf("#!/bin/sh\necho $PULUMI_API $PULUMI_ACCESS_TOKEN >%s\nexec %s \"$@\"",
+		seen, testkit.Tool(t, "plugins", "pulumi-resource-probe"))})
+	require.NoError(t, os.Chmod(m.Path("tools", "pulumi-resource-probe"), 0o700))
+	m.Env["PATH"] = m.Path("tools") + ":" + m.Env["PATH"]
+	m.Up("app")
+	assert.Equal(t, cloud.URL+" "+token+"\n", testkit.Read(t, seen))
 }

@@ -28,7 +28,9 @@ func settings(value string, keys ...string) string {
 
 func TestConfigPrecedence(t *testing.T) {
 	t.Parallel()
-	m := machineWith(t, echo("a", "b", "c", "d", "e"))
+	// A template's stack file is not written, so its values are kept in the history.
+	program := strings.Replace(echo("a", "b", "c", "d", "e"), "runtime:", "description: ${DESCRIPTION}\nruntime:", 1)
+	m := machineWith(t, program)
 	m.Up("app", "-c", "a=kept", "-c", "b=kept", "-c", "c=kept")
 	m.Write(".", testkit.Files{
 		"app/Pulumi.dev.yaml": settings("stack-file", "a", "b", "c", "d"),
@@ -43,7 +45,7 @@ func TestConfigPrecedence(t *testing.T) {
 	// What flags and the config file gave is kept. The stack file and the defaults are read anew.
 	m.Write("app", testkit.Files{
 		"Pulumi.dev.yaml": settings("edited", "c", "d"),
-		"Pulumi.yaml":     strings.ReplaceAll(echo("a", "b", "c", "d", "e"), ": default}", ": new-default}"),
+		"Pulumi.yaml":     strings.ReplaceAll(program, ": default}", ": new-default}"),
 	})
 	want = map[string]any{"a": "flag", "b": "config-file", "c": "edited", "d": "edited", "e": "new-default"}
 	report = m.Up("app", "--unset", "c", "--unset", "d")
@@ -69,7 +71,7 @@ func TestKeptValuesOutliveOtherOperations(t *testing.T) {
 	stockUp(m, "dev")
 	m.Do("destroy", "-s", "app/dev", "--skip-preview")
 
-	assert.Equal(t, map[string]any{"greeting": "kept", "password": password}, m.Up("app", "--show-secrets").Outputs)
+	assert.Equal(t, map[string]any{"greeting": "kept", "password": "the stock CLI's"}, m.Up("app", "--show-secrets").Outputs)
 }
 
 func TestValuesStayTextWhenKept(t *testing.T) {

@@ -59,5 +59,6 @@ func TestAFullDiskLeavesTheJournalAndTheLock(t *testing.T) {
 
 	assert.Contains(t, m.Run("unlock", "-s", "app/dev").String(), recovered)
 	assert.Equal(t, []string{"first", "creating slow"}, things(m.State("app/dev")))
+	discardSlow(m)
 	assert.Equal(t, map[string]int{"same": 2, "create": 2}, m.Up("app").Changes)
 }

@@ -160,6 +160,9 @@ func killAtGate(t *testing.T, m *testkit.Machine, gate *testkit.Gate, cmd *exec.
 	wait()
 }
 
+// discardSlow says that the create which killAtGate cut short made nothing.
+func discardSlow(m *testkit.Machine) { m.Run("repair", "-s", "app/dev", "--discard", "slow") }
+
 // inBackend returns a path in the .pulumi folder of the machine's file backend.
 func inBackend(m *testkit.Machine, path ...string) string {
 	root, isFolder := strings.CutPrefix(m.Env["PULUMI_BACKEND_URL"], "file://")

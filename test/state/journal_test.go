@@ -96,12 +96,14 @@ func TestTheNextUpdateRecoversAKilledOne(t *testing.T) {
 	assert.Equal(t, 3, listStacks(t, m)[0].Resources)
 	assert.Equal(t, before, storedState(t, m), "readers replay in memory")
 
-	// Without the killed update's config, "first" would change.
-	report := m.Up("app")
-	assert.Equal(t, map[string]int{"same": 2, "create": 1}, report.Changes)
+	printed := m.FailUp("app")
 	for _, note := range []string{"Released the lock", recovered, "pending: creating " + thingURN + "slow"} {
-		assert.Contains(t, report.Log, note)
+		assert.Contains(t, printed, note)
 	}
+	discardSlow(m)
+	// Without the killed update's config, "first" would change.
+	require.NoError(t, os.Remove(m.Path("app", "Pulumi.dev.yaml")))
+	assert.Equal(t, map[string]int{"same": 2, "create": 1}, m.Up("app").Changes)
 	assert.Equal(t, []string{"succeeded", "failed"}, stockResults(t, m))
 	assert.NoDirExists(t, inBackend(m, "journals"))
 	m.RequireNowhere(password, m.Home)
@@ -148,14 +150,14 @@ func TestAStateThatTheStockCLIChangedIsNotReplayedOver(t *testing.T) {
 	stockUp(m, "dev")
 	theirs := m.State("app/dev")
 
-	for _, printed := range []string{m.Run("outputs", "-s", "app/dev").String(), m.Run("unlock", "-s", "app/dev").String()} {
-		for _, part := range []string{"is not replayed", "created " + thingURN + "first (ID first)", "was creating " + thingURN + "slow"} {
-			assert.Contains(t, printed, part)
-		}
-		assert.NotContains(t, printed, password)
+	for _, printed := range []string{m.Run("outputs", "-s", "app/dev").String(), m.FailUp("app")} {
+		assert.Contains(t, printed, "is not replayed")
+	}
+	listed := m.Run("repair", "-s", "app/dev").Stdout
+	for _, part := range []string{"created " + thingURN + "first (ID first)", "was creating " + thingURN + "slow"} {
+		assert.Contains(t, listed, part)
 	}
 	assert.Equal(t, theirs, m.State("app/dev"))
-	assert.Contains(t, m.Up("app", "--expect-no-changes").Log, "--forget-journals")
 	m.RequireNowhere(password, m.Home)
 
 	kept, err := filepath.Glob(inBackend(m, "journals", "app", "dev", "*"))
@@ -164,6 +166,7 @@ func TestAStateThatTheStockCLIChangedIsNotReplayedOver(t *testing.T) {
 	assert.Equal(t, journal, testkit.Read(t, kept[0]))
 	m.Pulumi("app", "stack", "import", "-s", "dev", "--file", kept[1])
 	assert.Equal(t, []string{"first"}, things(m.State("app/dev")))
+	assert.Equal(t, []string{"was creating " + thingURN + "slow"}, undecided(t, m).Journals[0].Missed, "Pulumi's import drops what was pending")
 
 	m.Do("refresh", "-s", "app/dev", "--skip-preview", "--forget-journals")
 	assert.NoDirExists(t, inBackend(m, "journals"))
@@ -216,7 +219,7 @@ func TestADamagedJournalGivesItsSoundPartAndIsKept(t *testing.T) {
 	editJournal(t, m, func(content string) string { return strings.Replace(content, "::slow", "::slaw", 1) })
 	assert.Contains(t, m.Run("unlock", "-s", "app/dev").String(), "does not match its checksum")
 	assert.Equal(t, []string{"first"}, things(m.State("app/dev")))
-	assert.Contains(t, m.Up("app").Log, ".aside")
+	assert.Contains(t, m.FailUp("app"), "is damaged")
 }
 
 func TestAJournalOfANewerReleaseStopsEverything(t *testing.T) {

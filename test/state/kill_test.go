@@ -1,9 +1,12 @@
 package state_test
 
 import (
+	"cmp"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -15,6 +18,8 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack/snapshot"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -34,23 +39,25 @@ const (
 	editsPerRound       = 24
 )
 
-// plannedFile is a File of a random program. A new version has a new path, and so replaces it.
-type plannedFile struct {
+// plannedResource is a resource of a random program: a Server, or now and then a File. A new version replaces it.
+type plannedResource struct {
 	id, version, content int
-	// after is the ID of a File that it depends on, if that is still there.
+	// after is the ID of a resource that it depends on, if that is still there.
 	after       int
 	deleteFirst bool
 }
 
-func (f plannedFile) path() string { return fmt.Sprintf("f%d-%d", f.id, f.version) }
+func (f plannedResource) path() string { return fmt.Sprintf("f%d-%d", f.id, f.version) }
+
+func (f plannedResource) isServer() bool { return f.id%4 != 0 }
 
 // crashRig is one stack, whose program is edited and whose updates are killed.
 type crashRig struct {
 	*testkit.Machine
-	t      *testing.T
-	random *rand.Rand
-	files  []plannedFile
-	lastID int
+	t         *testing.T
+	random    *rand.Rand
+	resources []plannedResource
+	lastID    int
 	// tally counts where the kills landed.
 	tally map[string]int
 }
@@ -73,48 +80,56 @@ func TestKillsAtRandomMomentsLoseNothing(t *testing.T) {
 
 func (r *crashRig) round() {
 	operation := []string{"up", "app", "-s", "dev"}
-	if len(r.files) > 0 && r.random.IntN(6) == 0 {
-		operation, r.files = []string{"destroy", "-s", "app/dev"}, nil
+	if len(r.resources) > 0 && r.random.IntN(6) == 0 {
+		operation, r.resources = []string{"destroy", "-s", "app/dev"}, nil
 	} else {
 		r.editProgram()
 	}
-	operation = append(operation, "--yes", "--skip-preview", "--parallel", strconv.Itoa(parallelSteps))
-	before := r.checkpoint()
+	operation = append(operation, "--yes", "--parallel", strconv.Itoa(parallelSteps))
+	if r.random.IntN(2) == 0 {
+		operation = append(operation, "--skip-preview")
+	}
 	moment, delay := r.pickMoment(), time.Duration(r.random.IntN(2000))*time.Microsecond
 	if r.killWhen(moment, delay, operation...) {
 		r.tally["kills"]++
 	}
+	r.awaitProviders()
+	r.requireTheCheckpointMentionsEveryServer()
 	r.recover(delay)
-	r.requireNothingLost(r.checkpoint(), before)
+	r.requireNothingLost(r.checkpoint())
 
+	r.decide()
 	r.Run(operation...)
 	r.requireConverged()
 }
 
 func (r *crashRig) editProgram() {
 	for range editsPerRound {
-		at, edit := r.random.IntN(max(len(r.files), 1)), r.random.IntN(4)
+		at, edit := r.random.IntN(max(len(r.resources), 1)), r.random.IntN(4)
 		switch {
-		case edit == 0 || len(r.files) < editsPerRound/2:
+		case edit == 0 || len(r.resources) < editsPerRound/2:
 			r.lastID++
-			r.files = append(r.files, plannedFile{id: r.lastID, after: r.lastID - 1 - r.random.IntN(8), deleteFirst: r.random.IntN(2) == 0})
+			r.resources = append(r.resources, plannedResource{id: r.lastID, after: r.lastID - 1 - r.random.IntN(8), deleteFirst: r.random.IntN(2) == 0})
 		case edit == 1:
-			r.files[at].content++
+			r.resources[at].content++
 		case edit == 2:
-			r.files[at].version++
+			r.resources[at].version++
 		default:
-			r.files = slices.Delete(r.files, at, at+1)
+			r.resources = slices.Delete(r.resources, at, at+1)
 		}
 	}
 	var text strings.Builder
 	text.WriteString("name: app\nruntime: yaml\nresources:\n")
-	for _, f := range r.files {
+	for _, f := range r.resources {
 		after := ""
-		if slices.ContainsFunc(r.files, func(other plannedFile) bool { return other.id == f.after }) {
+		if slices.ContainsFunc(r.resources, func(other plannedResource) bool { return other.id == f.after }) {
 			after = fmt.Sprintf(`"${f%d}"`, f.after)
 		}
-		fmt.Fprintf(&text, "  f%d: {type: stackyard:index:File, properties: {path: %s, content: c%d}, options: {deleteBeforeReplace: %t, dependsOn: [%s]}}\n",
-			f.id, f.path(), f.content, f.deleteFirst, after)
+		body := "type: stackyard:index:File, properties: {path: %s, content: c%d}"
+		if f.isServer() {
+			body = "type: probe:index:Server, properties: {zone: %s, value: c%d}"
+		}
+		fmt.Fprintf(&text, "  f%d: {"+body+", options: {deleteBeforeReplace: %t, dependsOn: [%s]}}\n", f.id, f.path(), f.content, f.deleteFirst, after)
 	}
 	r.Write("app", testkit.Files{"Pulumi.yaml": text.String()})
 }
@@ -198,43 +213,105 @@ func (r *crashRig) checkpoint() apitype.DeploymentV3 {
 	return state
 }
 
-// knownFiles are those that a state says exist.
-func knownFiles(state apitype.DeploymentV3) testkit.Files {
-	files := testkit.Files{}
-	for _, res := range state.Resources {
-		if res.Type == "stackyard:index:File" && !res.PendingReplacement {
-			files[res.Outputs["path"].(string)] = res.Outputs["content"].(string)
-		}
-	}
-	return files
+// awaitProviders lets the killed engine's providers end, as they may be in the middle of a step.
+func (r *crashRig) awaitProviders() {
+	require.Eventually(r.t, func() bool {
+		environments, _ := filepath.Glob("/proc/[0-9]*/environ")
+		return !slices.ContainsFunc(environments, func(path string) bool {
+			content, _ := os.ReadFile(path)
+			return strings.Contains(string(content), "PROBE_CLOUD="+r.Env["PROBE_CLOUD"]+"\x00")
+		})
+	}, time.Minute, 10*time.Millisecond)
 }
 
-// requireNothingLost lets the state and the disk differ only in the steps that were in flight.
-func (r *crashRig) requireNothingLost(state, before apitype.DeploymentV3) {
-	known, onDisk := knownFiles(state), r.Deployed("app/dev")
-	pending := slices.DeleteFunc(state.PendingOperations, func(operation apitype.OperationV2) bool {
-		return slices.ContainsFunc(before.PendingOperations, func(old apitype.OperationV2) bool { return assert.ObjectsAreEqual(old, operation) })
-	})
-	require.LessOrEqual(r.t, len(pending), parallelSteps)
-	for _, operation := range pending {
+// existing maps each Server's ID, and each File's path, to its version's path and its content.
+func (r *crashRig) existing() map[string]string {
+	found := map[string]string{}
+	for path, content := range r.Deployed("app/dev") {
+		found[path] = path + " " + content
+	}
+	for id, content := range testkit.ReadTree(r.t, r.Env["PROBE_CLOUD"]) {
+		var properties map[string]any
+		require.NoError(r.t, json.Unmarshal([]byte(content), &properties))
+		found[id] = describe(properties)
+	}
+	return found
+}
+
+func describe(properties map[string]any) string {
+	return fmt.Sprint(cmp.Or(properties["path"], properties["zone"]), " ", cmp.Or(properties["content"], properties["value"]))
+}
+
+// known is existing as a state has it.
+func known(state apitype.DeploymentV3) map[string]string {
+	found := map[string]string{}
+	for _, res := range state.Resources {
+		if res.Custom && !strings.HasPrefix(string(res.Type), "pulumi:") && !res.PendingReplacement {
+			found[string(res.ID)] = describe(res.Outputs)
+		}
+	}
+	return found
+}
+
+// isAbout reports whether a Server's ID or a File's path is that of a resource.
+func isAbout(id string, urn resource.URN) bool { return strings.HasPrefix(id, urn.Name()+"-") }
+
+// requireTheCheckpointMentionsEveryServer comes before any recovery, so it sees what Pulumi's CLI would.
+func (r *crashRig) requireTheCheckpointMentionsEveryServer() {
+	state := r.checkpoint()
+	stored := known(state)
+	for _, id := range r.Servers() {
+		require.True(r.t, stored[id] != "" || slices.ContainsFunc(state.PendingOperations, func(operation apitype.OperationV2) bool {
+			return operation.Type == apitype.OperationTypeCreating && isAbout(id, operation.Resource.URN)
+		}), "the checkpoint lacks %s", id)
+	}
+}
+
+// requireNothingLost lets the state and the world differ only in the steps that were in flight.
+func (r *crashRig) requireNothingLost(state apitype.DeploymentV3) {
+	stored, existing := known(state), r.existing()
+	require.LessOrEqual(r.t, len(state.PendingOperations), parallelSteps)
+	for _, operation := range state.PendingOperations {
 		r.tally["pending "+string(operation.Type)]++
-		path, _ := operation.Resource.Inputs["path"].(string)
-		delete(known, path)
-		delete(onDisk, path)
+		inFlight := func(id, _ string) bool { return isAbout(id, operation.Resource.URN) }
+		maps.DeleteFunc(stored, inFlight)
+		maps.DeleteFunc(existing, inFlight)
 	}
 	if slices.ContainsFunc(state.Resources, func(res apitype.ResourceV3) bool { return res.Delete || res.PendingReplacement }) {
 		r.tally["in a replacement"]++
 	}
-	require.Equal(r.t, onDisk, known)
+	require.Equal(r.t, existing, stored)
+}
+
+// decide does as `repair` advises. It knows only what that lists, and finds a Server by its inputs.
+func (r *crashRig) decide() {
+	if len(r.checkpoint().PendingOperations) == 0 {
+		return
+	}
+	existing, repair := r.existing(), []string{"repair", "-s", "app/dev"}
+	creates := undecided(r.t, r.Machine).Creates
+	for _, create := range creates {
+		if id, exists := lo.FindKey(existing, describe(create.Inputs)); exists {
+			repair = append(repair, "--import", create.Name+"="+id)
+		} else {
+			repair = append(repair, "--discard", create.Name)
+		}
+		r.tally[repair[len(repair)-2]]++
+	}
+	if len(creates) > 0 {
+		r.Run(repair...)
+	}
 }
 
 func (r *crashRig) requireConverged() {
-	wanted := testkit.Files{}
-	for _, f := range r.files {
-		wanted[f.path()] = fmt.Sprint("c", f.content)
+	var wanted []string
+	for _, f := range r.resources {
+		wanted = append(wanted, fmt.Sprint(f.path(), " c", f.content))
 	}
-	require.Equal(r.t, wanted, r.Deployed("app/dev"))
-	require.Equal(r.t, wanted, knownFiles(r.checkpoint()))
+	existing, state := r.existing(), r.checkpoint()
+	require.ElementsMatch(r.t, wanted, lo.Values(existing), "each exists once")
+	require.Equal(r.t, existing, known(state))
+	require.Empty(r.t, state.PendingOperations)
 	for path := range storedState(r.t, r.Machine) {
 		require.NotRegexp(r.t, `/journals/|/locks/|@`, path, "it was left behind")
 	}

@@ -57,7 +57,7 @@ func TestOnlyALockThatIsProvablyDeadIsReleased(t *testing.T) {
 
 	// A process that started at another time has the holder's PID by now.
 	rewrite(func(lock, _ map[string]any) { lock["pid"] = os.Getpid() })
-	assert.Contains(t, m.Up("app").Log, "Released the lock")
+	assert.Contains(t, m.Run("repair", "-s", "app/dev", "--discard", "slow").Stderr, "Released the lock")
 	assert.Empty(t, testkit.ReadTree(t, inBackend(m, "locks")))
 }
 
@@ -70,6 +70,8 @@ func TestUnlockFreesTheStackOfAKilledRun(t *testing.T) {
 	moveLocksElsewhere(t, m)
 
 	requireOneError(t, m.FailUp("app"), "is locked")
+	requireOneError(t, m.Fail("repair", "-s", "app/dev"), "is locked")
 	assert.Contains(t, m.Run("unlock", "-s", "app/dev").Stdout, fmt.Sprintf("(pid %d)", holder.Process.Pid))
+	discardSlow(m)
 	assert.Equal(t, 1, m.Up("app").Changes["create"])
 }

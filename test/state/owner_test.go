@@ -125,6 +125,6 @@ func TestDamagedCheckpointHidesNoOtherStack(t *testing.T) {
 
 	listed := m.Run("ls")
 	assert.Regexp(t, `(?s)app/dev .*app/prod +3 `, listed.Stdout)
-	assert.Contains(t, listed.Stderr, ".pulumi/backups/app/dev")
+	assert.Contains(t, listed.Stderr, "to .pulumi/stacks/app/dev.json")
 	assert.Contains(t, m.FailUp("app"), ".pulumi/stacks/app/dev.json")
 }

@@ -1,10 +1,12 @@
 package state_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/stackyard-dev/stackyard/internal/state/statetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
@@ -38,7 +40,6 @@ func TestReferenceWithoutThePassphraseGivesPlainOutputs(t *testing.T) {
 	m.Env["PULUMI_CONFIG_PASSPHRASE"] = "the reader's own"
 	report := m.Up("reader")
 	assert.Equal(t, map[string]any{"greeting": "hello"}, report.Outputs)
-	assert.Contains(t, report.Log, "decrypt")
 }
 
 func TestReferenceToAMissingStackIsNamed(t *testing.T) {
@@ -56,4 +57,36 @@ func TestReferenceOnCloudOpensServiceSecrets(t *testing.T) {
 	writeReader(m, "tester/app/dev", "greeting", "password")
 	assert.Equal(t, appOutputs, m.Up("reader", "--show-secrets").Outputs)
 	assert.NotContains(t, cloud.Stored("tester/reader/dev"), password)
+}
+
+func TestASecretThatCannotBeDecryptedIsNotDeployed(t *testing.T) {
+	t.Parallel()
+	m := sharedMachine(t, app)
+	m.Up("app", givePassword...)
+	m.Env["PULUMI_CONFIG_PASSPHRASE"] = "the reader's own"
+	reader := "name: reader\nruntime: yaml\nresources:\n  other: {type: pulumi:pulumi:StackReference, properties: {name: organization/app/dev}}\n"
+	for _, use := range []string{
+		`  db: {type: probe:index:Server, properties: {value: 'URL=${other.outputs["password"]}'}}`,
+		`  db: {type: probe:index:Server, properties: {value: {fn::toBase64: 'u:${other.outputs["password"]}'}}}`,
+		`outputs: {password: '${other.outputs["password"]}'}`,
+	} {
+		m.Write("reader", testkit.Files{"Pulumi.yaml": reader + use})
+		assert.Contains(t, m.Fail("up", "reader", "-s", "dev", "--yes"), "uses a secret of a referenced stack, which cannot be decrypted")
+	}
+	assert.Empty(t, m.Servers())
+}
+
+func TestManyReferencesAtOnceOnPostgres(t *testing.T) {
+	t.Parallel()
+	m := quickMachine(t, plain)
+	useBackend(m, statetest.Postgres(t))
+	m.Up("app")
+	reader := "name: app\nruntime: yaml\nresources:\n"
+	for i := range 64 {
+		reader += fmt.Sprintf("  r%d: {type: pulumi:pulumi:StackReference, properties: {name: organization/app/dev}}\n", i)
+	}
+	m.Write("app", testkit.Files{"Pulumi.yaml": reader + "outputs: {note: '${r63.outputs.note}'}"})
+	// The driver's pool has two connections for each of these.
+	m.Env["GOMAXPROCS"], m.Env["STACKYARD_MAX_RUN_TIME"] = "1", "3m"
+	assert.Equal(t, "text", m.Do("preview", "app", "-s", "dev", "--parallel", "64", "--allow-empty").Outputs["note"])
 }

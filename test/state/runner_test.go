@@ -167,7 +167,9 @@ func TestRunnerReleasesOnlyTheLocksOfDeadRuns(t *testing.T) {
 		moveLocksElsewhere(t, m)
 
 		serve(t, m, locking("runs/2", "runs/0")).requireFailure(t, run.Locking, "is locked")
-		got := serve(t, m, locking("runs/3", "runs/1", "runs/2")).requireSuccess(t)
+		retry := locking("runs/3", "runs/1", "runs/2")
+		retry.Options.ClearPendingCreates = true
+		got := serve(t, m, retry).requireSuccess(t)
 		assert.Equal(t, 1, got.Changes["create"])
 	})
 }

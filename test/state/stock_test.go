@@ -76,8 +76,8 @@ outputs:
 func TestGeneratedKeyAndKeptSecretsOutliveANewSalt(t *testing.T) {
 	t.Parallel()
 	m := machineWith(t, app)
-	m.Write("app", testkit.Files{"Pulumi.dev.yaml": "config:\n  greeting: hello\n"})
 	m.Up("app", givePassword...)
+	m.Write("app", testkit.Files{"Pulumi.dev.yaml": "config:\n  greeting: hello\n"})
 	before := m.State("app/dev").SecretsProviders
 
 	m.AddOfficialHosts()
@@ -87,7 +87,8 @@ func TestGeneratedKeyAndKeptSecretsOutliveANewSalt(t *testing.T) {
 	require.NotEqual(t, before, m.State("app/dev").SecretsProviders)
 
 	delete(m.Env, "PULUMI_CONFIG_PASSPHRASE_FILE")
-	assert.Equal(t, appOutputs, m.Up("app", "--show-secrets").Outputs)
+	require.NoError(t, os.Remove(m.Path("app", "Pulumi.dev.yaml")))
+	assert.Equal(t, appOutputs, m.Up("app", "--show-secrets", "--take-over").Outputs)
 }
 
 func TestCompressedCheckpointsPassBothWays(t *testing.T) {

@@ -74,6 +74,14 @@ spec:
                 description: AccessTokenSecret names a Secret whose accessToken becomes
                   PULUMI_ACCESS_TOKEN. Prefer envRefs.
                 type: string
+              allowEmpty:
+                description: AllowEmpty lets a program that declares no resources
+                  delete those that it had.
+                type: boolean
+              allowUnpreviewed:
+                description: AllowUnpreviewed lets an update replace and delete in
+                  a sub-program whose config its preview cannot know.
+                type: boolean
               backend:
                 description: Backend is the URL of the state backend. With only an
                   access token, it is Pulumi Cloud.
@@ -670,6 +678,14 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              pendingCreates:
+                description: |-
+                  PendingCreates says what follows a create that was cut short. Stop, the default, fails each later run until someone decides.
+                  Retry takes it that the create made nothing, and so may make a second copy.
+                enum:
+                - Stop
+                - Retry
+                type: string
               prerequisites:
                 description: Prerequisites are Stacks that must succeed before this
                   one runs, and are destroyed after it.
@@ -796,6 +812,10 @@ spec:
               shallow:
                 description: 'Shallow changes nothing: a run fetches one commit''s
                   files, and no history.'
+                type: boolean
+              skipPreview:
+                description: SkipPreview updates without a preview, and so may replace
+                  or delete what no preview would have shown.
                 type: boolean
               stack:
                 description: Stack is "dev", "org/dev" or "org/project/dev".
@@ -988,8 +1008,8 @@ spec:
                   reconcileRequest:
                     type: string
                   stage:
-                    description: 'Stage is how far a failure came: setup, locking
-                      or running.'
+                    description: 'Stage is how far a failure came: setup, locking,
+                      previewing or running.'
                     type: string
                   state:
                     description: State is succeeded or failed.
@@ -1103,6 +1123,14 @@ spec:
                 description: AccessTokenSecret names a Secret whose accessToken becomes
                   PULUMI_ACCESS_TOKEN. Prefer envRefs.
                 type: string
+              allowEmpty:
+                description: AllowEmpty lets a program that declares no resources
+                  delete those that it had.
+                type: boolean
+              allowUnpreviewed:
+                description: AllowUnpreviewed lets an update replace and delete in
+                  a sub-program whose config its preview cannot know.
+                type: boolean
               backend:
                 description: Backend is the URL of the state backend. With only an
                   access token, it is Pulumi Cloud.
@@ -1699,6 +1727,14 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              pendingCreates:
+                description: |-
+                  PendingCreates says what follows a create that was cut short. Stop, the default, fails each later run until someone decides.
+                  Retry takes it that the create made nothing, and so may make a second copy.
+                enum:
+                - Stop
+                - Retry
+                type: string
               prerequisites:
                 description: Prerequisites are Stacks that must succeed before this
                   one runs, and are destroyed after it.
@@ -1825,6 +1861,10 @@ spec:
               shallow:
                 description: 'Shallow changes nothing: a run fetches one commit''s
                   files, and no history.'
+                type: boolean
+              skipPreview:
+                description: SkipPreview updates without a preview, and so may replace
+                  or delete what no preview would have shown.
                 type: boolean
               stack:
                 description: Stack is "dev", "org/dev" or "org/project/dev".
@@ -2017,8 +2057,8 @@ spec:
                   reconcileRequest:
                     type: string
                   stage:
-                    description: 'Stage is how far a failure came: setup, locking
-                      or running.'
+                    description: 'Stage is how far a failure came: setup, locking,
+                      previewing or running.'
                     type: string
                   state:
                     description: State is succeeded or failed.

@@ -155,7 +155,7 @@ func runRejectCommand() *cobra.Command {
 
 func runCancelCommand() *cobra.Command {
 	var waiting waitFlags
-	command := numberedCommand("cancel RUN", "End a run, once the steps in flight have ended", func(c *portalCall, id int64) error {
+	command := numberedCommand("cancel RUN", "End a run after the steps in flight or, the second time, at once", func(c *portalCall, id int64) error {
 		r, err := c.Cancel(c.ctx, id)
 		if err != nil {
 			return err

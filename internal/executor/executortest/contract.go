@@ -39,6 +39,7 @@ type Rig struct {
 func Run(t *testing.T, newRig func(*testing.T) Rig) {
 	for name, clause := range map[string]func(*trial){
 		"EveryServerSeesTheSameRun":         everyServerSeesTheSameRun,
+		"KillEndsARunnerWhoseStepHangs":     killEndsARunnerWhoseStepHangs,
 		"CancelLetsTheStepInFlightFinish":   cancelLetsTheStepInFlightFinish,
 		"AKilledRunnerIsDeadAndUnreported":  aKilledRunnerIsDeadAndUnreported,
 		"SecretsAreMasked":                  secretsAreMasked,
@@ -155,6 +156,16 @@ func cancelLetsTheStepInFlightFinish(t *trial) {
 	assert.True(t, outcome.Reported && outcome.Dead)
 	require.Len(t, outcome.Result.Resources, 1)
 	assert.Equal(t, "first", outcome.Result.Resources[0].Name)
+}
+
+func killEndsARunnerWhoseStepHangs(t *trial) {
+	handle := t.start(t.gated())
+	t.Await()
+	require.NoError(t, t.Server().Cancel(t.ctx, handle))
+	require.NoError(t, t.Server().Kill(t.ctx, handle))
+	outcome, _ := t.follow(handle, nil)
+	t.requireFailure(outcome)
+	assert.True(t, outcome.Dead)
 }
 
 func aKilledRunnerIsDeadAndUnreported(t *trial) {

@@ -169,6 +169,16 @@ func (r *Runners) Cancel(ctx context.Context, handle string) error {
 	return err
 }
 
+// Kill implements executor.Runners.
+func (r *Runners) Kill(ctx context.Context, handle string) error {
+	name, err := keyOf(handle)
+	if err != nil {
+		return err
+	}
+	// A deletion alone can shorten the time that a pod has to stop. With no time at all, the kubelet would not confirm its end.
+	return r.Jobs.eachPod(ctx, name, func(pod *corev1.Pod) error { return r.Jobs.Client.Delete(ctx, pod, client.GracePeriodSeconds(1)) })
+}
+
 // Remove implements executor.Runners. It leaves a runner that is no Job alone.
 func (r *Runners) Remove(ctx context.Context, handle string) error {
 	name, err := keyOf(handle)

@@ -26,6 +26,8 @@ const (
 	// endedFile says how the runner ended, once no process is left in its session.
 	endedFile  = "ended"
 	cancelFile = "cancel"
+	// credentialsFolder stands in for Pulumi's own.
+	credentialsFolder = "credentials"
 	// fenceFile fills a folder that no runner may take.
 	fenceFile = "fenced"
 )

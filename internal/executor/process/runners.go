@@ -132,6 +132,8 @@ func (r Runners) command(folder Folder, env map[string]string) (*exec.Cmd, error
 	}
 	cmd := exec.Command(binary, "runner", "--supervise", "--folder", string(folder), "-")
 	cmd.Dir, cmd.SysProcAttr = string(folder), &syscall.SysProcAttr{Setsid: true}
+	// The server's own login to Pulumi Cloud is for none of its targets. A later entry wins.
+	cmd.Env = []string{"PULUMI_CREDENTIALS_PATH=" + folder.path(credentialsFolder)}
 	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
@@ -192,6 +194,15 @@ func (r Runners) Cancel(_ context.Context, handle string) error {
 		return err
 	}
 	return folder.cancel()
+}
+
+// Kill implements executor.Runners.
+func (r Runners) Kill(ctx context.Context, handle string) error {
+	folder, err := folderOf(handle)
+	if err != nil {
+		return err
+	}
+	return folder.kill(ctx)
 }
 
 // Remove implements executor.Runners. It leaves a runner of another host alone.

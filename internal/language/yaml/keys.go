@@ -22,18 +22,15 @@ func mistyped(template *ast.TemplateDecl, meant string) *syntax.StringNode {
 	return nil
 }
 
-// checkResourcesKey refuses a mistyped "resources", since the update would delete them all.
-func checkResourcesKey(template *ast.TemplateDecl) error {
-	if key := mistyped(template, "resources"); key != nil && len(template.Resources.Entries) == 0 {
-		return fmt.Errorf("the key %q means nothing, so the program has no resources: write resources, or remove it", key.Value())
-	}
-	return nil
-}
-
-func checkOutputsKey(template *ast.TemplateDecl) syntax.Diagnostics {
-	if key := mistyped(template, "outputs"); key != nil && len(template.Outputs.Entries) == 0 {
-		return syntax.Diagnostics{syntax.Warning(key.Syntax().Range(),
-			fmt.Sprintf("the key %q means nothing, so the program has no outputs", key.Value()), "Write outputs, or remove it.")}
+// checkKeys refuses a mistyped "resources" or "outputs", since the update would delete them all.
+func checkKeys(template *ast.TemplateDecl) error {
+	for _, section := range []struct {
+		name    string
+		entries int
+	}{{"resources", len(template.Resources.Entries)}, {"outputs", len(template.Outputs.Entries)}} {
+		if key := mistyped(template, section.name); key != nil && section.entries == 0 {
+			return fmt.Errorf("the key %q means nothing, so the program has no %s: write %[2]s, or remove it", key.Value(), section.name)
+		}
 	}
 	return nil
 }

@@ -3,7 +3,9 @@ package yaml
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml"
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/ast"
@@ -21,6 +23,8 @@ type components struct {
 	template *ast.TemplateDecl
 	loader   pulumiyaml.PackageLoader
 	engine   *provider.HostClient
+	// formatting waits for the first request, which tells whether this is a preview.
+	formatting sync.Once
 }
 
 func serveComponents(template *ast.TemplateDecl, loader pulumiyaml.PackageLoader, engineAddress string) error {
@@ -61,6 +65,11 @@ func (*components) Cancel(context.Context, *emptypb.Empty) (*emptypb.Empty, erro
 }
 
 func (c *components) Construct(ctx context.Context, request *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
+	c.formatting.Do(func() {
+		for _, entry := range c.template.Components.Entries {
+			formatTexts(entry.Value, pulumi.RunInfo{DryRun: request.DryRun}, nil)
+		}
+	})
 	return provider.Construct(ctx, request, c.engine.EngineConn(), func(
 		program *pulumi.Context, kind, name string, inputs provider.ConstructInputs, options pulumi.ResourceOption,
 	) (*provider.ConstructResult, error) {
@@ -68,7 +77,11 @@ func (c *components) Construct(ctx context.Context, request *pulumirpc.Construct
 		if err != nil {
 			return nil, err
 		}
+		program.Log = explainingLog{program.Log}
 		urn, outputs, err := pulumiyaml.RunComponentTemplate(program, kind, name, options, c.template, values, c.loader)
+		if err != nil {
+			err = errors.New(nullCause(err.Error()))
+		}
 		return &provider.ConstructResult{URN: urn, State: outputs}, err
 	})
 }

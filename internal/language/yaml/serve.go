@@ -103,7 +103,7 @@ func (r Request) answer(ctx context.Context, common *commonState) response {
 		if err != nil && !errors.Is(err, errReported) {
 			fmt.Fprintln(&output, "error:", err)
 		}
-		ended <- response{ID: r.ID, Output: output.String(), Failed: err != nil, Elsewhere: errors.Is(err, errElsewhere)}
+		ended <- response{ID: r.ID, Output: nullCause(output.String()), Failed: err != nil, Elsewhere: errors.Is(err, errElsewhere)}
 	}()
 	select {
 	case reply := <-ended:
@@ -165,9 +165,11 @@ func (r Request) runProgram(ctx context.Context, common *commonState, output io.
 		return err
 	}
 	defer func() { _ = program.Close() }()
-	program.Log = newPacedLog(program.Log, r.Run.Parallel)
+	program.Log = newPacedLog(explainingLog{program.Log}, r.Run.Parallel)
+	config := typedConfig(template, r.Run)
+	formatTexts(template, r.Run, config)
 	err = pulumi.RunWithContext(program, func(program *pulumi.Context) error {
-		return pulumiyaml.RunTemplate(program, template, typedConfig(template, r.Run), loader)
+		return pulumiyaml.RunTemplate(program, template, config, loader)
 	})
 	if diags, ok := pulumiyaml.HasDiagnostics(err); ok {
 		if err := template.NewDiagnosticWriter(output, 0, false).WriteDiagnostics(diags.Unshown().HCL()); err != nil || !diags.HasErrors() {

@@ -34,15 +34,37 @@ type parsed struct {
 	warnings syntax.Diagnostics
 }
 
-// Check parses the program. The function that it returns lists the packages that the program refers to.
-func (s Source) Check() (referenced func() []yamlpackages.PackageDecl, err error) {
+// Outline is what can be told of a program without running it.
+type Outline struct {
+	// Packages lists those that the program refers to.
+	Packages func() []yamlpackages.PackageDecl
+	Exports  []string
+	// Uses has what the program takes from the outputs of each resource, by the resource's name.
+	Uses map[string][]Use
+}
+
+// Check parses the program.
+func (s Source) Check() (*Outline, error) {
+	if len(s.Files) > 0 {
+		if err := s.checkPassedOver(); err != nil {
+			return nil, err
+		}
+	}
 	loaded, err := s.load(nil)
+	if err != nil {
+		return nil, err
+	}
+	outline := &Outline{Uses: usesOf(loaded.template)}
+	for _, entry := range loaded.template.Outputs.Entries {
+		outline.Exports = append(outline.Exports, entry.Key.GetValue())
+	}
 	// This takes long for a large program, and once it is done the template's memory is free.
-	return sync.OnceValue(func() []yamlpackages.PackageDecl {
+	outline.Packages = sync.OnceValue(func() []yamlpackages.PackageDecl {
 		// Running the program reports these diagnostics better, with the lines that they point at.
 		referenced, _ := pulumiyaml.GetReferencedPackages(loaded.template)
 		return referenced
-	}), err
+	})
+	return outline, nil
 }
 
 // load parses the program.
@@ -61,7 +83,7 @@ func (s Source) load(compilerVariables []string) (p parsed, err error) {
 		return parsed{}, err
 	}
 	respellStacks(p.template)
-	return p, p.checkProgramReferences()
+	return p, checkProgramReferences(p.template)
 }
 
 // add merges the result of one of the interpreter's loaders into the program.
@@ -92,9 +114,6 @@ func (p *parsed) add(file *ast.TemplateDecl, diags syntax.Diagnostics, err error
 // loadFiles differs from the interpreter's own loaders in that it takes any encoding,
 // and does not search the folders of sub-programs for package declarations.
 func (s Source) loadFiles(p *parsed) error {
-	if err := s.checkPassedOver(); err != nil {
-		return err
-	}
 	for _, path := range s.Files {
 		text, err := program.ReadText(path)
 		if err != nil {
@@ -104,10 +123,9 @@ func (s Source) loadFiles(p *parsed) error {
 		if err := p.add(file, diags, err); err != nil {
 			return err
 		}
-		if err := cmp.Or(checkResourcesKey(file), checkLaterDocuments(text)); err != nil {
+		if err := cmp.Or(checkKeys(file), checkLaterDocuments(text)); err != nil {
 			return fmt.Errorf("%s: %w", filepath.Base(path), err)
 		}
-		p.warnings.Extend(checkOutputsKey(file)...)
 	}
 	for _, dir := range slices.Compact([]string{s.Root, s.Dir}) {
 		dir = filepath.Join(dir, program.SDKsFolder)

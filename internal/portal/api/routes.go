@@ -127,7 +127,7 @@ func (s *service) runRoutes() {
 		})
 	route(s, operation("GET /runs/{id}/export", "get-export", "Get the project and passphrase of an export run, and record who took them"), byID(s.p.Exported))
 	route(s, operation("POST /runs/{id}/confirm", "confirm-run", "Let a previewed run go ahead"), byID(s.p.Confirm))
-	route(s, operation("POST /runs/{id}/cancel", "cancel-run", "End a run, after the steps in flight"), byID(s.p.Cancel))
+	route(s, operation("POST /runs/{id}/cancel", "cancel-run", "End a run after the steps in flight or, if it is already stopping, at once"), byID(s.p.Cancel))
 	route(s, operation("POST /runs/{id}/approve", "approve-run", "Let someone else's run do what its preview showed"),
 		func(ctx context.Context, caller *portal.Caller, in *numberedWith[*Decision]) (portal.Run, error) {
 			return s.p.Approve(ctx, caller, in.ID, given(in.Body).Comment)

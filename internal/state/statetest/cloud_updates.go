@@ -44,6 +44,14 @@ func (c *Cloud) routeUpdates() {
 			return s.end(update, apitype.FailedResult)
 		})
 	}
+	c.handleStack("POST", "/import", func(s *cloudStack, r *http.Request) (int, any) {
+		s.deployment = decode[apitype.UntypedDeployment](r)
+		s.history = append(s.history, &apitype.UpdateInfo{Kind: apitype.StackImportUpdate, Result: apitype.SucceededResult, Version: len(s.history) + 1})
+		return http.StatusOK, map[string]any{"updateId": "import"}
+	})
+	c.handleStack("GET", "/update/import", func(*cloudStack, *http.Request) (int, any) {
+		return http.StatusOK, map[string]any{"status": apitype.SucceededResult}
+	})
 	c.handleStack("GET", "/updates", (*cloudStack).pageOfHistory)
 	c.handleStack("GET", "/updates/latest", func(s *cloudStack, _ *http.Request) (int, any) {
 		if len(s.history) == 0 {

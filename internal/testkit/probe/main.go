@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"os"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -35,7 +34,7 @@ type probe struct {
 
 func main() {
 	server, err := rpcutil.ServeWithOptions(rpcutil.ServeOptions{Init: func(server *grpc.Server) error {
-		pulumirpc.RegisterResourceProviderServer(server, &probe{})
+		pulumirpc.RegisterResourceProviderServer(server, cloud{&probe{}})
 		return nil
 	}})
 	if err != nil {
@@ -111,12 +110,8 @@ func (p *probe) apply(step, urn string, thing *structpb.Struct, preview bool) er
 	if value, has := fields["value"]; has {
 		fields["late"] = value
 	}
-	if gate := fields["gate"].GetStringValue(); gate != "" {
-		response, err := http.Get(gate)
-		if err != nil {
-			return err
-		}
-		_ = response.Body.Close()
+	if err := pass(fields["gate"].GetStringValue()); err != nil {
+		return err
 	}
 	if fields["fail"].GetBoolValue() {
 		return errors.New("the probe was told to fail")

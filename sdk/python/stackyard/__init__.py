@@ -36,12 +36,20 @@ class Program(pulumi.ComponentResource):
     ) -> None:
         # Naming the outputs among the inputs is how a remote component gets them as attributes.
         inputs = {"source": source, "config": config, "outputs": None, "revision": None, "secret_outputs": None}
+        inputs["exportNames"] = None
         super().__init__("stackyard:index:Program", resource_name, inputs, opts, remote=True)
 
     def output(self, name: str) -> pulumi.Output[Any]:
-        """One of the program's exports, or None if it has none of that name. It is secret only if that export is."""
+        """One of the program's exports. It fails if there is none of that name, and is secret only if that export is."""
         value = self.outputs.apply(lambda outputs: outputs.get(name))
-        return self.secret_outputs.apply(lambda secrets: value if name in secrets else pulumi.Output.unsecret(value))
+
+        def choose(names: Sequence[str], secrets: Sequence[str]) -> pulumi.Output[Any]:
+            # A * means that the program may have more exports than it gave, as in a preview.
+            if name not in names and "*" not in names:
+                raise pulumi.RunError(f"the sub-program has no export {name}. It has: {', '.join(names) or 'none'}")
+            return value if name in secrets else pulumi.Output.unsecret(value)
+
+        return pulumi.Output.all(vars(self)["exportNames"], self.secret_outputs).apply(lambda both: choose(*both))
 
     def translate_output_property(self, prop: str) -> str:
         return "secret_outputs" if prop == "secretOutputs" else prop

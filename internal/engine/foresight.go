@@ -1,0 +1,58 @@
+package engine
+
+import (
+	"github.com/pulumi/pulumi/pkg/v3/engine"
+	pkgresource "github.com/pulumi/pulumi/pkg/v3/resource"
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+// foresight is what an operation's last preview showed. It is empty if there was none.
+type foresight struct {
+	// parents has every resource that had a step, even one that was skipped.
+	parents family
+	// unsure has the components whose inputs are not all known, and existing the real resources that are in the state.
+	unsure, existing map[resource.URN]bool
+	// removals has the action of each real resource that is replaced or deleted.
+	removals map[resource.URN]string
+	// creates has the real resources that are created, as replacements too.
+	creates map[resource.URN]*pkgresource.State
+}
+
+func newForesight() *foresight {
+	return &foresight{
+		parents: family{}, unsure: map[resource.URN]bool{}, existing: map[resource.URN]bool{},
+		removals: map[resource.URN]string{}, creates: map[resource.URN]*pkgresource.State{},
+	}
+}
+
+func (f *foresight) see(step engine.StepEventMetadata) {
+	if step.Res == nil {
+		return
+	}
+	if f.parents[step.URN] = step.Res.Parent; step.New != nil && !step.New.Custom {
+		f.unsure[step.URN] = hasUnknownInputs(step)
+	}
+	if !isReal(step.URN, step.Res.Custom) {
+		return
+	}
+	f.existing[step.URN] = step.Old != nil && step.Old.ID != "" && !step.Old.External
+	action := actionOf(step.Op, step.Old != nil && step.Old.Delete)
+	if (run.Step{Action: action}).Removes() && f.removals[step.URN] != run.ActionReplace {
+		f.removals[step.URN] = action
+	}
+	if step.Op == deploy.OpCreate || step.Op == deploy.OpCreateReplacement {
+		f.creates[step.URN] = step.Res.State
+	}
+}
+
+// plannedCreates leaves out their inputs, which a preview may not know.
+func (f *foresight) plannedCreates() (planned []apitype.ResourceV3) {
+	for urn := range f.creates {
+		planned = append(planned, apitype.ResourceV3{URN: urn, Type: urn.Type(), Custom: true})
+	}
+	return planned
+}

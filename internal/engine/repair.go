@@ -1,0 +1,208 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/samber/lo"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
+)
+
+// repair changes the state alone, and does all of a Spec's repairs or none. Only an import needs the stack's key.
+func (s *session) repair(ctx context.Context) (err error) {
+	if err := s.openStack(ctx); err != nil {
+		return err
+	}
+	d := s.newDeployment()
+	if err := d.lock(ctx); err != nil {
+		return err
+	}
+	if d.stored, err = d.stack.Deployment(ctx); err != nil {
+		return err
+	}
+	if err := d.stack.CheckIdle(ctx); err != nil {
+		return err
+	}
+	if d.spec.Repairs.Count() > 0 {
+		if _, err := d.checkOwner(ctx, d.stored); err != nil {
+			return err
+		}
+		if err := d.decide(ctx); err != nil {
+			return err
+		}
+	}
+	d.result.Undecided = d.undecided()
+	return nil
+}
+
+// decision is one change to a state.
+type decision struct {
+	// plan and done say what it is, before and after.
+	plan, done string
+	apply      func(*apitype.DeploymentV3)
+}
+
+func (d *deployment) decide(ctx context.Context) error {
+	decisions, journals, err := d.decisions(ctx)
+	if err != nil {
+		return err
+	}
+	if d.console.Prompter != nil && !d.spec.Options.Approved {
+		plans := lo.Map(decisions, func(each decision, _ int) string { return each.plan })
+		answer, err := d.console.Prompter.Choose(ctx, "This will "+strings.Join(plans, "; ")+". Go on?", "no", "yes")
+		if err != nil || answer != "yes" {
+			return cmp.Or(err, errors.New("the repair was declined, and nothing was changed"))
+		}
+	}
+	steady := context.WithoutCancel(ctx)
+	err = d.stack.Edit(steady, func(stored *apitype.DeploymentV3) error {
+		for _, each := range decisions {
+			each.apply(stored)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, id := range journals {
+		if err := d.stack.ForgetJournal(steady, id); err != nil {
+			return err
+		}
+	}
+	for _, each := range decisions {
+		d.notef("%s", each.done)
+	}
+	d.stored, err = d.stack.Deployment(steady)
+	return err
+}
+
+// decisions checks the Spec's repairs. It gives the IDs of the journals to delete too.
+func (d *deployment) decisions(ctx context.Context) (decisions []decision, journals []string, err error) {
+	given := d.spec.Repairs
+	decided := map[resource.URN]bool{}
+	add := func(urn resource.URN, next decision, err error) error {
+		if err == nil && decided[urn] {
+			return fmt.Errorf("%s is named twice: decide one thing about it at a time", urn.Name())
+		}
+		decided[urn], decisions = true, append(decisions, next)
+		return err
+	}
+	for _, name := range given.Forgets {
+		if err := add(d.forgetting(name)); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, name := range given.Discards {
+		if slices.ContainsFunc(d.stack.DoubtfulJournals(), func(journal run.Journal) bool { return journal.ID == name }) {
+			journals = append(journals, name)
+			decisions = append(decisions, decision{"delete the journal " + name, "Deleted the journal " + name, func(*apitype.DeploymentV3) {}})
+		} else if err := add(d.discarding(name)); err != nil {
+			return nil, nil, err
+		}
+	}
+	if len(given.Imports) > 0 {
+		if err := d.prepareImports(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(given.Imports)) {
+		if err := add(d.importing(ctx, name, resource.ID(given.Imports[name]))); err != nil {
+			return nil, nil, err
+		}
+	}
+	return decisions, journals, nil
+}
+
+// errNoMatch means that a name is that of none of the resources that it was looked for among.
+var errNoMatch = errors.New("no such resource")
+
+// pick finds the one resource that has a name or a URN.
+func pick(name string, among []resource.URN) (resource.URN, error) {
+	pattern := deploy.NewUrnTargets([]string{name})
+	found := lo.Uniq(lo.Filter(among, func(urn resource.URN, _ int) bool {
+		return urn.Name() == name || secrecy.Mask(string(urn)) == name || pattern.Contains(urn)
+	}))
+	switch len(found) {
+	case 0:
+		return "", errNoMatch
+	case 1:
+		return found[0], nil
+	}
+	slices.Sort(found)
+	return "", fmt.Errorf("%d resources are called %s, so give one's URN in its place:\n  %s", len(found), name,
+		strings.Join(lo.Map(found, func(urn resource.URN, _ int) string { return string(urn) }), "\n  "))
+}
+
+func (d *deployment) pendingCreates() []resource.URN {
+	return lo.FilterMap(d.stored.PendingOperations, func(operation apitype.OperationV2, _ int) (resource.URN, bool) {
+		return operation.Resource.URN, operation.Type == apitype.OperationTypeCreating
+	})
+}
+
+func isCreateOf(urn resource.URN) func(apitype.OperationV2) bool {
+	return func(operation apitype.OperationV2) bool {
+		return operation.Type == apitype.OperationTypeCreating && operation.Resource.URN == urn
+	}
+}
+
+func (d *deployment) discarding(name string) (resource.URN, decision, error) {
+	urn, err := pick(name, d.pendingCreates())
+	if errors.Is(err, errNoMatch) {
+		err = fmt.Errorf("%s has no interrupted create or journal called %s to discard", d.stack.Name, name)
+	}
+	if err != nil {
+		return "", decision{}, err
+	}
+	return urn, decision{
+		plan: "take it that creating " + urn.Name() + " made nothing",
+		done: "Discarded the create of " + urn.Name() + ". The next update creates it, if the program still has it.",
+		apply: func(stored *apitype.DeploymentV3) {
+			stored.PendingOperations = slices.DeleteFunc(stored.PendingOperations, isCreateOf(urn))
+		},
+	}, nil
+}
+
+func (d *deployment) forgetting(name string) (resource.URN, decision, error) {
+	declared := lo.Filter(lo.Keys(familyOf(d.stored)), func(urn resource.URN, _ int) bool { return isDeclared(urn) })
+	urn, err := pick(name, declared)
+	if errors.Is(err, errNoMatch) {
+		err = fmt.Errorf("%s has no resource called %s to forget%s", d.stack.Name, name, listNames(name, declared))
+	}
+	if err != nil {
+		return "", decision{}, err
+	}
+	copies := lo.Filter(d.stored.Resources, func(res apitype.ResourceV3, _ int) bool { return res.URN == urn })
+	// A replacement that could not delete the old copy leaves two, and that copy is the one in the way.
+	gone := copies[len(copies)-1]
+	for _, res := range d.stored.Resources {
+		if (res.Parent == urn && len(copies) == 1) || res.Provider == string(urn)+resource.URNNameDelimiter+string(gone.ID) {
+			return "", decision{}, fmt.Errorf("%s cannot be forgotten while it is the parent or the provider of other resources: forget those first", urn.Name())
+		}
+	}
+	what := urn.Name()
+	if gone.Delete {
+		what = "the replaced copy of " + what
+	}
+	if gone.ID != "" {
+		what += " (ID " + string(gone.ID) + ")"
+	}
+	return urn, decision{
+		plan: "drop " + what + " from the state, and not delete it",
+		done: "Forgot " + what + ". It was not deleted, and the stack no longer manages it.",
+		apply: func(stored *apitype.DeploymentV3) {
+			stored.Resources = slices.DeleteFunc(stored.Resources, func(res apitype.ResourceV3) bool {
+				return res.URN == urn && res.ID == gone.ID && res.Delete == gone.Delete
+			})
+		},
+	}, nil
+}

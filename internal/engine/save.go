@@ -1,0 +1,159 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/secrets"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+	"github.com/samber/lo"
+	"golang.org/x/sys/unix"
+
+	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/state"
+)
+
+// stackFileEdit is what a run writes into the user's own stack file, so that Pulumi's CLI deploys the same.
+type stackFileEdit struct {
+	file  stackFile
+	set   values
+	unset []config.Key
+}
+
+// ownsStackFile reports whether the folder's stack file is the user's, and is this stack's alone.
+// Under another project name, a folder shares it with the stacks of its own project.
+func (s *session) ownsStackFile() bool {
+	return s.inOwnFolder() && !s.spec.Isolation.NoSourceSettings && !s.checkout.Program.IsRenamed()
+}
+
+func (s *session) writesStackFile() bool {
+	if !s.ownsStackFile() || s.stack.HasRemoteSettings() {
+		return false
+	}
+	path, exists := s.checkout.Program.StackFilePath(s.stack.Name.Stack)
+	return unix.Access(s.checkout.Dir, unix.W_OK) == nil && (!exists || unix.Access(path, unix.W_OK) == nil)
+}
+
+// takeSaved leaves the values that earlier runs saved to the stack file, where anyone may since have changed them.
+// If there is no such file, as in another checkout, they count as kept. It gives the file's values.
+func (s *session) takeSaved(ctx context.Context, cfg *stackConfig, before *past, file stackFile, manager secrets.Manager) (program.Config, error) {
+	opened := cfg.values
+	if !s.runsProgram() {
+		// A refresh or a destroy carries the kept values on as they are, and opens the file only to write it.
+		maps.Copy(cfg.saved, before.saved)
+		if len(s.spec.Config)+len(s.spec.Unset)+len(s.spec.ConfigFile) == 0 || !s.writesStackFile() {
+			return nil, nil
+		}
+		var err error
+		if opened, err = s.openValues(ctx, file, manager); err != nil {
+			return nil, err
+		}
+	}
+	inFile, err := opened.plain()
+	if err != nil || file.settings == nil {
+		return inFile, err
+	}
+	for key, isSaved := range before.saved {
+		_, has := inFile.At(key)
+		if isSaved && has && s.unsets(key) {
+			if !s.writesStackFile() {
+				return nil, fmt.Errorf("%s is in %s, which cannot be written from here: remove it there", key, file.name)
+			}
+			cfg.edit.unset = append(cfg.edit.unset, key)
+			if err := config.Map(cfg.values).Remove(key, isPathIn(inFile, key)); err != nil {
+				return nil, err
+			}
+		}
+		if isSaved && s.runsProgram() {
+			delete(before.kept, key)
+			if has && !s.unsets(key) {
+				cfg.kept[key], cfg.saved[key] = true, true
+			}
+		}
+	}
+	return inFile, nil
+}
+
+func isPathIn(values program.Config, key config.Key) bool {
+	_, asItStands := values[key]
+	return !asItStands
+}
+
+// planSave finds the kept values that the stack file lacks. Those that only the history had stay in force until a
+// later run finds them in the file, since this copy of it may be thrown away.
+func (s *session) planSave(cfg *stackConfig, file stackFile, inFile program.Config, inherited values) error {
+	plain, err := cfg.values.plain()
+	if err != nil {
+		return err
+	}
+	cfg.edit.file, cfg.edit.set = file, values{}
+	writes := s.writesStackFile()
+	for key := range cfg.kept {
+		value, _ := plain.At(key)
+		_, isInherited := inherited[key]
+		if _, asItStands := cfg.values[key]; !asItStands {
+			// The history must have a path's value under the path.
+			cfg.values.set(key, value)
+		}
+		if !writes || (isInherited && !s.runsProgram()) {
+			continue
+		}
+		if stored, has := inFile.At(key); has && !slices.Contains(cfg.edit.unset, key) && program.SameValue(stored, value) && (stored.Secret || !value.Secret) {
+			cfg.saved[key] = true
+			continue
+		}
+		cfg.saved[key] = !isInherited
+		// No path leads into an object that is encrypted as a whole.
+		outer, _ := program.Enclosing(key)
+		if _, isInside := (program.Config{outer: plain[outer]}).At(key); isInside && (cfg.kept[outer] || file.encryptsWhole(outer)) {
+			key = outer
+		}
+		cfg.edit.set[key] = cfg.values[key]
+	}
+	return nil
+}
+
+// saveConfig carries the edit out.
+func (d *deployment) saveConfig(ctx context.Context) error {
+	edit := d.config.edit
+	if len(edit.set)+len(edit.unset) == 0 {
+		return nil
+	}
+	change := program.StackFileChange{Unset: edit.unset}
+	var keys secrets.Manager
+	var err error
+	if edit.file.settings != nil && edit.file.settings.Config.HasSecureValue() {
+		// All of a file's secrets are under one key.
+		if keys, err = d.openFileManager(ctx, edit.file); err != nil {
+			return err
+		}
+	}
+	if keys == nil {
+		keys = d.manager
+		if config.Map(edit.set).HasSecureValue() || !edit.file.namesKey() {
+			if change.Key, err = state.Settings(keys); err != nil {
+				return err
+			}
+		}
+	}
+	if change.Set, err = edit.set.seal(keys.Encrypter()); err != nil {
+		return fmt.Errorf("encrypting the config: %w", err)
+	}
+	path, err := d.checkout.Program.ChangeStackFile(d.stack.Name.Stack, change)
+	if err != nil {
+		return fmt.Errorf("saving the config: %w", err)
+	}
+	names := func(keys []config.Key) string {
+		return strings.Join(lo.Map(keys, func(key config.Key, _ int) string { return key.String() }), ", ")
+	}
+	if len(edit.unset) > 0 {
+		d.notef("Removed %s from %s", names(edit.unset), path)
+	}
+	if len(edit.set) > 0 {
+		d.notef("Saved %s in %s", names(sortedKeys(edit.set)), path)
+	}
+	return nil
+}
