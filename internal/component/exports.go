@@ -51,8 +51,8 @@ func textList(texts ...string) *structpb.Value {
 
 // checkExports refuses a YAML caller's ${db.outputs.mistyped}, which the interpreter takes for null.
 // A program leaves out an export that is null, which it may be only for now if some of its resources were not created.
-func (in *instance) checkExports(ctx context.Context, exports *structpb.Struct) error {
-	names, incomplete := slices.Collect(maps.Keys(exports.GetFields())), in.incomplete.Load()
+func (in *instance) checkExports(ctx context.Context, exports *structpb.Struct, incomplete bool) error {
+	names := slices.Collect(maps.Keys(exports.GetFields()))
 	if own, isDeclared := in.outline(ctx, in.line.program()); isDeclared {
 		names = append(names, own.Exports...)
 	} else if incomplete {
@@ -73,6 +73,17 @@ func (in *instance) checkExports(ctx context.Context, exports *structpb.Struct) 
 		}
 	}
 	return nil
+}
+
+// checkDeclaredExports is checkExports for a program that does not run.
+func (in *instance) checkDeclaredExports(ctx context.Context) error {
+	if in.line == nil || in.line.program().Program.Runtime() != language.YAML {
+		return nil
+	}
+	if err := in.runner.Resolver.place(ctx, in.line, in.request.Project, in.request.Stack); err != nil {
+		return err
+	}
+	return in.checkExports(ctx, &structpb.Struct{}, true)
 }
 
 // outline reports false unless the program is YAML that can be read ahead of its run.

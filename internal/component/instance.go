@@ -133,7 +133,9 @@ func (in *instance) construct(ctx context.Context) (*pulumirpc.ConstructResponse
 			err = in.runToEnd(ctx, state)
 		}
 	default:
-		err = in.keepAsItIs(ctx)
+		if err = in.checkDeclaredExports(ctx); err == nil {
+			err = in.keepAsItIs(ctx)
+		}
 	}
 	if err == nil && !in.request.DryRun && (in.incomplete.Load() || hasUnknown(&structpb.Struct{Fields: state})) {
 		err = in.runner.Resolver.Ledger.markIncomplete(string(in.outer))
@@ -287,7 +289,7 @@ func (in *instance) runToEnd(ctx context.Context, state map[string]*structpb.Val
 	for _, alias := range scope.Aliases {
 		urns = append(urns, resource.URN(alias.GetUrn()))
 	}
-	if err := cmp.Or(in.watch.verdict(in.runner.Setup, urns...), in.checkExports(ctx, exports)); err != nil {
+	if err := cmp.Or(in.watch.verdict(in.runner.Setup, urns...), in.checkExports(ctx, exports, in.incomplete.Load())); err != nil {
 		return err
 	}
 	in.setExports(state, exports)

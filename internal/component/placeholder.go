@@ -6,6 +6,8 @@ import (
 	"github.com/samber/lo"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
 // placeholderMark is in every part of a placeholder, so that what a program makes from one can be recognised.
@@ -33,6 +35,11 @@ func (in *instance) readTrialConfig() (err error) {
 	}
 	in.config, _, err = readConfig(fill(proto.CloneOf(in.request.Inputs.GetFields()["config"])), in.line.program().Program)
 	return err
+}
+
+// MaskPlaceholders is for a message of a trial.
+func MaskPlaceholders(text string) string {
+	return strings.NewReplacer(placeholder, run.UnknownText, placeholderMark, run.UnknownText).Replace(text)
 }
 
 func holdsPlaceholder(text string) bool {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/promise"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/emptypb"
@@ -27,7 +28,7 @@ func (r rootRuntime) Run(ctx context.Context, run plugin.RunInfo) (string, bool,
 	if err != nil {
 		return "", false, err
 	}
-	monitor := &rootProxy{passthrough: passthrough{monitor: pulumirpc.NewResourceMonitorClient(conn)}, setup: r.setup}
+	monitor := &rootProxy{passthrough: passthrough{monitor: pulumirpc.NewResourceMonitorClient(conn)}, setup: r.setup, dryRun: run.DryRun}
 	err = proxy.start(func(server *grpc.Server) { pulumirpc.RegisterResourceMonitorServer(server, monitor) },
 		grpc.ChainUnaryInterceptor(monitor.watch.intercept))
 	if err != nil {
@@ -46,9 +47,33 @@ func (r rootRuntime) Run(ctx context.Context, run plugin.RunInfo) (string, bool,
 
 type rootProxy struct {
 	passthrough
-	setup Setup
-	watch watch
-	root  promise.CompletionSource[string]
+	setup  Setup
+	dryRun bool
+	watch  watch
+	root   promise.CompletionSource[string]
+}
+
+// RegisterResourceOutputs leaves a stack's output as it is if an update has left out what it comes from. The engine would store it as unknown.
+func (p *rootProxy) RegisterResourceOutputs(ctx context.Context, request *pulumirpc.RegisterResourceOutputsRequest) (*emptypb.Empty, error) {
+	if !p.dryRun && p.setup.StoredOutputs != nil && isRootStack(resource.URN(request.Urn)) && hasUnknown(request.Outputs) {
+		stored, err := p.setup.StoredOutputs()
+		if err != nil {
+			return nil, err
+		}
+		earlier, err := plugin.MarshalProperties(stored, keepAll)
+		if err != nil {
+			return nil, err
+		}
+		for name, value := range request.Outputs.Fields {
+			if !hasUnknown(withField(nil, name, value)) {
+				continue
+			}
+			if request.Outputs.Fields[name] = earlier.Fields[name]; earlier.Fields[name] == nil {
+				delete(request.Outputs.Fields, name)
+			}
+		}
+	}
+	return p.monitor.RegisterResourceOutputs(ctx, request)
 }
 
 // SignalAndWaitForShutdown starts the deletes, so a program that is refused ends without it.

@@ -39,6 +39,8 @@ type Setup struct {
 	// CheckEmpty may refuse a program that has declared no resources. It gets the present and former URNs of a sub-program's
 	// scope, or none for the root. It is nil where the state is out of reach.
 	CheckEmpty func(urns ...resource.URN) error
+	// StoredOutputs gives the stack's outputs as they were before the update. It is nil there too.
+	StoredOutputs func() (resource.PropertyMap, error)
 }
 
 // Runner constructs sub-programs, and keeps those with hooks alive until the deployment ends.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
@@ -15,8 +15,14 @@ import (
 // configSet matches what Pulumi's SDKs advise when a program requires config that it has not declared.
 var configSet = regexp.MustCompile("`pulumi config set (?:--secret )?[^\\s:`]+:([^\\s`]+) <value>`")
 
+var alreadyExists = regexp.MustCompile(`(?i)already ?exists`)
+
 // advise notes our way to do what a diagnostic says to do with Pulumi's CLI.
 func (s *session) advise(about resource.URN, diagnostic string) {
+	if about.IsValid() && isDeclared(about) && !s.spec.Options.Unattended && s.stage == run.Running && alreadyExists.MatchString(diagnostic) {
+		s.advice = append(s.advice, fmt.Sprintf("If the existing %[1]s is this stack's to manage, run `stackyard repair -s %[2]s --import %[1]s=ID`.", about.Name(), s.stackFlag()))
+		s.advice = lo.Uniq(s.advice)
+	}
 	for _, match := range configSet.FindAllStringSubmatch(diagnostic, -1) {
 		var advice string
 		switch {
@@ -33,13 +39,11 @@ func (s *session) advise(about resource.URN, diagnostic string) {
 
 // noteKeptOutputs follows a failed update, whose display marks the outputs that the program did not reach as removed.
 func (d *deployment) noteKeptOutputs() {
-	root := slices.IndexFunc(d.stored.Resources, func(stored apitype.ResourceV3) bool {
-		return stored.Type == resource.RootStackType && stored.Parent == ""
-	})
-	if d.spec.Operation != run.Up || root < 0 || len(d.stored.Resources[root].Outputs) == 0 {
+	outputs := d.sealedOutputs()
+	if d.spec.Operation != run.Up || len(outputs) == 0 {
 		return
 	}
-	for name := range d.stored.Resources[root].Outputs {
+	for name := range outputs {
 		if _, kept := d.result.Outputs[name]; !kept {
 			return
 		}

@@ -106,7 +106,7 @@ func (s *session) checkUnsets(before past) error {
 		if meant, isSlip := program.Mistyped(key, sortedKeys(before.kept)); isSlip {
 			return fmt.Errorf("there is no kept value of %s to unset, but there is one of %s", text, meant)
 		}
-		s.warnf("there is no kept value of %s to unset", text)
+		s.warnf("there is no kept value of %s to unset; one that was written into a stack file by hand must be removed there", text)
 	}
 	return nil
 }

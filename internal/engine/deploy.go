@@ -8,8 +8,11 @@ import (
 	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend/display"
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/component"
 	"github.com/stackyard-dev/stackyard/internal/run"
@@ -93,6 +96,16 @@ func (d *deployment) deploy(ctx context.Context) error {
 		return d.stack.Remove(steady)
 	}
 	return nil
+}
+
+// sealedOutputs are the stack's outputs before the operation, with their secrets encrypted.
+func (d *deployment) sealedOutputs() map[string]any {
+	root, _ := lo.Find(d.stored.Resources, func(res apitype.ResourceV3) bool { return res.Type == resource.RootStackType && res.Parent == "" })
+	return root.Outputs
+}
+
+func (d *deployment) storedOutputs() (resource.PropertyMap, error) {
+	return stack.DeserializeProperties(d.sealedOutputs(), d.manager.Decrypter())
 }
 
 func (d *deployment) previewOnly() bool {

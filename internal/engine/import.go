@@ -107,7 +107,7 @@ func (d *deployment) findCreate(ctx context.Context, name string) (state *pkgres
 	_, needed := state.GetAllDependencies()
 	for _, each := range needed {
 		if !slices.ContainsFunc(d.stored.Resources, isLive(each.URN)) {
-			return nil, false, fmt.Errorf("%s needs %s, which the state does not have yet: update the stack first, or import that", name, each.URN.Name())
+			return nil, false, fmt.Errorf("%s needs %s, which the state does not have yet: create that first, or import it in a repair of its own", name, each.URN.Name())
 		}
 	}
 	if state.Inputs.ContainsUnknowns() {

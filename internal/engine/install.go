@@ -49,7 +49,7 @@ func (d *deployment) setUpHosts(ctx context.Context, ledger component.Ledger) {
 	})
 	d.hosts = hostSetup{Home: d.home, Stack: d.stack.Name, Setup: component.Setup{
 		Resolver: resolver, Launchers: launchers, Registry: d.backend.Registry(), Embedded: true,
-		CheckEmpty: d.checkEmpty,
+		CheckEmpty: d.checkEmpty, StoredOutputs: d.storedOutputs,
 	}}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/samber/lo"
@@ -33,13 +34,17 @@ func (d *deployment) tryUnpreviewed(ctx context.Context, atRisk []resource.URN) 
 	defer func() {
 		d.foreseen, d.result, d.causes, d.advice, d.console.Events, d.hosts.Trials = shown, result, causes, advice, events, nil
 	}()
-	d.console.Events, d.hosts.Trials = nil, map[resource.URN]bool{}
+	d.causes, d.console.Events, d.hosts.Trials = nil, nil, map[resource.URN]bool{}
 	for _, urn := range atRisk {
 		for _, ancestor := range shown.parents.ancestors(urn) {
 			d.hosts.Trials[ancestor] = true
 		}
 	}
 	if _, err := d.apply(ctx, pass{dryRun: true, rehearsal: true, trial: true}); err != nil {
+		if why := d.causes; len(why) > 0 && ctx.Err() == nil {
+			first, _, _ := strings.Cut(why[0], "\n")
+			d.notef("A trial with placeholders for the unknown config failed: %s", component.MaskPlaceholders(first))
+		}
 		return lo.SliceToMap(atRisk, func(urn resource.URN) (resource.URN, string) { return urn, "" })
 	}
 	return lo.OmitByKeys(d.foreseen.removals, lo.Keys(shown.removals))

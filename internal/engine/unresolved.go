@@ -16,11 +16,18 @@ var unresolvedTexts = []string{
 	"Calling __str__ on an Output[T] is not supported",
 }
 
-// resolvedProvider refuses an input that holds such a text in place of a value.
+// resolvedProvider refuses an input that holds such a text in place of a value, or that is still unknown in an update.
 type resolvedProvider struct{ plugin.Provider }
 
 func (p resolvedProvider) Check(ctx context.Context, request plugin.CheckRequest) (plugin.CheckResponse, error) {
-	if reason := unresolvedInput(request.OldInputs, request.NewInputs); reason != "" {
+	reason := unresolvedInput(request.OldInputs, request.NewInputs)
+	for name, value := range request.NewInputs.AllStable() {
+		// The provider would be given no value at all, and so clear the one that the resource has.
+		if !request.AllowUnknowns && value.HasComputed() {
+			reason = "the property " + name + " has no value, since it comes from a resource that was left out: include that one, or leave this one out too"
+		}
+	}
+	if reason != "" {
 		return plugin.CheckResponse{Properties: request.NewInputs, Failures: []plugin.CheckFailure{{Reason: reason}}}, nil
 	}
 	return p.Provider.Check(ctx, request)

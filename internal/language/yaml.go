@@ -65,6 +65,10 @@ func (p *yamlProgram) packages(context.Context) ([]workspace.PackageDescriptor, 
 	}
 	var packages []workspace.PackageDescriptor
 	for _, pkg := range p.outline.Packages() {
+		// Pulumi's installer would look for a download of the built-in provider.
+		if p.source.IsPlugin && pkg.Name == OwnPackage {
+			continue
+		}
 		declared := plugin.PulumiPluginJSON{Name: pkg.Name, Version: pkg.Version, Server: pkg.DownloadURL}
 		if parameters := pkg.Parameterization; parameters != nil {
 			value, err := parameters.GetValue()

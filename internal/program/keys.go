@@ -50,8 +50,13 @@ func (p *Program) CheckStackFileKeys(path string) error {
 	if err != nil {
 		return err
 	}
-	for name := range entries(field(doc.root, "config")) {
+	for name, value := range entries(field(doc.root, "config")) {
 		key, err := ParseKey(p.Name(), name.Value)
+		for inner := range entries(value) {
+			if meant, _ := ParseKey(p.Name(), inner.Value); name.Value == "config" && p.Lacks(key) && slices.Contains(p.declaredKeys(), meant) {
+				return doc.errorf(name, "`config:` is there twice, so %s is not set; remove one", inner.Value)
+			}
+		}
 		if err = cmp.Or(err, p.CheckKey(key)); err != nil {
 			return doc.errorf(name, "%w", err)
 		}
@@ -66,7 +71,7 @@ func Mistyped(key config.Key, keys []config.Key) (meant config.Key, isSlip bool)
 	}
 	return lo.Find(keys, func(other config.Key) bool {
 		return (key.Namespace() == other.Namespace() && suggest.IsSlip(key.Name(), other.Name())) ||
-			(key.Name() == other.Name() && suggest.IsSlip(key.Namespace(), other.Namespace()))
+			(key.Name() == other.Name() && suggest.IsSlip(key.String(), other.String()))
 	})
 }
 

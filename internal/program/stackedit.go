@@ -57,19 +57,40 @@ func (p *Program) changedText(before *document, meant *yaml.Node, change StackFi
 		err := json.Indent(&out, []byte(NodeJSON(meant)+"\n"), "", "  ")
 		return out.Bytes(), err
 	}
-	var file yaml.Node
-	if yaml.Unmarshal(before.text, &file) == nil && len(file.Content) == 1 && isMapping(file.Content[0]) && p.change(file.Content[0], change) == nil {
+	// The second try is for a value that has an anchor, or is behind an alias.
+	for _, keepsAliases := range []bool{true, false} {
+		var file yaml.Node
+		if yaml.Unmarshal(before.text, &file) != nil || len(file.Content) != 1 || !isMapping(file.Content[0]) {
+			break
+		}
+		if !keepsAliases {
+			visit(&file, inlineAlias)
+		}
+		if p.change(file.Content[0], change) != nil {
+			continue
+		}
 		content, err := encodeYAML(&file)
-		if after, parseErr := parseDocument(before.path, content); err == nil && parseErr == nil && NodeJSON(after.root) == NodeJSON(meant) {
+		if after, parseErr := parseDocument(before.path, content); err == nil && parseErr == nil && SameValue(asValue(after.root), asValue(meant)) {
 			return content, nil
 		}
 	}
-	// A changed value has an anchor, or is behind an alias. A file of comments alone keeps them.
+	// A file of comments alone keeps them.
 	content, err := encodeYAML(meant)
 	if len(before.root.Content) == 0 && bytes.HasPrefix(bytes.TrimSpace(before.text), []byte("#")) {
 		content = slices.Concat(bytes.TrimSpace(before.text), []byte("\n"), content)
 	}
 	return content, err
+}
+
+func asValue(node *yaml.Node) Value { return Value{Text: NodeJSON(node), Object: true} }
+
+func inlineAlias(node *yaml.Node) {
+	if node.Kind == yaml.AliasNode {
+		comment := node.LineComment
+		*node = *clone(node.Alias)
+		node.LineComment = comment
+	}
+	node.Anchor = ""
 }
 
 func (p *Program) change(root *yaml.Node, change StackFileChange) error {
@@ -205,7 +226,16 @@ func valueNode(value config.Value) (*yaml.Node, error) {
 	if err != nil || !value.Object() {
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: tagString, Value: text, Style: quotesFor(text)}, err
 	}
-	return parseJSON([]byte(text))
+	node, err := parseJSON([]byte(text))
+	if err == nil {
+		visit(node, func(inner *yaml.Node) {
+			// With any other tag than the one that YAML infers, a number would be written with its tag.
+			if inner.Tag == tagInt || inner.Tag == tagFloat {
+				inner.Style, inner.Tag = 0, (&yaml.Node{Kind: yaml.ScalarNode, Value: inner.Value}).ShortTag()
+			}
+		})
+	}
+	return node, err
 }
 
 // quotesFor spares only a plain word, since YAML's versions differ on what else is text.

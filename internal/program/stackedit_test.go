@@ -22,10 +22,16 @@ func TestChangeStackFile(t *testing.T) {
 			before: "# Production.\nconfig:\n  size: tiny # ask first\n  other: 007\n", change: size,
 			after: "# Production.\nconfig:\n  size: large # ask first\n  other: 007\n",
 		},
-		"a mark and CRLF":          {before: "\ufeffconfig:\r\n  a: b\r\n", change: size, after: "config:\r\n  a: b\r\n  app:size: large\r\n"},
-		"only a comment":           {before: "# Later.\n", change: size, after: "# Later.\nconfig:\n  app:size: large\n"},
-		"an empty block":           {before: "config:\n", change: size, after: "config:\n  app:size: large\n"},
-		"an alias keeps its value": {before: "config:\n  size: &s tiny\n  other: *s\n", change: size, after: "config:\n  size: large\n  other: tiny\n"},
+		"a mark and CRLF": {before: "\ufeffconfig:\r\n  a: b\r\n", change: size, after: "config:\r\n  a: b\r\n  app:size: large\r\n"},
+		"only a comment":  {before: "# Later.\n", change: size, after: "# Later.\nconfig:\n  app:size: large\n"},
+		"an empty block":  {before: "config:\n", change: size, after: "config:\n  app:size: large\n"},
+		"an alias keeps its value": {
+			before: "# Top.\nconfig:\n  size: &s tiny\n  other: *s # same\n", change: size, after: "# Top.\nconfig:\n  size: large\n  other: tiny # same\n",
+		},
+		"a large number": {
+			change: StackFileChange{Set: config.Map{key("a"): config.NewObjectValue(`[12345678901234567890]`)}},
+			after:  "config:\n  app:a:\n    - 12345678901234567890\n",
+		},
 		"JSON": {
 			file: "Pulumi.dev.json", before: `{"config": {"a": 1}}`, change: size,
 			after: "{\n  \"config\": {\n    \"a\": 1,\n    \"app:size\": \"large\"\n  }\n}\n",

@@ -138,7 +138,3 @@ func (b *Backend) Close() error {
 func (b *Backend) notef(format string, args ...any) {
 	b.sink.Infoerrf(diag.RawMessage("", fmt.Sprintf(format, args...)))
 }
-
-func (b *Backend) warnf(format string, args ...any) {
-	b.sink.Warningf(diag.RawMessage("", fmt.Sprintf(format, args...)))
-}

@@ -54,7 +54,7 @@ type Remains struct {
 	History string
 	// Restore says how to bring it back, if there is a way.
 	Restore string
-	// Emptied means that it was removed with no resources left.
+	// Emptied means that it had no resources left.
 	Emptied bool
 }
 
@@ -63,14 +63,16 @@ func (s *Stack) Remains(ctx context.Context) (remains Remains, err error) {
 	if !s.backend.SelfManaged() {
 		return remains, nil
 	}
+	if _, last := s.lastCopy(ctx); last != nil && len(last.Resources)+len(last.PendingOperations) == 0 {
+		return Remains{Emptied: true}, nil
+	}
 	folder := historyFolder + s.Name.String() + "/"
 	history, err := s.backend.store.keys(ctx, folder)
 	if err != nil {
 		return remains, fmt.Errorf("listing the history of %s: %w", s.Name, err)
 	}
 	if len(history) > 0 {
-		return Remains{History: folder, Restore: s.restoreAdvice(ctx)}, nil
+		remains.History, remains.Restore = folder, s.restoreAdvice(ctx)
 	}
-	_, last := s.lastCopy(ctx)
-	return Remains{Emptied: last != nil && len(last.Resources)+len(last.PendingOperations) == 0}, nil
+	return remains, nil
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
 // fickle is a program whose resources differ between the preview and the update.
@@ -64,6 +66,22 @@ func TestAChoiceThatMatchesNothingIsRefused(t *testing.T) {
 
 	m.Up("app", "-x", "**::db", "-x", "**::later")
 	require.Equal(t, []string{"create db", "create web"}, m.ProbeLog())
+}
+
+func TestWhatIsLeftOutClearsNoValue(t *testing.T) {
+	using := func(name string) files {
+		return yamlProgram(`
+resources:
+	` + name + `: {type: probe:index:Server}
+	user: {type: probe:index:Server, properties: {value: "db=${` + name + `.id}"}}
+outputs: {id: "${` + name + `.id}"}`)
+	}
+	m := machine(t, using("db"))
+	before := m.Up("app").Outputs
+	m.Write("app", using("later"))
+	require.Contains(t, m.FailUp("app", "-x", "**::later"), "the property value has no value, since it comes from a resource that was left out")
+	require.Contains(t, testkit.Read(t, m.Env["PROBE_CLOUD"], m.Servers()[1]), "db=db-")
+	require.Equal(t, before, m.Up("app", "-x", "**::later", "-x", "**::user").Outputs)
 }
 
 func TestATerminalAsksBeforeMakingALostStackAgain(t *testing.T) {

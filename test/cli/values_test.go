@@ -23,16 +23,16 @@ config:
 	sizes: {type: array, items: {type: integer}, default: [40000000]}
 variables:
 	literal: 12345678901234567890
-	map: {small: 0.00001, word: "null", quoted: '"a"', flag: true, list: [a, b], empty: ""}
+	map: {large: 25000000.5, mixed: [25000000, null], word: "null", quoted: '"a"', flag: true, list: [a, b], empty: ""}
 resources:
 	thing: {type: probe:index:Thing, properties: {value: "${limit}"}}
 outputs:
 	config: "${limit} ${account} ${hidden} ${sizes[0]}"
-	variables: "${literal} ${map.small} ${map.word} ${map.quoted} ${map.flag} ${map.list} <${map.empty}>"
+	variables: "${literal} ${map.large} ${map.mixed} ${map.word} ${map.quoted} ${map.flag} ${map.list} <${map.empty}>"
 	resource: {fn::toBase64: "${thing.late}."}`))
 	require.Equal(t, map[string]any{
 		"config":    "25000000 9007199254740993 30000000 40000000",
-		"variables": `12345678901234567890 0.00001 null "a" true [a b] <>`,
+		"variables": `12345678901234567890 25000000.5 [25000000,null] null "a" true [a b] <>`,
 		"resource":  base64.StdEncoding.EncodeToString([]byte("25000000.")),
 	}, m.Do("up", "app", "-s", "dev", "-c", "limit=25000000", "--show-secrets").Outputs)
 	require.Contains(t, m.Run("outputs", "-s", stack).Stdout, "[secret]")
@@ -66,6 +66,9 @@ func TestMistypedKeysAreRefused(t *testing.T) {
 	m.Write(".", files{"typo.yaml": "config:\n  other: a\n  Region: b", "flat.yaml": "config:\nregion: b"})
 	require.Contains(t, m.FailUp("app", "--config-file", "typo.yaml"), "typo.yaml:3: ")
 	require.Contains(t, m.FailUp("app", "--config-file", "flat.yaml"), "flat.yaml:2: ")
+	m.Write(".", files{"twice.yaml": "config:\n  config:\n    region: b"})
+	require.Contains(t, m.FailUp("app", "--config-file", "twice.yaml"), "twice.yaml:2: ")
+	require.Contains(t, m.FailUp("app", "-c", "ap:region=a"), "but it does declare app:region")
 	requireNoStack(t, m)
 
 	log := m.Up("app", "--name", "store", "-c", "zone=a", "-c", "probe:region=c", "-c", "app:region=d").Log

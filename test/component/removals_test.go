@@ -42,10 +42,15 @@ func TestAnUpdateThatThePreviewCannotShowNeedsNoAcceptance(t *testing.T) {
 	m.Do("up", "root", "-s", "dev")
 	require.Contains(t, testkit.Read(t, m.Env["PROBE_CLOUD"], m.Servers()[0]), "two")
 
+	m.Write("root", files{"Pulumi.yaml": lateConfig("three")["Pulumi.yaml"] + "outputs: {id: '${child.outputs.idd}'}"})
+	require.Contains(t, m.Fail("preview", "root", "-s", "dev"), "has no export idd")
+
 	// No placeholder can stand for a number.
 	m.Write("root", lateConfig("3"))
 	m.Write("root/child", yamlProgram("child", "config: {text: {type: integer}}\nresources: {db: {type: probe:index:Server}}"))
-	require.Contains(t, m.Fail("up", "root", "-s", "dev", "--yes"), "may then also replace or delete db")
+	printed := m.Fail("up", "root", "-s", "dev", "--yes")
+	require.Contains(t, printed, "may then also replace or delete db")
+	require.Contains(t, printed, `must be an integer, not "[unknown]"`)
 }
 
 func TestAnEmptiedSubProgramIsRefused(t *testing.T) {

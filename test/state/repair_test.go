@@ -145,7 +145,7 @@ func TestACreateThatFailedNeedsNoDecisionAndCanBeImported(t *testing.T) {
 	t.Parallel()
 	m := quickMachine(t, "name: app\nruntime: yaml\nresources: {db: {type: probe:index:Server, properties: {address: orders}}}")
 	sourcetest.WriteFiles(t, m.Env["PROBE_CLOUD"], testkit.Files{"orders": `{"address": "orders"}`})
-	assert.Contains(t, m.FailUp("app"), "already exists")
+	assert.Contains(t, m.FailUp("app"), "`stackyard repair -s app/dev --import db=ID`")
 	assert.Zero(t, undecided(t, m).Count())
 
 	assert.Contains(t, m.Fail("repair", "-s", "app/dev", "--import", "bd=orders"), "It would create db")

@@ -10,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/syntax/encoding"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/samber/lo"
 )
 
 // The interpreter puts a value into text with Go's %v, which writes 25000000 as 2.5e+07 and a null as <nil>.
@@ -169,7 +170,7 @@ func (f textFormatter) mayComeLater(root string) bool {
 	return f.late[root]
 }
 
-// asText gives the pieces that spell a number as JSON does, fail for a null, and give all else as the interpreter does.
+// asText gives the pieces that fail for a null, and that spell a value as JSON where the interpreter would write an exponent or <nil>.
 func (f textFormatter) asText(usual *ast.InterpolateExpr) []ast.Expr {
 	path := usual.Parts[0].Value
 	// Only parsing gives a reference its place in the source.
@@ -180,18 +181,20 @@ func (f textFormatter) asText(usual *ast.InterpolateExpr) []ast.Expr {
 	choose := func(index, values ast.Expr) ast.Expr {
 		return ast.SelectSyntax(place, ast.String("fn::select"), ast.List(index, values), index, values)
 	}
-	// The first character of its JSON tells a value's kind. A map has one entry more if its last key is new.
-	first := choose(ast.Number(0), ast.Split(ast.String(""), asJSON))
-	ifFirstIs := func(characters string, then, otherwise ast.Expr) ast.Expr {
-		var keys []ast.ObjectProperty
-		var choices []ast.Expr
-		for _, character := range characters {
-			keys, choices = append(keys, ast.ObjectProperty{Key: ast.String(string(character)), Value: ast.Null()}), append(choices, ast.Null())
-		}
-		count := ast.LengthSyntax(place, ast.String("fn::length"), ast.Object(append(keys, ast.ObjectProperty{Key: first, Value: ast.Null()})...))
-		return choose(count, ast.List(append(choices, then, otherwise)...))
+	// The interpreter has no condition, but a map has fewer entries if some of its keys are equal.
+	distinct := func(keys ...ast.Expr) ast.Expr {
+		entries := lo.Map(keys, func(key ast.Expr, _ int) ast.ObjectProperty { return ast.ObjectProperty{Key: key, Value: ast.Null()} })
+		return ast.LengthSyntax(place, ast.String("fn::length"), ast.Object(entries...))
 	}
-	pieces := []ast.Expr{ifFirstIs(`"[{`, usual, asJSON)}
+	before := func(separator string, text ast.Expr) ast.Expr {
+		return choose(ast.Number(0), ast.Split(ast.String(separator), text))
+	}
+	// The first character of its JSON tells a value's kind.
+	ifFirstIs := func(character string, then, otherwise ast.Expr) ast.Expr {
+		return choose(distinct(ast.String(character), before("", asJSON)), ast.List(ast.Null(), then, otherwise))
+	}
+	sound := choose(distinct(usual, before("e+", usual), before("<nil>", usual)), ast.List(ast.Null(), usual, asJSON, asJSON))
+	pieces := []ast.Expr{ifFirstIs(`"`, usual, sound)}
 	if f.dryRun && f.mayComeLater(path.RootName()) {
 		return pieces
 	}
