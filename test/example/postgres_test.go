@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -74,4 +75,27 @@ func TestTheCatalogHasNoFinding(t *testing.T) {
 	m.WriteExamples()
 	m.Env["PGPASSWORD"] = "any-password"
 	assert.NotContains(t, m.Run("template", "check", "examples/catalog/catalog.yaml").String(), "warning")
+}
+
+func TestADatabaseThatAlreadyExistsIsImported(t *testing.T) {
+	t.Parallel()
+	m := testkit.New(t)
+	e := m.UseCatalogExample()
+	e.Query("postgres", "CREATE DATABASE orders")
+	e.Query("orders", "CREATE TABLE precious AS SELECT 'kept' AS data")
+	m.Write("db", testkit.Files{"Pulumi.yaml": `
+name: db
+runtime: yaml
+packages:
+  postgresql: {source: terraform-provider, parameters: [cyrilgdn/postgresql]}
+resources:
+  database: {type: postgresql:Database, properties: {name: orders}}`})
+	assert.Contains(t, m.FailUp("db"), "--import database=ID")
+	assert.ElementsMatch(t, []string{"1.1.2", "1.26.0"}, lo.Values(testkit.ReadTree(t, filepath.Join(m.Home, "dependencies"))), "both are pinned")
+
+	m.Run("repair", "-s", "db/dev", "--import", "database=orders")
+	assert.NotContains(t, m.Do("up", "db", "-s", "dev").Changes, "replace")
+	assert.Equal(t, []string{"kept"}, e.Query("orders", "SELECT data FROM precious"))
+	m.Do("destroy", "-s", "db/dev")
+	assert.Empty(t, e.Contents())
 }
