@@ -23,7 +23,7 @@ class Program extends pulumi.ComponentResource {
    */
   output(name) {
     const value = this.outputs.apply((outputs) => outputs[name]);
-    return pulumi.all([this.exportNames, this.secretOutputs]).apply(([names, secrets]) => {
+    return pulumi.all({ names: this.exportNames, secrets: this.secretOutputs }).apply(({ names, secrets }) => {
       // A * means that the program may have more exports than it gave, as in a preview.
       if (!names.includes(name) && !names.includes("*")) {
         throw new pulumi.ResourceError(`the sub-program has no export ${name}. It has: ${names.join(", ") || "none"}`, this, true);

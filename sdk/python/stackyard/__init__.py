@@ -40,7 +40,7 @@ class Program(pulumi.ComponentResource):
         super().__init__("stackyard:index:Program", resource_name, inputs, opts, remote=True)
 
     def output(self, name: str) -> pulumi.Output[Any]:
-        """One of the program's exports. It fails if there is none of that name, and is secret only if that export is."""
+        """One of the program's exports, secret only if that export is. It fails if there is none of that name."""
         value = self.outputs.apply(lambda outputs: outputs.get(name))
 
         def choose(names: Sequence[str], secrets: Sequence[str]) -> pulumi.Output[Any]:
