@@ -67,7 +67,8 @@ func (s *session) takeSaved(ctx context.Context, cfg *stackConfig, before *past,
 				return nil, err
 			}
 		}
-		if isSaved && s.runsProgram() {
+		// A fetched copy of the file may be from before the value was saved.
+		if isSaved && s.runsProgram() && (has || s.writesStackFile()) {
 			delete(before.kept, key)
 			if has && !s.unsets(key) {
 				cfg.kept[key], cfg.saved[key] = true, true

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
@@ -42,6 +43,17 @@ func TestBothCLIsDeployWhatFlagsGave(t *testing.T) {
 	require.NoError(t, os.Remove(m.Path("app", "Pulumi.dev.yaml")))
 	m.Do("refresh", "-s", "app/dev", "--skip-preview")
 	assert.Equal(t, wanted, m.Up("app", "--show-secrets").Outputs)
+}
+
+func TestASavedValueReachesAFetchedCopyFromBeforeIt(t *testing.T) {
+	t.Parallel()
+	m, repo := quickMachine(t, sized), sourcetest.NewRepo(t)
+	repo.Commit(testkit.Files{"Pulumi.yaml": sized, "Pulumi.dev.yaml": "config: {app:count: 2}"})
+	m.Up("app", "-c", "size=large")
+
+	fetched := m.Up(repo.FileURL(), "--take-over").Outputs
+	assert.Equal(t, []any{"large", 2.0}, []any{fetched["size"], fetched["count"]})
+	assert.Equal(t, "tiny", m.Up(repo.FileURL(), "--unset", "size").Outputs["size"])
 }
 
 // keepWithoutSaving keeps a value in the history alone, as the release 1626561 did for a local project.
