@@ -68,7 +68,7 @@ func (w *treeWalk) tree(u *archive.Unpacker, prefix string, hash plumbing.Hash) 
 			}
 		case entry.Mode == filemode.Submodule:
 			w.omitted.Submodules = append(w.omitted.Submodules, name)
-			err = u.Folder(name)
+			err = leaveOut(u, name)
 		default:
 			err = w.blob(u, name, entry)
 		}
@@ -95,8 +95,15 @@ func (w *treeWalk) blob(u *archive.Unpacker, name string, entry object.TreeEntry
 	w.buffer.Reset(content)
 	if start, _ := w.buffer.Peek(len(lfsPointerStart)); blob.Size < maxLFSPointerBytes && string(start) == lfsPointerStart {
 		w.omitted.LFSPointers = append(w.omitted.LFSPointers, name)
+		return leaveOut(u, name)
 	}
 	return u.File(name, fs.FileMode(entry.Mode).Perm(), blob.Size, w.buffer)
+}
+
+// leaveOut puts a dangling link in an omission's place, so that a program that reads or archives it fails.
+// A pointer or an empty folder would be deployed as if it were the content.
+func leaveOut(u *archive.Unpacker, name string) error {
+	return u.Symlink(name, strings.NewReader(".not-fetched-from-git"))
 }
 
 func errMissingObject(name string, err error) error {

@@ -185,8 +185,8 @@ func omissionWarnings(entry, dir string) ([]string, error) {
 				what, suggest.Among("", inside)))
 		}
 	}
-	warn("git submodules are left empty", omitted.Submodules)
-	warn("Git LFS files are left as pointers", omitted.LFSPointers)
+	warn("git submodules are not fetched", omitted.Submodules)
+	warn("Git LFS files are not fetched", omitted.LFSPointers)
 	return warnings, nil
 }
 

@@ -183,11 +183,13 @@ func TestGitSubmodulesAndLFS(t *testing.T) {
 	store := newStore(t)
 
 	tree := mustFetch(t, store, repo.FileURL()+"//site", "")
-	assert.Equal(t, files{"logo.png": pointer}, readFiles(t, tree.Path()))
-	assert.DirExists(t, filepath.Join(tree.Path(), "theme"))
+	for _, name := range []string{"logo.png", "theme"} {
+		_, err := os.Stat(filepath.Join(tree.Path(), name))
+		assert.ErrorIs(t, err, os.ErrNotExist)
+	}
 	require.Len(t, tree.Warnings, 2)
-	assert.Contains(t, tree.Warnings[0], "submodules are left empty (site/theme)")
-	assert.Contains(t, tree.Warnings[1], "left as pointers (site/logo.png)")
+	assert.Contains(t, tree.Warnings[0], "submodules are not fetched (site/theme)")
+	assert.Contains(t, tree.Warnings[1], "LFS files are not fetched (site/logo.png)")
 
 	assert.Empty(t, mustFetch(t, store, repo.FileURL()+"//site-2", "").Warnings)
 	assert.Contains(t, refusal(t, store, repo.FileURL()+"//site/theme/dark", ""), `"site/theme" is a git submodule`)

@@ -49,6 +49,29 @@ func TestMovedBranchIsPickedUpAndPinnedTagIsNot(t *testing.T) {
 	}
 }
 
+func TestWhatGitLeavesOutIsNeverDeployed(t *testing.T) {
+	using := func(properties string) string {
+		return "name: app\nruntime: yaml\nresources:\n  site: {type: probe:index:Thing, properties: " + properties + "}\n"
+	}
+	m, repo := machine(t, nil), sourcetest.NewRepo(t)
+	commit := repo.Commit(files{
+		"lfs/logo.png":         "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n",
+		"Pulumi.yaml":          using("{value: unused}"),
+		"text/Pulumi.yaml":     using("{value: {fn::readFile: ../lfs/logo.png}}"),
+		"lfs/Pulumi.yaml":      using("{asset: {fn::fileAsset: logo.png}}"),
+		"archived/Pulumi.yaml": using("{asset: {fn::fileArchive: .}}"),
+	})
+	repo.Git("update-index", "--add", "--cacheinfo", "160000,"+commit+",archived/theme")
+	repo.Git("commit", "--message=Add a submodule")
+
+	for folder, omitted := range map[string]string{"text": "logo.png", "lfs": "logo.png", "archived": "theme"} {
+		require.Contains(t, m.FailUp(repo.FileURL()+"//"+folder, "--take-over"), omitted+": no such file")
+	}
+	require.Empty(t, m.ProbeLog())
+	m.Up(repo.FileURL(), "--take-over")
+	require.Equal(t, []string{"create site"}, m.ProbeLog())
+}
+
 func TestArchivesAndArtifacts(t *testing.T) {
 	m, archive := machine(t, nil), sourcetest.TarGz(t, release("archived"))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(archive) }))
