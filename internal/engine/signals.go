@@ -8,7 +8,8 @@ import (
 	"syscall"
 )
 
-var errInterrupted = errors.New("interrupted")
+// ErrInterrupted is the cause of a run that was asked to stop.
+var ErrInterrupted = errors.New("interrupted")
 
 // WatchSignals ends the context at the first signal and closes the channel, for Console.Terminate, at the second. A third kills the process.
 func WatchSignals(ctx context.Context) (context.Context, <-chan struct{}) {
@@ -19,7 +20,7 @@ func WatchSignals(ctx context.Context) (context.Context, <-chan struct{}) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		<-signals
-		cancel(errInterrupted)
+		cancel(ErrInterrupted)
 		// A closing terminal hangs up more than once.
 		for <-signals == syscall.SIGHUP {
 			continue

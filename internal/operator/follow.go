@@ -86,5 +86,5 @@ func (p *pass) cancelIfIdle(ctx context.Context, started time.Time) error {
 	if silent, err := p.jobs.IsSilent(ctx, key, limit); err != nil || !silent {
 		return err
 	}
-	return p.jobs.Cancel(ctx, key, fmt.Sprintf("the runner wrote nothing for the idleTimeout of %s", limit))
+	return p.jobs.Expire(ctx, key, fmt.Sprintf("the runner wrote nothing for the idleTimeout of %s", limit))
 }

@@ -27,6 +27,8 @@ type Order struct {
 	Gate *Gate `json:"gate,omitempty"`
 	// ResultLimit, if set, is how many bytes of result the log that carries it can hold. Result.Files gives way to it.
 	ResultLimit int `json:"resultLimit,omitempty"`
+	// CancelFile, if set, is a file that cancels the run once it is not empty.
+	CancelFile string `json:"cancelFile,omitempty"`
 }
 
 // Gate is a server that a runner must ask before it begins, and that has the run's files.

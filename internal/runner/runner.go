@@ -75,6 +75,9 @@ func carryOut(ctx context.Context, order run.Order, stream *run.Writer) (run.Res
 		options.ContinueOnError = options.ContinueOnError || env.ContinueOnError.Value()
 	}
 	ctx, terminate := engine.WatchSignals(ctx)
+	if order.CancelFile != "" {
+		ctx = watchCancelFile(ctx, order.CancelFile)
+	}
 	if order.Gate != nil {
 		if err := passGate(ctx, *order.Gate); err != nil {
 			return run.Result{}, err

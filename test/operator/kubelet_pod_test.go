@@ -206,6 +206,20 @@ func (r *podRun) fill(volume corev1.Volume, local func(string) string) (err erro
 	return err
 }
 
+// projectAnnotations fills the downward API's volumes.
+func (r *podRun) projectAnnotations(pod *corev1.Pod) {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.DownwardAPI == nil {
+			continue
+		}
+		_ = os.MkdirAll(r.volumePath(volume.Name), 0o700)
+		for _, item := range volume.DownwardAPI.Items {
+			name := strings.TrimSuffix(strings.TrimPrefix(item.FieldRef.FieldPath, "metadata.annotations['"), "']")
+			_ = os.WriteFile(filepath.Join(r.volumePath(volume.Name), item.Path), []byte(pod.Annotations[name]), 0o600)
+		}
+	}
+}
+
 func (r *podRun) environment(container corev1.Container, local func(string) string) (env []string, err error) {
 	for _, from := range container.EnvFrom {
 		var data map[string][]byte

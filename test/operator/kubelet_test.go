@@ -100,11 +100,20 @@ func (k *kubelet) onPod(change watch.Event) {
 	if pod.DeletionTimestamp != nil {
 		run.markDeleted()
 	}
-	if pod.DeletionTimestamp != nil || *pod.Spec.ActiveDeadlineSeconds == 1 {
-		run.terminate()
+	// A kubelet neither updates the volumes of a pod that is stopping, nor shortens its grace period.
+	select {
+	case <-run.terminating:
+		return
+	default:
 	}
-	if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace == 1 {
+	switch {
+	case pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 1:
+		run.terminate()
 		run.signal(syscall.SIGKILL)
+	case pod.DeletionTimestamp != nil || *pod.Spec.ActiveDeadlineSeconds == 1:
+		run.terminate()
+	default:
+		run.projectAnnotations(pod)
 	}
 }
 

@@ -162,8 +162,12 @@ func killEndsARunnerWhoseStepHangs(t *trial) {
 	handle := t.start(t.gated())
 	t.Await()
 	require.NoError(t, t.Server().Cancel(t.ctx, handle))
-	require.NoError(t, t.Server().Kill(t.ctx, handle))
-	outcome, _ := t.follow(handle, nil)
+	outcome, _ := t.follow(handle, func(event run.Event) {
+		// A kill that overtook the cancel would not meet a runner that is already stopping.
+		if strings.Contains(event.Text, "Cancelling") {
+			assert.NoError(t, t.Server().Kill(t.ctx, handle))
+		}
+	})
 	t.requireFailure(outcome)
 	assert.True(t, outcome.Dead)
 }

@@ -5,6 +5,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -34,6 +35,8 @@ const (
 	// originalAnnotation tells our objects from the copies that replicating tools make, labels and all.
 	originalAnnotation = "stackyard.dev/original"
 	cancelAnnotation   = "stackyard.dev/cancelled"
+	// expiredDeadline is the least activeDeadlineSeconds that a pod can have.
+	expiredDeadline = 1
 
 	// The keys of a run's Secret.
 	orderKey     = "order.json"
@@ -106,9 +109,9 @@ func (j *Jobs) Prepare(ctx context.Context, key client.ObjectKey, given executor
 }
 
 func newSecret(r launch) (*corev1.Secret, error) {
-	limited := r.Order()
-	limited.ResultLimit = logResultLimit
-	order, orderErr := json.Marshal(limited)
+	inPod := r.Order()
+	inPod.ResultLimit, inPod.CancelFile = logResultLimit, cancelPath+"/"+cancelFile
+	order, orderErr := json.Marshal(inPod)
 	plan, planErr := json.Marshal(r.placedPlan())
 	data := map[string][]byte{orderKey: order, planKey: plan}
 	for i, name := range r.envNames() {
@@ -131,15 +134,27 @@ func (r launch) placedPlan() *stage.Plan {
 }
 
 // Cancel asks a runner to finish the steps in flight and stop. The reason becomes part of its failure.
+//
+// The runner reads the request from a volume. The pod is not terminated, since a kubelet never shortens a grace
+// period that has begun (kubernetes/kubernetes#83916), and so nothing could then end a step that hangs.
 func (j *Jobs) Cancel(ctx context.Context, key client.ObjectKey, reason string) error {
+	return j.cancel(ctx, key, reason, nil)
+}
+
+// Expire is Cancel, but the runner is killed if it outlasts its pod's grace period.
+func (j *Jobs) Expire(ctx context.Context, key client.ObjectKey, reason string) error {
+	// Unlike a deletion, a deadline leaves the log to be read.
+	return j.cancel(ctx, key, reason, new(int64(expiredDeadline)))
+}
+
+func (j *Jobs) cancel(ctx context.Context, key client.ObjectKey, reason string, deadline *int64) error {
 	return j.eachPod(ctx, key, func(pod *corev1.Pod) error {
 		if pod.Annotations[cancelAnnotation] != "" || hasEnded(pod) {
 			return nil
 		}
 		before := pod.DeepCopy()
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, cancelAnnotation, reason)
-		// Unlike a deletion, a deadline leaves the log to be read.
-		pod.Spec.ActiveDeadlineSeconds = new(int64(1))
+		pod.Spec.ActiveDeadlineSeconds = cmp.Or(deadline, pod.Spec.ActiveDeadlineSeconds)
 		return j.Client.Patch(ctx, pod, client.MergeFrom(before))
 	})
 }

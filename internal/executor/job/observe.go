@@ -202,7 +202,7 @@ func (j *Jobs) isLost(pod *corev1.Pod) bool {
 	case pod.DeletionTimestamp != nil:
 		asked = pod.DeletionTimestamp.Add(-seconds(pod.DeletionGracePeriodSeconds))
 	// A cancellation moves the deadline into the past, where it says nothing of when the kubelet was asked.
-	case pod.Status.StartTime != nil && pod.Spec.ActiveDeadlineSeconds != nil && pod.Annotations[cancelAnnotation] == "":
+	case pod.Status.StartTime != nil && ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) > expiredDeadline:
 		asked = pod.Status.StartTime.Add(seconds(pod.Spec.ActiveDeadlineSeconds))
 	default:
 		return false

@@ -52,17 +52,23 @@ func TestAPodIsLostOnlyWellPastItsGracePeriod(t *testing.T) {
 	for name, test := range map[string]struct {
 		meta    metav1.ObjectMeta
 		started *metav1.Time
+		expired bool
 		lost    bool
 	}{
 		"within its deadline": {started: ago(65)},
 		"past it":             {started: ago(75), lost: true},
-		"cancelled":           {meta: metav1.ObjectMeta{Annotations: map[string]string{cancelAnnotation: "idle"}}, started: ago(75)},
+		"expired":             {expired: true, started: ago(75)},
+		"cancelled":           {meta: metav1.ObjectMeta{Annotations: map[string]string{cancelAnnotation: "asked"}}, started: ago(75), lost: true},
 		"just forced out":     {meta: forced(ago(5))},
 		"forced out long ago": {meta: forced(ago(15)), lost: true},
 	} {
+		deadline := int64(3600)
+		if test.expired {
+			deadline = expiredDeadline
+		}
 		assert.Equal(t, test.lost, jobs.isLost(&corev1.Pod{
 			ObjectMeta: test.meta, Status: corev1.PodStatus{StartTime: test.started},
-			Spec: corev1.PodSpec{ActiveDeadlineSeconds: new(int64(3600)), TerminationGracePeriodSeconds: new(int64(600))},
+			Spec: corev1.PodSpec{ActiveDeadlineSeconds: &deadline, TerminationGracePeriodSeconds: new(int64(600))},
 		}), name)
 	}
 }

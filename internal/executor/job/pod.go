@@ -29,6 +29,9 @@ const (
 	cachePath     = "/var/cache/stackyard"
 	orderPath     = "/var/run/stackyard/order"
 	planPath      = "/var/run/stackyard/plan"
+	cancelVolume  = "stackyard-cancel"
+	cancelPath    = "/var/run/stackyard/cancel"
+	cancelFile    = "reason"
 )
 
 const (
@@ -71,6 +74,7 @@ func (j *Jobs) basePod(r launch) corev1.PodTemplateSpec {
 		Volumes: []corev1.Volume{
 			{Name: shareVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
 			secretVolume("stackyard-order", r.key.Name, orderKey),
+			annotationVolume(cancelVolume, cancelAnnotation, cancelFile),
 		},
 	}
 	if !r.Pod.Baseline {
@@ -101,6 +105,14 @@ func (j *Jobs) basePod(r launch) corev1.PodTemplateSpec {
 func secretVolume(name, secret, key string) corev1.Volume {
 	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
 		Secret: &corev1.SecretVolumeSource{SecretName: secret, Items: []corev1.KeyToPath{{Key: key, Path: key}}},
+	}}
+}
+
+// annotationVolume has a file that the kubelet rewrites when the pod's annotation changes.
+func annotationVolume(name, annotation, file string) corev1.Volume {
+	field := &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + annotation + "']"}
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
+		DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{{Path: file, FieldRef: field}}},
 	}}
 }
 
@@ -146,6 +158,7 @@ func (j *Jobs) runner(r launch) corev1.Container {
 		VolumeMounts: []corev1.VolumeMount{
 			{Name: shareVolume, MountPath: sharePath},
 			{Name: "stackyard-order", MountPath: orderPath, ReadOnly: true},
+			{Name: cancelVolume, MountPath: cancelPath, ReadOnly: true},
 		},
 	}
 }

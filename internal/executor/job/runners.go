@@ -158,12 +158,17 @@ func (r *Runners) Cancel(ctx context.Context, handle string) error {
 	if err != nil {
 		return err
 	}
+	// The pods are listed first, so that one made meanwhile is stopped if it misses the request.
+	pods, err := r.Jobs.pods(ctx, name)
+	if err != nil {
+		return err
+	}
 	if err := r.Jobs.Cancel(ctx, name, "the run was cancelled"); err != nil {
 		return err
 	}
-	// A deadline means nothing to a pod that has no node, or that is yet to be made.
-	pods, err := r.Jobs.pods(ctx, name)
-	if err == nil && (len(pods) == 0 || decisive(pods).Spec.NodeName == "") {
+	status, err := r.Jobs.Observe(ctx, name)
+	// A pod that is yet to be made, has no node or cannot start has no runner to read the request.
+	if err == nil && (len(pods) == 0 || decisive(pods).Spec.NodeName == "" || status.Stuck) {
 		err = r.Jobs.Stop(ctx, name)
 	}
 	return err
@@ -175,7 +180,7 @@ func (r *Runners) Kill(ctx context.Context, handle string) error {
 	if err != nil {
 		return err
 	}
-	// A deletion alone can shorten the time that a pod has to stop. With no time at all, the kubelet would not confirm its end.
+	// Only a deletion can shorten a pod's grace period. With no time at all, the kubelet would not confirm its end.
 	return r.Jobs.eachPod(ctx, name, func(pod *corev1.Pod) error { return r.Jobs.Client.Delete(ctx, pod, client.GracePeriodSeconds(1)) })
 }
 
