@@ -21,7 +21,7 @@ STRIP := -s -w
 # One link serves the tests, the test of a release and the cluster's image.
 LINK_FLAGS = -ldflags '$(STRIP) -X github.com/stackyard-dev/stackyard/internal/cli.releaseVersion=$(VERSION)'
 
-.PHONY: build test test-unit test-needs test-builds test-fetches toolchains lint clean
+.PHONY: build test test-unit test-needs test-builds test-fetches go-checks toolchains lint clean
 
 build:
 	go build $(LINK_FLAGS) -o bin/stackyard ./cmd/stackyard
@@ -41,8 +41,13 @@ test-builds:
 test-fetches:
 	@MAKEFLAGS= $(MAKE) --no-print-directory MICROMAMBA='$(MICROMAMBA)' $(TEST_FETCHES)
 
+# These go in order too, since lint-generated rewrites files that the others read.
+go-checks:
+	@MAKEFLAGS= $(MAKE) --no-print-directory $(TEST_BUILDS) lint-generated lint-go test-unit e2e-programs
+
+# Packages start in this order. The first two wait the most, and at the end would leave a core idle.
 test: test-needs
-	$(GO_TEST) ./...
+	$(GO_TEST) ./test/state ./test/operator ./...
 
 # The tests beside the code. They get an empty PATH, so that they cannot come to need more than Go.
 test-unit:
