@@ -65,6 +65,10 @@ func (s *session) complete(ctx context.Context, cfg stackConfig) error {
 		return err
 	}
 	for key, value := range completed {
+		if value.LooksEncrypted() {
+			return fmt.Errorf(`%s holds a map whose only key is "secure", which Pulumi takes for an encrypted value: `+
+				"add another key to that map, or make the whole value a secret", key)
+		}
 		if earlier, had := before[key]; !had || earlier != value {
 			cfg.values.set(key, value)
 		}

@@ -17,6 +17,15 @@ type Value struct {
 	Secret, Object bool
 }
 
+// LooksEncrypted reports whether a plain list or map has a part in the form that Pulumi keeps for ciphertext.
+func (v Value) LooksEncrypted() bool {
+	if !v.Object || v.Secret {
+		return false
+	}
+	node, err := parseJSON([]byte(v.Text))
+	return err == nil && holdsCiphertext(node)
+}
+
 // Config is the plain-text config of a stack.
 type Config map[config.Key]Value
 

@@ -139,12 +139,16 @@ func stackValue(node *yaml.Node) config.Value {
 	if isCiphertext(node) {
 		return config.NewSecureValue(field(node, "secure").Value)
 	}
-	secure := false
-	visit(node, func(node *yaml.Node) { secure = secure || isCiphertext(node) })
-	if secure {
+	if holdsCiphertext(node) {
 		return config.NewSecureObjectValue(JSONText(plainValue(node)))
 	}
 	return config.NewObjectValue(JSONText(plainValue(node)))
+}
+
+func holdsCiphertext(node *yaml.Node) bool {
+	holds := false
+	visit(node, func(node *yaml.Node) { holds = holds || isCiphertext(node) })
+	return holds
 }
 
 func isCiphertext(node *yaml.Node) bool {

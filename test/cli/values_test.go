@@ -38,6 +38,18 @@ outputs:
 	require.Contains(t, m.Run("outputs", "-s", stack).Stdout, "[secret]")
 }
 
+func TestAMapInTheFormOfCiphertextIsRefusedByName(t *testing.T) {
+	m := machine(t, yamlProgram(`
+config: {cookie: {type: object}}
+outputs: {cookie: "${cookie}"}`))
+	for _, value := range []string{`{"secure":"x"}`, `{"flags":[{"secure":"aGk="}]}`} {
+		require.Contains(t, m.Fail("up", "app", "-s", "dev", "--yes", "-c", "cookie="+value), `app:cookie holds a map whose only key is "secure"`)
+	}
+	want := map[string]any{"secure": "x", "path": "/"}
+	require.Equal(t, want, m.Up("app", "-c", `cookie={"secure":"x","path":"/"}`).Outputs["cookie"])
+	require.Equal(t, map[string]any{"secure": "x"}, m.Up("app", "--secret", `cookie={"secure":"x"}`, "--show-secrets").Outputs["cookie"])
+}
+
 func TestANullNeverReachesText(t *testing.T) {
 	using := func(reference string) files {
 		return yamlProgram(`
