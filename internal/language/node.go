@@ -82,7 +82,7 @@ func installNode(ctx context.Context, j job) (installed, error) {
 	if p.sdkDir = p.findModule(nodeSDK); p.sdkDir == "" {
 		return nil, fmt.Errorf("the program does not depend on %s: add it to the dependencies in package.json", nodeSDK)
 	}
-	return p, p.addPreload()
+	return p, p.addPreloads()
 }
 
 func (p *nodeProgram) readOptions() error {

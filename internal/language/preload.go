@@ -3,23 +3,32 @@ package language
 import (
 	"bytes"
 	_ "embed"
+	"errors"
 	"os"
 	"path/filepath"
 )
 
-//go:embed preload.js
-var nodePreload []byte
+var (
+	//go:embed preload/colours.js
+	coloursPreload []byte
+	//go:embed preload/references.js
+	referencesPreload []byte
+)
 
-// addPreload has node run preload.js before the SDK.
-func (p *nodeProgram) addPreload() error {
-	path := filepath.Join(p.scratch, "preload.cjs")
+// addPreloads has node run the scripts of the folder preload before the SDK.
+func (p *nodeProgram) addPreloads() error {
+	return errors.Join(p.addPreload("colours.cjs", coloursPreload), p.addPreload("references.cjs", referencesPreload))
+}
+
+func (p *nodeProgram) addPreload(name string, script []byte) error {
+	path := filepath.Join(p.scratch, name)
 	p.command = append(p.command, "--require", path)
 	// Another run of this program may be reading it.
-	if present, _ := os.ReadFile(path); bytes.Equal(present, nodePreload) {
+	if present, _ := os.ReadFile(path); bytes.Equal(present, script) {
 		return nil
 	}
 	if err := os.MkdirAll(p.scratch, 0o700); err != nil {
 		return err
 	}
-	return os.WriteFile(path, nodePreload, 0o600)
+	return os.WriteFile(path, script, 0o600)
 }

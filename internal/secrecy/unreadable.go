@@ -6,14 +6,17 @@ import (
 	"slices"
 )
 
-// Unreadable stands in for a referenced stack's secret that cannot be decrypted.
-const Unreadable = "stackyard-cannot-decrypt-this-secret-7c1e9b04d2a6"
+const unreadableMark = "stackyard-cannot-decrypt-this-secret-7c1e9b04d2a6"
 
-// unreadableForms has it in base64 too, at each offset, since that is how a Kubernetes Secret or a header takes one.
+// Unreadable stands in for a referenced stack's secret that cannot be decrypted. Programs take secret URLs
+// apart, so it is one whose scheme, user, password, host and path each have the mark.
+const Unreadable = unreadableMark + "://" + unreadableMark + ":" + unreadableMark + "@" + unreadableMark + "/" + unreadableMark
+
+// unreadableForms has the mark in base64 too, at each offset, since that is how a Kubernetes Secret or a header takes one.
 var unreadableForms = func() [][]byte {
-	forms := [][]byte{[]byte(Unreadable)}
+	forms := [][]byte{[]byte(unreadableMark)}
 	for skipped := range 3 {
-		text := Unreadable[skipped:]
+		text := unreadableMark[skipped:]
 		forms = append(forms, base64.StdEncoding.AppendEncode(nil, []byte(text[:len(text)/3*3])))
 	}
 	return forms

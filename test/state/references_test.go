@@ -76,6 +76,43 @@ func TestASecretThatCannotBeDecryptedIsNotDeployed(t *testing.T) {
 	assert.Empty(t, m.Servers())
 }
 
+func TestAPartOfASecretThatCannotBeDecryptedIsNotDeployed(t *testing.T) {
+	t.Parallel()
+	m := sharedMachine(t, "name: app\nruntime: nodejs")
+	m.Write("app", testkit.Files{"index.js": `
+const { secret } = require("@pulumi/pulumi");
+exports.url = secret("postgres://app:hush@db.test/orders");
+exports.login = secret({ user: { name: "app" } });
+exports.db = { host: "db.test", password: secret("hush") };`})
+	m.Up("app")
+	m.Env["PULUMI_CONFIG_PASSPHRASE"] = "the reader's own"
+	inNode := func(value string) testkit.Files {
+		return testkit.Files{"Pulumi.yaml": "name: reader\nruntime: nodejs", "index.js": `
+const pulumi = require("@pulumi/pulumi");
+const other = new pulumi.StackReference("organization/app/dev");
+const login = other.requireOutput("login");
+exports.value = new pulumi.CustomResource("probe:index:Server", "db", { value: ` + value + ` }).value;`}
+	}
+	for _, reader := range []testkit.Files{
+		inNode(`login`),
+		inNode(`pulumi.concat("URL=", other.getOutput("url"))`),
+		inNode(`pulumi.jsonStringify(other.getOutput("db"))`),
+		inNode(`login.user.name`),
+		inNode(`other.outputs.apply((all) => "USER=" + all.login.user.name.toUpperCase())`),
+		inNode(`login.apply((it) => (it.admin ? "yes" : "no"))`),
+		{"Pulumi.yaml": "name: reader\nruntime: python", "__main__.py": `import pulumi, urllib.parse
+url = pulumi.StackReference("organization/app/dev").require_output("url")
+pulumi.CustomResource("probe:index:Server", "db", {"value": url.apply(lambda it: urllib.parse.urlparse(it).hostname)})`},
+	} {
+		m.Write("reader", reader)
+		assert.Contains(t, m.Fail("up", "reader", "-s", "dev", "--yes"), "uses a secret of a referenced stack, which cannot be decrypted")
+	}
+	assert.Empty(t, m.Servers())
+
+	m.Write("reader", inNode(`pulumi.all([other.getOutput("db").host, other.outputs]).apply(([host, all]) => host + " " + all.db.host)`))
+	assert.Equal(t, "db.test db.test", m.Up("reader", "--show-secrets").Outputs["value"])
+}
+
 func TestManyReferencesAtOnceOnPostgres(t *testing.T) {
 	t.Parallel()
 	m := quickMachine(t, plain)
