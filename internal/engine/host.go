@@ -108,7 +108,7 @@ func (h *host) load(plugins *plugin.Context, wanted workspace.PluginDescriptor, 
 	owner := plugins.LifetimeContext()
 	switch runtime := language.DynamicRuntime(wanted.Name); {
 	case language.Builtin(runtime):
-		ours = h.setup.Launchers.DynamicProvider(plugins, runtime, h.locate)
+		ours = h.setup.Launchers.DynamicProvider(plugins, wanted.Name, variables, h.locate)
 	case wanted.Name == provider.Name:
 		runner := h.runner(owner)
 		server := &provider.Server{Files: h.files, Programs: func() (*component.Runner, error) { return runner, nil }}
@@ -116,7 +116,7 @@ func (h *host) load(plugins *plugin.Context, wanted workspace.PluginDescriptor, 
 			return nil, err
 		}
 	default:
-		if wanted, err = h.pin(plugins, wanted); err != nil {
+		if wanted, err = h.acquire(plugins, wanted); err != nil {
 			return nil, err
 		}
 		loaded, err := h.Host.Provider(plugins, wanted, variables)
@@ -132,7 +132,7 @@ func (h *host) ResolvePlugin(plugins *plugin.Context, wanted workspace.PluginDes
 	if wanted.Kind == apitype.ResourcePlugin && wanted.Name == provider.Name {
 		return &workspace.PluginInfo{Name: wanted.Name, Kind: wanted.Kind}, nil
 	}
-	wanted, err := h.pin(plugins, wanted)
+	wanted, err := h.acquire(plugins, wanted)
 	if err != nil {
 		return nil, err
 	}

@@ -100,7 +100,10 @@ func (d *deployment) install(ctx context.Context) error {
 		if err := d.hosts.Launchers.InstallPackages(ctx, plugins, packages); err != nil {
 			return err
 		}
-		return d.hosts.Launchers.Install(ctx, project.Runtime.Name(), runtime, info, d.sink)
+		if err := d.hosts.Launchers.Install(ctx, project.Runtime.Name(), runtime, info, d.sink); err != nil {
+			return err
+		}
+		return d.hosts.Launchers.InstallReported(ctx, plugins, packages, runtime, info)
 	})
 }
 

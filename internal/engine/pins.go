@@ -4,12 +4,8 @@ import (
 	"fmt"
 
 	"github.com/blang/semver"
-	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
-	pkgworkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 )
 
@@ -30,9 +26,8 @@ func (h *host) pin(plugins *plugin.Context, wanted workspace.PluginDescriptor) (
 	if wanted.Version = pinned; pinned == nil || err != nil {
 		return wanted, err
 	}
-	if _, err = h.Host.ResolvePlugin(plugins, wanted); err != nil && !env.DisableAutomaticPluginAcquisition.Value() {
-		log := func(severity diag.Severity, message string) { h.Log(severity, "", message, 0) }
-		_, err = pkgworkspace.InstallPlugin(plugins.Base(), wanted, log, schema.NewLoaderServerFromContext, plugins.CloudCredentialEnv)
+	if err = h.download(plugins, wanted); err == nil {
+		_, err = h.Host.ResolvePlugin(plugins, wanted)
 	}
 	if err != nil {
 		// With the cause in the chain, the engine would download the newest.

@@ -3,14 +3,17 @@ package language
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
@@ -29,20 +32,25 @@ func DynamicRuntime(pkg string) string {
 type DynamicHome struct {
 	Project string
 	Info    plugin.ProgramInfo
+	// IsSubProgram says that the provider's config is that program's, and not the stack's.
+	IsSubProgram bool
 }
 
 // LocateFunc finds a dynamic provider's program from the provider's config.
 type LocateFunc func(ctx context.Context, config *structpb.Struct) (DynamicHome, error)
 
-// DynamicProvider returns the provider of a runtime's dynamic resources.
+// DynamicProvider returns the provider of a package that has a DynamicRuntime.
 // Its process starts when it is configured, since only then is its program known.
-func (l *Launchers) DynamicProvider(plugins *plugin.Context, runtime string, locate LocateFunc) plugin.Provider {
-	process := &dynamicProcess{
-		launchers: l, runtime: runtime, locate: locate, engineAddress: plugins.Host.ServerAddr(), sink: plugins.Diag,
-	}
+func (l *Launchers) DynamicProvider(plugins *plugin.Context, pkg string, variables env.Env, locate LocateFunc) plugin.Provider {
+	process := &dynamicProcess{launchers: l, plugins: plugins, pkg: pkg, variables: variables, locate: locate}
 	process.lifetime, process.stop = context.WithCancel(context.Background())
 	client := pulumirpc.NewResourceProviderClient(process)
 	return dynamicProvider{plugin.NewProviderWithClient(plugins, client, plugins.DisableProviderPreview()), process}
+}
+
+// dynamicHost is installed, in a language that has dynamic providers.
+type dynamicHost interface {
+	dynamicProvider(variables []string, engineAddress string) *exec.Cmd
 }
 
 type dynamicProvider struct {
@@ -60,13 +68,13 @@ func (p dynamicProvider) Close() error {
 
 // dynamicProcess is a connection to a process that may not have started yet.
 type dynamicProcess struct {
-	launchers     *Launchers
-	runtime       string
-	locate        LocateFunc
-	engineAddress string
-	sink          diag.Sink
-	lifetime      context.Context
-	stop          context.CancelFunc
+	launchers *Launchers
+	plugins   *plugin.Context
+	pkg       string
+	variables env.Env
+	locate    LocateFunc
+	lifetime  context.Context
+	stop      context.CancelFunc
 
 	mu      sync.Mutex
 	conn    *grpc.ClientConn
@@ -112,14 +120,63 @@ func (d *dynamicProcess) command(config *structpb.Struct) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	ready, err := d.launchers.install(d.lifetime, d.runtime, found.Info, d.sink)
+	ready, err := d.launchers.install(d.lifetime, DynamicRuntime(d.pkg), found.Info, d.plugins.Diag)
 	if err != nil {
 		return nil, err
 	}
-	cmd := ready.(interface{ dynamicProvider(string) *exec.Cmd }).dynamicProvider(d.engineAddress)
+	variables, err := d.environment(found, config)
+	if err != nil {
+		return nil, err
+	}
+	cmd := ready.(dynamicHost).dynamicProvider(variables, d.plugins.Host.ServerAddr())
 	cmd.Dir = found.Info.ProgramDirectory()
-	cmd.Env = append(cmd.Env, "PULUMI_PROJECT="+found.Project, "PULUMI_NODEJS_PROJECT="+found.Project)
 	return cmd, nil
+}
+
+// environment is what Pulumi gives to any provider's process.
+func (d *dynamicProcess) environment(home DynamicHome, config *structpb.Struct) ([]string, error) {
+	settings, err := d.settings(home, config)
+	if err != nil {
+		return nil, err
+	}
+	variables := os.Environ()
+	if d.variables != nil {
+		for name, value := range d.variables.GetStore().Values() {
+			variables = append(variables, name+"="+value)
+		}
+	}
+	for name, value := range home.Info.Options() {
+		variables = append(variables, fmt.Sprint("PULUMI_RUNTIME_", strings.ToUpper(name), "=", value))
+	}
+	for name, value := range d.plugins.CloudCredentialEnv {
+		variables = slices.DeleteFunc(variables, func(variable string) bool { return strings.HasPrefix(variable, name+"=") })
+		if value != "" {
+			variables = append(variables, name+"="+value)
+		}
+	}
+	return append(variables, "PULUMI_PROJECT="+home.Project, "PULUMI_NODEJS_PROJECT="+home.Project, "PULUMI_CONFIG="+string(settings)), nil
+}
+
+// settings encodes the config in the package's own namespace. A sub-program's lies over the stack's, as for other providers.
+func (d *dynamicProcess) settings(home DynamicHome, config *structpb.Struct) ([]byte, error) {
+	settings := map[string]any{}
+	for key, value := range d.plugins.Config() {
+		if key.Namespace() == d.pkg {
+			settings[key.Name()] = value
+		}
+	}
+	if home.IsSubProgram {
+		own, err := plugin.UnmarshalProperties(config, plugin.MarshalOptions{})
+		if err != nil {
+			return nil, err
+		}
+		for key, value := range own.Mappable() {
+			if name, ok := strings.CutPrefix(key, d.pkg+":"); ok {
+				settings[name] = value
+			}
+		}
+	}
+	return json.Marshal(settings)
 }
 
 func (d *dynamicProcess) start(cmd *exec.Cmd) (*grpc.ClientConn, error) {
@@ -128,12 +185,12 @@ func (d *dynamicProcess) start(cmd *exec.Cmd) (*grpc.ClientConn, error) {
 	exited, exit := context.WithCancel(context.Background())
 	d.running.Go(func() {
 		defer exit()
-		_ = writer.CloseWithError(runLogged(d.lifetime, cmd, d.sink))
+		_ = writer.CloseWithError(runLogged(d.lifetime, cmd, d.plugins.Diag))
 	})
 	stdout := bufio.NewReader(reader)
 	port, err := stdout.ReadString('\n')
 	d.running.Go(func() {
-		rest := newLineWriter(d.sink.Infof)
+		rest := newLineWriter(d.plugins.Diag.Infof)
 		defer rest.flush()
 		_, _ = io.Copy(rest, stdout)
 	})

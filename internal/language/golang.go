@@ -2,7 +2,6 @@ package language
 
 import (
 	"context"
-	"debug/buildinfo"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,9 +11,7 @@ import (
 	"slices"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-	"golang.org/x/mod/module"
 )
 
 const goBinary = "program"
@@ -183,36 +180,4 @@ func (p *goProgram) plugin(run plugin.RunPluginInfo) (*exec.Cmd, error) {
 	cmd := exec.Command(p.binary, run.Args...)
 	cmd.Env = run.Env
 	return cmd, nil
-}
-
-// packages reads the modules that were linked into the binary.
-func (p *goProgram) packages(context.Context) ([]workspace.PackageDescriptor, error) {
-	if p.settings.GOMOD == "" {
-		return nil, nil
-	}
-	built, err := buildinfo.ReadFile(p.binary)
-	if err != nil {
-		return nil, err
-	}
-	var packages []workspace.PackageDescriptor
-	for _, dependency := range built.Deps {
-		if dependency.Replace != nil {
-			dependency = dependency.Replace
-		}
-		dir, version := dependency.Path, ""
-		if escaped, err := module.EscapePath(dependency.Path); err == nil {
-			dir, version = filepath.Join(p.settings.GOMODCACHE, escaped+"@"+dependency.Version), dependency.Version
-		} else if !filepath.IsAbs(dir) {
-			dir = filepath.Join(filepath.Dir(p.settings.GOMOD), dir)
-		}
-		if module.IsPseudoVersion(version) {
-			version = ""
-		}
-		found, err := readPluginFiles(glob(dir, pluginFile, "*/"+pluginFile, "go/*/"+pluginFile), version)
-		if err != nil {
-			return nil, err
-		}
-		packages = append(packages, found...)
-	}
-	return packages, nil
 }

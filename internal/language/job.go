@@ -54,6 +54,16 @@ func (j job) ancestors() []string {
 	return dirs
 }
 
+// nearest returns the first of the ancestors that holds a file of this name, or "".
+func (j job) nearest(name string) string {
+	for _, dir := range j.ancestors() {
+		if exists(dir, name) {
+			return dir
+		}
+	}
+	return ""
+}
+
 // option returns a runtime option that is text, or "".
 func (j job) option(name string) (string, error) {
 	value, present := j.Options()[name]
@@ -120,6 +130,11 @@ func digest(parts ...string) string {
 func exists(path ...string) bool {
 	_, err := os.Stat(filepath.Join(path...))
 	return err == nil
+}
+
+func isWithin(dir, path string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
 }
 
 // glob matches patterns below dir, whose own name may hold any character.

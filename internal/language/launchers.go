@@ -1,5 +1,5 @@
 // Package language installs a program's dependencies, builds it and launches it.
-// It does so itself for YAML, Node.js, Python and Go, in place of Pulumi's language plugins.
+// It does so itself for YAML, Node.js, Bun, Python and Go, in place of Pulumi's language plugins.
 package language
 
 import (
@@ -23,6 +23,7 @@ import (
 const (
 	YAML   = "yaml"
 	NodeJS = "nodejs"
+	Bun    = "bun"
 	Python = "python"
 	Go     = "go"
 )
@@ -47,6 +48,7 @@ type standalone interface {
 var installers = map[string]func(context.Context, job) (installed, error){
 	YAML:   installYAML,
 	NodeJS: installNode,
+	Bun:    installBun,
 	Python: installPython,
 	Go:     installGo,
 }
@@ -58,7 +60,7 @@ func Builtin(runtime string) bool {
 
 // Launchers installs each folder's dependencies at most once, however often its program runs.
 type Launchers struct {
-	// SkipInstall takes dependencies as they are. Go programs are still built.
+	// SkipInstall takes dependencies as they are. Go programs are still built, and downloaded plugins still installed.
 	SkipInstall bool
 	// Disposable says that no one keeps the folder of a program that runs in place, so its installs are treated as a copy's are.
 	Disposable bool
@@ -103,10 +105,7 @@ type Copy struct {
 	OfFolder bool
 }
 
-func (c Copy) holds(path string) bool {
-	relative, err := filepath.Rel(c.Dir, path)
-	return c.Dir != "" && err == nil && filepath.IsLocal(relative)
-}
+func (c Copy) holds(path string) bool { return c.Dir != "" && isWithin(c.Dir, path) }
 
 // AddCopy must come before any install in that work folder.
 func (l *Launchers) AddCopy(c Copy) {
@@ -151,7 +150,7 @@ func (l *Launchers) once(
 		install = sync.OnceValues(func() (installed, error) {
 			j := job{
 				ProgramInfo: info, launchers: l, home: l.builds.Home, builds: l.builds,
-				copy: l.copyAround(info.ProgramDirectory()), sink: sink, skip: l.SkipInstall,
+				copy: l.copyAround(info.ProgramDirectory()), sink: sink, skip: l.SkipInstall && !isDownloaded(info.ProgramDirectory()),
 			}
 			// YAML installs nothing.
 			if runtime != YAML {

@@ -52,6 +52,13 @@ func (p *nodeProgram) installModules(ctx context.Context) (err error) {
 	}
 	defer release()
 	needed := slices.AppendSeq([]string{nodeSDK}, maps.Keys(p.manifest.Dependencies))
+	for _, dir := range m.sdks {
+		sdk, err := readNodeManifest(dir)
+		if err != nil {
+			return err
+		}
+		needed = append(needed, sdk.Name)
+	}
 	m.missing = slices.ContainsFunc(needed, func(name string) bool { return p.findModule(name) == "" })
 	ours := m.receipt().exists() || exists(m.mark()) || (p.isCopy() && exists(m.root, modulesFolder))
 	if p.skip || (!m.missing && !ours && len(m.sdks) == 0) || (!p.isManaged() && m.isCurrent()) {
@@ -71,10 +78,7 @@ func (p *nodeProgram) installModules(ctx context.Context) (err error) {
 }
 
 func (p *nodeProgram) chooseManager(root string) (npm.PackageManager, error) {
-	chosen, err := p.option("packagemanager")
-	if err != nil {
-		return nil, err
-	}
+	chosen := p.managerName
 	if chosen != "" && chosen != string(npm.AutoPackageManager) {
 		if lockFiles[chosen] == nil {
 			return nil, fmt.Errorf("the runtime option packagemanager must be auto, npm, yarn, pnpm or bun, not %q", chosen)
@@ -115,7 +119,7 @@ func (m nodeModules) ownLock() string {
 func (m nodeModules) inputs() string {
 	files := digestFiles(slices.Concat(
 		inDir(m.packageDir, npm.PackageManifestNames...),
-		inDir(m.root, "package.json", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock"),
+		inDir(m.root, "package.json", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "pnpm-workspace.yaml", "bun.lock"),
 		sdkMarks(m.sdks))...)
 	// Local packages and install scripts may take in any file of the source.
 	return files + m.copy.Revision
@@ -141,7 +145,13 @@ func (m nodeModules) installHere(ctx context.Context, fresh bool) error {
 		if err := m.writeMark(); err != nil {
 			return err
 		}
-		if fresh && m.manager.Name() == "npm" {
+		if m.manager.Name() != "npm" {
+			if err := errors.Join(m.runManager(ctx, m.root), m.writeMark()); err != nil {
+				return err
+			}
+			return m.linkSDKs(ctx)
+		}
+		if fresh {
 			if err := m.runManager(ctx, m.root, "--package-lock=true", "--package-lock-only", "--ignore-scripts"); err != nil {
 				return err
 			}
@@ -158,11 +168,14 @@ func (m nodeModules) writeMark() error {
 	return os.WriteFile(m.mark(), nil, 0o644)
 }
 
-func (m nodeModules) runManager(ctx context.Context, dir string, npmArgs ...string) error {
-	name, args, tries := m.manager.Name(), []string{"install"}, uint(1)
+func (m nodeModules) runManager(ctx context.Context, dir string, flags ...string) error {
+	name, args, tries := m.manager.Name(), append([]string{"install"}, flags...), uint(1)
 	switch name {
 	case "npm":
-		args = slices.Concat(args, []string{"--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"}, npmArgs)
+		args = append(args, "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error")
+	case "pnpm":
+		// It would ask before it replaces a node_modules from another store, and no one could answer.
+		args = append(args, "--config.confirm-modules-purge=false")
 	case "yarn":
 		tries = yarnTries
 	}

@@ -77,7 +77,7 @@ func (m nodeModules) linkShared(ctx context.Context, requirements string) error 
 				return "", err
 			}
 		}
-		if err := m.runManager(ctx, dir, "--package-lock=true"); err != nil {
+		if err := m.runManager(ctx, dir, map[string][]string{"npm": {"--package-lock=true"}}[r.tool]...); err != nil {
 			return "", err
 		}
 		resolved, err := readIfPresent(filepath.Join(dir, m.lockFile()))

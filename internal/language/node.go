@@ -25,9 +25,11 @@ const nodeSDK = "@pulumi/pulumi"
 
 type nodeProgram struct {
 	job
-	// command is node and its own arguments.
+	// command is node or bun, and its own arguments.
 	command   []string
 	variables []string
+	// managerName is empty to go by the lock file.
+	managerName string
 	// packageDir holds the nearest package.json, if there is one.
 	packageDir string
 	manifest   nodeManifest
@@ -66,7 +68,22 @@ func installNode(ctx context.Context, j job) (installed, error) {
 	if err := p.readOptions(); err != nil {
 		return nil, err
 	}
-	for _, dir := range j.ancestors() {
+	return p.install(ctx)
+}
+
+// installBun has no options: Bun reads TypeScript itself, and is its own package manager.
+func installBun(ctx context.Context, j job) (installed, error) {
+	bun, err := findTool("bun")
+	if err != nil {
+		return nil, err
+	}
+	// Bun would fetch a module that is missing, at its newest version.
+	p := &nodeProgram{job: j, command: []string{bun, "--no-install"}, managerName: "bun"}
+	return p.install(ctx)
+}
+
+func (p *nodeProgram) install(ctx context.Context) (installed, error) {
+	for _, dir := range p.ancestors() {
 		manifest, err := readNodeManifest(dir)
 		if errors.Is(err, os.ErrNotExist) {
 			continue
@@ -92,9 +109,11 @@ func (p *nodeProgram) readOptions() error {
 	}
 	nodeargs, argsErr := p.option("nodeargs")
 	tsconfig, tsconfigErr := p.option("tsconfig")
-	if err := errors.Join(argsErr, tsconfigErr); err != nil {
+	manager, managerErr := p.option("packagemanager")
+	if err := errors.Join(argsErr, tsconfigErr, managerErr); err != nil {
 		return err
 	}
+	p.managerName = manager
 	args, err := shlex.Split(nodeargs)
 	if err != nil {
 		return fmt.Errorf("the runtime option nodeargs: %w", err)
@@ -167,8 +186,8 @@ func (p *nodeProgram) plugin(run plugin.RunPluginInfo) (*exec.Cmd, error) {
 	return p.script("run-plugin", run.Env, append([]string{p.ProgramDirectory()}, run.Args...)...), nil
 }
 
-func (p *nodeProgram) dynamicProvider(engineAddress string) *exec.Cmd {
-	return p.script("dynamic-provider", os.Environ(), engineAddress)
+func (p *nodeProgram) dynamicProvider(variables []string, engineAddress string) *exec.Cmd {
+	return p.script("dynamic-provider", variables, engineAddress)
 }
 
 // packages follows dependencies only through modules that use Pulumi, which spares reading all of node_modules.

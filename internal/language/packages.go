@@ -79,15 +79,11 @@ func (l *Launchers) InstallPackages(ctx context.Context, plugins *plugin.Context
 }
 
 func (l *Launchers) installPackages(ctx context.Context, plugins *plugin.Context, p Packages, specs map[string]workspace.PackageSpec, scratch string) error {
-	output := &sharedBuffer{}
-	space := sdkWorkspace{scratch: scratch, Workspace: packageworkspace.New(
-		pluginstorage.Instance, pkgworkspace.Instance, plugins, output, output, nil, packageworkspace.Options{})}
+	if err := os.MkdirAll(scratch, 0o700); err != nil {
+		return err
+	}
+	space := newSDKWorkspace(plugins, scratch)
 	space.pin = func(made *workspace.Parameterization) error { return l.pinGenerated(specs, made) }
-	options := packageinstallation.Options{Options: packageresolution.Options{
-		ResolveWithRegistry:                        !env.DisableRegistryResolve.Value(),
-		ResolveVersionWithLocalWorkspace:           true,
-		AllowNonInvertableLocalWorkspaceResolution: true,
-	}}
 	others := *p.Project
 	others.Packages = map[string]workspace.PackageSpec{}
 	for name, spec := range specs {
@@ -97,8 +93,57 @@ func (l *Launchers) installPackages(ctx context.Context, plugins *plugin.Context
 			return fmt.Errorf("package %s: %w", name, err)
 		}
 	}
-	_, err := packageinstallation.InstallProjectPlugins(ctx, &others, p.Dir, options, p.Registry, space)
-	return failure(ctx, "installing the project's packages", err, &output.buffer)
+	_, err := packageinstallation.InstallProjectPlugins(ctx, &others, p.Dir, installOptions(), p.Registry, space)
+	return failure(ctx, "installing the project's packages", firstCause(err), &space.output.buffer)
+}
+
+// firstCause drops the cancellation that Pulumi's installer joins to the error of a step.
+func firstCause(err error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && errors.Is(err, context.Canceled) {
+		return joined.Unwrap()[0]
+	}
+	return err
+}
+
+func installOptions() packageinstallation.Options {
+	return packageinstallation.Options{Options: packageresolution.Options{
+		ResolveWithRegistry:                        !env.DisableRegistryResolve.Value(),
+		ResolveVersionWithLocalWorkspace:           true,
+		AllowNonInvertableLocalWorkspaceResolution: true,
+	}}
+}
+
+// InstallReported installs the packages that a runtime finds in the program itself, as HCL does. It comes after Install.
+func (l *Launchers) InstallReported(
+	ctx context.Context, plugins *plugin.Context, p Packages, host plugin.LanguageRuntime, info plugin.ProgramInfo,
+) error {
+	// These report none, and asking an official one costs a build.
+	if name := p.Project.Runtime.Name(); l.SkipInstall || installers[name] != nil || name == "java" || name == "dotnet" {
+		return nil
+	}
+	scratch, release, err := l.lockScratch(ctx, l.copyAround(p.Dir), "packages-"+digest(p.Dir))
+	if err != nil {
+		return err
+	}
+	defer release()
+	_, specs, err := host.GetRequiredPackages(ctx, info)
+	if err != nil || len(specs) == 0 {
+		return err
+	}
+	named := map[string]workspace.PackageSpec{}
+	for i, spec := range specs {
+		named[fmt.Sprint("reported ", i)] = spec
+	}
+	if named, err = l.pinPackages(plugins, named); err != nil {
+		return err
+	}
+	// A reported source may be the name of one of the project's own.
+	for key, spec := range named {
+		if declared, ok := p.Project.GetPackageSpecs()[spec.Source]; ok {
+			named[key] = declared
+		}
+	}
+	return l.installPackages(ctx, plugins, p, named, scratch)
 }
 
 func isOwn(spec workspace.PackageSpec) bool {
@@ -124,8 +169,27 @@ func (w sdkWorkspace) generateOwn(ctx context.Context, plugins *plugin.Context, 
 // sdkWorkspace generates each SDK aside, and then decides whether the project should get it.
 type sdkWorkspace struct {
 	packageworkspace.Workspace
+	// scratch is empty to use the temporary folder.
 	scratch string
+	output  *sharedBuffer
 	pin     func(*workspace.Parameterization) error
+}
+
+func newSDKWorkspace(plugins *plugin.Context, scratch string) sdkWorkspace {
+	output := &sharedBuffer{}
+	return sdkWorkspace{
+		Workspace: packageworkspace.New(pluginstorage.Instance, pkgworkspace.Instance, plugins, output, output, nil, packageworkspace.Options{}),
+		scratch:   scratch, output: output, pin: func(*workspace.Parameterization) error { return nil },
+	}
+}
+
+// GetRequiredPackages leaves the providers of a plugin from source to be found when they are first used, as a program's are.
+// Pulumi's installer would download each, even one that is on PATH, in the project or installed at some version.
+func (w sdkWorkspace) GetRequiredPackages(
+	ctx context.Context, dir string, project *workspace.PluginProject,
+) ([]workspace.PackageDescriptor, []workspace.PackageSpec, error) {
+	_, specs, err := w.Workspace.GetRequiredPackages(ctx, dir, project)
+	return nil, specs, err
 }
 
 func (w sdkWorkspace) GenerateLocalSDK(

@@ -22,7 +22,8 @@ func (p *nodeProgram) addPreloads() error {
 
 func (p *nodeProgram) addPreload(name string, script []byte) error {
 	path := filepath.Join(p.scratch, name)
-	p.command = append(p.command, "--require", path)
+	// The SDK takes the long form, --require, for a loader of the user's own, and then leaves TypeScript modules to that.
+	p.command = append(p.command, "-r", path)
 	// Another run of this program may be reading it.
 	if present, _ := os.ReadFile(path); bytes.Equal(present, script) {
 		return nil

@@ -44,45 +44,71 @@ func (p pythonProject) install(ctx context.Context) (python interpreter, err err
 	if err := unlinkShared(p.job, venv); err != nil {
 		return python, err
 	}
-	sync := func(bool) (err error) {
-		python, err = p.sync(ctx, p.RootDirectory(), dir, p.venv, p.isCopy())
+	root := p.root()
+	if root != dir {
+		requirements = digestFiles(slices.Compact([]string{filepath.Join(root, pyproject), filepath.Join(p.nearest(pyproject), pyproject)})...)
+	}
+	err = p.pinnedByFile(ctx, p.tool, requirements, filepath.Join(root, p.lockFile()), func(fresh bool) (err error) {
+		if err := p.convert(ctx, dir); err != nil {
+			return err
+		}
+		python, err = p.sync(ctx, fresh)
 		return err
-	}
-	if slices.ContainsFunc(p.ancestors(), func(dir string) bool { return p.sourceHas(filepath.Join(dir, p.lockFile())) }) {
-		err = sync(false)
+	})
+	if err != nil {
 		return python, err
 	}
-	if i := slices.IndexFunc(p.ancestors(), func(dir string) bool { return exists(dir, pyproject) }); i > 0 && !exists(dir, "requirements.txt") {
-		err = p.pinnedByFile(ctx, p.tool, digestFiles(inDir(p.ancestors()[i], pyproject)...), filepath.Join(p.ancestors()[i], p.lockFile()), sync)
-		return python, err
-	}
-	err = p.pinnedByFile(ctx, p.tool, requirements, filepath.Join(dir, p.lockFile()), sync)
-	return python, err
+	return python, p.addSDKs(ctx, python)
 }
 
-// sync runs the tool, which is quick when the environment is up to date.
-// With convert, it first makes a project of a lone requirements.txt, which is all that templates ship.
-func (p pythonProject) sync(ctx context.Context, root, dir, venv string, convert bool) (interpreter, error) {
-	options := toolchain.PythonOptions{Root: root, ProgramDir: dir, Virtualenv: venv, Toolchain: toolchain.Uv}
+// isDeclared reports whether the tool has a project to work on, and not only a requirements.txt.
+func (p pythonProject) isDeclared() bool {
+	dir := p.nearest(pyproject)
+	if dir == "" {
+		return false
+	}
+	declared, err := toolchain.LoadPyproject(dir)
+	// The tool says best what is wrong with a file.
+	return err != nil || declared.Project != nil || declared.Tool["poetry"] != nil || uvWorkspaceHolds(dir, dir)
+}
+
+// root holds the lock file.
+func (p pythonProject) root() string {
+	member := p.nearest(pyproject)
+	if p.tool == "uv" {
+		for _, dir := range p.ancestors() {
+			if uvWorkspaceHolds(dir, member) {
+				return dir
+			}
+		}
+	}
+	return cmp.Or(member, p.ProgramDirectory())
+}
+
+// convert makes a project of a lone requirements.txt, which is all that templates ship.
+func (p pythonProject) convert(ctx context.Context, dir string) error {
+	if p.isDeclared() {
+		return nil
+	}
+	options := toolchain.PythonOptions{Root: dir, ProgramDir: dir, Toolchain: toolchain.Uv}
 	if p.tool == "poetry" {
 		options.Toolchain = toolchain.Poetry
 	}
 	manager, err := toolchain.ResolveToolchain(options)
 	if err != nil {
-		return interpreter{}, err
+		return err
 	}
 	var output bytes.Buffer
-	if convert && !exists(dir, pyproject) && exists(dir, "requirements.txt") {
-		err = manager.PrepareProject(ctx, "program", dir, true, &output, &output)
+	return failure(ctx, "making a project for "+p.tool, manager.PrepareProject(ctx, "program", dir, true, &output, &output), &output)
+}
+
+// sync brings the environment up to the lock file, and removes nothing. With fresh, it leaves a lock file.
+func (p pythonProject) sync(ctx context.Context, fresh bool) (interpreter, error) {
+	if p.tool == "poetry" {
+		return p.syncPoetry(ctx, fresh)
 	}
-	if err == nil {
-		err = manager.InstallDependencies(ctx, dir, false, true, &output, &output)
-	}
-	if err != nil {
-		return interpreter{}, failure(ctx, "installing dependencies with "+p.tool, err, &output)
-	}
-	venv, err = manager.VirtualEnvPath(ctx)
-	return inVenv(venv), err
+	venv := p.uvEnvironment()
+	return inVenv(venv), p.syncUV(ctx, p.ProgramDirectory(), venv)
 }
 
 var (
@@ -139,7 +165,10 @@ func (p pythonProject) linkShared(ctx context.Context, requirements, venv string
 		if err := writeUnlessEmpty(filepath.Join(shared, p.lockFile()), lock); err != nil {
 			return "", err
 		}
-		if _, err := p.sync(ctx, shared, shared, filepath.Join(shared, ".venv"), true); err != nil {
+		if err := p.convert(ctx, shared); err != nil {
+			return "", err
+		}
+		if err := p.syncUV(ctx, shared, filepath.Join(shared, ".venv")); err != nil {
 			return "", err
 		}
 		return readIfPresent(filepath.Join(shared, p.lockFile()))

@@ -112,8 +112,8 @@ func packagedPluginName(j job) string {
 	return ""
 }
 
-func (p *pythonProgram) dynamicProvider(engineAddress string) *exec.Cmd {
-	return p.command(os.Environ(), "-m", "pulumi.dynamic", engineAddress)
+func (p *pythonProgram) dynamicProvider(variables []string, engineAddress string) *exec.Cmd {
+	return p.command(variables, "-m", "pulumi.dynamic", engineAddress)
 }
 
 func (p *pythonProgram) packages(context.Context) ([]workspace.PackageDescriptor, error) {
@@ -121,11 +121,5 @@ func (p *pythonProgram) packages(context.Context) ([]workspace.PackageDescriptor
 	if err != nil {
 		return nil, fmt.Errorf("asking %s for its packages: %w", p.path, err)
 	}
-	var files []string
-	for folder := range strings.SplitSeq(string(output), "\x00") {
-		if folder != "" {
-			files = append(files, glob(folder, "*/"+pluginFile)...)
-		}
-	}
-	return readPluginFiles(files, "")
+	return pythonProviders(strings.FieldsFunc(string(output), func(r rune) bool { return r == 0 }))
 }

@@ -34,6 +34,11 @@ func (r receipt) record(inputs func() string, install func() error) error {
 	return os.WriteFile(string(r), []byte(before+"\n"+inputs()+"\n"), 0o600)
 }
 
+// write records an install that has ended, by what it left.
+func (r receipt) write(inputs string) error {
+	return os.WriteFile(string(r), []byte(inputs+"\n"), 0o600)
+}
+
 // digestFiles digests the content of those files that exist.
 func digestFiles(paths ...string) string {
 	parts := make([]string, len(paths))

@@ -15,8 +15,8 @@ import (
 // pluginFile is where Python and Go SDKs name their provider.
 const pluginFile = "pulumi-plugin.json"
 
-// readPluginFiles describes the providers that the files name. An SDK that states no version has fallbackVersion.
-func readPluginFiles(paths []string, fallbackVersion string) ([]workspace.PackageDescriptor, error) {
+// readPluginFiles describes the providers that the files name. The fallbacks serve an SDK that states no name or version.
+func readPluginFiles(paths []string, fallbackName, fallbackVersion string) ([]workspace.PackageDescriptor, error) {
 	var packages []workspace.PackageDescriptor
 	for _, path := range paths {
 		content, err := os.ReadFile(path)
@@ -27,7 +27,7 @@ func readPluginFiles(paths []string, fallbackVersion string) ([]workspace.Packag
 		if err := json.Unmarshal(content, &declared); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-		if !declared.Resource || declared.Name == "" {
+		if declared.Name = cmp.Or(declared.Name, fallbackName); !declared.Resource || declared.Name == "" {
 			continue
 		}
 		declared.Version = cmp.Or(declared.Version, fallbackVersion)

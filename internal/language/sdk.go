@@ -85,7 +85,7 @@ func writeSDK(language string, spec schema.PackageSpec, loader schema.ReferenceL
 	switch language {
 	case Go:
 		files, err = gogen.GeneratePackage(tool, pkg, nil)
-	case NodeJS:
+	case NodeJS, Bun:
 		files, err = nodegen.GeneratePackage(tool, pkg, nil, nil, true, loader)
 	case Python:
 		files, err = pythongen.GeneratePackage(tool, pkg, nil, loader)

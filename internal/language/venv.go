@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/python/toolchain"
 )
@@ -20,18 +21,15 @@ func choosePython(ctx context.Context, j job) (interpreter, error) {
 	if venv != "" && !filepath.IsAbs(venv) {
 		venv = filepath.Join(j.RootDirectory(), venv)
 	}
-	if j.skip {
-		return pythonAsItIs(cmp.Or(venv, filepath.Join(j.RootDirectory(), ".venv")))
-	}
-	if tool == "" {
-		tool = detectPythonTool(j)
-	}
-	switch tool {
-	case "uv", "poetry":
-		return pythonProject{job: j, tool: tool, venv: venv}.install(ctx)
-	case "pip":
-	default:
+	project := pythonProject{job: j, tool: cmp.Or(tool, detectPythonTool(j)), venv: venv}
+	switch {
+	case !slices.Contains([]string{"pip", "uv", "poetry"}, project.tool):
 		return interpreter{}, fmt.Errorf("the runtime option toolchain must be pip, uv or poetry, not %q", tool)
+	case j.skip:
+		return project.asItIs(ctx)
+	// To make a project of the user's requirements.txt, the tool would edit their files.
+	case project.tool != "pip" && (project.isDeclared() || j.isCopy() || j.isManaged()):
+		return project.install(ctx)
 	}
 	needs, err := readPipNeeds(j)
 	if err != nil {
@@ -47,9 +45,20 @@ func choosePython(ctx context.Context, j job) (interpreter, error) {
 	return python, linkVenv(python.venv, venv)
 }
 
-func pythonAsItIs(venv string) (interpreter, error) {
-	if python := inVenv(venv); exists(python.path) {
-		return python, nil
+// asItIs finds the environment that the project's tool has made. An image may have that without the tool.
+func (p pythonProject) asItIs(ctx context.Context) (interpreter, error) {
+	candidates := []string{p.venv}
+	switch p.tool {
+	case "uv":
+		candidates = append(candidates, p.uvEnvironment())
+	case "poetry":
+		kept, _ := p.poetryEnvironment(ctx)
+		candidates = []string{kept, p.venv, filepath.Join(p.root(), ".venv")}
+	}
+	for _, venv := range append(candidates, filepath.Join(p.RootDirectory(), ".venv")) {
+		if python := inVenv(venv); venv != "" && exists(python.path) {
+			return python, nil
+		}
 	}
 	return ambientPython()
 }
@@ -65,7 +74,8 @@ func ambientPython() (interpreter, error) {
 func detectPythonTool(j job) string {
 	for _, dir := range j.ancestors() {
 		switch {
-		case exists(dir, "uv.lock"):
+		// pip would look for the workspace's other members in an index.
+		case exists(dir, "uv.lock"), uvWorkspaceHolds(dir, j.nearest(pyproject)):
 			return "uv"
 		case exists(dir, "poetry.lock"):
 			return "poetry"

@@ -28,14 +28,18 @@ function withStandIns(value) {
 }
 
 // The SDK reads its settings as it loads, so it is changed when the program loads it and not here.
-Module.prototype.load = new Proxy(Module.prototype.load, {
-  apply(load, loaded, [file]) {
-    Reflect.apply(load, loaded, [file]);
-    if (!/@pulumi[/\\]pulumi[/\\]stackReference\.js$/.test(file)) return;
-    Object.defineProperty(loaded.exports.StackReference.prototype, "outputs", {
-      set(outputs) {
-        Object.defineProperty(this, "outputs", { value: outputs.apply(withStandIns), enumerable: true, writable: true });
-      },
-    });
+// Of the hooks on loading, this is the one that Bun has too.
+Module.prototype.require = new Proxy(Module.prototype.require, {
+  apply(load, parent, args) {
+    const loaded = Reflect.apply(load, parent, args);
+    if (args[0] === "./stackReference" && /@pulumi[/\\]pulumi[/\\]index\.js$/.test(parent.filename)) {
+      Object.defineProperty(loaded.StackReference.prototype, "outputs", {
+        configurable: true,
+        set(outputs) {
+          Object.defineProperty(this, "outputs", { value: outputs.apply(withStandIns), enumerable: true, writable: true });
+        },
+      });
+    }
+    return loaded;
   },
 });

@@ -1,0 +1,54 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/stackyard-dev/stackyard/internal/language"
+)
+
+// acquire pins a provider, and downloads it if it is missing. The engine's own download builds a plugin host without our
+// launchers, so it is left only those with neither version nor address: they are Pulumi's releases, which are binaries.
+func (h *host) acquire(plugins *plugin.Context, wanted workspace.PluginDescriptor) (workspace.PluginDescriptor, error) {
+	pinned, err := h.pin(plugins, wanted)
+	if err != nil || pinned.Kind != apitype.ResourcePlugin || (pinned.Version == nil && pinned.PluginDownloadURL == "") {
+		return pinned, err
+	}
+	if err := h.download(plugins, pinned); err != nil {
+		return pinned, err
+	}
+	// What had no version has one now.
+	return h.pin(plugins, pinned)
+}
+
+// download does nothing for a provider that is there or is attached for debugging, or if downloads are turned off.
+func (h *host) download(plugins *plugin.Context, wanted workspace.PluginDescriptor) error {
+	if port, _ := plugin.GetProviderAttachPort(tokens.Package(wanted.Name)); port != nil || env.DisableAutomaticPluginAcquisition.Value() {
+		return nil
+	}
+	if !h.lacks(plugins, wanted) {
+		return nil
+	}
+	h.Log(diag.Infoerr, "", "Downloading provider: "+wanted.Name, 0)
+	if err := language.Download(plugins, h.setup.Registry, wanted); err != nil {
+		return err
+	}
+	if wanted.IsGitPlugin() && h.lacks(plugins, wanted) {
+		return fmt.Errorf("the provider %s was downloaded, but Pulumi cannot load one whose git address has a port or an unusual character: "+
+			"use a plain address, or clone it and list its folder under `packages:`", wanted.Name)
+	}
+	return nil
+}
+
+func (h *host) lacks(plugins *plugin.Context, wanted workspace.PluginDescriptor) bool {
+	_, err := h.Host.ResolvePlugin(plugins, wanted)
+	_, missing := errors.AsType[*workspace.MissingError](err)
+	return missing
+}
