@@ -66,5 +66,5 @@ func (r *Resolver) Locate(ctx context.Context, config *structpb.Struct, project,
 		return language.DynamicHome{}, fmt.Errorf("dynamic resources need the dependencies of the program that made them: %w", err)
 	}
 	info, err := language.Info(line.program().Program.Project, line.program().Dir)
-	return language.DynamicHome{Project: line.program().Program.Name(), Info: info}, err
+	return language.DynamicHome{Project: line.program().Program.Name(), Info: info, IsSubProgram: len(owner.Sources) > 0}, err
 }

@@ -98,6 +98,7 @@ func (in *instance) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	var plugins *plugin.Context
+	declared := language.Packages{Project: project, Dir: program.Dir, Registry: runner.Registry}
 	if !language.Builtin(name) || len(project.Packages) > 0 {
 		plugins, err = plugin.NewContextWithRoot(context.WithoutCancel(ctx), in.sink(), nil, runner.Plugins.Host,
 			in.info.ProgramDirectory(), program.Dir, project.Runtime.Options(), false, nil, project.Plugins, project.GetPackageSpecs(), nil, nil)
@@ -105,7 +106,7 @@ func (in *instance) prepare(ctx context.Context) (err error) {
 			return err
 		}
 		in.process.own(plugins)
-		if err := runner.Launchers.InstallPackages(ctx, plugins, language.Packages{Project: project, Dir: program.Dir, Registry: runner.Registry}); err != nil {
+		if err := runner.Launchers.InstallPackages(ctx, plugins, declared); err != nil {
 			return err
 		}
 	}
@@ -121,7 +122,10 @@ func (in *instance) prepare(ctx context.Context) (err error) {
 		packages, _, err := runtime.GetRequiredPackages(runner.lifetime, in.info)
 		return packages, err
 	})
-	return runner.Launchers.Install(ctx, name, runtime, in.info, in.sink())
+	if err := runner.Launchers.Install(ctx, name, runtime, in.info, in.sink()); err != nil {
+		return err
+	}
+	return runner.Launchers.InstallReported(ctx, plugins, declared, runtime, in.info)
 }
 
 // checkLocalPlugins refuses a provider that only the sub-program can find: the engine

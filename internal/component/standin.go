@@ -152,7 +152,10 @@ func referenceTo(provider *pulumirpc.RegisterResourceResponse) string {
 func (in *instance) standInInputs(ctx context.Context, pkg string) (map[string]*structpb.Value, error) {
 	inputs := map[string]*structpb.Value{}
 	if language.DynamicRuntime(pkg) != "" {
-		// A dynamic provider gets all of its program's config.
+		// A dynamic provider gets all of its program's config, over its callers' settings for it.
+		for name, value := range in.inherited.Settings[pkg] {
+			inputs[pkg+":"+name] = textValue(value.Text, value.Secret)
+		}
 		for key, value := range in.config.values {
 			inputs[key.String()] = textValue(value.Text, value.Secret)
 		}
