@@ -17,7 +17,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 )
 
-// Registry offers the package "word", which knows its own version, to npm, Yarn, pip, uv and Go.
+// Registry offers the package "word", which knows its own version, to the package managers of Node.js, Python and Go.
 type Registry struct {
 	t   testing.TB
 	dir string
@@ -54,6 +54,7 @@ func (r *Registry) Publish(version string) {
 			info + "METADATA": "Metadata-Version: 2.1\nName: word\nVersion: " + version + "\n",
 			info + "WHEEL":    "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
 		})),
+		"simple/word/index.html":             `<a href="/word-` + version + `-py3-none-any.whl">word-` + version + `-py3-none-any.whl</a>`,
 		module + "/@v/list":                  "v" + strings.Join(r.versions, "\nv") + "\n",
 		module + "/@v/v" + version + ".info": `{"Version": "v` + version + `"}`,
 		module + "/@v/v" + version + ".mod":  goMod,
