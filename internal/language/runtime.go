@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -167,6 +169,21 @@ func (r *runtime) RunPlugin(
 		}
 		return 0, err
 	}), nil
+}
+
+// PolicyVariables tell a policy pack about the stack, as the official language plugins do.
+func PolicyVariables(options plugin.PolicyAnalyzerOptions) (map[string]string, error) {
+	values, _ := configText(plugin.RunInfo{Config: options.Config})
+	encoded, err := json.Marshal(values)
+	variables := map[string]string{pulumi.EnvConfig: string(encoded)}
+	for name, value := range map[string]string{
+		"ORGANIZATION": options.Organization, "PROJECT": options.Project, "STACK": options.Stack,
+		"DRY_RUN": strconv.FormatBool(options.DryRun),
+	} {
+		variables["PULUMI_"+name], variables["PULUMI_NODEJS_"+name] = value, value
+	}
+	maps.Copy(variables, options.AdditionalEnv)
+	return variables, err
 }
 
 func configText(run plugin.RunInfo) (values map[string]string, secretKeys []string) {

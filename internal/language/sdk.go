@@ -113,16 +113,27 @@ func declareForYAML(pkg *schema.Package) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Descriptor takes an extension for a plugin of its own.
+	if extension := pkg.ExtensionParameterization; extension != nil && pkg.Version != nil {
+		described.Name, described.Version = extension.BaseProvider.Name, &extension.BaseProvider.Version
+		described.ExtensionParameterization = &workspace.Parameterization{Name: pkg.Name, Version: *pkg.Version, Value: extension.Parameter}
+	}
 	declaration := yamlpackages.PackageDecl{PackageDeclarationVersion: 1, Name: described.Name, DownloadURL: described.PluginDownloadURL}
 	if described.Version != nil {
 		declaration.Version = described.Version.String()
 	}
-	if parameters := described.Parameterization; parameters != nil {
-		declaration.Parameterization = &yamlpackages.ParameterizationDecl{Name: parameters.Name, Version: parameters.Version.String()}
-		declaration.Parameterization.SetValue(parameters.Value)
-	}
+	declaration.Parameterization, declaration.Extension = declareParameters(described.Parameterization), declareParameters(described.ExtensionParameterization)
 	content, err := encoding.YAML.Marshal(declaration)
 	return map[string][]byte{pkg.Name + ".yaml": content}, err
+}
+
+func declareParameters(parameters *workspace.Parameterization) *yamlpackages.ParameterizationDecl {
+	if parameters == nil {
+		return nil
+	}
+	declaration := &yamlpackages.ParameterizationDecl{Name: parameters.Name, Version: parameters.Version.String()}
+	declaration.SetValue(parameters.Value)
+	return declaration
 }
 
 func (r *runtime) GeneratePackage(

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 
+	yamlpackages "github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/packages"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
@@ -70,12 +71,11 @@ func (p *yamlProgram) packages(context.Context) ([]workspace.PackageDescriptor, 
 			continue
 		}
 		declared := plugin.PulumiPluginJSON{Name: pkg.Name, Version: pkg.Version, Server: pkg.DownloadURL}
-		if parameters := pkg.Parameterization; parameters != nil {
-			value, err := parameters.GetValue()
-			if err != nil {
-				return nil, fmt.Errorf("the declaration of package %s: %w", parameters.Name, err)
-			}
-			declared.Parameterization = &plugin.PulumiParameterizationJSON{Name: parameters.Name, Version: parameters.Version, Value: value}
+		var parametersErr, extensionErr error
+		declared.Parameterization, parametersErr = readParameters(pkg.Parameterization)
+		declared.ExtensionParameterization, extensionErr = readParameters(pkg.Extension)
+		if err := errors.Join(parametersErr, extensionErr); err != nil {
+			return nil, err
 		}
 		described, err := describe(declared)
 		if err != nil {
@@ -84,6 +84,17 @@ func (p *yamlProgram) packages(context.Context) ([]workspace.PackageDescriptor, 
 		packages = append(packages, described)
 	}
 	return packages, nil
+}
+
+func readParameters(declaration *yamlpackages.ParameterizationDecl) (*plugin.PulumiParameterizationJSON, error) {
+	if declaration == nil {
+		return nil, nil
+	}
+	value, err := declaration.GetValue()
+	if err != nil {
+		return nil, fmt.Errorf("the declaration of package %s: %w", declaration.Name, err)
+	}
+	return &plugin.PulumiParameterizationJSON{Name: declaration.Name, Version: declaration.Version, Value: value}, nil
 }
 
 // Outline reports false for a YAML program that cannot be read ahead of its run.
