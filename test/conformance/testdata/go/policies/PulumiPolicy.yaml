@@ -1,0 +1,2 @@
+version: PLUGIN_VERSION
+runtime: go

@@ -1,0 +1,4 @@
+version: PLUGIN_VERSION
+runtime:
+  name: python
+  options: {virtualenv: venv}

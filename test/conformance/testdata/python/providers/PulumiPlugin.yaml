@@ -1,0 +1,3 @@
+runtime:
+  name: python
+  options: {virtualenv: venv}
