@@ -28,7 +28,7 @@ func TestComparisonSeesChanges(t *testing.T) {
 		"URN of":           {resource, resource + "    name: renamed\n"},
 		"Dependencies of":  {"resources:\n", "resources:\n" + other, resource, resource + "    options: {dependsOn: ['${other}']}\n"},
 		"export extra":     {"resources:\n", "outputs: {extra: 1}\nresources:\n"},
-		"fault of the run": {"value: true", "value: {fn::readFile: ./missing}"},
+		"fault of the run": {"value: true", "value: ${missing}"},
 	} {
 		require.NoError(t, os.WriteFile(path, []byte(strings.NewReplacer(edit...).Replace(original)), 0o600))
 		nested, err := tr.asSubProgram(t)
