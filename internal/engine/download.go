@@ -3,10 +3,12 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
@@ -33,22 +35,24 @@ func (h *host) download(plugins *plugin.Context, wanted workspace.PluginDescript
 	if port, _ := plugin.GetProviderAttachPort(tokens.Package(wanted.Name)); port != nil || env.DisableAutomaticPluginAcquisition.Value() {
 		return nil
 	}
-	if !h.lacks(plugins, wanted) {
+	if !lacks(plugins, wanted) {
 		return nil
 	}
 	h.Log(diag.Infoerr, "", "Downloading provider: "+wanted.Name, 0)
 	if err := language.Download(plugins, h.setup.Registry, wanted); err != nil {
 		return err
 	}
-	if wanted.IsGitPlugin() && h.lacks(plugins, wanted) {
+	if wanted.IsGitPlugin() && lacks(plugins, wanted) {
 		return fmt.Errorf("the provider %s was downloaded, but Pulumi cannot load one whose git address has a port or an unusual character: "+
 			"use a plain address, or clone it and list its folder under `packages:`", wanted.Name)
 	}
 	return nil
 }
 
-func (h *host) lacks(plugins *plugin.Context, wanted workspace.PluginDescriptor) bool {
-	_, err := h.Host.ResolvePlugin(plugins, wanted)
+// lacks looks quietly, since the host would warn once more of a provider on PATH.
+func lacks(plugins *plugin.Context, wanted workspace.PluginDescriptor) bool {
+	quiet := diag.DefaultSink(io.Discard, io.Discard, diag.FormatOptions{Color: colors.Never})
+	_, err := workspace.GetPluginInfo(plugins.Base(), quiet, wanted, plugins.ProjectPlugins())
 	_, missing := errors.AsType[*workspace.MissingError](err)
 	return missing
 }
