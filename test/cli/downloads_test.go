@@ -137,6 +137,7 @@ func TestAComponentFromGitBringsItsOwnPackages(t *testing.T) {
 
 	using("", "version: 1.0.0, pluginDownloadURL: '"+plain+"'")
 	require.Equal(t, "hello world", m.Up("app").Outputs["said"])
+	require.Contains(t, m.Resource(stack, "probe:index:Thing::hello-thing").Provider, "::default_9_0_0_http", "the version and address that it declares")
 	using("packages: {greeter: '"+plain+"@v1.0.0'}", "")
 	require.Equal(t, "hello world", m.Up("app").Outputs["said"])
 }
