@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
@@ -19,6 +20,7 @@ type operation struct {
 	config                   term.ConfigFlags
 	refresh                  bool
 	policyPacks, policyFiles []string
+	unknown                  []string
 }
 
 func newOperation(kind run.Operation, command *cobra.Command) *operation {
@@ -119,6 +121,12 @@ func (o *operation) execute(command *cobra.Command, args []string) error {
 	if o.spec.Config, err = o.config.Read(command.Context()); err != nil {
 		return err
 	}
+	for _, key := range o.unknown {
+		if _, given := o.spec.Config[key]; given || strings.Contains(key, "=") {
+			return term.Usagef("--unknown takes a key that is given no value, and %s has one", strings.Split(key, "=")[0])
+		}
+		o.spec.Config = lo.Assign(o.spec.Config, map[string]run.Value{key: {Unknown: true}})
+	}
 	result, err := o.run(command.Context())
 	// There are no changes to tell of when the engine never started.
 	if !o.json || result.Changes == nil {
@@ -127,7 +135,9 @@ func (o *operation) execute(command *cobra.Command, args []string) error {
 	if result.Outputs == nil {
 		result.Outputs = map[string]any{}
 	}
-	return errors.Join(err, term.PrintJSON(o.stdout, map[string]any{
-		"revision": result.Revision, "changes": result.Changes, "outputs": result.Outputs,
-	}))
+	report := map[string]any{"revision": result.Revision, "changes": result.Changes, "outputs": result.Outputs}
+	if o.spec.Operation == run.Preview || o.spec.Options.PreviewOnly {
+		report["outputChanges"], report["unpreviewed"] = append([]run.Diff{}, result.OutputChanges...), append([]run.Unpreviewed{}, result.Unpreviewed...)
+	}
+	return errors.Join(err, term.PrintJSON(o.stdout, report))
 }

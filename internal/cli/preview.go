@@ -7,9 +7,11 @@ import (
 )
 
 func previewCommand() *cobra.Command {
-	return newOperation(run.Preview, &cobra.Command{
+	o := newOperation(run.Preview, &cobra.Command{
 		Use:     "preview [SOURCE] -s STACK",
 		Short:   "Show what up would change",
 		Example: `  stackyard preview ./infra -s dev --diff`,
-	}).deploying().refreshing().command
+	}).deploying().refreshing()
+	o.command.Flags().StringArrayVar(&o.unknown, "unknown", nil, "preview with the value of this config `KEY` not known yet")
+	return o.command
 }

@@ -15,6 +15,6 @@ func upCommand() *cobra.Command {
   stackyard up https://github.com/acme/infra/tree/v1.2.0/bucket -s prod -c size=large --secret token`,
 	}).deploying().refreshing().continuing()
 	o.command.Flags().BoolVar(&o.spec.Options.AllowUnpreviewed, "allow-unpreviewed", false,
-		"allow replacements and deletions in a sub-program whose config the preview cannot know")
+		"allow replacements and deletions in a sub-program that could not be previewed")
 	return o.command
 }

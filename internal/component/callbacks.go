@@ -52,8 +52,8 @@ func (in *instance) addHook(name string, register func(qualified string) error) 
 	in.callbacks.hooks[name] = true
 	in.callbacks.mu.Unlock()
 	names := []string{hookName(in.scope, name)}
-	for _, alias := range scopeAliases(in.request) {
-		names = append(names, hookName(resource.URN(alias.GetUrn()), name))
+	for _, former := range in.formerScopes() {
+		names = append(names, hookName(former, name))
 	}
 	for _, qualified := range union(names, nil) {
 		if err := register(qualified); err != nil {
@@ -132,8 +132,8 @@ func (in *instance) applyTransforms(ctx context.Context, encoded []byte, transfo
 }
 
 func withField(fields *structpb.Struct, name string, value *structpb.Value) *structpb.Struct {
-	if fields.GetFields() == nil {
-		fields = &structpb.Struct{Fields: map[string]*structpb.Value{}}
+	if fields = cmp.Or(fields, &structpb.Struct{}); fields.Fields == nil {
+		fields.Fields = map[string]*structpb.Value{}
 	}
 	fields.Fields[name] = value
 	return fields

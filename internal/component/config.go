@@ -6,17 +6,14 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+	"github.com/samber/lo"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
-
-// shortestEmbeddedSecret is the length from which a secret is also looked for inside longer text.
-const shortestEmbeddedSecret = 6
 
 var errUnknown = errors.New("not known yet")
 
@@ -26,10 +23,10 @@ type instanceConfig struct {
 	// given holds the keys that the caller set. The others are the program's defaults.
 	given map[config.Key]bool
 	// secrets holds the text of each secret value, and of each string and number inside one.
-	secrets []string
+	secrets secrecy.Set
 }
 
-// readConfig checks what the caller gave against what the program declares. It returns errUnknown if any of it is unknown.
+// readConfig checks what the caller gave against what the program declares. It returns errUnknown if not even its keys are known.
 func readConfig(input *structpb.Value, declared *program.Program) (cfg instanceConfig, warnings []string, err error) {
 	cfg = instanceConfig{values: program.Config{}, given: map[config.Key]bool{}}
 	if input != nil {
@@ -52,7 +49,7 @@ func readConfig(input *structpb.Value, declared *program.Program) (cfg instanceC
 			cfg.secrets = append(cfg.secrets, textsIn(value.Text)...)
 		}
 	}
-	cfg.secrets = slices.DeleteFunc(cfg.secrets, func(text string) bool { return text == "" })
+	cfg.secrets = slices.DeleteFunc(cfg.secrets, func(text string) bool { return text == "" || isUnknown(text) })
 	return cfg, warnings, nil
 }
 
@@ -61,7 +58,7 @@ func (c *instanceConfig) readGiven(input *structpb.Value, project string) error 
 	if all == nil {
 		return errUnknown
 	}
-	if _, isNull := all.Kind.(*structpb.Value_NullValue); !isNull && (all.GetStructValue() == nil || signature(all) != "") {
+	if !isNull(all) && (all.GetStructValue() == nil || signature(all) != "") {
 		return errors.New("config must be a map of keys to values")
 	}
 	fields := all.GetStructValue().GetFields()
@@ -71,14 +68,16 @@ func (c *instanceConfig) readGiven(input *structpb.Value, project string) error 
 			return err
 		}
 		before := len(c.secrets)
-		plain, err := c.plain(fields[name], allSecret)
+		plain, err := c.plain(lo.Ternary(allSecret, secret(fields[name]), fields[name]), false)
 		if err != nil {
 			return fmt.Errorf("config %s is %w", name, err)
 		}
 		if plain != nil {
 			value := asConfigValue(plain)
-			value.Secret = allSecret || len(c.secrets) > before
-			c.values[key], c.given[key] = value, true
+			value.Secret = len(c.secrets) > before
+			if c.values[key], c.given[key] = value, true; value.Secret && value.Object {
+				c.secrets = append(c.secrets, value.Text)
+			}
 		}
 	}
 	return nil
@@ -88,13 +87,15 @@ func (c *instanceConfig) readGiven(input *structpb.Value, project string) error 
 func (c *instanceConfig) plain(wrapped *structpb.Value, inSecret bool) (any, error) {
 	value, isSecret := unwrap(wrapped)
 	if value == nil {
-		return nil, errUnknown
+		value = unknown()
 	}
 	if signature(value) != "" {
 		return nil, errors.New("an asset, an archive or a resource, which config cannot hold: pass one of its properties")
 	}
-	if isSecret = isSecret || inSecret; isSecret {
+	if isSecret {
 		c.secrets = append(c.secrets, textOf(value))
+	} else if isSecret = inSecret; isSecret {
+		c.secrets = append(c.secrets, partOfSecret(value))
 	}
 	var err error
 	switch kind := value.Kind.(type) {
@@ -130,24 +131,9 @@ func asConfigValue(plain any) program.Value {
 	return program.Value{Text: program.JSONText(plain), Object: true}
 }
 
-// textsIn returns text, and the strings and numbers inside it if it is JSON.
-func textsIn(text string) []string {
-	texts := []string{text}
-	var parsed structpb.Value
-	if parsed.UnmarshalJSON([]byte(text)) == nil {
-		edit(&structpb.Struct{Fields: map[string]*structpb.Value{"": &parsed}}, func(value *structpb.Value, _ bool) *structpb.Value {
-			texts = append(texts, textOf(value))
-			return value
-		})
-	}
-	return texts
-}
-
-// reveals reports whether text is, or holds, a secret of the config.
-func (c *instanceConfig) reveals(text string) bool {
-	return text != plugin.UnknownStringValue && slices.ContainsFunc(c.secrets, func(secret string) bool {
-		return text == secret || (len(secret) >= shortestEmbeddedSecret && strings.Contains(text, secret))
-	})
+func (c *instanceConfig) isKnown() bool {
+	values, _ := c.forProgram()
+	return !holdsUnknown(values)
 }
 
 func (c *instanceConfig) forProgram() (values map[config.Key]string, secretKeys []config.Key) {

@@ -35,6 +35,10 @@ func (in *instance) setExports(state map[string]*structpb.Value, exports *struct
 		}
 	}
 	state["outputs"], state["secretOutputs"] = object(fields), structpb.NewListValue(secretNames)
+	// Node.js keeps nulls, so a caller that lacks one has dropped it on purpose.
+	if in.line[len(in.line)-2].Program.Runtime() != language.NodeJS {
+		in.runner.Resolver.nullsOf(ScopeOf(in.outer)).note(string(in.outer), exports)
+	}
 	if len(secretNames.Values) > 0 && losesNestedSecrets(in.line[len(in.line)-2].Program) {
 		whole, _ := flatten(state["outputs"])
 		state["outputs"] = secret(whole)
@@ -96,7 +100,7 @@ func (in *instance) outline(ctx context.Context, program *checkout.Checkout) (ya
 }
 
 func isNullAt(wrapped *structpb.Value, path []string) bool {
-	if _, isNull := wrapped.GetKind().(*structpb.Value_NullValue); wrapped == nil || isNull {
+	if wrapped == nil || isNull(wrapped) {
 		return true
 	}
 	value, _ := unwrap(wrapped)

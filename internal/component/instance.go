@@ -11,7 +11,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/pulumi/pulumi/pkg/v3/resource/autonaming"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -51,6 +53,15 @@ type instance struct {
 	// exportNames is the value of that output.
 	exportNames *structpb.Value
 
+	// earlier is the component and all under it as they were stored, if recall was called and canRecall is set.
+	earlier    []apitype.ResourceV3
+	canRecall  bool
+	registered registered
+
+	origins origins
+	// namer is nil unless the program has autonaming of its own.
+	namer autonaming.Autonamer
+
 	process    process
 	watch      watch
 	providers  providers
@@ -76,7 +87,7 @@ func newInstance(runner *Runner, request *pulumirpc.ConstructRequest) (*instance
 	}
 	return in, in.server.start(func(server *grpc.Server) {
 		pulumirpc.RegisterResourceMonitorServer(server, &monitorProxy{passthrough: passthrough{monitor: in.monitor}, in: in})
-		pulumirpc.RegisterEngineServer(server, &engineProxy{in: in})
+		pulumirpc.RegisterEngineServer(server, scopeEngine{engineProxy{engine: in.engine}, in})
 	}, grpc.ChainUnaryInterceptor(in.refuseEarlyCalls, in.watch.intercept))
 }
 
@@ -103,11 +114,12 @@ func (in *instance) warn(text string) { in.sink().Warningf(diag.RawMessage("", t
 
 func (in *instance) construct(ctx context.Context) (*pulumirpc.ConstructResponse, error) {
 	warnings, err := in.readInputs(ctx)
-	known := !errors.Is(err, errUnknown)
-	if known && err != nil {
+	readable := !errors.Is(err, errUnknown)
+	if readable && err != nil {
 		return nil, err
 	}
-	if err := in.registerOuter(ctx); err != nil {
+	known := readable && in.config.isKnown()
+	if err := in.registerOuter(ctx, !known || in.mayBeRenamedUnseen()); err != nil {
 		return nil, err
 	}
 	for _, warning := range warnings {
@@ -124,17 +136,16 @@ func (in *instance) construct(ctx context.Context) (*pulumirpc.ConstructResponse
 	case in.untargeted:
 		// It has no resources to keep, and a read in it would be stored under a parent that is not.
 		err = nil
-	case known:
+	case known, readable && in.request.DryRun:
 		err = in.runToEnd(ctx, state)
-	case in.runner.Trials[in.outer] && in.line == nil:
-		err = errors.New("its source is not known yet")
-	case in.runner.Trials[in.outer]:
-		if err = in.readTrialConfig(); err == nil {
-			err = in.runToEnd(ctx, state)
-		}
+	case in.line == nil:
+		err = unpreviewedError{errors.New("its source is not known yet")}
 	default:
+		err = unpreviewedError{errors.New("its config is not known yet")}
+	}
+	if why, cannotRun := errors.AsType[unpreviewedError](err); cannotRun {
 		if err = in.checkDeclaredExports(ctx); err == nil {
-			err = in.keepAsItIs(ctx)
+			err = in.keepAsItIs(ctx, why)
 		}
 	}
 	if err == nil && !in.request.DryRun && (in.incomplete.Load() || hasUnknown(&structpb.Struct{Fields: state})) {
@@ -155,7 +166,7 @@ func (in *instance) construct(ctx context.Context) (*pulumirpc.ConstructResponse
 	return response, nil
 }
 
-// readInputs opens the program and checks its config. It returns errUnknown if either is not known yet.
+// readInputs opens the program and checks its config. It returns errUnknown if the source, or the config as a whole, is not known yet.
 func (in *instance) readInputs(ctx context.Context) (warnings []string, err error) {
 	inputs := in.request.Inputs.GetFields()
 	for name := range inputs {
@@ -195,11 +206,25 @@ func (in *instance) readInputs(ctx context.Context) (warnings []string, err erro
 		return nil, err
 	}
 	secrecy.OfConfig(in.config.secrets...).Hide()
-	return append(warnings, program.Warnings()...), nil
+	in.origins = originsOf(inputs["config"])
+	return slices.Concat(warnings, program.Warnings(), in.noteStackFile()), in.readAutonaming()
+}
+
+// noteStackFile warns, once for each program in a preview, of config that someone may expect it to have.
+func (in *instance) noteStackFile() []string {
+	declared := in.line.program().Program
+	path, has := declared.StackFilePath(in.request.Stack)
+	if !has || !in.request.DryRun {
+		return nil
+	}
+	if _, noted := in.runner.stackFiles.LoadOrStore(path, true); noted {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s of %s is not read, since a sub-program gets all its config from its caller", filepath.Base(path), declared.Name())}
 }
 
 // registerOuter uses exactly the requested type, name and parent, by which the engine delivers the caller's transforms.
-func (in *instance) registerOuter(ctx context.Context) error {
+func (in *instance) registerOuter(ctx context.Context, needsEarlier bool) error {
 	request := in.request
 	inputs := maps.Clone(request.Inputs.GetFields())
 	maps.DeleteFunc(inputs, func(name string, _ *structpb.Value) bool { return name != "source" && name != "config" })
@@ -208,7 +233,9 @@ func (in *instance) registerOuter(ctx context.Context) error {
 		inputs["source"] = textValue(shown(given.GetStringValue(), in.line[len(in.line)-2].Program.Dir), isSecret)
 	}
 	if config := inputs["config"]; config != nil {
-		inputs["config"] = in.hideDeclaredSecrets(config)
+		hidden := withField(nil, "config", in.hideDeclaredSecrets(config))
+		conceal(hidden, in.config.secrets)
+		inputs["config"] = hidden.Fields["config"]
 	}
 	registration := &pulumirpc.RegisterResourceRequest{
 		Type: request.Type, Name: request.Name, Parent: request.Parent, Object: &structpb.Struct{Fields: inputs},
@@ -224,9 +251,13 @@ func (in *instance) registerOuter(ctx context.Context) error {
 			AfterUpdate: hooks.AfterUpdate, BeforeDelete: hooks.BeforeDelete, AfterDelete: hooks.AfterDelete, OnError: hooks.OnError,
 		}
 	}
+	receive := func() error { return nil }
+	if needsEarlier {
+		receive = in.recall(ctx, registration)
+	}
 	response, err := in.register(ctx, registration)
 	in.outer, in.untargeted = resource.URN(response.GetUrn()), response.GetUnknown()
-	return err
+	return cmp.Or(err, receive())
 }
 
 // hideDeclaredSecrets marks what the program declares secret, however the caller gave it.
@@ -249,7 +280,10 @@ func (in *instance) hideDeclaredSecrets(config *structpb.Value) *structpb.Value 
 
 func (in *instance) registerScope(ctx context.Context, registration *pulumirpc.RegisterResourceRequest) error {
 	registration.Type, registration.Name, registration.Parent = scopeType(in.outer.Name()), scopeName, string(in.outer)
-	registration.Aliases, registration.AliasSpecs = scopeAliases(in.request), true
+	for _, former := range in.formerScopes() {
+		registration.Aliases = append(registration.Aliases, &pulumirpc.Alias{Alias: &pulumirpc.Alias_Urn{Urn: string(former)}})
+	}
+	registration.AliasSpecs = true
 	response, err := in.register(ctx, registration)
 	in.scope = resource.URN(response.GetUrn())
 	return err
@@ -258,7 +292,9 @@ func (in *instance) registerScope(ctx context.Context, registration *pulumirpc.R
 // register makes a registration of our own.
 func (in *instance) register(ctx context.Context, request *pulumirpc.RegisterResourceRequest) (*pulumirpc.RegisterResourceResponse, error) {
 	request.AcceptSecrets, request.AcceptResources, request.AcceptsByteString, request.SupportsPartialValues = true, true, true, true
-	return in.monitor.RegisterResource(ctx, request)
+	response, err := in.monitor.RegisterResource(ctx, request)
+	in.registered.add(request, response)
+	return response, err
 }
 
 func (in *instance) complete(ctx context.Context, urn resource.URN, outputs map[string]*structpb.Value) error {
@@ -281,13 +317,16 @@ func (in *instance) runToEnd(ctx context.Context, state map[string]*structpb.Val
 	if err := in.registerScope(ctx, scope); err != nil {
 		return err
 	}
+	urns := append(in.formerScopes(), in.scope)
+	for _, urn := range urns {
+		in.runner.Resolver.instances.Store(ScopeOf(urn), in)
+	}
 	exports, err := in.run(ctx)
+	if refusal := in.watch.refusal.Load(); refusal != nil {
+		return *refusal
+	}
 	if err != nil {
 		return err
-	}
-	urns := []resource.URN{in.scope}
-	for _, alias := range scope.Aliases {
-		urns = append(urns, resource.URN(alias.GetUrn()))
 	}
 	if err := cmp.Or(in.watch.verdict(in.runner.Setup, urns...), in.checkExports(ctx, exports, in.incomplete.Load())); err != nil {
 		return err

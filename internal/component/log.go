@@ -14,36 +14,58 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// engineProxy is the engine that a sub-program sees.
+// engineProxy forwards what a program asks of the engine, but for the calls that the types around it have.
 type engineProxy struct {
 	pulumirpc.UnimplementedEngineServer
+	engine pulumirpc.EngineClient
+}
+
+func (p engineProxy) SetRootResource(ctx context.Context, request *pulumirpc.SetRootResourceRequest) (*pulumirpc.SetRootResourceResponse, error) {
+	return p.engine.SetRootResource(ctx, request)
+}
+
+func (p engineProxy) GetRootResource(ctx context.Context, request *pulumirpc.GetRootResourceRequest) (*pulumirpc.GetRootResourceResponse, error) {
+	return p.engine.GetRootResource(ctx, request)
+}
+
+func (p engineProxy) StartDebugging(ctx context.Context, request *pulumirpc.StartDebuggingRequest) (*emptypb.Empty, error) {
+	return p.engine.StartDebugging(ctx, request)
+}
+
+func (p engineProxy) RequirePulumiVersion(
+	ctx context.Context, request *pulumirpc.RequirePulumiVersionRequest,
+) (*pulumirpc.RequirePulumiVersionResponse, error) {
+	return p.engine.RequirePulumiVersion(ctx, request)
+}
+
+// scopeEngine is the engine that a sub-program sees.
+type scopeEngine struct {
+	engineProxy
 	in *instance
 }
 
-func (p *engineProxy) Log(ctx context.Context, request *pulumirpc.LogRequest) (*emptypb.Empty, error) {
-	if scope := p.scope(); request.Urn == "" || request.Urn == scope {
-		request.Urn = string(p.in.outer)
+func (e scopeEngine) Log(ctx context.Context, request *pulumirpc.LogRequest) (*emptypb.Empty, error) {
+	if scope := e.scope(); request.Urn == "" || request.Urn == scope {
+		request.Urn = string(e.in.outer)
 	}
-	return p.in.engine.Log(ctx, request)
+	return e.engine.Log(ctx, request)
 }
 
 // SetRootResource is not forwarded: the engine has one slot, which is the root program's.
-func (*engineProxy) SetRootResource(context.Context, *pulumirpc.SetRootResourceRequest) (*pulumirpc.SetRootResourceResponse, error) {
+func (scopeEngine) SetRootResource(context.Context, *pulumirpc.SetRootResourceRequest) (*pulumirpc.SetRootResourceResponse, error) {
 	return &pulumirpc.SetRootResourceResponse{}, nil
 }
 
-func (p *engineProxy) GetRootResource(context.Context, *pulumirpc.GetRootResourceRequest) (*pulumirpc.GetRootResourceResponse, error) {
-	return &pulumirpc.GetRootResourceResponse{Urn: p.scope()}, nil
+func (e scopeEngine) GetRootResource(context.Context, *pulumirpc.GetRootResourceRequest) (*pulumirpc.GetRootResourceResponse, error) {
+	return &pulumirpc.GetRootResourceResponse{Urn: e.scope()}, nil
 }
 
-func (p *engineProxy) StartDebugging(ctx context.Context, request *pulumirpc.StartDebuggingRequest) (*emptypb.Empty, error) {
-	return p.in.engine.StartDebugging(ctx, request)
-}
-
-func (p *engineProxy) RequirePulumiVersion(
-	ctx context.Context, request *pulumirpc.RequirePulumiVersionRequest,
-) (*pulumirpc.RequirePulumiVersionResponse, error) {
-	return p.in.engine.RequirePulumiVersion(ctx, request)
+// scope is empty until the program starts. A language plugin may log before that.
+func (e scopeEngine) scope() string {
+	if !e.in.process.hasStarted() {
+		return ""
+	}
+	return string(e.in.scope)
 }
 
 // LogSink is a diag.Sink that sends its messages to an engine, without the secrets that this process knows of.
@@ -86,11 +108,3 @@ func (s *LogSink) Warningf(message *diag.Diag, args ...any) { s.Logf(diag.Warnin
 
 // Errorf is Logf for an error.
 func (s *LogSink) Errorf(message *diag.Diag, args ...any) { s.Logf(diag.Error, message, args...) }
-
-// scope is empty until the program starts. A language plugin may log before that.
-func (p *engineProxy) scope() string {
-	if !p.in.process.hasStarted() {
-		return ""
-	}
-	return string(p.in.scope)
-}

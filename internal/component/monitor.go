@@ -51,6 +51,7 @@ func (p *monitorProxy) RegisterResource(ctx context.Context, request *pulumirpc.
 		request.AliasURNs[i] = rebase(alias, in.scope)
 	}
 	in.qualifyHooks(request.Hooks)
+	in.runner.Resolver.nullsOf(ScopeOf(in.scope)).restoreInputs(request)
 	in.outbound(request.Object)
 	for i, transform := range request.Transforms {
 		request.Transforms[i] = in.wrapTransform(transform)
@@ -59,7 +60,14 @@ func (p *monitorProxy) RegisterResource(ctx context.Context, request *pulumirpc.
 	if err := in.supplyProviders(ctx, request, chosen); err != nil {
 		return nil, err
 	}
+	if request.Custom || request.Remote {
+		if err := cmp.Or(in.checkPaths(request.Type, request.Name, request.Object), in.checkCollision(request)); err != nil {
+			return nil, in.watch.refuse(err)
+		}
+	}
+	in.origins.trace(request)
 	response, err := p.monitor.RegisterResource(ctx, request)
+	in.registered.add(request, response)
 	in.noteOutcome(request, response)
 	if err != nil {
 		return nil, err
@@ -71,6 +79,7 @@ func (p *monitorProxy) RegisterResource(ctx context.Context, request *pulumirpc.
 
 // RegisterResourceOutputs holds back the program's exports: SDKs register them even when they are failing.
 func (p *monitorProxy) RegisterResourceOutputs(ctx context.Context, request *pulumirpc.RegisterResourceOutputsRequest) (*emptypb.Empty, error) {
+	p.in.runner.Resolver.nullsOf(ScopeOf(p.in.scope)).restore(request.Outputs)
 	p.in.outbound(request.Outputs)
 	if request.Urn != string(p.in.scope) {
 		return p.monitor.RegisterResourceOutputs(ctx, request)
@@ -101,6 +110,7 @@ func (p *monitorProxy) ReadResource(ctx context.Context, request *pulumirpc.Read
 		return nil, err
 	}
 	response, err := p.monitor.ReadResource(ctx, request)
+	p.in.registered.add(nil, &pulumirpc.RegisterResourceResponse{Urn: response.GetUrn()})
 	if err != nil || response.Unknown || response.Result != pulumirpc.Result_SUCCESS {
 		p.in.incomplete.Store(true)
 	}
@@ -126,7 +136,10 @@ func (p *monitorProxy) Invoke(ctx context.Context, request *pulumirpc.ResourceIn
 	if request.Provider, err = p.in.providerFor(ctx, request.Tok, request.Parent, request, &request.Version); err != nil {
 		return nil, err
 	}
-	response, err := p.monitor.Invoke(ctx, request)
+	if err := p.in.checkPaths(request.Tok, "a call of "+request.Tok, request.Args); err != nil {
+		return nil, p.in.watch.refuse(err)
+	}
+	response, err := p.monitor.Invoke(p.in.calling(ctx), request)
 	p.in.inbound(response.GetReturn())
 	return response, err
 }
@@ -139,7 +152,7 @@ func (p *monitorProxy) Call(ctx context.Context, request *pulumirpc.ResourceCall
 			return nil, err
 		}
 	}
-	response, err := p.monitor.Call(ctx, request)
+	response, err := p.monitor.Call(p.in.calling(ctx), request)
 	p.in.inbound(response.GetReturn())
 	return response, err
 }

@@ -37,6 +37,10 @@ func (p passthrough) ExistsResource(ctx context.Context, r *pulumirpc.ExistsReso
 	return p.monitor.ExistsResource(ctx, r)
 }
 
+func (p passthrough) RegisterResource(ctx context.Context, r *pulumirpc.RegisterResourceRequest) (*pulumirpc.RegisterResourceResponse, error) {
+	return p.monitor.RegisterResource(ctx, r)
+}
+
 func (p passthrough) RegisterResourceOutputs(ctx context.Context, r *pulumirpc.RegisterResourceOutputsRequest) (*emptypb.Empty, error) {
 	return p.monitor.RegisterResourceOutputs(ctx, r)
 }

@@ -1,61 +1,184 @@
 package component
 
 import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 	"github.com/samber/lo"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// placeholderMark is in every part of a placeholder, so that what a program makes from one can be recognised.
-const placeholderMark = "unknown7c1e9b04"
+// marks are in every part of each twin's made-up text. They differ in length too.
+var marks = [2]string{"unknown7c1e9b04", "pending3d8a5f612"}
 
-// placeholder is the text that a trial gives a program for a config value that is not known yet.
-// It is a URL, since that is what programs most often take apart.
-const placeholder = "https://" + placeholderMark + ":" + placeholderMark + "@" + placeholderMark + ":1/" + placeholderMark
+// placeholder is what each twin is given for one unknown value.
+type placeholder [2]any
 
-// readTrialConfig reads the config with a placeholder for each unknown value. One that is declared as more than text fails its check.
-func (in *instance) readTrialConfig() (err error) {
-	var fill func(*structpb.Value) *structpb.Value
-	fill = func(wrapped *structpb.Value) *structpb.Value {
-		value, isSecret := unwrap(wrapped)
-		if value == nil {
-			return textValue(placeholder, isSecret)
-		}
-		for key, field := range value.GetStructValue().GetFields() {
-			value.GetStructValue().Fields[key] = fill(field)
-		}
-		for i, item := range value.GetListValue().GetValues() {
-			value.GetListValue().Values[i] = fill(item)
-		}
-		return wrapped
+// madeUpURL is the usual placeholder for text, since a URL is what programs most often take apart. No name under .invalid resolves.
+func madeUpURL(scheme string, twin int) string {
+	return fmt.Sprintf("%s://%[2]s:%[2]s@%[2]s.invalid:%[3]d/%[2]s", scheme, marks[twin], twin+1)
+}
+
+// placeholderOfType reports false for a type that does not say enough to make up a value of it.
+func placeholderOfType(name, itemType string) (placeholder, bool) {
+	switch name {
+	case program.TypeString:
+		return placeholder{madeUpURL("https", 0), madeUpURL("https", 1)}, true
+	case program.TypeInteger, program.TypeNumber:
+		return placeholder{1.0, 2.0}, true
+	case program.TypeBoolean:
+		return placeholder{false, true}, true
+	case program.TypeArray:
+		item, ok := placeholderOfType(itemType, "")
+		return listOf(item), ok
 	}
-	in.config, _, err = readConfig(fill(proto.CloneOf(in.request.Inputs.GetFields()["config"])), in.line.program().Program)
-	return err
+	return placeholder{}, false
 }
 
-// MaskPlaceholders is for a message of a trial.
-func MaskPlaceholders(text string) string {
-	return strings.NewReplacer(placeholder, run.UnknownText, placeholderMark, run.UnknownText).Replace(text)
+// listOf gives lists of two lengths, since the length is not known either.
+func listOf(item placeholder) placeholder {
+	return placeholder{[]any{item[0]}, []any{item[1], item[1]}}
 }
 
-func holdsPlaceholder(text string) bool {
-	return strings.Contains(strings.ToLower(text), placeholderMark)
-}
+var urlScheme = regexp.MustCompile(`^([A-Za-z][\w+.:-]*)://`)
 
-// hidePlaceholders makes unknown again each value that a program made from one.
-func hidePlaceholders(fields *structpb.Struct) {
-	edit(fields, func(value *structpb.Value, _ bool) *structpb.Value {
-		holds := holdsPlaceholder(value.GetStringValue()) || lo.SomeBy(lo.Keys(value.GetStructValue().GetFields()), holdsPlaceholder)
-		eachAsset(value, func(asset map[string]*structpb.Value) {
-			holds = holds || holdsPlaceholder(asset["text"].GetStringValue()+asset["path"].GetStringValue()+asset["uri"].GetStringValue())
-		})
-		if holds {
-			return unknown()
+// unlike gives the second twin a value of the shape of the last deployed one, which differs from it in every part.
+func unlike(last any) any {
+	switch last := last.(type) {
+	case bool:
+		return !last
+	case float64:
+		return last + 1
+	case []any:
+		items := lo.Map(last, func(item any, _ int) any { return unlike(item) })
+		return append(items, lo.FirstOr(items, any(marks[1])))
+	case map[string]any:
+		if len(last) == 0 {
+			return map[string]any{marks[1]: marks[1]}
 		}
-		return value
-	})
+		return lo.MapValues(last, func(field any, _ string) any { return unlike(field) })
+	case string:
+		// Config is text, whatever a program reads it as.
+		var typed any
+		if json.Unmarshal([]byte(last), &typed) == nil && typed != nil {
+			return asConfigValue(unlike(typed)).Text
+		}
+		if match := urlScheme.FindStringSubmatch(last); match != nil {
+			return madeUpURL(match[1], 1)
+		}
+	}
+	return marks[1]
 }
+
+// placeholders is the config of each twin.
+type placeholders struct {
+	config [2]map[config.Key]string
+	// texts are those that were filled in for each twin.
+	texts [2][]string
+}
+
+func isUnknown(text string) bool { return strings.Contains(text, program.Unknown) }
+
+func holdsUnknown(values map[config.Key]string) bool { return lo.SomeBy(lo.Values(values), isUnknown) }
+
+// fillPlaceholders gives the first twin the last deployed value, so that what the program did with it shows against the second.
+// Where there is none, the declared type serves, or else text.
+func fillPlaceholders(values map[config.Key]string, last program.Config, declared *program.Program) (*placeholders, error) {
+	p := &placeholders{config: [2]map[config.Key]string{maps.Clone(values), maps.Clone(values)}}
+	for key, text := range values {
+		if !isUnknown(text) {
+			continue
+		}
+		var value, earlier any = text, nil
+		if given, had := last[key]; had {
+			earlier = given.Text
+		}
+		if text != program.Unknown {
+			// Text that is no JSON stays as it is.
+			_, _ = json.Unmarshal([]byte(text), &value), json.Unmarshal([]byte(last[key].Text), &earlier)
+		}
+		filled, err := p.fill(value, earlier, key, declared)
+		if err != nil {
+			return nil, err
+		}
+		for twin := range filled {
+			p.config[twin][key] = asConfigValue(filled[twin]).Text
+		}
+	}
+	return p, nil
+}
+
+// fill goes down into a value. The name of path is as a program would declare that part: db.size, or zones[0].
+func (p *placeholders) fill(value, last any, path config.Key, declared *program.Program) (filled placeholder, err error) {
+	below := func(part, lastPart any, step string) placeholder {
+		var inner placeholder
+		if err == nil {
+			inner, err = p.fill(part, lastPart, config.MustMakeKey(path.Namespace(), path.Name()+strings.ReplaceAll(step, ":", "_")), declared)
+		}
+		return inner
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		earlier, _ := last.(map[string]any)
+		first, second := map[string]any{}, map[string]any{}
+		for name, field := range value {
+			inner := below(field, earlier[name], "."+name)
+			first[name], second[name] = inner[0], inner[1]
+		}
+		return placeholder{first, second}, err
+	case []any:
+		earlier, _ := last.([]any)
+		first, second := []any{}, []any{}
+		for i, item := range value {
+			inner := below(item, lo.NthOrEmpty(earlier, i), "["+strconv.Itoa(i)+"]")
+			first, second = append(first, inner[0]), append(second, inner[1])
+		}
+		return placeholder{first, second}, err
+	}
+	if text, _ := value.(string); !isUnknown(text) {
+		return placeholder{value, value}, nil
+	}
+	filled, ok := placeholder{last, unlike(last)}, true
+	if last == nil {
+		filled, ok = placeholderOfType(declaredType(declared, path))
+	}
+	if !ok {
+		return filled, fmt.Errorf("nothing tells the shape of %s", path.Name())
+	}
+	for twin := range filled {
+		p.texts[twin] = append(p.texts[twin], textsIn(asConfigValue(filled[twin]).Text)...)
+	}
+	return filled, nil
+}
+
+func declaredType(declared *program.Program, path config.Key) (name, itemType string) {
+	for _, parameter := range declared.Parameters {
+		key := declared.Key(parameter)
+		index, isItem := strings.CutPrefix(path.String(), key.String()+"[")
+		if key == path {
+			return parameter.Type, parameter.ItemType
+		} else if isItem && parameter.ItemType != "" && !strings.ContainsAny(index, ".[") {
+			return parameter.ItemType, ""
+		}
+	}
+	return program.TypeString, ""
+}
+
+// heldBy reports whether a twin's message holds text that was filled in for it.
+func (p *placeholders) heldBy(twin int, message string) bool {
+	return strings.Contains(message, marks[twin]) ||
+		slices.ContainsFunc(p.texts[twin], func(text string) bool { return text != "" && strings.Contains(message, text) })
+}
+
+var markedWord = regexp.MustCompile(`(?i)[\w:/@.+-]*(` + marks[0] + `|` + marks[1] + `)[\w:/@.+-]*`)
+
+// mask hides the made-up text in a message.
+func mask(message string) string { return markedWord.ReplaceAllString(message, run.UnknownText) }

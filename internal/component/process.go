@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/version"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -23,6 +24,8 @@ const exitGrace = 5 * time.Second
 // process is the running of a sub-program.
 type process struct {
 	runtime plugin.LanguageRuntime
+	// plugins is nil for a program that has one of our launchers, and no packages.
+	plugins *plugin.Context
 	// required gives the providers that the program depends on.
 	required func() ([]workspace.PackageDescriptor, error)
 
@@ -81,6 +84,16 @@ type hostAt struct {
 
 func (h hostAt) ServerAddr() string { return h.address }
 
+// openRuntime returns a runtime of the caller's own, whose programs report to engineAddress and write to sink.
+func (s Setup) openRuntime(ctx context.Context, name string, plugins *plugin.Context, engineAddress string, sink diag.Sink) (plugin.LanguageRuntime, error) {
+	if language.Builtin(name) {
+		return s.Launchers.Runtime(name, engineAddress, sink), nil
+	}
+	own := *plugins
+	own.Diag = sink
+	return language.Official(ctx, hostAt{s.Plugins.Host, engineAddress}, &own, name)
+}
+
 // prepare renders the program, installs what it needs and opens its language runtime.
 func (in *instance) prepare(ctx context.Context) (err error) {
 	runner, program := in.runner, in.line.program()
@@ -110,14 +123,12 @@ func (in *instance) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	var runtime plugin.LanguageRuntime
-	if language.Builtin(name) {
-		runtime = runner.Launchers.Runtime(name, in.server.address, in.sink())
-	} else if runtime, err = language.Official(ctx, hostAt{runner.Plugins.Host, in.server.address}, plugins, name); err != nil {
+	runtime, err := runner.openRuntime(ctx, name, plugins, in.server.address, in.sink())
+	if err != nil {
 		return err
 	}
 	in.process.own(runtime)
-	in.process.runtime = runtime
+	in.process.runtime, in.process.plugins = runtime, plugins
 	in.process.required = sync.OnceValues(func() ([]workspace.PackageDescriptor, error) {
 		packages, _, err := runtime.GetRequiredPackages(runner.lifetime, in.info)
 		return packages, err
@@ -167,6 +178,10 @@ func (in *instance) run(ctx context.Context) (*structpb.Struct, error) {
 	go func() {
 		defer close(exited)
 		// The program may outlive Construct, for its hooks.
+		if holdsUnknown(run.Config) {
+			failure = in.runTwins(in.runner.lifetime, run)
+			return
+		}
 		message, reported, err := p.runtime.Run(context.WithoutCancel(ctx), run)
 		if failure = err; message != "" {
 			failure = errors.New(message)

@@ -49,6 +49,9 @@ func (p *providers) remember(urn string, chosen map[string]string) {
 	}
 }
 
+// IsStandIn reports whether a provider has the settings of a sub-program's callers, as well as that program's own.
+func IsStandIn(urn resource.URN) bool { return ScopeOf(urn) != "" && references.IsDefaultProvider(urn) }
+
 // isStandIn reports whether a resource is a provider that we registered in place of a default one.
 func isStandIn(kind, name string, parent resource.URN) bool {
 	return references.IsProviderType(tokens.Type(kind)) && strings.HasPrefix(name, "default") &&

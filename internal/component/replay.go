@@ -4,60 +4,54 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
+	"sync"
 
 	pkgresource "github.com/pulumi/pulumi/pkg/v3/resource"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	references "github.com/pulumi/pulumi/sdk/v3/go/common/providers"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/emptypb"
 )
 
-// keepAsItIs stands in for a program that cannot run, since config is text and cannot be unknown.
-// It registers the instance's resources again as they are, or the engine would take them for deleted.
-func (in *instance) keepAsItIs(ctx context.Context) error {
-	scope := &pulumirpc.RegisterResourceRequest{}
-	// A state migration is the one way in which a plugin is shown earlier state. Ours changes nothing.
-	earlier := make(chan []byte, 1)
-	deployment, err := in.monitor.GetDeploymentInfo(ctx, &emptypb.Empty{})
-	if err == nil && slices.Contains(deployment.SupportedFeatures, pulumirpc.ResourceMonitorFeature_RESOURCE_MONITOR_FEATURE_STATE_MIGRATIONS) {
-		scope.StateMigrations = append(scope.StateMigrations, in.server.callback(func(_ context.Context, encoded []byte) (proto.Message, error) {
-			var request pulumirpc.StateMigrationRequest
-			err := proto.Unmarshal(encoded, &request)
-			earlier <- request.OldState
-			return &pulumirpc.StateMigrationResponse{}, err
-		}))
-		in.warn("The source or config of this program is not known yet, so it did not run. " +
-			"Its resources stay as they are here, and an update with known values may change them.")
-	} else if in.request.DryRun {
-		in.warn("The source or config of this program is not known yet, so it did not run. This engine or backend " +
-			"has no state migrations, so the preview shows its resources as deleted. The update will not delete them.")
-	} else {
-		return errors.New("its source or config is not known, and this engine or backend has no state migrations " +
-			"by which to keep its resources: deploy what it depends on first")
-	}
-	if err := in.registerScope(ctx, scope); err != nil {
-		return err
-	}
-	select {
-	case encoded := <-earlier:
-		var subtree []apitype.ResourceV3
-		if err := json.Unmarshal(encoded, &subtree); err != nil {
-			return err
+// registered is what an instance has registered so far, which a replay must leave out.
+type registered struct {
+	// byURN holds a registration for each.
+	byURN sync.Map
+	// aliased holds the former names of those that were renamed.
+	aliased sync.Map
+}
+
+type registration struct {
+	reference string
+	// remote is set for a component that has seen to its own children.
+	remote bool
+}
+
+func (r *registered) add(request *pulumirpc.RegisterResourceRequest, response *pulumirpc.RegisterResourceResponse) {
+	r.byURN.Store(resource.URN(response.GetUrn()), registration{referenceTo(response), request.GetRemote()})
+	for _, alias := range request.GetAliases() {
+		if former := resource.URN(alias.GetUrn()); former.IsValid() {
+			r.aliased.Store([2]string{string(former.Type()), former.Name()}, response)
+		} else {
+			r.aliased.Store([2]string{cmp.Or(alias.GetSpec().GetType(), request.Type), cmp.Or(alias.GetSpec().GetName(), request.Name)}, response)
 		}
-		return in.replay(ctx, subtree)
-	default:
-		return nil
 	}
+}
+
+// find looks a stored resource up by the URN that a replay would give it, and then by the aliases.
+func (r *registered) find(urn resource.URN) (resource.URN, registration, bool) {
+	found, has := r.byURN.Load(urn)
+	if renamed, isAlias := r.aliased.Load([2]string{string(urn.Type()), urn.Name()}); !has && isAlias {
+		urn = resource.URN(renamed.(*pulumirpc.RegisterResourceResponse).GetUrn())
+		found, has = r.byURN.Load(urn)
+	}
+	done, _ := found.(registration)
+	return urn, done, has
 }
 
 // replayer registers earlier resources again, parents and dependencies first.
@@ -69,18 +63,25 @@ type replayer struct {
 	uses       map[string]packageUse
 }
 
-func (in *instance) replay(ctx context.Context, subtree []apitype.ResourceV3) error {
+func (in *instance) replay(ctx context.Context) error {
 	r := replayer{
-		instance: in, urns: map[resource.URN]string{subtree[0].URN: string(in.scope)},
+		instance: in, urns: map[resource.URN]string{in.earlierScope(): string(in.scope)},
 		references: map[string]string{}, uses: map[string]packageUse{},
 	}
-	for i, stored := range subtree {
+	// parents are those whose children are replayed.
+	parents := map[resource.URN]bool{in.earlierScope(): true}
+	for _, stored := range in.earlier {
 		if recorded, ok := stored.Outputs[recordedUses].(string); ok && strings.HasPrefix(string(stored.Type), scopePrefix) {
 			if err := json.Unmarshal([]byte(recorded), &r.uses); err != nil {
 				return err
 			}
 		}
-		if i == 0 {
+		if stored.Parent == "" || !parents[stored.Parent] {
+			continue
+		}
+		urn, done, isDone := in.registered.find(in.urnUnder(resource.URN(r.urns[stored.Parent]), string(stored.Type), stored.URN.Name()))
+		if parents[stored.URN] = !done.remote; isDone {
+			r.urns[stored.URN], r.references[string(stored.URN)+"::"+string(stored.ID)] = string(urn), done.reference
 			continue
 		}
 		state, err := stack.DeserializeResource(stored, config.NopDecrypter)

@@ -35,6 +35,11 @@ type Resolver struct {
 
 	opened memo[*checkout.Checkout]
 	placed memo[struct{}]
+	// instances has the *instance that last ran in each Scope, and folders those of the scopes in which none has.
+	instances sync.Map
+	folders   memo[string]
+	// nulls has the *exportedNulls of each Scope.
+	nulls sync.Map
 }
 
 // memo computes each key's value once, and makes concurrent callers wait for it.
@@ -43,6 +48,15 @@ type memo[T any] struct{ values sync.Map }
 func (m *memo[T]) get(key string, compute func() (T, error)) (T, error) {
 	once, _ := m.values.LoadOrStore(key, sync.OnceValues(compute))
 	return once.(func() (T, error))()
+}
+
+// forgetFailures lets the next caller of each key that has failed try again.
+func (m *memo[T]) forgetFailures() {
+	for key, once := range m.values.Range {
+		if _, err := once.(func() (T, error))(); err != nil {
+			m.values.Delete(key)
+		}
+	}
 }
 
 // lineage is a sub-program and its callers, the root first.
@@ -56,6 +70,10 @@ func (r *Resolver) follow(ctx context.Context, sources []string) (lineage, error
 	if err != nil {
 		return nil, err
 	}
+	return r.followFrom(ctx, root, sources)
+}
+
+func (r *Resolver) followFrom(ctx context.Context, root *checkout.Checkout, sources []string) (lineage, error) {
 	line := lineage{root}
 	for i, text := range sources {
 		next, err := r.open(ctx, line.program(), text)

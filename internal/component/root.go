@@ -2,13 +2,18 @@ package component
 
 import (
 	"context"
+	"errors"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/promise"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // Root puts a proxy between a stack's own program and the engine. It repairs and watches each registration, and
@@ -29,6 +34,10 @@ func (r rootRuntime) Run(ctx context.Context, run plugin.RunInfo) (string, bool,
 		return "", false, err
 	}
 	monitor := &rootProxy{passthrough: passthrough{monitor: pulumirpc.NewResourceMonitorClient(conn)}, setup: r.setup, dryRun: run.DryRun}
+	var last program.Config
+	if r.setup.RootConfig != nil {
+		last, monitor.secrets = r.setup.RootConfig()
+	}
 	err = proxy.start(func(server *grpc.Server) { pulumirpc.RegisterResourceMonitorServer(server, monitor) },
 		grpc.ChainUnaryInterceptor(monitor.watch.intercept))
 	if err != nil {
@@ -36,7 +45,18 @@ func (r rootRuntime) Run(ctx context.Context, run plugin.RunInfo) (string, bool,
 	}
 	defer proxy.close()
 	run.MonitorAddress = proxy.address
-	message, reported, err := r.LanguageRuntime.Run(ctx, run)
+	var message string
+	var reported bool
+	if run.DryRun && holdsUnknown(run.Config) {
+		err = r.runTwins(ctx, run, last)
+	} else {
+		message, reported, err = r.LanguageRuntime.Run(ctx, run)
+	}
+	if why, cannotRun := errors.AsType[unpreviewedError](err); cannotRun && monitor.watch.refusal.Load() == nil {
+		// A failure is what keeps the engine from taking the rest for deleted.
+		r.setup.Unpreviewed("", why.Error())
+		return "", true, nil
+	}
 	if message == "" && !reported && err == nil {
 		if refusal := monitor.watch.verdict(r.setup); refusal != nil {
 			return "", false, refusal
@@ -45,16 +65,32 @@ func (r rootRuntime) Run(ctx context.Context, run plugin.RunInfo) (string, bool,
 	return message, reported, err
 }
 
+func (r rootRuntime) runTwins(ctx context.Context, run plugin.RunInfo, last program.Config) error {
+	root, err := r.setup.Resolver.Root()
+	if err != nil {
+		return err
+	}
+	return twins{
+		declared: root.Program, last: last, engineAddress: r.setup.Plugins.Host.ServerAddr(),
+		open: func(engineAddress string, sink diag.Sink) (plugin.LanguageRuntime, error) {
+			return r.setup.openRuntime(ctx, root.Program.Runtime(), r.setup.Plugins, engineAddress, sink)
+		},
+	}.run(ctx, run)
+}
+
 type rootProxy struct {
 	passthrough
-	setup  Setup
-	dryRun bool
-	watch  watch
-	root   promise.CompletionSource[string]
+	setup   Setup
+	dryRun  bool
+	secrets secrecy.Set
+	watch   watch
+	root    promise.CompletionSource[string]
 }
 
 // RegisterResourceOutputs leaves a stack's output as it is if an update has left out what it comes from. The engine would store it as unknown.
 func (p *rootProxy) RegisterResourceOutputs(ctx context.Context, request *pulumirpc.RegisterResourceOutputsRequest) (*emptypb.Empty, error) {
+	p.setup.Resolver.nullsOf("").restore(request.Outputs)
+	conceal(request.Outputs, p.secrets)
 	if !p.dryRun && p.setup.StoredOutputs != nil && isRootStack(resource.URN(request.Urn)) && hasUnknown(request.Outputs) {
 		stored, err := p.setup.StoredOutputs()
 		if err != nil {
@@ -86,6 +122,8 @@ func (p *rootProxy) SignalAndWaitForShutdown(ctx context.Context, request *empty
 
 func (p *rootProxy) RegisterResource(ctx context.Context, request *pulumirpc.RegisterResourceRequest) (*pulumirpc.RegisterResourceResponse, error) {
 	repair(ctx, request)
+	p.setup.Resolver.nullsOf("").restoreInputs(request)
+	conceal(request.Object, p.secrets)
 	if respell(request) && request.Parent == "" {
 		// Some SDKs give this type no default parent, and so do not wait for the root either.
 		var err error
@@ -98,6 +136,11 @@ func (p *rootProxy) RegisterResource(ctx context.Context, request *pulumirpc.Reg
 		p.root.Fulfill(response.Urn)
 	}
 	return response, err
+}
+
+func (p *rootProxy) ReadResource(ctx context.Context, request *pulumirpc.ReadResourceRequest) (*pulumirpc.ReadResourceResponse, error) {
+	conceal(request.Properties, p.secrets)
+	return p.monitor.ReadResource(ctx, request)
 }
 
 // respell turns a remote Stack into a Program, and reports whether it did.

@@ -11,10 +11,14 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/registry"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
+	"github.com/stackyard-dev/stackyard/internal/checkout"
 	"github.com/stackyard-dev/stackyard/internal/language"
+	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // The package that serves sub-programs, and their type.
@@ -34,12 +38,21 @@ type Setup struct {
 	Plugins *plugin.Context
 	// Embedded is false under Pulumi's own CLI, whose plugin host is out of our reach.
 	Embedded bool
-	// Trials are the instances that a preview runs on placeholders if their config is not known yet.
-	Trials map[resource.URN]bool
+
+	// The rest is nil where the state is out of reach.
+
+	// Stored gives the stack's resources as they were before the operation.
+	Stored func() []apitype.ResourceV3
+	// RootConfig gives the config that the root program was last deployed with, and the secrets of its present one.
+	RootConfig func() (last program.Config, secrets secrecy.Set)
+	// PlacedRoot gives the root program in its folder, even in an operation that does not run it.
+	PlacedRoot func() (*checkout.Checkout, error)
+	// Unpreviewed is told of each program that a preview could not run, by its scope. That of the root is empty.
+	Unpreviewed func(scope resource.URN, why string)
 	// CheckEmpty may refuse a program that has declared no resources. It gets the present and former URNs of a sub-program's
-	// scope, or none for the root. It is nil where the state is out of reach.
+	// scope, or none for the root.
 	CheckEmpty func(urns ...resource.URN) error
-	// StoredOutputs gives the stack's outputs as they were before the update. It is nil there too.
+	// StoredOutputs gives the stack's outputs as they were before the update.
 	StoredOutputs func() (resource.PropertyMap, error)
 }
 
@@ -53,6 +66,8 @@ type Runner struct {
 
 	// engine leads to the engine and its monitor, for all instances.
 	engine connections
+	// stackFiles has those that a preview has warned of, and named a namedBy for each name that is made from the stack's.
+	stackFiles, named sync.Map
 
 	mu        sync.Mutex
 	closed    bool

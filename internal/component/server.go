@@ -75,11 +75,15 @@ func (s *server) Invoke(ctx context.Context, request *pulumirpc.CallbackInvokeRe
 
 // call invokes a callback of the sub-program.
 func (s *server) call(ctx context.Context, callback *pulumirpc.Callback, request, response proto.Message) error {
-	conn, err := s.peers.dial(callback.Target)
+	encoded, err := proto.Marshal(request)
 	if err != nil {
 		return err
 	}
-	encoded, err := proto.Marshal(request)
+	return s.callEncoded(ctx, callback, encoded, response)
+}
+
+func (s *server) callEncoded(ctx context.Context, callback *pulumirpc.Callback, encoded []byte, response proto.Message) error {
+	conn, err := s.peers.dial(callback.Target)
 	if err != nil {
 		return err
 	}

@@ -112,6 +112,9 @@ func (in *instance) settingsOf(pkg string) settings {
 
 // defaultProvider returns the provider of resources for which the sub-program chose none, or "" for the root's default.
 func (in *instance) defaultProvider(ctx context.Context, use packageUse) (string, error) {
+	if err := in.checkDefaultAllowed(use.Package); err != nil {
+		return "", err
+	}
 	key, dynamic := use.Package+"/"+use.defaultName(), language.DynamicRuntime(use.Package)
 	if dynamic == "" && len(in.settingsOf(use.Package)) == 0 {
 		in.providers.defaults.Store(key, use)
@@ -131,7 +134,6 @@ func (in *instance) registerStandIn(ctx context.Context, use packageUse) (string
 	if err != nil {
 		return "", err
 	}
-	hidePlaceholders(&structpb.Struct{Fields: inputs})
 	request := &pulumirpc.RegisterResourceRequest{
 		Type: string(references.MakeProviderType(tokens.Package(use.Package))), Name: use.defaultName(), Custom: true,
 		Parent: string(in.scope), Object: &structpb.Struct{Fields: inputs},

@@ -49,8 +49,7 @@ func isRootStack(urn resource.URN) bool {
 }
 
 // scopeAliases gives the scope's former URN for each alias of its component.
-func scopeAliases(request *pulumirpc.ConstructRequest) []*pulumirpc.Alias {
-	var aliases []*pulumirpc.Alias
+func scopeAliases(request *pulumirpc.ConstructRequest) (aliases []resource.URN) {
 	for _, alias := range request.Aliases {
 		former := resource.URN(alias.GetUrn())
 		if spec := alias.GetSpec(); spec != nil {
@@ -64,8 +63,7 @@ func scopeAliases(request *pulumirpc.ConstructRequest) []*pulumirpc.Alias {
 				parentType, tokens.Type(cmp.Or(spec.Type, request.Type)), cmp.Or(spec.Name, request.Name))
 		}
 		if former.IsValid() {
-			scope := resource.NewURN(former.Stack(), former.Project(), former.QualifiedType(), tokens.Type(scopeType(former.Name())), scopeName)
-			aliases = append(aliases, &pulumirpc.Alias{Alias: &pulumirpc.Alias_Urn{Urn: string(scope)}})
+			aliases = append(aliases, resource.NewURN(former.Stack(), former.Project(), former.QualifiedType(), tokens.Type(scopeType(former.Name())), scopeName))
 		}
 	}
 	return aliases

@@ -2,7 +2,6 @@ package component
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -40,9 +39,6 @@ func (w *watch) intercept(ctx context.Context, request any, _ *grpc.UnaryServerI
 		user = "an output"
 	default:
 		return serve(ctx, request)
-	}
-	if read, isRead := request.(*pulumirpc.ReadResourceRequest); holdsPlaceholder(user) || (isRead && holdsPlaceholder(read.Id)) {
-		return nil, w.refuse(errors.New("a resource is named by config that is not known yet"))
 	}
 	if encoded, _ := proto.Marshal(request.(proto.Message)); secrecy.HoldsUnreadable(encoded) {
 		return nil, w.refuse(fmt.Errorf(

@@ -21,7 +21,11 @@ func secret(value *structpb.Value) *structpb.Value {
 	return object(map[string]*structpb.Value{sig.Key: structpb.NewStringValue(sig.Secret), "value": value})
 }
 
+// textValue is unknown as a whole if a part of the text is.
 func textValue(text string, isSecret bool) *structpb.Value {
+	if isUnknown(text) {
+		text = plugin.UnknownStringValue
+	}
 	if isSecret {
 		return secret(structpb.NewStringValue(text))
 	}
@@ -83,6 +87,12 @@ func hasUnknown(fields *structpb.Struct) (found bool) {
 	return found
 }
 
+// plainStruct drops the wrappers that carry secrecy and dependencies.
+func plainStruct(fields *structpb.Struct) *structpb.Struct {
+	plain, _ := flatten(object(fields.GetFields()))
+	return plain.GetStructValue()
+}
+
 // textOf spells text and numbers as config does, and gives "" for the rest.
 func textOf(value *structpb.Value) string {
 	if number, ok := value.GetKind().(*structpb.Value_NumberValue); ok {
@@ -105,27 +115,15 @@ func eachAsset(value *structpb.Value, do func(fields map[string]*structpb.Value)
 // outbound prepares values that leave the sub-program. Its asset paths become absolute, since the engine reads
 // them from the root's folder, and secrets that it read with a plain config.get become secret again.
 func (in *instance) outbound(fields *structpb.Struct) {
-	if in.runner.Trials != nil {
-		hidePlaceholders(fields)
-	}
-	edit(fields, func(value *structpb.Value, isSecret bool) *structpb.Value {
-		leaks := in.config.reveals(textOf(value))
-		if signature(value) == "" {
-			for key := range value.GetStructValue().GetFields() {
-				leaks = leaks || in.config.reveals(key)
-			}
-		}
+	conceal(fields, in.config.secrets)
+	edit(fields, func(value *structpb.Value, _ bool) *structpb.Value {
 		eachAsset(value, func(asset map[string]*structpb.Value) {
-			leaks = leaks || in.config.reveals(asset["text"].GetStringValue())
 			if path := asset["path"].GetStringValue(); path != "" && !filepath.IsAbs(path) {
 				absolute := filepath.Join(in.info.ProgramDirectory(), path)
 				in.assetPaths.Store(absolute, path)
 				asset["path"] = structpb.NewStringValue(absolute)
 			}
 		})
-		if leaks && !isSecret {
-			return secret(value)
-		}
 		return value
 	})
 }

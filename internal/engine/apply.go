@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
@@ -55,8 +53,6 @@ type pass struct {
 	dryRun bool
 	// rehearsal marks a preview that only checks the operation, and is not shown.
 	rehearsal bool
-	// trial marks a rehearsal whose failure is no news.
-	trial bool
 }
 
 // passed is what a pass did.
@@ -94,13 +90,15 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 		shown := &update.Opts.Display
 		shown.Stdout, shown.IsInteractive, shown.SuppressProgress = &rehearsed, false, true
 	}
-	if how.trial {
-		update.Opts.Display.Stderr = io.Discard
-	}
 	// The scope alone tells the engine of a cancellation, so that state is still saved after one.
 	changes, err := d.stack.Apply(context.WithoutCancel(ctx), update)
+	// The engine is told that a root program which could not be previewed has failed.
+	_, rootIsBlind := d.foreseen.unpreviewed.Load(resource.URN(""))
+	if rootIsBlind && result.IsBail(err) {
+		err = nil
+	}
 	beyond := d.beyond(how)
-	if err != nil && beyond == nil && !how.trial {
+	if err != nil && beyond == nil {
 		_, _ = fmt.Fprint(d.console.Out, rehearsed.String())
 	}
 	// The engine leaves this to a goroutine, which the end of the process would cut short.
@@ -118,7 +116,10 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 		d.result.Steps = done.steps
 	}
 	if d.previewOnly() {
-		d.result.Outputs = plannedOutputs(done.events, d.spec.Options.ShowSecrets)
+		d.reportBlindSpots()
+	}
+	if err == nil && how.dryRun && !how.rehearsal && !rootIsBlind {
+		err = d.showPlannedOutputs(done.events)
 	}
 	switch {
 	case beyond != nil && (err == nil || result.IsBail(err)):
@@ -127,10 +128,10 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 		return done, reportedError{"preview", d.advice}
 	case result.IsBail(err):
 		return done, reportedError{string(d.kind()), d.advice}
-	case err == nil && d.spec.Options.ExpectNoChanges && !how.trial && engine.HasChanges(changes):
+	case err == nil && d.spec.Options.ExpectNoChanges && engine.HasChanges(changes):
 		return done, errors.New("there are changes, and --expect-no-changes was given")
 	case err == nil && done.plan != nil:
-		d.result.Plan, err = plan{done.plan, done.unpreviewed}.encode()
+		d.result.Plan, err = d.planOf(done).encode()
 	}
 	return done, err
 }
@@ -155,8 +156,8 @@ func (d *deployment) guarded(provider plugin.Provider, how pass) plugin.Provider
 // update sets up a pass, which will fill in done.
 func (d *deployment) update(ctx context.Context, how pass, done *passed) (state.Update, error) {
 	operation, err := d.operation(ctx)
-	if namer := operation.Opts.Engine.Autonamer; namer != nil && d.followsPlan() {
-		operation.Opts.Engine.Autonamer = plannedNamer{namer, d.guard.plan}
+	if d.followsPlan() {
+		operation.Opts.Engine.Autonamer = plannedNamer{operation.Opts.Engine.Autonamer, d.guard.plan}
 	}
 	update := state.Update{
 		UpdateOperation: operation, Kind: d.kind(), DryRun: how.dryRun,
@@ -208,17 +209,6 @@ func isStep(event engine.Event) bool {
 	return event.Type == engine.PolicyRemediationEvent || event.Type == engine.SummaryEvent
 }
 
-func plannedOutputs(events []engine.Event, showSecrets bool) map[string]any {
-	for _, event := range slices.Backward(events) {
-		if step, ok := event.Payload().(engine.ResourceOutputsEventPayload); ok {
-			if planned := step.Metadata.New; planned != nil && step.Metadata.URN.QualifiedType() == resource.RootStackType {
-				return plainMap(resource.FromResourcePropertyMap(planned.State.Outputs), showSecrets)
-			}
-		}
-	}
-	return nil
-}
-
 func (d *deployment) operation(ctx context.Context) (backend.UpdateOperation, error) {
 	operation := backend.UpdateOperation{
 		SecretsManager:  d.manager,
@@ -241,8 +231,9 @@ func (d *deployment) operation(ctx context.Context) (backend.UpdateOperation, er
 		return operation, err
 	}
 	name := d.stack.Name
-	operation.Opts.Engine.Autonamer, err = autonaming.ParseAutonamingConfig(
+	namer, err := autonaming.ParseAutonamingConfig(
 		autonaming.StackContext{Organization: name.Organization, Project: name.Project, Stack: name.Stack}, sealed, d.manager.Decrypter())
+	operation.Opts.Engine.Autonamer = d.hosts.Resolver.Autonamer(namer)
 	return operation, err
 }
 

@@ -125,6 +125,11 @@ func (d *deployment) checkBounds(ctx context.Context) error {
 			excesses = append(excesses, excess(d.foreseen.removals[urn], urn))
 		}
 	}
+	for _, urn := range d.atRisk() {
+		if !d.guard.allows(urn) && d.foreseen.removals[urn] == "" {
+			excesses = append(excesses, excess("risk", urn))
+		}
+	}
 	if len(excesses) > 0 {
 		return beyondError{excesses: excesses, early: true}
 	}

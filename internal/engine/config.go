@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
 // stackConfig is the config of one operation.
@@ -135,6 +136,11 @@ func (s *session) givenValues(ctx context.Context, extra stackFile, manager secr
 		key, err := program.ParseKey(s.stack.Name.Project, text)
 		if err != nil {
 			return nil, err
+		}
+		if value.Unknown && s.spec.Operation != run.Preview {
+			return nil, fmt.Errorf("%s is unknown, which only a preview can take", text)
+		} else if value.Unknown {
+			value.Text, value.Object = program.Unknown, false
 		}
 		given.set(key, program.Value{Text: value.Text, Secret: value.Secret, Object: value.Object})
 	}

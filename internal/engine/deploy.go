@@ -15,7 +15,9 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/component"
+	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 	"github.com/stackyard-dev/stackyard/internal/state"
 )
 
@@ -24,10 +26,12 @@ type deployment struct {
 	*session
 	hosts hostSetup
 
-	unlock  func() error
-	stored  *apitype.DeploymentV3
-	config  stackConfig
-	manager secrets.Manager
+	unlock func() error
+	stored *apitype.DeploymentV3
+	config stackConfig
+	// lastConfig is that of the last update.
+	lastConfig values
+	manager    secrets.Manager
 	// newKey is set until a stack that had no secrets manager is stored with one.
 	newKey *state.NewKey
 	// guard is nil for an operation without bounds.
@@ -108,6 +112,12 @@ func (d *deployment) storedOutputs() (resource.PropertyMap, error) {
 	return stack.DeserializeProperties(d.sealedOutputs(), d.manager.Decrypter())
 }
 
+func (d *deployment) rootConfig() (last program.Config, secrets secrecy.Set) {
+	// These were decrypted when they were read.
+	last, _ = d.lastConfig.plain()
+	return last, d.config.values.secrets()
+}
+
 func (d *deployment) previewOnly() bool {
 	return d.spec.Operation == run.Preview || d.spec.Options.PreviewOnly
 }
@@ -144,7 +154,8 @@ func (d *deployment) configure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.openPast(before.config, d.manager).hide()
+	d.lastConfig = d.openPast(before.config, d.manager)
+	d.lastConfig.hide()
 	if !inherit || (d.spec.Isolation.NoKeptConfig && d.runsProgram()) {
 		// Another program's secrets are not for this one.
 		before.kept, before.saved = nil, nil
@@ -209,7 +220,7 @@ func (d *deployment) preview(ctx context.Context) (err error) {
 	case !d.deploysProgram() && d.checkChoices() != nil:
 	case d.previewOnly() || !d.spec.Options.SkipPreview:
 		if done, err = d.apply(ctx, pass{dryRun: true}); err == nil && d.checkChoices() == nil {
-			err = d.checkUnpreviewed(ctx)
+			err = d.checkUnpreviewed()
 		}
 	case d.checkChoices() != nil:
 		err = d.rehearse(ctx)

@@ -105,9 +105,9 @@ type describer struct {
 	steps   []run.Step
 	index   map[resource.URN]int
 	real    map[resource.URN]bool
-	// unsure holds the components with unknown inputs, and unpreviewed the scopes of the sub-programs among them.
-	unsure      map[resource.URN]bool
-	unpreviewed []resource.URN
+	// unsure holds the components with unknown inputs, and open the scopes of the sub-programs among them.
+	unsure map[resource.URN]bool
+	open   []resource.URN
 }
 
 func (d *deployment) newDescriber(dryRun bool) *describer {
@@ -151,13 +151,10 @@ func (d *describer) see(kind run.EventKind, step engine.StepEventMetadata) (run.
 	return run.Event{Kind: kind, URN: described.URN, Type: described.Type, Name: described.Name, Step: action, Planned: d.dryRun}, true
 }
 
-// noteUnknowns finds the sub-programs that a preview cannot run. Each has its step before its scope does.
+// noteUnknowns finds the sub-programs whose config a preview does not know. Each has its step before its scope does.
 func (d *describer) noteUnknowns(step engine.StepEventMetadata) {
 	if outer := step.New.Parent; component.IsScope(step.URN) && d.unsure[outer] {
-		d.unpreviewed = append(d.unpreviewed, step.URN)
-		if i, changed := d.index[outer]; changed {
-			d.steps[i].Unpreviewed = true
-		}
+		d.open = append(d.open, step.URN)
 		return
 	}
 	d.unsure[step.URN] = hasUnknownInputs(step)

@@ -26,6 +26,12 @@ type change struct {
 	old, new *property.Value
 }
 
+func (c change) describe() run.Diff {
+	// A value that becomes a secret, or stops being one, may be the same on the other side.
+	hidden := (c.old != nil && c.old.IsSecret()) || (c.new != nil && c.new.IsSecret())
+	return run.Diff{Path: secrecy.Mask(c.path.String()), Old: diffText(c.old, hidden), New: diffText(c.new, hidden)}
+}
+
 func overlap(a, b resource.PropertyPath) bool { return a.Contains(b) || b.Contains(a) }
 
 // diffsOf lists what a step changes, or what a refresh found changed.
@@ -53,12 +59,8 @@ func diffsOf(step engine.StepEventMetadata, refresh, replaces bool) []run.Diff {
 		if slices.ContainsFunc(step.New.HideDiffs, overlaps) {
 			continue
 		}
-		// A value that becomes a secret, or stops being one, may be the same on the other side.
-		hidden := (c.old != nil && c.old.IsSecret()) || (c.new != nil && c.new.IsSecret())
-		diff := run.Diff{
-			Path: secrecy.Mask(c.path.String()), Old: diffText(c.old, hidden), New: diffText(c.new, hidden),
-			Replaces: replaces && slices.ContainsFunc(replacing, overlaps),
-		}
+		diff := c.describe()
+		diff.Replaces = replaces && slices.ContainsFunc(replacing, overlaps)
 		if len(diffs) < mostDiffs || diff.Replaces {
 			diffs = append(diffs, diff)
 		}
@@ -166,7 +168,7 @@ func compare(path resource.PropertyPath, before, after *property.Value) []change
 func diffText(value *property.Value, hidden bool) *string {
 	if value == nil {
 		return nil
-	} else if hidden {
+	} else if hidden && !value.IsComputed() {
 		return new(run.SecretText)
 	}
 	shown := shownValue(*value)

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"sync"
+
 	"github.com/pulumi/pulumi/pkg/v3/engine"
 	pkgresource "github.com/pulumi/pulumi/pkg/v3/resource"
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
@@ -14,8 +16,10 @@ import (
 type foresight struct {
 	// parents has every resource that had a step, even one that was skipped.
 	parents family
-	// unsure has the components whose inputs are not all known, and existing the real resources that are in the state.
-	unsure, existing map[resource.URN]bool
+	// existing maps each real resource that is in the state to its URN there.
+	existing map[resource.URN]resource.URN
+	// unpreviewed has, by its scope, why each program could not be previewed.
+	unpreviewed sync.Map
 	// removals has the action of each real resource that is replaced or deleted.
 	removals map[resource.URN]string
 	// creates has the real resources that are created, as replacements too.
@@ -24,7 +28,7 @@ type foresight struct {
 
 func newForesight() *foresight {
 	return &foresight{
-		parents: family{}, unsure: map[resource.URN]bool{}, existing: map[resource.URN]bool{},
+		parents: family{}, existing: map[resource.URN]resource.URN{},
 		removals: map[resource.URN]string{}, creates: map[resource.URN]*pkgresource.State{},
 	}
 }
@@ -33,13 +37,12 @@ func (f *foresight) see(step engine.StepEventMetadata) {
 	if step.Res == nil {
 		return
 	}
-	if f.parents[step.URN] = step.Res.Parent; step.New != nil && !step.New.Custom {
-		f.unsure[step.URN] = hasUnknownInputs(step)
-	}
-	if !isReal(step.URN, step.Res.Custom) {
+	if f.parents[step.URN] = step.Res.Parent; !isReal(step.URN, step.Res.Custom) {
 		return
 	}
-	f.existing[step.URN] = step.Old != nil && step.Old.ID != "" && !step.Old.External
+	if step.Old != nil && step.Old.ID != "" && !step.Old.External {
+		f.existing[step.URN] = step.Old.URN
+	}
 	action := actionOf(step.Op, step.Old != nil && step.Old.Delete)
 	if (run.Step{Action: action}).Removes() && f.removals[step.URN] != run.ActionReplace {
 		f.removals[step.URN] = action

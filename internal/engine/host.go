@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -47,7 +48,9 @@ type host struct {
 	runtimes  map[string]plugin.LanguageRuntime
 	runners   map[*plugin.Context]*component.Runner
 	providers map[*plugin.Context][]plugin.Provider
-	closing   sync.Once
+	// emptyFolder is made for the first program whose source is gone.
+	emptyFolder string
+	closing     sync.Once
 }
 
 func (s hostSetup) newHost(ctx context.Context, sink, status diag.Sink, debug plugin.DebugContext) (*host, error) {
@@ -71,23 +74,27 @@ func (h *host) LanguageRuntime(plugins *plugin.Context, name string) (plugin.Lan
 		if err != nil {
 			return nil, language.ExplainMissingPlugin(name, err)
 		}
-		return h.setup.Root(runtime), nil
+		return h.setupFor(plugins).Root(runtime), nil
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.runtimes[name] == nil {
-		h.runtimes[name] = h.setup.Root(h.setup.Launchers.Runtime(name, h.ServerAddr(), plugins.Diag))
+		h.runtimes[name] = h.setupFor(plugins).Root(h.setup.Launchers.Runtime(name, h.ServerAddr(), plugins.Diag))
 	}
 	return h.runtimes[name], nil
+}
+
+func (h *host) setupFor(plugins *plugin.Context) component.Setup {
+	setup := h.setup.Setup
+	setup.Plugins = plugins
+	return setup
 }
 
 func (h *host) runner(plugins *plugin.Context) *component.Runner {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.runners[plugins] == nil {
-		setup := h.setup.Setup
-		setup.Plugins = plugins
-		h.runners[plugins] = component.NewRunner(setup)
+		h.runners[plugins] = component.NewRunner(h.setupFor(plugins))
 	}
 	return h.runners[plugins]
 }
@@ -119,7 +126,7 @@ func (h *host) load(plugins *plugin.Context, wanted workspace.PluginDescriptor, 
 		if wanted, err = h.acquire(plugins, wanted); err != nil {
 			return nil, err
 		}
-		loaded, err := h.Host.Provider(plugins, wanted, variables)
+		loaded, err := h.loadInFolders(plugins, wanted, variables)
 		return loaded, explainMissingProvider(wanted, err)
 	}
 	h.mu.Lock()
@@ -205,9 +212,10 @@ func (h *host) Close() (err error) {
 		h.mu.Lock()
 		providers := slices.Concat(slices.Collect(maps.Values(h.providers))...)
 		runners, runtimes := slices.Collect(maps.Values(h.runners)), slices.Collect(maps.Values(h.runtimes))
+		emptyFolder := h.emptyFolder
 		h.mu.Unlock()
 		// Plugins that run from source are stopped by the inner host, through our runtimes.
-		err = errors.Join(closeAll(runners), closeAll(providers), h.Host.Close(), closeAll(runtimes))
+		err = errors.Join(closeAll(runners), closeAll(providers), h.Host.Close(), closeAll(runtimes), os.RemoveAll(emptyFolder))
 	})
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
@@ -49,7 +50,10 @@ func (d *deployment) setUpHosts(ctx context.Context, ledger component.Ledger) {
 	})
 	d.hosts = hostSetup{Home: d.home, Stack: d.stack.Name, Setup: component.Setup{
 		Resolver: resolver, Launchers: launchers, Registry: d.backend.Registry(), Embedded: true,
-		CheckEmpty: d.checkEmpty, StoredOutputs: d.storedOutputs,
+		CheckEmpty: d.checkEmpty, StoredOutputs: d.storedOutputs, RootConfig: d.rootConfig,
+		Stored:      func() []apitype.ResourceV3 { return d.stored.Resources },
+		PlacedRoot:  sync.OnceValues(func() (*checkout.Checkout, error) { return d.placeRoot(ctx) }),
+		Unpreviewed: func(scope resource.URN, why string) { d.foreseen.unpreviewed.Store(scope, why) },
 	}}
 }
 
@@ -58,6 +62,28 @@ func (d *deployment) root() (*checkout.Checkout, error) {
 		return nil, fmt.Errorf("name the source of %s, which was %s", d.stack.Name, cmp.Or(d.stack.Tag(sourceTag), "not recorded"))
 	}
 	return d.checkout, nil
+}
+
+// placeRoot gives the program in its folder, where providers read relative paths. With no source named, it is the recorded one.
+func (d *deployment) placeRoot(ctx context.Context) (*checkout.Checkout, error) {
+	root, name := d.checkout, d.stack.Name
+	if root == nil {
+		recorded := d.stack.Tag(sourceTag)
+		if recorded == "" {
+			return d.root()
+		}
+		ref, err := checkout.ParseHere(recorded)
+		if err != nil {
+			return nil, err
+		}
+		if root, err = checkout.Open(ctx, d.home, checkout.Request{Ref: ref, Revision: d.result.Revision, Project: name.Project, Holds: &d.holds}); err != nil {
+			return nil, err
+		}
+	}
+	if root.Dir != "" {
+		return root, nil
+	}
+	return root, d.hosts.Resolver.Render(ctx, root, name.Project, name.Stack, rootFolder)
 }
 
 // needsFiles reports whether the engine must be given the program's folder.

@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
@@ -22,14 +23,22 @@ func (d *deployment) makesPlan() bool {
 // plan is Pulumi's update plan, and what it leaves open.
 type plan struct {
 	*deploy.Plan
-	// unpreviewed are the scopes of the sub-programs that the preview could not run.
-	unpreviewed []resource.URN
+	// open are the scopes of the programs whose config the preview did not know. That of the root is empty.
+	open []resource.URN
+}
+
+// planOf adds to the plan of a preview.
+func (d *deployment) planOf(done passed) plan {
+	if lo.SomeBy(lo.Values(d.spec.Config), func(value run.Value) bool { return value.Unknown }) {
+		return plan{done.plan, []resource.URN{""}}
+	}
+	return plan{done.plan, done.open}
 }
 
 // storedPlan is still a plan that Pulumi can read.
 type storedPlan struct {
 	apitype.DeploymentPlanV1
-	Unpreviewed []resource.URN `json:"unpreviewed,omitempty"`
+	Open []resource.URN `json:"unpreviewed,omitempty"`
 }
 
 // encode uses no key, since a stack that is yet to be created has none that lasts.
@@ -40,7 +49,7 @@ func (p plan) encode() (json.RawMessage, error) {
 	}
 	// The engine never reads this back.
 	serialized.Config = nil
-	return json.Marshal(storedPlan{serialized, p.unpreviewed})
+	return json.Marshal(storedPlan{serialized, p.open})
 }
 
 // givenPlan is empty if the Spec's bounds have none.
@@ -56,14 +65,15 @@ func (d *deployment) givenPlan() (given plan, err error) {
 	if err != nil {
 		return given, fmt.Errorf("the plan is damaged, so preview again: %w", err)
 	}
-	given.unpreviewed = stored.Unpreviewed
+	given.open = stored.Open
 	return given, nil
 }
 
-// leavesOpen reports whether a resource is in a sub-program that the preview could not run.
+// leavesOpen reports whether a resource is in a program whose config the preview did not know. The real values may
+// decide more than its placeholders did, and to stop for that would leave the update half done.
 func (p plan) leavesOpen(urn resource.URN) bool {
-	return slices.ContainsFunc(p.unpreviewed, func(scope resource.URN) bool {
-		return strings.HasPrefix(string(urn.QualifiedType()), string(scope.QualifiedType())+resource.URNTypeDelimiter)
+	return slices.ContainsFunc(p.open, func(scope resource.URN) bool {
+		return scope == "" || strings.HasPrefix(string(urn.QualifiedType()), string(scope.QualifiedType())+resource.URNTypeDelimiter)
 	})
 }
 

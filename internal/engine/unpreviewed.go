@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,83 +9,107 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/samber/lo"
 
-	"github.com/stackyard-dev/stackyard/internal/component"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
-// atRisk lists the existing resources of the sub-programs that the preview could not run, as their config was not known.
-func (f *foresight) atRisk() (urns []resource.URN) {
-	isBlind := func(urn resource.URN) bool { return component.IsScope(urn) && f.unsure[f.parents[urn]] }
-	for _, urn := range slices.Sorted(maps.Keys(f.existing)) {
-		if f.existing[urn] && slices.ContainsFunc(f.parents.ancestors(urn), isBlind) {
-			urns = append(urns, urn)
-		}
-	}
-	return urns
+// blindSpot is a program that a preview could not run.
+type blindSpot struct {
+	// program is the URN of its component, or empty for the root.
+	program resource.URN
+	why     string
+	// atRisk are its existing resources, which the update may replace or delete.
+	atRisk []resource.URN
 }
 
-// tryUnpreviewed previews again, out of sight, and runs those sub-programs on placeholders. It gives what they would
-// replace or delete. If they cannot be run so, it gives all of their resources, with an empty action.
-func (d *deployment) tryUnpreviewed(ctx context.Context, atRisk []resource.URN) map[resource.URN]string {
-	shown, result, causes, advice, events := d.foreseen, d.result, d.causes, d.advice, d.console.Events
-	defer func() {
-		d.foreseen, d.result, d.causes, d.advice, d.console.Events, d.hosts.Trials = shown, result, causes, advice, events, nil
-	}()
-	d.causes, d.console.Events, d.hosts.Trials = nil, nil, map[resource.URN]bool{}
-	for _, urn := range atRisk {
-		for _, ancestor := range shown.parents.ancestors(urn) {
-			d.hosts.Trials[ancestor] = true
-		}
+func (d *deployment) blindSpots() (spots []blindSpot) {
+	f := d.foreseen
+	reasons := map[resource.URN]string{}
+	for scope, why := range f.unpreviewed.Range {
+		reasons[scope.(resource.URN)] = why.(string)
 	}
-	if _, err := d.apply(ctx, pass{dryRun: true, rehearsal: true, trial: true}); err != nil {
-		if why := d.causes; len(why) > 0 && ctx.Err() == nil {
-			first, _, _ := strings.Cut(why[0], "\n")
-			d.notef("A trial with placeholders for the unknown config failed: %s", component.MaskPlaceholders(first))
+	for _, scope := range slices.Sorted(maps.Keys(reasons)) {
+		spot := blindSpot{program: f.parents[scope], why: secrecy.Mask(reasons[scope])}
+		for urn := range f.existing {
+			if slices.Contains(f.parents.ancestors(urn), scope) {
+				spot.atRisk = append(spot.atRisk, urn)
+			}
 		}
-		return lo.SliceToMap(atRisk, func(urn resource.URN) (resource.URN, string) { return urn, "" })
+		// A preview that ends in the root program has no step for the rest.
+		for _, stored := range d.stored.Resources {
+			if scope == "" && isReal(stored.URN, stored.Custom) && !stored.External {
+				spot.atRisk = append(spot.atRisk, stored.URN)
+			}
+		}
+		slices.Sort(spot.atRisk)
+		spots = append(spots, spot)
 	}
-	return lo.OmitByKeys(d.foreseen.removals, lo.Keys(shown.removals))
+	return spots
 }
 
-// checkUnpreviewed comes between a preview and its approval. The guard would stop such a removal halfway through
-// the update, and half of a password's rotation is an outage. So it is accepted now, or nothing is done.
-func (d *deployment) checkUnpreviewed(ctx context.Context) error {
-	atRisk := d.foreseen.atRisk()
-	if len(atRisk) == 0 || !d.deploysProgram() {
-		return nil
+func (d *deployment) atRisk() []resource.URN {
+	return lo.Uniq(lo.FlatMap(d.blindSpots(), func(spot blindSpot, _ int) []resource.URN { return spot.atRisk }))
+}
+
+// reportBlindSpots puts them into a preview's result. As steps, the resources at risk are approved with the rest.
+func (d *deployment) reportBlindSpots() {
+	result, parents := &d.result, lo.Assign(familyOf(d.stored), d.foreseen.parents)
+	stepOf := func(urn resource.URN) int {
+		return slices.IndexFunc(result.Steps, func(step run.Step) bool { return step.URN == secrecy.Mask(string(urn)) })
 	}
-	options := d.spec.Options
-	if options.AllowUnpreviewed && !d.previewOnly() {
-		d.acceptRemovals(atRisk)
-		return nil
+	for _, spot := range d.blindSpots() {
+		reported := run.Unpreviewed{Program: d.nameOf(spot), Why: spot.why, AtRisk: []string{}}
+		if i := stepOf(spot.program); i >= 0 {
+			result.Steps[i].Unpreviewed = true
+		}
+		for _, urn := range spot.atRisk {
+			reported.AtRisk = append(reported.AtRisk, secrecy.Mask(string(urn)))
+			if i := stepOf(urn); i < 0 && d.spec.Report.Steps {
+				result.Steps = append(result.Steps, run.Step{Resource: parents.describe(urn, ""), Action: run.ActionRisk})
+			} else if i >= 0 && !result.Steps[i].Removes() {
+				result.Steps[i].Action = run.ActionRisk
+			}
+		}
+		result.Unpreviewed = append(result.Unpreviewed, reported)
 	}
-	removals := d.tryUnpreviewed(ctx, atRisk)
-	if len(removals) == 0 || ctx.Err() != nil {
-		return ctx.Err()
+}
+
+func (d *deployment) nameOf(spot blindSpot) string {
+	if spot.program == "" {
+		return d.stack.Name.Project
 	}
-	urns := slices.Sorted(maps.Keys(removals))
+	return secrecy.Mask(spot.program.Name())
+}
+
+// checkUnpreviewed comes between a preview and its approval. The guard would stop a removal in a blind spot halfway
+// through the update, and half of a password's rotation is an outage. So it is accepted now, or nothing is done.
+func (d *deployment) checkUnpreviewed() error {
 	var lines []string
-	for _, urn := range urns {
-		lines = append(lines, excess(cmp.Or(removals[urn], "replace or delete"), urn))
-		if d.spec.Report.Steps && d.previewOnly() && removals[urn] != "" {
-			d.result.Steps = append(d.result.Steps, run.Step{Resource: d.foreseen.parents.describe(urn, ""), Action: removals[urn]})
+	for _, spot := range d.blindSpots() {
+		names := lo.Map(spot.atRisk, func(urn resource.URN, _ int) string { return fmt.Sprintf("%s (%s)", urn.Name(), urn.Type()) })
+		if len(names) > 0 {
+			lines = append(lines, fmt.Sprintf("%s could not be previewed, and the update may replace or delete its %s", d.nameOf(spot), suggest.Some(names, 20)))
+		} else if spot.program == "" {
+			d.warnf("%s could not be previewed: %s", d.nameOf(spot), spot.why)
+		}
+		if spot.program == "" && len(names) > 0 {
+			lines[len(lines)-1] += ": " + spot.why
 		}
 	}
-	text := "a sub-program's config is not known until the update, which may then also " + suggest.Some(lines, 20)
+	text, options := secrecy.Mask(strings.Join(lines, "; ")), d.spec.Options
 	switch {
-	case d.previewOnly(), d.console.Prompter != nil && !options.Approved:
+	case text == "":
+		return nil
+	case d.previewOnly(), options.AllowUnpreviewed, d.console.Prompter != nil && !options.Approved:
 		d.warnf("%s", text)
-		d.acceptRemovals(urns)
+		for _, urn := range d.atRisk() {
+			// A resource that goes in the update that renames its program is deleted under its former URN.
+			d.foreseen.removals[urn], d.foreseen.removals[d.foreseen.existing[urn]] = run.ActionRisk, run.ActionRisk
+		}
 		return nil
 	case options.Unattended:
 		return fmt.Errorf("nothing was done, since %s. That must be accepted first", text)
 	}
 	return fmt.Errorf("nothing was done, since %s. To accept that, pass --allow-unpreviewed", text)
-}
-
-func (d *deployment) acceptRemovals(urns []resource.URN) {
-	for _, urn := range urns {
-		d.foreseen.removals[urn] = run.ActionReplace
-	}
 }

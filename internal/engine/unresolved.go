@@ -7,6 +7,8 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
 // unresolvedTexts start what the SDKs for Node.js and Python give when a program turns an Output into text.
@@ -36,6 +38,12 @@ func (p resolvedProvider) Check(ctx context.Context, request plugin.CheckRequest
 func (p resolvedProvider) CheckConfig(ctx context.Context, request plugin.CheckConfigRequest) (plugin.CheckConfigResponse, error) {
 	if reason := unresolvedInput(request.Olds, request.News); reason != "" {
 		return plugin.CheckConfigResponse{Failures: []plugin.CheckConfigFailure{{Reason: reason}}}, nil
+	}
+	// A default provider's settings are the stack's config as text, in which an unknown value is spelled out.
+	for name, value := range request.News.AllStable() {
+		if value.IsString() && value.AsString() == program.Unknown {
+			request.News = request.News.Set(name, property.WithGoValue(value, property.Computed))
+		}
 	}
 	return p.Provider.CheckConfig(ctx, request)
 }

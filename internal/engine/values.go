@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
@@ -55,12 +56,15 @@ func (v values) plain() (program.Config, error) {
 
 // hide keeps the secrets out of all that is shown. Pulumi hides only whole values, only once it runs, and
 // not the last update's, which may live on in an ID or in a property that its provider did not mark.
-func (v values) hide() {
+func (v values) hide() { v.secrets().Hide() }
+
+func (v values) secrets() (set secrecy.Set) {
 	for _, value := range v {
 		if secrets, err := value.SecureValues(inMemory); err == nil {
-			secrecy.OfConfig(secrets...).Hide()
+			set = append(set, secrecy.OfConfig(lo.Without(secrets, program.Unknown)...)...)
 		}
 	}
+	return set
 }
 
 // seal encrypts the secrets.

@@ -9,6 +9,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 )
 
+// Unknown is the text of a value, or of a part of one, that a preview cannot know. Pulumi's protocol spells it so.
+const Unknown = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+
 // Value is one config value in plain text.
 type Value struct {
 	// Text is the value as it was typed, or JSON when Object is set.

@@ -36,6 +36,9 @@ func (c Config) get(key config.Key, nested bool) (Value, bool) {
 		return value, given
 	}
 	outer, values := c.enclosing(key)
+	if c[outer].Text == Unknown {
+		return c[outer], true
+	}
 	found, given, err := values.Get(key, true)
 	if err != nil || !given {
 		return Value{}, false
@@ -52,6 +55,9 @@ func (c Config) set(key config.Key, value Value, nested bool) error {
 		return nil
 	}
 	outer, values := c.enclosing(key)
+	if c[outer].Text == Unknown {
+		return nil
+	}
 	_, flat := c[key]
 	if _, present := c.get(key, true); flat || !present {
 		inner := config.NewValue(value.Text)

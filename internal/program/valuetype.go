@@ -101,7 +101,7 @@ func (t *valueType) expectation() string {
 // accepts reports whether node is of the type. As in Pulumi, text that spells a
 // number or a boolean counts as one.
 func (t *valueType) accepts(node *yaml.Node) bool {
-	if t == nil {
+	if t == nil || node.Value == Unknown {
 		return true
 	}
 	switch t.name {
@@ -129,7 +129,7 @@ func (t *valueType) accepts(node *yaml.Node) bool {
 // adopt makes the type, not YAML's guess, decide what node's scalars are: 007
 // is text for a string and seven for an integer.
 func (t *valueType) adopt(node *yaml.Node) {
-	if t == nil {
+	if t == nil || node.Value == Unknown {
 		return
 	}
 	if node.Kind == yaml.SequenceNode {

@@ -155,7 +155,11 @@ func (*Server) Diff(_ context.Context, request *pulumirpc.DiffRequest) (*pulumir
 	}
 	response := &pulumirpc.DiffResponse{Changes: pulumirpc.DiffResponse_DIFF_NONE}
 	if after.path != before.path {
-		response.Diffs, response.Replaces = []string{"path"}, []string{"path"}
+		response.Diffs = []string{"path"}
+	}
+	// A path that only becomes a secret is the same file, which a replacement would delete.
+	if after.path.text != before.path.text {
+		response.Replaces = []string{"path"}
 	}
 	if after.content != before.content {
 		response.Diffs = append(response.Diffs, "content")

@@ -31,6 +31,10 @@ type Result struct {
 	Changes map[string]int `json:"changes,omitempty"`
 	// Outputs holds SecretText for secrets, unless Options.ShowSecrets was set.
 	Outputs map[string]any `json:"outputs,omitempty"`
+	// OutputChanges are those that a preview foresees.
+	OutputChanges []Diff `json:"outputChanges,omitempty"`
+	// Unpreviewed are the programs that a preview could not run.
+	Unpreviewed []Unpreviewed `json:"unpreviewed,omitempty"`
 	// Secrets holds, in clear, each output that has a secret anywhere in it. Report.Secrets asks for them.
 	Secrets map[string]any `json:"secrets,omitempty"`
 	// Programs maps each remote sub-program's source to its revision.
@@ -54,6 +58,14 @@ type Result struct {
 	Stacks []StackSummary `json:"stacks,omitempty"`
 	// Released describes the locks that Unlock removed.
 	Released []string `json:"released,omitempty"`
+}
+
+// Unpreviewed is a program that a preview could not run, since its source or config is not known until the update.
+type Unpreviewed struct {
+	Program string `json:"program"`
+	Why     string `json:"why"`
+	// AtRisk are the URNs of its existing resources, which the update may replace or delete.
+	AtRisk []string `json:"atRisk"`
 }
 
 // StackSummary is one row of a listing.
@@ -97,6 +109,8 @@ const (
 	ActionReplace = "replace"
 	ActionDelete  = "delete"
 	ActionImport  = "import"
+	// ActionRisk is for a resource of a program that could not be previewed. The update may replace or delete it.
+	ActionRisk = "risk"
 )
 
 // Step is all that happens to one resource. In a refresh, it is what was found to have happened.
@@ -106,13 +120,14 @@ type Step struct {
 	Resource
 	Action string `json:"action"`
 	Diffs  []Diff `json:"diffs,omitempty"`
-	// Unpreviewed marks a sub-program whose config is not known until the update, so that the preview has none of
-	// the changes inside it. Bounds let the update create and change resources there, but not remove any.
+	// Unpreviewed marks a sub-program that could not be previewed. Bounds let the update create and change resources there.
 	Unpreviewed bool `json:"unpreviewed,omitempty"`
 }
 
-// Removes reports whether the step loses what the resource holds.
-func (s Step) Removes() bool { return s.Action == ActionReplace || s.Action == ActionDelete }
+// Removes reports whether the step loses what the resource holds, or may.
+func (s Step) Removes() bool {
+	return s.Action == ActionReplace || s.Action == ActionDelete || s.Action == ActionRisk
+}
 
 // Diff is one changed property. Its values are text for people, shortened if long, and hold no secret.
 type Diff struct {

@@ -131,6 +131,8 @@ type Value struct {
 	Secret bool   `json:"secret,omitempty"`
 	// Object says that Text is a JSON list or map.
 	Object bool `json:"object,omitempty"`
+	// Unknown is for a preview of a value that is yet to be made. It has no Text.
+	Unknown bool `json:"unknown,omitempty"`
 }
 
 // Options adjust an operation. Those that Pulumi has mean the same here.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/logging"
+	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
@@ -38,14 +39,14 @@ func Of(secret string) Set {
 	return set
 }
 
-// OfConfig is Of for secret config, which is also masked whole, and when it is short.
+// OfConfig is Of for secret config, which is also masked whole, when it is short, and when it is encoded.
 func OfConfig(secrets ...string) (set Set) {
 	for _, secret := range secrets {
 		if len(secret) >= shortestConfig && !strings.EqualFold(secret, "true") && !strings.EqualFold(secret, "false") {
-			set = append(append(set, secret), Of(secret)...)
+			set = slices.Concat(set, Set{secret}, Of(secret), encodings(secret))
 		}
 	}
-	return set
+	return lo.Uniq(set)
 }
 
 // OfOrder gives all that a runner's order says is secret.

@@ -2,7 +2,6 @@ package secrecy
 
 import (
 	"bytes"
-	"encoding/base64"
 	"slices"
 )
 
@@ -13,16 +12,9 @@ const unreadableMark = "stackyard-cannot-decrypt-this-secret-7c1e9b04d2a6"
 const Unreadable = unreadableMark + "://" + unreadableMark + ":" + unreadableMark + "@" + unreadableMark + "/" + unreadableMark
 
 // unreadableForms has the mark in base64 too, at each offset, since that is how a Kubernetes Secret or a header takes one.
-var unreadableForms = func() [][]byte {
-	forms := [][]byte{[]byte(unreadableMark)}
-	for skipped := range 3 {
-		text := unreadableMark[skipped:]
-		forms = append(forms, base64.StdEncoding.AppendEncode(nil, []byte(text[:len(text)/3*3])))
-	}
-	return forms
-}()
+var unreadableForms = append(inBase64(unreadableMark), unreadableMark)
 
 // HoldsUnreadable reports whether content was made from Unreadable.
 func HoldsUnreadable(content []byte) bool {
-	return slices.ContainsFunc(unreadableForms, func(form []byte) bool { return bytes.Contains(content, form) })
+	return slices.ContainsFunc(unreadableForms, func(form string) bool { return bytes.Contains(content, []byte(form)) })
 }

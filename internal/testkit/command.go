@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
 // Output is what a command printed, and how it ended.
@@ -33,9 +35,11 @@ func Decode[T any](t testing.TB, output Output) T {
 
 // Report is the JSON document of an operation.
 type Report struct {
-	Revision string
-	Changes  map[string]int
-	Outputs  map[string]any
+	OutputChanges []run.Diff
+	Unpreviewed   []run.Unpreviewed
+	Revision      string
+	Changes       map[string]int
+	Outputs       map[string]any
 	// Log is what went to standard error.
 	Log string `json:"-"`
 }

@@ -115,6 +115,16 @@ resources:
 const parent = new pulumi.ComponentResource("test:index:Group", "group");
 new Program("moved", args, { parent, aliases: [{ name: "new", parent: pulumi.rootStackResource }] });`))
 	require.Equal(t, map[string]int{"create": 1, "same": 8}, m.Up("root").Changes)
+
+	// The engine renames a child whose name starts with its parent's.
+	m.Write("root", root(`
+const parent = new pulumi.ComponentResource("test:index:Group", "group");
+new Program("group-db", args, { parent, aliases: [{ name: "moved" }] });`))
+	m.Up("root")
+	m.Write("root", root(`
+const parent = new pulumi.ComponentResource("test:index:Group", "team", {}, { aliases: [{ name: "group" }] });
+new Program("team-db", args, { parent });`))
+	require.Equal(t, onlySame, steps(m.Up("root")))
 	require.Equal(t, created, m.ProbeLog())
 }
 

@@ -101,17 +101,22 @@ new Program("follower", { source: "./follower", config: { name: child.output("ec
 func TestUnknownConfigInAPreviewDeletesNothing(t *testing.T) {
 	m := unknownRoot(t)
 	first := m.Do("up", "root", "-s", "dev", "-c", "input=one")
-	require.Contains(t, first.Log, "not known yet")
 	require.Equal(t, "one", first.Outputs["echo"])
 
 	preview := m.Do("preview", "root", "-s", "dev", "-c", "input=two")
-	// The input is swapped and each component's own config changes. All under them stays.
-	require.Equal(t, map[string]int{"create": 1, "delete": 1, "update": 2, "same": first.Changes["create"] - 3}, preview.Changes, preview.Log)
 	require.Equal(t, "[unknown]", preview.Outputs["echo"])
+	require.Empty(t, preview.Unpreviewed)
 
-	require.Contains(t, preview.Log, "may then also replace file (stackyard:index:File)\n")
+	updated := m.Do("up", "root", "-s", "dev", "-c", "input=two")
+	require.Equal(t, "two", updated.Outputs["echo"])
+	require.Equal(t, preview.Changes, updated.Changes, preview.Log)
 
-	require.Equal(t, "two", m.Do("up", "root", "-s", "dev", "-c", "input=two", "--allow-unpreviewed").Outputs["echo"])
+	// This one cannot run on a placeholder, so all that is under it is registered as it was.
+	m.Write("root/child", files{"Pulumi.yaml": richChild["Pulumi.yaml"] + "variables: {file: {fn::readFile: '${text}'}}\n"})
+	preview = m.Do("preview", "root", "-s", "dev", "-c", "input=three")
+	require.Equal(t, "child", preview.Unpreviewed[0].Program)
+	require.Equal(t, 1, preview.Changes["delete"], "only the input: %s", preview.Log)
+	require.Equal(t, 1, preview.Changes["create"], "only the input: %s", preview.Log)
 	require.Equal(t, files{"pinned.txt": "two!", "two.txt": "hello"}, m.Deployed(stack))
 }
 

@@ -35,7 +35,7 @@ outputs:
 	m.Pulumi("root", "preview", "--expect-no-changes", "--config", "text=two")
 
 	unknown := m.Pulumi("root", "preview", "--config", "text=three").String()
-	require.Contains(t, unknown, "not known yet")
+	require.Regexp(t, `File +pinned +update`, unknown)
 	require.NotContains(t, unknown, "delete")
 
 	m.Pulumi("root", "destroy", "--yes", "--skip-preview")
@@ -62,9 +62,15 @@ func TestStockCLIUsesThePreviewedRevision(t *testing.T) {
 func TestWhatCannotWorkUnderTheStockCLIFailsClearly(t *testing.T) {
 	m := withStockCLI(machine(t, calling("{text: kept}", ""), fileChild))
 	m.Pulumi("root", "up", "--yes", "--skip-preview")
-	m.Write("root/child", dynamicChild)
-	output := m.Start(m.PulumiCommand("root", "up", "--yes", "--skip-preview"))()
-	require.NotZero(t, output.Status)
-	require.Contains(t, output.String(), "has dynamic resources")
-	require.Equal(t, files{"child.txt": "kept"}, m.Deployed(stack))
+	m.Write("root/child", files{"index.html": "a name, and no path"})
+	for words, child := range map[string]files{
+		"has dynamic resources":         dynamicChild,
+		"has the relative path ./chart": yamlProgram("child", "resources: {a: {type: probe:index:Thing, properties: {value: index.html, path: ./chart}}}"),
+	} {
+		m.Write("root/child", child)
+		output := m.Start(m.PulumiCommand("root", "up", "--yes", "--skip-preview"))()
+		require.NotZero(t, output.Status)
+		require.Contains(t, output.String(), words)
+		require.Equal(t, files{"child.txt": "kept"}, m.Deployed(stack))
+	}
 }

@@ -45,14 +45,14 @@ func TestTheServiceLogsInToItsDatabase(t *testing.T) {
 	first := passwordOf(t, m)
 
 	// The service's file is replaced, and its preview cannot know the new password.
-	assert.Contains(t, m.Fail("up", "catalog/app", "-s", "dev", "--yes", "-c", "passwordVersion=2"), "may then also replace")
+	previewed := m.Do("preview", "catalog/app", "-s", "dev", "-c", "passwordVersion=2")
+	rotated := deployApp(m, e, "-c", "passwordVersion=2")
+	assert.Equal(t, rotated.Changes, previewed.Changes)
 	assert.Equal(t, "Visit 2, as orders in database orders", e.Visit("orders"))
-	rotated := deployApp(m, e, "-c", "passwordVersion=2", "--allow-unpreviewed")
-	assert.Equal(t, "Visit 3, as orders in database orders", e.Visit("orders"))
 	second := passwordOf(t, m)
 	assert.NotEqual(t, first, second)
 	for _, password := range []string{first, second, testkit.PostgresPassword} {
-		assert.NotContains(t, created.Log+rotated.Log, password)
+		assert.NotContains(t, created.Log+previewed.Log+rotated.Log, password)
 		m.RequireNowhere(password, filepath.Join(m.Home, "state"))
 	}
 

@@ -162,7 +162,7 @@ resources:
 	assert.Equal(t, []string{"replace thing"}, s.do(s.within(planned.bounds(), run.Up, "text=two")).steps())
 }
 
-func TestAPlanLeavesRoomForASubProgramThatCouldNotBePreviewed(t *testing.T) {
+func TestAPlanShowsASubProgramWhoseConfigIsUnknown(t *testing.T) {
 	t.Parallel()
 	onEachBackend(t, testkit.Merge(program(`config:
 	name: {type: string}
@@ -174,20 +174,27 @@ resources:
 		testkit.Files{"site/Pulumi.yaml": strings.Replace(site["site/Pulumi.yaml"], "page.txt", `"${text}.txt"`, 1)},
 	), func(t *testing.T, s *server) {
 		planned := s.plan("name=a")
-		assert.ElementsMatch(t, []string{"create thing", "create shop", "create note"}, planned.steps())
-		assert.True(t, planned.step(t, "shop").Unpreviewed)
+		assert.ElementsMatch(t, []string{"create thing", "create shop", "create page", "create note"}, planned.steps())
 		s.try(s.within(planned.bounds(), run.Up, "name=a", "text=two")).requireFailure(t, run.Previewing, beyond, "note")
 		s.do(s.within(planned.bounds(), run.Up, "name=a"))
 		before := testkit.Files{"a.txt": "a", "note.txt": "one"}
 		assert.Equal(t, before, s.Deployed("app/dev"))
 
-		s.try(s.within(&run.Bounds{}, run.Up, "name=b")).requireFailure(t, run.Running, beyond, "it would replace page")
+		s.try(s.within(&run.Bounds{}, run.Up, "name=b")).requireFailure(t, run.Previewing, beyond, "it would replace page")
 		assert.Equal(t, before, s.Deployed("app/dev"))
-		// A trial finds what the preview itself cannot.
 		planned = s.plan("name=c")
 		assert.ElementsMatch(t, []string{"update thing", "update shop", "replace page"}, planned.steps())
 		s.do(s.within(planned.bounds(), run.Up, "name=c"))
 		assert.Equal(t, testkit.Files{"c.txt": "c", "note.txt": "one"}, s.Deployed("app/dev"))
+
+		// This one cannot run on a placeholder. Its risk is approved as a step, and then the update goes through whole.
+		s.Write("app/site", testkit.Files{"d": "", "Pulumi.yaml": testkit.Read(t, s.Path("app", "site"), "Pulumi.yaml") + "\nvariables: {x: {fn::readFile: '${text}'}}\n"})
+		s.try(s.within(&run.Bounds{}, run.Up, "name=d")).requireFailure(t, run.Previewing, beyond, "page")
+		planned = s.plan("name=d")
+		assert.ElementsMatch(t, []string{"update thing", "update shop", "risk page"}, planned.steps())
+		assert.True(t, planned.step(t, "shop").Unpreviewed)
+		s.do(s.within(planned.bounds(), run.Up, "name=d"))
+		assert.Equal(t, testkit.Files{"d.txt": "d", "note.txt": "one"}, s.Deployed("app/dev"))
 	})
 }
 

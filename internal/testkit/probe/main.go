@@ -33,7 +33,7 @@ type probe struct {
 }
 
 func main() {
-	server, err := rpcutil.ServeWithOptions(rpcutil.ServeOptions{Init: func(server *grpc.Server) error {
+	server, err := rpcutil.ServeWithOptions(rpcutil.ServeOptions{Options: []grpc.ServerOption{grpc.ChainUnaryInterceptor(trace)}, Init: func(server *grpc.Server) error {
 		pulumirpc.RegisterResourceProviderServer(server, cloud{&probe{}})
 		return nil
 	}})
@@ -43,6 +43,14 @@ func main() {
 	fmt.Println(server.Port)
 	// The engine holds the other end of standard input, so this ends with an engine that is killed.
 	_, _ = os.Stdin.Read(make([]byte, 1))
+}
+
+// trace adds all that the probe is sent to the file PROBE_TRACE.
+func trace(ctx context.Context, request any, _ *grpc.UnaryServerInfo, serve grpc.UnaryHandler) (any, error) {
+	if err := appendLine(os.Getenv("PROBE_TRACE"), fmt.Sprint(request)); err != nil {
+		return nil, err
+	}
+	return serve(ctx, request)
 }
 
 func (*probe) GetPluginInfo(context.Context, *emptypb.Empty) (*pulumirpc.PluginInfo, error) {
@@ -58,10 +66,16 @@ func (p *probe) Configure(_ context.Context, request *pulumirpc.ConfigureRequest
 	return &pulumirpc.ConfigureResponse{SupportsPreview: true, AcceptSecrets: true, SupportsAutonamingConfiguration: true}, nil
 }
 
-// where is "profile/region".
+// where is "profile/region", and then the text of the keyFile.
 func (p *probe) where() *structpb.Value {
 	fields := p.settings.GetFields()
-	return structpb.NewStringValue(fields["profile"].GetStringValue() + "/" + fields["region"].GetStringValue())
+	return structpb.NewStringValue(fields["profile"].GetStringValue() + "/" + fields["region"].GetStringValue() + textOf(fields["keyFile"]))
+}
+
+// textOf reads a path that is given as plain text, as real providers do: from the working directory. It is empty if there is no such file.
+func textOf(path *structpb.Value) string {
+	content, _ := os.ReadFile(path.GetStringValue())
+	return string(content)
 }
 
 // Check names a Thing that asks for it as real providers do: once, from the engine's seed.
@@ -78,7 +92,10 @@ func (*probe) Diff(context.Context, *pulumirpc.DiffRequest) (*pulumirpc.DiffResp
 }
 
 func record(step, urn string) error {
-	path := os.Getenv("PROBE_LOG")
+	return appendLine(os.Getenv("PROBE_LOG"), step+" "+resource.URN(urn).Name())
+}
+
+func appendLine(path, line string) error {
 	if path == "" {
 		return nil
 	}
@@ -86,7 +103,7 @@ func record(step, urn string) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(log, step, resource.URN(urn).Name())
+	_, err = fmt.Fprintln(log, line)
 	return errors.Join(err, log.Close())
 }
 
@@ -102,6 +119,9 @@ func (p *probe) apply(step, urn string, thing *structpb.Struct, preview bool) er
 			return err
 		}
 		fields["assetText"] = structpb.NewStringValue(string(content))
+	}
+	if fields["path"] != nil {
+		fields["pathText"] = structpb.NewStringValue(textOf(fields["path"]))
 	}
 	if preview {
 		return nil
@@ -138,12 +158,15 @@ func (p *probe) Read(_ context.Context, request *pulumirpc.ReadRequest) (*pulumi
 }
 
 func (*probe) Delete(_ context.Context, request *pulumirpc.DeleteRequest) (*emptypb.Empty, error) {
-	return &emptypb.Empty{}, record("delete", request.Urn)
+	return &emptypb.Empty{}, record("delete"+textOf(request.Properties.GetFields()["path"]), request.Urn)
 }
 
 func (p *probe) Invoke(_ context.Context, request *pulumirpc.InvokeRequest) (*pulumirpc.InvokeResponse, error) {
 	answer := &structpb.Struct{Fields: map[string]*structpb.Value{"where": p.where()}}
 	maps.Copy(answer.Fields, request.Args.GetFields())
+	if path := answer.Fields["path"]; path != nil {
+		answer.Fields["value"] = structpb.NewStringValue(textOf(path))
+	}
 	return &pulumirpc.InvokeResponse{Return: answer}, nil
 }
 
@@ -165,7 +188,11 @@ func (*probe) Construct(ctx context.Context, request *pulumirpc.ConstructRequest
 		if err := program.RegisterComponentResource(kind, name, &box, options); err != nil {
 			return nil, err
 		}
-		err := program.RegisterResource("probe:index:Thing", name+"-thing", nil, &thing, pulumi.Parent(&box))
+		inputs := pulumi.Map{}
+		if value, has := program.GetConfig(program.Project() + ":boxed"); has {
+			inputs["value"] = pulumi.String(value)
+		}
+		err := program.RegisterResource("probe:index:Thing", name+"-thing", inputs, &thing, pulumi.Parent(&box))
 		return &provider.ConstructResult{URN: box.URN(), State: pulumi.Map{"where": thing.Where}}, err
 	})
 }

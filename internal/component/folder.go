@@ -1,0 +1,142 @@
+package component
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/samber/lo"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/stackyard-dev/stackyard/internal/language"
+)
+
+// Scope names a sub-program by the qualified type of its scope. The empty one is the root program.
+type Scope string
+
+// ScopeOf gives the innermost sub-program that a resource is in, or is the scope of.
+func ScopeOf(urn resource.URN) Scope {
+	if !urn.IsValid() {
+		return ""
+	}
+	return innermost(string(urn.QualifiedType()))
+}
+
+func innermost(types string) Scope {
+	start := strings.LastIndex(types, resource.URNTypeDelimiter+scopePrefix) + 1
+	if start == 0 {
+		return ""
+	}
+	own, _, _ := strings.Cut(types[start:], resource.URNTypeDelimiter)
+	return Scope(types[:start] + own)
+}
+
+// Chain leads from the root program to the scope.
+func (s Scope) Chain() []Scope {
+	if s == "" {
+		return []Scope{""}
+	}
+	return append(innermost(string(s[:strings.LastIndex(string(s), resource.URNTypeDelimiter)])).Chain(), s)
+}
+
+// scopeHeader goes with the call of a function, which has no URN. The engine hands the call's context on to the provider.
+const scopeHeader = "stackyard-scope-bin"
+
+func (in *instance) calling(ctx context.Context) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, scopeHeader, string(ScopeOf(in.scope)))
+}
+
+// ScopeOfCall gives the program that has called a provider's function.
+func ScopeOfCall(ctx context.Context) Scope {
+	return Scope(lo.FirstOrEmpty(metadata.ValueFromIncomingContext(ctx, scopeHeader)))
+}
+
+// running returns nil for a sub-program that has not run in this operation.
+func (r *Resolver) running(scope Scope) *instance {
+	found, _ := r.instances.Load(scope)
+	in, _ := found.(*instance)
+	return in
+}
+
+// Folder is where a program runs. For one that does not run, as in a destroy, the state tells its source.
+// It reports false if that source can no longer be read.
+func (s Setup) Folder(ctx context.Context, scope Scope, project, stack string) (string, bool) {
+	if in := s.Resolver.running(scope); in != nil {
+		return in.info.ProgramDirectory(), true
+	}
+	dir, _ := s.Resolver.folders.get(string(scope), func() (string, error) {
+		root, err := s.PlacedRoot()
+		if err != nil {
+			return "", nil
+		}
+		line, err := s.Resolver.followFrom(ctx, root, storedSources(s.Stored(), scope))
+		if err != nil || s.Resolver.place(ctx, line, project, stack) != nil {
+			// The state has a source without its credentials, which its caller may yet give.
+			s.Resolver.opened.forgetFailures()
+			return "", nil
+		}
+		info, err := language.Info(line.program().Program.Project, line.program().Dir)
+		if err != nil {
+			return line.program().Dir, nil
+		}
+		return info.ProgramDirectory(), nil
+	})
+	return dir, dir != ""
+}
+
+// storedSources leads from the root to a scope. A source that the state does not tell is empty.
+func storedSources(stored []apitype.ResourceV3, scope Scope) []string {
+	return lo.Map(scope.Chain()[1:], func(link Scope, _ int) string {
+		own, _ := lo.Find(stored, func(res apitype.ResourceV3) bool { return IsScope(res.URN) && ScopeOf(res.URN) == link })
+		outer, _ := lo.Find(stored, func(res apitype.ResourceV3) bool { return res.URN == own.Parent })
+		source, _ := outer.Inputs["source"].(string)
+		return source
+	})
+}
+
+// Adopt makes the plugin of a remote component part of the sub-program that it is in: it sees that program's config, and its proxy.
+func (r *Resolver) Adopt(scope Scope, info *plugin.ConstructInfo) {
+	if in := r.running(scope); in != nil {
+		info.Project, info.MonitorAddress = in.line.program().Program.Name(), in.server.address
+		info.Config, info.ConfigSecretKeys = in.config.forProgram()
+	}
+}
+
+// IsRelativePath reports whether text can be nothing else.
+func IsRelativePath(text string) bool {
+	return (text == "." || text == ".." || strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../")) && !strings.Contains(text, "\n")
+}
+
+// checkPaths refuses, under Pulumi's own CLI, a path that a provider would read from the root's folder. A bare
+// file name is often no path, so it counts only if both folders have it: otherwise the provider's own error tells.
+func (in *instance) checkPaths(token, user string, fields *structpb.Struct) (err error) {
+	own, root := in.info.ProgramDirectory(), in.runner.Plugins.Pwd
+	if pkg := packageOf(token); in.runner.Embedded || pkg == Package || own == root {
+		return nil
+	}
+	isIn := func(dir, path string) bool {
+		_, err := os.Stat(filepath.Join(dir, path))
+		return err == nil && !filepath.IsAbs(path) && strings.Trim(path, "./") != ""
+	}
+	edit(fields, func(value *structpb.Value, _ bool) *structpb.Value {
+		text := value.GetStringValue()
+		path, found := lo.Find(strings.Fields(text), func(word string) bool {
+			return isIn(own, word) && (strings.Contains(word, "/") || isIn(root, word))
+		})
+		if IsRelativePath(text) {
+			path, found = text, true
+		}
+		if found {
+			err = fmt.Errorf("%s has the relative path %s, which Pulumi's own CLI would have its provider read from the root program's folder: "+
+				"deploy this stack with `stackyard up`, or make the path absolute", user, path)
+		}
+		return value
+	})
+	return err
+}

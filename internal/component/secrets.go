@@ -1,0 +1,54 @@
+package component
+
+import (
+	"strings"
+
+	"github.com/samber/lo"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
+)
+
+// conceal makes secret each value that holds one of a program's secrets, or anything that the screen would mask.
+// A program that reads a secret with a plain config.get gets text that is no longer marked.
+func conceal(fields *structpb.Struct, secrets secrecy.Set) {
+	reveals := func(text string) bool {
+		return text != "" && text != program.Unknown && (secrets.In(text) || secrecy.Mask(text) != text)
+	}
+	edit(fields, func(value *structpb.Value, isSecret bool) *structpb.Value {
+		if isSecret {
+			return value
+		}
+		leaks := reveals(textOf(value)) || (signature(value) == "" && lo.SomeBy(lo.Keys(value.GetStructValue().GetFields()), reveals))
+		eachAsset(value, func(asset map[string]*structpb.Value) {
+			leaks = leaks || reveals(asset["text"].GetStringValue()) || reveals(asset["uri"].GetStringValue())
+		})
+		if leaks {
+			return secret(value)
+		}
+		return value
+	})
+}
+
+// partOfSecret is the text of a value inside a secret list or map. A small number there is a count or an index, and is in most text.
+func partOfSecret(value *structpb.Value) string {
+	const fewestDigits = 3
+	if text := textOf(value); value.GetStringValue() != "" || len(strings.TrimPrefix(text, "-")) >= fewestDigits {
+		return text
+	}
+	return ""
+}
+
+// textsIn returns text, and the strings and numbers inside it if it is JSON.
+func textsIn(text string) []string {
+	texts := []string{text}
+	var parsed structpb.Value
+	if strings.ContainsAny(text, "[{") && parsed.UnmarshalJSON([]byte(text)) == nil {
+		edit(withField(nil, "", &parsed), func(value *structpb.Value, _ bool) *structpb.Value {
+			texts = append(texts, partOfSecret(value))
+			return value
+		})
+	}
+	return texts
+}

@@ -1,0 +1,112 @@
+package secrecy
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+	"unicode/utf16"
+)
+
+var (
+	percentEscapes = regexp.MustCompile(`(%[0-9A-Fa-f]{2})+`)
+	jsonEscapes    = regexp.MustCompile(`(\\u[0-9A-Fa-f]{4})+|\\["\\/bfnrt]`)
+	base64Run      = regexp.MustCompile(`[A-Za-z0-9+/]{2,}`)
+	nonASCII       = regexp.MustCompile(`[^\x00-\x7f]`)
+
+	// plainBase64 undoes line wrapping and the alphabet for URLs.
+	plainBase64 = strings.NewReplacer("\r", "", "\n", "", "-", "+", "_", "/")
+)
+
+// mostLayers of encoding are undone. A registry's login in a Kubernetes Secret is base64, in JSON, in base64.
+const mostLayers = 3
+
+// In reports whether text holds one of the set, however short: as it is, URL-quoted, in JSON or in base64.
+func (s Set) In(text string) bool { return len(s) > 0 && s.inLayers(text, mostLayers) }
+
+func (s Set) inLayers(text string, layers int) bool {
+	for _, secret := range s {
+		if strings.Contains(text, secret) {
+			return true
+		}
+	}
+	if layers == 0 {
+		return false
+	}
+	for _, decoded := range decodings(text) {
+		if decoded != text && decoded != "" && s.inLayers(decoded, layers-1) {
+			return true
+		}
+	}
+	return false
+}
+
+// decodings undoes one layer of each encoding, wherever in the text it may be.
+func decodings(text string) []string {
+	unquote := func(text string) string {
+		return percentEscapes.ReplaceAllStringFunc(text, func(escapes string) string {
+			decoded, _ := url.PathUnescape(escapes)
+			return decoded
+		})
+	}
+	all := []string{unquote(text), jsonEscapes.ReplaceAllStringFunc(text, func(escapes string) (decoded string) {
+		_ = json.Unmarshal([]byte(`"`+escapes+`"`), &decoded)
+		return decoded
+	})}
+	if strings.Contains(text, "+") {
+		all = append(all, unquote(strings.ReplaceAll(text, "+", " ")))
+	}
+	// Letters may lead up to the encoded part, so it can start at any of four places.
+	runs := base64Run.FindAllString(plainBase64.Replace(text), -1)
+	for skipped := range 4 {
+		var decoded []byte
+		for _, run := range runs {
+			// A last, lone character is an error that leaves the rest decoded.
+			decoded, _ = base64.RawStdEncoding.AppendDecode(decoded, []byte(run[min(skipped, len(run)):]))
+		}
+		all = append(all, string(decoded))
+	}
+	return all
+}
+
+// encodings gives the spellings that the usual libraries give a secret, for a mask, which cannot decode.
+func encodings(secret string) Set {
+	quoted := strings.ReplaceAll(url.QueryEscape(secret), "+", "%20")
+	var inJSON strings.Builder
+	encoder := json.NewEncoder(&inJSON)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(secret)
+	escaped := inJSON.String()[1 : inJSON.Len()-len("\"\n")]
+	set := Set{
+		url.QueryEscape(secret), quoted,
+		// Python's quote, and JavaScript's encodeURIComponent.
+		strings.ReplaceAll(quoted, "%2F", "/"),
+		strings.NewReplacer("%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*").Replace(quoted),
+		escaped, nonASCII.ReplaceAllStringFunc(escaped, func(letter string) (units string) {
+			for _, unit := range utf16.Encode([]rune(letter)) {
+				units += fmt.Sprintf(`\u%04x`, unit)
+			}
+			return units
+		}),
+		base64.StdEncoding.EncodeToString([]byte(secret)),
+	}
+	for _, inner := range inBase64(secret) {
+		if len(inner) >= shortest {
+			set = append(set, inner)
+		}
+	}
+	return set
+}
+
+// inBase64 gives, for each offset that text may have in longer content, the part of the encoding that it alone decides.
+func inBase64(text string) (forms []string) {
+	for offset := range 3 {
+		encoded := base64.RawStdEncoding.EncodeToString([]byte(strings.Repeat(" ", offset) + text))
+		const bitsPerByte, bitsPerLetter = 8, 6
+		start, end := (offset*bitsPerByte+bitsPerLetter-1)/bitsPerLetter, (offset+len(text))*bitsPerByte/bitsPerLetter
+		forms = append(forms, encoded[start:max(start, end)])
+	}
+	return forms
+}

@@ -1,0 +1,171 @@
+package component_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/testkit"
+)
+
+// lateConfig gives the child a value that a preview of any change cannot know.
+func lateConfig(value string) files {
+	return calling(`{text: "${upstream.late}"}`, "\tupstream: {type: probe:index:Thing, properties: {value: "+value+"}}")
+}
+
+func serverChild(properties string) files {
+	return yamlProgram("child", "config: {text: {type: string}}\nresources: {db: {type: probe:index:Server, properties: {"+properties+"}}}")
+}
+
+// traced returns a function that gives all that providers have been sent since its last call.
+func traced(t *testing.T, m *testkit.Machine) func() string {
+	m.Env["PROBE_TRACE"] = m.Path("trace")
+	return func() string {
+		defer m.Write(".", files{"trace": ""})
+		return testkit.Read(t, m.Path("trace"))
+	}
+}
+
+func requireNoPlaceholder(t *testing.T, text string) {
+	t.Helper()
+	require.NotRegexp(t, `unknown7c1|pending3d8`, text)
+}
+
+func TestEachLanguageIsPreviewedThroughUnknownConfig(t *testing.T) {
+	m := machine(t, nil, nil)
+	resources, outputs := "resources:\n\tupstream: {type: probe:index:Thing, properties: {value: '${text}'}}\n", "outputs:\n"
+	for _, language := range languages {
+		m.Write(language, children(t)[language])
+		resources += fmt.Sprintf("\t%s: {type: stackyard:index:Program, properties: {source: ../%[1]s, config: {name: '%[1]s-${upstream.late}', text: x}}}\n", language)
+		outputs += fmt.Sprintf("\t%s: ${%[1]s.outputs.echo}\n", language)
+	}
+	m.Write("root", yamlProgram("root", resources+outputs))
+
+	first := m.Do("up", "root", "-s", "dev", "-c", "text=one")
+	require.Contains(t, first.Log, fmt.Sprintf("+ %d to create", first.Changes["create"]))
+	previewed := m.Do("preview", "root", "-s", "dev", "-c", "text=two", "--diff")
+	require.Equal(t, 4, previewed.Changes["replace"], previewed.Log)
+	require.Equal(t, first.Outputs, previewed.Outputs, "what does not come from the unknown value is known")
+	require.Empty(t, previewed.OutputChanges)
+	requireNoPlaceholder(t, first.Log+previewed.Log)
+}
+
+func TestWhatAProgramMakesOfAPlaceholderIsUnknownToo(t *testing.T) {
+	child := jsProgram("child", `
+const url = config.require("url"), hash = require("crypto").createHash("sha256").update(url).digest("hex");
+pulumi.runtime.registerResourceTransform(({ props, opts }) => ({ props: { ...props, tagged: hash.slice(0, 9) }, opts }));
+thing("derived", { value: { fixed: "kept", hash, host: new URL(url).hostname, next: config.requireNumber("port") + 1, zones: config.requireObject("zones") } });
+const echo = (value) => pulumi.runtime.invoke("probe:index:echo", { value }).then((result) => result.value);
+thing("invoked", { value: { known: echo("plain"), late: echo(url) } });
+console.log("always said"); console.log("said of", url);
+exports.size = url.length;
+exports.fixed = "kept";`)
+	child["Pulumi.yaml"] += "config:\n  port: {type: integer}\n  zones: {type: array, items: {type: string}}\n"
+	late := func(name, value string) string {
+		return "\t" + name + ": {type: probe:index:Thing, properties: {value: " + value + "}}\n"
+	}
+	root := func(url, port, zones string) files {
+		return calling(`{url: "${url.late}", port: "${port.late}", zones: "${zones.late}"}`,
+			late("url", url)+late("port", port)+late("zones", zones)+"outputs: {size: '${child.outputs.size}', fixed: '${child.outputs.fixed}'}")
+	}
+	const deployedURL = "postgres://first-host/db"
+	m := machine(t, root(deployedURL, "5432", "[a, b]"), child)
+	sent := traced(t, m)
+
+	for _, isNew := range []bool{true, false} {
+		previewed := m.Do("preview", "root", "-s", "dev", "--diff")
+		require.Empty(t, previewed.Unpreviewed, previewed.Log)
+		require.Equal(t, map[string]any{"size": "[unknown]", "fixed": "kept"}, previewed.Outputs)
+		require.Contains(t, previewed.Log, "always said")
+		require.NotContains(t, previewed.Log, "said of")
+		requireNoPlaceholder(t, previewed.Log+sent())
+		for _, name := range []string{"hash", "host", "next", "zones", "late", "tagged"} {
+			require.Regexp(t, name+` *: (.* => )?\[unknown\]`, previewed.Log)
+		}
+		if isNew {
+			require.Regexp(t, `known *: "plain"`, previewed.Log)
+			m.Up("root")
+			require.Contains(t, sent(), fmt.Sprintf("%x", sha256.Sum256([]byte(deployedURL))))
+			m.Write("root", root("postgres://second-host/db", "5433", "[c]"))
+		} else {
+			require.Equal(t, []run.Diff{{Path: "size", Old: new("24"), New: new("[unknown]")}}, previewed.OutputChanges)
+		}
+	}
+}
+
+func TestAReplacementThroughUnknownConfigNeedsNoAcceptance(t *testing.T) {
+	m := machine(t, lateConfig("one"), serverChild(`zone: "in-${text}"`))
+	m.Up("root")
+	made := m.Servers()
+	m.Write("root", lateConfig("two"))
+	require.Regexp(t, `Server db replace`, m.Do("up", "root", "-s", "dev").Log)
+	require.Len(t, m.Servers(), 1)
+	require.NotEqual(t, made, m.Servers())
+
+	m.Write("root", files{"Pulumi.yaml": lateConfig("three")["Pulumi.yaml"] + "outputs: {id: '${child.outputs.idd}'}"})
+	require.Contains(t, m.Fail("preview", "root", "-s", "dev"), "has no export idd")
+}
+
+func TestAProgramThatCannotBePreviewedIsAcceptedFirst(t *testing.T) {
+	t.Parallel()
+	for why, body := range map[string]string{
+		"it names a resource by that":         `thing("db-" + text);`,
+		"that decides which resources it has": `thing(text === "one" ? "db-one" : "db-two");`,
+		"(Error: no such tier: [unknown])":    `if (text.length > 3) throw new Error("no such tier: " + text); thing("db-" + text);`,
+	} {
+		t.Run(why, func(t *testing.T) {
+			m := machine(t, lateConfig("one"), jsProgram("child", `const text = config.require("text"); thing("fixed");`+body))
+			up := []string{"up", "root", "-s", "dev", "--yes"}
+			// A new program has nothing at risk.
+			m.Run(up...)
+			made := m.ProbeLog()
+
+			m.Write("root", lateConfig("two"))
+			printed := m.Fail(up...)
+			require.Contains(t, printed, why)
+			require.Contains(t, printed, "child could not be previewed, and the update may replace or delete its db-one (probe:index:Thing), fixed")
+			require.Contains(t, printed, "pass --allow-unpreviewed")
+			require.NotContains(t, printed, "to delete")
+			requireNoPlaceholder(t, printed)
+			require.Equal(t, made, m.ProbeLog(), "no step is taken")
+
+			m.Run(append(up, "--allow-unpreviewed")...)
+			require.Equal(t, append(made, "update upstream", "create db-two", "delete db-one"), m.ProbeLog())
+		})
+	}
+}
+
+func TestARootProgramIsPreviewedThroughUnknownConfig(t *testing.T) {
+	m := machine(t, yamlProgram("root", `
+config: {text: {type: string}, size: {type: integer}, file: {type: string}}
+variables: {content: {fn::readFile: "${file}"}}
+resources:
+	db: {type: probe:index:Server, properties: {zone: "in-${text}"}}
+	thing: {type: probe:index:Thing, properties: {value: "${size}"}}
+	child: {type: stackyard:index:Program, properties: {source: ./child, config: {text: "${text}"}}}
+outputs: {echo: "${child.outputs.echo}", size: "${size}"}`), fileChild)
+	m.Up("root", "-c", "text=one", "-c", "size=3", "-c", "file=Pulumi.yaml", "-c", "probe:region=north")
+	sent, saved := traced(t, m), testkit.Read(t, m.Path("root"), "Pulumi.dev.yaml")
+
+	previewed := m.Do("preview", "root", "-s", "dev", "--unknown", "text", "-c", "size=4")
+	require.Equal(t, map[string]int{"replace": 1, "update": 3, "same": 2}, previewed.Changes, previewed.Log)
+	require.Equal(t, []run.Diff{{Path: "echo", Old: new("one"), New: new("[unknown]")}, {Path: "size", Old: new("3"), New: new("4")}}, previewed.OutputChanges)
+	require.Regexp(t, `echo *: "one" => \[unknown\]`, previewed.Log)
+	requireNoPlaceholder(t, previewed.Log+sent())
+
+	previewed = m.Do("preview", "root", "-s", "dev", "--unknown", "size", "--unknown", "probe:region", "--diff")
+	require.Empty(t, previewed.Unpreviewed)
+	require.NotContains(t, previewed.Log, "04da6b54")
+
+	previewed = m.Do("preview", "root", "-s", "dev", "--unknown", "file")
+	require.Len(t, previewed.Unpreviewed, 1)
+	require.Len(t, previewed.Unpreviewed[0].AtRisk, 3)
+	require.Contains(t, previewed.Log, "root could not be previewed")
+	require.NotContains(t, strings.ToLower(previewed.Log), "failed")
+	require.Zero(t, previewed.Changes["delete"])
+	require.Equal(t, saved, testkit.Read(t, m.Path("root"), "Pulumi.dev.yaml"))
+}
