@@ -51,7 +51,7 @@ type StackSpec struct {
 	UseLocalStackOnly bool `json:"useLocalStackOnly,omitempty"`
 	// SkipPreview updates without a preview, and so may replace or delete what no preview would have shown.
 	SkipPreview bool `json:"skipPreview,omitempty"`
-	// AllowUnpreviewed lets an update replace and delete in a sub-program whose config its preview cannot know.
+	// AllowUnpreviewed lets an update replace and delete in a sub-program that could not be previewed.
 	AllowUnpreviewed bool `json:"allowUnpreviewed,omitempty"`
 	// AllowEmpty lets a program that declares no resources delete those that it had.
 	AllowEmpty bool `json:"allowEmpty,omitempty"`

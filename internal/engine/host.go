@@ -2,14 +2,12 @@ package engine
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
@@ -163,23 +161,12 @@ func (h *host) PolicyAnalyzer(
 	if options == nil {
 		return h.Host.PolicyAnalyzer(plugins, name, path, nil)
 	}
-	config := map[string]string{}
-	for key, value := range options.Config {
-		config[key.String()] = value
-	}
-	encoded, err := json.Marshal(config)
+	variables, err := language.PolicyVariables(*options)
 	if err != nil {
 		return nil, err
 	}
 	extended := *options
-	extended.AdditionalEnv = map[string]string{"PULUMI_CONFIG": string(encoded)}
-	for name, value := range map[string]string{
-		"ORGANIZATION": options.Organization, "PROJECT": options.Project, "STACK": options.Stack,
-		"DRY_RUN": strconv.FormatBool(options.DryRun),
-	} {
-		extended.AdditionalEnv["PULUMI_"+name], extended.AdditionalEnv["PULUMI_NODEJS_"+name] = value, value
-	}
-	maps.Copy(extended.AdditionalEnv, options.AdditionalEnv)
+	extended.AdditionalEnv = variables
 	return h.Host.PolicyAnalyzer(plugins, name, path, &extended)
 }
 

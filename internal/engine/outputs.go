@@ -35,7 +35,9 @@ func (d *deployment) showPlannedOutputs(events []engine.Event) error {
 	if d.previewOnly() {
 		d.result.Outputs, d.result.OutputChanges = planned, changes
 	}
-	unknown := lo.Filter(changes, func(change run.Diff, _ int) bool { return change.Old != nil && lo.FromPtr(change.New) == run.UnknownText })
+	unknown := lo.Filter(changes, func(change run.Diff, _ int) bool {
+		return change.Old != nil && lo.FromPtr(change.New) == run.UnknownText
+	})
 	if len(unknown) > 0 {
 		_, _ = fmt.Fprintln(d.console.Out, "Outputs that may change:")
 		for _, change := range unknown {

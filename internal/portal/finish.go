@@ -127,7 +127,7 @@ func (e *edit) recordStack(r *store.Run, outcome executor.Outcome) (err error) {
 
 func (e *edit) recordFinding(r *store.Run, outcome executor.Outcome) (err error) {
 	result := outcome.Result
-	finding := store.Finding{ID: r.ID, Steps: result.Steps}
+	finding := store.Finding{ID: r.ID, Steps: result.Steps, OutputChanges: result.OutputChanges}
 	r.Changes = store.Map[int]{}
 	for _, step := range result.Steps {
 		r.Changes[step.Action]++

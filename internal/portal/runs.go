@@ -81,6 +81,7 @@ func (r Run) Active() bool { return r.Status == Queued || r.Status == Running }
 type RunDetail struct {
 	Run
 	Steps         []run.Step        `json:"steps" doc:"What its preview found or, once it has applied, what it did"`
+	OutputChanges []run.Diff        `json:"outputChanges,omitempty" doc:"What its preview found that it would do to the outputs, until it has applied"`
 	Asked         Revision          `json:"asked" doc:"Its revision"`
 	Before        *Revision         `json:"before,omitempty" doc:"The revision that had last succeeded, if that is an earlier one"`
 	Labels        map[string]string `json:"labels" doc:"The name that the form gives each parameter"`
@@ -194,7 +195,7 @@ func (p *Portal) Run(ctx context.Context, caller *Caller, id int64) (detail RunD
 	}
 	cat := p.catalog()
 	detail = RunDetail{
-		Run: view, Steps: append([]run.Step{}, finding.Steps...), Asked: viewRevision(*revision),
+		Run: view, Steps: append([]run.Step{}, finding.Steps...), OutputChanges: finding.OutputChanges, Asked: viewRevision(*revision),
 		NeedsApproval: r.Gated || (r.Status == AwaitingConfirmation && needsApproval(cat.Target(instance.Target), finding.Steps)),
 		Can:           actionsOnRun(cat, caller, r, instance),
 	}

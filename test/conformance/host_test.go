@@ -122,7 +122,7 @@ func (h *host) GetRequiredPackages(ctx context.Context, request *pulumirpc.GetRe
 func (h *host) Run(ctx context.Context, request *pulumirpc.RunRequest) (*pulumirpc.RunResponse, error) {
 	launcher := h.launcher()
 	defer func() { _ = launcher.Close() }()
-	return runAsRoot(ctx, component.Setup{Launchers: h.launchers, Embedded: true}, launcher, request)
+	return runAsRoot(ctx, component.Setup{Launchers: h.launchers, Resolver: &component.Resolver{}, Embedded: true}, launcher, request)
 }
 
 // runAsRoot puts a program behind the monitor proxy that every stack's own program has.

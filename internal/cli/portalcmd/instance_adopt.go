@@ -42,7 +42,7 @@ func instanceAdoptCommand() *cobra.Command {
 		} else if slices.ContainsFunc(previewed.Steps, run.Step.Removes) {
 			return errors.Join(c.conclude(previewed), errors.New("--yes does not confirm an adoption that replaces or deletes something"), c.document(previewed))
 		}
-		c.steps(previewed.Steps)
+		c.steps(previewed)
 		if queued, err = c.Confirm(c.ctx, queued.ID); err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -120,23 +121,28 @@ func section[Value any](c *portalCall, title string, values map[string]Value) {
 }
 
 // steps prints what a run would do, or did.
-func (c *portalCall) steps(steps []run.Step) {
-	if len(steps) == 0 {
+func (c *portalCall) steps(r portal.RunDetail) {
+	if len(r.Steps) == 0 {
 		c.say("  No resource changes.")
 	}
-	signs := map[string]string{run.ActionCreate: "+", run.ActionUpdate: "~", run.ActionReplace: "!", run.ActionDelete: "!"}
-	for _, step := range steps {
+	signs := map[string]string{run.ActionCreate: "+", run.ActionUpdate: "~", run.ActionReplace: "!", run.ActionDelete: "!", run.ActionRisk: "!"}
+	for _, step := range r.Steps {
 		action := step.Action
 		if step.Removes() {
 			action = strings.ToUpper(action)
 		}
 		c.say("  %s %s %s (%s)", cmp.Or(signs[step.Action], "="), action, oneLine(step.Name), oneLine(step.Type))
 		if step.Unpreviewed {
-			c.say("      What changes inside it is not known until it is deployed.")
+			c.say("      This program could not be previewed, so what changes inside it is not known yet.")
+		} else if step.Action == run.ActionRisk {
+			c.say("      Its program could not be previewed. Going ahead allows it to be replaced or deleted.")
 		}
 		for _, diff := range step.Diffs {
 			c.say("      %s: %s -> %s%s", oneLine(diff.Path), sideOf(diff.Old), sideOf(diff.New), when(diff.Replaces, " (forces the replacement)"))
 		}
+	}
+	for _, change := range r.OutputChanges {
+		c.say("  ~ output %s: %s -> %s", oneLine(change.Path), sideOf(change.Old), sideOf(change.New))
 	}
 }
 

@@ -67,7 +67,7 @@ func runShowCommand() *cobra.Command {
 		section(c, "Parameters", r.Asked.Parameters)
 		if len(r.Steps) > 0 || r.Can.Confirm || r.Can.Reject {
 			c.say("\nSteps:")
-			c.steps(r.Steps)
+			c.steps(r)
 		}
 		return nil
 	})

@@ -112,7 +112,7 @@ func (w *waitFlags) follow(c *portalCall, r portal.Run) (detail portal.RunDetail
 			} else if detail.Status != portal.AwaitingApproval {
 				return nil
 			}
-			c.steps(detail.Steps)
+			c.steps(detail)
 			c.say("Run %d is waiting for approval, and nothing has changed yet. Someone else can give it with `stackyard run approve %[1]d`, or at %s/runs/%[1]d", r.ID, c.URL())
 			if _, err := c.Until(ctx, r.ID, func(r portal.RunDetail) bool { return r.Status != portal.AwaitingApproval }); err != nil {
 				return err
@@ -135,12 +135,12 @@ func (c *portalCall) progress(event run.Event) {
 func (c *portalCall) conclude(r portal.RunDetail) error {
 	switch r.Status {
 	case portal.AwaitingConfirmation:
-		c.steps(r.Steps)
+		c.steps(r)
 		c.say("That is a preview, and nothing has changed. `stackyard run confirm %d` goes ahead%s, and `stackyard run cancel %[1]d` drops it.",
 			r.ID, when(r.NeedsApproval, " to approval"))
 	case portal.Succeeded:
 		if r.Kind == portal.KindDrift {
-			c.steps(r.Steps)
+			c.steps(r)
 		}
 		c.say("Run %d succeeded%s.", r.ID, when(len(r.Changes) > 0, ": "+counted(r.Changes)))
 		// The run has succeeded, whether or not its outputs can be read.

@@ -54,9 +54,10 @@ func (Run) table() string { return "runs" }
 
 // Finding is the bulky part of a run, whose ID it has.
 type Finding struct {
-	ID          int64
-	Steps       List[run.Step]
-	Plan, Files []byte
+	ID            int64
+	Steps         List[run.Step]
+	OutputChanges List[run.Diff]
+	Plan, Files   []byte
 }
 
 func (Finding) table() string { return "findings" }

@@ -104,7 +104,7 @@ func kindOf(resourceType string) string {
 }
 
 // actions are in the order of how much they should worry someone.
-var actions = []string{run.ActionDelete, run.ActionReplace, run.ActionUpdate, run.ActionCreate, run.ActionImport}
+var actions = []string{run.ActionDelete, run.ActionReplace, run.ActionRisk, run.ActionUpdate, run.ActionCreate, run.ActionImport}
 
 // share is how many resources one action befalls.
 type share struct {
