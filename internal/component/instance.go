@@ -234,7 +234,7 @@ func (in *instance) registerOuter(ctx context.Context, needsEarlier bool) error 
 	}
 	if config := inputs["config"]; config != nil {
 		hidden := withField(nil, "config", in.hideDeclaredSecrets(config))
-		conceal(hidden, in.config.secrets)
+		conceal(hidden, in.config.reveals)
 		inputs["config"] = hidden.Fields["config"]
 	}
 	registration := &pulumirpc.RegisterResourceRequest{

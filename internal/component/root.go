@@ -90,7 +90,7 @@ type rootProxy struct {
 // RegisterResourceOutputs leaves a stack's output as it is if an update has left out what it comes from. The engine would store it as unknown.
 func (p *rootProxy) RegisterResourceOutputs(ctx context.Context, request *pulumirpc.RegisterResourceOutputsRequest) (*emptypb.Empty, error) {
 	p.setup.Resolver.nullsOf("").restore(request.Outputs)
-	conceal(request.Outputs, p.secrets)
+	conceal(request.Outputs, p.secrets.In)
 	if !p.dryRun && p.setup.StoredOutputs != nil && isRootStack(resource.URN(request.Urn)) && hasUnknown(request.Outputs) {
 		stored, err := p.setup.StoredOutputs()
 		if err != nil {
@@ -123,7 +123,7 @@ func (p *rootProxy) SignalAndWaitForShutdown(ctx context.Context, request *empty
 func (p *rootProxy) RegisterResource(ctx context.Context, request *pulumirpc.RegisterResourceRequest) (*pulumirpc.RegisterResourceResponse, error) {
 	repair(ctx, request)
 	p.setup.Resolver.nullsOf("").restoreInputs(request)
-	conceal(request.Object, p.secrets)
+	conceal(request.Object, p.secrets.In)
 	if respell(request) && request.Parent == "" {
 		// Some SDKs give this type no default parent, and so do not wait for the root either.
 		var err error
@@ -139,7 +139,7 @@ func (p *rootProxy) RegisterResource(ctx context.Context, request *pulumirpc.Reg
 }
 
 func (p *rootProxy) ReadResource(ctx context.Context, request *pulumirpc.ReadResourceRequest) (*pulumirpc.ReadResourceResponse, error) {
-	conceal(request.Properties, p.secrets)
+	conceal(request.Properties, p.secrets.In)
 	return p.monitor.ReadResource(ctx, request)
 }
 

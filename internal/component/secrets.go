@@ -10,12 +10,14 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// conceal makes secret each value that holds one of a program's secrets, or anything that the screen would mask.
-// A program that reads a secret with a plain config.get gets text that is no longer marked.
-func conceal(fields *structpb.Struct, secrets secrecy.Set) {
-	reveals := func(text string) bool {
-		return text != "" && text != program.Unknown && (secrets.In(text) || secrecy.Mask(text) != text)
-	}
+// reveals reports whether a sub-program's text holds one of its secrets, or anything else that the screen would mask.
+func (c *instanceConfig) reveals(text string) bool {
+	return c.secrets.In(text) || secrecy.Mask(text) != text
+}
+
+// conceal makes secret each value that holds a secret. A program that reads one with a plain config.get gets text that is no longer marked.
+func conceal(fields *structpb.Struct, holdsSecret func(string) bool) {
+	reveals := func(text string) bool { return text != "" && text != program.Unknown && holdsSecret(text) }
 	edit(fields, func(value *structpb.Value, isSecret bool) *structpb.Value {
 		if isSecret {
 			return value

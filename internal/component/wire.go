@@ -115,7 +115,7 @@ func eachAsset(value *structpb.Value, do func(fields map[string]*structpb.Value)
 // outbound prepares values that leave the sub-program. Its asset paths become absolute, since the engine reads
 // them from the root's folder, and secrets that it read with a plain config.get become secret again.
 func (in *instance) outbound(fields *structpb.Struct) {
-	conceal(fields, in.config.secrets)
+	conceal(fields, in.config.reveals)
 	edit(fields, func(value *structpb.Value, _ bool) *structpb.Value {
 		eachAsset(value, func(asset map[string]*structpb.Value) {
 			if path := asset["path"].GetStringValue(); path != "" && !filepath.IsAbs(path) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
 
@@ -26,6 +27,7 @@ func approvals(t *testing.T, database newDatabase) {
 	w.AwaitSuccess(developer.Order(creation("wiki", nil)))
 
 	request := w.Await(lead.Set("blog", values{"title": "amended"}), portal.AwaitingApproval)
+	require.Equal(t, []run.Diff{{Path: "title", Old: new("hello"), New: new("amended")}}, request.OutputChanges)
 	w.Await(voided.Run, portal.Superseded)
 	portaltest.Refused(otherLead.Approve(ctx, voided.ID, ""))(t, http.StatusConflict)
 	require.Contains(t, portaltest.Refused(lead.Approve(ctx, request.ID, ""))(t, http.StatusForbidden).Message, "someone else")

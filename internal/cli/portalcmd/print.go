@@ -16,8 +16,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
-	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
