@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -69,9 +70,11 @@ func (t twins) run(ctx context.Context, run plugin.RunInfo) error {
 	} else if parted != nil {
 		return unpreviewedError{errors.New("some of its config is not known yet, and " + mask(parted.Error()))}
 	}
-	for _, message := range pair[0].logged {
-		if lo.ContainsBy(pair[1].logged, func(other *pulumirpc.LogRequest) bool { return other.Message == message.Message }) {
-			_, _ = pair[0].engine.Log(ctx, message)
+	said := lo.Keyify(lo.FlatMap(pair[1].logged, func(logged *pulumirpc.LogRequest, _ int) []string { return slices.Collect(strings.Lines(logged.Message)) }))
+	for _, logged := range pair[0].logged {
+		shared := lo.Filter(slices.Collect(strings.Lines(logged.Message)), func(line string, _ int) bool { return lo.HasKey(said, line) })
+		if logged.Message = strings.Join(shared, ""); logged.Message != "" {
+			_, _ = pair[0].engine.Log(ctx, logged)
 		}
 	}
 	return nil

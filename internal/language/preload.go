@@ -13,11 +13,13 @@ var (
 	coloursPreload []byte
 	//go:embed preload/references.js
 	referencesPreload []byte
+	//go:embed preload/lazy.js
+	lazyPreload []byte
 )
 
 // addPreloads has node run the scripts of the folder preload before the SDK.
 func (p *nodeProgram) addPreloads() error {
-	return errors.Join(p.addPreload("colours.cjs", coloursPreload), p.addPreload("references.cjs", referencesPreload))
+	return errors.Join(p.addPreload("colours.cjs", coloursPreload), p.addPreload("references.cjs", referencesPreload), p.addPreload("lazy.cjs", lazyPreload))
 }
 
 func (p *nodeProgram) addPreload(name string, script []byte) error {

@@ -188,7 +188,8 @@ resources:
 		assert.Equal(t, testkit.Files{"c.txt": "c", "note.txt": "one"}, s.Deployed("app/dev"))
 
 		// This one cannot run on a placeholder. Its risk is approved as a step, and then the update goes through whole.
-		s.Write("app/site", testkit.Files{"d": "", "Pulumi.yaml": testkit.Read(t, s.Path("app", "site"), "Pulumi.yaml") + "\nvariables: {x: {fn::readFile: '${text}'}}\n"})
+		reading := strings.Replace(testkit.Read(t, s.Path("app", "site"), "Pulumi.yaml"), `content: "${text}"`, `content: {fn::readFile: "${text}"}`, 1)
+		s.Write("app/site", testkit.Files{"d": "d", "Pulumi.yaml": reading})
 		s.try(s.within(&run.Bounds{}, run.Up, "name=d")).requireFailure(t, run.Previewing, beyond, "page")
 		planned = s.plan("name=d")
 		assert.ElementsMatch(t, []string{"update thing", "update shop", "risk page"}, planned.steps())

@@ -117,7 +117,10 @@ resources:
 	note: {type: stackyard:index:File, properties: {path: "${password}.txt", content: "is ${password}"}}
 	thing: {type: probe:index:Thing, properties: {value: {nested: ["${password}"], plain: "`+strings.Repeat("x", 495)+`hunter-two"}}}`))
 	runs := []ended{s.do(s.spec(run.Up, "password:=hunter-one")), s.do(s.spec(run.Up, "password:=hunter-two"))}
-	assert.Equal(t, []run.Diff{{Path: "value.nested[0]", Old: new(run.SecretText), New: new(run.SecretText)}}, runs[1].step(t, "thing").Diffs)
+	assert.Equal(t, []run.Diff{
+		{Path: "value.nested[0]", Old: new(run.SecretText), New: new(run.SecretText)},
+		{Path: "value.plain", Old: new(run.SecretText), New: new(run.SecretText)},
+	}, runs[1].step(t, "thing").Diffs)
 	assert.Equal(t, run.ActionReplace, runs[1].step(t, "note").Action)
 	// The first run does not know the second's secret, and shows the start of it as any text.
 	runs[0].Steps = nil

@@ -80,7 +80,7 @@ spec:
                 type: boolean
               allowUnpreviewed:
                 description: AllowUnpreviewed lets an update replace and delete in
-                  a sub-program whose config its preview cannot know.
+                  a sub-program that could not be previewed.
                 type: boolean
               backend:
                 description: Backend is the URL of the state backend. With only an
@@ -1129,7 +1129,7 @@ spec:
                 type: boolean
               allowUnpreviewed:
                 description: AllowUnpreviewed lets an update replace and delete in
-                  a sub-program whose config its preview cannot know.
+                  a sub-program that could not be previewed.
                 type: boolean
               backend:
                 description: Backend is the URL of the state backend. With only an
