@@ -101,7 +101,7 @@ func (l *lockstep) meet(ctx context.Context, from *twin, method string, request 
 		repair(ctx, registration)
 	}
 	if strings.Contains(strings.ToLower(c.key), marks[from.index]) {
-		l.part(errors.New("it names a resource by that"))
+		_ = l.part(errors.New("it names a resource by that"))
 	}
 	l.change(func() {
 		l.waiting[from.index] = append(l.waiting[from.index], c)

@@ -93,9 +93,10 @@ func placeholderOfSchema(kind schema.Type, depth int) placeholder {
 		}
 		return placeholder{first, second}
 	default:
-		if kind == schema.IntType || kind == schema.NumberType {
+		switch kind {
+		case schema.IntType, schema.NumberType:
 			name = program.TypeNumber
-		} else if kind == schema.BoolType {
+		case schema.BoolType:
 			name = program.TypeBoolean
 		}
 	}

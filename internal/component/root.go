@@ -70,6 +70,8 @@ func (r rootRuntime) runTwins(ctx context.Context, run plugin.RunInfo, last prog
 	if err != nil {
 		return err
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	return twins{
 		declared: root.Program, last: last, engineAddress: r.setup.Plugins.Host.ServerAddr(),
 		open: func(engineAddress string, sink diag.Sink) (plugin.LanguageRuntime, error) {

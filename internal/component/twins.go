@@ -35,7 +35,8 @@ type twins struct {
 // unpreviewedError says why a program's twins could not preview it. Its text may be shown.
 type unpreviewedError struct{ error }
 
-// run answers as a language runtime's Run does, or with an unpreviewedError once no call of the twins is left in the engine.
+// run returns the program's failure, or an unpreviewedError once no call of the twins is left in the engine.
+// The engine can call their transforms until ctx ends.
 func (t twins) run(ctx context.Context, run plugin.RunInfo) error {
 	filled, err := fillPlaceholders(run.Config, t.last, t.declared)
 	if err != nil {
@@ -70,7 +71,9 @@ func (t twins) run(ctx context.Context, run plugin.RunInfo) error {
 	} else if parted != nil {
 		return unpreviewedError{errors.New("some of its config is not known yet, and " + mask(parted.Error()))}
 	}
-	said := lo.Keyify(lo.FlatMap(pair[1].logged, func(logged *pulumirpc.LogRequest, _ int) []string { return slices.Collect(strings.Lines(logged.Message)) }))
+	said := lo.Keyify(lo.FlatMap(pair[1].logged, func(logged *pulumirpc.LogRequest, _ int) []string {
+		return slices.Collect(strings.Lines(logged.Message))
+	}))
 	for _, logged := range pair[0].logged {
 		shared := lo.Filter(slices.Collect(strings.Lines(logged.Message)), func(line string, _ int) bool { return lo.HasKey(said, line) })
 		if logged.Message = strings.Join(shared, ""); logged.Message != "" {
@@ -104,13 +107,7 @@ func (w *twin) run(ctx context.Context, t twins, run plugin.RunInfo) error {
 	if err != nil {
 		return err
 	}
-	// The other twin's last call may still be served from here.
-	defer func() {
-		go func() {
-			_ = w.steps.wait()
-			w.server.close()
-		}()
-	}()
+	context.AfterFunc(w.steps.ctx, w.server.close)
 	conn, err := w.server.peers.dial(w.server.address)
 	if err != nil {
 		return err
@@ -170,7 +167,7 @@ type twinEngine struct {
 func (e twinEngine) Log(_ context.Context, request *pulumirpc.LogRequest) (*emptypb.Empty, error) {
 	// A program that has failed may wait for its calls, and the other twin may never make those.
 	if request.Severity == pulumirpc.LogSeverity_ERROR {
-		e.twin.steps.part(failsOnPlaceholder(request.Message))
+		_ = e.twin.steps.part(failsOnPlaceholder(request.Message))
 	}
 	e.twin.mu.Lock()
 	defer e.twin.mu.Unlock()

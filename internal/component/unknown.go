@@ -8,6 +8,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
@@ -23,6 +24,12 @@ func (in *instance) runTwins(ctx context.Context, run plugin.RunInfo) error {
 			return in.runner.openRuntime(ctx, in.line.program().Program.Runtime(), in.process.plugins, engineAddress, sink)
 		},
 	}.run(ctx, run)
+}
+
+// HasUnknownConfig reports whether a resource is in a sub-program that is being previewed through unknown config.
+func (r *Resolver) HasUnknownConfig(urn resource.URN) bool {
+	in := r.running(ScopeOf(urn))
+	return in != nil && !in.config.isKnown()
 }
 
 // lastConfig is what the instance was last given, if the engine has told.

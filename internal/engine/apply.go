@@ -141,6 +141,9 @@ func (d *deployment) followsPlan() bool { return d.guard != nil && d.guard.plan.
 // guarded puts a pass's guards in front of a provider.
 func (d *deployment) guarded(provider plugin.Provider, how pass) plugin.Provider {
 	provider = resolvedProvider{watchedProvider{provider, &d.cutOff}}
+	if how.dryRun {
+		provider = diffingProvider{provider, d.foreseen, d.hasUnknownConfig}
+	}
 	if d.rereads() {
 		provider = d.rereading(provider)
 	}

@@ -20,6 +20,8 @@ type foresight struct {
 	existing map[resource.URN]resource.URN
 	// unpreviewed has, by its scope, why each program could not be previewed.
 	unpreviewed sync.Map
+	// undiffed has the changed resources, in programs with unknown config, that their provider could not compare.
+	undiffed sync.Map
 	// removals has the action of each real resource that is replaced or deleted.
 	removals map[resource.URN]string
 	// creates has the real resources that are created, as replacements too.

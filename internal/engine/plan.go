@@ -11,7 +11,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
-	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
@@ -29,7 +28,7 @@ type plan struct {
 
 // planOf adds to the plan of a preview.
 func (d *deployment) planOf(done passed) plan {
-	if lo.SomeBy(lo.Values(d.spec.Config), func(value run.Value) bool { return value.Unknown }) {
+	if d.hasUnknownConfig("") {
 		return plan{done.plan, []resource.URN{""}}
 	}
 	return plan{done.plan, done.open}

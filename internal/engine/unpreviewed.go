@@ -1,14 +1,18 @@
 package engine
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/samber/lo"
 
+	"github.com/stackyard-dev/stackyard/internal/component"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 	"github.com/stackyard-dev/stackyard/internal/suggest"
@@ -23,27 +27,61 @@ type blindSpot struct {
 	atRisk []resource.URN
 }
 
-func (d *deployment) blindSpots() (spots []blindSpot) {
-	f := d.foreseen
-	reasons := map[resource.URN]string{}
-	for scope, why := range f.unpreviewed.Range {
-		reasons[scope.(resource.URN)] = why.(string)
+// hasUnknownConfig reports whether the program of a resource does. With no URN, that is the root.
+func (d *deployment) hasUnknownConfig(urn resource.URN) bool {
+	if component.ScopeOf(urn) != "" {
+		return d.hosts.Resolver.HasUnknownConfig(urn)
 	}
-	for _, scope := range slices.Sorted(maps.Keys(reasons)) {
-		spot := blindSpot{program: f.parents[scope], why: secrecy.Mask(reasons[scope])}
-		for urn := range f.existing {
-			if slices.Contains(f.parents.ancestors(urn), scope) {
-				spot.atRisk = append(spot.atRisk, urn)
+	return lo.SomeBy(lo.Values(d.spec.Config), func(value run.Value) bool { return value.Unknown })
+}
+
+// diffingProvider notes what a provider cannot compare, since its own settings are unknown. The engine takes that for an update.
+type diffingProvider struct {
+	plugin.Provider
+	foreseen         *foresight
+	hasUnknownConfig func(resource.URN) bool
+}
+
+func (p diffingProvider) Diff(ctx context.Context, request plugin.DiffRequest) (plugin.DiffResponse, error) {
+	response, err := p.Provider.Diff(ctx, request)
+	if _, unavailable := errors.AsType[plugin.DiffUnavailableError](err); unavailable && p.hasUnknownConfig(request.URN) {
+		// The old inputs have the provider's defaults, which it cannot add now.
+		for name, value := range request.NewInputs.All() {
+			if value.HasComputed() || !isSameValue(value, request.OldInputs.Get(name)) {
+				p.foreseen.undiffed.Store(request.URN, true)
 			}
 		}
+	}
+	return response, err
+}
+
+func (d *deployment) blindSpots() (spots []blindSpot) {
+	if !d.deploysProgram() {
+		return nil
+	}
+	f, byScope := d.foreseen, map[resource.URN]blindSpot{}
+	for key := range f.undiffed.Range {
+		urn := key.(resource.URN)
+		scope, _ := lo.Find(f.parents.ancestors(urn), component.IsScope)
+		byScope[scope] = blindSpot{
+			why:    "the settings of a provider are not known yet, so it cannot tell what it would replace",
+			atRisk: append(byScope[scope].atRisk, urn),
+		}
+	}
+	for key, why := range f.unpreviewed.Range {
+		scope := key.(resource.URN)
+		atRisk := lo.Filter(lo.Keys(f.existing), func(urn resource.URN, _ int) bool { return slices.Contains(f.parents.ancestors(urn), scope) })
 		// A preview that ends in the root program has no step for the rest.
 		for _, stored := range d.stored.Resources {
 			if scope == "" && isReal(stored.URN, stored.Custom) && !stored.External {
-				spot.atRisk = append(spot.atRisk, stored.URN)
+				atRisk = append(atRisk, stored.URN)
 			}
 		}
-		slices.Sort(spot.atRisk)
-		spots = append(spots, spot)
+		byScope[scope] = blindSpot{why: secrecy.Mask(why.(string)), atRisk: atRisk}
+	}
+	for _, scope := range slices.Sorted(maps.Keys(byScope)) {
+		spot := byScope[scope]
+		spots = append(spots, blindSpot{program: f.parents[scope], why: spot.why, atRisk: slices.Sorted(slices.Values(spot.atRisk))})
 	}
 	return spots
 }
@@ -88,13 +126,10 @@ func (d *deployment) checkUnpreviewed() error {
 	var lines []string
 	for _, spot := range d.blindSpots() {
 		names := lo.Map(spot.atRisk, func(urn resource.URN, _ int) string { return fmt.Sprintf("%s (%s)", urn.Name(), urn.Type()) })
-		if len(names) > 0 {
-			lines = append(lines, fmt.Sprintf("%s could not be previewed, and the update may replace or delete its %s", d.nameOf(spot), suggest.Some(names, 20)))
+		if text := fmt.Sprintf("%s could not be previewed: %s", d.nameOf(spot), spot.why); len(names) > 0 {
+			lines = append(lines, text+". The update may replace or delete its "+suggest.Some(names, 20))
 		} else if spot.program == "" {
-			d.warnf("%s could not be previewed: %s", d.nameOf(spot), spot.why)
-		}
-		if spot.program == "" && len(names) > 0 {
-			lines[len(lines)-1] += ": " + spot.why
+			d.warnf("%s", text)
 		}
 	}
 	text, options := secrecy.Mask(strings.Join(lines, "; ")), d.spec.Options

@@ -113,12 +113,15 @@ func TestAReplacementThroughUnknownConfigNeedsNoAcceptance(t *testing.T) {
 func TestAProgramThatCannotBePreviewedIsAcceptedFirst(t *testing.T) {
 	t.Parallel()
 	for why, body := range map[string]string{
-		"it names a resource by that":         `thing("db-" + text);`,
-		"that decides which resources it has": `thing(text === "one" ? "db-one" : "db-two");`,
-		"(Error: no such tier: [unknown])":    `if (text.length > 3) throw new Error("no such tier: " + text); thing("db-" + text);`,
+		"it names a resource by that":         `inGroup("db-" + text);`,
+		"that decides which resources it has": `inGroup(text === "one" ? "db-one" : "db-two");`,
+		"(Error: no such tier: [unknown])":    `if (text.length > 3) throw new Error("no such tier: " + text); inGroup("db-" + text);`,
 	} {
 		t.Run(why, func(t *testing.T) {
-			m := machine(t, lateConfig("one"), jsProgram("child", `const text = config.require("text"); thing("fixed");`+body))
+			m := machine(t, lateConfig("one"), jsProgram("child", `const text = config.require("text"); 
+const parent = new pulumi.ComponentResource("test:index:Group", "group", {}, { transforms: [({ props, opts }) => ({ props, opts })] });
+const inGroup = (name) => parent.urn.apply(() => thing(name, {}, { parent }));
+thing("fixed").urn.apply(() => { `+body+` });`))
 			up := []string{"up", "root", "-s", "dev", "--yes"}
 			// A new program has nothing at risk.
 			m.Run(up...)
@@ -127,7 +130,8 @@ func TestAProgramThatCannotBePreviewedIsAcceptedFirst(t *testing.T) {
 			m.Write("root", lateConfig("two"))
 			printed := m.Fail(up...)
 			require.Contains(t, printed, why)
-			require.Contains(t, printed, "child could not be previewed, and the update may replace or delete its db-one (probe:index:Thing), fixed")
+			require.Contains(t, printed, "The update may replace or delete its fixed (probe:index:Thing), db-one")
+			require.Contains(t, printed, "child could not be previewed")
 			require.Contains(t, printed, "pass --allow-unpreviewed")
 			require.NotContains(t, printed, "to delete")
 			requireNoPlaceholder(t, printed)
@@ -137,6 +141,19 @@ func TestAProgramThatCannotBePreviewedIsAcceptedFirst(t *testing.T) {
 			require.Equal(t, append(made, "update upstream", "create db-two", "delete db-one"), m.ProbeLog())
 		})
 	}
+}
+
+func TestWhatAProviderWithUnknownSettingsCannotCompareIsAtRisk(t *testing.T) {
+	m := machine(t, lateConfig("one"), yamlProgram("child", `
+config: {text: {type: string}}
+resources:
+	own: {type: pulumi:providers:probe, properties: {profile: "${text}"}}
+	moved: {type: probe:index:Server, properties: {zone: "${text}"}, options: {provider: "${own}"}}
+	unchanged: {type: probe:index:Server, properties: {zone: north}, options: {provider: "${own}"}}`))
+	m.Up("root")
+	m.Write("root", lateConfig("two"))
+	require.Contains(t, m.Fail("up", "root", "-s", "dev", "--yes"), "The update may replace or delete its moved (probe:index:Server). To accept")
+	require.Equal(t, 1, m.Do("up", "root", "-s", "dev", "--allow-unpreviewed").Changes["replace"])
 }
 
 func TestARootProgramIsPreviewedThroughUnknownConfig(t *testing.T) {
@@ -157,7 +174,7 @@ outputs: {echo: "${child.outputs.echo}", size: "${size}"}`), fileChild)
 	require.Regexp(t, `echo *: "one" => \[unknown\]`, previewed.Log)
 	requireNoPlaceholder(t, previewed.Log+sent())
 
-	previewed = m.Do("preview", "root", "-s", "dev", "--unknown", "size", "--unknown", "probe:region", "--diff")
+	previewed = m.Do("preview", "root", "-s", "dev", "--unknown", "probe:region", "--diff")
 	require.Empty(t, previewed.Unpreviewed)
 	require.NotContains(t, previewed.Log, "04da6b54")
 
