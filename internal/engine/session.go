@@ -197,7 +197,7 @@ func (s *session) openBackend(ctx context.Context) error {
 		return err
 	}
 	s.atClose(s.backend.Close)
-	s.keyring = s.backend.Keyring(keys)
+	s.keyring = s.backend.Keyring(keys, s.home.DerivedKeys())
 	return nil
 }
 

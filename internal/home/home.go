@@ -49,6 +49,9 @@ func (d Dir) Sources() string { return d.join("cache", "sources") }
 // Builds holds node_modules, virtual environments, Go binaries and records of installs.
 func (d Dir) Builds() string { return d.join("cache", "builds") }
 
+// DerivedKeys holds, encrypted, the keys of generated passphrases.
+func (d Dir) DerivedKeys() string { return d.join("cache", "keys") }
+
 // Ledgers holds what the plugin processes of each running Pulumi CLI share.
 func (d Dir) Ledgers() string { return d.join("cache", "ledgers") }
 

@@ -35,17 +35,17 @@ const keyHashBytes = 6
 
 // Keyring opens secrets managers, and derives each passphrase's key only once.
 type Keyring struct {
-	// dir holds generated passphrases.
-	dir    string
-	others secrets.Provider
+	// dir holds generated passphrases, and cache the keys that were derived from such.
+	dir, cache string
+	others     secrets.Provider
 
 	mu     sync.Mutex
 	bySalt map[string]secrets.Manager
 }
 
 // Keyring returns a keyring that keeps generated passphrases in dir. With no dir, it generates none.
-func (b *Backend) Keyring(dir string) *Keyring {
-	return &Keyring{dir: dir, others: logins.SecretsProvider(b.logins), bySalt: map[string]secrets.Manager{}}
+func (b *Backend) Keyring(dir, cache string) *Keyring {
+	return &Keyring{dir: dir, cache: cache, others: logins.SecretsProvider(b.logins), bySalt: map[string]secrets.Manager{}}
 }
 
 // AskFunc asks a person for a passphrase. It is nil where there is no one to ask.
@@ -130,7 +130,7 @@ func (k *Keyring) unlock(salt string, ask AskFunc) (secrets.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	manager, err := passphrase.GetPassphraseSecretsManager(phrase, salt)
+	manager, err := k.passphraseManager(phrase, salt)
 	if errors.Is(err, passphrase.ErrIncorrectPassphrase) {
 		return nil, ErrWrongPassphrase
 	} else if err != nil {

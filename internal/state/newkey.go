@@ -32,6 +32,8 @@ type NewKey struct {
 	FromEnvironment bool
 
 	generated string
+	// stored may be nil.
+	stored func()
 }
 
 // NewKey makes a manager of the given provider: "", "default", "passphrase" or a KMS URL.
@@ -55,14 +57,14 @@ func (k *Keyring) NewKey(s *Stack, provider string) (NewKey, error) {
 	} else if err != nil {
 		return NewKey{}, err
 	}
-	salt, manager, err := passphrase.NewPassphraseSecretsManager(phrase)
+	salt, manager, stored, err := k.newPassphraseManager(phrase)
 	if err != nil {
 		return NewKey{}, err
 	}
 	if key.FromEnvironment = key.generated == ""; !key.FromEnvironment {
 		key.File = k.keyFile(s.Name, salt)
 	}
-	key.Manager = stack.NewBatchingCachingSecretsManager(manager)
+	key.Manager, key.stored = stack.NewBatchingCachingSecretsManager(manager), stored
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.bySalt[salt] = key.Manager
@@ -84,6 +86,9 @@ func (k *Keyring) SharedKey(name Name, manager secrets.Manager, salt string) (Ne
 
 // Save puts a generated passphrase on disk. It must come before any state that depends on it.
 func (n NewKey) Save() error {
+	if n.stored != nil {
+		n.stored()
+	}
 	if n.File == "" {
 		return nil
 	}

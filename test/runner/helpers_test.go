@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	passphrase = "correct horse battery"
+	// passphrase has the form of a generated one, whose key is derived only once.
+	passphrase = "CORRECTHORSEBATTERYSTAPLECORRECTHORSEBATTERYSTAPLE22"
 	patience   = 5 * time.Minute
 	tick       = 20 * time.Millisecond
 )

@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	passphrase = "correct horse"
+	// passphrase has the form of a generated one, whose key is derived only once.
+	passphrase = "CORRECTHORSEBATTERYSTAPLECORRECTHORSEBATTERYSTAPLE22"
 	// password is the secret that tests look for.
 	password = "hunter2-in-clear"
 )
