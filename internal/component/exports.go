@@ -49,6 +49,21 @@ func (in *instance) setExports(state map[string]*structpb.Value, exports *struct
 // It has anyName if the program may have more exports than it gave.
 const exportNames, anyName = "exportNames", "*"
 
+// knownOutputs is another, with the exports that a preview knows if it does not know them all.
+// SDKs take a map for unknown if any part of it is.
+const knownOutputs = "knownOutputs"
+
+// knownPart gives the value of knownOutputs.
+func knownPart(wrapped *structpb.Value) *structpb.Value {
+	outputs, isSecret := unwrap(wrapped)
+	exports := outputs.GetStructValue().GetFields()
+	known := lo.OmitBy(exports, func(name string, export *structpb.Value) bool { return hasUnknown(withField(nil, name, export)) })
+	if len(known) == len(exports) {
+		return object(nil)
+	}
+	return lo.Ternary(isSecret, secret(object(known)), object(known))
+}
+
 func textList(texts ...string) *structpb.Value {
 	return structpb.NewListValue(&structpb.ListValue{Values: lo.Map(texts, func(text string, _ int) *structpb.Value { return structpb.NewStringValue(text) })})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
@@ -15,6 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/stackyard-dev/stackyard/internal/language"
+	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
 // Scope names a sub-program by the qualified type of its scope. The empty one is the root program.
@@ -113,6 +115,13 @@ func IsRelativePath(text string) bool {
 	return (text == "." || text == ".." || strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../")) && !strings.Contains(text, "\n")
 }
 
+var pathInput = regexp.MustCompile(`(?i)^(filename|filepath|outputpath|dir|directory)$`)
+
+// HoldsRelativePath is IsRelativePath for an input whose name may tell too.
+func HoldsRelativePath(name, text string) bool {
+	return IsRelativePath(text) || (pathInput.MatchString(name) && text != "" && text != program.Unknown && !filepath.IsAbs(text))
+}
+
 // checkPaths refuses, under Pulumi's own CLI, a path that a provider would read from the root's folder. A bare
 // file name is often no path, so it counts only if both folders have it: otherwise the provider's own error tells.
 func (in *instance) checkPaths(token, user string, fields *structpb.Struct) (err error) {
@@ -124,17 +133,23 @@ func (in *instance) checkPaths(token, user string, fields *structpb.Struct) (err
 		_, err := os.Stat(filepath.Join(dir, path))
 		return err == nil && !filepath.IsAbs(path) && strings.Trim(path, "./") != ""
 	}
-	edit(fields, func(value *structpb.Value, _ bool) *structpb.Value {
-		text := value.GetStringValue()
-		path, found := lo.Find(strings.Fields(text), func(word string) bool {
-			return isIn(own, word) && (strings.Contains(word, "/") || isIn(root, word))
-		})
-		if IsRelativePath(text) {
-			path, found = text, true
+	refuse := func(path string) {
+		err = fmt.Errorf("%s has the relative path %s, which Pulumi's own CLI would have its provider read from the root program's folder: "+
+			"deploy this stack with `stackyard up`, or make the path absolute", user, path)
+	}
+	for name, value := range plainStruct(fields).GetFields() {
+		if HoldsRelativePath(name, value.GetStringValue()) {
+			refuse(value.GetStringValue())
 		}
-		if found {
-			err = fmt.Errorf("%s has the relative path %s, which Pulumi's own CLI would have its provider read from the root program's folder: "+
-				"deploy this stack with `stackyard up`, or make the path absolute", user, path)
+	}
+	edit(fields, func(value *structpb.Value, _ bool) *structpb.Value {
+		if IsRelativePath(value.GetStringValue()) {
+			refuse(value.GetStringValue())
+		}
+		for word := range strings.FieldsSeq(value.GetStringValue()) {
+			if path := strings.TrimPrefix(word, "file://"); isIn(own, path) && (strings.Contains(word, "/") || isIn(root, path)) {
+				refuse(word)
+			}
 		}
 		return value
 	})

@@ -108,7 +108,9 @@ func (in *instance) close() {
 	in.server.close()
 }
 
-func (in *instance) sink() diag.Sink { return &LogSink{Engine: in.engine, URN: in.outer} }
+func (in *instance) sink() diag.Sink {
+	return &LogSink{Engine: in.engine, URN: in.outer, config: &in.config}
+}
 
 func (in *instance) warn(text string) { in.sink().Warningf(diag.RawMessage("", text)) }
 
@@ -154,7 +156,7 @@ func (in *instance) construct(ctx context.Context) (*pulumirpc.ConstructResponse
 	if err != nil {
 		return nil, err
 	}
-	state[exportNames] = in.exportNames
+	state[exportNames], state[knownOutputs] = in.exportNames, knownPart(state["outputs"])
 	response := &pulumirpc.ConstructResponse{
 		Urn:               string(in.outer),
 		State:             &structpb.Struct{Fields: state},
@@ -170,7 +172,7 @@ func (in *instance) construct(ctx context.Context) (*pulumirpc.ConstructResponse
 func (in *instance) readInputs(ctx context.Context) (warnings []string, err error) {
 	inputs := in.request.Inputs.GetFields()
 	for name := range inputs {
-		if !slices.Contains(append([]string{"source", "config", CallersInput, exportNames}, OutputNames...), name) {
+		if !slices.Contains(append([]string{"source", "config", CallersInput, exportNames, knownOutputs}, OutputNames...), name) {
 			return nil, fmt.Errorf("a program takes only source and config: put %s inside config", name)
 		}
 	}

@@ -20,6 +20,10 @@ import (
 // No SDK says that its program is idle, so only time tells this from two calls that have crossed.
 const stallTime = 3 * time.Second
 
+// A twin that makes no call may be waiting for something that its placeholder names, or may be building. It has laggingTime
+// once the other waits for it, and silentTime if neither makes one.
+const laggingTime, silentTime = time.Minute, 10 * time.Minute
+
 var errParted = errors.New("that decides which resources it has, or their names")
 
 // lockstep holds each call of a twin until the other has made it too.
@@ -27,6 +31,7 @@ type lockstep struct {
 	// ctx outlasts the twins, so that a call that has reached the engine ends there as usual.
 	ctx     context.Context
 	filled  *placeholders
+	shadow  shadow
 	results invokeResults
 	// over is closed when the twins have both ended, or have parted and have no call left in the engine.
 	over chan struct{}
@@ -61,8 +66,10 @@ func (c *call) answer(response proto.Message, err error) {
 	close(c.answered)
 }
 
-func newLockstep(ctx context.Context, filled *placeholders, loader string) *lockstep {
-	return &lockstep{ctx: ctx, filled: filled, results: invokeResults{loader: loader}, over: make(chan struct{})}
+func newLockstep(ctx context.Context, filled *placeholders, folder shadow, loader string) *lockstep {
+	l := &lockstep{ctx: ctx, filled: filled, shadow: folder, results: invokeResults{loader: loader}, over: make(chan struct{})}
+	l.change(func() {})
+	return l
 }
 
 // keyOf is empty for a call that has nothing of the program's in it.
@@ -100,6 +107,7 @@ func (l *lockstep) meet(ctx context.Context, from *twin, method string, request 
 	if registration, ok := request.(*pulumirpc.RegisterResourceRequest); ok {
 		repair(ctx, registration)
 	}
+	l.shadow.makeReal(c.request)
 	if strings.Contains(strings.ToLower(c.key), marks[from.index]) {
 		_ = l.part(errors.New("it names a resource by that"))
 	}
@@ -167,6 +175,9 @@ func (l *lockstep) change(alter func()) {
 		}
 	case len(l.waiting[0]) > 0 && len(l.waiting[1]) > 0:
 		l.stall = time.AfterFunc(stallTime, func() { l.change(func() { l.endStall(changes) }) })
+	default:
+		limit := lo.Ternary(len(l.waiting[0])+len(l.waiting[1]) > 0, laggingTime, silentTime)
+		l.stall = time.AfterFunc(limit, func() { _ = l.part(fmt.Errorf("it did nothing for %s with a placeholder for that", limit)) })
 	}
 }
 
@@ -210,6 +221,7 @@ func (l *lockstep) serve(first, second *call) (responses [2]proto.Message, err e
 		responses, err = l.results.makeUp(l.ctx, invoke)
 		return responses, l.part(err)
 	}
+	l.shadow.hideDifferingFiles(second.request)
 	if err := merge(first.request, second.request); err != nil {
 		return responses, l.part(err)
 	}
@@ -218,6 +230,12 @@ func (l *lockstep) serve(first, second *call) (responses [2]proto.Message, err e
 	if err != nil {
 		l.change(func() { l.failed = append(l.failed, &call{request: request, err: err}) })
 		return responses, err
+	}
+	// A provider whose settings are unknown answers with nothing, which a program would take for a result without properties.
+	if result, ok := response.(*pulumirpc.ResourceInvokeResponse); ok && proto.Size(result.Return) == 0 && !result.Unknown && result.Failures == nil {
+		if madeUp, err := l.results.makeUp(l.ctx, request.(*pulumirpc.ResourceInvokeRequest)); err == nil {
+			return madeUp, nil
+		}
 	}
 	return [2]proto.Message{response.(proto.Message), response.(proto.Message)}, nil
 }
@@ -229,8 +247,9 @@ func (l *lockstep) pairTransforms(first, second *call) proto.Message {
 			responses := [2]proto.Message{proto.Clone(blank), proto.Clone(blank)}
 			err := errors.Join(first.twin.server.callEncoded(ctx, a, encoded, responses[0]), second.twin.server.callEncoded(ctx, b, encoded, responses[1]))
 			if err != nil {
-				err = failsOnPlaceholder(err.Error())
+				err = twinFailure(err.Error())
 			} else {
+				l.shadow.makeReal(responses[1])
 				err = merge(responses[0], responses[1])
 			}
 			return lo.Ternary(l.part(err) == nil, responses[0], blank), nil

@@ -48,6 +48,9 @@ func (e scopeEngine) Log(ctx context.Context, request *pulumirpc.LogRequest) (*e
 	if scope := e.scope(); request.Urn == "" || request.Urn == scope {
 		request.Urn = string(e.in.outer)
 	}
+	if e.in.process.hasStarted() {
+		request.Message = e.in.config.mask(request.Message)
+	}
 	return e.engine.Log(ctx, request)
 }
 
@@ -75,6 +78,9 @@ type LogSink struct {
 	URN resource.URN
 	// Ephemeral messages show only while they are current.
 	Ephemeral bool
+
+	// config is that of the sub-program whose output this takes, if any.
+	config *instanceConfig
 }
 
 var severities = map[diag.Severity]pulumirpc.LogSeverity{
@@ -87,6 +93,9 @@ func (s *LogSink) Logf(severity diag.Severity, message *diag.Diag, args ...any) 
 	text := message.Message
 	if !message.Raw {
 		text = fmt.Sprintf(text, args...)
+	}
+	if s.config != nil {
+		text = s.config.mask(text)
 	}
 	_, _ = s.Engine.Log(context.Background(), &pulumirpc.LogRequest{
 		Severity: severities[severity], Message: strings.ToValidUTF8(secrecy.Mask(text), "\uFFFD"),

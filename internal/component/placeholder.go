@@ -31,9 +31,9 @@ func madeUpURL(scheme string, twin int) string {
 func placeholderOfType(name, itemType string) (placeholder, bool) {
 	switch name {
 	case program.TypeString:
-		return placeholder{madeUpURL("https", 0), madeUpURL("https", 1)}, true
+		return placeholder{madeUpURL("https", 0), madeUpURL("http", 1)}, true
 	case program.TypeInteger, program.TypeNumber:
-		return placeholder{1.0, 2.0}, true
+		return placeholder{1.0, unlike(1.0)}, true
 	case program.TypeBoolean:
 		return placeholder{false, true}, true
 	case program.TypeArray:
@@ -56,7 +56,9 @@ func unlike(last any) any {
 	case bool:
 		return !last
 	case float64:
-		return last + 1
+		// Far apart, the two lie on either side of most bounds that a program compares a number with.
+		const far = 1000
+		return lo.Ternary(last < far, last+far, 1)
 	case []any:
 		items := lo.Map(last, func(item any, _ int) any { return unlike(item) })
 		return append(items, lo.FirstOr(items, any(marks[1])))

@@ -31,16 +31,16 @@ config:
   db.size: {type: integer}`), 0o600))
 	declared := lo.Must(program.Load(dir, program.Options{}))
 	for _, c := range []struct{ key, text, last, first, second string }{
-		{"count", "?", "", "1", "2"},
-		{"count", "?", "7", "7", "8"},
+		{"count", "?", "", "1", "1001"},
+		{"count", "?", "5432", "5432", "1"},
 		{"on", "?", "true", "true", "false"},
-		{"ports", "?", "", "[1]", "[2,2]"},
-		{"ports", `[80,"?"]`, "", "[80,1]", "[80,2]"},
-		{"db", `{"size":"?"}`, "", `{"size":1}`, `{"size":2}`},
-		{"tags", "?", `{"a":"x","b":[1]}`, `{"a":"x","b":[1]}`, `{"a":"<B>","b":[2,2]}`},
+		{"ports", "?", "", "[1]", "[1001,1001]"},
+		{"ports", `[80,"?"]`, "", "[80,1]", "[80,1001]"},
+		{"db", `{"size":"?"}`, "", `{"size":1}`, `{"size":1001}`},
+		{"tags", "?", `{"a":"x","b":[1]}`, `{"a":"x","b":[1]}`, `{"a":"<B>","b":[1001,1001]}`},
 		{"tags", `{"a":"?","b":"kept"}`, `{"a":"007"}`, `{"a":"007","b":"kept"}`, `{"a":"<B>","b":"kept"}`},
 		{"url", "?", "postgres://me@db/x", "postgres://me@db/x", "postgres://<B>:<B>@<B>.invalid:2/<B>"},
-		{"url", "?", "", "https://<A>:<A>@<A>.invalid:1/<A>", "https://<B>:<B>@<B>.invalid:2/<B>"},
+		{"url", "?", "", "https://<A>:<A>@<A>.invalid:1/<A>", "http://<B>:<B>@<B>.invalid:2/<B>"},
 	} {
 		key, last := config.MustMakeKey("p", c.key), program.Config{}
 		if c.last != "" {
@@ -72,4 +72,21 @@ func TestMergingKeepsOnlyWhatTheTwinsShare(t *testing.T) {
 
 	second.Protect = new(true)
 	require.ErrorContains(t, merge(first, second), "the option protect")
+}
+
+func TestATwinsFailureNamesItsCause(t *testing.T) {
+	for output, want := range map[string]struct {
+		cause string
+		own   bool
+	}{
+		"Program failed with an unhandled exception:\nTraceback:\n  File x\nValueError: bad port":    {"ValueError: bad port", false},
+		"Running program 'x' failed with an unhandled exception:\nError [ERR_X]: no\n    at f":       {"Error [ERR_X]: no", false},
+		"failed with an unhandled exception:\nSyntaxError: Unexpected token 'h', is not valid JSON":  {"SyntaxError: Unexpected token 'h', is not valid JSON", false},
+		"failed with an unhandled exception:\nSyntaxError: Unexpected end of input":                  {"SyntaxError: Unexpected end of input", true},
+		"TSError: Unable to compile TypeScript:\nindex.ts(1,7): error TS2322: Type 'x' is not valid": {"index.ts(1,7): error TS2322: Type 'x' is not valid", true},
+		"Missing required configuration variable 'p:size'\n\tplease set a value":                     {"Missing required configuration variable 'p:size'", true},
+	} {
+		require.ErrorContains(t, twinFailure(output), "("+want.cause+")")
+		require.Equal(t, want.own, twinFailure(output).isOwnFault(), output)
+	}
 }

@@ -36,9 +36,11 @@ type process struct {
 	mu      sync.Mutex
 	exports *structpb.Struct
 	// exited is nil until the program starts.
-	exited  chan struct{}
-	closers []io.Closer
-	closed  bool
+	exited chan struct{}
+	// hasTwins is set if runtime is not what runs the program.
+	hasTwins bool
+	closers  []io.Closer
+	closed   bool
 }
 
 // hasStarted also orders the caller after all of the instance's set-up.
@@ -60,7 +62,7 @@ func (p *process) own(closer io.Closer) {
 
 func (p *process) close() {
 	p.mu.Lock()
-	closers, exited := p.closers, p.exited
+	closers, exited, hasTwins := p.closers, p.exited, p.hasTwins
 	p.closers, p.closed = nil, true
 	p.mu.Unlock()
 	select {
@@ -70,6 +72,10 @@ func (p *process) close() {
 		case <-time.After(exitGrace):
 		}
 	default:
+	}
+	// They end with the runner's lifetime.
+	if hasTwins {
+		<-exited
 	}
 	for _, closer := range slices.Backward(closers) {
 		_ = closer.Close()
@@ -172,13 +178,13 @@ func (in *instance) run(ctx context.Context) (*structpb.Struct, error) {
 	run.Config, run.ConfigSecretKeys = in.config.forProgram()
 	exited := make(chan struct{})
 	p.mu.Lock()
-	p.exited = exited
+	p.exited, p.hasTwins = exited, holdsUnknown(run.Config)
 	p.mu.Unlock()
 	var failure error
 	go func() {
 		defer close(exited)
 		// The program may outlive Construct, for its hooks.
-		if holdsUnknown(run.Config) {
+		if p.hasTwins {
 			failure = in.runTwins(in.runner.lifetime, run)
 			return
 		}

@@ -1,18 +1,33 @@
 package component
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/samber/lo"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // reveals reports whether a sub-program's text holds one of its secrets, or anything else that the screen would mask.
 func (c *instanceConfig) reveals(text string) bool {
 	return c.secrets.In(text) || secrecy.Mask(text) != text
+}
+
+var word = regexp.MustCompile(`\S+`)
+
+// mask hides what only decoding finds in a sub-program's output: each word that holds a secret, or else all of it.
+func (c *instanceConfig) mask(text string) string {
+	secrets := secrecy.OfConfig(c.secrets...)
+	if text = secrecy.Mask(text); !secrets.In(text) {
+		return text
+	}
+	text = word.ReplaceAllStringFunc(text, func(word string) string { return lo.Ternary(secrets.In(word), run.SecretText, word) })
+	// The mask may itself hold a short secret.
+	return lo.Ternary(secrets.In(strings.ReplaceAll(text, run.SecretText, " ")), run.SecretText+"\n", text)
 }
 
 // conceal makes secret each value that holds a secret. A program that reads one with a plain config.get gets text that is no longer marked.

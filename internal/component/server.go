@@ -6,10 +6,12 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 )
 
@@ -104,7 +106,8 @@ func (c *connections) dial(address string) (*grpc.ClientConn, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.byAddress[address] == nil {
-		conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), rpcutil.GrpcChannelOptions())
+		conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), rpcutil.GrpcChannelOptions(),
+			grpc.WithChainUnaryInterceptor(passOnReported))
 		if err != nil {
 			return nil, err
 		}
@@ -114,6 +117,17 @@ func (c *connections) dial(address string) (*grpc.ClientConn, error) {
 		c.byAddress[address] = conn
 	}
 	return c.byAddress[address], nil
+}
+
+// passOnReported tells the caller of a proxy that the engine has reported a failure, so that its SDK does not add a second error.
+func passOnReported(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	var trailer metadata.MD
+	err := invoke(ctx, method, request, reply, conn, append(options, grpc.Trailer(&trailer))...)
+	if reported := trailer.Get(plugin.ErrorAlreadyReportedTrailer); len(reported) > 0 {
+		// This fails for a call that serves no caller.
+		_ = grpc.SetTrailer(ctx, metadata.MD{plugin.ErrorAlreadyReportedTrailer: reported})
+	}
+	return err
 }
 
 func (c *connections) close() {

@@ -158,7 +158,12 @@ func (in *instance) standInInputs(ctx context.Context, pkg string) (map[string]*
 		for name, value := range in.inherited.Settings[pkg] {
 			inputs[pkg+":"+name] = textValue(value.Text, value.Secret)
 		}
+		last := in.lastConfig()
 		for key, value := range in.config.values {
+			// With an unknown setting it could compare nothing, so in a preview it keeps the one that it has.
+			if earlier, had := last[key]; had && isUnknown(value.Text) {
+				value = earlier
+			}
 			inputs[key.String()] = textValue(value.Text, value.Secret)
 		}
 		inputs[callersSetting] = callers{Sources: in.sources}.encode()

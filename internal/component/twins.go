@@ -11,12 +11,12 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"github.com/samber/lo"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/stackyard-dev/stackyard/internal/language"
 	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
@@ -49,7 +49,20 @@ func (t twins) run(ctx context.Context, run plugin.RunInfo) error {
 	if err := errors.Join(monitorErr, engineErr); err != nil {
 		return err
 	}
-	steps := newLockstep(ctx, filled, run.LoaderAddress)
+	runs, folder := [2]plugin.RunInfo{run, run}, shadow{}
+	// YAML cannot write a file.
+	if name := t.declared.Runtime(); name != language.YAML {
+		folder, err = newShadow(run.Info.RootDirectory(), run.Info.ProgramDirectory())
+		defer folder.remove()
+		if err != nil {
+			return fmt.Errorf("copying the program for its preview: %w", err)
+		}
+		// Our launchers find what they have installed by the real folder.
+		if runs[1].Pwd = folder.prefix + folder.programDir; !language.Builtin(name) {
+			runs[1].Info = plugin.NewProgramInfo(folder.prefix+run.Info.RootDirectory(), runs[1].Pwd, run.Info.EntryPoint(), run.Info.Options())
+		}
+	}
+	steps := newLockstep(ctx, filled, folder, run.LoaderAddress)
 	programs, stop := context.WithCancel(ctx)
 	defer stop()
 	var pair [2]*twin
@@ -59,17 +72,21 @@ func (t twins) run(ctx context.Context, run plugin.RunInfo) error {
 			passthrough: passthrough{monitor: pulumirpc.NewResourceMonitorClient(monitor)}, engine: pulumirpc.NewEngineClient(engine),
 			index: i, steps: steps, server: newServer(),
 		}
-		running.Go(func() { steps.end(pair[i].run(programs, t, run)) })
+		running.Go(func() { steps.end(pair[i].run(programs, t, runs[i])) })
 	}
 	parted := steps.wait()
 	if parted != nil {
 		stop()
 	}
 	running.Wait()
-	if failure := cmp.Or(ctx.Err(), steps.engineFailure()); parted != nil && failure != nil {
-		return failure
-	} else if parted != nil {
-		return unpreviewedError{errors.New("some of its config is not known yet, and " + mask(parted.Error()))}
+	if parted != nil {
+		output, _ := errors.AsType[twinFailure](parted)
+		if failure := cmp.Or(ctx.Err(), steps.engineFailure()); failure != nil {
+			return failure
+		} else if output.isOwnFault() {
+			return errors.New(mask(folder.realText(string(output))))
+		}
+		return unpreviewedError{errors.New("some of its config is not known yet, and " + mask(folder.realText(parted.Error())))}
 	}
 	said := lo.Keyify(lo.FlatMap(pair[1].logged, func(logged *pulumirpc.LogRequest, _ int) []string {
 		return slices.Collect(strings.Lines(logged.Message))
@@ -126,17 +143,7 @@ func (w *twin) run(ctx context.Context, t twins, run plugin.RunInfo) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	output := lo.Map(w.logged, func(logged *pulumirpc.LogRequest, _ int) string { return logged.Message })
-	return cmp.Or(err, failsOnPlaceholder(strings.Join(append(output, message), "\n")))
-}
-
-// failsOnPlaceholder keeps the line of a program's output that is most likely to say why: the last that names an error.
-func failsOnPlaceholder(output string) error {
-	lines := lo.Compact(lo.Map(strings.Split(colors.Never.Colorize(output), "\n"), func(line string, _ int) string { return strings.TrimSpace(line) }))
-	line, _, found := lo.FindLastIndexOf(lines, func(line string) bool { return strings.Contains(strings.ToLower(line), "error:") })
-	if !found {
-		line = lo.FirstOrEmpty(lines)
-	}
-	return fmt.Errorf("it fails on a placeholder for that (%s)", line)
+	return cmp.Or(err, error(twinFailure(strings.Join(append(output, message), "\n"))))
 }
 
 func (w *twin) GetDeploymentInfo(ctx context.Context, request *emptypb.Empty) (*pulumirpc.DeploymentInfo, error) {
@@ -167,7 +174,7 @@ type twinEngine struct {
 func (e twinEngine) Log(_ context.Context, request *pulumirpc.LogRequest) (*emptypb.Empty, error) {
 	// A program that has failed may wait for its calls, and the other twin may never make those.
 	if request.Severity == pulumirpc.LogSeverity_ERROR {
-		_ = e.twin.steps.part(failsOnPlaceholder(request.Message))
+		_ = e.twin.steps.part(twinFailure(request.Message))
 	}
 	e.twin.mu.Lock()
 	defer e.twin.mu.Unlock()

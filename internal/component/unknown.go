@@ -35,7 +35,7 @@ func (r *Resolver) HasUnknownConfig(urn resource.URN) bool {
 // lastConfig is what the instance was last given, if the engine has told.
 func (in *instance) lastConfig() program.Config {
 	last := instanceConfig{values: program.Config{}, given: map[config.Key]bool{}}
-	if len(in.earlier) == 0 {
+	if len(in.earlier) == 0 || in.config.isKnown() {
 		return nil
 	}
 	stored, err := stack.DeserializeProperties(in.earlier[0].Inputs, config.NopDecrypter)

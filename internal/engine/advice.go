@@ -17,11 +17,16 @@ var configSet = regexp.MustCompile("`pulumi config set (?:--secret )?[^\\s:`]+:(
 
 var alreadyExists = regexp.MustCompile(`(?i)already ?exists`)
 
+var unregisteredHook = regexp.MustCompile(`hook ".*" was not registered`)
+
 // advise notes our way to do what a diagnostic says to do with Pulumi's CLI.
 func (s *session) advise(about resource.URN, diagnostic string) {
 	if about.IsValid() && isDeclared(about) && !s.spec.Options.Unattended && s.stage == run.Running && alreadyExists.MatchString(diagnostic) {
 		s.advice = append(s.advice, fmt.Sprintf("If the existing %[1]s is this stack's to manage, run `stackyard repair -s %[2]s --import %[1]s=ID`.", about.Name(), s.stackFlag()))
 		s.advice = lo.Uniq(s.advice)
+	}
+	if unregisteredHook.MatchString(diagnostic) {
+		s.advice = lo.Uniq(append(s.advice, "A resource's delete hooks are code of its program: drop them in an update of their own, and then remove it."))
 	}
 	for _, match := range configSet.FindAllStringSubmatch(diagnostic, -1) {
 		var advice string

@@ -168,7 +168,9 @@ func compare(path resource.PropertyPath, before, after *property.Value) []change
 func diffText(value *property.Value, hidden bool) *string {
 	if value == nil {
 		return nil
-	} else if hidden && !value.IsComputed() {
+	} else if value.IsComputed() {
+		return new(run.UnknownText)
+	} else if hidden {
 		return new(run.SecretText)
 	}
 	shown := shownValue(*value)

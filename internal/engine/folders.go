@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -223,8 +224,20 @@ func (p *folderProvider) Create(ctx context.Context, r plugin.CreateRequest) (pl
 	return serve(ctx, p, component.ScopeOf(r.URN), plugin.Provider.Create, r)
 }
 
+// Read does not let the empty folder pass for a file that is gone, which a refresh would drop from the state.
 func (p *folderProvider) Read(ctx context.Context, r plugin.ReadRequest) (plugin.ReadResponse, error) {
-	return serve(ctx, p, component.ScopeOf(r.URN), plugin.Provider.Read, r)
+	setup, scope := p.host.setup, component.ScopeOf(r.URN)
+	response, err := serve(ctx, p, scope, plugin.Provider.Read, r)
+	if _, found := setup.Folder(ctx, scope, setup.Stack.Project, setup.Stack.Stack); found || err != nil || response.Outputs != nil {
+		return response, err
+	}
+	for name, value := range r.Inputs.AllStable() {
+		if value.IsString() && component.HoldsRelativePath(name, value.AsString()) {
+			return response, fmt.Errorf("its %s is relative to a program whose recorded source cannot be read, so nothing tells whether it exists: "+
+				"put the source back, or update the stack from where it is now", name)
+		}
+	}
+	return response, nil
 }
 
 func (p *folderProvider) Update(ctx context.Context, r plugin.UpdateRequest) (plugin.UpdateResponse, error) {

@@ -41,7 +41,7 @@ func (d *deployment) showPlannedOutputs(events []engine.Event) error {
 	if len(unknown) > 0 {
 		_, _ = fmt.Fprintln(d.console.Out, "Outputs that may change:")
 		for _, change := range unknown {
-			_, _ = fmt.Fprintf(d.console.Out, "  ~ %s: %q => %s\n", change.Path, *change.Old, run.UnknownText)
+			_, _ = fmt.Fprintf(d.console.Out, "  ~ %s: %s => %s\n", change.Path, *change.Old, run.UnknownText)
 		}
 		_, _ = fmt.Fprintln(d.console.Out)
 	}

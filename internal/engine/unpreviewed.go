@@ -123,6 +123,12 @@ func (d *deployment) nameOf(spot blindSpot) string {
 // checkUnpreviewed comes between a preview and its approval. The guard would stop a removal in a blind spot halfway
 // through the update, and half of a password's rotation is an outage. So it is accepted now, or nothing is done.
 func (d *deployment) checkUnpreviewed() error {
+	// Two placeholders may agree where the real value would not. This is the way past the guard for that too.
+	for urn := range d.foreseen.existing {
+		if d.spec.Options.AllowUnpreviewed && d.hasUnknownConfig(urn) {
+			d.foreseen.removals[urn] = run.ActionRisk
+		}
+	}
 	var lines []string
 	for _, spot := range d.blindSpots() {
 		names := lo.Map(spot.atRisk, func(urn resource.URN, _ int) string { return fmt.Sprintf("%s (%s)", urn.Name(), urn.Type()) })

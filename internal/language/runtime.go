@@ -128,7 +128,7 @@ func (r *runtime) Run(ctx context.Context, run plugin.RunInfo) (message string, 
 	if err != nil {
 		return "", false, err
 	}
-	cmd.Dir = run.Info.ProgramDirectory()
+	cmd.Dir = run.Pwd
 	err = runLogged(ctx, cmd, r.sink)
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {

@@ -23,6 +23,8 @@ type Program struct {
 	SecretOutputs pulumi.StringArrayOutput `pulumi:"secretOutputs"`
 	// ExportNames serves Output. It has "*" if the program may have more exports than it gave, as in a preview.
 	ExportNames pulumi.StringArrayOutput `pulumi:"exportNames"`
+	// KnownOutputs serves Output too. In a preview, one unknown export makes all of Outputs unknown.
+	KnownOutputs pulumi.MapOutput `pulumi:"knownOutputs"`
 }
 
 // ProgramArgs says which program to run, and how.
@@ -52,7 +54,12 @@ func NewProgram(ctx *pulumi.Context, name string, args *ProgramArgs, opts ...pul
 
 // Output is one of the program's exports. It fails if there is none of that name, and is secret only if that export is.
 func (p *Program) Output(name string) pulumi.AnyOutput {
-	value := p.Outputs.ApplyT(func(outputs map[string]any) any { return outputs[name] })
+	value := p.KnownOutputs.ApplyT(func(known map[string]any) pulumi.AnyOutput {
+		if export, has := known[name]; has {
+			return pulumi.Any(export)
+		}
+		return p.Outputs.ApplyT(func(outputs map[string]any) any { return outputs[name] }).(pulumi.AnyOutput)
+	})
 	return pulumi.All(p.ExportNames, p.SecretOutputs).ApplyT(func(both []any) (pulumi.AnyOutput, error) {
 		names, secrets := both[0].([]string), both[1].([]string)
 		if !slices.Contains(names, name) && !slices.Contains(names, "*") {

@@ -17,6 +17,8 @@ export declare class Program extends pulumi.ComponentResource {
   readonly secretOutputs: pulumi.Output<string[]>;
   /** Serves `output`. It has "*" if the program may have more exports than it gave, as in a preview. */
   readonly exportNames: pulumi.Output<string[]>;
+  /** Serves `output` too. In a preview, one unknown export makes all of `outputs` unknown. */
+  readonly knownOutputs: pulumi.Output<Record<string, unknown>>;
 
   constructor(name: string, args: ProgramArgs, opts?: pulumi.ComponentResourceOptions);
 

@@ -13,7 +13,7 @@ class Program extends pulumi.ComponentResource {
    */
   constructor(name, args, opts) {
     // Naming the outputs among the inputs is how a remote component gets them as properties.
-    const outputs = { outputs: undefined, revision: undefined, secretOutputs: undefined, exportNames: undefined };
+    const outputs = { outputs: undefined, revision: undefined, secretOutputs: undefined, exportNames: undefined, knownOutputs: undefined };
     super("stackyard:index:Program", name, { source: args.source, config: args.config, ...outputs }, opts, true);
   }
 
@@ -22,7 +22,8 @@ class Program extends pulumi.ComponentResource {
    * @param {string} name
    */
   output(name) {
-    const value = this.outputs.apply((outputs) => outputs[name]);
+    // In a preview, one unknown export makes all of outputs unknown.
+    const value = this.knownOutputs.apply((known) => (Object.hasOwn(known, name) ? known[name] : this.outputs.apply((all) => all[name])));
     return pulumi.all({ names: this.exportNames, secrets: this.secretOutputs }).apply(({ names, secrets }) => {
       // A * means that the program may have more exports than it gave, as in a preview.
       if (!names.includes(name) && !names.includes("*")) {

@@ -63,6 +63,7 @@ forms = {
 for name, text in forms.items():
     pulumi.CustomResource("probe:index:Thing", name, {"value": text})
     pulumi.export(name, text)
+    print("prints", len(password) > 2 and text)
 pulumi.export("harmless", "plain")`
 	instance := func(name, password string) string {
 		return "\t" + name + ": {type: stackyard:index:Program, properties: {source: ./child, config: {password: {fn::secret: '" + password + "'}}}}\n"
@@ -75,6 +76,7 @@ outputs: {short: "${short.secretOutputs}", long: "${long.secretOutputs}"}`), pyt
 	report := m.Up("root", "--secret", "token=of-the-root")
 	hidden := []any{"base64 at 0", "base64 at 1", "base64 at 2", "json", "nested", "quoted", "url"}
 	require.Equal(t, map[string]any{"short": hidden, "long": hidden}, report.Outputs)
+	require.NotRegexp(t, `c0rrect|WyJjMHJyZWN0`, report.Log)
 	for _, res := range m.State(stack).Resources {
 		if res.Type == "probe:index:Thing" {
 			require.Contains(t, res.Inputs["value"], "ciphertext", res.URN)
@@ -152,4 +154,15 @@ resources:
 	require.NotEqual(t, user, id("user"))
 	require.Equal(t, bystander, id("bystander"))
 	require.Len(t, testkit.ReadTree(t, m.Env["PROBE_CLOUD"]), 3)
+}
+
+func TestARefreshDoesNotTakeAMovedProgramsFileForDeleted(t *testing.T) {
+	m := machine(t, calling("{}", ""), yamlProgram("child", "resources: {file: {type: probe:index:Server, properties: {value: ./out.txt}}}"))
+	m.Up("root")
+	require.NoError(t, os.Rename(m.Path("root", "child"), m.Path("root", "moved")))
+	require.NoError(t, os.Remove(m.Env["PROBE_CLOUD"]+"/"+m.Servers()[0]))
+	require.Contains(t, m.Fail("refresh", "root", "-s", "dev", "--yes"), "nothing tells whether it exists")
+
+	require.NoError(t, os.Rename(m.Path("root", "moved"), m.Path("root", "child")))
+	require.Equal(t, 1, m.Do("refresh", "root", "-s", "dev").Changes["delete"])
 }

@@ -61,6 +61,10 @@ pulumi.runtime.registerResourceTransform(({ props, opts }) => ({ props: { ...pro
 thing("derived", { value: { fixed: "kept", hash, host: new URL(url).hostname, next: config.requireNumber("port") + 1, zones: config.requireObject("zones") } });
 const echo = (value) => pulumi.runtime.invoke("probe:index:echo", { value }).then((result) => result.value);
 thing("invoked", { value: { known: echo("plain"), late: echo(url) } });
+const fs = require("fs");
+fs.rmSync("build", { recursive: true, force: true }); fs.mkdirSync("build"); fs.writeFileSync("build/app.conf", url);
+thing("written", { value: { read: fs.readFileSync("build/app.conf", "utf8"), here: __dirname }, asset: new pulumi.asset.FileAsset("build/app.conf") });
+thing("compared", { value: { large: config.requireNumber("port") > 100 } });
 console.log("always said"); console.log("said of", url);
 exports.size = url.length;
 exports.fixed = "kept";`)
@@ -83,9 +87,10 @@ exports.fixed = "kept";`)
 		require.Contains(t, previewed.Log, "always said")
 		require.NotContains(t, previewed.Log, "said of")
 		requireNoPlaceholder(t, previewed.Log+sent())
-		for _, name := range []string{"hash", "host", "next", "zones", "late", "tagged"} {
+		for _, name := range []string{"hash", "host", "next", "zones", "late", "tagged", "read", "asset", "large"} {
 			require.Regexp(t, name+` *: (.* => )?\[unknown\]`, previewed.Log)
 		}
+		require.NotRegexp(t, `here *: .*unknown`, previewed.Log)
 		if isNew {
 			require.Regexp(t, `known *: "plain"`, previewed.Log)
 			m.Up("root")
@@ -93,6 +98,7 @@ exports.fixed = "kept";`)
 			m.Write("root", root("postgres://second-host/db", "5433", "[c]"))
 		} else {
 			require.Equal(t, []run.Diff{{Path: "size", Old: new("24"), New: new("[unknown]")}}, previewed.OutputChanges)
+			require.Equal(t, deployedURL, testkit.Read(t, m.Path("root/child/build/app.conf")))
 		}
 	}
 }
@@ -143,17 +149,42 @@ thing("fixed").urn.apply(() => { `+body+` });`))
 	}
 }
 
+func TestDynamicResourcesAndSDKsKeepWhatIsKnown(t *testing.T) {
+	m := machine(t, jsProgram("root", `
+const child = new Program("child", { source: "./child", config: { text: thing("upstream", { value: config.require("text") }).late } });
+new pulumi.CustomResource("probe:index:Server", "db", { zone: child.output("fixed") }, { protect: true });`), jsProgram("child", `
+const provider = {
+  async create() { return { id: "one" }; },
+  async diff(id, olds, news) { return { changes: true, replaces: ["text"] }; },
+};
+new (class extends pulumi.dynamic.Resource {})(provider, "dynamic", { text: config.require("text") });
+exports.fixed = "north";
+exports.echo = config.require("text");`))
+	m.Up("root", "-c", "text=one")
+	previewed := m.Do("preview", "root", "-s", "dev", "-c", "text=two")
+	require.Empty(t, previewed.Unpreviewed)
+	require.Equal(t, 1, previewed.Changes["replace"], previewed.Log)
+
+	// No value can cure this, so it is not blamed on the placeholder.
+	m.Write("root/child", jsProgram("child", `config.require("forgotten");`))
+	require.Contains(t, m.Fail("preview", "root", "-s", "dev", "-c", "text=two"), "Give forgotten in the `config` of child")
+}
+
 func TestWhatAProviderWithUnknownSettingsCannotCompareIsAtRisk(t *testing.T) {
 	m := machine(t, lateConfig("one"), yamlProgram("child", `
 config: {text: {type: string}}
 resources:
 	own: {type: pulumi:providers:probe, properties: {profile: "${text}"}}
 	moved: {type: probe:index:Server, properties: {zone: "${text}"}, options: {provider: "${own}"}}
+	asked:
+		type: probe:index:Server
+		properties: {zone: {fn::invoke: {function: probe:index:echo, return: where, options: {provider: "${own}"}}}}
+		options: {provider: "${own}"}
 	unchanged: {type: probe:index:Server, properties: {zone: north}, options: {provider: "${own}"}}`))
 	m.Up("root")
 	m.Write("root", lateConfig("two"))
-	require.Contains(t, m.Fail("up", "root", "-s", "dev", "--yes"), "The update may replace or delete its moved (probe:index:Server). To accept")
-	require.Equal(t, 1, m.Do("up", "root", "-s", "dev", "--allow-unpreviewed").Changes["replace"])
+	require.Contains(t, m.Fail("up", "root", "-s", "dev", "--yes"), "The update may replace or delete its asked (probe:index:Server), moved (probe:index:Server). To accept")
+	require.Equal(t, 2, m.Do("up", "root", "-s", "dev", "--allow-unpreviewed").Changes["replace"])
 }
 
 func TestARootProgramIsPreviewedThroughUnknownConfig(t *testing.T) {
@@ -171,7 +202,7 @@ outputs: {echo: "${child.outputs.echo}", size: "${size}"}`), fileChild)
 	previewed := m.Do("preview", "root", "-s", "dev", "--unknown", "text", "-c", "size=4")
 	require.Equal(t, map[string]int{"replace": 1, "update": 3, "same": 2}, previewed.Changes, previewed.Log)
 	require.Equal(t, []run.Diff{{Path: "echo", Old: new("one"), New: new("[unknown]")}, {Path: "size", Old: new("3"), New: new("4")}}, previewed.OutputChanges)
-	require.Regexp(t, `echo *: "one" => \[unknown\]`, previewed.Log)
+	require.Regexp(t, `echo: one => \[unknown\]`, previewed.Log)
 	requireNoPlaceholder(t, previewed.Log+sent())
 
 	previewed = m.Do("preview", "root", "-s", "dev", "--unknown", "probe:region", "--diff")

@@ -36,12 +36,14 @@ class Program(pulumi.ComponentResource):
     ) -> None:
         # Naming the outputs among the inputs is how a remote component gets them as attributes.
         inputs = {"source": source, "config": config, "outputs": None, "revision": None, "secret_outputs": None}
-        inputs["exportNames"] = None
+        inputs["exportNames"] = inputs["knownOutputs"] = None
         super().__init__("stackyard:index:Program", resource_name, inputs, opts, remote=True)
 
     def output(self, name: str) -> pulumi.Output[Any]:
         """One of the program's exports, secret only if that export is. It fails if there is none of that name."""
-        value = self.outputs.apply(lambda outputs: outputs.get(name))
+        # In a preview, one unknown export makes all of outputs unknown.
+        from_all = self.outputs.apply(lambda outputs: outputs.get(name))
+        value: pulumi.Output[Any] = vars(self)["knownOutputs"].apply(lambda known: known.get(name, from_all))
 
         def choose(names: Sequence[str], secrets: Sequence[str]) -> pulumi.Output[Any]:
             # A * means that the program may have more exports than it gave, as in a preview.
