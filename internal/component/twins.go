@@ -84,7 +84,8 @@ func (t twins) run(ctx context.Context, run plugin.RunInfo) error {
 		if failure := cmp.Or(ctx.Err(), steps.engineFailure()); failure != nil {
 			return failure
 		} else if output.isOwnFault() {
-			return errors.New(mask(folder.realText(string(output))))
+			_, _ = pair[0].engine.Log(ctx, &pulumirpc.LogRequest{Severity: pulumirpc.LogSeverity_ERROR, Message: mask(folder.realText(string(output)))})
+			return errors.New("its own output says why")
 		}
 		return unpreviewedError{errors.New("some of its config is not known yet, and " + mask(folder.realText(parted.Error())))}
 	}
