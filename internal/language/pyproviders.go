@@ -25,7 +25,7 @@ func pythonProviders(path []string) ([]workspace.PackageDescriptor, error) {
 	sdks := map[string]sdkFacts{}
 	for _, folder := range slices.Backward(path) {
 		for _, file := range glob(folder, "*/"+pluginFile) {
-			name := filepath.Base(filepath.Dir(file))
+			name := strings.ToLower(filepath.Base(filepath.Dir(file)))
 			sdks[name] = sdkFacts{files: []string{file}, version: sdks[name].version}
 		}
 		for _, info := range glob(folder, "*-info") {
