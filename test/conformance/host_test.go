@@ -21,6 +21,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/stackyard-dev/stackyard/internal/component"
+	"github.com/stackyard-dev/stackyard/internal/language"
 )
 
 // host serves our launcher as the language plugin that the suite expects.
@@ -63,7 +64,12 @@ func (h *host) GenerateProject(_ context.Context, request *pulumirpc.GeneratePro
 		return nil, err
 	}
 	defer func() { _ = loader.Close() }()
-	program, diags, err := pcl.BindDirectory(request.SourceDirectory, schema.NewCachedLoader(loader))
+	// The official plugins bind a program this way.
+	var options []pcl.BindOption
+	if h.kit.runtime != language.YAML {
+		options = append(options, pcl.PreferOutputVersionedInvokes)
+	}
+	program, diags, err := pcl.BindDirectory(request.SourceDirectory, schema.NewCachedLoader(loader), options...)
 	if err != nil || diags.HasErrors() {
 		return nil, errors.Join(err, diags)
 	}
