@@ -63,7 +63,9 @@ def main() -> int:
     except KeyboardInterrupt:
         return REPORTED_EXIT_CODE
     except pulumi.RunError as error:
-        pulumi.log.error(str(error))
+        # Only newer SDKs have this class, for a failure that the engine has shown.
+        if type(error).__name__ != "_ErrorAlreadyReported":
+            pulumi.log.error(str(error))
         return REPORTED_EXIT_CODE
     except Exception as error:
         pulumi.log.error("Program failed with an unhandled exception:\n" + describe(error))

@@ -16,8 +16,7 @@ type departure func(alone, nested string) bool
 
 // departures are by test, or by language and test.
 var departures = map[string]departure{
-	"l1-builtin-secret":          secretAgain,
-	"l2-resource-config-objects": secretAgain,
+	"l1-builtin-secret": secretAgain,
 	// For a root program that states no version, the engine stores the plugin's in place of the package's.
 	"yaml/l2-explicit-parameterized-provider": func(alone, nested string) bool {
 		return alone == strings.Replace(nested, `"version":"2.0.0"`, `"version":"1.2.3"`, 1)

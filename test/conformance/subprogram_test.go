@@ -13,9 +13,11 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/pkg/v3/testing/pulumi-test-language/providers"
 	"github.com/pulumi/pulumi/pkg/v3/testing/pulumi-test-language/tests"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackyard-dev/stackyard/internal/checkout"
@@ -38,7 +40,10 @@ func (tr *trial) asSubProgram(t *testing.T) ([]outcome, error) {
 
 	test := tests.LanguageTests[tr.name]
 	test.SkipEnsurePluginsValidation = true
-	test.Providers = append(slices.Clone(test.Providers), func() plugin.Provider { return ownProvider{runner: &callers.runner} })
+	test.Providers = lo.Map(test.Providers, func(load func() plugin.Provider, _ int) func() plugin.Provider {
+		return func() plugin.Provider { return adopt(load(), &callers.runner) }
+	})
+	test.Providers = append(test.Providers, func() plugin.Provider { return ownProvider{runner: &callers.runner} })
 	test.Runs = slices.Clone(test.Runs)
 	for i := range test.Runs {
 		run := &test.Runs[i]
@@ -119,6 +124,25 @@ func (h *callerHost) Run(ctx context.Context, request *pulumirpc.RunRequest) (*p
 	h.runner.Store(runner)
 	i, _ := h.record.current()
 	return runAsRoot(ctx, setup, caller{source: h.programs[i], config: tests.LanguageTests[h.name].Runs[i].Config}, request)
+}
+
+// adopted constructs its components through the sub-program's proxy, as a provider behind our plugin host does.
+type adopted struct {
+	plugin.Provider
+	runner *atomic.Pointer[component.Runner]
+}
+
+func adopt(loaded plugin.Provider, runner *atomic.Pointer[component.Runner]) plugin.Provider {
+	// A wrapper would hide such a server, and none of them has components.
+	if _, hasServer := loaded.(providers.ProviderWithCustomServer); hasServer {
+		return loaded
+	}
+	return adopted{loaded, runner}
+}
+
+func (p adopted) Construct(ctx context.Context, request plugin.ConstructRequest) (plugin.ConstructResponse, error) {
+	p.runner.Load().Resolver.Adopt(component.ScopeOf(request.Parent), &request.Info)
+	return p.Provider.Construct(ctx, request)
 }
 
 // ownProvider is the stackyard provider, as the suite takes one.

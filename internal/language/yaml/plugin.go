@@ -9,11 +9,13 @@ import (
 
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml"
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml/ast"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/known/emptypb"
 )
 
@@ -70,7 +72,7 @@ func (c *components) Construct(ctx context.Context, request *pulumirpc.Construct
 			formatTexts(entry.Value, pulumi.RunInfo{DryRun: request.DryRun}, nil)
 		}
 	})
-	return provider.Construct(ctx, request, c.engine.EngineConn(), func(
+	response, err := provider.Construct(ctx, request, c.engine.EngineConn(), func(
 		program *pulumi.Context, kind, name string, inputs provider.ConstructInputs, options pulumi.ResourceOption,
 	) (*provider.ConstructResult, error) {
 		values, err := inputs.Map()
@@ -84,4 +86,9 @@ func (c *components) Construct(ctx context.Context, request *pulumirpc.Construct
 		}
 		return &provider.ConstructResult{URN: urn, State: outputs}, err
 	})
+	// The engine would add this to the failure that made it stop.
+	if err != nil && cutOff.MatchString(err.Error()) {
+		_ = grpc.SetTrailer(ctx, metadata.Pairs(plugin.ErrorAlreadyReportedTrailer, "true"))
+	}
+	return response, err
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/known/emptypb"
 )
 
@@ -38,7 +40,12 @@ func (components) Cancel(_ context.Context, none *emptypb.Empty) (*emptypb.Empty
 }
 
 func (c components) Construct(ctx context.Context, request *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
-	return provider.Construct(ctx, request, c.host.EngineConn(), construct)
+	response, err := provider.Construct(ctx, request, c.host.EngineConn(), construct)
+	// The other SDKs do this by themselves.
+	if err != nil && strings.Contains(err.Error(), "resource monitor shut down") {
+		_ = grpc.SetTrailer(ctx, metadata.Pairs("pulumi-error-already-reported", "true"))
+	}
+	return response, err
 }
 
 func construct(ctx *pulumi.Context, kind, name string, given provider.ConstructInputs, options pulumi.ResourceOption) (*provider.ConstructResult, error) {
