@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	gogen "github.com/pulumi/pulumi/pkg/v3/codegen/go"
+	"github.com/pulumi/pulumi/pkg/v3/codegen/pcl"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
 
@@ -18,7 +20,7 @@ import (
 func goKit(t *testing.T) *kit {
 	ownMod, ownSum := testkit.Read(t, testkit.Repo("go.mod")), testkit.Read(t, testkit.Repo("go.sum"))
 	return &kit{
-		runtime: language.Go, dir: t.TempDir(), generate: gogen.GenerateProject,
+		runtime: language.Go, dir: t.TempDir(), generate: generateGo,
 		build: func(dir string, _ []string) (string, error) { return dir, nil },
 		supply: func(_, programDir string, artifacts []string) error {
 			goMod, err := requiring(ownMod, artifacts)
@@ -27,6 +29,17 @@ func goKit(t *testing.T) *kit {
 				os.WriteFile(filepath.Join(programDir, "go.sum"), []byte(ownSum), 0o600))
 		},
 	}
+}
+
+// generateGo takes a program of ours, if testdata has one. The official plugin's tests also replace these,
+// since what the generator writes for them does not compile.
+func generateGo(dir string, project workspace.Project, program *pcl.Program, sdks map[string]string) error {
+	own := filepath.Join("testdata", language.Go, "programs", string(project.Name))
+	if _, err := os.Stat(own); err != nil {
+		return gogen.GenerateProject(dir, project, program, sdks)
+	}
+	project.Runtime = workspace.NewProjectRuntimeInfo(language.Go, nil)
+	return errors.Join(project.Save(filepath.Join(dir, "Pulumi.yaml")), os.CopyFS(dir, os.DirFS(own)))
 }
 
 // requiring makes a program's go.mod from another, and adds the modules in some folders.

@@ -39,7 +39,9 @@ type outcome struct {
 const faultPrefix = "fault "
 
 type recorder struct {
-	test     tests.LanguageTest
+	test tests.LanguageTest
+	// nested is set if the program is a sub-program.
+	nested   bool
 	outcomes []outcome
 }
 
@@ -54,7 +56,7 @@ func (r *recorder) watch(tr *trial) tests.LanguageTest {
 	test.Runs = slices.Clone(test.Runs)
 	for i, run := range test.Runs {
 		record := func(l *tests.L, kind string, err error, states []*pkgresource.State, events []engine.Event) {
-			seen := observation{failed: err != nil, states: states, events: events, dir: tr.programs[i], main: run.Main}
+			seen := observation{nested: r.nested, failed: err != nil, states: states, events: events, dir: tr.programs[i], main: run.Main}
 			facts, err := seen.facts()
 			require.NoError(l, err)
 			halted := seen.failed && !run.UpdateOptions.ContinueOnError
@@ -88,9 +90,9 @@ func previewedStates(events []engine.Event) []*pkgresource.State {
 
 // observation is what the suite shows of one preview or update.
 type observation struct {
-	failed bool
-	states []*pkgresource.State
-	events []engine.Event
+	nested, failed bool
+	states         []*pkgresource.State
+	events         []engine.Event
 	// dir is the project's folder, and main the program's in it.
 	dir, main string
 }
@@ -121,6 +123,9 @@ func (o observation) facts() (map[string]string, error) {
 		case !isWrapping(state.URN):
 			if state.Type.Package() == "pulumi" && uuid.Validate(string(state.ID)) == nil {
 				renames = append(renames, string(state.ID), "(an ID that the engine drew)")
+			}
+			if o.nested && !strings.Contains(string(state.URN), scopeType+"$") && !providers.IsDefaultProvider(state.URN) {
+				add(faultPrefix+"of escaping the scope", state.URN)
 			}
 			fields, err := fieldsOf(state)
 			if err != nil {
@@ -174,8 +179,8 @@ func fieldsOf(state *pkgresource.State) (map[string]any, error) {
 	stored.PropertyDependencies = lo.MapValues(stored.PropertyDependencies, func(urns []resource.URN, _ resource.PropertyKey) []resource.URN {
 		return slices.Sorted(slices.Values(urns))
 	})
-	// A sub-program's own settings for a default provider make one under its scope.
-	if providers.IsDefaultProvider(state.URN) {
+	// A URN is the same under the stack as under no parent, and a sub-program has the scope for both.
+	if parent := state.Parent; parent.IsValid() && (parent.Type() == resource.RootStackType || component.IsScope(parent)) {
 		stored.Parent = ""
 	}
 	fields := map[string]any{}

@@ -54,7 +54,7 @@ func (tr *trial) asSubProgram(t *testing.T) ([]outcome, error) {
 			maps.DeleteFunc(run.Config, func(key config.Key, _ config.Value) bool { return !isEngines(key) })
 		}
 	}
-	record := &recorder{test: test}
+	record := &recorder{test: test, nested: true}
 	callers.record = record
 	project := slices.Repeat([]string{filepath.Join(tr.dir, "project")}, len(test.Runs))
 	err := tr.run(t, "sub-program", record.watch(tr), project, func(engineAddress string) string {
