@@ -71,7 +71,13 @@ func ReplaceSDK(language string, spec schema.PackageSpec, dir string) error {
 type noPackages struct{ schema.ReferenceLoader }
 
 // writeSDK uses Pulumi's generator for the language.
-func writeSDK(language string, spec schema.PackageSpec, loader schema.ReferenceLoader, dir string) error {
+func writeSDK(language string, spec schema.PackageSpec, loader schema.ReferenceLoader, dir string) (err error) {
+	// The generators panic at a schema that they cannot turn into valid code.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("generating the SDK of package %s: %v", spec.Name, cause)
+		}
+	}()
 	pkg, diags, err := schema.BindSpec(spec, loader, schema.ValidationOptions{AllowDanglingReferences: true})
 	if err != nil {
 		return err
