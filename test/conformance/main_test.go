@@ -96,8 +96,12 @@ func TestConformance(t *testing.T) {
 func conform(t *testing.T, trial *trial) {
 	var alone []outcome
 	t.Run("alone", func(t *testing.T) {
+		skip, listed := findSkip(trial.kit.runtime, trial.name)
+		if skip.hangs {
+			t.Skip(skip.reason)
+		}
 		outcomes, err := trial.alone(t)
-		if skip, listed := findSkip(trial.kit.runtime, trial.name); listed {
+		if listed {
 			skip.confirm(t, trial, err)
 		}
 		require.NoError(t, err)

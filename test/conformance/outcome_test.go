@@ -146,7 +146,9 @@ func (o observation) facts() (map[string]string, error) {
 			add(faultPrefix+"against "+payload.PolicyName+" by "+string(payload.ResourceURN), payload.Message)
 		case engine.DiagEventPayload:
 			if urn := payload.URN; payload.Severity == diag.Error && urn.IsValid() && urn.Type() != resource.RootStackType && !isWrapping(urn) {
-				add(faultPrefix+"of "+string(urn), payload.Message)
+				// The other lines may hold a stack trace.
+				firstLine, _, _ := strings.Cut(payload.Message, "\n")
+				add(faultPrefix+"of "+string(urn), firstLine)
 			}
 		}
 	}

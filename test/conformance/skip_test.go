@@ -16,6 +16,8 @@ type skip struct {
 	// sign matches how each of them fails.
 	sign  string
 	tests []string
+	// hangs is set if they never end, and so are not tried.
+	hangs bool
 }
 
 func findSkip(runtime, name string) (skip, bool) {
