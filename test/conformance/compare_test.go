@@ -14,20 +14,13 @@ import (
 // departure reports whether two texts of a fact differ only as they are meant to.
 type departure func(alone, nested string) bool
 
-// departures are by test, or by language and test.
+// departures are by test.
 var departures = map[string]departure{
 	"l1-builtin-secret": secretAgain,
 	// For a root program that states no version, the engine stores the plugin's in place of the package's.
-	"yaml/l2-explicit-parameterized-provider": func(alone, nested string) bool {
+	"l2-explicit-parameterized-provider": func(alone, nested string) bool {
 		return alone == strings.Replace(nested, `"version":"2.0.0"`, `"version":"1.2.3"`, 1)
 	},
-}
-
-func departureOf(runtime, name string) departure {
-	if allowed := departures[runtime+"/"+name]; allowed != nil {
-		return allowed
-	}
-	return departures[name]
 }
 
 // secretAgain is for a program that sends, in the clear, a value that equals one of its secret config.

@@ -85,7 +85,11 @@ func TestConformance(t *testing.T) {
 				t.Run(name, func(t *testing.T) {
 					t.Parallel()
 					require.Contains(t, suite(), name)
-					conform(t, newTrial(t, kit, name))
+					if needsOwnProcess(name) {
+						runApart(t)
+					} else {
+						conform(t, newTrial(t, kit, name))
+					}
 				})
 			}
 		})
@@ -113,6 +117,6 @@ func conform(t *testing.T, trial *trial) {
 	t.Run("sub-program", func(t *testing.T) {
 		nested, err := trial.asSubProgram(t)
 		require.NoError(t, err)
-		require.Empty(t, differences(alone, nested, departureOf(trial.kit.runtime, trial.name)))
+		require.Empty(t, differences(alone, nested, departures[trial.name]))
 	})
 }

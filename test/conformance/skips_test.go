@@ -2,6 +2,19 @@ package conformance
 
 import "github.com/stackyard-dev/stackyard/internal/language"
 
+const doesNotCompile = `go build failed.*\n.*\n.*\.go:\d+:\d+: `
+
+var (
+	noValueDependencies = skip{
+		reason: "Pulumi's SDK does not ask the engine what each value of a result depends on",
+		sign:   "elements differ", tests: []string{"l2-call-per-value-deps", "l2-invoke-per-value-deps"},
+	}
+	noElidedSecrets = skip{
+		reason: "Pulumi's SDK does not keep an output secret in a preview if the provider leaves it out",
+		sign:   "topLevelElided to be secret", tests: []string{"l2-resource-schema-secret"},
+	}
+)
+
 var skips = map[string][]skip{
 	language.YAML: {
 		{reason: "Pulumi's generator cannot write the program in YAML", sign: generatorFailed, tests: []string{
@@ -31,6 +44,32 @@ var skips = map[string][]skip{
 		}},
 	},
 	language.Python: {
-		{reason: "Pulumi's SDK fails it under the official launch script too", tests: []string{"l2-resource-schema-secret", "l3-deferred-outputs"}},
+		{reason: "Pulumi's generator or SDK fails it under the official launch script too", tests: []string{
+			"l1-builtin-can", "l2-call-per-value-deps", "l2-invoke-per-value-deps", "l2-quoted-names", "l2-raw-string-bytes",
+			"l2-resource-schema-secret",
+		}},
+		{reason: "the generated program never ends, under the official launch script too", hangs: true, tests: []string{"l3-deferred-outputs"}},
+	},
+	language.NodeJS: {
+		{reason: "what Pulumi's generator writes is not valid code", sign: "SyntaxError|ReferenceError|TypeError", tests: []string{
+			"l2-quoted-names", "l3-deferred-outputs", "l3-range-invoke-output-traversal",
+		}},
+		{reason: "Pulumi's SDK takes no strings of raw bytes", sign: "which the receiver does not support", tests: []string{"l2-raw-string-bytes"}},
+		noValueDependencies, noElidedSecrets,
+	},
+	language.Go: {
+		{reason: "what Pulumi's generator writes does not compile", sign: doesNotCompile, tests: []string{
+			"l1-builtin-can", "l2-builtin-object", "l2-call-per-value-deps", "l2-component-component-resource-ref",
+			"l2-component-program-resource-ref", "l2-component-property-deps", "l2-config-default-from-invoke",
+			"l2-explicit-extension-provider", "l2-extension-and-base-resource", "l2-extension-borrowed-type",
+			"l2-extension-parameterized-resource", "l2-plain", "l2-recover-invoke", "l2-resource-any", "l2-resource-array-or-any-object",
+			"l2-resource-array-or-any-primitive", "l2-resource-config-objects", "l2-resource-primitive-conversions",
+			"l2-resource-self-reference", "l3-component-config-objects", "l3-component-nested", "l3-component-primitive-conversions",
+			"l3-deferred-outputs", "l3-for", "l3-for-resource", "l3-map-keys", "l3-range", "l3-range-bool-ref",
+			"l3-range-invoke-output-traversal", "l3-range-list-ref", "l3-range-map-ref", "l3-range-resource-output-traversal",
+			"l3-resource-keyword-overlap", "l3-rewrite-conversions",
+		}},
+		{reason: "Pulumi's generator cannot write the SDK", sign: "invalid Go source code", tests: []string{"l2-quoted-names"}},
+		noValueDependencies, noElidedSecrets,
 	},
 }
