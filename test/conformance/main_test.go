@@ -117,6 +117,6 @@ func conform(t *testing.T, trial *trial) {
 	t.Run("sub-program", func(t *testing.T) {
 		nested, err := trial.asSubProgram(t)
 		require.NoError(t, err)
-		require.Empty(t, differences(alone, nested, departures[trial.name]))
+		require.Empty(t, differences(alone, nested, departures[trial.name]), "the programs printed:\n%.4000s", &trial.output)
 	})
 }

@@ -59,6 +59,7 @@ var skips = map[string][]skip{
 	},
 	language.Go: {
 		{reason: "what Pulumi's generator writes does not compile", sign: doesNotCompile, tests: []string{
+			"l3-component-config-primitives",
 			"l1-builtin-can", "l1-builtin-list", "l1-builtin-object", "l1-builtin-range", "l1-builtin-to-json", "l1-builtin-try",
 			"l1-config-types-object", "l1-config-types-optional", "l1-expand-final", "l1-operator-precedence", "l2-builtin-object",
 			"l2-call-per-value-deps", "l2-component-component-resource-ref", "l2-component-program-resource-ref",
