@@ -62,7 +62,7 @@ var skips = map[string][]skip{
 			"l1-builtin-can", "l1-builtin-list", "l1-builtin-object", "l1-builtin-range", "l1-builtin-to-json", "l1-builtin-try",
 			"l1-config-types-object", "l1-config-types-optional", "l1-expand-final", "l1-operator-precedence", "l2-builtin-object",
 			"l2-call-per-value-deps", "l2-component-component-resource-ref", "l2-component-program-resource-ref",
-			"l2-component-property-deps", "l2-config-default-from-invoke", "l2-explicit-extension-provider", "l2-extension-and-base-resource",
+			"l2-config-default-from-invoke", "l2-explicit-extension-provider", "l2-extension-and-base-resource",
 			"l2-extension-borrowed-type", "l2-extension-parameterized-resource", "l2-plain", "l2-recover-invoke", "l2-resource-any",
 			"l2-resource-array-or-any-object", "l2-resource-array-or-any-primitive", "l2-resource-config-objects",
 			"l2-resource-primitive-conversions", "l2-resource-self-reference", "l3-component-config-objects",
