@@ -76,9 +76,10 @@ func TestTheProvidersOfPythonDistributions(t *testing.T) {
 		"venv/pulumi_nameless-5.0.0.dist-info/RECORD": "", "venv/pulumi_nameless/" + pluginFile: `{"resource": true}`,
 		"venv/acme_dns-1.2.3.dist-info/RECORD": "", "editable/acme_dns/" + pluginFile: declaring("dns"),
 		"venv/pulumi_stated-1.0.0.dist-info/RECORD": "", "venv/pulumi_stated/" + pluginFile: `{"resource": true, "name": "stated", "version": "1.0.1"}`,
+		"venv/pulumi_camelcase-1.2.3.dist-info/RECORD": "", "venv/pulumi_camelCase/" + pluginFile: declaring("camelCase"),
 		"system/pulumi_old_cloud-3.0.0.dist-info/RECORD": "",
 	})
 	found, err := pythonProviders(inDir(dir, "venv", "editable", "system"))
 	require.NoError(t, err)
-	require.Equal(t, []string{"dns-1.2.3", "early-2.0.0-alpha.7", "nameless-5.0.0", "old-cloud-4.1.0", "stated-1.0.1"}, names(found))
+	require.Equal(t, []string{"dns-1.2.3", "camelCase-1.2.3", "early-2.0.0-alpha.7", "nameless-5.0.0", "old-cloud-4.1.0", "stated-1.0.1"}, names(found))
 }
