@@ -3,10 +3,13 @@ package component
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
 	"github.com/samber/lo"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
 var (
@@ -15,19 +18,29 @@ var (
 	// ownFault matches the failures that no value of config can cause or cure.
 	ownFault = regexp.MustCompile(`(?im)missing required configuration variable|unable to compile typescript|cannot find module|` +
 		`ModuleNotFoundError|IndentationError|^\s*SyntaxError: ([^J\n]|J[^S])*$`)
+	// wordWithDigit matches any piece of a placeholder, and what a hash or an encoding makes of one.
+	wordWithDigit = regexp.MustCompile(`[\w:/@.+=%-]*\d[\w:/@.+=%-]*`)
 )
 
 // twinFailure is the output of a twin that has failed.
 type twinFailure string
 
-// Error keeps the line that is most likely to say why.
-func (f twinFailure) Error() string {
+func (f twinFailure) Error() string { return string(f) }
+
+// reason may be shown. It has the plain words of the line that is most likely to say why.
+func (f twinFailure) reason() string {
 	lines := lo.Compact(lo.Map(strings.Split(colors.Never.Colorize(string(f)), "\n"), func(line string, _ int) string { return strings.TrimSpace(line) }))
 	named, _, _ := lo.FindLastIndexOf(lines, errorLine.MatchString)
 	// A line that ends with a colon is a heading.
 	first, _ := lo.Find(lines, func(line string) bool { return !strings.HasSuffix(line, ":") })
-	return "it fails on a placeholder for that (" + cmp.Or(named, first) + ")"
+	return "it fails on a placeholder for that (" + wordWithDigit.ReplaceAllString(cmp.Or(named, first), run.UnknownText) + ")"
 }
 
 // isOwnFault reports whether the program would fail the same in the update.
 func (f twinFailure) isOwnFault() bool { return ownFault.MatchString(colors.Never.Colorize(string(f))) }
+
+// sharedLines keeps the lines of one twin's text that the other's has too. Those hold no placeholder.
+func sharedLines(text string, others ...string) string {
+	said := lo.Keyify(lo.FlatMap(others, func(other string, _ int) []string { return slices.Collect(strings.Lines(other)) }))
+	return strings.Join(lo.Filter(slices.Collect(strings.Lines(text)), func(line string, _ int) bool { return lo.HasKey(said, line) }), "")
+}

@@ -31,7 +31,7 @@ type lockstep struct {
 	// ctx outlasts the twins, so that a call that has reached the engine ends there as usual.
 	ctx     context.Context
 	filled  *placeholders
-	shadow  shadow
+	shadows *shadows
 	results invokeResults
 	// over is closed when the twins have both ended, or have parted and have no call left in the engine.
 	over chan struct{}
@@ -66,8 +66,8 @@ func (c *call) answer(response proto.Message, err error) {
 	close(c.answered)
 }
 
-func newLockstep(ctx context.Context, filled *placeholders, folder shadow, loader string) *lockstep {
-	l := &lockstep{ctx: ctx, filled: filled, shadow: folder, results: invokeResults{loader: loader}, over: make(chan struct{})}
+func newLockstep(ctx context.Context, filled *placeholders, folders *shadows, loader string) *lockstep {
+	l := &lockstep{ctx: ctx, filled: filled, shadows: folders, results: invokeResults{loader: loader}, over: make(chan struct{})}
 	l.change(func() {})
 	return l
 }
@@ -107,7 +107,7 @@ func (l *lockstep) meet(ctx context.Context, from *twin, method string, request 
 	if registration, ok := request.(*pulumirpc.RegisterResourceRequest); ok {
 		repair(ctx, registration)
 	}
-	l.shadow.makeReal(c.request)
+	l.shadows.makeReal(c.request)
 	if strings.Contains(strings.ToLower(c.key), marks[from.index]) {
 		_ = l.part(errors.New("it names a resource by that"))
 	}
@@ -216,12 +216,15 @@ func (l *lockstep) forward(a, b *call) {
 }
 
 func (l *lockstep) serve(first, second *call) (responses [2]proto.Message, err error) {
+	if err := l.shadows.settle(); err != nil {
+		return responses, l.part(err)
+	}
+	l.shadows.hideDifferingFiles(second.request)
 	differ := argumentsOf(first.request) != argumentsOf(second.request)
 	if invoke, ok := first.request.(*pulumirpc.ResourceInvokeRequest); ok && differ {
 		responses, err = l.results.makeUp(l.ctx, invoke)
 		return responses, l.part(err)
 	}
-	l.shadow.hideDifferingFiles(second.request)
 	if err := merge(first.request, second.request); err != nil {
 		return responses, l.part(err)
 	}
@@ -247,9 +250,10 @@ func (l *lockstep) pairTransforms(first, second *call) proto.Message {
 			responses := [2]proto.Message{proto.Clone(blank), proto.Clone(blank)}
 			err := errors.Join(first.twin.server.callEncoded(ctx, a, encoded, responses[0]), second.twin.server.callEncoded(ctx, b, encoded, responses[1]))
 			if err != nil {
-				err = twinFailure(err.Error())
+				err = twinFailure(l.shadows.realText(err.Error()))
 			} else {
-				l.shadow.makeReal(responses[1])
+				l.shadows.makeReal(responses[0])
+				l.shadows.makeReal(responses[1])
 				err = merge(responses[0], responses[1])
 			}
 			return lo.Ternary(l.part(err) == nil, responses[0], blank), nil

@@ -13,11 +13,10 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
-	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// marks are in every part of each twin's made-up text. They differ in length too.
-var marks = [2]string{"unknown7c1e9b04", "pending3d8a5f612"}
+// marks are in every part of each twin's made-up text. They differ in length too, and any piece of one holds a digit.
+var marks = [2]string{"q7c1e9b0k4x7n9r", "z3d8a5f6w2y2j5t8"}
 
 // placeholder is what each twin is given for one unknown value.
 type placeholder [2]any
@@ -179,8 +178,3 @@ func (p *placeholders) heldBy(twin int, message string) bool {
 	return strings.Contains(message, marks[twin]) ||
 		slices.ContainsFunc(p.texts[twin], func(text string) bool { return text != "" && strings.Contains(message, text) })
 }
-
-var markedWord = regexp.MustCompile(`(?i)[\w:/@.+-]*(` + marks[0] + `|` + marks[1] + `)[\w:/@.+-]*`)
-
-// mask hides the made-up text in a message.
-func mask(message string) string { return markedWord.ReplaceAllString(message, run.UnknownText) }

@@ -73,20 +73,3 @@ func TestMergingKeepsOnlyWhatTheTwinsShare(t *testing.T) {
 	second.Protect = new(true)
 	require.ErrorContains(t, merge(first, second), "the option protect")
 }
-
-func TestATwinsFailureNamesItsCause(t *testing.T) {
-	for output, want := range map[string]struct {
-		cause string
-		own   bool
-	}{
-		"Program failed with an unhandled exception:\nTraceback:\n  File x\nValueError: bad port":    {"ValueError: bad port", false},
-		"Running program 'x' failed with an unhandled exception:\nError [ERR_X]: no\n    at f":       {"Error [ERR_X]: no", false},
-		"failed with an unhandled exception:\nSyntaxError: Unexpected token 'h', is not valid JSON":  {"SyntaxError: Unexpected token 'h', is not valid JSON", false},
-		"failed with an unhandled exception:\nSyntaxError: Unexpected end of input":                  {"SyntaxError: Unexpected end of input", true},
-		"TSError: Unable to compile TypeScript:\nindex.ts(1,7): error TS2322: Type 'x' is not valid": {"index.ts(1,7): error TS2322: Type 'x' is not valid", true},
-		"Missing required configuration variable 'p:size'\n\tplease set a value":                     {"Missing required configuration variable 'p:size'", true},
-	} {
-		require.ErrorContains(t, twinFailure(output), "("+want.cause+")")
-		require.Equal(t, want.own, twinFailure(output).isOwnFault(), output)
-	}
-}

@@ -7,10 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/archive"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/asset"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -19,59 +17,80 @@ import (
 // largestCopied is the size above which a file is linked. Programs rewrite their bundles and settings, and not their data.
 const largestCopied = 16 << 20
 
-// shadow is where the second twin runs, since a program may write files and read them back. It has a copy of the project's folder,
-// at the same path under a prefix, and links to all that is around it. The zero shadow is the real folder.
-type shadow struct {
-	prefix string
-	// programDir is the real one.
-	programDir string
+// shadows are where the twins run, since a program may write a placeholder to a file. Each has a copy of the project's folder,
+// at the same path under a prefix, and links to all that is around it. With the zero value, both run in the real folder.
+type shadows struct {
+	temporary string
+	prefixes  [2]string
+	// root and programDir are the real ones.
+	root, programDir string
+
+	mu sync.Mutex
+	// seen is what each copy held when it was last looked at, by real path.
+	seen [2]map[string]stamp
+	// differing has the real paths of the files that the twins have written differently.
+	differing map[string]bool
 }
 
-// newShadow must be followed by remove, even if it fails.
-func newShadow(root, programDir string) (s shadow, err error) {
-	temporary, err := os.MkdirTemp("", "stackyard-preview-")
-	if s = (shadow{temporary, programDir}); err != nil {
-		return s, err
+// make must be followed by remove, even if it fails.
+func (s *shadows) make(root, programDir string) (err error) {
+	s.root, s.programDir, s.differing = root, programDir, map[string]bool{}
+	if s.temporary, err = os.MkdirTemp("", "stackyard-preview-"); err != nil {
+		return err
 	}
 	// A program is told its real path.
-	if s.prefix, err = filepath.EvalSymlinks(temporary); err != nil {
-		return s, err
+	resolved, err := filepath.EvalSymlinks(s.temporary)
+	if err != nil {
+		return err
 	}
-	if err := os.MkdirAll(s.prefix+root, 0o700); err != nil {
-		return s, err
+	s.temporary, s.prefixes = resolved, [2]string{filepath.Join(resolved, "a"), filepath.Join(resolved, "b")}
+	for twin, prefix := range s.prefixes {
+		if err := s.fill(prefix); err != nil {
+			return err
+		}
+		s.seen[twin] = s.stamps(twin)
 	}
-	for dir := root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	return nil
+}
+
+func (s *shadows) fill(prefix string) error {
+	if err := os.MkdirAll(prefix+s.root, 0o700); err != nil {
+		return err
+	}
+	for dir := s.root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		siblings, _ := os.ReadDir(filepath.Dir(dir))
 		for _, sibling := range siblings {
 			// The folder on the way down is already there.
 			path := filepath.Join(filepath.Dir(dir), sibling.Name())
-			_ = os.Symlink(path, s.prefix+path)
+			_ = os.Symlink(path, prefix+path)
 		}
 	}
-	return s, filepath.WalkDir(root+string(filepath.Separator), s.copy)
+	return filepath.WalkDir(s.root+string(filepath.Separator), func(path string, entry fs.DirEntry, failure error) error {
+		if failure != nil {
+			return nil
+		}
+		return s.copy(prefix, path, entry)
+	})
 }
 
-func (s shadow) copy(path string, entry fs.DirEntry, failure error) error {
-	if failure != nil {
-		return nil
-	}
+func (s *shadows) copy(prefix, path string, entry fs.DirEntry) error {
 	info, err := entry.Info()
 	switch {
 	case err != nil:
 		return nil
 	// The temporary folder may be inside the project.
-	case strings.HasPrefix(path, s.prefix):
+	case path == s.temporary:
 		return fs.SkipDir
 	case entry.IsDir() && isInstalled(path) && !strings.HasSuffix(path, string(filepath.Separator)):
-		return cmp.Or(os.Symlink(path, s.prefix+path), fs.SkipDir)
+		return cmp.Or(os.Symlink(path, prefix+path), fs.SkipDir)
 	case entry.IsDir():
-		return os.MkdirAll(s.prefix+path, 0o700)
+		return os.MkdirAll(prefix+path, 0o700)
 	case entry.Type().IsRegular() && info.Size() <= largestCopied:
 		if content, err := os.ReadFile(path); err == nil {
-			return os.WriteFile(s.prefix+path, content, info.Mode().Perm())
+			return os.WriteFile(prefix+path, content, info.Mode().Perm())
 		}
 	}
-	return os.Symlink(path, s.prefix+path)
+	return os.Symlink(path, prefix+path)
 }
 
 // isInstalled reports whether a folder is large, and not the program's to write.
@@ -80,13 +99,13 @@ func isInstalled(dir string) bool {
 	return err == nil || slices.Contains([]string{"node_modules", ".git", "vendor"}, filepath.Base(dir))
 }
 
-func (s shadow) remove() { _ = os.RemoveAll(s.prefix) }
+func (s *shadows) remove() { _ = os.RemoveAll(s.temporary) }
 
-func (s shadow) realText(text string) string {
-	if s.prefix == "" {
+func (s *shadows) realText(text string) string {
+	if s.temporary == "" {
 		return text
 	}
-	return strings.ReplaceAll(text, s.prefix, "")
+	return strings.ReplaceAll(strings.ReplaceAll(text, s.prefixes[0], ""), s.prefixes[1], "")
 }
 
 // editValues is edit for all the values in a request.
@@ -102,7 +121,7 @@ func editValues(message proto.Message, change func(*structpb.Value, bool) *struc
 }
 
 // makeReal gives a request the paths that it would have from the real folder.
-func (s shadow) makeReal(request proto.Message) {
+func (s *shadows) makeReal(request proto.Message) {
 	editValues(request, func(value *structpb.Value, _ bool) *structpb.Value {
 		eachAsset(value, func(fields map[string]*structpb.Value) {
 			for name, field := range fields {
@@ -116,37 +135,4 @@ func (s shadow) makeReal(request proto.Message) {
 		}
 		return value
 	})
-}
-
-// hideDifferingFiles makes unknown each asset whose file the two twins have written differently.
-func (s shadow) hideDifferingFiles(request proto.Message) {
-	editValues(request, func(value *structpb.Value, _ bool) *structpb.Value {
-		differs := false
-		eachAsset(value, func(fields map[string]*structpb.Value) {
-			if path := fields["path"].GetStringValue(); path != "" && s.prefix != "" {
-				if !filepath.IsAbs(path) {
-					path = filepath.Join(s.programDir, path)
-				}
-				kind := fields[sig.Key].GetStringValue()
-				// A file that the shadow lacks is outside it, and so the same for both.
-				own := digestOf(kind, s.prefix+path)
-				differs = differs || (own != "" && own != digestOf(kind, path))
-			}
-		})
-		if differs {
-			return unknown()
-		}
-		return value
-	})
-}
-
-func digestOf(kind, path string) string {
-	if path, err := filepath.EvalSymlinks(path); err != nil {
-		return ""
-	} else if file, err := asset.FromPath(path); kind == sig.AssetSig && err == nil {
-		return file.Hash
-	} else if files, err := archive.FromPath(path); err == nil {
-		return files.Hash
-	}
-	return ""
 }

@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
@@ -49,20 +49,21 @@ func (t twins) run(ctx context.Context, run plugin.RunInfo) error {
 	if err := errors.Join(monitorErr, engineErr); err != nil {
 		return err
 	}
-	runs, folder := [2]plugin.RunInfo{run, run}, shadow{}
+	runs, folders := [2]plugin.RunInfo{run, run}, &shadows{}
 	// YAML cannot write a file.
 	if name := t.declared.Runtime(); name != language.YAML {
-		folder, err = newShadow(run.Info.RootDirectory(), run.Info.ProgramDirectory())
-		defer folder.remove()
-		if err != nil {
+		defer folders.remove()
+		if err := folders.make(run.Info.RootDirectory(), run.Info.ProgramDirectory()); err != nil {
 			return fmt.Errorf("copying the program for its preview: %w", err)
 		}
-		// Our launchers find what they have installed by the real folder.
-		if runs[1].Pwd = folder.prefix + folder.programDir; !language.Builtin(name) {
-			runs[1].Info = plugin.NewProgramInfo(folder.prefix+run.Info.RootDirectory(), runs[1].Pwd, run.Info.EntryPoint(), run.Info.Options())
+		for i, prefix := range folders.prefixes {
+			// Our launchers find what they have installed by the real folder.
+			if runs[i].Pwd = prefix + folders.programDir; !language.Builtin(name) {
+				runs[i].Info = plugin.NewProgramInfo(prefix+folders.root, runs[i].Pwd, run.Info.EntryPoint(), run.Info.Options())
+			}
 		}
 	}
-	steps := newLockstep(ctx, filled, folder, run.LoaderAddress)
+	steps := newLockstep(ctx, filled, folders, run.LoaderAddress)
 	programs, stop := context.WithCancel(ctx)
 	defer stop()
 	var pair [2]*twin
@@ -70,35 +71,47 @@ func (t twins) run(ctx context.Context, run plugin.RunInfo) error {
 	for i := range pair {
 		pair[i] = &twin{
 			passthrough: passthrough{monitor: pulumirpc.NewResourceMonitorClient(monitor)}, engine: pulumirpc.NewEngineClient(engine),
-			index: i, steps: steps, server: newServer(),
+			index: i, steps: steps, server: newServer(), outcome: make(chan twinFailure, 1),
 		}
-		running.Go(func() { steps.end(pair[i].run(programs, t, runs[i])) })
+		running.Go(func() {
+			defer pair[i].conclude("")
+			steps.end(pair[i].run(programs, t, runs[i]))
+		})
 	}
 	parted := steps.wait()
+	output, hasFailed := errors.AsType[twinFailure](parted)
+	var shared twinFailure
+	if output.isOwnFault() {
+		shared = twinFailure(sharedLines(pair[0].awaitFailure(ctx), pair[1].awaitFailure(ctx)))
+	}
 	if parted != nil {
 		stop()
 	}
 	running.Wait()
-	if parted != nil {
-		output, _ := errors.AsType[twinFailure](parted)
-		if failure := cmp.Or(ctx.Err(), steps.engineFailure()); failure != nil {
-			return failure
-		} else if output.isOwnFault() {
-			_, _ = pair[0].engine.Log(ctx, &pulumirpc.LogRequest{Severity: pulumirpc.LogSeverity_ERROR, Message: mask(folder.realText(string(output)))})
-			return errors.New("its own output says why")
-		}
-		return unpreviewedError{errors.New("some of its config is not known yet, and " + mask(folder.realText(parted.Error())))}
+	if parted == nil {
+		sayShared(ctx, pair)
+		return folders.settle()
 	}
-	said := lo.Keyify(lo.FlatMap(pair[1].logged, func(logged *pulumirpc.LogRequest, _ int) []string {
-		return slices.Collect(strings.Lines(logged.Message))
-	}))
+	why := parted.Error()
+	if failure := cmp.Or(ctx.Err(), steps.engineFailure()); failure != nil {
+		return failure
+	} else if shared.isOwnFault() {
+		_, _ = pair[0].engine.Log(ctx, &pulumirpc.LogRequest{Severity: pulumirpc.LogSeverity_ERROR, Message: string(shared)})
+		return errors.New("its own output says why")
+	} else if hasFailed {
+		why = output.reason()
+	}
+	return unpreviewedError{errors.New("some of its config is not known yet, and " + why)}
+}
+
+// sayShared logs what both twins have said.
+func sayShared(ctx context.Context, pair [2]*twin) {
+	said := pair[1].output()
 	for _, logged := range pair[0].logged {
-		shared := lo.Filter(slices.Collect(strings.Lines(logged.Message)), func(line string, _ int) bool { return lo.HasKey(said, line) })
-		if logged.Message = strings.Join(shared, ""); logged.Message != "" {
+		if logged.Message = sharedLines(logged.Message, said...); logged.Message != "" {
 			_, _ = pair[0].engine.Log(ctx, logged)
 		}
 	}
-	return nil
 }
 
 // twin is the monitor that one of the two runs sees.
@@ -108,6 +121,8 @@ type twin struct {
 	index  int
 	steps  *lockstep
 	server *server
+	// outcome gets the twin's first failure, or an empty one when it ends without.
+	outcome chan twinFailure
 
 	mu sync.Mutex
 	// logged is held back, since only what both twins say is free of placeholders.
@@ -141,10 +156,34 @@ func (w *twin) run(ctx context.Context, t twins, run plugin.RunInfo) error {
 	if err == nil && message == "" && !reported {
 		return nil
 	}
+	return cmp.Or(err, w.conclude(strings.Join(append(w.output(), message), "\n")))
+}
+
+func (w *twin) output() []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	output := lo.Map(w.logged, func(logged *pulumirpc.LogRequest, _ int) string { return logged.Message })
-	return cmp.Or(err, error(twinFailure(strings.Join(append(output, message), "\n"))))
+	return lo.Map(w.logged, func(logged *pulumirpc.LogRequest, _ int) string { return logged.Message })
+}
+
+// conclude records the twin's outcome, unless it has one. It returns the output as a failure.
+func (w *twin) conclude(output string) error {
+	failure := twinFailure(w.steps.shadows.realText(output))
+	select {
+	case w.outcome <- failure:
+	default:
+	}
+	return failure
+}
+
+// awaitFailure is empty if the twin does not fail.
+func (w *twin) awaitFailure(ctx context.Context) string {
+	select {
+	case failure := <-w.outcome:
+		return string(failure)
+	case <-ctx.Done():
+	case <-time.After(laggingTime):
+	}
+	return ""
 }
 
 func (w *twin) GetDeploymentInfo(ctx context.Context, request *emptypb.Empty) (*pulumirpc.DeploymentInfo, error) {
@@ -173,9 +212,10 @@ type twinEngine struct {
 }
 
 func (e twinEngine) Log(_ context.Context, request *pulumirpc.LogRequest) (*emptypb.Empty, error) {
+	request.Message = e.twin.steps.shadows.realText(request.Message)
 	// A program that has failed may wait for its calls, and the other twin may never make those.
 	if request.Severity == pulumirpc.LogSeverity_ERROR {
-		_ = e.twin.steps.part(twinFailure(request.Message))
+		_ = e.twin.steps.part(e.twin.conclude(request.Message))
 	}
 	e.twin.mu.Lock()
 	defer e.twin.mu.Unlock()

@@ -32,7 +32,7 @@ func traced(t *testing.T, m *testkit.Machine) func() string {
 
 func requireNoPlaceholder(t *testing.T, text string) {
 	t.Helper()
-	require.NotRegexp(t, `unknown7c1|pending3d8`, text)
+	require.NotRegexp(t, `q7c1e|z3d8a`, text)
 }
 
 func TestEachLanguageIsPreviewedThroughUnknownConfig(t *testing.T) {
@@ -63,7 +63,10 @@ const echo = (value) => pulumi.runtime.invoke("probe:index:echo", { value }).the
 thing("invoked", { value: { known: echo("plain"), late: echo(url) } });
 const fs = require("fs");
 fs.rmSync("build", { recursive: true, force: true }); fs.mkdirSync("build"); fs.writeFileSync("build/app.conf", url);
-thing("written", { value: { read: fs.readFileSync("build/app.conf", "utf8"), here: __dirname }, asset: new pulumi.asset.FileAsset("build/app.conf") });
+thing("written", { value: { read: fs.readFileSync("build/app.conf", "utf8"), here: __filename }, asset: new pulumi.asset.FileAsset("build/app.conf") });
+fs.writeFileSync("fixed.conf", "fixed");
+thing("named", { path: "build/app.conf" });
+thing("alike", { value: { fixedText: pulumi.runtime.invoke("probe:index:echo", { path: "fixed.conf" }).then((result) => result.value) } });
 thing("compared", { value: { large: config.requireNumber("port") > 100 } });
 console.log("always said"); console.log("said of", url);
 exports.size = url.length;
@@ -87,12 +90,14 @@ exports.fixed = "kept";`)
 		require.Contains(t, previewed.Log, "always said")
 		require.NotContains(t, previewed.Log, "said of")
 		requireNoPlaceholder(t, previewed.Log+sent())
-		for _, name := range []string{"hash", "host", "next", "zones", "late", "tagged", "read", "asset", "large"} {
+		for _, name := range []string{"hash", "host", "next", "zones", "late", "tagged", "read", "asset", "large", "path"} {
 			require.Regexp(t, name+` *: (.* => )?\[unknown\]`, previewed.Log)
 		}
 		require.NotRegexp(t, `here *: .*unknown`, previewed.Log)
 		if isNew {
 			require.Regexp(t, `known *: "plain"`, previewed.Log)
+			require.Regexp(t, `fixedText *: "fixed"`, previewed.Log)
+			require.NoFileExists(t, m.Path("root/child/build/app.conf"))
 			m.Up("root")
 			require.Contains(t, sent(), fmt.Sprintf("%x", sha256.Sum256([]byte(deployedURL))))
 			m.Write("root", root("postgres://second-host/db", "5433", "[c]"))
@@ -121,7 +126,7 @@ func TestAProgramThatCannotBePreviewedIsAcceptedFirst(t *testing.T) {
 	for why, body := range map[string]string{
 		"it names a resource by that":         `inGroup("db-" + text);`,
 		"that decides which resources it has": `inGroup(text === "one" ? "db-one" : "db-two");`,
-		"(Error: no such tier: [unknown])":    `if (text.length > 3) throw new Error("no such tier: " + text); inGroup("db-" + text);`,
+		"(Error: no such tier: [unknown])":    `if (text.length > 3) throw new Error("no such tier: " + text.slice(0, 7)); inGroup("db-" + text);`,
 	} {
 		t.Run(why, func(t *testing.T) {
 			m := machine(t, lateConfig("one"), jsProgram("child", `const text = config.require("text"); 
@@ -166,8 +171,10 @@ exports.echo = config.require("text");`))
 	require.Equal(t, 1, previewed.Changes["replace"], previewed.Log)
 
 	// No value can cure this, so it is not blamed on the placeholder.
-	m.Write("root/child", jsProgram("child", `config.require("forgotten");`))
-	require.Contains(t, m.Fail("preview", "root", "-s", "dev", "-c", "text=two"), "Give forgotten in the `config` of child")
+	m.Write("root/child", jsProgram("child", `console.log(config.require("text").slice(0, 7)); config.require("forgotten");`))
+	printed := m.Fail("preview", "root", "-s", "dev", "-c", "text=two")
+	require.Contains(t, printed, "Give forgotten in the `config` of child")
+	requireNoPlaceholder(t, printed)
 }
 
 func TestWhatAProviderWithUnknownSettingsCannotCompareIsAtRisk(t *testing.T) {

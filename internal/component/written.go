@@ -1,0 +1,147 @@
+package component
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"github.com/samber/lo"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+)
+
+// stamp changes when a file is written. A folder's never does.
+type stamp struct {
+	mode           fs.FileMode
+	size, modified int64
+}
+
+func (s *shadows) stamps(twin int) map[string]stamp {
+	found := map[string]stamp{}
+	_ = filepath.WalkDir(filepath.Clean(s.prefixes[twin]+s.root), func(path string, entry fs.DirEntry, failure error) error {
+		if failure != nil {
+			return nil
+		}
+		switch info, err := entry.Info(); {
+		// Python's bytecode holds the path of its copy.
+		case entry.IsDir() && entry.Name() == "__pycache__":
+			return fs.SkipDir
+		case entry.IsDir():
+			found[s.realText(path)] = stamp{mode: fs.ModeDir}
+		case err == nil:
+			found[s.realText(path)] = stamp{info.Mode(), info.Size(), info.ModTime().UnixNano()}
+		}
+		return nil
+	})
+	return found
+}
+
+// written is what a twin has at a path: a file, a folder, a link, or nothing.
+type written struct {
+	exists  bool
+	mode    fs.FileMode
+	content string
+}
+
+func (s *shadows) read(twin int, path string) written {
+	seen, exists := s.seen[twin][path]
+	w := written{exists: exists, mode: seen.mode}
+	if seen.mode.Type() == fs.ModeSymlink {
+		target, _ := os.Readlink(s.prefixes[twin] + path)
+		w.content = s.realText(target)
+	} else if exists && seen.mode.IsRegular() {
+		content, _ := os.ReadFile(s.prefixes[twin] + path)
+		w.content = string(content)
+	}
+	return w
+}
+
+func (w written) putAt(path string) error {
+	there, err := os.Lstat(path)
+	if err == nil && (!w.exists || there.Mode().Type() != w.mode.Type() || w.mode.Type() == fs.ModeSymlink) {
+		// A folder that still holds something stays, such as one whose packages the copies only linked to.
+		_ = os.Remove(path)
+	}
+	if !w.exists {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	switch w.mode.Type() {
+	case fs.ModeDir:
+		return os.MkdirAll(path, 0o755)
+	case fs.ModeSymlink:
+		return os.Symlink(w.content, path)
+	case 0:
+		return errors.Join(os.WriteFile(path, []byte(w.content), w.mode), os.Chmod(path, w.mode))
+	}
+	return nil
+}
+
+// settle gives the real folder what both twins have written alike, since the engine and the providers read files there.
+func (s *shadows) settle() error {
+	if s.temporary == "" {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	changed := map[string]bool{}
+	for twin, before := range s.seen {
+		s.seen[twin] = s.stamps(twin)
+		for path := range lo.Assign(before, s.seen[twin]) {
+			if before[path] != s.seen[twin][path] {
+				changed[path] = true
+			}
+		}
+	}
+	paths := lo.Keys(changed)
+	slices.Sort(paths)
+	// Backwards, a folder's files are removed before it.
+	for _, path := range slices.Backward(paths) {
+		first := s.read(0, path)
+		if s.differing[path] = true; first == s.read(1, path) {
+			delete(s.differing, path)
+			if err := first.putAt(path); err != nil {
+				return fmt.Errorf("a file that it wrote could not be put in its folder: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+// differs reports whether text names a file that the twins have written differently, or a folder of the project with one.
+func (s *shadows) differs(text string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if text == "" || len(s.differing) == 0 {
+		return false
+	}
+	path := filepath.Clean(text)
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(s.programDir, path)
+	}
+	isBelow := func(path, dir string) bool {
+		return strings.HasPrefix(path+string(filepath.Separator), dir+string(filepath.Separator))
+	}
+	return isBelow(path, s.root) && lo.SomeBy(lo.Keys(s.differing), func(file string) bool { return isBelow(file, path) })
+}
+
+// hideDifferingFiles makes unknown each asset or path whose content is not known.
+// A function runs in the preview, so one word of its argument is enough, as in a command.
+func (s *shadows) hideDifferingFiles(request proto.Message) {
+	_, isInvoke := request.(*pulumirpc.ResourceInvokeRequest)
+	editValues(request, func(value *structpb.Value, _ bool) *structpb.Value {
+		paths := []string{value.GetStringValue()}
+		if isInvoke {
+			paths = append(paths, strings.Fields(value.GetStringValue())...)
+		}
+		eachAsset(value, func(fields map[string]*structpb.Value) { paths = append(paths, fields["path"].GetStringValue()) })
+		return lo.Ternary(slices.ContainsFunc(paths, s.differs), unknown(), value)
+	})
+}
