@@ -1,6 +1,7 @@
 package component
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -122,36 +123,53 @@ func HoldsRelativePath(name, text string) bool {
 	return IsRelativePath(text) || (pathInput.MatchString(name) && text != "" && text != program.Unknown && !filepath.IsAbs(text))
 }
 
-// checkPaths refuses, under Pulumi's own CLI, a path that a provider would read from the root's folder. A bare
-// file name is often no path, so it counts only if both folders have it: otherwise the provider's own error tells.
-func (in *instance) checkPaths(token, user string, fields *structpb.Struct) (err error) {
+// fileInput matches the names of inputs that usually take a file, a folder or a command.
+var fileInput = regexp.MustCompile(`(?i)(path|file|dir|directory|folder|chart|context|script|source|command|interpreter)s?$|^(create|update|delete)$`)
+
+// checkPaths refuses, under Pulumi's own CLI, a path that a provider would read from the root's folder.
+// A bare name such as index.html is often no path, so it counts if the input's name says so, or if both folders have it.
+func (in *instance) checkPaths(token, user string, fields *structpb.Struct) error {
 	own, root := in.info.ProgramDirectory(), in.runner.Plugins.Pwd
 	if pkg := packageOf(token); in.runner.Embedded || pkg == Package || own == root {
 		return nil
+	}
+	for name, value := range plainStruct(fields).GetFields() {
+		path := value.GetStringValue()
+		if !HoldsRelativePath(name, path) {
+			path = relativePathIn(name, value, own, root)
+		}
+		if path != "" {
+			return fmt.Errorf("%s has the relative path %s, which Pulumi's own CLI would have its provider read from the root program's folder: "+
+				"deploy this stack with `stackyard up`, or make the path absolute", user, path)
+		}
+	}
+	return nil
+}
+
+// relativePathIn gives a path in the input of that name, at any depth, or "".
+func relativePathIn(name string, value *structpb.Value, own, root string) (found string) {
+	// The proxy makes an asset's path absolute.
+	if signature(value) != "" {
+		return ""
+	}
+	for key, field := range value.GetStructValue().GetFields() {
+		found = cmp.Or(found, relativePathIn(key, field, own, root))
+	}
+	for _, item := range value.GetListValue().GetValues() {
+		found = cmp.Or(found, relativePathIn(name, item, own, root))
+	}
+	if IsRelativePath(value.GetStringValue()) {
+		return value.GetStringValue()
 	}
 	isIn := func(dir, path string) bool {
 		_, err := os.Stat(filepath.Join(dir, path))
 		return err == nil && !filepath.IsAbs(path) && strings.Trim(path, "./") != ""
 	}
-	refuse := func(path string) {
-		err = fmt.Errorf("%s has the relative path %s, which Pulumi's own CLI would have its provider read from the root program's folder: "+
-			"deploy this stack with `stackyard up`, or make the path absolute", user, path)
-	}
-	for name, value := range plainStruct(fields).GetFields() {
-		if HoldsRelativePath(name, value.GetStringValue()) {
-			refuse(value.GetStringValue())
+	for word := range strings.FieldsSeq(value.GetStringValue()) {
+		path := strings.TrimPrefix(strings.Trim(word, `"';`), "file://")
+		if isIn(own, path) && (strings.Contains(word, "/") || fileInput.MatchString(name) || isIn(root, path)) {
+			return word
 		}
 	}
-	edit(fields, func(value *structpb.Value, _ bool) *structpb.Value {
-		if IsRelativePath(value.GetStringValue()) {
-			refuse(value.GetStringValue())
-		}
-		for word := range strings.FieldsSeq(value.GetStringValue()) {
-			if path := strings.TrimPrefix(word, "file://"); isIn(own, path) && (strings.Contains(word, "/") || isIn(root, path)) {
-				refuse(word)
-			}
-		}
-		return value
-	})
-	return err
+	return found
 }
