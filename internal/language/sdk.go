@@ -90,7 +90,7 @@ func writeSDK(language string, spec schema.PackageSpec, loader schema.ReferenceL
 	var files map[string][]byte
 	switch language {
 	case Go:
-		files, err = gogen.GeneratePackage(tool, pkg, nil)
+		files, err = generateGoSDK(tool, pkg)
 	case NodeJS, Bun:
 		files, err = nodegen.GeneratePackage(tool, pkg, nil, nil, true, loader)
 	case Python:
@@ -111,6 +111,18 @@ func writeSDK(language string, spec schema.PackageSpec, loader schema.ReferenceL
 		}
 	}
 	return nil
+}
+
+// generateGoSDK names an extension's module as its files import it. The generator gives it the package's bare name.
+func generateGoSDK(tool string, pkg *schema.Package) (map[string][]byte, error) {
+	files, err := gogen.GeneratePackage(tool, pkg, nil)
+	if err != nil || pkg.ExtensionParameterization == nil {
+		return files, err
+	}
+	pkg.ExtensionParameterization = nil
+	path, _, err := gogen.ModuleAndImportPath(pkg)
+	files["go.mod"] = moduleLine.ReplaceAllLiteral(files["go.mod"], []byte("module "+path))
+	return files, err
 }
 
 // declareForYAML makes the one file that stands for an SDK in YAML: which plugin to load, with what parameter.

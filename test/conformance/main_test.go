@@ -32,7 +32,7 @@ var share = map[string][]string{
 		"l2-resource-config", "l2-resource-option-alias", "l2-target-up-with-new-dependency", "provider-resource-component",
 	},
 	language.Python: {"l2-resource-option-hooks"},
-	language.Go:     {"l2-parameterized-resource"},
+	language.Go:     {"l2-parameterized-resource", "l2-extension-parameterized-resource"},
 	language.NodeJS: {"l2-resource-secret"},
 }
 
