@@ -45,9 +45,13 @@ test-fetches:
 go-checks:
 	@MAKEFLAGS= $(MAKE) --no-print-directory $(TEST_BUILDS) lint-generated lint-go test-unit e2e-programs
 
-# Packages start in this order. The first two wait the most, and at the end would leave a core idle.
-test: test-needs
-	$(GO_TEST) ./test/state ./test/operator ./...
+# Of the packages in internal/, only these have tests that test-unit leaves out.
+NEED_GIT = $$(go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./internal/... | awk '/ .*(sourcetest|testkit)/ { print $$1 }')
+
+# Packages start in this order. The first ones wait the most or take longest, and at the end would leave a core idle.
+test: test-needs test-unit
+	$(GO_TEST) ./test/state ./test/operator ./test/cli ./test/component ./test/browser ./test/portal \
+		$$(go list ./... | grep -v /internal/) $(NEED_GIT)
 
 # The tests beside the code. They get an empty PATH, so that they cannot come to need more than Go.
 test-unit:

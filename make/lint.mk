@@ -14,8 +14,9 @@ lint: lint-go lint-python lint-typescript
 $(GOLANGCI): tools/lint/go.mod Makefile
 	go build -C tools/lint -ldflags '-s -w' -o $@ tool
 
+# Its heap is too large for the GOGC of .ci/run.
 lint-go: $(GOLANGCI)
-	for module in $(GO_MODULES); do (cd $$module && go mod tidy -diff && $(GOLANGCI) run ./...) || exit; done
+	for module in $(GO_MODULES); do (cd $$module && go mod tidy -diff && GOGC=100 $(GOLANGCI) run ./...) || exit; done
 
 lint-python: $(TOOLS)/python/done
 	$(PYTHON_BIN)/ruff check .

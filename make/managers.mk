@@ -10,5 +10,5 @@ $(TOOLS)/managers/done $(TOOLS)/typescript-module/done: $(TOOLS)/%/done: tools/%
 
 $(TOOLS)/poetry/done: tools/python/poetry.txt
 	python3 -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(PIP_INSTALL) -r $<
 	touch $@

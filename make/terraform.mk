@@ -29,7 +29,7 @@ $(addprefix $(TERRAFORM)/,postgresql random local aws): make/terraform.mk
 
 $(TOOLS)/moto/done: tools/python/moto.txt
 	python3 -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(PIP_INSTALL) -r $<
 	touch $@
 
 .PHONY: e2e-aws

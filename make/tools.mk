@@ -3,6 +3,8 @@
 
 ENGINE_VERSION = $$(go list -C tools/pulumi -m -f '{{.Version}}' github.com/pulumi/pulumi/pkg/v3)
 NPM_INSTALL = npm install --prefix $(@D) --cache $(TOOLS)/npm-cache --no-audit --no-fund --no-update-notifier --loglevel=error
+# Python compiles the few modules that are used when they are first imported.
+PIP_INSTALL = $(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile
 
 TEST_BUILDS += $(TOOLS)/bin/pulumi $(TOOLS)/bin/pulumi-language-java probe $(TOOLS)/go-sdk/done
 TEST_FETCHES += $(TOOLS)/node/done $(TOOLS)/python/done
@@ -32,7 +34,7 @@ $(TOOLS)/node/done: tools/node/package.json
 
 $(TOOLS)/python/done: tools/python/requirements.txt tools/python/sdk.txt
 	python3 -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check -r tools/python/requirements.txt -r tools/python/sdk.txt
+	$(PIP_INSTALL) -r tools/python/requirements.txt -r tools/python/sdk.txt
 	$(@D)/bin/pip download --quiet --disable-pip-version-check --dest $(TOOLS)/wheels -r tools/python/sdk.txt
 	touch $@
 
