@@ -126,6 +126,12 @@ func HoldsRelativePath(name, text string) bool {
 // fileInput matches the names of inputs that usually take a file, a folder or a command.
 var fileInput = regexp.MustCompile(`(?i)(path|file|dir|directory|folder|chart|context|script|source|command|interpreter)s?$|^(create|update|delete)$`)
 
+// punctuationInput matches those whose "." is no folder.
+var punctuationInput = regexp.MustCompile(`(?i)(delimiter|separator)$`)
+
+// shellWord matches the words of a command.
+var shellWord = regexp.MustCompile(`[^\s"'<>|;&()=]+`)
+
 // checkPaths refuses, under Pulumi's own CLI, a path that a provider would read from the root's folder.
 // A bare name such as index.html is often no path, so it counts if the input's name says so, or if both folders have it.
 func (in *instance) checkPaths(token, user string, fields *structpb.Struct) error {
@@ -134,9 +140,10 @@ func (in *instance) checkPaths(token, user string, fields *structpb.Struct) erro
 		return nil
 	}
 	for name, value := range plainStruct(fields).GetFields() {
-		path := value.GetStringValue()
-		if !HoldsRelativePath(name, path) {
-			path = relativePathIn(name, value, own, root)
+		path := relativePathIn(name, value, own, root)
+		// Further down, a filename is as often a label.
+		if pathInput.MatchString(name) && HoldsRelativePath(name, value.GetStringValue()) {
+			path = value.GetStringValue()
 		}
 		if path != "" {
 			return fmt.Errorf("%s has the relative path %s, which Pulumi's own CLI would have its provider read from the root program's folder: "+
@@ -158,15 +165,16 @@ func relativePathIn(name string, value *structpb.Value, own, root string) (found
 	for _, item := range value.GetListValue().GetValues() {
 		found = cmp.Or(found, relativePathIn(name, item, own, root))
 	}
-	if IsRelativePath(value.GetStringValue()) {
-		return value.GetStringValue()
+	if text := value.GetStringValue(); HoldsRelativePath(name, text) && !punctuationInput.MatchString(name) &&
+		(IsRelativePath(text) || strings.Contains(text, "/")) {
+		return text
 	}
 	isIn := func(dir, path string) bool {
 		_, err := os.Stat(filepath.Join(dir, path))
 		return err == nil && !filepath.IsAbs(path) && strings.Trim(path, "./") != ""
 	}
-	for word := range strings.FieldsSeq(value.GetStringValue()) {
-		path := strings.TrimPrefix(strings.Trim(word, `"';`), "file://")
+	for _, word := range shellWord.FindAllString(value.GetStringValue(), -1) {
+		path := strings.TrimPrefix(word, "file://")
 		if isIn(own, path) && (strings.Contains(word, "/") || fileInput.MatchString(name) || isIn(root, path)) {
 			return word
 		}

@@ -17,16 +17,20 @@ func TestWhichTextIsARelativePath(t *testing.T) {
 		require.NoError(t, os.WriteFile(path, nil, 0o600))
 	}
 	for inputs, want := range map[string]string{
-		`{"chart": "app"}`:                 "app",
-		`{"build": {"context": "app"}}`:    "app",
-		`{"create": "sh setup.sh --fast"}`: "setup.sh",
-		`{"valueFiles": ["index.html"]}`:   "index.html",
-		`{"value": "app/Dockerfile"}`:      "app/Dockerfile",
-		`{"value": "both.txt"}`:            "both.txt",
-		`{"value": ["../missing"]}`:        "../missing",
-		`{"chart": "nginx", "path": "/"}`:  "",
-		`{"name": "app"}`:                  "",
-		`{"key": "index.html"}`:            "",
+		`{"chart": "app"}`:                      "app",
+		`{"build": {"context": "app"}}`:         "app",
+		`{"create": "sh setup.sh --fast"}`:      "setup.sh",
+		`{"valueFiles": ["index.html"]}`:        "index.html",
+		`{"value": "app/Dockerfile"}`:           "app/Dockerfile",
+		`{"value": "both.txt"}`:                 "both.txt",
+		`{"value": ["../missing"]}`:             "../missing",
+		`{"chart": "nginx", "path": "/"}`:       "",
+		`{"create": "cat <setup.sh|wc"}`:        "setup.sh",
+		`{"log": {"filename": "out/new"}}`:      "out/new",
+		`{"delimiter": "."}`:                    "",
+		`{"parts": [{"filename": "init.cfg"}]}`: "",
+		`{"name": "app"}`:                       "",
+		`{"key": "index.html"}`:                 "",
 	} {
 		value := &structpb.Value{}
 		require.NoError(t, protojson.Unmarshal([]byte(inputs), value))
