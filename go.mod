@@ -25,6 +25,7 @@ require (
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/joho/godotenv v1.5.1
 	github.com/kevinburke/ssh_config v1.6.0
+	github.com/landlock-lsm/go-landlock v0.11.2
 	github.com/mitchellh/go-ps v1.0.0
 	github.com/natefinch/atomic v1.0.1
 	github.com/oauth2-proxy/mockoidc v0.0.0-20261103160011-e06ed0b7cb7f
@@ -65,7 +66,10 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
-require github.com/package-url/packageurl-go v0.1.6 // indirect
+require (
+	github.com/package-url/packageurl-go v0.1.6 // indirect
+	kernel.org/pub/linux/libs/security/libcap/psx v1.2.78 // indirect
+)
 
 require (
 	cel.dev/expr v0.25.3 // indirect

@@ -17,7 +17,7 @@ var (
 	errorLine = regexp.MustCompile(`(?i)(error|exception)( \[\w+\]| TS\d+)?: +\S`)
 	// ownFault matches the failures that no value of config can cause or cure.
 	ownFault = regexp.MustCompile(`(?im)missing required configuration variable|unable to compile typescript|cannot find module|` +
-		`ModuleNotFoundError|IndentationError|^\s*SyntaxError: ([^J\n]|J[^S])*$`)
+		`ModuleNotFoundError|ImportError|NameError|ReferenceError|IndentationError|^\s*SyntaxError: ([^J\n]|J[^S])*$`)
 	// wordWithDigit matches any piece of a placeholder, and what a hash or an encoding makes of one.
 	wordWithDigit = regexp.MustCompile(`[\w:/@.+=%-]*\d[\w:/@.+=%-]*`)
 )

@@ -21,9 +21,9 @@ var marks = [2]string{"q7c1e9b0k4x7n9r", "z3d8a5f6w2y2j5t8"}
 // placeholder is what each twin is given for one unknown value.
 type placeholder [2]any
 
-// madeUpURL is the usual placeholder for text, since a URL is what programs most often take apart. No name under .invalid resolves.
+// madeUpURL is the usual placeholder for text, since a URL is what programs most often take apart. Both domains are reserved.
 func madeUpURL(scheme string, twin int) string {
-	return fmt.Sprintf("%s://%[2]s:%[2]s@%[2]s.invalid:%[3]d/%[2]s", scheme, marks[twin], twin+1)
+	return fmt.Sprintf("%s://%[2]s:%[2]s@%[2]s.%[3]s:%[4]d/%[2]s", scheme, marks[twin], [2]string{"example", "invalid"}[twin], twin+1)
 }
 
 // placeholderOfType reports false for a type that does not say enough to make up a value of it.

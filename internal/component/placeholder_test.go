@@ -40,7 +40,7 @@ config:
 		{"tags", "?", `{"a":"x","b":[1]}`, `{"a":"x","b":[1]}`, `{"a":"<B>","b":[1001,1001]}`},
 		{"tags", `{"a":"?","b":"kept"}`, `{"a":"007"}`, `{"a":"007","b":"kept"}`, `{"a":"<B>","b":"kept"}`},
 		{"url", "?", "postgres://me@db/x", "postgres://me@db/x", "postgres://<B>:<B>@<B>.invalid:2/<B>"},
-		{"url", "?", "", "https://<A>:<A>@<A>.invalid:1/<A>", "http://<B>:<B>@<B>.invalid:2/<B>"},
+		{"url", "?", "", "https://<A>:<A>@<A>.example:1/<A>", "http://<B>:<B>@<B>.invalid:2/<B>"},
 	} {
 		key, last := config.MustMakeKey("p", c.key), program.Config{}
 		if c.last != "" {

@@ -2,6 +2,7 @@ package component
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,13 +18,14 @@ import (
 // largestCopied is the size above which a file is linked. Programs rewrite their bundles and settings, and not their data.
 const largestCopied = 16 << 20
 
-// shadows are where the twins run, since a program may write a placeholder to a file. Each has a copy of the project's folder,
-// at the same path under a prefix, and links to all that is around it. With the zero value, both run in the real folder.
+// shadows are where the twins run, since a program may write a placeholder to a file. Each has a copy of the project's folder and
+// a folder for temporary files, at their paths under a prefix, and links to all that is around them.
+// With the zero value, both run in the real folder.
 type shadows struct {
 	temporary string
 	prefixes  [2]string
-	// root and programDir are the real ones.
-	root, programDir string
+	// root, programDir and tempDir are the real ones.
+	root, programDir, tempDir string
 
 	mu sync.Mutex
 	// seen is what each copy held when it was last looked at, by real path.
@@ -35,15 +37,14 @@ type shadows struct {
 // make must be followed by remove, even if it fails.
 func (s *shadows) make(root, programDir string) (err error) {
 	s.root, s.programDir, s.differing = root, programDir, map[string]bool{}
-	if s.temporary, err = os.MkdirTemp("", "stackyard-preview-"); err != nil {
-		return err
-	}
 	// A program is told its real path.
-	resolved, err := filepath.EvalSymlinks(s.temporary)
-	if err != nil {
+	if s.tempDir, err = filepath.EvalSymlinks(os.TempDir()); err != nil {
 		return err
 	}
-	s.temporary, s.prefixes = resolved, [2]string{filepath.Join(resolved, "a"), filepath.Join(resolved, "b")}
+	if s.temporary, err = os.MkdirTemp(s.tempDir, "stackyard-preview-"); err != nil {
+		return err
+	}
+	s.prefixes = [2]string{filepath.Join(s.temporary, "a"), filepath.Join(s.temporary, "b")}
 	for twin, prefix := range s.prefixes {
 		if err := s.fill(prefix); err != nil {
 			return err
@@ -54,15 +55,18 @@ func (s *shadows) make(root, programDir string) (err error) {
 }
 
 func (s *shadows) fill(prefix string) error {
-	if err := os.MkdirAll(prefix+s.root, 0o700); err != nil {
+	if err := errors.Join(os.MkdirAll(prefix+s.root, 0o700), os.MkdirAll(prefix+s.tempDir, 0o700)); err != nil {
 		return err
 	}
-	for dir := s.root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		siblings, _ := os.ReadDir(filepath.Dir(dir))
-		for _, sibling := range siblings {
-			// The folder on the way down is already there.
-			path := filepath.Join(filepath.Dir(dir), sibling.Name())
-			_ = os.Symlink(path, prefix+path)
+	for _, dir := range []string{s.root, s.tempDir} {
+		// What is in the project is copied.
+		for ; dir != filepath.Dir(dir) && !isBelow(filepath.Dir(dir), s.root); dir = filepath.Dir(dir) {
+			siblings, _ := os.ReadDir(filepath.Dir(dir))
+			for _, sibling := range siblings {
+				// The folder on the way down is already there.
+				path := filepath.Join(filepath.Dir(dir), sibling.Name())
+				_ = os.Symlink(path, prefix+path)
+			}
 		}
 	}
 	return filepath.WalkDir(s.root+string(filepath.Separator), func(path string, entry fs.DirEntry, failure error) error {
@@ -85,12 +89,23 @@ func (s *shadows) copy(prefix, path string, entry fs.DirEntry) error {
 		return cmp.Or(os.Symlink(path, prefix+path), fs.SkipDir)
 	case entry.IsDir():
 		return os.MkdirAll(prefix+path, 0o700)
+	// A link to another of the project's files must lead to the copy.
+	case entry.Type() == fs.ModeSymlink:
+		if target, err := filepath.EvalSymlinks(path); err == nil && isBelow(target, s.root) {
+			return os.Symlink(prefix+target, prefix+path)
+		}
 	case entry.Type().IsRegular() && info.Size() <= largestCopied:
 		if content, err := os.ReadFile(path); err == nil {
 			return os.WriteFile(prefix+path, content, info.Mode().Perm())
 		}
 	}
 	return os.Symlink(path, prefix+path)
+}
+
+// isBelow is true of dir itself too.
+func isBelow(path, dir string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
 }
 
 // isInstalled reports whether a folder is large, and not the program's to write.

@@ -49,18 +49,12 @@ func (t twins) run(ctx context.Context, run plugin.RunInfo) error {
 	if err := errors.Join(monitorErr, engineErr); err != nil {
 		return err
 	}
-	runs, folders := [2]plugin.RunInfo{run, run}, &shadows{}
+	folders := &shadows{}
 	// YAML cannot write a file.
-	if name := t.declared.Runtime(); name != language.YAML {
+	if t.declared.Runtime() != language.YAML {
 		defer folders.remove()
 		if err := folders.make(run.Info.RootDirectory(), run.Info.ProgramDirectory()); err != nil {
 			return fmt.Errorf("copying the program for its preview: %w", err)
-		}
-		for i, prefix := range folders.prefixes {
-			// Our launchers find what they have installed by the real folder.
-			if runs[i].Pwd = prefix + folders.programDir; !language.Builtin(name) {
-				runs[i].Info = plugin.NewProgramInfo(prefix+folders.root, runs[i].Pwd, run.Info.EntryPoint(), run.Info.Options())
-			}
 		}
 	}
 	steps := newLockstep(ctx, filled, folders, run.LoaderAddress)
@@ -74,8 +68,8 @@ func (t twins) run(ctx context.Context, run plugin.RunInfo) error {
 			index: i, steps: steps, server: newServer(), outcome: make(chan twinFailure, 1),
 		}
 		running.Go(func() {
-			defer pair[i].conclude("")
-			steps.end(pair[i].run(programs, t, runs[i]))
+			defer func() { _ = pair[i].conclude("") }()
+			steps.end(pair[i].run(programs, t, run))
 		})
 	}
 	parted := steps.wait()
@@ -150,8 +144,15 @@ func (w *twin) run(ctx context.Context, t twins, run plugin.RunInfo) error {
 		return err
 	}
 	defer func() { _ = runtime.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = runtime.Cancel(context.WithoutCancel(ctx)) })()
+	lasting := context.WithoutCancel(ctx)
+	defer context.AfterFunc(ctx, func() { _ = runtime.Cancel(lasting) })()
 	run.MonitorAddress, run.Config = w.server.address, w.steps.filled.config[w.index]
+	folders := w.steps.shadows
+	if shadow := (language.Shadow{Dir: folders.prefixes[w.index], TempDir: folders.tempDir}); language.Builtin(t.declared.Runtime()) {
+		ctx = language.InShadow(ctx, shadow)
+	} else {
+		run = shadow.Place(run)
+	}
 	message, reported, err := runtime.Run(ctx, run)
 	if err == nil && message == "" && !reported {
 		return nil

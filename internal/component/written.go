@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"github.com/samber/lo"
@@ -15,7 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
-// stamp changes when a file is written. A folder's never does.
+// stamp changes when a file is written. A folder's has only its mode.
 type stamp struct {
 	mode           fs.FileMode
 	size, modified int64
@@ -23,7 +22,7 @@ type stamp struct {
 
 func (s *shadows) stamps(twin int) map[string]stamp {
 	found := map[string]stamp{}
-	_ = filepath.WalkDir(filepath.Clean(s.prefixes[twin]+s.root), func(path string, entry fs.DirEntry, failure error) error {
+	_ = filepath.WalkDir(s.prefixes[twin], func(path string, entry fs.DirEntry, failure error) error {
 		if failure != nil {
 			return nil
 		}
@@ -31,9 +30,10 @@ func (s *shadows) stamps(twin int) map[string]stamp {
 		// Python's bytecode holds the path of its copy.
 		case entry.IsDir() && entry.Name() == "__pycache__":
 			return fs.SkipDir
+		case err != nil:
 		case entry.IsDir():
-			found[s.realText(path)] = stamp{mode: fs.ModeDir}
-		case err == nil:
+			found[s.realText(path)] = stamp{mode: info.Mode()}
+		default:
 			found[s.realText(path)] = stamp{info.Mode(), info.Size(), info.ModTime().UnixNano()}
 		}
 		return nil
@@ -75,7 +75,7 @@ func (w written) putAt(path string) error {
 	}
 	switch w.mode.Type() {
 	case fs.ModeDir:
-		return os.MkdirAll(path, 0o755)
+		return errors.Join(os.MkdirAll(path, w.mode), os.Chmod(path, w.mode))
 	case fs.ModeSymlink:
 		return os.Symlink(w.content, path)
 	case 0:
@@ -115,7 +115,7 @@ func (s *shadows) settle() error {
 	return nil
 }
 
-// differs reports whether text names a file that the twins have written differently, or a folder of the project with one.
+// differs reports whether text names a file that the twins have written differently, or a folder with one.
 func (s *shadows) differs(text string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -126,10 +126,13 @@ func (s *shadows) differs(text string) bool {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(s.programDir, path)
 	}
-	isBelow := func(path, dir string) bool {
-		return strings.HasPrefix(path+string(filepath.Separator), dir+string(filepath.Separator))
+	// What lies around the project is too much to be anything's content.
+	if path != s.root && (isBelow(s.root, path) || isBelow(s.tempDir, path)) {
+		return false
 	}
-	return isBelow(path, s.root) && lo.SomeBy(lo.Keys(s.differing), func(file string) bool { return isBelow(file, path) })
+	// The path may lead through a link.
+	linked, _ := filepath.EvalSymlinks(s.prefixes[0] + path)
+	return lo.SomeBy(lo.Keys(s.differing), func(file string) bool { return isBelow(file, path) || isBelow(file, s.realText(linked)) })
 }
 
 // hideDifferingFiles makes unknown each asset or path whose content is not known.
@@ -139,7 +142,7 @@ func (s *shadows) hideDifferingFiles(request proto.Message) {
 	editValues(request, func(value *structpb.Value, _ bool) *structpb.Value {
 		paths := []string{value.GetStringValue()}
 		if isInvoke {
-			paths = append(paths, strings.Fields(value.GetStringValue())...)
+			paths = append(paths, shellWord.FindAllString(value.GetStringValue(), -1)...)
 		}
 		eachAsset(value, func(fields map[string]*structpb.Value) { paths = append(paths, fields["path"].GetStringValue()) })
 		return lo.Ternary(slices.ContainsFunc(paths, s.differs), unknown(), value)

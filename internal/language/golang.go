@@ -169,7 +169,7 @@ func (p *goProgram) program(run plugin.RunInfo, engineAddress string) (*exec.Cmd
 		pulumi.EnvOrganization + "=" + run.Organization,
 		pulumi.EnvProject + "=" + run.Project,
 		pulumi.EnvStack + "=" + run.Stack,
-		pulumi.EnvPulumiRootDirectory + "=" + p.RootDirectory(),
+		pulumi.EnvPulumiRootDirectory + "=" + run.Info.RootDirectory(),
 		fmt.Sprint(pulumi.EnvParallel, "=", run.Parallel),
 		fmt.Sprint(pulumi.EnvDryRun, "=", run.DryRun),
 	})

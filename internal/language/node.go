@@ -170,7 +170,7 @@ func (p *nodeProgram) program(run plugin.RunInfo, engineAddress string) (*exec.C
 	args := []string{
 		"--monitor=" + run.MonitorAddress, "--engine=" + engineAddress,
 		"--organization=" + run.Organization, "--project=" + run.Project, "--stack=" + run.Stack,
-		"--root-directory=" + p.RootDirectory(), "--pwd=" + run.Pwd,
+		"--root-directory=" + run.Info.RootDirectory(), "--pwd=" + run.Pwd,
 		fmt.Sprint("--parallel=", run.Parallel), fmt.Sprint("--dry-run=", run.DryRun),
 		p.EntryPoint(),
 	}

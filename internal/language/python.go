@@ -79,7 +79,7 @@ func (p *pythonProgram) program(run plugin.RunInfo, engineAddress string) (*exec
 	settings, err := json.Marshal(map[string]any{
 		"monitor": run.MonitorAddress, "engine": engineAddress,
 		"organization": run.Organization, "project": run.Project, "stack": run.Stack,
-		"root_directory": p.RootDirectory(), "parallel": run.Parallel, "dry_run": run.DryRun,
+		"root_directory": run.Info.RootDirectory(), "parallel": run.Parallel, "dry_run": run.DryRun,
 	})
 	if err != nil {
 		return nil, err

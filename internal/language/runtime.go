@@ -124,12 +124,20 @@ func (r *runtime) Run(ctx context.Context, run plugin.RunInfo) (message string, 
 		defer output.flush()
 		return r.launchers.yaml.Run(ctx, interpreted.request(run, r.engineAddress), output)
 	}
+	shadow, isShadowed := ctx.Value(shadowKey{}).(Shadow)
+	if isShadowed {
+		run = shadow.Place(run)
+	}
 	cmd, err := ready.(standalone).program(run, r.engineAddress)
 	if err != nil {
 		return "", false, err
 	}
 	cmd.Dir = run.Pwd
-	err = runLogged(ctx, cmd, r.sink)
+	if isShadowed {
+		err = shadow.confine(cmd, func() error { return runLogged(ctx, cmd, r.sink) })
+	} else {
+		err = runLogged(ctx, cmd, r.sink)
+	}
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
 	// An interrupted program may exit with 0, and must not pass for one that declared all its resources.

@@ -3,6 +3,7 @@ package component_test
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -106,6 +107,39 @@ exports.fixed = "kept";`)
 			require.Equal(t, deployedURL, testkit.Read(t, m.Path("root/child/build/app.conf")))
 		}
 	}
+}
+
+func TestAPlaceholderIsWrittenToNoRealFile(t *testing.T) {
+	m := machine(t, lateConfig("one"), pythonProgram("child", `
+import pathlib, tempfile
+text = pulumi.Config().require("text")
+for name, path, content in [
+    ("linked", ".env", text), ("rooted", pulumi.get_root_directory() + "/rooted", text),
+    ("temporary", tempfile.gettempdir() + "/app.json", text), ("above", "../fixed", "fixed"),
+]:
+    pathlib.Path(path).write_text(content)
+    pulumi.CustomResource("probe:index:Thing", name, {name: pulumi.FileAsset(path)})
+`))
+	m.Env["TMPDIR"] = m.Path("tmp")
+	m.Write(".", files{"root/child/.env.local": "the user's", "tmp/app.json": "the user's"})
+	require.NoError(t, os.Symlink(".env.local", m.Path("root/child/.env")))
+
+	previewed := m.Do("preview", "root", "-s", "dev", "--diff")
+	require.Empty(t, previewed.Unpreviewed, previewed.Log)
+	for _, name := range []string{"linked", "rooted", "temporary"} {
+		require.Regexp(t, name+`: \[unknown\]`, previewed.Log)
+	}
+	require.Contains(t, previewed.Log, "above: asset(file:")
+	require.Equal(t, "the user's", testkit.Read(t, m.Path("root/child/.env.local")))
+
+	m.Write("root/child", pythonProgram("child", `open("../fixed", "w").write(pulumi.Config().require("text"))`))
+	previewed = m.Do("preview", "root", "-s", "dev")
+	require.Len(t, previewed.Unpreviewed, 1)
+	require.Contains(t, previewed.Log, "Permission denied: '../fixed'")
+	requireNoPlaceholder(t, fmt.Sprint(testkit.ReadTree(t, m.Dir)))
+
+	m.Write("root/child", pythonProgram("child", "mistyped()"))
+	require.Contains(t, m.Fail("preview", "root", "-s", "dev"), "NameError: name 'mistyped' is not defined")
 }
 
 func TestAReplacementThroughUnknownConfigNeedsNoAcceptance(t *testing.T) {
