@@ -126,8 +126,8 @@ func HoldsRelativePath(name, text string) bool {
 // fileInput matches the names of inputs that usually take a file, a folder or a command.
 var fileInput = regexp.MustCompile(`(?i)(path|file|dir|directory|folder|chart|context|script|source|command|interpreter)s?$|^(create|update|delete)$`)
 
-// punctuationInput matches those whose "." is no folder.
-var punctuationInput = regexp.MustCompile(`(?i)(delimiter|separator)$`)
+// otherInput matches those that only end like one, and those whose "." is no folder.
+var otherInput = regexp.MustCompile(`(?i)(profile|resource|delimiter|separator)s?$`)
 
 // shellWord matches the words of a command.
 var shellWord = regexp.MustCompile(`[^\s"'<>|;&()=]+`)
@@ -165,7 +165,7 @@ func relativePathIn(name string, value *structpb.Value, own, root string) (found
 	for _, item := range value.GetListValue().GetValues() {
 		found = cmp.Or(found, relativePathIn(name, item, own, root))
 	}
-	if text := value.GetStringValue(); HoldsRelativePath(name, text) && !punctuationInput.MatchString(name) &&
+	if text := value.GetStringValue(); HoldsRelativePath(name, text) && !otherInput.MatchString(name) &&
 		(IsRelativePath(text) || strings.Contains(text, "/")) {
 		return text
 	}
@@ -175,7 +175,7 @@ func relativePathIn(name string, value *structpb.Value, own, root string) (found
 	}
 	for _, word := range shellWord.FindAllString(value.GetStringValue(), -1) {
 		path := strings.TrimPrefix(word, "file://")
-		if isIn(own, path) && (strings.Contains(word, "/") || fileInput.MatchString(name) || isIn(root, path)) {
+		if isIn(own, path) && (strings.Contains(word, "/") || (fileInput.MatchString(name) && !otherInput.MatchString(name)) || isIn(root, path)) {
 			return word
 		}
 	}

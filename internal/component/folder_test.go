@@ -29,7 +29,7 @@ func TestWhichTextIsARelativePath(t *testing.T) {
 		`{"log": {"filename": "out/new"}}`:      "out/new",
 		`{"delimiter": "."}`:                    "",
 		`{"parts": [{"filename": "init.cfg"}]}`: "",
-		`{"name": "app"}`:                       "",
+		`{"name": "app", "profile": "app"}`:     "",
 		`{"key": "index.html"}`:                 "",
 	} {
 		value := &structpb.Value{}

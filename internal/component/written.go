@@ -48,17 +48,16 @@ type written struct {
 	content string
 }
 
-func (s *shadows) read(twin int, path string) written {
+func (s *shadows) read(twin int, path string) (written, error) {
 	seen, exists := s.seen[twin][path]
-	w := written{exists: exists, mode: seen.mode}
 	if seen.mode.Type() == fs.ModeSymlink {
-		target, _ := os.Readlink(s.prefixes[twin] + path)
-		w.content = s.realText(target)
+		target, err := os.Readlink(s.prefixes[twin] + path)
+		return written{exists, seen.mode, s.realText(target)}, err
 	} else if exists && seen.mode.IsRegular() {
-		content, _ := os.ReadFile(s.prefixes[twin] + path)
-		w.content = string(content)
+		content, err := os.ReadFile(s.prefixes[twin] + path)
+		return written{exists, seen.mode, string(content)}, err
 	}
-	return w
+	return written{exists: exists, mode: seen.mode}, nil
 }
 
 func (w written) putAt(path string) error {
@@ -104,12 +103,15 @@ func (s *shadows) settle() error {
 	slices.Sort(paths)
 	// Backwards, a folder's files are removed before it.
 	for _, path := range slices.Backward(paths) {
-		first := s.read(0, path)
-		if s.differing[path] = true; first == s.read(1, path) {
-			delete(s.differing, path)
-			if err := first.putAt(path); err != nil {
-				return fmt.Errorf("a file that it wrote could not be put in its folder: %w", err)
-			}
+		first, firstErr := s.read(0, path)
+		second, secondErr := s.read(1, path)
+		if first != second || firstErr != nil || secondErr != nil {
+			s.differing[path] = true
+			continue
+		}
+		delete(s.differing, path)
+		if err := first.putAt(path); err != nil {
+			return fmt.Errorf("a file that it wrote could not be put in its folder: %w", err)
 		}
 	}
 	return nil
