@@ -10,42 +10,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
-// ChangeRequest asks for a deployment. What it does not mention stays as it was last asked for, so an empty one is a retry.
-type ChangeRequest struct {
-	Version string `json:"version,omitempty" doc:"A version, higher or lower, or latest"`
-	From    int    `json:"from,omitempty" doc:"Start from this revision's version and parameters. Going back keeps the secrets that are deployed"`
-	Values
-	Unset []string `json:"unset,omitempty" doc:"Parameters to take back to their defaults"`
-	Base  int      `json:"base,omitempty" doc:"The requested revision that the caller saw. If there is now another, the change is refused"`
-	Asking
-}
-
-// ChangeQuery picks what a form is for, as in ChangeRequest.
-type ChangeQuery struct {
-	Version string `query:"version"`
-	From    int    `query:"from"`
-}
-
-// ChangeForm is the form for a change.
-type ChangeForm struct {
-	Instance Instance          `json:"instance"`
-	Version  string            `json:"version"`
-	Versions []catalog.Version `json:"versions" doc:"Those that can be chosen, with the present one"`
-	Base     int               `json:"base"`
-	Fields   []catalog.Field   `json:"fields"`
-	Values   map[string]string `json:"values" doc:"Those that are kept, but for secrets"`
-	Secrets  []string          `json:"secrets" doc:"The secrets that are kept unless replaced"`
-}
-
 // mustEdit lets someone who may only create go on with an instance until its first success.
-func mustEdit(caller *Caller, instance *store.Instance) error {
-	if instance.Deployed != 0 || !caller.may(catalog.Create, instance.Team) {
-		if err := caller.must(catalog.Edit, instance.Team); err != nil {
+func mustEdit(caller *auth.Caller, instance *store.Instance) error {
+	if instance.Deployed != 0 || !caller.May(catalog.Create, instance.Team) {
+		if err := caller.Must(catalog.Edit, instance.Team); err != nil {
 			return err
 		}
 	}
@@ -54,7 +29,7 @@ func mustEdit(caller *Caller, instance *store.Instance) error {
 
 func mustBeOwned(instance *store.Instance) error {
 	if isBeingAdopted(instance) {
-		return conflict("%s is being adopted. An administrator must confirm or cancel that first.", instance.Name)
+		return model.Conflict("%s is being adopted. An administrator must confirm or cancel that first.", instance.Name)
 	}
 	return nil
 }
@@ -62,13 +37,13 @@ func mustBeOwned(instance *store.Instance) error {
 func startingPoint(ctx context.Context, reader store.Reader, instance *store.Instance, from int) (*store.Revision, error) {
 	base, err := reader.Revision(ctx, instance.ID, cmp.Or(min(from, 1<<30), instance.Requested))
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, invalid("from", "%s has no revision %d.", instance.Name, from)
+		return nil, model.Invalid("from", "%s has no revision %d.", instance.Name, from)
 	}
 	return base, err
 }
 
 // editable finds an instance that the caller may change, and the ID of the release that the query asks for, or "" for its own.
-func (p *Portal) editable(ctx context.Context, caller *Caller, name string, query ChangeQuery) (*store.Instance, string, error) {
+func (p *Portal) editable(ctx context.Context, caller *auth.Caller, name string, query model.ChangeQuery) (*store.Instance, string, error) {
 	instance, err := live(ctx, p.store.Reader, caller, name, "")
 	if err != nil {
 		return nil, "", err
@@ -85,8 +60,8 @@ func (p *Portal) editable(ctx context.Context, caller *Caller, name string, quer
 }
 
 // releaseFor prefers the files that the instance has had under a version's name, so that a moved tag never changes it.
-func (p *Portal) releaseFor(ctx context.Context, caller *Caller, instance *store.Instance, current, name string) (string, error) {
-	earlier, err := p.store.Revisions(ctx, instance.ID, maxPageSize)
+func (p *Portal) releaseFor(ctx context.Context, caller *auth.Caller, instance *store.Instance, current, name string) (string, error) {
+	earlier, err := p.store.Revisions(ctx, instance.ID, model.MaxPageSize)
 	if err != nil {
 		return "", err
 	}
@@ -102,12 +77,12 @@ func (p *Portal) releaseFor(ctx context.Context, caller *Caller, instance *store
 	template := p.catalog().Template(instance.Template)
 	if template == nil {
 		if had(name) == "" {
-			return "", invalid("version", "Template %s has left the catalog, so only the versions that %s has had remain.", instance.Template, instance.Name)
+			return "", model.Invalid("version", "Template %s has left the catalog, so only the versions that %s has had remain.", instance.Template, instance.Name)
 		}
 		return had(name), nil
 	}
 	version, known := template.Version(name)
-	if name == Latest && template.Problem == "" {
+	if name == model.Latest && template.Problem == "" {
 		_, known = template.Newer(current)
 		if !known {
 			return "", nil
@@ -116,7 +91,7 @@ func (p *Portal) releaseFor(ctx context.Context, caller *Caller, instance *store
 		return "", nil
 	} else if !known && had(name) != "" {
 		return had(name), nil
-	} else if name == Latest {
+	} else if name == model.Latest {
 		return "", unreadable(caller, "Template "+template.Name, template.Problem)
 	}
 	if version, err = findOrderable(caller, template, name); err != nil || had(version.Name) != "" {
@@ -126,7 +101,7 @@ func (p *Portal) releaseFor(ctx context.Context, caller *Caller, instance *store
 }
 
 // ChangeForm gives the form for editing an instance, changing its version or going back to a revision.
-func (p *Portal) ChangeForm(ctx context.Context, caller *Caller, name string, query ChangeQuery) (form ChangeForm, err error) {
+func (p *Portal) ChangeForm(ctx context.Context, caller *auth.Caller, name string, query model.ChangeQuery) (form model.ChangeForm, err error) {
 	instance, releaseID, err := p.editable(ctx, caller, name, query)
 	if err != nil {
 		return form, err
@@ -145,7 +120,7 @@ func (p *Portal) ChangeForm(ctx context.Context, caller *Caller, name string, qu
 		return form, err
 	}
 	rules, _ := rulesOf(cat, instance, base)
-	form = ChangeForm{
+	form = model.ChangeForm{
 		Instance: viewInstance(cat, instance), Version: release.Version, Base: instance.Requested,
 		Fields: append([]catalog.Field{}, catalog.NewForm(release, rules, target.Parameters).Fields...), Values: map[string]string{}, Secrets: []string{},
 	}
@@ -170,10 +145,10 @@ func (p *Portal) ChangeForm(ctx context.Context, caller *Caller, name string, qu
 
 // Change queues a deployment: an edit, a change of version, a return to an earlier revision, or a retry.
 // It is laid over the latest request, so two people's edits add up.
-func (p *Portal) Change(ctx context.Context, caller *Caller, name string, request ChangeRequest) (Run, error) {
-	instance, releaseID, err := p.editable(ctx, caller, name, ChangeQuery{Version: request.Version, From: request.From})
+func (p *Portal) Change(ctx context.Context, caller *auth.Caller, name string, request model.ChangeRequest) (model.Run, error) {
+	instance, releaseID, err := p.editable(ctx, caller, name, model.ChangeQuery{Version: request.Version, From: request.From})
 	if err != nil {
-		return Run{}, err
+		return model.Run{}, err
 	}
 	return p.ask(ctx, caller, instance.ID, "", request.RequestKey, func(e *edit) (*store.Run, error) {
 		if err := mustEdit(caller, e.instance); err != nil {
@@ -183,7 +158,7 @@ func (p *Portal) Change(ctx context.Context, caller *Caller, name string, reques
 	})
 }
 
-func (e *edit) change(caller *Caller, releaseID string, request ChangeRequest) (*store.Run, error) {
+func (e *edit) change(caller *auth.Caller, releaseID string, request model.ChangeRequest) (*store.Run, error) {
 	if err := e.mustNotBeEnding(); err != nil {
 		return nil, err
 	}
@@ -192,7 +167,7 @@ func (e *edit) change(caller *Caller, releaseID string, request ChangeRequest) (
 		return nil, err
 	}
 	if request.Base != 0 && request.Base != latest.Number {
-		return nil, conflict("%s has changed since you began: it is now at revision %d, by %s. Check your values against that, then send them again.",
+		return nil, model.Conflict("%s has changed since you began: it is now at revision %d, by %s. Check your values against that, then send them again.",
 			e.instance.Name, latest.Number, latest.CreatedBy)
 	}
 	base, err := startingPoint(e.ctx, e.tx.Reader, e.instance, request.From)
@@ -208,7 +183,7 @@ func (e *edit) change(caller *Caller, releaseID string, request ChangeRequest) (
 	}
 	// Going back, or building on an upgrade that failed, changes the version without naming one.
 	if warning := deprecation(e.cat, e.instance.Template, revision.Version); warning != "" && revision.Version != e.instance.Version {
-		return nil, invalid("version", "%s This would take %s there from %s, so name another version.", warning, e.instance.Name, e.instance.Version)
+		return nil, model.Invalid("version", "%s This would take %s there from %s, so name another version.", warning, e.instance.Name, e.instance.Version)
 	}
 	summary := summarise(e.instance, latest, base, revision, keys)
 	if base.Number == latest.Number && len(keys) == 0 && isRepeat(revision, latest) {
@@ -252,8 +227,8 @@ func summarise(instance *store.Instance, latest, base, revision *store.Revision,
 func (e *edit) mustNotBeEnding() error {
 	open, err := e.openRuns()
 	for _, r := range open {
-		if r.Kind == KindDestroy && r.Confirmed && (r.Ending == "" || hasApplied(&r)) {
-			return conflict("Run %d is to destroy %s. Cancel that first.", r.ID, e.instance.Name)
+		if r.Kind == model.KindDestroy && r.Confirmed && (r.Ending == "" || hasApplied(&r)) {
+			return model.Conflict("Run %d is to destroy %s. Cancel that first.", r.ID, e.instance.Name)
 		}
 	}
 	return err

@@ -11,63 +11,37 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/portal/vault"
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// NamePattern matches an instance's name. A name may be rendered into a program, so it holds nothing that needs escaping.
-const NamePattern = `[a-z]([a-z0-9\-]{0,38}[a-z0-9])?`
-
 var (
-	validName      = regexp.MustCompile("^" + NamePattern + "$")
+	validName      = regexp.MustCompile("^" + model.NamePattern + "$")
 	validStackPart = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,100}$`)
 )
 
-// Asking is how a request is to be handled.
-type Asking struct {
-	Preview    bool   `json:"preview,omitempty" doc:"Stop after the preview, until the run is confirmed"`
-	RequestKey string `json:"requestKey,omitempty" maxLength:"200" doc:"Any unique text. A request that repeats it gets the first one's run"`
-}
-
-// CreateRequest asks for a new instance.
-type CreateRequest struct {
-	Template string `json:"template"`
-	Name     string `json:"name"`
-	Version  string `json:"version,omitempty" doc:"The default is the latest"`
-	Team     string `json:"team,omitempty" doc:"Needed if the caller has several"`
-	Target   string `json:"target,omitempty" doc:"The default is the first that is open to the team"`
-	Lifetime string `json:"lifetime,omitempty" doc:"Such as 8h or 7d, on a target whose instances expire"`
-	Values
-	Asking
-}
-
-// AdoptRequest asks for an instance that takes over a stack on its target's backend. It always waits after its preview.
-type AdoptRequest struct {
-	CreateRequest
-	Stack      string `json:"stack" doc:"project/stack, organization/project/stack, or a stack of the template's project"`
-	Passphrase string `json:"passphrase,omitempty" doc:"The stack's, if it has one"`
-}
-
 // Create makes an instance and queues its first deployment.
-func (p *Portal) Create(ctx context.Context, caller *Caller, request CreateRequest) (Run, error) {
+func (p *Portal) Create(ctx context.Context, caller *auth.Caller, request model.CreateRequest) (model.Run, error) {
 	return p.create(ctx, caller, request, nil)
 }
 
 // Adopt previews a template against a stack that no instance owns. Confirming the run makes the stack the instance's.
-func (p *Portal) Adopt(ctx context.Context, caller *Caller, request AdoptRequest) (Run, error) {
-	if err := caller.mustAdminister("adopt a stack"); err != nil {
-		return Run{}, err
+func (p *Portal) Adopt(ctx context.Context, caller *auth.Caller, request model.AdoptRequest) (model.Run, error) {
+	if err := caller.MustAdminister("adopt a stack"); err != nil {
+		return model.Run{}, err
 	}
 	request.Preview = true
 	return p.create(ctx, caller, request.CreateRequest, &request)
 }
 
-func (p *Portal) create(ctx context.Context, caller *Caller, request CreateRequest, adoption *AdoptRequest) (view Run, err error) {
+func (p *Portal) create(ctx context.Context, caller *auth.Caller, request model.CreateRequest, adoption *model.AdoptRequest) (view model.Run, err error) {
 	// A form names the version that it showed. Without one, the caller means what is newest at this moment.
-	template, err := p.offered(ctx, caller, request.Template, cmp.Or(request.Version, Latest))
+	template, err := p.offered(ctx, caller, request.Template, cmp.Or(request.Version, model.Latest))
 	if err != nil {
 		return view, err
 	}
@@ -88,13 +62,13 @@ func (p *Portal) create(ctx context.Context, caller *Caller, request CreateReque
 		return view, err
 	}
 	instance := &store.Instance{
-		ID: randomID(12), Name: strings.TrimSpace(request.Name), Team: team, Template: template.Name, Target: target.Name,
+		ID: auth.RandomID(12), Name: strings.TrimSpace(request.Name), Team: team, Template: template.Name, Target: target.Name,
 		SecretsProvider: target.SecretsProvider, Adopted: adoption != nil, Requested: 1, CreatedBy: caller.Name, CreatedAt: p.store.Now(),
 	}
 	// The digit keeps an ID from ever being a name.
 	instance.ID = "0" + instance.ID[1:]
 	instance.Project, instance.Stack = cmp.Or(release.Project, instance.Name), instance.Name+"-"+instance.ID
-	wrong := problems{}
+	wrong := model.FieldErrors{}
 	if err := p.equip(instance, target, request, adoption, wrong); err != nil {
 		return view, err
 	}
@@ -112,35 +86,35 @@ func (p *Portal) create(ctx context.Context, caller *Caller, request CreateReque
 }
 
 // place picks the team and the target of a new instance.
-func place(cat *catalog.Catalog, caller *Caller, template *catalog.Template, request CreateRequest) (string, *catalog.Target, error) {
+func place(cat *catalog.Catalog, caller *auth.Caller, template *catalog.Template, request model.CreateRequest) (string, *catalog.Target, error) {
 	teams, team := teamsFor(cat, caller, template), request.Team
 	switch {
 	case len(teams) == 0:
-		return "", nil, forbidden("You do not have the right to create in any team that %s is offered to. Ask the platform team for it.", template.Name)
+		return "", nil, model.Forbidden("You do not have the right to create in any team that %s is offered to. Ask the platform team for it.", template.Name)
 	case team == "" && len(teams) == 1:
 		team = teams[0]
 	case team == "", caller.Admin && !slices.Contains(teams, team):
-		return "", nil, invalid("team", "Choose the team that will own it: %s.", strings.Join(teams, ", "))
+		return "", nil, model.Invalid("team", "Choose the team that will own it: %s.", strings.Join(teams, ", "))
 	case !slices.Contains(teams, team):
-		return "", nil, forbidden("You may create %s only for %s.", template.Name, strings.Join(teams, ", "))
+		return "", nil, model.Forbidden("You may create %s only for %s.", template.Name, strings.Join(teams, ", "))
 	}
 	targets := targetsFor(cat, team, template)
 	if len(targets) == 0 {
-		return "", nil, forbidden("No target is open to team %s for %s. Ask the platform team for one.", team, template.Name)
+		return "", nil, model.Forbidden("No target is open to team %s for %s. Ask the platform team for one.", team, template.Name)
 	}
 	target := cat.Target(cmp.Or(request.Target, targets[0].Name))
 	if !slices.Contains(targets, target) {
-		return "", nil, invalid("target", "Choose one of %s.", strings.Join(viewAll(targets, func(t *catalog.Target) string { return t.Name }), ", "))
+		return "", nil, model.Invalid("target", "Choose one of %s.", strings.Join(model.Map(targets, func(t *catalog.Target) string { return t.Name }), ", "))
 	}
 	return team, target, nil
 }
 
 // equip gives a new instance its stack, lifetime and keys, and notes what is wrong with the request for them.
-func (p *Portal) equip(instance *store.Instance, target *catalog.Target, request CreateRequest, adoption *AdoptRequest, wrong problems) (err error) {
+func (p *Portal) equip(instance *store.Instance, target *catalog.Target, request model.CreateRequest, adoption *model.AdoptRequest, wrong model.FieldErrors) (err error) {
 	if !validName.MatchString(instance.Name) {
-		wrong.add("name", "Use at most 40 lower-case letters, digits and hyphens. Start with a letter, and do not end with a hyphen.")
+		wrong.Add("name", "Use at most 40 lower-case letters, digits and hyphens. Start with a letter, and do not end with a hyphen.")
 	} else if program.ValidateName(instance.Name) != nil {
-		wrong.add("name", "That name is reserved. Choose another.")
+		wrong.Add("name", "That name is reserved. Choose another.")
 	}
 	var passphrase string
 	if adoption != nil {
@@ -153,7 +127,7 @@ func (p *Portal) equip(instance *store.Instance, target *catalog.Target, request
 			instance.Organization = parts[0]
 		}
 		if n := len(parts); n > 3 || slices.ContainsFunc(parts, func(part string) bool { return !validStackPart.MatchString(part) || part == ".." }) {
-			wrong.add("stack", "Name it as stack, project/stack, or organization/project/stack.")
+			wrong.Add("stack", "Name it as stack, project/stack, or organization/project/stack.")
 		} else {
 			instance.Project, instance.Stack = parts[n-2], parts[n-1]
 		}
@@ -180,7 +154,7 @@ func (p *Portal) equip(instance *store.Instance, target *catalog.Target, request
 }
 
 // dropOwnDraft frees a name that only the caller's own unconfirmed previews hold, as after going back to the form.
-func (e *edit) dropOwnDraft(caller *Caller) error {
+func (e *edit) dropOwnDraft(caller *auth.Caller) error {
 	other, err := e.tx.InstanceNamed(e.ctx, e.instance.Name)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
@@ -204,10 +178,10 @@ func (e *edit) dropOwnDraft(caller *Caller) error {
 }
 
 // establish stores a new instance with its first revision and run. It reports all that is wrong at once.
-func (e *edit) establish(caller *Caller, releaseID string, request CreateRequest, wrong problems) (*store.Run, error) {
+func (e *edit) establish(caller *auth.Caller, releaseID string, request model.CreateRequest, wrong model.FieldErrors) (*store.Run, error) {
 	i := e.instance
 	revision, _, err := e.revise(&store.Revision{}, releaseID, request.Values, nil)
-	if refused, is := errors.AsType[*Error](err); is && refused.Fields != nil {
+	if refused, is := errors.AsType[*model.Error](err); is && refused.Fields != nil {
 		maps.Copy(wrong, refused.Fields)
 	} else if err != nil {
 		return nil, err
@@ -218,9 +192,9 @@ func (e *edit) establish(caller *Caller, releaseID string, request CreateRequest
 	status := http.StatusUnprocessableEntity
 	if other, err := e.tx.InstanceNamed(e.ctx, i.Name); err == nil && other.DestroyedAt == 0 {
 		wrong["name"], status = "An instance already has this name. Choose another.", http.StatusConflict
-		if isBeingAdopted(other) && caller.sees(other.Team) {
+		if isBeingAdopted(other) && caller.Sees(other.Team) {
 			wrong["name"] = "An adoption already has this name. An administrator must cancel its run first, or choose another name."
-		} else if other.Status == Draft && caller.sees(other.Team) {
+		} else if other.Status == model.Draft && caller.Sees(other.Team) {
 			wrong["name"] = "A draft already has this name. Find it among the instances, to deploy or discard it, or choose another name."
 		}
 	} else if err != nil && !errors.Is(err, store.ErrNotFound) {
@@ -234,7 +208,7 @@ func (e *edit) establish(caller *Caller, releaseID string, request CreateRequest
 	} else if !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}
-	if refused, is := errors.AsType[*Error](wrong.err()); is {
+	if refused, is := errors.AsType[*model.Error](wrong.Err()); is {
 		refused.Status = status
 		return nil, refused
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
@@ -54,8 +55,8 @@ func (p *Portal) claimNext(ctx context.Context) (held claim, err error) {
 		if err != nil {
 			return err
 		}
-		if r.Status == Queued {
-			r.Status, r.Begun, r.Handle, r.StartedAt = Running, false, "", cmp.Or(r.StartedAt, p.store.Now())
+		if r.Status == model.Queued {
+			r.Status, r.Begun, r.Handle, r.StartedAt = model.Running, false, "", cmp.Or(r.StartedAt, p.store.Now())
 		}
 		r.Fence, r.LeaseUntil = r.Fence+1, p.store.Now().Add(p.options.Lease)
 		held = claim{r.ID, r.Fence}
@@ -68,7 +69,7 @@ func (p *Portal) claimNext(ctx context.Context) (held claim, err error) {
 func (p *Portal) writeHeld(ctx context.Context, held claim, do func(*store.Tx, *store.Run) error) error {
 	return p.store.Write(ctx, func(tx *store.Tx) error {
 		r, err := store.Get[store.Run](ctx, tx.Reader, held.runID)
-		if errors.Is(err, store.ErrNotFound) || (err == nil && (r.Fence != held.fence || r.Status != Running)) {
+		if errors.Is(err, store.ErrNotFound) || (err == nil && (r.Fence != held.fence || r.Status != model.Running)) {
 			return errFenced
 		} else if err != nil {
 			return err

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
@@ -53,7 +55,7 @@ func (e *edit) apply(do func(*edit) error) error {
 }
 
 // editNamed edits a live instance for a caller, who must have the right unless that is "".
-func (p *Portal) editNamed(ctx context.Context, caller *Caller, name string, right catalog.Right, do func(*edit) error) error {
+func (p *Portal) editNamed(ctx context.Context, caller *auth.Caller, name string, right catalog.Right, do func(*edit) error) error {
 	return p.write(ctx, func(tx *store.Tx) error {
 		instance, err := live(ctx, tx.Reader, caller, name, right)
 		if err != nil {
@@ -63,21 +65,21 @@ func (p *Portal) editNamed(ctx context.Context, caller *Caller, name string, rig
 	})
 }
 
-func live(ctx context.Context, reader store.Reader, caller *Caller, name string, right catalog.Right) (*store.Instance, error) {
+func live(ctx context.Context, reader store.Reader, caller *auth.Caller, name string, right catalog.Right) (*store.Instance, error) {
 	instance, err := visible(ctx, reader, caller, name)
 	if err == nil && right != "" {
-		err = caller.must(right, instance.Team)
+		err = caller.Must(right, instance.Team)
 	}
 	if err == nil && instance.Forgotten {
-		err = conflict("The portal does not manage %s any more. An administrator can adopt its stack, %s/%s.", instance.Name, instance.Project, instance.Stack)
+		err = model.Conflict("The portal does not manage %s any more. An administrator can adopt its stack, %s/%s.", instance.Name, instance.Project, instance.Stack)
 	} else if err == nil && instance.DestroyedAt != 0 {
-		err = conflict("%s has been destroyed. Create a new instance.", instance.Name)
+		err = model.Conflict("%s has been destroyed. Create a new instance.", instance.Name)
 	}
 	return instance, err
 }
 
 // ask edits an instance for a request that makes a run. A request with the key of an earlier one gets that one's run.
-func (p *Portal) ask(ctx context.Context, caller *Caller, name string, right catalog.Right, key string, do func(*edit) (*store.Run, error)) (view Run, err error) {
+func (p *Portal) ask(ctx context.Context, caller *auth.Caller, name string, right catalog.Right, key string, do func(*edit) (*store.Run, error)) (view model.Run, err error) {
 	err = p.write(ctx, func(tx *store.Tx) error {
 		view, err = p.once(ctx, tx, caller, name, key, func() (r *store.Run, err error) {
 			instance, err := live(ctx, tx.Reader, caller, name, right)
@@ -95,9 +97,9 @@ func (p *Portal) ask(ctx context.Context, caller *Caller, name string, right cat
 	return view, err
 }
 
-func (p *Portal) once(ctx context.Context, tx *store.Tx, caller *Caller, name, key string, do func() (*store.Run, error)) (Run, error) {
+func (p *Portal) once(ctx context.Context, tx *store.Tx, caller *auth.Caller, name, key string, do func() (*store.Run, error)) (model.Run, error) {
 	if key != "" {
-		key = hashOf(fmt.Sprintf("%q %q %q", caller.ID, name, key))
+		key = auth.Hash(fmt.Sprintf("%q %q %q", caller.ID, name, key))
 	}
 	r, err := tx.RunOfRequest(ctx, key)
 	if errors.Is(err, store.ErrNotFound) {
@@ -107,11 +109,11 @@ func (p *Portal) once(ctx context.Context, tx *store.Tx, caller *Caller, name, k
 		}
 	}
 	if err != nil {
-		return Run{}, err
+		return model.Run{}, err
 	}
 	r, instance, err := visibleRun(ctx, tx.Reader, caller, r.ID)
 	if err != nil {
-		return Run{}, err
+		return model.Run{}, err
 	}
 	view, _, err := describeRun(ctx, tx.Reader, r, instance)
 	return view, err
@@ -125,8 +127,8 @@ func (e *edit) revision(number int) (*store.Revision, error) {
 
 func (e *edit) openRuns() ([]store.Run, error) { return e.tx.OpenRuns(e.ctx, e.instance.ID) }
 
-func (e *edit) audit(caller *Caller, action string, runID int64, detail string) error {
-	entry := caller.entry(action, detail)
+func (e *edit) audit(caller *auth.Caller, action string, runID int64, detail string) error {
+	entry := caller.Entry(action, detail)
 	entry.Team, entry.Instance, entry.RunID = e.instance.Team, e.instance.Name, runID
 	return e.tx.Audit(e.ctx, entry)
 }
@@ -136,9 +138,9 @@ func (e *edit) target() (*catalog.Target, error) { return targetOf(e.cat, e.inst
 func targetOf(cat *catalog.Catalog, instance *store.Instance) (*catalog.Target, error) {
 	target := cat.Target(instance.Target)
 	if target == nil && instance.Target == catalog.Default {
-		return nil, conflict("%s was made before the catalog had targets. Ask the platform team to add `- name: default` to them.", instance.Name)
+		return nil, model.Conflict("%s was made before the catalog had targets. Ask the platform team to add `- name: default` to them.", instance.Name)
 	} else if target == nil {
-		return nil, conflict("Target %s has left the catalog, and its credentials with it. Ask the platform team to put it back.", instance.Target)
+		return nil, model.Conflict("Target %s has left the catalog, and its credentials with it. Ask the platform team to put it back.", instance.Target)
 	}
 	return target, nil
 }
@@ -156,18 +158,18 @@ func (e *edit) settle() error {
 	}
 	switch i.Version = revision.Version; {
 	case i.DestroyedAt != 0:
-		i.Status = Destroyed
+		i.Status = model.Destroyed
 	case i.FailedRun != 0:
-		i.Status = Failed
+		i.Status = model.Failed
 	case i.Deployed != 0:
-		i.Status = Ready
+		i.Status = model.Ready
 	default:
-		i.Status = Draft
+		i.Status = model.Draft
 	}
-	busy := map[string]string{KindDeploy: Deploying, KindDestroy: Destroying, KindRefresh: Refreshing}
+	busy := map[string]string{model.KindDeploy: model.Deploying, model.KindDestroy: model.Destroying, model.KindRefresh: model.Refreshing}
 	for _, r := range open {
-		if r.Status == AwaitingApproval {
-			i.Status = AwaitingApproval
+		if r.Status == model.AwaitingApproval {
+			i.Status = model.AwaitingApproval
 		} else if status, counts := busy[r.Kind]; counts && r.Confirmed {
 			i.Status = status
 		}

@@ -5,35 +5,28 @@ import (
 	"context"
 	"path"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
-	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// Export is an instance as an ordinary Pulumi project, with what Pulumi's CLI needs to open its stack.
-type Export struct {
-	run.Project
-	Stack      string `json:"stack" doc:"As pulumi's --stack takes it, inside the project"`
-	Backend    string `json:"backend" doc:"Without credentials"`
-	Passphrase string `json:"passphrase" doc:"Empty if the stack has another secrets provider"`
-}
-
 // mustExport keeps a stack's passphrase from those who must not see all that it opens.
-func mustExport(caller *Caller, instance *store.Instance) error {
-	if err := caller.must(catalog.Reveal, instance.Team); err != nil || caller.Admin || !instance.HoldsCredentials {
+func mustExport(caller *auth.Caller, instance *store.Instance) error {
+	if err := caller.Must(catalog.Reveal, instance.Team); err != nil || caller.Admin || !instance.HoldsCredentials {
 		return err
 	}
-	return forbidden("The stack of %s holds a secret that the catalog fixes, so only an administrator may export it.", instance.Name)
+	return model.Forbidden("The stack of %s holds a secret that the catalog fixes, so only an administrator may export it.", instance.Name)
 }
 
 // Export queues the rendering of the revision that last succeeded. Exported gives the result.
-func (p *Portal) Export(ctx context.Context, caller *Caller, name string) (Run, error) {
-	return p.inspect(ctx, caller, name, mustExport, KindExport, "Export")
+func (p *Portal) Export(ctx context.Context, caller *auth.Caller, name string) (model.Run, error) {
+	return p.inspect(ctx, caller, name, mustExport, model.KindExport, "Export")
 }
 
 // Exported gives what an export run made, and records who took it.
-func (p *Portal) Exported(ctx context.Context, caller *Caller, runID int64) (export Export, err error) {
+func (p *Portal) Exported(ctx context.Context, caller *auth.Caller, runID int64) (export model.Export, err error) {
 	err = p.editRun(ctx, caller, runID, func(e *edit, r *store.Run) error {
 		i := e.instance
 		if err := mustExport(caller, i); err != nil {
@@ -44,7 +37,7 @@ func (p *Portal) Exported(ctx context.Context, caller *Caller, runID int64) (exp
 			return err
 		}
 		if len(finding.Files) == 0 || i.DestroyedAt != 0 {
-			return conflict("Run %d holds no exported project. One is kept for a day after an export succeeds; export %s again.", runID, i.Name)
+			return model.Conflict("Run %d holds no exported project. One is kept for a day after an export succeeds; export %s again.", runID, i.Name)
 		}
 		export.Stack, export.Backend = i.Stack, secrecy.Strip(cmp.Or(i.Backend, p.options.Backend))
 		if i.Organization != "" {
@@ -59,7 +52,7 @@ func (p *Portal) Exported(ctx context.Context, caller *Caller, runID int64) (exp
 		return e.audit(caller, "exported", r.ID, "the project and the stack's passphrase")
 	})
 	if err != nil {
-		return Export{}, err
+		return model.Export{}, err
 	}
 	return export, nil
 }

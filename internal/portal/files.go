@@ -6,13 +6,15 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
 // readRelease reads a version from its source. Why that failed may name the repository, so only administrators learn it.
-func (p *Portal) readRelease(ctx context.Context, caller *Caller, template *catalog.Template, version catalog.Version) (*catalog.Release, error) {
+func (p *Portal) readRelease(ctx context.Context, caller *auth.Caller, template *catalog.Template, version catalog.Version) (*catalog.Release, error) {
 	release, err := p.options.Catalog.Release(ctx, template, version)
 	if err == nil || ctx.Err() != nil {
 		return release, err
@@ -21,15 +23,15 @@ func (p *Portal) readRelease(ctx context.Context, caller *Caller, template *cata
 	return nil, unreadable(caller, "Version "+version.Name+" of "+template.Name, err.Error())
 }
 
-func unreadable(caller *Caller, what, cause string) error {
+func unreadable(caller *auth.Caller, what, cause string) error {
 	if caller.Admin {
-		return refusal(http.StatusFailedDependency, "%s cannot be read: %s", what, cause)
+		return model.Refusal(http.StatusFailedDependency, "%s cannot be read: %s", what, cause)
 	}
-	return refusal(http.StatusFailedDependency, "%s cannot be read at present. Try again later, or tell the platform team.", what)
+	return model.Refusal(http.StatusFailedDependency, "%s cannot be read at present. Try again later, or tell the platform team.", what)
 }
 
 // keepRelease reads a version and stores it with its files, so that it stands without its source. It returns the release's ID.
-func (p *Portal) keepRelease(ctx context.Context, caller *Caller, template *catalog.Template, version catalog.Version) (string, error) {
+func (p *Portal) keepRelease(ctx context.Context, caller *auth.Caller, template *catalog.Template, version catalog.Version) (string, error) {
 	release, err := p.readRelease(ctx, caller, template, version)
 	if err != nil {
 		return "", err
@@ -38,7 +40,7 @@ func (p *Portal) keepRelease(ctx context.Context, caller *Caller, template *cata
 	if err != nil {
 		return "", err
 	}
-	record := store.Release{ID: hashOf(string(content)), Content: string(content)}
+	record := store.Release{ID: auth.Hash(string(content)), Content: string(content)}
 	return record.ID, p.keepTree(ctx, release.Tree, record)
 }
 

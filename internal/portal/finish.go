@@ -10,7 +10,9 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/suggest"
@@ -19,7 +21,7 @@ import (
 // finish records how a runner ended, in one transaction.
 func (p *Portal) finish(ctx context.Context, held claim, r *store.Run, instance *store.Instance, outcome executor.Outcome) error {
 	result := outcome.Result
-	pins := result.Failure == nil && (r.Kind == KindDeploy || r.Kind == KindPreview)
+	pins := result.Failure == nil && (r.Kind == model.KindDeploy || r.Kind == model.KindPreview)
 	var trees, unkept []string
 	if pins {
 		revision, err := p.store.Revision(ctx, instance.ID, r.Revision)
@@ -84,7 +86,7 @@ func (e *edit) pin(r *store.Run, result run.Result, trees, unkept []string) erro
 			return err
 		}
 		warning := run.Event{Kind: run.Diagnostic, Severity: "warning", Text: "The portal could not read, and so has no copy of, " + suggest.Some(unkept, 4)}
-		if err := e.tx.AddEvents(e.ctx, r.ID, []store.Event{{Number: last + 1, Event: warning}}); err != nil {
+		if err := e.tx.AddEvents(e.ctx, r.ID, []model.Event{{Number: last + 1, Event: warning}}); err != nil {
 			return err
 		}
 	}
@@ -134,7 +136,7 @@ func (e *edit) recordFinding(r *store.Run, outcome executor.Outcome) (err error)
 	}
 	if len(result.Plan) > 0 {
 		finding.Plan, err = e.p.seal(e.instance, sealedPlan, result.Plan)
-	} else if r.Kind == KindExport && result.Files != nil {
+	} else if r.Kind == model.KindExport && result.Files != nil {
 		finding.Files, err = e.p.seal(e.instance, sealedFiles, result.Files)
 	}
 	if err != nil {
@@ -148,25 +150,25 @@ func (e *edit) fail(r *store.Run, message string) error {
 	if r.Ending != "" {
 		return e.end(r, r.Ending, r.Message)
 	}
-	return e.end(r, Failed, message)
+	return e.end(r, model.Failed, message)
 }
 
 func (e *edit) succeed(r *store.Run, result run.Result) error {
 	i, now := e.instance, e.tx.Now()
 	switch {
-	case r.Phase == PhasePreview && r.Ending != "":
+	case r.Phase == model.PhasePreview && r.Ending != "":
 		return e.end(r, r.Ending, r.Message)
-	case r.Phase == PhasePreview && changesResources(r):
+	case r.Phase == model.PhasePreview && changesResources(r):
 		r.Previewed, r.Begun, r.TokenHash = true, false, ""
 		return e.advance(r, result.Steps)
 	case r.Ending != "":
 		r.Message = "It finished before it could be stopped."
 	}
-	if err := e.end(r, Succeeded, r.Message); err != nil || i.DestroyedAt != 0 {
+	if err := e.end(r, model.Succeeded, r.Message); err != nil || i.DestroyedAt != 0 {
 		return err
 	}
 	switch r.Kind {
-	case KindDeploy:
+	case model.KindDeploy:
 		revision, err := e.revision(r.Revision)
 		if err != nil {
 			return err
@@ -177,14 +179,14 @@ func (e *edit) succeed(r *store.Run, result run.Result) error {
 			return err
 		}
 		return e.mirror(r, result.Files.Archive)
-	case KindDestroy:
+	case model.KindDestroy:
 		if err := e.mirror(r, nil); err != nil {
 			return err
 		}
 		return e.retire()
-	case KindRefresh:
+	case model.KindRefresh:
 		i.DriftRun, i.DriftCheckedAt = 0, now
-	case KindDrift:
+	case model.KindDrift:
 		return e.recordDrift(r, result.Steps)
 	}
 	return nil
@@ -197,11 +199,11 @@ func (e *edit) recordDrift(r *store.Run, steps []run.Step) error {
 		i.DriftRun = r.ID
 	}
 	// Scheduled checks would otherwise bury an instance's history.
-	if err := e.tx.DropEndedRuns(e.ctx, i.ID, KindDrift, r.ID); err != nil || i.DriftRun == 0 || !isNews {
+	if err := e.tx.DropEndedRuns(e.ctx, i.ID, model.KindDrift, r.ID); err != nil || i.DriftRun == 0 || !isNews {
 		return err
 	}
-	message := fmt.Sprintf("%s differs from its state in %s.", i.Name, suggest.Some(viewAll(steps, func(step run.Step) string { return step.Name }), 4))
-	if err := e.audit(system, "drifted", r.ID, message); err != nil {
+	message := fmt.Sprintf("%s differs from its state in %s.", i.Name, suggest.Some(model.Map(steps, func(step run.Step) string { return step.Name }), 4))
+	if err := e.audit(auth.System, "drifted", r.ID, message); err != nil {
 		return err
 	}
 	return e.notify(catalog.EventDriftDetected, r, message)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
@@ -24,7 +25,7 @@ type eventLog struct {
 	mu      sync.Mutex
 	first   int64
 	count   int64
-	pending []store.Event
+	pending []model.Event
 }
 
 func (l *eventLog) add(event run.Event) {
@@ -38,12 +39,12 @@ func (l *eventLog) add(event run.Event) {
 	case len(event.Text) > maxEventText:
 		event.Text = strings.ToValidUTF8(event.Text[:maxEventText], "") + "…"
 	}
-	l.pending = append(l.pending, store.Event{Number: l.first + l.count, Event: event})
+	l.pending = append(l.pending, model.Event{Number: l.first + l.count, Event: event})
 	l.count++
 }
 
 // flush stores what is pending, in transactions short enough not to hold up other writers.
-func (l *eventLog) flush(save func([]store.Event) error) error {
+func (l *eventLog) flush(save func([]model.Event) error) error {
 	for {
 		l.mu.Lock()
 		batch := l.pending[:min(len(l.pending), eventPageSize)]
@@ -67,7 +68,7 @@ func (p *Portal) follow(ctx context.Context, held claim, r *store.Run, instance 
 		return outcome, err
 	}
 	events := &eventLog{first: r.FirstEvent}
-	save := func(batch []store.Event) error {
+	save := func(batch []model.Event) error {
 		return p.writeHeld(ctx, held, func(tx *store.Tx, _ *store.Run) error { return tx.AddEvents(ctx, r.ID, batch) })
 	}
 	ended := make(chan struct{})

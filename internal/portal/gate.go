@@ -7,18 +7,20 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
 // GatePath comes before a run's ID in the URL of its run.Gate.
 const GatePath = "/runner/"
 
-var errNotThisRunner = forbidden("This runner is not the one that the run is waiting for.")
+var errNotThisRunner = model.Forbidden("This runner is not the one that the run is waiting for.")
 
 func admitted(ctx context.Context, reader store.Reader, runID int64, token string) (*store.Run, *store.Instance, error) {
 	r, instance, err := runAndInstance(ctx, reader, runID)
 	if errors.Is(err, store.ErrNotFound) ||
-		(err == nil && (r.Status != Running || subtle.ConstantTimeCompare([]byte(r.TokenHash), []byte(hashOf(token))) != 1)) {
+		(err == nil && (r.Status != model.Running || subtle.ConstantTimeCompare([]byte(r.TokenHash), []byte(auth.Hash(token))) != 1)) {
 		return nil, nil, errNotThisRunner
 	}
 	return r, instance, err
@@ -41,11 +43,11 @@ func (p *Portal) Begin(ctx context.Context, runID int64, token string) error {
 			halted, err := e.isHalted(r)
 			if err != nil || halted || r.Ending != "" {
 				if refused = errNotThisRunner; halted && r.Ending == "" {
-					return e.stop(r, Cancelled, recalled)
+					return e.stop(r, model.Cancelled, recalled)
 				}
 				return err
 			}
-			if r.Begun = true; r.Kind == KindDeploy && r.Phase == PhaseApply {
+			if r.Begun = true; r.Kind == model.KindDeploy && r.Phase == model.PhaseApply {
 				if instance.Attempted == 0 && instance.Lifetime > 0 {
 					instance.ExpiresAt = p.store.Now().Add(instance.Lifetime)
 				}
@@ -68,7 +70,7 @@ func (p *Portal) Tree(ctx context.Context, runID int64, token, key string) ([]by
 		return nil, err
 	}
 	if !slices.Contains(revision.Trees, key) {
-		return nil, notFound("The run has no such files.")
+		return nil, model.NotFound("The run has no such files.")
 	}
 	tree, err := store.Get[store.Tree](ctx, p.store.Reader, key)
 	if err != nil {

@@ -9,18 +9,15 @@ import (
 	"slices"
 
 	"github.com/stackyard-dev/stackyard/internal/executor/process"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
-// Health is what an administrator should know of the portal itself.
-type Health struct {
-	Problems []string `json:"problems" doc:"Faults of the catalog, its sources and its targets, instances that it has left behind, a missing key, and deliveries that are held up"`
-}
-
 // Health lists what needs an administrator's attention.
-func (p *Portal) Health(ctx context.Context, caller *Caller) (Health, error) {
-	health := Health{Problems: []string{}}
-	if err := caller.mustAdminister("see the portal's health"); err != nil {
+func (p *Portal) Health(ctx context.Context, caller *auth.Caller) (model.Health, error) {
+	health := model.Health{Problems: []string{}}
+	if err := caller.MustAdminister("see the portal's health"); err != nil {
 		return health, err
 	}
 	if problem := p.options.Catalog.Problem(); problem != "" {
@@ -99,12 +96,12 @@ type Vitals struct {
 // Vitals counts for all replicas.
 func (p *Portal) Vitals(ctx context.Context) (vitals Vitals, err error) {
 	vitals = Vitals{OpenRuns: map[string]int{}, CatalogRefused: p.options.Catalog.Problem() != ""}
-	for _, status := range []string{Queued, Running, AwaitingConfirmation, AwaitingApproval} {
+	for _, status := range []string{model.Queued, model.Running, model.AwaitingConfirmation, model.AwaitingApproval} {
 		if vitals.OpenRuns[status], err = p.store.CountRuns(ctx, status); err != nil {
 			return vitals, err
 		}
 	}
-	if vitals.Instances, err = p.store.Census(ctx, system.scope()); err != nil {
+	if vitals.Instances, err = p.store.Census(ctx, auth.System.Scope()); err != nil {
 		return vitals, err
 	}
 	vitals.Backlogs, err = p.store.Backlogs(ctx)

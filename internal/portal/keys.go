@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/portal/vault"
 )
@@ -77,7 +78,7 @@ func Rekey(ctx context.Context, db *store.Store, keys vault.Keys) (int, error) {
 				}
 			}
 			if len(batch) == 0 {
-				return tx.Audit(ctx, system.entry("rekeyed", fmt.Sprintf("%d instances, to key %s", total, keys[0].ID())))
+				return tx.Audit(ctx, auth.System.Entry("rekeyed", fmt.Sprintf("%d instances, to key %s", total, keys[0].ID())))
 			}
 			return nil
 		})

@@ -7,7 +7,9 @@ import (
 	"path"
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
@@ -21,25 +23,25 @@ func (e *edit) attempt(r *store.Run) (*executor.Launch, error) {
 	} else if r.Ending != "" {
 		return nil, e.end(r, r.Ending, r.Message)
 	} else if halted {
-		return nil, e.end(r, Cancelled, recalled)
+		return nil, e.end(r, model.Cancelled, recalled)
 	}
-	switch r.Phase = PhaseApply; r.Kind {
-	case KindDrift, KindPreview, KindExport:
-		r.Phase = PhasePreview
-	case KindDeploy, KindDestroy:
+	switch r.Phase = model.PhaseApply; r.Kind {
+	case model.KindDrift, model.KindPreview, model.KindExport:
+		r.Phase = model.PhasePreview
+	case model.KindDeploy, model.KindDestroy:
 		if !r.Previewed && needsPreview(e.cat.Target(e.instance.Target), r) {
-			r.Phase = PhasePreview
+			r.Phase = model.PhasePreview
 		}
 	}
 	switch r.Kind {
-	case KindRefresh, KindDrift, KindUnlock:
+	case model.KindRefresh, model.KindDrift, model.KindUnlock:
 		r.Revision = e.instance.Attempted
-	case KindExport:
+	case model.KindExport:
 		r.Revision = e.instance.Deployed
 	}
-	r.Baseline, r.Attempt = e.instance.Deployed, fmt.Sprintf("portal-run-%d-%s", r.ID, randomID(8))
+	r.Baseline, r.Attempt = e.instance.Deployed, fmt.Sprintf("portal-run-%d-%s", r.ID, auth.RandomID(8))
 	launch, err := e.launch(r)
-	if refused, is := errors.AsType[*Error](err); is {
+	if refused, is := errors.AsType[*model.Error](err); is {
 		return nil, e.fail(r, refused.Message)
 	} else if err != nil {
 		return nil, err
@@ -48,7 +50,7 @@ func (e *edit) attempt(r *store.Run) (*executor.Launch, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Handle, r.TokenHash, r.FirstEvent = e.p.options.Runners.Handle(r.Attempt), hashOf(launch.Gate.Token), last+1
+	r.Handle, r.TokenHash, r.FirstEvent = e.p.options.Runners.Handle(r.Attempt), auth.Hash(launch.Gate.Token), last+1
 	if r.ResultKey, err = e.p.seal(e.instance, sealedResultKey, launch.Key); err != nil {
 		return nil, err
 	}
@@ -99,7 +101,7 @@ func (e *edit) launch(r *store.Run) (*executor.Launch, error) {
 
 func (p *Portal) brokenTarget(target *catalog.Target, cause error) error {
 	p.log.Error("reading a target's settings", "target", target.Name, "error", cause)
-	return conflict("A setting of target %s cannot be read. Tell the platform team; the server's log says which.", target.Name)
+	return model.Conflict("A setting of target %s cannot be read. Tell the platform team; the server's log says which.", target.Name)
 }
 
 func (e *edit) spec(r *store.Run, target *catalog.Target, revision *store.Revision, release *catalog.Release) (spec run.Spec, err error) {
@@ -120,9 +122,9 @@ func (e *edit) spec(r *store.Run, target *catalog.Target, revision *store.Revisi
 	if i.Deployed != 0 {
 		spec.Existence.DeployedProject = i.Project
 	}
-	previews := r.Phase == PhasePreview
+	previews := r.Phase == model.PhasePreview
 	switch r.Kind {
-	case KindDeploy, KindPreview:
+	case model.KindDeploy, model.KindPreview:
 		if spec.Operation = run.Up; previews {
 			spec.Operation = run.Preview
 		}
@@ -131,17 +133,17 @@ func (e *edit) spec(r *store.Run, target *catalog.Target, revision *store.Revisi
 		}
 		spec.Report.Files = e.cat.Mirror != nil
 		spec.Config, err = e.p.parametersOf(i, revision)
-	case KindExport:
+	case model.KindExport:
 		spec.Operation = run.Export
 		spec.Config, err = e.p.parametersOf(i, revision)
-	case KindDestroy:
+	case model.KindDestroy:
 		spec.Operation, spec.Options.PreviewOnly = run.Destroy, previews
 		// A stack that has vanished after a success may still have its resources.
 		spec.Existence.MayBeAbsent, spec.Options.RemoveStack = i.Deployed == 0, true
 		spec.Options.SkipPreview = !previews
-	case KindRefresh, KindDrift:
+	case model.KindRefresh, model.KindDrift:
 		spec.Operation, spec.Options.PreviewOnly, spec.Options.SkipPreview = run.Refresh, previews, !previews
-	case KindUnlock:
+	case model.KindUnlock:
 		spec.Operation = run.Unlock
 	}
 	if err != nil || !changesResources(r) {

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
@@ -15,10 +17,12 @@ import (
 //
 // Until it is confirmed it is a draft, and no one else's edit builds on it. A waiting run is only a row.
 
-func changesResources(r *store.Run) bool { return r.Kind == KindDeploy || r.Kind == KindDestroy }
+func changesResources(r *store.Run) bool {
+	return r.Kind == model.KindDeploy || r.Kind == model.KindDestroy
+}
 
 // hasApplied reports whether a runner has been let loose on the stack for this run.
-func hasApplied(r *store.Run) bool { return r.Phase == PhaseApply && r.Begun }
+func hasApplied(r *store.Run) bool { return r.Phase == model.PhaseApply && r.Begun }
 
 func isBeingAdopted(instance *store.Instance) bool {
 	return instance.Adopted && instance.Attempted == 0
@@ -33,7 +37,7 @@ func needsApproval(target *catalog.Target, steps []run.Step) bool {
 // needsPreview reports whether something must be decided between a run's preview and its apply.
 func needsPreview(target *catalog.Target, r *store.Run) bool {
 	// The target's own lifetime is all the approval that an expiry needs.
-	isExpiry := slices.Equal(r.AskerIDs, []string{system.ID})
+	isExpiry := slices.Equal(r.AskerIDs, []string{auth.System.ID})
 	return !r.Confirmed || r.RolloutID != 0 || target == nil || (target.Approval != catalog.Never && !isExpiry)
 }
 
@@ -48,14 +52,14 @@ func removalsOf(steps []run.Step) []string {
 }
 
 // enqueue completes and stores a new run.
-func (e *edit) enqueue(caller *Caller, r store.Run) (_ *store.Run, err error) {
+func (e *edit) enqueue(caller *auth.Caller, r store.Run) (_ *store.Run, err error) {
 	if _, err := e.target(); err != nil {
 		return nil, err
 	}
 	if r.ID, err = e.tx.NextID(e.ctx, r); err != nil {
 		return nil, err
 	}
-	r.InstanceID, r.Status, r.Baseline, r.CreatedAt = e.instance.ID, Queued, e.instance.Deployed, e.tx.Now()
+	r.InstanceID, r.Status, r.Baseline, r.CreatedAt = e.instance.ID, model.Queued, e.instance.Deployed, e.tx.Now()
 	r.AskedBy, r.AskerIDs = caller.Name, union(r.AskerIDs, []string{caller.ID})
 	if err := e.put(r); err != nil {
 		return nil, err
@@ -74,7 +78,7 @@ func union(a, b []string) []string {
 
 // commitTo makes a confirmed run the instance's latest request.
 func (e *edit) commitTo(r *store.Run) error {
-	if r.Kind == KindDeploy {
+	if r.Kind == model.KindDeploy {
 		revision, err := e.revision(r.Revision)
 		if err != nil {
 			return err
@@ -103,16 +107,16 @@ func (e *edit) supersede(why string, chosen func(*store.Run) bool) error {
 }
 
 func (e *edit) displace(r *store.Run, why string) error {
-	if r.Status != Running {
-		return e.conclude(r, Superseded, why)
+	if r.Status != model.Running {
+		return e.conclude(r, model.Superseded, why)
 	}
-	r.Ending, r.Message = Superseded, why
+	r.Ending, r.Message = model.Superseded, why
 	return e.put(r)
 }
 
 // stop ends a run now or, if it is running, tells its holder to.
 func (e *edit) stop(r *store.Run, status, why string) error {
-	if r.Status != Running {
+	if r.Status != model.Running {
 		return e.end(r, status, why)
 	}
 	r.Ending, r.Message = status, why
@@ -125,24 +129,24 @@ func (e *edit) stop(r *store.Run, status, why string) error {
 // advance takes a previewed run to its next wait, or to its apply.
 func (e *edit) advance(r *store.Run, steps []run.Step) error {
 	if !r.Confirmed {
-		r.Status = AwaitingConfirmation
+		r.Status = model.AwaitingConfirmation
 		return e.put(r)
 	}
-	if r.Kind == KindDeploy && r.Revision != e.instance.Requested {
-		return e.end(r, Superseded, "A later request took its place.")
+	if r.Kind == model.KindDeploy && r.Revision != e.instance.Requested {
+		return e.end(r, model.Superseded, "A later request took its place.")
 	}
 	if r.RolloutID != 0 {
 		if surprise, err := e.unexpectedRemoval(r, steps); err != nil {
 			return err
 		} else if surprise != "" {
-			return e.end(r, Rejected, surprise)
+			return e.end(r, model.Rejected, surprise)
 		}
 	}
 	if !needsApproval(e.cat.Target(e.instance.Target), steps) {
-		r.Status = Queued
+		r.Status = model.Queued
 		return e.put(r)
 	}
-	r.Status, r.Gated = AwaitingApproval, true
+	r.Status, r.Gated = model.AwaitingApproval, true
 	if err := e.put(r); err != nil {
 		return err
 	}
@@ -169,19 +173,19 @@ func (e *edit) end(r *store.Run, status, message string) error {
 	if err := e.conclude(r, status, message); err != nil {
 		return err
 	}
-	if status == Failed && r.Confirmed && r.Kind != KindPreview {
+	if status == model.Failed && r.Confirmed && r.Kind != model.KindPreview {
 		if err := e.notify(catalog.EventRunFailed, r, message); err != nil {
 			return err
 		}
 	}
 	switch {
-	case !changesResources(r) || status == Succeeded || status == Superseded:
+	case !changesResources(r) || status == model.Succeeded || status == model.Superseded:
 		return nil
 	case isBeingAdopted(e.instance):
 		// The stack is still someone else's.
 		e.instance.Forgotten = true
 		return e.retire()
-	case hasApplied(r), status == Failed && (r.Confirmed || e.instance.Attempted == 0):
+	case hasApplied(r), status == model.Failed && (r.Confirmed || e.instance.Attempted == 0):
 		e.instance.FailedRun = r.ID
 		return nil
 	case !wasWithdrawn:
@@ -194,7 +198,7 @@ func (e *edit) end(r *store.Run, status, message string) error {
 
 // withdraw takes back a deployment that never applied, so that no later edit carries it along.
 func (e *edit) withdraw(r *store.Run) error {
-	if r.Kind != KindDeploy || !r.Confirmed || r.Revision != e.instance.Requested {
+	if r.Kind != model.KindDeploy || !r.Confirmed || r.Revision != e.instance.Requested {
 		return nil
 	}
 	open, err := e.openRuns()
@@ -203,7 +207,7 @@ func (e *edit) withdraw(r *store.Run) error {
 	}
 	standing := e.instance.Attempted
 	for _, other := range open {
-		if other.Kind == KindDeploy && other.Confirmed && other.Ending == "" {
+		if other.Kind == model.KindDeploy && other.Confirmed && other.Ending == "" {
 			standing = max(standing, other.Revision)
 		}
 	}
@@ -212,12 +216,12 @@ func (e *edit) withdraw(r *store.Run) error {
 	}
 	e.instance.Requested = standing
 	why := fmt.Sprintf("It built on run %d, which will not be carried out.", r.ID)
-	return e.supersede(why, func(other *store.Run) bool { return !other.Confirmed && other.Kind == KindDeploy })
+	return e.supersede(why, func(other *store.Run) bool { return !other.Confirmed && other.Kind == model.KindDeploy })
 }
 
 // discardIfAbandoned frees the name of an instance that was only ever previewed, once its last preview is cancelled.
 func (e *edit) discardIfAbandoned(r *store.Run) error {
-	if r.Status != Cancelled || r.Kind != KindDeploy {
+	if r.Status != model.Cancelled || r.Kind != model.KindDeploy {
 		return nil
 	}
 	revision, err := e.revision(e.instance.Requested)

@@ -7,7 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
@@ -23,9 +25,9 @@ func spellDuration(d time.Duration) string {
 }
 
 // parseLifetime takes "" for the target's default.
-func parseLifetime(target *catalog.Target, text, field string, wrong problems) time.Duration {
+func parseLifetime(target *catalog.Target, text, field string, wrong model.FieldErrors) time.Duration {
 	if target.Lifetime == nil {
-		wrong.add(field, "Instances on target %s do not expire, so leave this out.", target.Name)
+		wrong.Add(field, "Instances on target %s do not expire, so leave this out.", target.Name)
 		return 0
 	}
 	if text = strings.TrimSpace(text); text == "" {
@@ -33,13 +35,13 @@ func parseLifetime(target *catalog.Target, text, field string, wrong problems) t
 	}
 	lifetime, err := catalog.ParseDuration(text)
 	if err != nil || lifetime <= 0 || lifetime > target.Lifetime.Max {
-		wrong.add(field, "Give a time such as 8h or 2d, of at most %s.", spellDuration(target.Lifetime.Max))
+		wrong.Add(field, "Give a time such as 8h or 2d, of at most %s.", spellDuration(target.Lifetime.Max))
 	}
 	return lifetime
 }
 
 // Extend puts an instance's expiry off by a time, or for "" by its target's default lifetime, as far as the target allows.
-func (p *Portal) Extend(ctx context.Context, caller *Caller, name, by string) (expiry time.Time, err error) {
+func (p *Portal) Extend(ctx context.Context, caller *auth.Caller, name, by string) (expiry time.Time, err error) {
 	err = p.editNamed(ctx, caller, name, catalog.Edit, func(e *edit) error {
 		i := e.instance
 		target, err := e.target()
@@ -47,11 +49,11 @@ func (p *Portal) Extend(ctx context.Context, caller *Caller, name, by string) (e
 			return err
 		}
 		if i.ExpiresAt == 0 || target.Lifetime == nil {
-			return conflict("%s has no expiry to put off.", i.Name)
+			return model.Conflict("%s has no expiry to put off.", i.Name)
 		}
-		wrong := problems{}
+		wrong := model.FieldErrors{}
 		extension := parseLifetime(target, by, "by", wrong)
-		if err := wrong.err(); err != nil {
+		if err := wrong.Err(); err != nil {
 			return err
 		}
 		if err := e.mustNotBeEnding(); err != nil {
@@ -74,7 +76,7 @@ func (e *edit) followExpiry(lifetime *catalog.Lifetime) error {
 			i.ExpiresAt = now.Add(lifetime.Warning)
 		}
 		message := fmt.Sprintf("%s will be destroyed at %s, unless it is extended.", i.Name, i.ExpiresAt.Time().Format(time.RFC3339))
-		if err := e.audit(system, "warned", 0, message); err != nil {
+		if err := e.audit(auth.System, "warned", 0, message); err != nil {
 			return err
 		}
 		return e.notify(catalog.EventExpiryWarning, nil, message)
@@ -82,10 +84,12 @@ func (e *edit) followExpiry(lifetime *catalog.Lifetime) error {
 	i.ExpiryTriedAt = now
 	// A destroy that waits for approval gives way, since this one needs none.
 	open, err := e.openRuns()
-	if err != nil || slices.ContainsFunc(open, func(r store.Run) bool { return r.Kind == KindDestroy && r.Confirmed && r.Status != AwaitingApproval }) {
+	if err != nil || slices.ContainsFunc(open, func(r store.Run) bool {
+		return r.Kind == model.KindDestroy && r.Confirmed && r.Status != model.AwaitingApproval
+	}) {
 		return err
 	}
-	r, err := e.destroy(system, "Destroy, as its lifetime has ended", true)
+	r, err := e.destroy(auth.System, "Destroy, as its lifetime has ended", true)
 	if err != nil {
 		return err
 	}

@@ -3,14 +3,15 @@ package portal
 import (
 	"slices"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
 // Places names the teams that the caller sees, and the targets that are open to any of them.
-func (p *Portal) Places(caller *Caller) (teams, targets []string) {
+func (p *Portal) Places(caller *auth.Caller) (teams, targets []string) {
 	cat := p.catalog()
 	for _, team := range cat.Teams {
-		if caller.sees(team.Name) {
+		if caller.Sees(team.Name) {
 			teams = append(teams, team.Name)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
 	"github.com/stackyard-dev/stackyard/internal/git"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/portal/vault"
@@ -48,7 +49,8 @@ type Portal struct {
 	store   *store.Store
 	log     *slog.Logger
 
-	signIns signInLimiter
+	// People signs callers in.
+	People *auth.Service
 	// releases holds each *catalog.Release that has been read, by ID.
 	releases sync.Map
 	// committer belongs to the goroutine that works the mirror's queue.
@@ -62,7 +64,11 @@ func New(ctx context.Context, options Options) (*Portal, error) {
 	if err := checkKeys(ctx, options.Store, options.Keys); err != nil {
 		return nil, err
 	}
-	p := &Portal{options: options, store: options.Store, log: options.Log, wake: make(chan struct{}, 1)}
+	people, err := auth.New(ctx, auth.Options{Store: options.Store, Catalog: options.Catalog.Current, URL: options.URL, AdminToken: options.AdminToken})
+	if err != nil {
+		return nil, err
+	}
+	p := &Portal{People: people, options: options, store: options.Store, log: options.Log, wake: make(chan struct{}, 1)}
 	return p, p.store.Write(ctx, func(tx *store.Tx) error {
 		if !p.store.Shared() {
 			// No other replica can be holding them.
@@ -70,7 +76,7 @@ func New(ctx context.Context, options Options) (*Portal, error) {
 				return err
 			}
 		}
-		return tx.Put(ctx, firstAdmin)
+		return nil
 	})
 }
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
@@ -17,12 +19,12 @@ func Quieten(ctx context.Context, tx *store.Tx) error {
 		return err
 	}
 	for _, rollout := range rollouts {
-		rollout.Status, rollout.Message = Cancelled, why
+		rollout.Status, rollout.Message = model.Cancelled, why
 		if err := tx.Put(ctx, rollout); err != nil {
 			return err
 		}
 	}
-	instances, err := tx.Instances(ctx, store.InstanceFilter{Scope: system.scope()}, everyRow)
+	instances, err := tx.Instances(ctx, store.InstanceFilter{Scope: auth.System.Scope()}, everyRow)
 	for i := 0; i < len(instances) && err == nil; i++ {
 		// A cancellation consults no catalog and no key.
 		e := &edit{ctx: ctx, tx: tx, cat: &catalog.Catalog{}, instance: &instances[i]}
@@ -31,10 +33,10 @@ func Quieten(ctx context.Context, tx *store.Tx) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(tx.DropTokensOfKind(ctx, linkToken, sessionToken), tx.DropDeliveries(ctx)); err != nil {
+	if err := errors.Join(auth.EndSessions(ctx, tx), tx.DropDeliveries(ctx)); err != nil {
 		return err
 	}
-	return tx.Audit(ctx, system.entry("restored", "from a backup"))
+	return tx.Audit(ctx, auth.System.Entry("restored", "from a backup"))
 }
 
 func (e *edit) quieten(why string) error {
@@ -46,7 +48,7 @@ func (e *edit) quieten(why string) error {
 			return err
 		}
 		// A lock of the run's stays, for an administrator to remove: its runner may yet be at work.
-		if err := e.end(&open[0], Cancelled, why); err != nil {
+		if err := e.end(&open[0], model.Cancelled, why); err != nil {
 			return err
 		}
 	}

@@ -7,18 +7,14 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// Values are parameters as a request gives them. An empty text takes a parameter back to its default.
-type Values struct {
-	Parameters map[string]string `json:"parameters,omitempty" doc:"Text, and JSON for a list or a map. One that is declared secret is encrypted, however it is given"`
-	Secrets    map[string]string `json:"secrets,omitempty" doc:"Parameters to encrypt, whether or not they are declared secret"`
-}
-
-func (v Values) given() map[string]run.Value {
+func valuesOf(v model.Values) map[string]run.Value {
 	given := map[string]run.Value{}
 	for key, text := range v.Parameters {
 		given[key] = run.Value{Text: text}
@@ -73,7 +69,7 @@ func (e *edit) withPresentSecrets(old *store.Revision) (*store.Revision, error) 
 
 // revise lays values over a base, for a release, and checks them against the rules. Every way in comes through here.
 // The revision is not yet numbered or stored. The keys are those whose values differ from the base's.
-func (e *edit) revise(base *store.Revision, releaseID string, values Values, unset []string) (_ *store.Revision, keys []string, _ error) {
+func (e *edit) revise(base *store.Revision, releaseID string, values model.Values, unset []string) (_ *store.Revision, keys []string, _ error) {
 	target, err := e.target()
 	if err != nil {
 		return nil, nil, err
@@ -89,16 +85,16 @@ func (e *edit) revise(base *store.Revision, releaseID string, values Values, uns
 	rules, environments := rulesOf(e.cat, e.instance, base)
 	form := catalog.NewForm(release, rules, target.Parameters)
 	form.Project = cmp.Or(form.Project, e.instance.Project)
-	resolved, found, err := form.Resolve(maps.Clone(kept), values.given(), unset)
+	resolved, found, err := form.Resolve(maps.Clone(kept), valuesOf(values), unset)
 	if err != nil {
 		e.p.log.Error("reading a fixed parameter", "template", e.instance.Template, "error", err)
-		return nil, nil, conflict("A value that the catalog fixes cannot be read. Tell the platform team; the server's log says which.")
+		return nil, nil, model.Conflict("A value that the catalog fixes cannot be read. Tell the platform team; the server's log says which.")
 	}
-	wrong := problems{}
+	wrong := model.FieldErrors{}
 	for key, problem := range found {
-		wrong[ParameterField+key] = problem
+		wrong[model.ParameterField+key] = problem
 	}
-	if err := wrong.err(); err != nil {
+	if err := wrong.Err(); err != nil {
 		return nil, nil, err
 	}
 	revision := &store.Revision{
@@ -134,7 +130,7 @@ func (e *edit) revise(base *store.Revision, releaseID string, values Values, uns
 
 // inheritPins gives a revision the sub-programs and dependencies with which its release has worked for this instance.
 func (e *edit) inheritPins(revision, base *store.Revision) error {
-	earlier, err := e.tx.Revisions(e.ctx, e.instance.ID, maxPageSize)
+	earlier, err := e.tx.Revisions(e.ctx, e.instance.ID, model.MaxPageSize)
 	for _, other := range append([]store.Revision{*base}, earlier...) {
 		if other.ReleaseID == revision.ReleaseID && other.DeployedAt != 0 {
 			copyPins(revision, &other)
@@ -149,7 +145,7 @@ func copyPins(to, from *store.Revision) {
 }
 
 // record numbers and stores a new revision.
-func (e *edit) record(caller *Caller, revision *store.Revision) error {
+func (e *edit) record(caller *auth.Caller, revision *store.Revision) error {
 	last, err := e.tx.LastRevisionNumber(e.ctx, e.instance.ID)
 	if err != nil {
 		return err
@@ -168,8 +164,8 @@ func (e *edit) record(caller *Caller, revision *store.Revision) error {
 }
 
 // deploy queues a stored revision, and says in the audit log what was asked for.
-func (e *edit) deploy(caller *Caller, revision *store.Revision, r store.Run) (*store.Run, error) {
-	r.Kind, r.Revision = KindDeploy, revision.Number
+func (e *edit) deploy(caller *auth.Caller, revision *store.Revision, r store.Run) (*store.Run, error) {
+	r.Kind, r.Revision = model.KindDeploy, revision.Number
 	if revision.Number > e.instance.Attempted {
 		r.AskerIDs = revision.AuthorIDs
 	}
@@ -180,7 +176,7 @@ func (e *edit) deploy(caller *Caller, revision *store.Revision, r store.Run) (*s
 	return queued, e.auditRequest(caller, queued, fmt.Sprintf("%s (revision %d, version %s)", r.Summary, revision.Number, revision.Version))
 }
 
-func (e *edit) auditRequest(caller *Caller, r *store.Run, detail string) error {
+func (e *edit) auditRequest(caller *auth.Caller, r *store.Run, detail string) error {
 	if !r.Confirmed {
 		return e.audit(caller, "previewed", r.ID, detail)
 	}

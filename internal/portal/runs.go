@@ -7,41 +7,11 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/run"
-)
-
-// The kinds of run.
-const (
-	KindDeploy  = "deploy"
-	KindDestroy = "destroy"
-	KindRefresh = "refresh"
-	KindDrift   = "drift"
-	// KindPreview is a rollout's look at one instance.
-	KindPreview = "preview"
-	KindExport  = "export"
-	KindUnlock  = "unlock"
-)
-
-// The statuses of a run.
-const (
-	Queued               = store.Queued
-	Running              = store.Running
-	AwaitingConfirmation = "awaiting-confirmation"
-	AwaitingApproval     = "awaiting-approval"
-	Succeeded            = "succeeded"
-	Failed               = "failed"
-	Cancelled            = "cancelled"
-	Rejected             = "rejected"
-	// Superseded means that a later request took its place.
-	Superseded = "superseded"
-)
-
-// The phases of a run. Only in PhaseApply may it change anything.
-const (
-	PhasePreview = "preview"
-	PhaseApply   = "apply"
 )
 
 const (
@@ -49,78 +19,8 @@ const (
 	eventPageSize = 1000
 )
 
-// Run is one request, from its preview through any waiting to its end.
-type Run struct {
-	ID         int64          `json:"id"`
-	Instance   string         `json:"instance"`
-	InstanceID string         `json:"instanceId"`
-	Team       string         `json:"team"`
-	Template   string         `json:"template"`
-	Target     string         `json:"target"`
-	Kind       string         `json:"kind" enum:"deploy,destroy,refresh,drift,preview,export,unlock"`
-	Summary    string         `json:"summary" doc:"Such as: Change version to v2.0.0"`
-	Revision   int            `json:"revision"`
-	Version    string         `json:"version"`
-	Status     string         `json:"status" enum:"queued,running,awaiting-confirmation,awaiting-approval,succeeded,failed,cancelled,rejected,superseded"`
-	Phase      string         `json:"phase,omitempty" enum:"preview,apply" doc:"The latest that it has entered"`
-	Stopping   bool           `json:"stopping,omitempty" doc:"It was cancelled, and is finishing the steps in flight"`
-	Message    string         `json:"message,omitempty" doc:"Why it failed or ended, or the approver's comment"`
-	Changes    map[string]int `json:"changes,omitempty" doc:"Its steps, counted by action"`
-	AskedBy    string         `json:"askedBy"`
-	DecidedBy  string         `json:"decidedBy,omitempty" doc:"Who approved or rejected it"`
-	Rollout    int64          `json:"rollout,omitempty"`
-	CreatedAt  time.Time      `json:"createdAt"`
-	StartedAt  time.Time      `json:"startedAt,omitzero"`
-	EndedAt    time.Time      `json:"endedAt,omitzero"`
-}
-
-// Active reports whether the run will go on without anyone's help.
-func (r Run) Active() bool { return r.Status == Queued || r.Status == Running }
-
-// RunDetail is all about one run but its log.
-type RunDetail struct {
-	Run
-	Steps         []run.Step        `json:"steps" doc:"What its preview found or, once it has applied, what it did"`
-	OutputChanges []run.Diff        `json:"outputChanges,omitempty" doc:"What its preview found that it would do to the outputs, until it has applied"`
-	Asked         Revision          `json:"asked" doc:"Its revision"`
-	Before        *Revision         `json:"before,omitempty" doc:"The revision that had last succeeded, if that is an earlier one"`
-	Labels        map[string]string `json:"labels" doc:"The name that the form gives each parameter"`
-	NeedsApproval bool              `json:"needsApproval,omitempty" doc:"Its preview calls for a second person"`
-	Can           RunActions        `json:"can"`
-}
-
-// RunActions is what the caller may do to a run as it stands.
-type RunActions struct {
-	Confirm     bool `json:"confirm"`
-	Approve     bool `json:"approve"`
-	Reject      bool `json:"reject"`
-	Cancel      bool `json:"cancel"`
-	Kill        bool `json:"kill" doc:"Another cancel would end it at once"`
-	Download    bool `json:"download" doc:"The project of an export"`
-	SeeInstance bool `json:"seeInstance"`
-	// Amend is for a deployment that waits or did not succeed: edit the instance with this run's revision as From.
-	Amend bool `json:"amend"`
-}
-
-// RunQuery picks runs. An empty field picks all.
-type RunQuery struct {
-	Paging
-	Instance string `query:"instance"`
-	Status   string `query:"status"`
-}
-
-// Event is a line of a run's log, or a resource's progress.
-type Event = store.Event
-
-// Progress is a run's next events, and the run as it stood before they were read.
-type Progress struct {
-	Run    Run     `json:"run"`
-	Events []Event `json:"events"`
-	More   bool    `json:"more" doc:"More events can be read at once"`
-}
-
-func viewRun(r store.ListedRun) Run {
-	return Run{
+func viewRun(r store.ListedRun) model.Run {
+	return model.Run{
 		ID: r.ID, Instance: r.Name, InstanceID: r.InstanceID, Team: r.Team, Template: r.Template, Target: r.Target,
 		Kind: r.Kind, Summary: r.Summary, Revision: r.Revision, Version: r.Version, Status: r.Status, Phase: r.Phase,
 		Stopping: r.Ending != "" && r.EndedAt == 0, Message: r.Message, Changes: r.Changes,
@@ -130,26 +30,26 @@ func viewRun(r store.ListedRun) Run {
 }
 
 // Runs lists those that the caller may see, newest first.
-func (p *Portal) Runs(ctx context.Context, caller *Caller, query RunQuery) (Page[Run], error) {
-	before, err := query.number()
+func (p *Portal) Runs(ctx context.Context, caller *auth.Caller, query model.RunQuery) (model.Page[model.Run], error) {
+	before, err := query.Number()
 	if err != nil {
-		return Page[Run]{}, err
+		return model.Page[model.Run]{}, err
 	}
-	filter := store.RunFilter{Scope: caller.scope(), GatedTargets: caller.Approves, Status: query.Status, Before: before}
+	filter := store.RunFilter{Scope: caller.Scope(), GatedTargets: caller.Approves, Status: query.Status, Before: before}
 	if query.Instance != "" {
 		instance, err := visible(ctx, p.store.Reader, caller, query.Instance)
 		if err != nil {
-			return Page[Run]{}, err
+			return model.Page[model.Run]{}, err
 		}
 		filter.InstanceID = instance.ID
 	}
-	rows, err := p.store.Runs(ctx, filter, query.size()+1)
-	return newPage(query.Paging, rows, viewRun, func(r store.ListedRun) string { return strconv.FormatInt(r.ID, 10) }), err
+	rows, err := p.store.Runs(ctx, filter, query.Size()+1)
+	return model.NewPage(query.Paging, rows, viewRun, func(r store.ListedRun) string { return strconv.FormatInt(r.ID, 10) }), err
 }
 
-func visibleRun(ctx context.Context, reader store.Reader, caller *Caller, id int64) (r *store.Run, instance *store.Instance, err error) {
-	if r, instance, err = runAndInstance(ctx, reader, id); errors.Is(err, store.ErrNotFound) || (err == nil && !caller.seesRun(r, instance)) {
-		return nil, nil, notFound("Your teams have no run %d. `stackyard run list` shows those that they do.", id)
+func visibleRun(ctx context.Context, reader store.Reader, caller *auth.Caller, id int64) (r *store.Run, instance *store.Instance, err error) {
+	if r, instance, err = runAndInstance(ctx, reader, id); errors.Is(err, store.ErrNotFound) || (err == nil && !caller.SeesRun(r, instance)) {
+		return nil, nil, model.NotFound("Your teams have no run %d. `stackyard run list` shows those that they do.", id)
 	}
 	return r, instance, err
 }
@@ -163,10 +63,10 @@ func runAndInstance(ctx context.Context, reader store.Reader, id int64) (*store.
 	return r, instance, err
 }
 
-func describeRun(ctx context.Context, reader store.Reader, r *store.Run, i *store.Instance) (Run, *store.Revision, error) {
+func describeRun(ctx context.Context, reader store.Reader, r *store.Run, i *store.Instance) (model.Run, *store.Revision, error) {
 	revision, err := reader.Revision(ctx, i.ID, r.Revision)
 	if err != nil {
-		return Run{}, nil, err
+		return model.Run{}, nil, err
 	}
 	return viewRun(store.ListedRun{Run: *r, Name: i.Name, Team: i.Team, Template: i.Template, Target: i.Target, Version: revision.Version}), revision, nil
 }
@@ -180,7 +80,7 @@ func findingOf(ctx context.Context, reader store.Reader, runID int64) (*store.Fi
 }
 
 // Run describes one run.
-func (p *Portal) Run(ctx context.Context, caller *Caller, id int64) (detail RunDetail, err error) {
+func (p *Portal) Run(ctx context.Context, caller *auth.Caller, id int64) (detail model.RunDetail, err error) {
 	r, instance, err := visibleRun(ctx, p.store.Reader, caller, id)
 	if err != nil {
 		return detail, err
@@ -194,9 +94,9 @@ func (p *Portal) Run(ctx context.Context, caller *Caller, id int64) (detail RunD
 		return detail, err
 	}
 	cat := p.catalog()
-	detail = RunDetail{
+	detail = model.RunDetail{
 		Run: view, Steps: append([]run.Step{}, finding.Steps...), OutputChanges: finding.OutputChanges, Asked: viewRevision(*revision),
-		NeedsApproval: r.Gated || (r.Status == AwaitingConfirmation && needsApproval(cat.Target(instance.Target), finding.Steps)),
+		NeedsApproval: r.Gated || (r.Status == model.AwaitingConfirmation && needsApproval(cat.Target(instance.Target), finding.Steps)),
 		Can:           actionsOnRun(cat, caller, r, instance),
 	}
 	detail.Can.Download = len(finding.Files) > 0 && instance.DestroyedAt == 0 && mustExport(caller, instance) == nil
@@ -211,20 +111,20 @@ func (p *Portal) Run(ctx context.Context, caller *Caller, id int64) (detail RunD
 	return detail, err
 }
 
-func actionsOnRun(cat *catalog.Catalog, caller *Caller, r *store.Run, instance *store.Instance) RunActions {
+func actionsOnRun(cat *catalog.Catalog, caller *auth.Caller, r *store.Run, instance *store.Instance) model.RunActions {
 	steers := mustSteer(caller, r, instance) == nil
-	decides := r.Status == AwaitingApproval && caller.mustDecide(cat, instance) == nil
-	return RunActions{
-		Confirm: steers && r.Status == AwaitingConfirmation, Cancel: steers && r.EndedAt == 0 && r.Ending == "",
+	decides := r.Status == model.AwaitingApproval && caller.MustDecide(cat, instance) == nil
+	return model.RunActions{
+		Confirm: steers && r.Status == model.AwaitingConfirmation, Cancel: steers && r.EndedAt == 0 && r.Ending == "",
 		Kill:    steers && r.EndedAt == 0 && r.Ending != "",
-		Approve: decides && !caller.hadPartIn(r), Reject: decides, SeeInstance: caller.sees(instance.Team),
-		Amend: r.Kind == KindDeploy && !slices.Contains([]string{Queued, Running, Succeeded}, r.Status) &&
+		Approve: decides && !caller.HadPartIn(r), Reject: decides, SeeInstance: caller.Sees(instance.Team),
+		Amend: r.Kind == model.KindDeploy && !slices.Contains([]string{model.Queued, model.Running, model.Succeeded}, r.Status) &&
 			instance.DestroyedAt == 0 && mustEdit(caller, instance) == nil,
 	}
 }
 
 // Events gives a page of a run's events after a number.
-func (p *Portal) Events(ctx context.Context, caller *Caller, id, after int64) (progress Progress, err error) {
+func (p *Portal) Events(ctx context.Context, caller *auth.Caller, id, after int64) (progress model.Progress, err error) {
 	r, instance, err := visibleRun(ctx, p.store.Reader, caller, id)
 	if err != nil {
 		return progress, err
@@ -239,8 +139,8 @@ func (p *Portal) Events(ctx context.Context, caller *Caller, id, after int64) (p
 
 // Watch calls each at once, and then whenever a run has news, until it is no longer Active and every event has been given.
 // It reads the database, so any replica can follow any run.
-func (p *Portal) Watch(ctx context.Context, caller *Caller, id, after int64, each func(Progress) error) error {
-	for last := (Run{}); ; {
+func (p *Portal) Watch(ctx context.Context, caller *auth.Caller, id, after int64, each func(model.Progress) error) error {
+	for last := (model.Run{}); ; {
 		progress, err := p.Events(ctx, caller, id, after)
 		if err != nil {
 			return err
@@ -261,7 +161,7 @@ func (p *Portal) Watch(ctx context.Context, caller *Caller, id, after int64, eac
 			return nil
 		}
 		interval := watchInterval
-		if now.Status == Queued {
+		if now.Status == model.Queued {
 			// A long queue has many watchers and little news.
 			interval *= 3
 		}
@@ -270,7 +170,7 @@ func (p *Portal) Watch(ctx context.Context, caller *Caller, id, after int64, eac
 			return ctx.Err()
 		case <-time.After(interval):
 		}
-		if caller, err = p.afresh(ctx, caller); err != nil {
+		if caller, err = p.People.Afresh(ctx, caller); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
@@ -27,11 +29,11 @@ func (p *Portal) followSchedules(ctx context.Context) (err error) {
 		if target.DriftCheck > 0 {
 			err = errors.Join(err, p.editDue(ctx, func(reader store.Reader) ([]store.Instance, error) {
 				// Checks only fill a short queue, so that they never pile up.
-				queued, err := reader.CountRuns(ctx, Queued)
+				queued, err := reader.CountRuns(ctx, model.Queued)
 				if err != nil || queued >= scheduleBatch {
 					return nil, err
 				}
-				return reader.DueForDriftCheck(ctx, target.Name, Ready, p.store.Now().Add(-target.DriftCheck), scheduleBatch-queued)
+				return reader.DueForDriftCheck(ctx, target.Name, model.Ready, p.store.Now().Add(-target.DriftCheck), scheduleBatch-queued)
 			}, (*edit).scheduleDriftCheck))
 		}
 	}
@@ -55,23 +57,23 @@ func (p *Portal) editDue(ctx context.Context, due func(store.Reader) ([]store.In
 func (e *edit) scheduleDriftCheck() error {
 	e.instance.DriftCheckedAt = e.tx.Now()
 	open, err := e.openRuns()
-	if err != nil || slices.ContainsFunc(open, func(r store.Run) bool { return r.Kind == KindDrift }) {
+	if err != nil || slices.ContainsFunc(open, func(r store.Run) bool { return r.Kind == model.KindDrift }) {
 		return err
 	}
-	_, err = e.enqueue(system, store.Run{Kind: KindDrift, Revision: e.instance.Attempted, Summary: "Check for drift", Confirmed: true, Background: true})
+	_, err = e.enqueue(auth.System, store.Run{Kind: model.KindDrift, Revision: e.instance.Attempted, Summary: "Check for drift", Confirmed: true, Background: true})
 	return err
 }
 
 // tidy drops what has outlived its use.
 func (p *Portal) tidy(ctx context.Context) error {
 	stale := p.store.Now().Add(-shelfLife)
-	unconfirmed, err := p.store.Runs(ctx, store.RunFilter{Scope: system.scope(), Status: AwaitingConfirmation, CreatedBefore: stale}, maxPageSize)
+	unconfirmed, err := p.store.Runs(ctx, store.RunFilter{Scope: auth.System.Scope(), Status: model.AwaitingConfirmation, CreatedBefore: stale}, model.MaxPageSize)
 	for _, listed := range unconfirmed {
-		err = errors.Join(err, p.editRun(ctx, system, listed.ID, func(e *edit, r *store.Run) error {
-			if r.Status != AwaitingConfirmation {
+		err = errors.Join(err, p.editRun(ctx, auth.System, listed.ID, func(e *edit, r *store.Run) error {
+			if r.Status != model.AwaitingConfirmation {
 				return nil
 			}
-			return e.end(r, Cancelled, "No one confirmed it within a day.")
+			return e.end(r, model.Cancelled, "No one confirmed it within a day.")
 		}))
 	}
 	return errors.Join(err, p.store.Write(ctx, func(tx *store.Tx) error {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
@@ -12,7 +14,7 @@ import (
 func (e *edit) checkQuota(name string) error {
 	team := e.cat.Team(name)
 	if team == nil {
-		return invalid("team", "There is no team %q.", name)
+		return model.Invalid("team", "There is no team %q.", name)
 	}
 	return checkRoom(e.ctx, e.tx.Reader, team, e.instance.Template, e.instance.Target)
 }
@@ -22,7 +24,7 @@ func checkRoom(ctx context.Context, reader store.Reader, team *catalog.Team, tem
 		filter.Scope, filter.Team = store.Scope{All: true}, team.Name
 		count, err := reader.CountInstances(ctx, filter)
 		if err == nil && count >= limit {
-			return conflict("Team %s has reached its quota of %d for %s. Drafts count too. Destroy one, or ask the platform team for more.", team.Name, limit, what)
+			return model.Conflict("Team %s has reached its quota of %d for %s. Drafts count too. Destroy one, or ask the platform team for more.", team.Name, limit, what)
 		}
 		return err
 	}
@@ -42,27 +44,27 @@ func checkRoom(ctx context.Context, reader store.Reader, team *catalog.Team, tem
 	return nil
 }
 
-func mustTransfer(cat *catalog.Catalog, caller *Caller, instance *store.Instance, team string) error {
+func mustTransfer(cat *catalog.Catalog, caller *auth.Caller, instance *store.Instance, team string) error {
 	// Otherwise a move to a team where the caller has a right would be a way round lacking it here.
 	for _, right := range []catalog.Right{catalog.Edit, catalog.Destroy, catalog.Reveal} {
-		if err := caller.must(right, instance.Team); err != nil {
+		if err := caller.Must(right, instance.Team); err != nil {
 			return err
 		}
 	}
-	if cat.Team(team) == nil || !caller.may(catalog.Create, team) {
-		return invalid("team", "Choose a team in which you have the right to create, or ask an administrator to move it.")
+	if cat.Team(team) == nil || !caller.May(catalog.Create, team) {
+		return model.Invalid("team", "Choose a team in which you have the right to create, or ask an administrator to move it.")
 	}
 	if template := cat.Template(instance.Template); template != nil && !template.OfferedTo(team) {
-		return invalid("team", "Template %s is not offered to team %s.", template.Name, team)
+		return model.Invalid("team", "Template %s is not offered to team %s.", template.Name, team)
 	}
 	if target := cat.Target(instance.Target); target != nil && !target.OfferedTo(team) {
-		return invalid("team", "Target %s is not open to team %s.", target.Name, team)
+		return model.Invalid("team", "Target %s is not open to team %s.", target.Name, team)
 	}
 	return nil
 }
 
 // Transfer gives an instance to another team.
-func (p *Portal) Transfer(ctx context.Context, caller *Caller, name, team string) error {
+func (p *Portal) Transfer(ctx context.Context, caller *auth.Caller, name, team string) error {
 	return p.editNamed(ctx, caller, name, catalog.Edit, func(e *edit) error {
 		from := e.instance.Team
 		if err := mustTransfer(e.cat, caller, e.instance, team); err != nil || from == team {
@@ -90,7 +92,7 @@ func (e *edit) mustBeIdle() error {
 	open, err := e.openRuns()
 	for _, r := range open {
 		if changesResources(&r) {
-			return conflict("Run %d of %s is still open. Let it end, or cancel it, and then try again.", r.ID, e.instance.Name)
+			return model.Conflict("Run %d of %s is still open. Let it end, or cancel it, and then try again.", r.ID, e.instance.Name)
 		}
 	}
 	return err

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
@@ -18,7 +20,7 @@ const rolloutBatch = 50
 
 // advanceRollouts needs no leader: each step is decided afresh inside a transaction.
 func (p *Portal) advanceRollouts(ctx context.Context) error {
-	rollouts, err := p.store.Rollouts(ctx, everyRow, Previewing, Running, Stopped)
+	rollouts, err := p.store.Rollouts(ctx, everyRow, model.Previewing, model.Running, model.Stopped)
 	for _, rollout := range rollouts {
 		// Most looks find nothing to do, and need not wait for a turn to write.
 		step, lookErr := p.nextStep(ctx, p.store.Reader, rollout.ID)
@@ -42,16 +44,16 @@ func (p *Portal) nextStep(ctx context.Context, reader store.Reader, id int64) (f
 	if err != nil {
 		return nil, err
 	}
-	busy, err := reader.Members(ctx, id, rolloutBatch, Previewing, Deploying)
+	busy, err := reader.Members(ctx, id, rolloutBatch, model.Previewing, model.Deploying)
 	if err != nil {
 		return nil, err
 	}
-	next, then, begin := Pending, Previewed, (*edit).previewMember
+	next, then, begin := model.Pending, model.Previewed, (*edit).previewMember
 	switch rollout.Status {
-	case Previewing:
-	case Running:
-		next, then, begin = Waiting, Finished, (*edit).deployMember
-	case Stopped:
+	case model.Previewing:
+	case model.Running:
+		next, then, begin = model.Waiting, model.Finished, (*edit).deployMember
+	case model.Stopped:
 		if recallable, err := anyRecallable(ctx, reader, busy); !recallable {
 			return nil, err
 		}
@@ -69,9 +71,9 @@ func (p *Portal) nextStep(ctx context.Context, reader store.Reader, id int64) (f
 			return tx.Put(ctx, rollout)
 		}, nil
 	}
-	if warning := deprecation(p.catalog(), rollout.Template, rollout.Version); warning != "" && rollout.Status == Running {
+	if warning := deprecation(p.catalog(), rollout.Template, rollout.Version); warning != "" && rollout.Status == model.Running {
 		return func(tx *store.Tx) error {
-			rollout.Status, rollout.Message, rollout.UpdatedAt = Stopped, warning, p.store.Now()
+			rollout.Status, rollout.Message, rollout.UpdatedAt = model.Stopped, warning, p.store.Now()
 			return tx.Put(ctx, rollout)
 		}, nil
 	}
@@ -100,21 +102,21 @@ func (p *Portal) editMember(ctx context.Context, tx *store.Tx, member *store.Mem
 	return p.editIn(ctx, tx, instance, do)
 }
 
-func askerOf(rollout *store.Rollout) *Caller {
-	return &Caller{ID: rollout.AskerID, Name: rollout.AskedBy}
+func askerOf(rollout *store.Rollout) *auth.Caller {
+	return auth.Named(rollout.AskerID, rollout.AskedBy)
 }
 
 // upgrade gives what last succeeded at the rollout's version, or a refusal.
-func (e *edit) upgrade(rollout *store.Rollout) (*store.Revision, *Error, error) {
+func (e *edit) upgrade(rollout *store.Rollout) (*store.Revision, *model.Error, error) {
 	if e.instance.DestroyedAt != 0 {
-		return nil, &Error{Message: "It has been destroyed."}, nil
+		return nil, &model.Error{Message: "It has been destroyed."}, nil
 	}
 	base, err := e.revision(e.instance.Deployed)
 	if err != nil {
 		return nil, nil, err
 	}
-	revision, _, err := e.revise(base, rollout.ReleaseID, Values{}, nil)
-	if refused, is := errors.AsType[*Error](err); is {
+	revision, _, err := e.revise(base, rollout.ReleaseID, model.Values{}, nil)
+	if refused, is := errors.AsType[*model.Error](err); is {
 		return nil, refused, nil
 	}
 	return revision, nil, err
@@ -126,11 +128,11 @@ func (e *edit) previewMember(rollout *store.Rollout, member *store.Member) error
 		return err
 	}
 	if refused != nil {
-		member.Status, member.Verdict, member.Message = Skipped, VerdictFails, refused.Message
+		member.Status, member.Verdict, member.Message = model.Skipped, model.VerdictFails, refused.Message
 		if refused.Fields != nil {
 			keys := slices.Sorted(maps.Keys(refused.Fields))
-			member.Verdict, member.Message = VerdictNeedsInput, strings.Join(viewAll(keys, func(field string) string {
-				return strings.TrimPrefix(field, ParameterField) + ": " + refused.Fields[field]
+			member.Verdict, member.Message = model.VerdictNeedsInput, strings.Join(model.Map(keys, func(field string) string {
+				return strings.TrimPrefix(field, model.ParameterField) + ": " + refused.Fields[field]
 			}), "\n")
 		}
 		return nil
@@ -139,10 +141,10 @@ func (e *edit) previewMember(rollout *store.Rollout, member *store.Member) error
 		return err
 	}
 	r, err := e.enqueue(askerOf(rollout), store.Run{
-		Kind: KindPreview, Revision: revision.Number, Summary: "Preview " + rollout.Version + " for a rollout", Background: true, RolloutID: rollout.ID,
+		Kind: model.KindPreview, Revision: revision.Number, Summary: "Preview " + rollout.Version + " for a rollout", Background: true, RolloutID: rollout.ID,
 	})
 	if err == nil {
-		member.Status, member.PreviewRun = Previewing, r.ID
+		member.Status, member.PreviewRun = model.Previewing, r.ID
 	}
 	return err
 }
@@ -165,14 +167,14 @@ func (e *edit) deployMember(rollout *store.Rollout, member *store.Member) error 
 	isOwn := member.DeployRun != 0 && latest.ReleaseID == rollout.ReleaseID && slices.Equal(latest.AuthorIDs, []string{rollout.AskerID})
 	switch member.Message = ""; {
 	case i.DestroyedAt == 0 && i.Version == rollout.Version && i.Requested == i.Deployed:
-		member.Status = Done
+		member.Status = model.Done
 	case refused != nil:
-		member.Status, member.Message = Skipped, refused.Error()
+		member.Status, member.Message = model.Skipped, refused.Error()
 	case i.Version != member.FromVersion:
-		member.Status, member.Message = Skipped, "Its owners have changed its version since the preview."
+		member.Status, member.Message = model.Skipped, "Its owners have changed its version since the preview."
 	case slices.ContainsFunc(open, func(r store.Run) bool { return changesResources(&r) && r.Confirmed }),
 		!isOwn && (i.Requested != i.Deployed || i.FailedRun != 0):
-		member.Status, member.Message = Skipped, "Its owners have a change of their own that has not succeeded."
+		member.Status, member.Message = model.Skipped, "Its owners have a change of their own that has not succeeded."
 	default:
 		return e.queueMember(rollout, member, revision)
 	}
@@ -196,7 +198,7 @@ func (e *edit) queueMember(rollout *store.Rollout, member *store.Member, revisio
 		Summary: fmt.Sprintf("Change version to %s, in rollout %d", rollout.Version, rollout.ID), Confirmed: true, Background: true, RolloutID: rollout.ID,
 	})
 	if err == nil {
-		member.Status, member.DeployRun = Deploying, r.ID
+		member.Status, member.DeployRun = model.Deploying, r.ID
 	}
 	return err
 }
@@ -230,25 +232,25 @@ func (e *edit) reportToRollout(r *store.Run, steps []run.Step) error {
 		return err
 	}
 	switch member.Message = r.Message; {
-	case r.Kind == KindPreview && r.Status != Succeeded:
-		member.Status, member.Verdict = Skipped, VerdictFails
-	case r.Kind == KindPreview:
-		member.Status, member.Verdict, member.Removals = Waiting, VerdictUnchanged, removalsOf(steps)
+	case r.Kind == model.KindPreview && r.Status != model.Succeeded:
+		member.Status, member.Verdict = model.Skipped, model.VerdictFails
+	case r.Kind == model.KindPreview:
+		member.Status, member.Verdict, member.Removals = model.Waiting, model.VerdictUnchanged, removalsOf(steps)
 		if len(member.Removals) > 0 {
-			member.Verdict = VerdictRemoves
+			member.Verdict = model.VerdictRemoves
 		} else if len(steps) > 0 {
-			member.Verdict = VerdictUpdates
+			member.Verdict = model.VerdictUpdates
 		}
-	case r.Status == Succeeded:
-		member.Status, member.Message = Done, ""
-	case r.Status == Cancelled && r.Message == recalled:
-		member.Status, member.Message = Waiting, ""
-	case r.Status == Superseded, r.Status == Cancelled && !hasApplied(r):
-		member.Status = Skipped
+	case r.Status == model.Succeeded:
+		member.Status, member.Message = model.Done, ""
+	case r.Status == model.Cancelled && r.Message == recalled:
+		member.Status, member.Message = model.Waiting, ""
+	case r.Status == model.Superseded, r.Status == model.Cancelled && !hasApplied(r):
+		member.Status = model.Skipped
 	default:
-		member.Status = Failed
-		if rollout.Status == Running {
-			rollout.Status, rollout.UpdatedAt = Stopped, e.tx.Now()
+		member.Status = model.Failed
+		if rollout.Status == model.Running {
+			rollout.Status, rollout.UpdatedAt = model.Stopped, e.tx.Now()
 			rollout.Message = fmt.Sprintf("Run %d of %s did not succeed: %s", r.ID, member.Name, cmp.Or(r.Message, r.Status))
 		}
 	}
@@ -264,7 +266,7 @@ func (e *edit) isHalted(r *store.Run) (bool, error) {
 		return false, nil
 	}
 	rollout, err := store.Get[store.Rollout](e.ctx, e.tx.Reader, r.RolloutID)
-	return err == nil && rollout.Status != Running && rollout.Status != Previewing, err
+	return err == nil && rollout.Status != model.Running && rollout.Status != model.Previewing, err
 }
 
 func recallableRun(ctx context.Context, reader store.Reader, member store.Member) (*store.Run, error) {
@@ -286,11 +288,11 @@ func anyRecallable(ctx context.Context, reader store.Reader, members []store.Mem
 
 // recall cancels a rollout's runs that are not yet applying.
 func (p *Portal) recall(ctx context.Context, tx *store.Tx, rollout *store.Rollout) error {
-	busy, err := tx.Members(ctx, rollout.ID, everyRow, Previewing, Deploying)
+	busy, err := tx.Members(ctx, rollout.ID, everyRow, model.Previewing, model.Deploying)
 	for i := 0; i < len(busy) && err == nil; i++ {
 		var r *store.Run
 		if r, err = recallableRun(ctx, tx.Reader, busy[i]); r != nil {
-			err = p.editMember(ctx, tx, &busy[i], func(e *edit) error { return e.stop(r, Cancelled, recalled) })
+			err = p.editMember(ctx, tx, &busy[i], func(e *edit) error { return e.stop(r, model.Cancelled, recalled) })
 		}
 	}
 	return err

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
@@ -26,27 +27,13 @@ const (
 	webhookPatience = 24 * time.Hour
 )
 
-// Notice is the body of a webhook's request.
-type Notice struct {
-	Event    string    `json:"event"`
-	At       time.Time `json:"at"`
-	Instance string    `json:"instance"`
-	Team     string    `json:"team"`
-	Template string    `json:"template"`
-	Target   string    `json:"target"`
-	Run      int64     `json:"run,omitempty"`
-	Status   string    `json:"status,omitempty"`
-	Message  string    `json:"message"`
-	URL      string    `json:"url"`
-}
-
 // A signed notice is for its receiver alone, so a redirect is a failure.
 var webhookClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 // notify posts a notice about an instance, and about a run unless that is nil.
 func (e *edit) notify(event string, r *store.Run, message string) error {
 	i := e.instance
-	notice := Notice{
+	notice := model.Notice{
 		Event: event, At: e.tx.Now().Time(), Instance: i.Name, Team: i.Team, Template: i.Template, Target: i.Target,
 		Message: message, URL: e.p.URL() + "/instances/" + i.Name,
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
@@ -30,7 +31,7 @@ func (p *Portal) work(ctx context.Context, held claim) error {
 		return err
 	}
 	p.removeRunner(ctx, abandoned)
-	if r.Status != Running {
+	if r.Status != model.Running {
 		return nil
 	}
 	log := p.log.With("run", r.ID, "instance", instance.Name, "kind", r.Kind, "phase", r.Phase)
@@ -61,9 +62,9 @@ func (p *Portal) work(ctx context.Context, held claim) error {
 	if err := p.finish(ctx, held, &r, &instance, outcome); err != nil {
 		return err
 	}
-	result := Succeeded
+	result := model.Succeeded
 	if outcome.Result.Failure != nil {
-		result = Failed
+		result = model.Failed
 	}
 	p.options.Observe(r.Kind, r.Phase, result, time.Since(began))
 	log.Info("a runner ended", "result", result, "reported", outcome.Reported)

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
@@ -66,11 +66,11 @@ func TestAnInstanceLeavesForTheStockCLIAndIsAdoptedAgain(t *testing.T) {
 	again := w.Fail(adopt...)
 	assert.Contains(t, again, "An adoption already has this name")
 	assert.Contains(t, again, "This stack is already being adopted as")
-	w.Run("run", "cancel", fmt.Sprint(testkit.Decode[portal.Run](t, refused).ID))
+	w.Run("run", "cancel", fmt.Sprint(testkit.Decode[model.Run](t, refused).ID))
 
 	assert.Contains(t, w.Run(adopt...).Stdout, "succeeded")
 	adopted := shown(w, "again")
-	assert.Equal(t, []string{portal.Ready, stack}, []string{adopted.Status, adopted.Stack})
+	assert.Equal(t, []string{model.Ready, stack}, []string{adopted.Status, adopted.Stack})
 	assert.Equal(t, []string{"create thing"}, w.ProbeLog())
 	assert.Equal(t, testkit.Files{"index.txt": "first 007"}, w.Deployed(stack))
 }
@@ -83,7 +83,7 @@ func TestAnExportKeepsWhatTheProgramNeedsAroundIt(t *testing.T) {
 	files["site/Pulumi.yaml"] = strings.Replace(files["site/Pulumi.yaml"], "resources:\n",
 		"resources:\n  shared: {type: stackyard:index:Program, properties: {source: ../shared}}\n", 1)
 	w.Publish("v2.0.0", files)
-	w.Await(w.Order(forShop("shop", "dev", nil)), portal.Succeeded)
+	w.Await(w.Order(forShop("shop", "dev", nil)), model.Succeeded)
 
 	output := w.Run("instance", "export", "shop", "new/out")
 	assert.Contains(t, output.Stdout, "cd 'new/out/site'")
@@ -95,7 +95,7 @@ func TestAnExportKeepsWhatTheProgramNeedsAroundIt(t *testing.T) {
 func TestAnExportWritesNothingOutsideItsFolder(t *testing.T) {
 	t.Parallel()
 	w := serveSite(t)
-	w.Await(w.Order(forShop("shop", "dev", nil)), portal.Succeeded)
+	w.Await(w.Order(forShop("shop", "dev", nil)), model.Succeeded)
 	w.Write("yard", testkit.Files{"neighbour": "mine"})
 	for _, project := range []run.Project{
 		{Dir: ".", Archive: sourcetest.TarGz(t, testkit.Files{"../../../../neighbour": "theirs", "../neighbour": "theirs"})},
@@ -105,7 +105,7 @@ func TestAnExportWritesNothingOutsideItsFolder(t *testing.T) {
 		forged := http.NewServeMux()
 		forged.Handle("/", httputil.NewSingleHostReverseProxy(lo.Must(url.Parse(w.URL))))
 		forged.HandleFunc("GET /api/v1/runs/{id}/export", func(out http.ResponseWriter, _ *http.Request) {
-			_ = json.NewEncoder(out).Encode(portal.Export{Project: project})
+			_ = json.NewEncoder(out).Encode(model.Export{Project: project})
 		})
 		proxy := httptest.NewServer(forged)
 		w.Env["STACKYARD_URL"] = proxy.URL

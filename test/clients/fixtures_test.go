@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
@@ -76,14 +76,14 @@ func serveSite(t *testing.T, flags ...string) *portaltest.World {
 }
 
 // forShop asks for an instance of site for team shop.
-func forShop(name, target string, parameters map[string]string) portal.CreateRequest {
-	return portal.CreateRequest{Template: "site", Name: name, Team: "shop", Target: target, Values: portal.Values{Parameters: parameters}}
+func forShop(name, target string, parameters map[string]string) model.CreateRequest {
+	return model.CreateRequest{Template: "site", Name: name, Team: "shop", Target: target, Values: model.Values{Parameters: parameters}}
 }
 
 // shown is an instance as the command line gives it.
-func shown(w *portaltest.World, name string) portal.InstanceDetail {
+func shown(w *portaltest.World, name string) model.InstanceDetail {
 	w.T.Helper()
-	return testkit.Decode[portal.InstanceDetail](w.T, w.Run("instance", "show", name, "--json"))
+	return testkit.Decode[model.InstanceDetail](w.T, w.Run("instance", "show", name, "--json"))
 }
 
 // watch starts a command whose output can be waited for. Calling end gives its exit status.

@@ -13,8 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
-	"github.com/stackyard-dev/stackyard/internal/portal/api"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
@@ -55,10 +54,10 @@ func TestTheAPIRefusesBadInputAndQuotesNoValue(t *testing.T) {
 		{"DELETE /instances/shop", "", 405, "", "GET or PATCH"},
 	} {
 		got := send(w, testkit.AdminToken, c.line, c.body)
-		var problem api.Problem
+		var problem model.Problem
 		require.NoError(t, json.Unmarshal([]byte(got.body), &problem), "%s: %s", c.line, got.body)
 		assert.Equal(t, c.status, got.status, "%s: %s", c.line, got.body)
-		assert.Equal(t, api.ProblemType, got.header.Get("Content-Type"))
+		assert.Equal(t, model.ProblemType, got.header.Get("Content-Type"))
 		assert.NotContains(t, got.body, password)
 		if c.field == "" {
 			assert.Contains(t, problem.Detail, c.text)
@@ -69,13 +68,13 @@ func TestTheAPIRefusesBadInputAndQuotesNoValue(t *testing.T) {
 	form := send(w, testkit.AdminToken, "POST /instances", order("}"), "Content-Type", "application/x-www-form-urlencoded")
 	assert.Equal(t, http.StatusUnsupportedMediaType, form.status)
 	assert.NotContains(t, form.body+w.Server.Log.String(), password)
-	assert.Empty(t, lo.Must(w.Instances(t.Context(), portal.InstanceQuery{})).Items)
+	assert.Empty(t, lo.Must(w.Instances(t.Context(), model.InstanceQuery{})).Items)
 }
 
 func TestWrongCallsAndRefusalsSayWhy(t *testing.T) {
 	t.Parallel()
 	w := serveSite(t)
-	w.Await(w.Order(forShop("shop", "staging", nil)), portal.AwaitingApproval)
+	w.Await(w.Order(forShop("shop", "staging", nil)), model.AwaitingApproval)
 	elsewhere := httptest.NewServer(http.RedirectHandler(w.URL, http.StatusTemporaryRedirect))
 	defer elsewhere.Close()
 	gone := httptest.NewServer(nil)
@@ -123,9 +122,9 @@ func TestWrongCallsAndRefusalsSayWhy(t *testing.T) {
 		assert.Empty(t, output.Stdout, c.line)
 	}
 	assert.NoDirExists(t, w.Path("out"))
-	assert.Len(t, lo.Must(w.Runs(t.Context(), portal.RunQuery{})).Items, 1)
+	assert.Len(t, lo.Must(w.Runs(t.Context(), model.RunQuery{})).Items, 1)
 
-	for _, c := range []struct{ typed, status string }{{"yes", portal.AwaitingApproval}, {"shop", portal.Destroyed}} {
+	for _, c := range []struct{ typed, status string }{{"yes", model.AwaitingApproval}, {"shop", model.Destroyed}} {
 		cmd, screen := w.Command("instance", "destroy", "shop"), testkit.NewScreen(t)
 		terminal := lo.Must(pty.Start(cmd))
 		go func() { _, _ = io.Copy(screen, terminal) }()
@@ -158,11 +157,11 @@ func TestOtherPeoplesTextCannotSteerTheTerminal(t *testing.T) {
 func TestTokensAndHealth(t *testing.T) {
 	t.Parallel()
 	w := serveSite(t)
-	token := portal.Token{Secret: strings.TrimSuffix(w.Run("token", "create", "deploy bot", "--group", "creator", "--group", "editor").Stdout, "\n")}
+	token := model.Token{Secret: strings.TrimSuffix(w.Run("token", "create", "deploy bot", "--group", "creator", "--group", "editor").Stdout, "\n")}
 	assert.Regexp(t, `(?s)deploy bot \(service\).*shop: +create, edit`, w.Succeed(w.CommandAs(token, "whoami")).Stdout)
 	listed := w.Run("token", "list", "--json")
 	assert.NotContains(t, listed.Stdout, token.Secret)
-	w.Run("token", "revoke", testkit.Decode[[]portal.Token](t, listed)[0].ID)
+	w.Run("token", "revoke", testkit.Decode[[]model.Token](t, listed)[0].ID)
 	assert.Contains(t, w.Start(w.CommandAs(token, "whoami"))().Stderr, "revoked")
 
 	// Only an API token counts, and only in the header.

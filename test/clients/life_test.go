@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
@@ -35,7 +35,7 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 	previewed := w.Run("instance", "set", "shop", "-c", "path=moved.txt", "--unset", "text", "--preview", "--json")
 	assert.Contains(t, previewed.Stderr, "! REPLACE page")
 	assert.Equal(t, testkit.Files{"index.txt": "first a=b"}, w.Deployed(instance.Stack))
-	w.Run("run", "confirm", fmt.Sprint(testkit.Decode[portal.Run](t, previewed).ID), "--wait")
+	w.Run("run", "confirm", fmt.Sprint(testkit.Decode[model.Run](t, previewed).ID), "--wait")
 	assert.Equal(t, testkit.Files{"moved.txt": "first hello"}, w.Deployed(instance.Stack))
 
 	assert.Contains(t, w.Run("instance", "upgrade", "shop", "--preview").Stderr, "no version newer than v1.0.0")
@@ -45,7 +45,7 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 	require.Equal(t, 1, failed.Status, failed)
 	assert.Contains(t, failed.Stderr, "told to fail")
 	assert.NotContains(t, failed.Stderr, "no version newer")
-	assert.Contains(t, w.Run("run", "logs", fmt.Sprint(testkit.Decode[portal.Run](t, failed).ID)).Stdout, "told to fail")
+	assert.Contains(t, w.Run("run", "logs", fmt.Sprint(testkit.Decode[model.Run](t, failed).ID)).Stdout, "told to fail")
 	assert.Regexp(t, `(?s)Status: +failed.*Version: +v1.0.0.*did not succeed:\n  \w.*at version v2.0.0, was asked for`, w.Run("instance", "show", "shop").Stdout)
 	w.Run("instance", "retry", "shop", "--unset", "fail", "--wait")
 	assert.Equal(t, testkit.Files{"moved.txt": "second hello"}, w.Deployed(instance.Stack))
@@ -53,7 +53,7 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 	// The revision that failed is passed over.
 	assert.Contains(t, w.Run("instance", "rollback", "shop", "--wait").Stdout, "Go back to revision 2")
 	assert.Equal(t, testkit.Files{"moved.txt": "first hello"}, w.Deployed(instance.Stack))
-	assert.Len(t, testkit.Decode[[]portal.Revision](t, w.Run("instance", "history", "shop", "--json")), 5)
+	assert.Len(t, testkit.Decode[[]model.Revision](t, w.Run("instance", "history", "shop", "--json")), 5)
 	assert.Regexp(t, `shop +ready +site +v1.0.0 .*v2.0.0 is out`, w.Run("instance", "list").Stdout)
 	assert.Regexp(t, `site +v1.0.0 +1 +1 `, w.Run("fleet").Stdout)
 
@@ -71,13 +71,13 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 	w.Run("instance", "destroy", "shop", "--yes", "--wait")
 	assert.Contains(t, w.ProbeLog(), "delete thing")
 	assert.JSONEq(t, "[]", w.Run("instance", "list", "--json").Stdout)
-	runs := testkit.Decode[[]portal.Run](t, w.Run("run", "list", "shop", "--limit", "2", "--json"))
+	runs := testkit.Decode[[]model.Run](t, w.Run("run", "list", "shop", "--limit", "2", "--json"))
 	require.Len(t, runs, 2)
-	assert.Equal(t, portal.KindDestroy, runs[0].Kind)
+	assert.Equal(t, model.KindDestroy, runs[0].Kind)
 
 	assert.Regexp(t, `admin +revealed +shop +shop +- +login`, w.Run("audit", "search", "--action", "revealed", "--since", "1h").Stdout)
 	exported := w.Run("audit", "export").Stdout
-	assert.Len(t, testkit.Decode[[]portal.AuditEntry](t, w.Run("audit", "search", "--limit", "0", "--json")), strings.Count(exported, "\n"))
+	assert.Len(t, testkit.Decode[[]model.AuditEntry](t, w.Run("audit", "search", "--limit", "0", "--json")), strings.Count(exported, "\n"))
 	assert.Empty(t, w.Run("audit", "export", "--until", "2020-01-01").Stdout)
 	assert.NotContains(t, created.String()+failed.String()+exported+w.Server.Log.String(), password)
 }
@@ -91,7 +91,7 @@ func TestAWaitOutlastsTheServerAndShowsNothingTwice(t *testing.T) {
 	screen.Await("create thing (probe:index:Thing): started")
 
 	assert.Contains(t, w.Fail("run", "show", "1", "--timeout", "1s"), "That does not stop run 1")
-	second := testkit.Decode[portal.Run](t, w.Run("instance", "set", "shop", "-c", "text=later", "--json"))
+	second := testkit.Decode[model.Run](t, w.Run("instance", "set", "shop", "-c", "text=later", "--json"))
 	assert.Contains(t, w.Run("run", "cancel", fmt.Sprint(second.ID), "--wait").Stdout, "is cancelled")
 	assert.Contains(t, w.Fail("run", "show", fmt.Sprint(second.ID), "--wait"), "was cancelled")
 
@@ -132,13 +132,13 @@ func TestAWaitGoesThroughApproval(t *testing.T) {
 	w.Succeed(w.CommandAs(releaser, "run", "reject", "2", "-m", "not \x1b]0;on\a a Friday"))
 	assert.Equal(t, 1, end())
 	assert.Contains(t, screen.String(), "run 2 was rejected by releaser (service): not ]0;on a Friday")
-	assert.Equal(t, portal.Ready, shown(w, "shop").Status)
+	assert.Equal(t, model.Ready, shown(w, "shop").Status)
 }
 
 func TestARollout(t *testing.T) {
 	t.Parallel()
 	w := serveSite(t)
-	w.Await(w.Order(forShop("alpha", "dev", nil)), portal.Succeeded)
+	w.Await(w.Order(forShop("alpha", "dev", nil)), model.Succeeded)
 	gate := testkit.NewGate(t)
 	w.Publish("v2.0.0", site("second", "owner: {type: string}"))
 	assert.Regexp(t, `alpha +v1.0.0 +needs-input`, w.Run("rollout", "preview", "site", "--wait").Stdout)
@@ -158,10 +158,10 @@ func TestARollout(t *testing.T) {
 	gate.Open()
 	assert.Equal(t, 1, end())
 	assert.Contains(t, screen.String(), "rollout 2 is stopped")
-	skipped := testkit.Decode[portal.RolloutDetail](t, w.Run("rollout", "resume", "2", "--skip-failed", "--wait", "--json"))
-	assert.Equal(t, map[string]int{portal.Skipped: 1}, skipped.Statuses)
+	skipped := testkit.Decode[model.RolloutDetail](t, w.Run("rollout", "resume", "2", "--skip-failed", "--wait", "--json"))
+	assert.Equal(t, map[string]int{model.Skipped: 1}, skipped.Statuses)
 
-	w.Await(lo.Must(w.Change(t.Context(), "alpha", portal.ChangeRequest{From: 1})), portal.Succeeded)
+	w.Await(lo.Must(w.Change(t.Context(), "alpha", model.ChangeRequest{From: 1})), model.Succeeded)
 	w.Publish("v4.0.0", site("fourth"))
 	w.Run("rollout", "preview", "site", "--version", "v4.0.0", "--wait")
 	assert.Regexp(t, `alpha +v1.0.0 +updates +1 +done`, w.Run("rollout", "start", "3", "--wait").Stdout)

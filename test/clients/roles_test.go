@@ -16,7 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/client"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
@@ -45,7 +47,7 @@ type stage struct {
 	deployment, export, rollout int64
 	// gated are runs that wait for approval, by target.
 	gated  map[string][]int64
-	tokens map[string]portal.Token
+	tokens map[string]model.Token
 	// spare are deployed instances that no request has used.
 	spare []string
 	// doomed are previewed destroys of others.
@@ -54,29 +56,29 @@ type stage struct {
 }
 
 func newStage(t *testing.T) (s *stage, done func()) {
-	s = &stage{World: serveSite(t, "--workers", "1"), gated: map[string][]int64{}, tokens: map[string]portal.Token{"admin": {Secret: testkit.AdminToken}}}
+	s = &stage{World: serveSite(t, "--workers", "1"), gated: map[string][]int64{}, tokens: map[string]model.Token{"admin": {Secret: testkit.AdminToken}}}
 	for _, role := range strings.Fields(everyone) {
 		s.tokens[role] = s.Member(role, role).Token
 	}
-	s.deployment = s.Await(s.Order(forShop("store", "dev", nil)), portal.Succeeded).ID
-	s.export = s.Await(lo.Must(s.Export(t.Context(), "store")), portal.Succeeded).ID
+	s.deployment = s.Await(s.Order(forShop("store", "dev", nil)), model.Succeeded).ID
+	s.export = s.Await(lo.Must(s.Export(t.Context(), "store")), model.Succeeded).ID
 	// An administrator may not approve their own request, so these are another's.
 	for _, target := range []string{"staging", "prod"} {
 		for range 4 {
 			body := fmt.Sprintf(`{"template": "site", "name": %q, "team": "shop", "target": %q}`, s.newName(), target)
-			var queued portal.Run
+			var queued model.Run
 			require.NoError(t, json.Unmarshal([]byte(send(s.World, s.tokens["owner"].Secret, "POST /instances", body).body), &queued))
-			s.gated[target] = append(s.gated[target], s.Await(queued, portal.AwaitingApproval).ID)
+			s.gated[target] = append(s.gated[target], s.Await(queued, model.AwaitingApproval).ID)
 		}
 	}
 	s.Publish("v2.0.0", site("second"))
-	s.rollout = lo.Must(s.PreviewRollout(t.Context(), portal.RolloutRequest{Template: "site"})).ID
-	require.Equal(t, portal.Previewed, lo.Must(s.WaitRollout(t.Context(), s.rollout, nil)).Status)
+	s.rollout = lo.Must(s.PreviewRollout(t.Context(), model.RolloutRequest{Template: "site"})).ID
+	require.Equal(t, model.Previewed, lo.Must(s.WaitRollout(t.Context(), s.rollout, nil)).Status)
 	for range 9 {
-		s.spare = append(s.spare, s.Await(s.Order(forShop(s.newName().(string), "dev", nil)), portal.Succeeded).Instance)
+		s.spare = append(s.spare, s.Await(s.Order(forShop(s.newName().(string), "dev", nil)), model.Succeeded).Instance)
 	}
 	for range 3 {
-		s.doomed = append(s.doomed, s.Await(s.destroy(s.deployed(), true), portal.AwaitingConfirmation).ID)
+		s.doomed = append(s.doomed, s.Await(s.destroy(s.deployed(), true), model.AwaitingConfirmation).ID)
 	}
 
 	gate := testkit.NewGate(t)
@@ -86,14 +88,14 @@ func newStage(t *testing.T) (s *stage, done func()) {
 }
 
 // clear leaves no runner behind.
-func (s *stage) clear(holder portal.Run, gate *testkit.Gate) {
+func (s *stage) clear(holder model.Run, gate *testkit.Gate) {
 	ctx := s.T.Context()
 	for _, r := range lo.Must(s.Rollouts(ctx)) {
 		if r.Active() {
 			lo.Must(s.CancelRollout(ctx, r.ID))
 		}
 	}
-	for _, r := range lo.Must(s.Runs(ctx, portal.RunQuery{Status: portal.Queued, Paging: portal.Paging{Limit: 500}})).Items {
+	for _, r := range lo.Must(s.Runs(ctx, model.RunQuery{Status: model.Queued, Paging: model.Paging{Limit: 500}})).Items {
 		lo.Must(s.Cancel(ctx, r.ID))
 	}
 	gate.Open()
@@ -113,8 +115,8 @@ func (s *stage) draft() any {
 
 func (s *stage) deployed() any { return take(&s.spare) }
 
-func (s *stage) destroy(name any, preview bool) portal.Run {
-	request := portal.DestroyRequest{Confirm: name.(string), Asking: portal.Asking{Preview: preview}}
+func (s *stage) destroy(name any, preview bool) model.Run {
+	request := model.DestroyRequest{Confirm: name.(string), Asking: model.Asking{Preview: preview}}
 	return lo.Must(s.Destroy(s.T.Context(), request.Confirm, request))
 }
 
@@ -168,7 +170,7 @@ func (s *stage) runAccess() []access {
 	previewedDestroy := func() any { return take(&s.doomed) }
 	queuedDestroy := func() any { return s.destroy(s.deployed(), false).ID }
 	draftsDestroy := func() any { return s.destroy(s.draft(), true).ID }
-	queuedChange := func() any { return lo.Must(s.Change(ctx, "store", portal.ChangeRequest{})).ID }
+	queuedChange := func() any { return lo.Must(s.Change(ctx, "store", model.ChangeRequest{})).ID }
 	table := []access{
 		{route: "GET /runs?limit=500", allowed: members, shows: `"store"`},
 		{route: "GET /runs?limit=500", allowed: members + " releaser", shows: `"prod"`},
@@ -193,7 +195,7 @@ func (s *stage) runAccess() []access {
 func (s *stage) portalAccess() []access {
 	rollout := always(s.rollout)
 	viewersToken := func() any {
-		var token portal.Token
+		var token model.Token
 		require.NoError(s.T, json.Unmarshal([]byte(send(s.World, s.tokens["viewer"].Secret, "POST /tokens", `{"name": "spare"}`).body), &token))
 		return token.ID
 	}
@@ -242,7 +244,7 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 func TestTheClientHasEveryMethodThatTakesACaller(t *testing.T) {
 	for method := range reflect.TypeFor[*portal.Portal]().Methods() {
 		// A token has no session to sign out of, and a client no button to press twice.
-		if slices.Contains(slices.Collect(method.Type.Ins()), reflect.TypeFor[*portal.Caller]()) && method.Name != "SignOut" && method.Name != "CancelGently" {
+		if slices.Contains(slices.Collect(method.Type.Ins()), reflect.TypeFor[*auth.Caller]()) && method.Name != "SignOut" && method.Name != "CancelGently" {
 			_, has := reflect.TypeFor[*client.Client]().MethodByName(method.Name)
 			assert.True(t, has, "%s needs a route, and a method of the client", method.Name)
 		}
@@ -275,7 +277,7 @@ func describe(t *testing.T, document string) map[string]*jsonschema.Schema {
 	return routes
 }
 
-func (s *stage) check(a access, schema *jsonschema.Schema, revoked portal.Token) {
+func (s *stage) check(a access, schema *jsonschema.Schema, revoked model.Token) {
 	t, subject := s.T, ""
 	renew := func() {
 		if a.subject != nil {
@@ -287,9 +289,9 @@ func (s *stage) check(a access, schema *jsonschema.Schema, revoked portal.Token)
 		return send(s.World, token, line, strings.ReplaceAll(a.body, "%", subject))
 	}
 	// The administrator's rollout adds entries at any moment.
-	lastEntry := func() portal.AuditEntry {
-		entries := lo.Must(s.Audit(t.Context(), portal.AuditQuery{Paging: portal.Paging{Limit: 500}})).Items
-		return entries[slices.IndexFunc(entries, func(e portal.AuditEntry) bool { return strings.HasPrefix(e.ActorID, "service:") })]
+	lastEntry := func() model.AuditEntry {
+		entries := lo.Must(s.Audit(t.Context(), model.AuditQuery{Paging: model.Paging{Limit: 500}})).Items
+		return entries[slices.IndexFunc(entries, func(e model.AuditEntry) bool { return strings.HasPrefix(e.ActorID, "service:") })]
 	}
 	renew()
 	before, allowed := lastEntry(), append(strings.Fields(a.allowed), "admin")

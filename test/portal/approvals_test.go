@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
@@ -19,16 +19,16 @@ func approvals(t *testing.T, database newDatabase) {
 	developer, lead, otherLead := w.Member("developer", "developers"), w.Member("lead", "leads"), w.Member("other lead", "leads")
 	w.AwaitSuccess(developer.Order(creation("blog", nil)))
 
-	voided := w.Await(developer.Set("blog", values{"path": "first.txt"}), portal.AwaitingApproval)
+	voided := w.Await(developer.Set("blog", values{"path": "first.txt"}), model.AwaitingApproval)
 	require.Equal(t, "replace", voided.Steps[0].Action)
 	require.Equal(t, voided.ID, hook.await(catalog.EventApprovalRequested).Run)
 	portaltest.Refused(developer.Approve(ctx, voided.ID, ""))(t, http.StatusForbidden)
 	// The only worker is free meanwhile.
 	w.AwaitSuccess(developer.Order(creation("wiki", nil)))
 
-	request := w.Await(lead.Set("blog", values{"title": "amended"}), portal.AwaitingApproval)
+	request := w.Await(lead.Set("blog", values{"title": "amended"}), model.AwaitingApproval)
 	require.Equal(t, []run.Diff{{Path: "title", Old: new("hello"), New: new("amended")}}, request.OutputChanges)
-	w.Await(voided.Run, portal.Superseded)
+	w.Await(voided.Run, model.Superseded)
 	portaltest.Refused(otherLead.Approve(ctx, voided.ID, ""))(t, http.StatusConflict)
 	require.Contains(t, portaltest.Refused(lead.Approve(ctx, request.ID, ""))(t, http.StatusForbidden).Message, "someone else")
 
@@ -40,12 +40,12 @@ func approvals(t *testing.T, database newDatabase) {
 	require.Contains(t, hook.await(catalog.EventApprovalDecided).Message, "go ahead")
 
 	// A rejected edit is no part of the next one.
-	rejected := w.Await(developer.Set("blog", values{"path": "second.txt"}), portal.AwaitingApproval)
+	rejected := w.Await(developer.Set("blog", values{"path": "second.txt"}), model.AwaitingApproval)
 	portaltest.OK(lead.Reject(ctx, rejected.ID, "no"))(t)
 	w.AwaitSuccess(developer.Set("blog", values{"title": "harmless"}))
 	require.Equal(t, files{"first.txt": "one harmless"}, w.FilesOf("blog"))
 
-	destroy := w.Await(w.TearDown("blog"), portal.AwaitingApproval)
+	destroy := w.Await(w.TearDown("blog"), model.AwaitingApproval)
 	portaltest.Refused(w.Approve(ctx, destroy.ID, ""))(t, http.StatusForbidden)
 	portaltest.OK(lead.Approve(ctx, destroy.ID, ""))(t)
 	w.AwaitSuccess(destroy.Run)
@@ -57,11 +57,11 @@ func aRejectedRevision(t *testing.T, database newDatabase) {
 	w := serve(withSite(t, database, site("one", "", "")), guarded)
 	developer, lead := w.Member("developer", "developers"), w.Member("lead", "leads")
 	w.AwaitSuccess(developer.Order(creation("blog", nil)))
-	rejected := w.Await(lead.Set("blog", values{"path": "mine.txt"}), portal.AwaitingApproval)
+	rejected := w.Await(lead.Set("blog", values{"path": "mine.txt"}), model.AwaitingApproval)
 	portaltest.OK(w.Reject(ctx, rejected.ID, "no"))(t)
 	w.AwaitSuccess(developer.Set("blog", values{"title": "later"}))
 
-	revived := w.Await(developer.Edit("blog", portal.ChangeRequest{From: rejected.Revision}), portal.AwaitingApproval)
+	revived := w.Await(developer.Edit("blog", model.ChangeRequest{From: rejected.Revision}), model.AwaitingApproval)
 	portaltest.Refused(lead.Approve(ctx, revived.ID, ""))(t, http.StatusForbidden)
 }
 
@@ -81,15 +81,15 @@ func approvalBindsAPlan(t *testing.T, database newDatabase) {
 	w.Publish("v1.0.0", outsideWorld(w, "one"))
 	serve(w, shopTeam+"targets: [{name: prod, approval: always, approvers: [managers]}]"+hook.catalog())
 	developer, lead, manager := w.Member("developer", "developers"), w.Member("lead", "leads"), w.Member("manager", "managers")
-	request := w.Await(developer.Order(creation("blog", nil)), portal.AwaitingApproval)
+	request := w.Await(developer.Order(creation("blog", nil)), model.AwaitingApproval)
 	portaltest.Refused(lead.Approve(ctx, request.ID, ""))(t, http.StatusForbidden)
 	portaltest.OK(manager.Approve(ctx, request.ID, ""))(t)
 	w.AwaitSuccess(request.Run)
 
-	request = w.Await(developer.Set("blog", values{"title": "approved"}), portal.AwaitingApproval)
+	request = w.Await(developer.Set("blog", values{"title": "approved"}), model.AwaitingApproval)
 	w.Write("outside", files{"content": "never shown to the approver"})
 	portaltest.OK(manager.Approve(ctx, request.ID, ""))(t)
-	require.Contains(t, w.Await(request.Run, portal.Failed).Message, "extra")
+	require.Contains(t, w.Await(request.Run, model.Failed).Message, "extra")
 	require.Equal(t, files{"page.txt": "one hello", "extra.txt": "first"}, w.FilesOf("blog"))
 	require.Equal(t, request.ID, hook.await(catalog.EventRunFailed).Run)
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/vault"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
@@ -29,7 +29,7 @@ func backupAndRekeying(t *testing.T, database newDatabase) {
 	w := serve(withSite(t, database, secretive), guarded)
 	lead := w.Member("lead", "leads")
 	w.AwaitSuccess(w.Order(creation("blog", values{"password": "kept-through-it-all"})))
-	destroy := w.Await(w.TearDown("blog"), portal.AwaitingApproval)
+	destroy := w.Await(w.TearDown("blog"), model.AwaitingApproval)
 
 	oldKey, newKey := testkit.Read(t, w.Home, "portal", "portal.key"), vault.NewKey().Text()
 	w.Env["STACKYARD_KEY"] = newKey
@@ -41,7 +41,7 @@ func backupAndRekeying(t *testing.T, database newDatabase) {
 	w.Run("admin", "backup", "backup.zip")
 	require.Contains(t, w.Fail("admin", "backup", "backup.zip"), "already exists")
 	require.Contains(t, w.Fail("admin", "restore", "backup.zip"), "already in use")
-	audit := portaltest.OK(w.Audit(ctx, portal.AuditQuery{}))(t).Items
+	audit := portaltest.OK(w.Audit(ctx, model.AuditQuery{}))(t).Items
 	loseAll(w, database)
 	whole := testkit.Read(t, w.Path("backup.zip"))
 	w.Write(".", files{"cut.zip": whole[:len(whole)/2], "damaged.zip": whole[:200] + "damage" + whole[206:]})
@@ -53,8 +53,8 @@ func backupAndRekeying(t *testing.T, database newDatabase) {
 	require.Contains(t, w.Fail("serve", "--listen", "127.0.0.1:0"), "was not given")
 	w.Env["STACKYARD_KEY"] = newKey
 	w.Server.Restart()
-	require.Equal(t, audit, portaltest.OK(w.Audit(ctx, portal.AuditQuery{}))(t).Items[1:])
-	require.Contains(t, w.Await(destroy.Run, portal.Cancelled).Message, "restored from a backup")
+	require.Equal(t, audit, portaltest.OK(w.Audit(ctx, model.AuditQuery{}))(t).Items[1:])
+	require.Contains(t, w.Await(destroy.Run, model.Cancelled).Message, "restored from a backup")
 	require.Equal(t, "admin:kept-through-it-all", portaltest.OK(lead.Reveal(ctx, "blog", "login"))(t)["login"])
 	require.Equal(t, map[string]int{"update": 1}, w.AwaitSuccess(lead.Set("blog", values{"title": "restored"})).Changes)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
@@ -63,7 +63,7 @@ func newFleet(b *testing.B, database newDatabase, size int) fleet {
 		if i%5 == 4 {
 			group = "platform"
 		}
-		token := portaltest.OK(w.CreateToken(b.Context(), portal.TokenRequest{Name: "client", Groups: []string{group}}))(b)
+		token := portaltest.OK(w.CreateToken(b.Context(), model.TokenRequest{Name: "client", Groups: []string{group}}))(b)
 		browser := &http.Client{Jar: portaltest.OK(cookiejar.New(nil))(b), Transport: &http.Transport{}}
 		response, err := browser.PostForm(w.URL+"/signin", url.Values{"token": {token.Secret}})
 		require.NoError(b, err)
@@ -153,7 +153,7 @@ func BenchmarkPages(b *testing.B) {
 func BenchmarkTwoHundredCreatesAtOnce(b *testing.B) {
 	onBothDatabases(b, func(b *testing.B, database newDatabase) {
 		w := serve(withSite(b, database, site("one", "", "")), "")
-		runs, began := make([]portal.Run, 200), time.Now()
+		runs, began := make([]model.Run, 200), time.Now()
 		var senders sync.WaitGroup
 		for i := range runs {
 			senders.Go(func() {

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackyard-dev/stackyard/internal/executor/process"
-	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/client"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
@@ -48,10 +48,10 @@ func killedServer(t *testing.T, database newDatabase) {
 	w.Server.Kill()
 	killRunner(w)
 	w.Server.Restart()
-	w.Await(third, portal.Failed)
+	w.Await(third, model.Failed)
 	require.True(t, w.Show("blog").Incomplete)
 	gate.Open()
-	w.AwaitSuccess(w.Edit("blog", portal.ChangeRequest{}))
+	w.AwaitSuccess(w.Edit("blog", model.ChangeRequest{}))
 	require.False(t, w.Show("blog").Incomplete)
 	require.Equal(t, files{"page.txt": "one interrupted"}, w.FilesOf("blog"))
 }
@@ -144,6 +144,6 @@ func replicas(t *testing.T, database newDatabase) {
 	second.Log.Await("another replica has taken a run over")
 
 	require.Equal(t, []string{"create thing", "update thing", "update thing"}, w.ProbeLog())
-	require.Len(t, portaltest.OK(other.Runs(t.Context(), portal.RunQuery{Status: portal.Succeeded}))(t).Items, 3)
+	require.Len(t, portaltest.OK(other.Runs(t.Context(), model.RunQuery{Status: model.Succeeded}))(t).Items, 3)
 	require.Equal(t, "behind", other.Show("blog").Outputs["title"])
 }

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
@@ -44,12 +44,12 @@ teams:
       - {group: leads, rights: [create, edit, approve, destroy, reveal]}
 `
 
-func creation(name string, parameters values) portal.CreateRequest {
-	return portal.CreateRequest{Template: "site", Name: name, Values: portal.Values{Parameters: parameters}}
+func creation(name string, parameters values) model.CreateRequest {
+	return model.CreateRequest{Template: "site", Name: name, Values: model.Values{Parameters: parameters}}
 }
 
-func edit(parameters values) portal.ChangeRequest {
-	return portal.ChangeRequest{Values: portal.Values{Parameters: maps.Clone(parameters)}}
+func edit(parameters values) model.ChangeRequest {
+	return model.ChangeRequest{Values: model.Values{Parameters: maps.Clone(parameters)}}
 }
 
 // withSite has v1.0.0 of a template, and no server yet.

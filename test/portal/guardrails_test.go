@@ -20,9 +20,9 @@ import (
 	"github.com/stretchr/testify/require"
 	_ "modernc.org/sqlite"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/client"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
@@ -33,11 +33,11 @@ const webhookSecret = "shared-with-the-receiver"
 type receiver struct {
 	t       *testing.T
 	url     string
-	notices chan portal.Notice
+	notices chan model.Notice
 }
 
 func newReceiver(t *testing.T) *receiver {
-	r := &receiver{t: t, notices: make(chan portal.Notice, 100)}
+	r := &receiver{t: t, notices: make(chan model.Notice, 100)}
 	var warm atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		body, err := io.ReadAll(request.Body)
@@ -48,7 +48,7 @@ func newReceiver(t *testing.T) *receiver {
 		mac := hmac.New(sha256.New, []byte(webhookSecret))
 		mac.Write([]byte(request.Header.Get("Webhook-Id") + "." + request.Header.Get("Webhook-Timestamp") + "." + string(body)))
 		assert.Equal(t, "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)), request.Header.Get("Webhook-Signature"))
-		var notice portal.Notice
+		var notice model.Notice
 		assert.NoError(t, json.Unmarshal(body, &notice))
 		r.notices <- notice
 	}))
@@ -62,7 +62,7 @@ func (r *receiver) catalog() string {
 }
 
 // await passes over notices of other events.
-func (r *receiver) await(event string) portal.Notice {
+func (r *receiver) await(event string) model.Notice {
 	r.t.Helper()
 	for deadline := time.After(5 * time.Minute); ; {
 		select {
@@ -83,9 +83,9 @@ func quotasAndTransfers(t *testing.T, database newDatabase) {
     members: [{group: analysts, rights: [create, edit]}]
     quota: {templates: {site: 1}}`)
 	developer, analyst := w.Member("developer", "developers"), w.Member("analyst", "analysts")
-	require.Empty(t, portaltest.OK(developer.Template(ctx, "site", portal.TemplateQuery{}))(t).Full)
+	require.Empty(t, portaltest.OK(developer.Template(ctx, "site", model.TemplateQuery{}))(t).Full)
 	first := developer.Order(creation("blog", nil))
-	require.Contains(t, portaltest.OK(developer.Template(ctx, "site", portal.TemplateQuery{}))(t).Full, "quota of 1")
+	require.Contains(t, portaltest.OK(developer.Template(ctx, "site", model.TemplateQuery{}))(t).Full, "quota of 1")
 	require.Contains(t, w.Run("template", "show", "site", "--team", "shop").Stdout, "quota of 1")
 	require.Contains(t, portaltest.Refused(developer.Create(ctx, creation("wiki", nil)))(t, http.StatusConflict).Message, "quota of 1")
 	w.AwaitSuccess(first)
@@ -104,20 +104,20 @@ func tokensAndAudit(t *testing.T, database newDatabase) {
 	w := withSite(t, database, site("one", "", ""))
 	w.WriteCatalog(siteAnd(shopTeam))
 	clock := w.ServeOnClock()
-	parent := portaltest.OK(w.CreateToken(ctx, portal.TokenRequest{Name: "100% of CI", Groups: []string{"developers"}}))(t)
-	child := portaltest.OK(client.New(w.URL, parent.Secret).CreateToken(ctx, portal.TokenRequest{Name: "child", Lifetime: "300d"}))(t)
+	parent := portaltest.OK(w.CreateToken(ctx, model.TokenRequest{Name: "100% of CI", Groups: []string{"developers"}}))(t)
+	child := portaltest.OK(client.New(w.URL, parent.Secret).CreateToken(ctx, model.TokenRequest{Name: "child", Lifetime: "300d"}))(t)
 	require.Equal(t, parent.ExpiresAt, child.ExpiresAt)
 	portaltest.OK(client.New(w.URL, child.Secret).Caller(ctx))(t)
 	require.NoError(t, w.RevokeToken(ctx, parent.ID))
 	portaltest.Refused(client.New(w.URL, child.Secret).Caller(ctx))(t, http.StatusUnauthorized)
 
-	brief := portaltest.OK(w.CreateToken(ctx, portal.TokenRequest{Name: "brief", Lifetime: "1d"}))(t)
+	brief := portaltest.OK(w.CreateToken(ctx, model.TokenRequest{Name: "brief", Lifetime: "1d"}))(t)
 	clock.Set(brief.ExpiresAt.Add(-time.Hour))
 	portaltest.OK(client.New(w.URL, brief.Secret).Caller(ctx))(t)
 	clock.Set(brief.ExpiresAt)
 	portaltest.Refused(client.New(w.URL, brief.Secret).Caller(ctx))(t, http.StatusUnauthorized)
 
-	require.Len(t, portaltest.OK(w.Audit(ctx, portal.AuditQuery{Search: "%"}))(t).Items, 3)
+	require.Len(t, portaltest.OK(w.Audit(ctx, model.AuditQuery{Search: "%"}))(t).Items, 3)
 	driver, address := "pgx", w.Env["STACKYARD_DATABASE_URL"]
 	if address == "" {
 		driver, address = "sqlite", filepath.Join(w.Home, "portal", "portal.db")+"?_pragma=busy_timeout(30000)"
@@ -163,7 +163,7 @@ func lifetimes(t *testing.T, database newDatabase) {
 	require.NotEmpty(t, w.Deployed(stack))
 
 	clock.Set(expiry)
-	require.Equal(t, map[string]int{"delete": 1}, w.AwaitSuccess(portal.Run{ID: hook.await(catalog.EventExpired).Run}).Changes)
+	require.Equal(t, map[string]int{"delete": 1}, w.AwaitSuccess(model.Run{ID: hook.await(catalog.EventExpired).Run}).Changes)
 	require.Empty(t, w.Deployed(stack))
 	require.NotEmpty(t, w.FilesOf("wiki"))
 }
@@ -186,7 +186,7 @@ func drift(t *testing.T, database newDatabase) {
 	require.Equal(t, files{"page.txt": "by hand"}, w.FilesOf("blog"))
 
 	w.AwaitSuccess(portaltest.OK(w.Refresh(ctx, "blog"))(t))
-	w.AwaitSuccess(w.Edit("blog", portal.ChangeRequest{}))
+	w.AwaitSuccess(w.Edit("blog", model.ChangeRequest{}))
 	require.Equal(t, files{"page.txt": "one hello"}, w.FilesOf("blog"))
 	require.Zero(t, w.Show("blog").DriftRun)
 }
@@ -212,7 +212,7 @@ new (require("@pulumi/policy").PolicyPack)("pack", { policies: [{
     parameters: {path: fixed.txt}
     policyPacks: [pack]`)
 	portaltest.Refused(w.Create(t.Context(), creation("blog", values{"path": "mine.txt"})))(t, http.StatusUnprocessableEntity)
-	stopped := w.Await(w.Order(creation("blog", values{"title": "rude"})), portal.Failed)
+	stopped := w.Await(w.Order(creation("blog", values{"title": "rude"})), model.Failed)
 	require.Contains(t, w.LogOf(stopped.Run), "[secret] 23 undefined undefined")
 	require.Empty(t, w.FilesOf("blog"))
 	w.AwaitSuccess(w.Set("blog", values{"title": "polite"}))
@@ -231,6 +231,6 @@ func TestCredentialsAmongARunnersVariablesAreMasked(t *testing.T) {
 	serve(w, `targets:
   - name: prod
     env: {API_TOKEN_PROD: written-value, DATABASE: "postgres://app:its%2Fpassword@db", REGION: eu-west-1}`, "--pass-env", "PASSED_TOKEN")
-	failed := w.Await(w.Order(creation("blog", nil)), portal.Failed)
+	failed := w.Await(w.Order(creation("blog", nil)), model.Failed)
 	require.Contains(t, failed.Message, "saw [secret] postgres://app:[secret]@db [secret] eu-west-1")
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
@@ -28,7 +28,7 @@ func versions(t *testing.T, database newDatabase) {
 
 	w.Publish("v1.0.0", site("moved", "", ""))
 	w.Publish("v2.0.0", site("two", "  owner: {type: string}", ""))
-	upgrade := portal.ChangeRequest{Version: "v2.0.0"}
+	upgrade := model.ChangeRequest{Version: "v2.0.0"}
 	require.Contains(t, portaltest.Refused(w.Change(ctx, "blog", upgrade))(t, http.StatusUnprocessableEntity).Fields, "parameters.owner")
 	w.AwaitSuccess(w.Set("blog", values{"title": "welcome"}))
 	require.Equal(t, files{"page.txt": "one welcome"}, w.FilesOf("blog"))
@@ -37,39 +37,39 @@ func versions(t *testing.T, database newDatabase) {
 	upgrade.Parameters = values{"owner": "shop"}
 	w.AwaitSuccess(w.Edit("blog", upgrade))
 	require.Equal(t, files{"page.txt": "two welcome"}, w.FilesOf("blog"))
-	w.AwaitSuccess(w.Edit("blog", portal.ChangeRequest{Version: "v1.0.0"}))
+	w.AwaitSuccess(w.Edit("blog", model.ChangeRequest{Version: "v1.0.0"}))
 	require.Equal(t, files{"page.txt": "one welcome"}, w.FilesOf("blog"))
-	w.AwaitSuccess(w.Edit("blog", portal.ChangeRequest{From: 1}))
+	w.AwaitSuccess(w.Edit("blog", model.ChangeRequest{From: 1}))
 	require.Equal(t, files{"page.txt": "one hello"}, w.FilesOf("blog"))
 
-	portaltest.Refused(w.Destroy(ctx, "blog", portal.DestroyRequest{Confirm: "blob"}))(t, http.StatusUnprocessableEntity)
+	portaltest.Refused(w.Destroy(ctx, "blog", model.DestroyRequest{Confirm: "blob"}))(t, http.StatusUnprocessableEntity)
 	w.AwaitSuccess(w.TearDown("blog"))
 	require.Empty(t, w.FilesOf("blog"))
-	require.Equal(t, portal.Destroyed, w.Show("blog").Status)
+	require.Equal(t, model.Destroyed, w.Show("blog").Status)
 }
 
 func failureAndRetry(t *testing.T, database newDatabase) {
 	ctx := t.Context()
 	w := serve(withSite(t, database, probed), "")
 	w.AwaitSuccess(w.Order(creation("blog", nil)))
-	failed := w.Await(w.Set("blog", values{"title": "new", "fail": "true"}), portal.Failed)
+	failed := w.Await(w.Set("blog", values{"title": "new", "fail": "true"}), model.Failed)
 	require.Contains(t, w.LogOf(failed.Run), "the probe was told to fail")
 	require.Regexp(t, `^the update failed:\n[^\n]+ thing: [^\n]*the probe was told to fail$`, failed.Message)
 	instance := w.Show("blog")
-	require.Equal(t, []string{portal.Failed, "hello", "new"}, []string{instance.Status, instance.Parameters["title"], instance.Requested.Parameters["title"]})
+	require.Equal(t, []string{model.Failed, "hello", "new"}, []string{instance.Status, instance.Parameters["title"], instance.Requested.Parameters["title"]})
 
 	gate := testkit.NewGate(t)
 	held := w.Set("blog", values{"fail": "false", "gate": gate.URL})
 	gate.Await()
 	queued := w.Set("blog", values{"title": "never"})
-	require.Equal(t, portal.Cancelled, portaltest.OK(w.Cancel(ctx, queued.ID))(t).Status)
+	require.Equal(t, model.Cancelled, portaltest.OK(w.Cancel(ctx, queued.ID))(t).Status)
 	require.True(t, portaltest.OK(w.Cancel(ctx, held.ID))(t).Stopping)
 	gate.Open()
-	require.Contains(t, []string{portal.Cancelled, portal.Succeeded}, portaltest.OK(w.Wait(ctx, held.ID))(t).Status)
+	require.Contains(t, []string{model.Cancelled, model.Succeeded}, portaltest.OK(w.Wait(ctx, held.ID))(t).Status)
 
-	w.AwaitSuccess(w.Edit("blog", portal.ChangeRequest{}))
+	w.AwaitSuccess(w.Edit("blog", model.ChangeRequest{}))
 	retried := w.Show("blog")
-	require.Equal(t, []string{portal.Ready, "new", instance.Stack}, []string{retried.Status, retried.Parameters["title"], retried.Stack})
+	require.Equal(t, []string{model.Ready, "new", instance.Stack}, []string{retried.Status, retried.Parameters["title"], retried.Stack})
 	require.Equal(t, []string{"create thing", "update thing"}, w.ProbeLog())
 }
 
@@ -79,14 +79,14 @@ func aSecondCancelEndsAHungRun(t *testing.T, database newDatabase) {
 	gate.Await()
 	require.True(t, portaltest.OK(w.Cancel(t.Context(), held.ID))(t).Stopping)
 	portaltest.OK(w.Cancel(t.Context(), held.ID))(t)
-	w.Await(held, portal.Cancelled)
-	require.Contains(t, w.Await(w.Set("blog", values{"title": "new"}), portal.Failed).Message, "stopped while creating thing")
+	w.Await(held, model.Cancelled)
+	require.Contains(t, w.Await(w.Set("blog", values{"title": "new"}), model.Failed).Message, "stopped while creating thing")
 }
 
 func aCreatorsFirstFailure(t *testing.T, database newDatabase) {
 	w := serve(withSite(t, database, probed), "teams: [{name: shop, members: [{group: creators, rights: [create]}]}]")
 	creator := w.Member("ann", "creators")
-	creator.Await(creator.Order(creation("blog", values{"fail": "true"})), portal.Failed)
+	creator.Await(creator.Order(creation("blog", values{"fail": "true"})), model.Failed)
 	can := creator.Show("blog").Can
 	require.True(t, can.Edit && can.Retry)
 	require.False(t, can.Refresh)
@@ -100,34 +100,34 @@ func drafts(t *testing.T, database newDatabase) {
 teams: [{name: shop, members: [{group: creators, rights: [create]}], quota: {instances: 1}}, {name: data}]
 targets: [{name: prod, approval: always}]`)
 	ann, bob := w.Member("ann", "creators"), w.Member("bob", "creators")
-	previewOf := func(title string) portal.CreateRequest {
+	previewOf := func(title string) model.CreateRequest {
 		request := creation("blog", values{"title": title})
 		request.Preview = true
 		return request
 	}
 	given := creation("wiki", values{"path": "../outside"})
 	given.Preview = true
-	ann.Await(portaltest.OK(ann.Create(ctx, given))(t), portal.Failed)
+	ann.Await(portaltest.OK(ann.Create(ctx, given))(t), model.Failed)
 	require.NoError(t, w.Transfer(ctx, "wiki", "data"))
 	portaltest.Refused(ann.Create(ctx, given))(t, http.StatusConflict)
 
-	first := ann.Await(portaltest.OK(ann.Create(ctx, previewOf("first")))(t), portal.AwaitingConfirmation).Run
+	first := ann.Await(portaltest.OK(ann.Create(ctx, previewOf("first")))(t), model.AwaitingConfirmation).Run
 	portaltest.Refused(bob.Create(ctx, previewOf("other")))(t, http.StatusConflict)
 	invalid := previewOf("second")
 	invalid.Lifetime = "never"
 	portaltest.Refused(ann.Create(ctx, invalid))(t, http.StatusUnprocessableEntity)
-	ann.Await(first, portal.AwaitingConfirmation)
+	ann.Await(first, model.AwaitingConfirmation)
 
-	second := ann.Await(portaltest.OK(ann.Create(ctx, previewOf("second")))(t), portal.AwaitingConfirmation).Run
-	ann.Await(first, portal.Superseded)
+	second := ann.Await(portaltest.OK(ann.Create(ctx, previewOf("second")))(t), model.AwaitingConfirmation).Run
+	ann.Await(first, model.Superseded)
 	portaltest.OK(ann.Confirm(ctx, second.ID))(t)
 	portaltest.Refused(ann.Create(ctx, previewOf("third")))(t, http.StatusConflict)
 
 	portaltest.OK(w.Reject(ctx, second.ID, ""))(t)
 	ann.AwaitSuccess(ann.TearDown("blog"))
-	last := ann.Await(ann.Order(creation("blog", nil)), portal.AwaitingApproval).Run
+	last := ann.Await(ann.Order(creation("blog", nil)), model.AwaitingApproval).Run
 	w.AwaitSuccess(portaltest.OK(w.Approve(ctx, last.ID, ""))(t))
-	portaltest.Refused(ann.Destroy(ctx, "blog", portal.DestroyRequest{Confirm: "blog"}))(t, http.StatusForbidden)
+	portaltest.Refused(ann.Destroy(ctx, "blog", model.DestroyRequest{Confirm: "blog"}))(t, http.StatusForbidden)
 }
 
 func repositoriesGone(t *testing.T, database newDatabase) {
@@ -170,19 +170,19 @@ func secrets(t *testing.T, database newDatabase) {
 	w.Env["VENDOR_KEY"] = vendorKey
 	serve(w, shopTeam+"targets: [{name: prod, parameters: {vendorKey: {fromEnv: VENDOR_KEY}}}]")
 	lead := w.Member("lead", "leads")
-	runs := []portal.Run{lead.Order(creation("blog", values{"password": password})), lead.Set("blog", values{"title": "kept"})}
+	runs := []model.Run{lead.Order(creation("blog", values{"password": password})), lead.Set("blog", values{"title": "kept"})}
 	w.AwaitSuccess(runs[1])
 	require.Equal(t, password+" "+vendorKey, w.FilesOf("blog")["vault.txt"])
 	runs = append(runs, w.AwaitSuccess(lead.Set("blog", values{"password": replacement})).Run)
 
-	back := w.AwaitSuccess(lead.Edit("blog", portal.ChangeRequest{From: 1}))
+	back := w.AwaitSuccess(lead.Edit("blog", model.ChangeRequest{From: 1}))
 	require.Equal(t, files{"page.txt": "one hello", "vault.txt": replacement + " " + vendorKey}, w.FilesOf("blog"))
 	require.Equal(t, map[string]int{"password": 3, "vendorKey": 1}, back.Asked.SecretsSetIn)
 
 	instance := lead.Show("blog")
 	require.Equal(t, []any{"[secret]", "[secret]"}, []any{instance.Parameters["password"], instance.Outputs["login"]})
 	require.Equal(t, map[string]any{"login": "admin:" + replacement}, portaltest.OK(lead.Reveal(ctx, "blog", "login"))(t))
-	require.Len(t, portaltest.OK(w.Audit(ctx, portal.AuditQuery{Action: "revealed", Search: "lead login"}))(t).Items, 1)
+	require.Len(t, portaltest.OK(w.Audit(ctx, model.AuditQuery{Action: "revealed", Search: "lead login"}))(t).Items, 1)
 	// The stack's passphrase would open the vendor's key.
 	require.Contains(t, portaltest.Refused(lead.Export(ctx, "blog"))(t, http.StatusForbidden).Message, "only an administrator")
 	export := w.AwaitSuccess(portaltest.OK(w.Export(ctx, "blog"))(t))
@@ -209,7 +209,7 @@ func concurrentRequests(t *testing.T, database newDatabase) {
 	click := creation("blog", values{"gate": gate.URL})
 	click.RequestKey = "one form"
 	var clicks sync.WaitGroup
-	runs := make([]portal.Run, 8)
+	runs := make([]model.Run, 8)
 	for i := range runs {
 		clicks.Go(func() {
 			var err error
@@ -231,7 +231,7 @@ func concurrentRequests(t *testing.T, database newDatabase) {
 	gate.Open()
 	// With one worker, each run starts only after the one before it has ended.
 	before := w.AwaitSuccess(runs[0])
-	for _, r := range []portal.Run{first, second, other} {
+	for _, r := range []model.Run{first, second, other} {
 		after := w.AwaitSuccess(r)
 		require.False(t, after.StartedAt.Before(before.EndedAt), "run %d overlaps run %d", after.ID, before.ID)
 		before = after

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
@@ -55,7 +55,7 @@ func TestTheMirrorCatchesUpAndNeverHoldsUpADeployment(t *testing.T) {
 	w.Pulumi("clone/live/blog", "preview", "--stack", export.Stack, "--expect-no-changes")
 
 	central.Commit(files{"live/NOTES.md": "someone else's"})
-	w.Await(w.TearDown("blog"), portal.Succeeded)
+	w.Await(w.TearDown("blog"), model.Succeeded)
 	testkit.Eventually(t, "the destroy was committed", func() bool { return len(history()) == 5 })
 	require.Equal(t, "README.md\nlive/NOTES.md", central.Git("ls-tree", "-r", "--name-only", "HEAD"))
 }

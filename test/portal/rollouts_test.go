@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
@@ -31,13 +31,13 @@ resources:
 	w.Write(".", files{"suffix": ".txt"})
 	w.Publish("v1.0.0", edition(`, default: ""`, "page.txt", "text"))
 	serve(w, "")
-	var creations []portal.Run
+	var creations []model.Run
 	for verdict, parameters := range map[string]values{
-		portal.VerdictUnchanged:  {"owner": "shop"},
-		portal.VerdictUpdates:    {"owner": "shop", "newText": "new"},
-		portal.VerdictRemoves:    {"owner": "shop", "newPath": "moved"},
-		portal.VerdictFails:      {"owner": "shop", "newPath": "../outside"},
-		portal.VerdictNeedsInput: nil,
+		model.VerdictUnchanged:  {"owner": "shop"},
+		model.VerdictUpdates:    {"owner": "shop", "newText": "new"},
+		model.VerdictRemoves:    {"owner": "shop", "newPath": "moved"},
+		model.VerdictFails:      {"owner": "shop", "newPath": "../outside"},
+		model.VerdictNeedsInput: nil,
 	} {
 		creations = append(creations, w.Order(creation(verdict, parameters)))
 	}
@@ -52,15 +52,15 @@ resources:
 	}
 
 	w.Write(".", files{"suffix": ".surprise"})
-	portaltest.OK(w.StartRollout(ctx, rollout.ID, portal.WavePlan{}))(t)
-	require.Contains(t, w.AwaitRollout(rollout.Rollout, portal.Stopped).Message, "which the rollout's preview did not show")
-	require.Equal(t, files{"page.txt": "text"}, w.FilesOf(portal.VerdictUpdates))
+	portaltest.OK(w.StartRollout(ctx, rollout.ID, model.WavePlan{}))(t)
+	require.Contains(t, w.AwaitRollout(rollout.Rollout, model.Stopped).Message, "which the rollout's preview did not show")
+	require.Equal(t, files{"page.txt": "text"}, w.FilesOf(model.VerdictUpdates))
 
 	w.Write(".", files{"suffix": ".txt"})
 	portaltest.OK(w.ResumeRollout(ctx, rollout.ID, false))(t)
-	require.Equal(t, map[string]int{portal.Done: 2, portal.Skipped: 3}, w.AwaitRollout(rollout.Rollout, portal.Finished).Statuses)
-	require.Equal(t, files{"page.txt": "new"}, w.FilesOf(portal.VerdictUpdates))
-	require.Equal(t, files{"page.txt": "text"}, w.FilesOf(portal.VerdictRemoves))
+	require.Equal(t, map[string]int{model.Done: 2, model.Skipped: 3}, w.AwaitRollout(rollout.Rollout, model.Finished).Statuses)
+	require.Equal(t, files{"page.txt": "new"}, w.FilesOf(model.VerdictUpdates))
+	require.Equal(t, files{"page.txt": "text"}, w.FilesOf(model.VerdictRemoves))
 	require.Equal(t, 3, portaltest.OK(w.Fleet(ctx))(t).Behind)
 }
 
@@ -72,18 +72,18 @@ func deprecation(t *testing.T, database newDatabase) {
 	w.Publish("v2.0.0", site("two", "", `
   thing: {type: probe:index:Thing, properties: {fail: true}}`))
 	rollout := previewRollout(w, "v2.0.0")
-	portaltest.OK(w.StartRollout(ctx, rollout.ID, portal.WavePlan{}))(t)
-	w.AwaitRollout(rollout.Rollout, portal.Stopped)
-	require.Equal(t, "Change title and go on to version v2.0.0", w.Await(w.Set("blog", values{"title": "new"}), portal.Failed).Summary)
+	portaltest.OK(w.StartRollout(ctx, rollout.ID, model.WavePlan{}))(t)
+	w.AwaitRollout(rollout.Rollout, model.Stopped)
+	require.Equal(t, "Change title and go on to version v2.0.0", w.Await(w.Set("blog", values{"title": "new"}), model.Failed).Summary)
 
 	w.WriteCatalog(siteAnd("    deprecated: {v2.0.0: It opens the bucket.}"))
 	w.Server.Restart()
 	portaltest.OK(w.ResumeRollout(ctx, rollout.ID, true))(t)
-	require.Contains(t, w.AwaitRollout(rollout.Rollout, portal.Stopped).Message, "It opens the bucket.")
+	require.Contains(t, w.AwaitRollout(rollout.Rollout, model.Stopped).Message, "It opens the bucket.")
 	require.Equal(t, files{"page.txt": "one hello"}, w.FilesOf("wiki"))
 	portaltest.Refused(w.Change(ctx, "blog", edit(values{"title": "newer"})))(t, http.StatusUnprocessableEntity)
-	w.AwaitSuccess(w.Edit("blog", portal.ChangeRequest{From: 1}))
-	portaltest.Refused(w.Change(ctx, "blog", portal.ChangeRequest{From: 3}))(t, http.StatusUnprocessableEntity)
+	w.AwaitSuccess(w.Edit("blog", model.ChangeRequest{From: 1}))
+	portaltest.Refused(w.Change(ctx, "blog", model.ChangeRequest{From: 3}))(t, http.StatusUnprocessableEntity)
 }
 
 func TestARolloutStopsAtAFailureAndResumes(t *testing.T) {
@@ -97,7 +97,7 @@ func TestARolloutStopsAtAFailureAndResumes(t *testing.T) {
 	gate := testkit.NewGate(t)
 	// The canary waits at a gate, and one of the third wave fails, but only when the second version is applied.
 	planted := map[int]values{0: {"gate": gate.URL}, 5: {"fail": "true"}}
-	var creations []portal.Run
+	var creations []model.Run
 	for i := range 10 {
 		creations = append(creations, w.Order(creation(name(i), planted[i])))
 	}
@@ -107,18 +107,18 @@ func TestARolloutStopsAtAFailureAndResumes(t *testing.T) {
 	w.Publish("v2.0.0", site("two", config, `
   thing: {type: probe:index:Thing, properties: {gate: "${gate}", fail: "${fail}"}}`))
 	rollout := previewRollout(w, "")
-	require.Equal(t, map[string]int{portal.VerdictUpdates: 10}, rollout.Verdicts)
+	require.Equal(t, map[string]int{model.VerdictUpdates: 10}, rollout.Verdicts)
 
-	portaltest.OK(w.StartRollout(ctx, rollout.ID, portal.WavePlan{Canary: 1, WaveSize: 3}))(t)
+	portaltest.OK(w.StartRollout(ctx, rollout.ID, model.WavePlan{Canary: 1, WaveSize: 3}))(t)
 	gate.Await()
 	paused := portaltest.OK(w.PauseRollout(ctx, rollout.ID))(t)
-	require.Equal(t, map[string]int{portal.Deploying: 1, portal.Waiting: 9}, paused.Statuses)
+	require.Equal(t, map[string]int{model.Deploying: 1, model.Waiting: 9}, paused.Statuses)
 	w.Server.Restart()
 	gate.Open()
-	w.AwaitSuccess(portal.Run{ID: w.AwaitRollout(paused, portal.Paused).Members[0].DeployRun})
+	w.AwaitSuccess(model.Run{ID: w.AwaitRollout(paused, model.Paused).Members[0].DeployRun})
 
 	portaltest.OK(w.ResumeRollout(ctx, rollout.ID, false))(t)
-	stopped := w.AwaitRollout(paused, portal.Stopped)
+	stopped := w.AwaitRollout(paused, model.Stopped)
 	require.Contains(t, stopped.Message, name(5))
 	for i := 7; i < 10; i++ {
 		require.Equal(t, files{"page.txt": "one hello"}, w.FilesOf(name(i)))
@@ -127,14 +127,14 @@ func TestARolloutStopsAtAFailureAndResumes(t *testing.T) {
 	w.Server.Restart()
 	w.AwaitSuccess(w.Set(name(5), values{"fail": "false"}))
 	portaltest.OK(w.ResumeRollout(ctx, rollout.ID, false))(t)
-	require.Equal(t, map[string]int{portal.Done: 10}, w.AwaitRollout(paused, portal.Finished).Statuses)
+	require.Equal(t, map[string]int{model.Done: 10}, w.AwaitRollout(paused, model.Finished).Statuses)
 	for i := range 10 {
 		require.Equal(t, files{"page.txt": "two hello"}, w.FilesOf(name(i)))
 	}
 	require.Len(t, w.ProbeLog(), 10)
 }
 
-func previewRollout(w *portaltest.World, version string) portal.RolloutDetail {
+func previewRollout(w *portaltest.World, version string) model.RolloutDetail {
 	w.T.Helper()
-	return w.AwaitRollout(portaltest.OK(w.PreviewRollout(w.T.Context(), portal.RolloutRequest{Template: "site", Version: version}))(w.T), portal.Previewed)
+	return w.AwaitRollout(portaltest.OK(w.PreviewRollout(w.T.Context(), model.RolloutRequest{Template: "site", Version: version}))(w.T), model.Previewed)
 }

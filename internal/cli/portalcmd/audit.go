@@ -8,16 +8,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
-	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 func auditCommand() *cobra.Command {
 	return term.CommandGroup("audit", "Search and export a portal's record of who did what", auditSearchCommand(), auditExportCommand())
 }
 
-func auditQueryCommand(use, short string, do func(*portalCall, portal.AuditQuery) error) *cobra.Command {
-	var query portal.AuditQuery
+func auditQueryCommand(use, short string, do func(*portalCall, model.AuditQuery) error) *cobra.Command {
+	var query model.AuditQuery
 	var since, until string
 	command := portalCommand(use, short, func(c *portalCall) (err error) {
 		query.Search = strings.Join(c.args, " ")
@@ -56,15 +56,15 @@ func parseMoment(flag, text string) (time.Time, error) {
 
 func auditSearchCommand() *cobra.Command {
 	var limit int
-	command := auditQueryCommand("search [WORD...]", "List the entries that mention each word, newest first", func(c *portalCall, query portal.AuditQuery) error {
-		entries, err := allPages(limit, func(paging portal.Paging) (portal.Page[portal.AuditEntry], error) {
+	command := auditQueryCommand("search [WORD...]", "List the entries that mention each word, newest first", func(c *portalCall, query model.AuditQuery) error {
+		entries, err := allPages(limit, func(paging model.Paging) (model.Page[model.AuditEntry], error) {
 			query.Paging = paging
 			return c.Audit(c.ctx, query)
 		})
 		if err != nil {
 			return err
 		}
-		return list(c, entries, "No entry was found.", "TIME ACTOR ACTION TEAM INSTANCE RUN DETAIL", func(e portal.AuditEntry) []string {
+		return list(c, entries, "No entry was found.", "TIME ACTOR ACTION TEAM INSTANCE RUN DETAIL", func(e model.AuditEntry) []string {
 			return []string{e.At.UTC().Format(time.RFC3339), e.Actor, e.Action, e.Team, e.Instance, number(e.Run), e.Detail}
 		})
 	})
@@ -73,9 +73,9 @@ func auditSearchCommand() *cobra.Command {
 }
 
 func auditExportCommand() *cobra.Command {
-	return auditQueryCommand("export [WORD...]", "Print every such entry, as a line of JSON each", func(c *portalCall, query portal.AuditQuery) error {
-		entries := []portal.AuditEntry{}
-		err := c.ExportAudit(c.ctx, query, func(entry portal.AuditEntry) error {
+	return auditQueryCommand("export [WORD...]", "Print every such entry, as a line of JSON each", func(c *portalCall, query model.AuditQuery) error {
+		entries := []model.AuditEntry{}
+		err := c.ExportAudit(c.ctx, query, func(entry model.AuditEntry) error {
 			if c.json {
 				entries = append(entries, entry)
 				return nil

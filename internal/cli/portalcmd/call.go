@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
-	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/client"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 // portalCall is one call of a command that is a portal's client.
@@ -121,12 +121,12 @@ func (c *portalCall) mustConfirm(yes bool, name, warning string) error {
 }
 
 // allPages reads a list up to a limit, or for 0 to its end.
-func allPages[Item any](limit int, read func(portal.Paging) (portal.Page[Item], error)) ([]Item, error) {
+func allPages[Item any](limit int, read func(model.Paging) (model.Page[Item], error)) ([]Item, error) {
 	const largest = 500
 	if limit < 0 {
 		return nil, term.Usagef("--limit must not be negative")
 	}
-	for items, paging := []Item{}, (portal.Paging{Limit: largest}); ; {
+	for items, paging := []Item{}, (model.Paging{Limit: largest}); ; {
 		if limit > 0 {
 			paging.Limit = min(largest, limit-len(items))
 		}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 func fleetCommand() *cobra.Command {
@@ -17,7 +17,7 @@ func fleetCommand() *cobra.Command {
 			return c.document(fleet)
 		}
 		var rows [][]string
-		add := func(template, version string, n portal.Counts) {
+		add := func(template, version string, n model.Counts) {
 			rows = append(rows, []string{template, version, strconv.Itoa(n.Instances), number(n.Behind), number(n.Failed), number(n.Drifted), number(n.Expiring)})
 		}
 		for _, template := range fleet.Templates {

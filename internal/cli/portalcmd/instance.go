@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 func instanceCommand() *cobra.Command {
@@ -22,18 +22,18 @@ func instanceCommand() *cobra.Command {
 }
 
 func instanceListCommand() *cobra.Command {
-	var query portal.InstanceQuery
+	var query model.InstanceQuery
 	var limit int
 	command := portalCommand("list [WORD...]", "List your teams' instances, or those with each word in their names", func(c *portalCall) error {
 		query.Search = strings.Join(c.args, " ")
-		instances, err := allPages(limit, func(paging portal.Paging) (portal.Page[portal.Instance], error) {
+		instances, err := allPages(limit, func(paging model.Paging) (model.Page[model.Instance], error) {
 			query.Paging = paging
 			return c.Instances(c.ctx, query)
 		})
 		if err != nil {
 			return err
 		}
-		return list(c, instances, "No instance was found.", "NAME STATUS TEMPLATE VERSION TEAM TARGET UPDATED NOTES", func(i portal.Instance) []string {
+		return list(c, instances, "No instance was found.", "NAME STATUS TEMPLATE VERSION TEAM TARGET UPDATED NOTES", func(i model.Instance) []string {
 			return []string{i.Name, i.Status, i.Template, i.Version, i.Team, i.Target, ago(i.UpdatedAt), notesOn(i)}
 		})
 	})
@@ -49,11 +49,11 @@ func instanceListCommand() *cobra.Command {
 	return command
 }
 
-func notesOn(i portal.Instance) string {
+func notesOn(i model.Instance) string {
 	return joined("; ", when(i.NewerVersion != "", i.NewerVersion+" is out"), when(i.Deprecated, "its version is deprecated"),
 		when(i.Stranded != "", "its target has left the catalog"),
 		when(i.FailedRun != 0, fmt.Sprintf("run %d failed", i.FailedRun)), when(i.DriftRun != 0, fmt.Sprintf("run %d found drift", i.DriftRun)),
-		when(!i.ExpiresAt.IsZero() && i.Status != portal.Destroyed, "expires "+ago(i.ExpiresAt)))
+		when(!i.ExpiresAt.IsZero() && i.Status != model.Destroyed, "expires "+ago(i.ExpiresAt)))
 }
 
 func instanceShowCommand() *cobra.Command {
@@ -69,7 +69,7 @@ func instanceShowCommand() *cobra.Command {
 		if i.Stranded != "" {
 			c.say("\n%s", i.Stranded)
 		}
-		if n := slices.IndexFunc(i.RecentRuns, func(r portal.Run) bool { return r.ID == i.FailedRun }); n >= 0 {
+		if n := slices.IndexFunc(i.RecentRuns, func(r model.Run) bool { return r.ID == i.FailedRun }); n >= 0 {
 			c.say("\nRun %d did not succeed:", i.FailedRun)
 			for line := range strings.Lines(i.RecentRuns[n].Message) {
 				c.say("  %s", oneLine(strings.TrimRight(line, "\n")))
@@ -103,7 +103,7 @@ func instanceHistoryCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return list(c, revisions, "It has no revisions.", "REVISION VERSION ASKED BY DEPLOYED PARAMETERS", func(r portal.Revision) []string {
+		return list(c, revisions, "It has no revisions.", "REVISION VERSION ASKED BY DEPLOYED PARAMETERS", func(r model.Revision) []string {
 			var pairs []string
 			for _, key := range slices.Sorted(maps.Keys(r.Parameters)) {
 				pairs = append(pairs, key+"="+oneLine(r.Parameters[key]))

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/state"
 )
@@ -16,7 +16,7 @@ import (
 func instanceAdoptCommand() *cobra.Command {
 	var order orderFlags
 	var waiting waitFlags
-	var request portal.AdoptRequest
+	var request model.AdoptRequest
 	var passphraseFile string
 	var yes bool
 	command := portalCommand("adopt TEMPLATE NAME", "Bring a stack that no instance owns under a template (administrators)", func(c *portalCall) (err error) {
@@ -37,7 +37,7 @@ func instanceAdoptCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !yes || previewed.Status != portal.AwaitingConfirmation {
+		if !yes || previewed.Status != model.AwaitingConfirmation {
 			return errors.Join(c.conclude(previewed), c.document(previewed))
 		} else if slices.ContainsFunc(previewed.Steps, run.Step.Removes) {
 			return errors.Join(c.conclude(previewed), errors.New("--yes does not confirm an adoption that replaces or deletes something"), c.document(previewed))

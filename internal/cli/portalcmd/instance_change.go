@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
-func (c *portalCall) values(config *term.ConfigFlags) (portal.Values, error) {
-	values := portal.Values{Parameters: map[string]string{}, Secrets: map[string]string{}}
+func (c *portalCall) values(config *term.ConfigFlags) (model.Values, error) {
+	values := model.Values{Parameters: map[string]string{}, Secrets: map[string]string{}}
 	given, err := config.Read(c.ctx)
 	for key, value := range given {
 		if value.Secret {
@@ -28,7 +28,7 @@ func (c *portalCall) values(config *term.ConfigFlags) (portal.Values, error) {
 
 // orderFlags describe a new instance.
 type orderFlags struct {
-	request portal.CreateRequest
+	request model.CreateRequest
 	config  term.ConfigFlags
 }
 
@@ -41,7 +41,7 @@ func (o *orderFlags) register(command *cobra.Command) {
 	flags.StringVar(&o.request.Lifetime, "lifetime", "", "such as 8h or 7d, on a target whose instances expire")
 }
 
-func (o *orderFlags) read(c *portalCall) (request portal.CreateRequest, err error) {
+func (o *orderFlags) read(c *portalCall) (request model.CreateRequest, err error) {
 	request = o.request
 	request.Template, request.Name = c.args[0], c.args[1]
 	request.Values, err = c.values(&o.config)
@@ -69,7 +69,7 @@ func instanceCreateCommand() *cobra.Command {
 }
 
 // changeCommand asks for a deployment of the request, which prepare may complete.
-func changeCommand(use, short string, request *portal.ChangeRequest, prepare func(*portalCall) error) *cobra.Command {
+func changeCommand(use, short string, request *model.ChangeRequest, prepare func(*portalCall) error) *cobra.Command {
 	var config term.ConfigFlags
 	var asking runFlags
 	command := portalCommand(use, short, func(c *portalCall) (err error) {
@@ -82,8 +82,8 @@ func changeCommand(use, short string, request *portal.ChangeRequest, prepare fun
 			}
 		}
 		request.Asking = asking.Asking
-		var before portal.InstanceDetail
-		if request.Version == portal.Latest {
+		var before model.InstanceDetail
+		if request.Version == model.Latest {
 			// A failure here is the request's to report.
 			before, _ = c.Instance(c.ctx, c.args[0])
 		}
@@ -105,25 +105,25 @@ func changeCommand(use, short string, request *portal.ChangeRequest, prepare fun
 }
 
 func instanceSetCommand() *cobra.Command {
-	var request portal.ChangeRequest
+	var request model.ChangeRequest
 	command := changeCommand("set NAME", "Change an instance's parameters; the others stay as they are", &request, nil)
 	command.Flags().StringVar(&request.Version, "version", "", "also change to this version")
 	return command
 }
 
 func instanceUpgradeCommand() *cobra.Command {
-	var request portal.ChangeRequest
+	var request model.ChangeRequest
 	command := changeCommand("upgrade NAME", "Change an instance's version, up or down", &request, nil)
-	command.Flags().StringVar(&request.Version, "version", portal.Latest, "the version to change to")
+	command.Flags().StringVar(&request.Version, "version", model.Latest, "the version to change to")
 	return command
 }
 
 func instanceRetryCommand() *cobra.Command {
-	return changeCommand("retry NAME", "Deploy what was last asked for again", &portal.ChangeRequest{}, nil)
+	return changeCommand("retry NAME", "Deploy what was last asked for again", &model.ChangeRequest{}, nil)
 }
 
 func instanceRollbackCommand() *cobra.Command {
-	var request portal.ChangeRequest
+	var request model.ChangeRequest
 	const short = "Go back to a revision's version and parameters; by default, the last earlier one that succeeded"
 	return changeCommand("rollback NAME [REVISION]", short, &request, func(c *portalCall) (err error) {
 		if c.arg(1) != "" {
@@ -140,7 +140,7 @@ func instanceRollbackCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		earlier := slices.IndexFunc(revisions, func(r portal.Revision) bool { return r.Number < instance.Requested.Number && !r.DeployedAt.IsZero() })
+		earlier := slices.IndexFunc(revisions, func(r model.Revision) bool { return r.Number < instance.Requested.Number && !r.DeployedAt.IsZero() })
 		if earlier < 0 {
 			return fmt.Errorf("no earlier revision of %s has succeeded, so there is none to go back to", instance.Name)
 		}

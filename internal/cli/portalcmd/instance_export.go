@@ -12,7 +12,7 @@ import (
 
 	"github.com/stackyard-dev/stackyard/internal/archive"
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/source"
 )
@@ -32,7 +32,7 @@ func instanceExportCommand() *cobra.Command {
 		ended, err := waiting.follow(c, queued)
 		if err != nil {
 			return err
-		} else if ended.Status != portal.Succeeded {
+		} else if ended.Status != model.Succeeded {
 			return c.conclude(ended)
 		}
 		export, err := c.Exported(c.ctx, queued.ID)

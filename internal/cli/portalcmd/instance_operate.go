@@ -8,13 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
-	"github.com/stackyard-dev/stackyard/internal/portal/api"
 	"github.com/stackyard-dev/stackyard/internal/portal/client"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 // queuingCommand asks for a run that needs only an instance's name.
-func queuingCommand(use, short string, queue func(*client.Client, context.Context, string) (portal.Run, error)) *cobra.Command {
+func queuingCommand(use, short string, queue func(*client.Client, context.Context, string) (model.Run, error)) *cobra.Command {
 	var waiting waitFlags
 	command := portalCommand(use, short, func(c *portalCall) error {
 		queued, err := queue(c.Client, c.ctx, c.args[0])
@@ -67,7 +66,7 @@ func instanceExtendCommand() *cobra.Command {
 			return err
 		}
 		c.say("%s now expires at %s.", c.args[0], expiry.Format(time.RFC3339))
-		return c.document(api.Expiry{ExpiresAt: expiry})
+		return c.document(model.Expiry{ExpiresAt: expiry})
 	})
 	command.Flags().StringVar(&by, "by", "", "such as 8h or 7d (default: the target's lifetime)")
 	return command
@@ -95,7 +94,7 @@ func instanceDestroyCommand() *cobra.Command {
 		if err := c.mustConfirm(yes || asking.Preview, i.Name, warning); err != nil {
 			return err
 		}
-		queued, err := c.Destroy(c.ctx, c.args[0], portal.DestroyRequest{Confirm: i.Name, Asking: asking.Asking})
+		queued, err := c.Destroy(c.ctx, c.args[0], model.DestroyRequest{Confirm: i.Name, Asking: asking.Asking})
 		if err != nil {
 			return err
 		}

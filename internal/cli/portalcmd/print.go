@@ -16,8 +16,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
-	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -121,7 +121,7 @@ func section[Value any](c *portalCall, title string, values map[string]Value) {
 }
 
 // steps prints what a run would do, or did.
-func (c *portalCall) steps(r portal.RunDetail) {
+func (c *portalCall) steps(r model.RunDetail) {
 	if len(r.Steps) == 0 {
 		c.say("  No resource changes.")
 	}

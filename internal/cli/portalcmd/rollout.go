@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
-	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/client"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 func rolloutCommand() *cobra.Command {
@@ -23,7 +23,7 @@ func rolloutCommand() *cobra.Command {
 }
 
 func rolloutPreviewCommand() *cobra.Command {
-	var request portal.RolloutRequest
+	var request model.RolloutRequest
 	var waiting waitFlags
 	command := portalCommand("preview TEMPLATE", "Preview a version against every instance, and change nothing", func(c *portalCall) error {
 		request.Template = c.args[0]
@@ -45,7 +45,7 @@ func rolloutListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return list(c, rollouts, "There are no rollouts yet.", "ROLLOUT TEMPLATE VERSION TARGET STATUS INSTANCES ASKED BY", func(r portal.Rollout) []string {
+		return list(c, rollouts, "There are no rollouts yet.", "ROLLOUT TEMPLATE VERSION TARGET STATUS INSTANCES ASKED BY", func(r model.Rollout) []string {
 			return []string{number(r.ID), r.Template, r.Version, r.Target, r.Status, counted(r.Statuses), ago(r.CreatedAt), r.AskedBy}
 		})
 	})
@@ -66,14 +66,14 @@ func rolloutShowCommand() *cobra.Command {
 	return command
 }
 
-func (c *portalCall) showRollout(r portal.RolloutDetail) error {
+func (c *portalCall) showRollout(r model.RolloutDetail) error {
 	if c.json {
 		return c.document(r)
 	}
 	c.facts("", "Rollout", number(r.ID), "Template", r.Template, "Version", r.Version, "Target", r.Target, "Status", r.Status,
 		"Message", strings.ReplaceAll(r.Message, "\n", " "), "Previews", counted(r.Verdicts), "Instances", counted(r.Statuses))
 	c.say("")
-	return list(c, r.Members, "It has no instances.", "INSTANCE FROM PREVIEW WAVE STATUS RUN MESSAGE", func(m portal.RolloutMember) []string {
+	return list(c, r.Members, "It has no instances.", "INSTANCE FROM PREVIEW WAVE STATUS RUN MESSAGE", func(m model.RolloutMember) []string {
 		message, _, more := strings.Cut(m.Message, "\n")
 		return []string{m.Instance, m.FromVersion, m.Verdict, number(m.Wave), m.Status, number(cmp.Or(m.DeployRun, m.PreviewRun)), message + when(more, " ...")}
 	})
@@ -85,11 +85,11 @@ func rolloutInputsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		needy := slices.DeleteFunc(rollout.Members, func(m portal.RolloutMember) bool { return m.Verdict != portal.VerdictNeedsInput })
+		needy := slices.DeleteFunc(rollout.Members, func(m model.RolloutMember) bool { return m.Verdict != model.VerdictNeedsInput })
 		if c.json {
 			return c.document(needy)
 		} else if len(needy) == 0 {
-			c.say("No instance of rollout %d needs input%s.", id, when(rollout.Status == portal.Previewing, " so far"))
+			c.say("No instance of rollout %d needs input%s.", id, when(rollout.Status == model.Previewing, " so far"))
 		}
 		for _, member := range needy {
 			c.say("%s\n  %s\n  Give them with: stackyard instance upgrade %[1]s --version %[3]s -c KEY=VALUE",
@@ -100,7 +100,7 @@ func rolloutInputsCommand() *cobra.Command {
 }
 
 func rolloutStartCommand() *cobra.Command {
-	var plan portal.WavePlan
+	var plan model.WavePlan
 	var waiting waitFlags
 	command := numberedCommand("start ROLLOUT", "Deploy a previewed rollout: a canary, and then waves", func(c *portalCall, id int64) error {
 		if plan.Canary < 1 || plan.WaveSize < 1 {
@@ -134,7 +134,7 @@ func rolloutResumeCommand() *cobra.Command {
 	return command
 }
 
-func haltCommand(use, short string, halt func(*client.Client, context.Context, int64) (portal.Rollout, error)) *cobra.Command {
+func haltCommand(use, short string, halt func(*client.Client, context.Context, int64) (model.Rollout, error)) *cobra.Command {
 	return numberedCommand(use, short, func(c *portalCall, id int64) error {
 		rollout, err := halt(c.Client, c.ctx, id)
 		if err != nil {
@@ -145,7 +145,7 @@ func haltCommand(use, short string, halt func(*client.Client, context.Context, i
 }
 
 // reportRollout tells of a rollout that was just steered, and follows it if asked to.
-func (w *waitFlags) reportRollout(c *portalCall, r portal.Rollout) error {
+func (w *waitFlags) reportRollout(c *portalCall, r model.Rollout) error {
 	c.say("Rollout %d, of %s %s, is %s.", r.ID, r.Template, r.Version, r.Status)
 	if !w.asked() {
 		if r.Active() {
@@ -153,7 +153,7 @@ func (w *waitFlags) reportRollout(c *portalCall, r portal.Rollout) error {
 		}
 		return c.document(r)
 	}
-	var detail portal.RolloutDetail
+	var detail model.RolloutDetail
 	err := w.within(c, "rollout", r.ID, func(ctx context.Context) (err error) {
 		detail, err = c.WaitRollout(ctx, r.ID, c.rolloutProgress(ctx))
 		return err
@@ -164,33 +164,33 @@ func (w *waitFlags) reportRollout(c *portalCall, r portal.Rollout) error {
 	c.say("")
 	err = c.showRollout(detail)
 	switch detail.Status {
-	case portal.Finished:
+	case model.Finished:
 		return err
-	case portal.Previewed:
+	case model.Previewed:
 		c.say("\nNothing has changed. `stackyard rollout start %d` goes ahead.", r.ID)
-		if detail.Verdicts[portal.VerdictRemoves] > 0 {
+		if detail.Verdicts[model.VerdictRemoves] > 0 {
 			c.say("It skips the instances whose previews replace or delete something, unless you add --allow-removals.")
 		}
 		return err
-	case portal.Cancelled:
+	case model.Cancelled:
 		return errors.Join(err, fmt.Errorf("rollout %d was cancelled", r.ID))
 	}
 	return errors.Join(err, fmt.Errorf("rollout %d is %s\n`stackyard rollout resume %[1]d` goes on with it", r.ID, joined(": ", detail.Status, detail.Message)))
 }
 
 // rolloutProgress tells of each change in the counts, and once of each run that holds the rollout up for approval.
-func (c *portalCall) rolloutProgress(ctx context.Context) func(portal.RolloutDetail) {
+func (c *portalCall) rolloutProgress(ctx context.Context) func(model.RolloutDetail) {
 	last, told := "", map[int64]bool{}
-	return func(r portal.RolloutDetail) {
+	return func(r model.RolloutDetail) {
 		if now := counted(r.Statuses); now != last {
 			c.say("  %s", now)
 			last = now
 		}
-		if r.Statuses[portal.Deploying] == 0 {
+		if r.Statuses[model.Deploying] == 0 {
 			return
 		}
 		// The next reading reports a portal that does not answer.
-		held, _ := c.Runs(ctx, portal.RunQuery{Status: portal.AwaitingApproval, Paging: portal.Paging{Limit: 500}})
+		held, _ := c.Runs(ctx, model.RunQuery{Status: model.AwaitingApproval, Paging: model.Paging{Limit: 500}})
 		for _, run := range held.Items {
 			if run.Rollout == r.ID && !told[run.ID] {
 				told[run.ID] = true

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
-	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/client"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -19,11 +19,11 @@ func runCommand() *cobra.Command {
 }
 
 func runListCommand() *cobra.Command {
-	var query portal.RunQuery
+	var query model.RunQuery
 	var limit int
 	command := portalCommand("list [INSTANCE]", "List runs, newest first", func(c *portalCall) error {
 		query.Instance = cmp.Or(c.arg(0), query.Instance)
-		runs, err := allPages(limit, func(paging portal.Paging) (portal.Page[portal.Run], error) {
+		runs, err := allPages(limit, func(paging model.Paging) (model.Page[model.Run], error) {
 			query.Paging = paging
 			return c.Runs(c.ctx, query)
 		})
@@ -38,8 +38,8 @@ func runListCommand() *cobra.Command {
 	return command
 }
 
-func (c *portalCall) runs(runs []portal.Run) error {
-	return list(c, runs, "No run was found.", "RUN INSTANCE STATUS SUMMARY CHANGES ASKED BY", func(r portal.Run) []string {
+func (c *portalCall) runs(runs []model.Run) error {
+	return list(c, runs, "No run was found.", "RUN INSTANCE STATUS SUMMARY CHANGES ASKED BY", func(r model.Run) []string {
 		return []string{number(r.ID), r.Instance, r.Status, r.Summary, counted(r.Changes), ago(r.CreatedAt), r.AskedBy}
 	})
 }
@@ -78,9 +78,9 @@ func runShowCommand() *cobra.Command {
 func runLogsCommand() *cobra.Command {
 	var follow bool
 	command := numberedCommand("logs RUN", "Print a run's log", func(c *portalCall, id int64) error {
-		var all portal.Progress
+		var all model.Progress
 		var after int64
-		show := func(progress portal.Progress) error {
+		show := func(progress model.Progress) error {
 			for _, event := range progress.Events {
 				if after = event.Number; c.json {
 					all.Events = append(all.Events, event)
@@ -106,14 +106,14 @@ func runLogsCommand() *cobra.Command {
 		if !c.json && !all.Run.Active() {
 			c.say("Run %d: %s", id, joined(": ", all.Run.Status, all.Run.Message))
 		}
-		return c.document(map[string]any{"run": all.Run, "events": append([]portal.Event{}, all.Events...)})
+		return c.document(map[string]any{"run": all.Run, "events": append([]model.Event{}, all.Events...)})
 	})
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on until it ends, or waits for a person")
 	return command
 }
 
 // goAheadCommand lets a waiting run go on.
-func goAheadCommand(use, short string, steer func(*client.Client, context.Context, int64) (portal.Run, error)) *cobra.Command {
+func goAheadCommand(use, short string, steer func(*client.Client, context.Context, int64) (model.Run, error)) *cobra.Command {
 	var waiting waitFlags
 	command := numberedCommand(use, short, func(c *portalCall, id int64) error {
 		r, err := steer(c.Client, c.ctx, id)
@@ -133,7 +133,7 @@ func runConfirmCommand() *cobra.Command {
 func runApproveCommand() *cobra.Command {
 	var comment string
 	command := goAheadCommand("approve RUN", "Let someone else's run do what its preview showed, and no more",
-		func(c *client.Client, ctx context.Context, id int64) (portal.Run, error) {
+		func(c *client.Client, ctx context.Context, id int64) (model.Run, error) {
 			return c.Approve(ctx, id, comment)
 		})
 	command.Flags().StringVarP(&comment, "message", "m", "", "a comment, for the asker and the audit log")
@@ -165,7 +165,7 @@ func runCancelCommand() *cobra.Command {
 		ended, err := waiting.follow(c, r)
 		if err != nil {
 			return err
-		} else if ended.Status != portal.Cancelled {
+		} else if ended.Status != model.Cancelled {
 			return errors.Join(c.conclude(ended), c.document(ended))
 		}
 		c.say("Run %d is cancelled.", id)

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 func templateCommand() *cobra.Command {
@@ -20,14 +20,14 @@ func templateListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return list(c, templates, "No template was found.", "NAME LATEST TITLE DESCRIPTION", func(t portal.Template) []string {
+		return list(c, templates, "No template was found.", "NAME LATEST TITLE DESCRIPTION", func(t model.Template) []string {
 			return []string{t.Name, t.Latest, t.Title, joined(" ", t.Description, when(t.Problem != "", "(its source cannot be read)"))}
 		})
 	})
 }
 
 func templateShowCommand() *cobra.Command {
-	var query portal.TemplateQuery
+	var query model.TemplateQuery
 	var readme bool
 	command := portalCommand("show TEMPLATE", "Show a template's versions and parameters", func(c *portalCall) error {
 		t, err := c.Template(c.ctx, c.args[0], query)

@@ -8,7 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 func tokenCommand() *cobra.Command {
@@ -16,7 +17,7 @@ func tokenCommand() *cobra.Command {
 }
 
 func tokenCreateCommand() *cobra.Command {
-	var request portal.TokenRequest
+	var request model.TokenRequest
 	command := portalCommand("create NAME", "Make a token, and print it this once", func(c *portalCall) error {
 		request.Name = c.args[0]
 		token, err := c.CreateToken(c.ctx, request)
@@ -40,7 +41,7 @@ func tokenListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return list(c, tokens, "There are no tokens yet.", "ID NAME HOLDER STATUS CREATED EXPIRES", func(t portal.Token) []string {
+		return list(c, tokens, "There are no tokens yet.", "ID NAME HOLDER STATUS CREATED EXPIRES", func(t model.Token) []string {
 			return []string{t.ID, t.Name, t.Holder, t.Status, ago(t.CreatedAt), ago(t.ExpiresAt)}
 		})
 	})
@@ -49,7 +50,7 @@ func tokenListCommand() *cobra.Command {
 func tokenRevokeCommand() *cobra.Command {
 	return portalCommand("revoke ID", "End a token, and those that were made with it", func(c *portalCall) error {
 		// An ID goes into a URL and a message, where a token must not.
-		if len(c.args[0]) >= portal.UnguessableLength {
+		if len(c.args[0]) >= auth.UnguessableLength {
 			return term.Usagef("give the token's ID, as `stackyard token list` shows it, and not the token")
 		}
 		if err := c.RevokeToken(c.ctx, c.args[0]); err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -52,7 +52,7 @@ func (w *waitFlags) within(c *portalCall, kind string, id int64, wait func(conte
 // runFlags are those of a command that asks for a change.
 type runFlags struct {
 	waitFlags
-	portal.Asking
+	model.Asking
 }
 
 func (r *runFlags) register(command *cobra.Command) {
@@ -61,13 +61,13 @@ func (r *runFlags) register(command *cobra.Command) {
 	command.Flags().StringVar(&r.RequestKey, "request-key", "", "any unique `TEXT`: a call that repeats it gets the first one's run")
 }
 
-func (r *runFlags) report(c *portalCall, queued portal.Run) error {
+func (r *runFlags) report(c *portalCall, queued model.Run) error {
 	r.wait = r.wait || r.Preview
 	return r.waitFlags.report(c, queued)
 }
 
 // report tells of a run that was just asked for or steered, and follows it if asked to.
-func (w *waitFlags) report(c *portalCall, r portal.Run) error {
+func (w *waitFlags) report(c *portalCall, r model.Run) error {
 	if !w.asked() {
 		c.say("Run %d of %s (%s): %s.", r.ID, r.Instance, r.Summary, statusOf(r))
 		if r.Active() {
@@ -82,7 +82,7 @@ func (w *waitFlags) report(c *portalCall, r portal.Run) error {
 	return errors.Join(c.conclude(detail), c.document(detail))
 }
 
-func statusOf(r portal.Run) string {
+func statusOf(r model.Run) string {
 	if r.Stopping {
 		return "stopping, once the steps in flight have ended"
 	}
@@ -90,10 +90,10 @@ func statusOf(r portal.Run) string {
 }
 
 // follow shows a run's progress until it has ended or waits for confirmation.
-func (w *waitFlags) follow(c *portalCall, r portal.Run) (detail portal.RunDetail, err error) {
+func (w *waitFlags) follow(c *portalCall, r model.Run) (detail model.RunDetail, err error) {
 	c.say("Run %d of %s: %s", r.ID, r.Instance, r.Summary)
 	var after int64
-	show := func(progress portal.Progress) error {
+	show := func(progress model.Progress) error {
 		for _, event := range progress.Events {
 			after = event.Number
 			c.progress(event.Event)
@@ -105,16 +105,16 @@ func (w *waitFlags) follow(c *portalCall, r portal.Run) (detail portal.RunDetail
 			if err := c.Watch(ctx, r.ID, after, show); err != nil {
 				return err
 			}
-			if detail, err = c.Until(ctx, r.ID, func(portal.RunDetail) bool { return true }); err != nil {
+			if detail, err = c.Until(ctx, r.ID, func(model.RunDetail) bool { return true }); err != nil {
 				return err
 			} else if detail.Active() {
 				continue
-			} else if detail.Status != portal.AwaitingApproval {
+			} else if detail.Status != model.AwaitingApproval {
 				return nil
 			}
 			c.steps(detail)
 			c.say("Run %d is waiting for approval, and nothing has changed yet. Someone else can give it with `stackyard run approve %[1]d`, or at %s/runs/%[1]d", r.ID, c.URL())
-			if _, err := c.Until(ctx, r.ID, func(r portal.RunDetail) bool { return r.Status != portal.AwaitingApproval }); err != nil {
+			if _, err := c.Until(ctx, r.ID, func(r model.RunDetail) bool { return r.Status != model.AwaitingApproval }); err != nil {
 				return err
 			}
 		}
@@ -132,27 +132,27 @@ func (c *portalCall) progress(event run.Event) {
 }
 
 // conclude says how a followed run came out, and fails unless it succeeded or stopped after its preview.
-func (c *portalCall) conclude(r portal.RunDetail) error {
+func (c *portalCall) conclude(r model.RunDetail) error {
 	switch r.Status {
-	case portal.AwaitingConfirmation:
+	case model.AwaitingConfirmation:
 		c.steps(r)
 		c.say("That is a preview, and nothing has changed. `stackyard run confirm %d` goes ahead%s, and `stackyard run cancel %[1]d` drops it.",
 			r.ID, when(r.NeedsApproval, " to approval"))
-	case portal.Succeeded:
-		if r.Kind == portal.KindDrift {
+	case model.Succeeded:
+		if r.Kind == model.KindDrift {
 			c.steps(r)
 		}
 		c.say("Run %d succeeded%s.", r.ID, when(len(r.Changes) > 0, ": "+counted(r.Changes)))
 		// The run has succeeded, whether or not its outputs can be read.
-		if r.Kind == portal.KindDeploy && !c.json {
+		if r.Kind == model.KindDeploy && !c.json {
 			if instance, err := c.Instance(c.ctx, r.InstanceID); err == nil {
 				section(c, "Outputs", instance.Outputs)
 			}
 		}
-	case portal.Failed:
+	case model.Failed:
 		return fmt.Errorf("run %d failed: %s\n`stackyard run logs %[1]d` shows its log", r.ID, r.Message)
 	default:
-		by := when(r.Status == portal.Rejected, " by "+r.DecidedBy)
+		by := when(r.Status == model.Rejected, " by "+r.DecidedBy)
 		return fmt.Errorf("run %d was %s%s: %s", r.ID, r.Status, by, cmp.Or(r.Message, "no reason was given"))
 	}
 	return nil

@@ -16,10 +16,9 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
-
-// Prefix comes before every route.
-const Prefix = "/api/v1"
 
 // bodyTimeout is how long a client may take to send a body, or to read a part of a stream.
 const bodyTimeout = time.Minute
@@ -56,7 +55,7 @@ func New(p *portal.Portal, log *slog.Logger) http.Handler {
 	s.streamRoutes()
 	document := sync.OnceValues(func() (json.RawMessage, error) { return json.Marshal(s.huma.OpenAPI()) })
 	route(s, operation("GET /openapi.json", "get-openapi", "Get this document"),
-		func(context.Context, *portal.Caller, *struct{}) (any, error) { return document() })
+		func(context.Context, *auth.Caller, *struct{}) (any, error) { return document() })
 	return s
 }
 
@@ -69,12 +68,12 @@ func Document() ([]byte, error) {
 func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	caller, err := s.p.CallerOfToken(r.Context(), bearerToken(r), r.RemoteAddr)
+	caller, err := s.p.People.CallerOfToken(r.Context(), bearerToken(r), r.RemoteAddr)
 	if err == nil {
 		err = s.checkAddress(w, r)
 	}
 	if err != nil {
-		s.problem(r.Context(), "sign-in", err).write(w)
+		writeProblem(w, s.problem(r.Context(), "sign-in", err))
 		return
 	}
 	s.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
@@ -92,7 +91,7 @@ func bearerToken(r *http.Request) string {
 func (s *service) checkAddress(w http.ResponseWriter, r *http.Request) error {
 	query, err := url.QueryUnescape(r.URL.RawQuery)
 	if text := r.URL.Path + "?" + query; err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-		return &portal.Error{Status: http.StatusBadRequest, Message: "The address must be percent-encoded UTF-8 text with no NUL character."}
+		return &model.Error{Status: http.StatusBadRequest, Message: "The address must be percent-encoded UTF-8 text with no NUL character."}
 	}
 	if _, pattern := s.mux.Handler(r); pattern != "" {
 		return nil
@@ -104,10 +103,10 @@ func (s *service) checkAddress(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	if len(allowed) == 0 {
-		return &portal.Error{Status: http.StatusNotFound, Message: "The API has no such route. " + Prefix + "/openapi.json lists those that it has."}
+		return &model.Error{Status: http.StatusNotFound, Message: "The API has no such route. " + model.APIPrefix + "/openapi.json lists those that it has."}
 	}
 	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	return &portal.Error{Status: http.StatusMethodNotAllowed, Message: "This route takes " + strings.Join(allowed, " or ") + "."}
+	return &model.Error{Status: http.StatusMethodNotAllowed, Message: "This route takes " + strings.Join(allowed, " or ") + "."}
 }
 
 // operation takes a pattern such as "GET /runs/{id}".
@@ -115,7 +114,7 @@ func operation(pattern, id, summary string) huma.Operation {
 	method, path, _ := strings.Cut(pattern, " ")
 	tag, _, _ := strings.Cut(path[1:], "/")
 	return huma.Operation{
-		Method: method, Path: Prefix + path, OperationID: id, Summary: summary, Tags: []string{strings.TrimSuffix(tag, ".json")},
+		Method: method, Path: model.APIPrefix + path, OperationID: id, Summary: summary, Tags: []string{strings.TrimSuffix(tag, ".json")},
 		MaxBodyBytes: -1, BodyReadTimeout: bodyTimeout,
 	}
 }
@@ -135,9 +134,9 @@ func creating(pattern, id, summary string) huma.Operation {
 
 type reply[Body any] struct{ Body Body }
 
-func callerOf(ctx context.Context) *portal.Caller { return ctx.Value(callerKey{}).(*portal.Caller) }
+func callerOf(ctx context.Context) *auth.Caller { return ctx.Value(callerKey{}).(*auth.Caller) }
 
-func route[In, Out any](s *service, op huma.Operation, serve func(context.Context, *portal.Caller, *In) (Out, error)) {
+func route[In, Out any](s *service, op huma.Operation, serve func(context.Context, *auth.Caller, *In) (Out, error)) {
 	huma.Register(s.huma, op, func(ctx context.Context, in *In) (*reply[Out], error) {
 		body, err := serve(ctx, callerOf(ctx), in)
 		if err != nil {
@@ -148,7 +147,7 @@ func route[In, Out any](s *service, op huma.Operation, serve func(context.Contex
 }
 
 // action is a route whose answer has no body.
-func action[In any](s *service, op huma.Operation, serve func(context.Context, *portal.Caller, *In) error) {
+func action[In any](s *service, op huma.Operation, serve func(context.Context, *auth.Caller, *In) error) {
 	huma.Register(s.huma, op, func(ctx context.Context, in *In) (*struct{}, error) {
 		if err := serve(ctx, callerOf(ctx), in); err != nil {
 			return nil, s.problem(ctx, op.OperationID, err)
@@ -158,8 +157,8 @@ func action[In any](s *service, op huma.Operation, serve func(context.Context, *
 }
 
 // whole gives a list the shape of a paged one, so that it can gain pages without breaking a client.
-func whole[T any](items []T, err error) (portal.Page[T], error) {
-	return portal.Page[T]{Items: append([]T{}, items...)}, err
+func whole[T any](items []T, err error) (model.Page[T], error) {
+	return model.Page[T]{Items: append([]T{}, items...)}, err
 }
 
 // given reads a body that may be left out.

@@ -11,34 +11,15 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
-// ProblemType is the content type of a Problem.
-const ProblemType = "application/problem+json"
-
-// Problem is the body of every error, in the form of RFC 9457.
-type Problem struct {
-	Status int               `json:"status"`
-	Title  string            `json:"title"`
-	Detail string            `json:"detail" doc:"The cause and the way out, for people"`
-	Fields map[string]string `json:"fields,omitempty" doc:"A message for each wrong input, by its name in the request: name, or parameters.KEY"`
+func newProblem(status int, detail string, fields map[string]string) *model.Problem {
+	return &model.Problem{Status: status, Title: http.StatusText(status), Detail: detail, Fields: fields}
 }
 
-func (p *Problem) Error() string { return p.Detail }
-
-// GetStatus makes it a huma.StatusError.
-func (p *Problem) GetStatus() int { return p.Status }
-
-// ContentType makes it a huma.ContentTypeFilter.
-func (*Problem) ContentType(string) string { return ProblemType }
-
-func newProblem(status int, detail string, fields map[string]string) *Problem {
-	return &Problem{Status: status, Title: http.StatusText(status), Detail: detail, Fields: fields}
-}
-
-func (p *Problem) write(w http.ResponseWriter) {
-	w.Header().Set("Content-Type", ProblemType)
+func writeProblem(w http.ResponseWriter, p *model.Problem) {
+	w.Header().Set("Content-Type", model.ProblemType)
 	if p.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
@@ -47,8 +28,8 @@ func (p *Problem) write(w http.ResponseWriter) {
 }
 
 // problem shows a refusal, and logs any other error.
-func (s *service) problem(ctx context.Context, operation string, err error) *Problem {
-	if refused, is := errors.AsType[*portal.Error](err); is {
+func (s *service) problem(ctx context.Context, operation string, err error) *model.Problem {
+	if refused, is := errors.AsType[*model.Error](err); is {
 		return newProblem(refused.Status, refused.Message, refused.Fields)
 	}
 	if ctx.Err() != nil {
@@ -85,7 +66,7 @@ func requestProblem(status int, message string, causes ...error) huma.StatusErro
 	if len(fields) == 0 {
 		return newProblem(status, "The request cannot be read: "+message+".", nil)
 	}
-	return newProblem(status, "The request does not fit the API, which "+Prefix+"/openapi.json describes.", fields)
+	return newProblem(status, "The request does not fit the API, which "+model.APIPrefix+"/openapi.json describes.", fields)
 }
 
 // readJSON's errors quote nothing, unlike those of encoding/json.

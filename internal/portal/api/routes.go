@@ -3,30 +3,31 @@ package api
 import (
 	"context"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 // withQuery adapts a method whose whole input is a query.
-func withQuery[Query, Out any](method func(context.Context, *portal.Caller, Query) (Out, error)) func(context.Context, *portal.Caller, *Query) (Out, error) {
-	return func(ctx context.Context, caller *portal.Caller, query *Query) (Out, error) {
+func withQuery[Query, Out any](method func(context.Context, *auth.Caller, Query) (Out, error)) func(context.Context, *auth.Caller, *Query) (Out, error) {
+	return func(ctx context.Context, caller *auth.Caller, query *Query) (Out, error) {
 		return method(ctx, caller, *query)
 	}
 }
 
-func withBody[Body, Out any](method func(context.Context, *portal.Caller, Body) (Out, error)) func(context.Context, *portal.Caller, *with[Body]) (Out, error) {
-	return func(ctx context.Context, caller *portal.Caller, in *with[Body]) (Out, error) {
+func withBody[Body, Out any](method func(context.Context, *auth.Caller, Body) (Out, error)) func(context.Context, *auth.Caller, *with[Body]) (Out, error) {
+	return func(ctx context.Context, caller *auth.Caller, in *with[Body]) (Out, error) {
 		return method(ctx, caller, in.Body)
 	}
 }
 
-func byName[Out any](method func(context.Context, *portal.Caller, string) (Out, error)) func(context.Context, *portal.Caller, *named) (Out, error) {
-	return func(ctx context.Context, caller *portal.Caller, in *named) (Out, error) {
+func byName[Out any](method func(context.Context, *auth.Caller, string) (Out, error)) func(context.Context, *auth.Caller, *named) (Out, error) {
+	return func(ctx context.Context, caller *auth.Caller, in *named) (Out, error) {
 		return method(ctx, caller, in.Name)
 	}
 }
 
-func byID[Out any](method func(context.Context, *portal.Caller, int64) (Out, error)) func(context.Context, *portal.Caller, *numbered) (Out, error) {
-	return func(ctx context.Context, caller *portal.Caller, in *numbered) (Out, error) {
+func byID[Out any](method func(context.Context, *auth.Caller, int64) (Out, error)) func(context.Context, *auth.Caller, *numbered) (Out, error) {
+	return func(ctx context.Context, caller *auth.Caller, in *numbered) (Out, error) {
 		return method(ctx, caller, in.ID)
 	}
 }
@@ -36,28 +37,28 @@ func (s *service) catalogRoutes() {
 		Search string `query:"search" doc:"Words that must all appear"`
 	}
 	route(s, operation("GET /templates", "list-templates", "List the templates offered to the caller's teams"),
-		func(_ context.Context, caller *portal.Caller, in *search) (portal.Page[portal.Template], error) {
+		func(_ context.Context, caller *auth.Caller, in *search) (model.Page[model.Template], error) {
 			return whole(s.p.Templates(caller, in.Search), nil)
 		})
 	type template struct {
 		Name string `path:"name"`
-		portal.TemplateQuery
+		model.TemplateQuery
 	}
 	route(s, operation("GET /templates/{name}", "get-template", "Get a template's README, and the form for a new instance"),
-		func(ctx context.Context, caller *portal.Caller, in *template) (portal.TemplateDetail, error) {
+		func(ctx context.Context, caller *auth.Caller, in *template) (model.TemplateDetail, error) {
 			return s.p.Template(ctx, caller, in.Name, in.TemplateQuery)
 		})
 	route(s, operation("GET /places", "list-places", "Name the caller's teams, and the targets open to them"),
-		func(_ context.Context, caller *portal.Caller, _ *struct{}) (Places, error) {
+		func(_ context.Context, caller *auth.Caller, _ *struct{}) (model.Places, error) {
 			teams, targets := s.p.Places(caller)
-			return Places{append([]string{}, teams...), append([]string{}, targets...)}, nil
+			return model.Places{Teams: append([]string{}, teams...), Targets: append([]string{}, targets...)}, nil
 		})
 	route(s, operation("GET /fleet", "get-fleet", "Count the caller's instances by template and version"),
-		func(ctx context.Context, caller *portal.Caller, _ *struct{}) (portal.Fleet, error) {
+		func(ctx context.Context, caller *auth.Caller, _ *struct{}) (model.Fleet, error) {
 			return s.p.Fleet(ctx, caller)
 		})
 	route(s, operation("GET /health", "get-health", "List what needs an administrator's attention"),
-		func(ctx context.Context, caller *portal.Caller, _ *struct{}) (portal.Health, error) {
+		func(ctx context.Context, caller *auth.Caller, _ *struct{}) (model.Health, error) {
 			return s.p.Health(ctx, caller)
 		})
 }
@@ -68,19 +69,19 @@ func (s *service) instanceRoutes() {
 	route(s, queuing("POST /adoptions", "adopt-stack", "Preview a template against a stack that no instance owns; confirming the run adopts it"), withBody(s.p.Adopt))
 	route(s, operation("GET /instances/{name}", "get-instance", "Describe an instance, by its name or its ID"), byName(s.p.Instance))
 	route(s, operation("GET /instances/{name}/revisions", "list-revisions", "List what has been asked of an instance, newest first"),
-		func(ctx context.Context, caller *portal.Caller, in *named) (portal.Page[portal.Revision], error) {
+		func(ctx context.Context, caller *auth.Caller, in *named) (model.Page[model.Revision], error) {
 			return whole(s.p.Revisions(ctx, caller, in.Name))
 		})
 	type form struct {
 		Name string `path:"name"`
-		portal.ChangeQuery
+		model.ChangeQuery
 	}
 	route(s, operation("GET /instances/{name}/form", "get-change-form", "Get the form for a change"),
-		func(ctx context.Context, caller *portal.Caller, in *form) (portal.ChangeForm, error) {
+		func(ctx context.Context, caller *auth.Caller, in *form) (model.ChangeForm, error) {
 			return s.p.ChangeForm(ctx, caller, in.Name, in.ChangeQuery)
 		})
 	route(s, queuing("PATCH /instances/{name}", "change-instance", "Change parameters or the version, go back to a revision, or with {} retry"),
-		func(ctx context.Context, caller *portal.Caller, in *namedWith[portal.ChangeRequest]) (portal.Run, error) {
+		func(ctx context.Context, caller *auth.Caller, in *namedWith[model.ChangeRequest]) (model.Run, error) {
 			return s.p.Change(ctx, caller, in.Name, in.Body)
 		})
 }
@@ -88,7 +89,7 @@ func (s *service) instanceRoutes() {
 func (s *service) operationRoutes() {
 	const post = "POST /instances/{name}/"
 	route(s, queuing(post+"destroy", "destroy-instance", "Delete an instance and all of its resources"),
-		func(ctx context.Context, caller *portal.Caller, in *namedWith[portal.DestroyRequest]) (portal.Run, error) {
+		func(ctx context.Context, caller *auth.Caller, in *namedWith[model.DestroyRequest]) (model.Run, error) {
 			return s.p.Destroy(ctx, caller, in.Name, in.Body)
 		})
 	route(s, queuing(post+"refresh", "refresh-instance", "Read an instance's real resources into its state"), byName(s.p.Refresh))
@@ -96,20 +97,20 @@ func (s *service) operationRoutes() {
 	route(s, queuing(post+"unlock", "unlock-instance", "Remove the lock on an instance's stack"), byName(s.p.Unlock))
 	route(s, queuing(post+"export", "export-instance", "Render an instance as an ordinary Pulumi project, which get-export then gives"), byName(s.p.Export))
 	route(s, operation(post+"reveal", "reveal-outputs", "Get secret outputs, and record who saw them"),
-		func(ctx context.Context, caller *portal.Caller, in *namedWith[*RevealRequest]) (map[string]any, error) {
+		func(ctx context.Context, caller *auth.Caller, in *namedWith[*model.RevealRequest]) (map[string]any, error) {
 			return s.p.Reveal(ctx, caller, in.Name, given(in.Body).Output)
 		})
 	route(s, operation(post+"extend", "extend-instance", "Put an instance's expiry off"),
-		func(ctx context.Context, caller *portal.Caller, in *namedWith[*ExtendRequest]) (Expiry, error) {
+		func(ctx context.Context, caller *auth.Caller, in *namedWith[*model.ExtendRequest]) (model.Expiry, error) {
 			expiry, err := s.p.Extend(ctx, caller, in.Name, given(in.Body).By)
-			return Expiry{expiry}, err
+			return model.Expiry{ExpiresAt: expiry}, err
 		})
 	action(s, operation(post+"transfer", "transfer-instance", "Give an instance to another team"),
-		func(ctx context.Context, caller *portal.Caller, in *namedWith[TransferRequest]) error {
+		func(ctx context.Context, caller *auth.Caller, in *namedWith[model.TransferRequest]) error {
 			return s.p.Transfer(ctx, caller, in.Name, in.Body.Team)
 		})
 	action(s, operation(post+"forget", "forget-instance", "Remove an instance from the portal, and leave its stack and resources"),
-		func(ctx context.Context, caller *portal.Caller, in *namedWith[ForgetRequest]) error {
+		func(ctx context.Context, caller *auth.Caller, in *namedWith[model.ForgetRequest]) error {
 			return s.p.Forget(ctx, caller, in.Name, in.Body.Confirm)
 		})
 }
@@ -122,36 +123,36 @@ func (s *service) runRoutes() {
 		After int64 `query:"after" minimum:"0" doc:"The number of the last event already read"`
 	}
 	route(s, operation("GET /runs/{id}/events", "list-events", "Get a page of a run's log"),
-		func(ctx context.Context, caller *portal.Caller, in *events) (portal.Progress, error) {
+		func(ctx context.Context, caller *auth.Caller, in *events) (model.Progress, error) {
 			return s.p.Events(ctx, caller, in.ID, in.After)
 		})
 	route(s, operation("GET /runs/{id}/export", "get-export", "Get the project and passphrase of an export run, and record who took them"), byID(s.p.Exported))
 	route(s, operation("POST /runs/{id}/confirm", "confirm-run", "Let a previewed run go ahead"), byID(s.p.Confirm))
 	route(s, operation("POST /runs/{id}/cancel", "cancel-run", "End a run after the steps in flight or, if it is already stopping, at once"), byID(s.p.Cancel))
 	route(s, operation("POST /runs/{id}/approve", "approve-run", "Let someone else's run do what its preview showed"),
-		func(ctx context.Context, caller *portal.Caller, in *numberedWith[*Decision]) (portal.Run, error) {
+		func(ctx context.Context, caller *auth.Caller, in *numberedWith[*model.Decision]) (model.Run, error) {
 			return s.p.Approve(ctx, caller, in.ID, given(in.Body).Comment)
 		})
 	route(s, operation("POST /runs/{id}/reject", "reject-run", "End a run that waits for approval"),
-		func(ctx context.Context, caller *portal.Caller, in *numberedWith[*Decision]) (portal.Run, error) {
+		func(ctx context.Context, caller *auth.Caller, in *numberedWith[*model.Decision]) (model.Run, error) {
 			return s.p.Reject(ctx, caller, in.ID, given(in.Body).Comment)
 		})
 }
 
 func (s *service) rolloutRoutes() {
 	route(s, operation("GET /rollouts", "list-rollouts", "List the latest rollouts, newest first"),
-		func(ctx context.Context, caller *portal.Caller, _ *struct{}) (portal.Page[portal.Rollout], error) {
+		func(ctx context.Context, caller *auth.Caller, _ *struct{}) (model.Page[model.Rollout], error) {
 			return whole(s.p.Rollouts(ctx, caller))
 		})
 	route(s, queuing("POST /rollouts", "preview-rollout", "Preview a version against every instance of a template"), withBody(s.p.PreviewRollout))
 	route(s, operation("GET /rollouts/{id}", "get-rollout", "Describe a rollout, with its instances"), byID(s.p.Rollout))
 	route(s, operation("POST /rollouts/{id}/start", "start-rollout", "Deploy a canary and then waves"),
-		func(ctx context.Context, caller *portal.Caller, in *numberedWith[*portal.WavePlan]) (portal.Rollout, error) {
+		func(ctx context.Context, caller *auth.Caller, in *numberedWith[*model.WavePlan]) (model.Rollout, error) {
 			return s.p.StartRollout(ctx, caller, in.ID, given(in.Body))
 		})
 	route(s, operation("POST /rollouts/{id}/pause", "pause-rollout", "Begin no more deployments"), byID(s.p.PauseRollout))
 	route(s, operation("POST /rollouts/{id}/resume", "resume-rollout", "Go on with a paused or stopped rollout"),
-		func(ctx context.Context, caller *portal.Caller, in *numberedWith[*ResumeRequest]) (portal.Rollout, error) {
+		func(ctx context.Context, caller *auth.Caller, in *numberedWith[*model.ResumeRequest]) (model.Rollout, error) {
 			return s.p.ResumeRollout(ctx, caller, in.ID, given(in.Body).SkipFailed)
 		})
 	route(s, operation("POST /rollouts/{id}/cancel", "cancel-rollout", "End a rollout, and leave the instances as they are"), byID(s.p.CancelRollout))
@@ -159,20 +160,20 @@ func (s *service) rolloutRoutes() {
 
 func (s *service) peopleRoutes() {
 	route(s, operation("GET /me", "get-caller", "Say who holds the token, and their rights"),
-		func(_ context.Context, caller *portal.Caller, _ *struct{}) (portal.Caller, error) {
-			return *caller, nil
+		func(_ context.Context, caller *auth.Caller, _ *struct{}) (model.Caller, error) {
+			return caller.Caller, nil
 		})
 	route(s, operation("GET /tokens", "list-tokens", "List the caller's tokens, and for an administrator everyone's"),
-		func(ctx context.Context, caller *portal.Caller, _ *struct{}) (portal.Page[portal.Token], error) {
-			return whole(s.p.Tokens(ctx, caller))
+		func(ctx context.Context, caller *auth.Caller, _ *struct{}) (model.Page[model.Token], error) {
+			return whole(s.p.People.Tokens(ctx, caller))
 		})
-	route(s, creating("POST /tokens", "create-token", "Make a token"), withBody(s.p.CreateToken))
+	route(s, creating("POST /tokens", "create-token", "Make a token"), withBody(s.p.People.CreateToken))
 	type token struct {
 		ID string `path:"id"`
 	}
 	action(s, operation("DELETE /tokens/{id}", "revoke-token", "Revoke a token, and those that were made with it"),
-		func(ctx context.Context, caller *portal.Caller, in *token) error {
-			return s.p.RevokeToken(ctx, caller, in.ID)
+		func(ctx context.Context, caller *auth.Caller, in *token) error {
+			return s.p.People.RevokeToken(ctx, caller, in.ID)
 		})
-	route(s, operation("GET /audit", "search-audit", "Search the audit log, newest first"), withQuery(s.p.Audit))
+	route(s, operation("GET /audit", "search-audit", "Search the audit log, newest first"), withQuery(s.p.People.Audit))
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/stream"
 )
 
@@ -33,7 +33,7 @@ func streaming[Item, In any](s *service, op huma.Operation, contentType string, 
 				// Breaking the connection keeps a part from passing for the whole. A client that resumes is told why.
 				panic(http.ErrAbortHandler)
 			}
-			problem.write(w)
+			writeProblem(w, problem)
 		}}, nil
 	})
 }
@@ -46,9 +46,9 @@ func (s *service) streamRoutes() {
 	}
 	op := operation("GET /runs/{id}/stream", "watch-run", "Follow a run, as server-sent events")
 	op.Description = "Each message's data is a Progress, and its id is where to resume. The stream ends once the run is neither queued nor running."
-	streaming[portal.Progress](s, op, stream.Events, func(ctx context.Context, in *watch, out *stream.Stream) error {
+	streaming[model.Progress](s, op, stream.Events, func(ctx context.Context, in *watch, out *stream.Stream) error {
 		last := max(in.After, in.LastEventID)
-		return s.p.Watch(ctx, callerOf(ctx), in.ID, last, func(progress portal.Progress) error {
+		return s.p.Watch(ctx, callerOf(ctx), in.ID, last, func(progress model.Progress) error {
 			if n := len(progress.Events); n > 0 {
 				last = progress.Events[n-1].Number
 			}
@@ -57,7 +57,7 @@ func (s *service) streamRoutes() {
 	})
 
 	op = operation("GET /audit/export", "export-audit", "Get every entry that a search picks, as a line of JSON each")
-	streaming[portal.AuditEntry](s, op, "application/x-ndjson", func(ctx context.Context, query *portal.AuditQuery, out *stream.Stream) error {
-		return s.p.ExportAudit(ctx, callerOf(ctx), *query, func(entry portal.AuditEntry) error { return out.Line(entry) })
+	streaming[model.AuditEntry](s, op, "application/x-ndjson", func(ctx context.Context, query *model.AuditQuery, out *stream.Stream) error {
+		return s.p.People.ExportAudit(ctx, callerOf(ctx), *query, func(entry model.AuditEntry) error { return out.Line(entry) })
 	})
 }

@@ -1,5 +1,5 @@
 // Package client calls a portal's API. Its methods mirror those of portal.Portal, with the token's holder as the caller.
-// A refusal is a *portal.Error.
+// A refusal is a *model.Error.
 package client
 
 import (
@@ -17,8 +17,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
-	"github.com/stackyard-dev/stackyard/internal/portal/api"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 // PatienceDefault is long enough for a server to be replaced.
@@ -75,7 +74,7 @@ func (c *Client) open(ctx context.Context, method, path string, body any) (io.Re
 		}
 		content = encoded
 	}
-	request, err := http.NewRequestWithContext(ctx, method, c.url+api.Prefix+path, content)
+	request, err := http.NewRequestWithContext(ctx, method, c.url+model.APIPrefix+path, content)
 	if err != nil {
 		return nil, err
 	}
@@ -95,9 +94,9 @@ func (c *Client) open(ctx context.Context, method, path string, body any) (io.Re
 		return response.Body, nil
 	}
 	defer func() { _ = response.Body.Close() }()
-	var problem api.Problem
-	if contentType == api.ProblemType && json.NewDecoder(response.Body).Decode(&problem) == nil && problem.Detail != "" {
-		return nil, &portal.Error{Status: response.StatusCode, Message: problem.Detail, Fields: problem.Fields}
+	var problem model.Problem
+	if contentType == model.ProblemType && json.NewDecoder(response.Body).Decode(&problem) == nil && problem.Detail != "" {
+		return nil, &model.Error{Status: response.StatusCode, Message: problem.Detail, Fields: problem.Fields}
 	}
 	status := fmt.Sprintf("%d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	if response.StatusCode >= http.StatusInternalServerError {
@@ -134,7 +133,7 @@ func post[Out any](ctx context.Context, c *Client, path string, body any) (Out, 
 }
 
 func items[Item any](ctx context.Context, c *Client, path string) ([]Item, error) {
-	page, err := get[portal.Page[Item]](ctx, c, path)
+	page, err := get[model.Page[Item]](ctx, c, path)
 	return page.Items, err
 }
 

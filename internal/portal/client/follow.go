@@ -11,22 +11,21 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
-	"github.com/stackyard-dev/stackyard/internal/portal/stream"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 const (
 	shortestPause = 250 * time.Millisecond
 	longestPause  = 5 * time.Second
 	// silenceLimit is how long a connection may be silent before it counts as dead.
-	silenceLimit = 3 * stream.Heartbeat
+	silenceLimit = 3 * model.Heartbeat
 )
 
 var errSilent = errors.New("it has gone silent")
 
 // mayPass reports whether trying again could help.
 func mayPass(err error) bool {
-	if refused, is := errors.AsType[*portal.Error](err); is {
+	if refused, is := errors.AsType[*model.Error](err); is {
 		return refused.Status >= http.StatusInternalServerError
 	}
 	_, is := errors.AsType[unreachable](err)
@@ -76,7 +75,7 @@ func (c *Client) persist(ctx context.Context, try func(ctx context.Context, hear
 
 // Watch calls each at once, and then whenever a run has news, until it is no longer Active and every event has been given.
 // It outlasts a restart of the server, and gives no event twice.
-func (c *Client) Watch(ctx context.Context, id, after int64, each func(portal.Progress) error) error {
+func (c *Client) Watch(ctx context.Context, id, after int64, each func(model.Progress) error) error {
 	var stopped error
 	err := c.persist(ctx, func(ctx context.Context, heard func()) error {
 		stream, err := c.open(ctx, http.MethodGet, runPath(id, fmt.Sprint("/stream?after=", after)), nil)
@@ -94,7 +93,7 @@ func (c *Client) Watch(ctx context.Context, id, after int64, each func(portal.Pr
 			if !is {
 				continue
 			}
-			var progress portal.Progress
+			var progress model.Progress
 			if err := json.Unmarshal(data, &progress); err != nil {
 				return fmt.Errorf("reading the events of run %d: %w", id, err)
 			}
@@ -129,23 +128,23 @@ func poll[Out any](ctx context.Context, c *Client, path string, done func(Out) b
 }
 
 // Wait gives a run once it is no longer Active: it has ended, or waits for a person. A run that failed is no error.
-func (c *Client) Wait(ctx context.Context, id int64) (portal.RunDetail, error) {
+func (c *Client) Wait(ctx context.Context, id int64) (model.RunDetail, error) {
 	// No event has so high a number, so only changes of status are sent.
 	const afterAll = 1<<31 - 1
-	if err := c.Watch(ctx, id, afterAll, func(portal.Progress) error { return nil }); err != nil {
-		return portal.RunDetail{}, err
+	if err := c.Watch(ctx, id, afterAll, func(model.Progress) error { return nil }); err != nil {
+		return model.RunDetail{}, err
 	}
-	return c.Until(ctx, id, func(r portal.RunDetail) bool { return !r.Active() })
+	return c.Until(ctx, id, func(r model.RunDetail) bool { return !r.Active() })
 }
 
 // Until reads a run again and again, across restarts of the server, until done says so.
-func (c *Client) Until(ctx context.Context, id int64, done func(portal.RunDetail) bool) (portal.RunDetail, error) {
+func (c *Client) Until(ctx context.Context, id int64, done func(model.RunDetail) bool) (model.RunDetail, error) {
 	return poll(ctx, c, runPath(id, ""), done)
 }
 
 // WaitRollout gives a rollout once it is no longer Active. If each is not nil, it sees every reading.
-func (c *Client) WaitRollout(ctx context.Context, id int64, each func(portal.RolloutDetail)) (portal.RolloutDetail, error) {
-	return poll(ctx, c, rolloutPath(id, ""), func(r portal.RolloutDetail) bool {
+func (c *Client) WaitRollout(ctx context.Context, id int64, each func(model.RolloutDetail)) (model.RolloutDetail, error) {
+	return poll(ctx, c, rolloutPath(id, ""), func(r model.RolloutDetail) bool {
 		if each != nil {
 			each(r)
 		}
@@ -154,14 +153,14 @@ func (c *Client) WaitRollout(ctx context.Context, id int64, each func(portal.Rol
 }
 
 // ExportAudit gives each entry that the query picks, on all of its pages.
-func (c *Client) ExportAudit(ctx context.Context, query portal.AuditQuery, each func(portal.AuditEntry) error) error {
+func (c *Client) ExportAudit(ctx context.Context, query model.AuditQuery, each func(model.AuditEntry) error) error {
 	stream, err := c.open(ctx, http.MethodGet, "/audit/export"+encode(query), nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = stream.Close() }()
 	for entries := json.NewDecoder(stream); ; {
-		var entry portal.AuditEntry
+		var entry model.AuditEntry
 		if err := entries.Decode(&entry); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {

@@ -7,8 +7,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
-	"github.com/stackyard-dev/stackyard/internal/portal/api"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 func instancePath(name, rest string) string { return "/instances" + segment(name) + rest }
@@ -18,202 +17,202 @@ func runPath(id int64, rest string) string { return fmt.Sprintf("/runs/%d%s", id
 func rolloutPath(id int64, rest string) string { return fmt.Sprintf("/rollouts/%d%s", id, rest) }
 
 // Caller says who holds the token.
-func (c *Client) Caller(ctx context.Context) (portal.Caller, error) {
-	return get[portal.Caller](ctx, c, "/me")
+func (c *Client) Caller(ctx context.Context) (model.Caller, error) {
+	return get[model.Caller](ctx, c, "/me")
 }
 
 // Health lists what needs an administrator's attention.
-func (c *Client) Health(ctx context.Context) (portal.Health, error) {
-	return get[portal.Health](ctx, c, "/health")
+func (c *Client) Health(ctx context.Context) (model.Health, error) {
+	return get[model.Health](ctx, c, "/health")
 }
 
 // Places names the teams that the caller sees, and the targets open to any of them.
 func (c *Client) Places(ctx context.Context) (teams, targets []string, err error) {
-	places, err := get[api.Places](ctx, c, "/places")
+	places, err := get[model.Places](ctx, c, "/places")
 	return places.Teams, places.Targets, err
 }
 
 // Fleet counts instances by template and version.
-func (c *Client) Fleet(ctx context.Context) (portal.Fleet, error) {
-	return get[portal.Fleet](ctx, c, "/fleet")
+func (c *Client) Fleet(ctx context.Context) (model.Fleet, error) {
+	return get[model.Fleet](ctx, c, "/fleet")
 }
 
 // Templates lists those that mention each word of search.
-func (c *Client) Templates(ctx context.Context, search string) ([]portal.Template, error) {
-	return items[portal.Template](ctx, c, "/templates?search="+url.QueryEscape(search))
+func (c *Client) Templates(ctx context.Context, search string) ([]model.Template, error) {
+	return items[model.Template](ctx, c, "/templates?search="+url.QueryEscape(search))
 }
 
 // Template gives a README, and the form for a new instance.
-func (c *Client) Template(ctx context.Context, name string, query portal.TemplateQuery) (portal.TemplateDetail, error) {
-	return get[portal.TemplateDetail](ctx, c, "/templates"+segment(name)+encode(query))
+func (c *Client) Template(ctx context.Context, name string, query model.TemplateQuery) (model.TemplateDetail, error) {
+	return get[model.TemplateDetail](ctx, c, "/templates"+segment(name)+encode(query))
 }
 
 // Instances gives a page of them, by name.
-func (c *Client) Instances(ctx context.Context, query portal.InstanceQuery) (portal.Page[portal.Instance], error) {
-	return get[portal.Page[portal.Instance]](ctx, c, "/instances"+encode(query))
+func (c *Client) Instances(ctx context.Context, query model.InstanceQuery) (model.Page[model.Instance], error) {
+	return get[model.Page[model.Instance]](ctx, c, "/instances"+encode(query))
 }
 
 // Instance describes one.
-func (c *Client) Instance(ctx context.Context, name string) (portal.InstanceDetail, error) {
-	return get[portal.InstanceDetail](ctx, c, instancePath(name, ""))
+func (c *Client) Instance(ctx context.Context, name string) (model.InstanceDetail, error) {
+	return get[model.InstanceDetail](ctx, c, instancePath(name, ""))
 }
 
 // Revisions lists what has been asked of an instance, newest first.
-func (c *Client) Revisions(ctx context.Context, name string) ([]portal.Revision, error) {
-	return items[portal.Revision](ctx, c, instancePath(name, "/revisions"))
+func (c *Client) Revisions(ctx context.Context, name string) ([]model.Revision, error) {
+	return items[model.Revision](ctx, c, instancePath(name, "/revisions"))
 }
 
 // ChangeForm gives the form for a change.
-func (c *Client) ChangeForm(ctx context.Context, name string, query portal.ChangeQuery) (portal.ChangeForm, error) {
-	return get[portal.ChangeForm](ctx, c, instancePath(name, "/form")+encode(query))
+func (c *Client) ChangeForm(ctx context.Context, name string, query model.ChangeQuery) (model.ChangeForm, error) {
+	return get[model.ChangeForm](ctx, c, instancePath(name, "/form")+encode(query))
 }
 
 // Create queues a new instance.
-func (c *Client) Create(ctx context.Context, request portal.CreateRequest) (portal.Run, error) {
-	return post[portal.Run](ctx, c, "/instances", request)
+func (c *Client) Create(ctx context.Context, request model.CreateRequest) (model.Run, error) {
+	return post[model.Run](ctx, c, "/instances", request)
 }
 
 // Adopt previews a template against a stack that no instance owns.
-func (c *Client) Adopt(ctx context.Context, request portal.AdoptRequest) (portal.Run, error) {
-	return post[portal.Run](ctx, c, "/adoptions", request)
+func (c *Client) Adopt(ctx context.Context, request model.AdoptRequest) (model.Run, error) {
+	return post[model.Run](ctx, c, "/adoptions", request)
 }
 
 // Change queues a deployment.
-func (c *Client) Change(ctx context.Context, name string, request portal.ChangeRequest) (portal.Run, error) {
-	return call[portal.Run](ctx, c, http.MethodPatch, instancePath(name, ""), request)
+func (c *Client) Change(ctx context.Context, name string, request model.ChangeRequest) (model.Run, error) {
+	return call[model.Run](ctx, c, http.MethodPatch, instancePath(name, ""), request)
 }
 
 // Destroy queues the deletion of an instance and its resources.
-func (c *Client) Destroy(ctx context.Context, name string, request portal.DestroyRequest) (portal.Run, error) {
-	return post[portal.Run](ctx, c, instancePath(name, "/destroy"), request)
+func (c *Client) Destroy(ctx context.Context, name string, request model.DestroyRequest) (model.Run, error) {
+	return post[model.Run](ctx, c, instancePath(name, "/destroy"), request)
 }
 
 // Refresh queues a reading of real resources into state.
-func (c *Client) Refresh(ctx context.Context, name string) (portal.Run, error) {
-	return post[portal.Run](ctx, c, instancePath(name, "/refresh"), nil)
+func (c *Client) Refresh(ctx context.Context, name string) (model.Run, error) {
+	return post[model.Run](ctx, c, instancePath(name, "/refresh"), nil)
 }
 
 // CheckDrift queues a comparison of real resources with state.
-func (c *Client) CheckDrift(ctx context.Context, name string) (portal.Run, error) {
-	return post[portal.Run](ctx, c, instancePath(name, "/drift"), nil)
+func (c *Client) CheckDrift(ctx context.Context, name string) (model.Run, error) {
+	return post[model.Run](ctx, c, instancePath(name, "/drift"), nil)
 }
 
 // Unlock queues the removal of a stack's lock.
-func (c *Client) Unlock(ctx context.Context, name string) (portal.Run, error) {
-	return post[portal.Run](ctx, c, instancePath(name, "/unlock"), nil)
+func (c *Client) Unlock(ctx context.Context, name string) (model.Run, error) {
+	return post[model.Run](ctx, c, instancePath(name, "/unlock"), nil)
 }
 
 // Export queues the rendering of a project, which Exported gives.
-func (c *Client) Export(ctx context.Context, name string) (portal.Run, error) {
-	return post[portal.Run](ctx, c, instancePath(name, "/export"), nil)
+func (c *Client) Export(ctx context.Context, name string) (model.Run, error) {
+	return post[model.Run](ctx, c, instancePath(name, "/export"), nil)
 }
 
 // Exported gives what an export run made.
-func (c *Client) Exported(ctx context.Context, id int64) (portal.Export, error) {
-	return get[portal.Export](ctx, c, runPath(id, "/export"))
+func (c *Client) Exported(ctx context.Context, id int64) (model.Export, error) {
+	return get[model.Export](ctx, c, runPath(id, "/export"))
 }
 
 // Reveal gives one secret output, or for "" all.
 func (c *Client) Reveal(ctx context.Context, name, output string) (map[string]any, error) {
-	return post[map[string]any](ctx, c, instancePath(name, "/reveal"), api.RevealRequest{Output: output})
+	return post[map[string]any](ctx, c, instancePath(name, "/reveal"), model.RevealRequest{Output: output})
 }
 
 // Extend puts an instance's expiry off, and gives the new one.
 func (c *Client) Extend(ctx context.Context, name, by string) (time.Time, error) {
-	expiry, err := post[api.Expiry](ctx, c, instancePath(name, "/extend"), api.ExtendRequest{By: by})
+	expiry, err := post[model.Expiry](ctx, c, instancePath(name, "/extend"), model.ExtendRequest{By: by})
 	return expiry.ExpiresAt, err
 }
 
 // Transfer gives an instance to another team.
 func (c *Client) Transfer(ctx context.Context, name, team string) error {
-	_, err := post[struct{}](ctx, c, instancePath(name, "/transfer"), api.TransferRequest{Team: team})
+	_, err := post[struct{}](ctx, c, instancePath(name, "/transfer"), model.TransferRequest{Team: team})
 	return err
 }
 
 // Forget removes an instance from the portal, and leaves its resources.
 func (c *Client) Forget(ctx context.Context, name, confirm string) error {
-	_, err := post[struct{}](ctx, c, instancePath(name, "/forget"), api.ForgetRequest{Confirm: confirm})
+	_, err := post[struct{}](ctx, c, instancePath(name, "/forget"), model.ForgetRequest{Confirm: confirm})
 	return err
 }
 
 // Runs gives a page of them, newest first.
-func (c *Client) Runs(ctx context.Context, query portal.RunQuery) (portal.Page[portal.Run], error) {
-	return get[portal.Page[portal.Run]](ctx, c, "/runs"+encode(query))
+func (c *Client) Runs(ctx context.Context, query model.RunQuery) (model.Page[model.Run], error) {
+	return get[model.Page[model.Run]](ctx, c, "/runs"+encode(query))
 }
 
 // Run describes one.
-func (c *Client) Run(ctx context.Context, id int64) (portal.RunDetail, error) {
-	return get[portal.RunDetail](ctx, c, runPath(id, ""))
+func (c *Client) Run(ctx context.Context, id int64) (model.RunDetail, error) {
+	return get[model.RunDetail](ctx, c, runPath(id, ""))
 }
 
 // Events gives a page of a run's events after a number.
-func (c *Client) Events(ctx context.Context, id, after int64) (portal.Progress, error) {
-	return get[portal.Progress](ctx, c, runPath(id, fmt.Sprint("/events?after=", after)))
+func (c *Client) Events(ctx context.Context, id, after int64) (model.Progress, error) {
+	return get[model.Progress](ctx, c, runPath(id, fmt.Sprint("/events?after=", after)))
 }
 
 // Confirm lets a previewed run go ahead.
-func (c *Client) Confirm(ctx context.Context, id int64) (portal.Run, error) {
-	return post[portal.Run](ctx, c, runPath(id, "/confirm"), nil)
+func (c *Client) Confirm(ctx context.Context, id int64) (model.Run, error) {
+	return post[model.Run](ctx, c, runPath(id, "/confirm"), nil)
 }
 
 // Cancel ends a run.
-func (c *Client) Cancel(ctx context.Context, id int64) (portal.Run, error) {
-	return post[portal.Run](ctx, c, runPath(id, "/cancel"), nil)
+func (c *Client) Cancel(ctx context.Context, id int64) (model.Run, error) {
+	return post[model.Run](ctx, c, runPath(id, "/cancel"), nil)
 }
 
 // Approve lets a run do what its preview showed.
-func (c *Client) Approve(ctx context.Context, id int64, comment string) (portal.Run, error) {
-	return post[portal.Run](ctx, c, runPath(id, "/approve"), api.Decision{Comment: comment})
+func (c *Client) Approve(ctx context.Context, id int64, comment string) (model.Run, error) {
+	return post[model.Run](ctx, c, runPath(id, "/approve"), model.Decision{Comment: comment})
 }
 
 // Reject ends a run that waits for approval.
-func (c *Client) Reject(ctx context.Context, id int64, comment string) (portal.Run, error) {
-	return post[portal.Run](ctx, c, runPath(id, "/reject"), api.Decision{Comment: comment})
+func (c *Client) Reject(ctx context.Context, id int64, comment string) (model.Run, error) {
+	return post[model.Run](ctx, c, runPath(id, "/reject"), model.Decision{Comment: comment})
 }
 
 // Rollouts lists the latest, newest first.
-func (c *Client) Rollouts(ctx context.Context) ([]portal.Rollout, error) {
-	return items[portal.Rollout](ctx, c, "/rollouts")
+func (c *Client) Rollouts(ctx context.Context) ([]model.Rollout, error) {
+	return items[model.Rollout](ctx, c, "/rollouts")
 }
 
 // Rollout describes one.
-func (c *Client) Rollout(ctx context.Context, id int64) (portal.RolloutDetail, error) {
-	return get[portal.RolloutDetail](ctx, c, rolloutPath(id, ""))
+func (c *Client) Rollout(ctx context.Context, id int64) (model.RolloutDetail, error) {
+	return get[model.RolloutDetail](ctx, c, rolloutPath(id, ""))
 }
 
 // PreviewRollout begins a rollout's previews.
-func (c *Client) PreviewRollout(ctx context.Context, request portal.RolloutRequest) (portal.Rollout, error) {
-	return post[portal.Rollout](ctx, c, "/rollouts", request)
+func (c *Client) PreviewRollout(ctx context.Context, request model.RolloutRequest) (model.Rollout, error) {
+	return post[model.Rollout](ctx, c, "/rollouts", request)
 }
 
 // StartRollout deploys a canary and then waves.
-func (c *Client) StartRollout(ctx context.Context, id int64, plan portal.WavePlan) (portal.Rollout, error) {
-	return post[portal.Rollout](ctx, c, rolloutPath(id, "/start"), plan)
+func (c *Client) StartRollout(ctx context.Context, id int64, plan model.WavePlan) (model.Rollout, error) {
+	return post[model.Rollout](ctx, c, rolloutPath(id, "/start"), plan)
 }
 
 // PauseRollout begins no more deployments.
-func (c *Client) PauseRollout(ctx context.Context, id int64) (portal.Rollout, error) {
-	return post[portal.Rollout](ctx, c, rolloutPath(id, "/pause"), nil)
+func (c *Client) PauseRollout(ctx context.Context, id int64) (model.Rollout, error) {
+	return post[model.Rollout](ctx, c, rolloutPath(id, "/pause"), nil)
 }
 
 // ResumeRollout goes on with a paused or stopped rollout.
-func (c *Client) ResumeRollout(ctx context.Context, id int64, skipFailed bool) (portal.Rollout, error) {
-	return post[portal.Rollout](ctx, c, rolloutPath(id, "/resume"), api.ResumeRequest{SkipFailed: skipFailed})
+func (c *Client) ResumeRollout(ctx context.Context, id int64, skipFailed bool) (model.Rollout, error) {
+	return post[model.Rollout](ctx, c, rolloutPath(id, "/resume"), model.ResumeRequest{SkipFailed: skipFailed})
 }
 
 // CancelRollout ends a rollout.
-func (c *Client) CancelRollout(ctx context.Context, id int64) (portal.Rollout, error) {
-	return post[portal.Rollout](ctx, c, rolloutPath(id, "/cancel"), nil)
+func (c *Client) CancelRollout(ctx context.Context, id int64) (model.Rollout, error) {
+	return post[model.Rollout](ctx, c, rolloutPath(id, "/cancel"), nil)
 }
 
 // CreateToken makes an API token.
-func (c *Client) CreateToken(ctx context.Context, request portal.TokenRequest) (portal.Token, error) {
-	return post[portal.Token](ctx, c, "/tokens", request)
+func (c *Client) CreateToken(ctx context.Context, request model.TokenRequest) (model.Token, error) {
+	return post[model.Token](ctx, c, "/tokens", request)
 }
 
 // Tokens lists the caller's, and for an administrator everyone's.
-func (c *Client) Tokens(ctx context.Context) ([]portal.Token, error) {
-	return items[portal.Token](ctx, c, "/tokens")
+func (c *Client) Tokens(ctx context.Context) ([]model.Token, error) {
+	return items[model.Token](ctx, c, "/tokens")
 }
 
 // RevokeToken ends a token, and those that were made with it.
@@ -223,6 +222,6 @@ func (c *Client) RevokeToken(ctx context.Context, id string) error {
 }
 
 // Audit gives a page of the audit log, newest first.
-func (c *Client) Audit(ctx context.Context, query portal.AuditQuery) (portal.Page[portal.AuditEntry], error) {
-	return get[portal.Page[portal.AuditEntry]](ctx, c, "/audit"+encode(query))
+func (c *Client) Audit(ctx context.Context, query model.AuditQuery) (model.Page[model.AuditEntry], error) {
+	return get[model.Page[model.AuditEntry]](ctx, c, "/audit"+encode(query))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 // gate serves runners, as run.Gate describes.
@@ -18,7 +19,7 @@ func gate(p *portal.Portal, log *slog.Logger) http.Handler {
 			// No run has the ID that a bad one parses as.
 			runID, _ := strconv.ParseInt(r.PathValue("run"), 10, 64)
 			err := serve(w, r, runID, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
-			if refused, is := errors.AsType[*portal.Error](err); is {
+			if refused, is := errors.AsType[*model.Error](err); is {
 				http.Error(w, refused.Message, refused.Status)
 			} else if err != nil {
 				log.Error("answering a runner", "run", runID, "error", err)

@@ -22,6 +22,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/heap"
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/api"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/signon"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
@@ -165,7 +166,7 @@ func ownURL(listener net.Listener) string {
 }
 
 func (s Settings) announce(ctx context.Context, p *portal.Portal) error {
-	if s.AdminToken != "" && len(s.AdminToken) < portal.UnguessableLength {
+	if s.AdminToken != "" && len(s.AdminToken) < auth.UnguessableLength {
 		s.Log.Warn("STACKYARD_ADMIN_TOKEN is short enough to guess; `openssl rand -hex 24` makes a good one")
 	}
 	if s.SignOn != nil {
@@ -173,7 +174,7 @@ func (s Settings) announce(ctx context.Context, p *portal.Portal) error {
 		_, err := fmt.Fprintf(s.Out, "Stackyard is serving at %s\n", p.URL())
 		return err
 	}
-	link, err := p.SignInLink(ctx)
+	link, err := p.People.SignInLink(ctx)
 	if err == nil {
 		_, err = fmt.Fprintf(s.Out, "Stackyard is serving. Sign in with this link, which works once, within an hour:\n\n  %s\n\n", link)
 	}

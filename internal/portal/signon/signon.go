@@ -18,7 +18,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 )
 
 const (
@@ -97,7 +97,7 @@ func (p *Provider) Start(w http.ResponseWriter, r *http.Request, next string) er
 }
 
 // Finish checks the provider's answer at CallbackPath. Its errors may be shown.
-func (p *Provider) Finish(w http.ResponseWriter, r *http.Request) (identity portal.Identity, next string, err error) {
+func (p *Provider) Finish(w http.ResponseWriter, r *http.Request) (identity auth.Identity, next string, err error) {
 	var flow url.Values
 	if cookie, err := r.Cookie(cookieName); err == nil {
 		flow, _ = url.ParseQuery(cookie.Value)
@@ -137,13 +137,13 @@ func (p *Provider) Finish(w http.ResponseWriter, r *http.Request) (identity port
 	return identify(token.Subject, claims, p.GroupsClaim), flow.Get("next"), nil
 }
 
-func identify(subject string, claims map[string]any, groupsClaim string) portal.Identity {
+func identify(subject string, claims map[string]any, groupsClaim string) auth.Identity {
 	text := func(claim string) string {
 		value, _ := claims[claim].(string)
 		return value
 	}
 	// People can often choose their own display name, so it is the last resort for an audit log.
-	identity := portal.Identity{Subject: subject, Name: cmp.Or(text("email"), text("preferred_username"), text("name"), subject)}
+	identity := auth.Identity{Subject: subject, Name: cmp.Or(text("email"), text("preferred_username"), text("name"), subject)}
 	groups, _ := claims[groupsClaim].([]any)
 	for _, group := range append(groups, claims[groupsClaim]) {
 		if name, isText := group.(string); isText {

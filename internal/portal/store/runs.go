@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -153,14 +154,8 @@ func (tx *Tx) DropFiles(ctx context.Context, before Time) error {
 		AND (SELECT ended_at FROM runs WHERE runs.id = findings.id) < ?`, before)
 }
 
-// Event is an event with its number in its run, from 1.
-type Event struct {
-	Number int64 `json:"number"`
-	run.Event
-}
-
 // AddEvents stores events. One whose number is taken is the same event, read again after a restart.
-func (tx *Tx) AddEvents(ctx context.Context, runID int64, events []Event) error {
+func (tx *Tx) AddEvents(ctx context.Context, runID int64, events []model.Event) error {
 	for _, event := range events {
 		content, err := json.Marshal(event.Event)
 		if err != nil {
@@ -179,13 +174,13 @@ func (r Reader) LastEventNumber(ctx context.Context, runID int64) (int64, error)
 }
 
 // Events returns a run's events after a number, in order.
-func (r Reader) Events(ctx context.Context, runID, after int64, limit int) ([]Event, error) {
+func (r Reader) Events(ctx context.Context, runID, after int64, limit int) ([]model.Event, error) {
 	type row struct {
 		Number  int64
 		Content string
 	}
 	rows, err := all[row](ctx, r, `SELECT number, content FROM events WHERE run_id = ? AND number > ? ORDER BY number LIMIT ?`, runID, after, limit)
-	events := make([]Event, len(rows))
+	events := make([]model.Event, len(rows))
 	for i := 0; i < len(rows) && err == nil; i++ {
 		events[i].Number = rows[i].Number
 		err = json.Unmarshal([]byte(rows[i].Content), &events[i].Event)

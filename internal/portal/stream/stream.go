@@ -9,20 +9,18 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 const (
 	// Events is the content type of server-sent events.
 	Events = "text/event-stream"
-	// Heartbeat is the longest that a stream of events stays silent. Proxies cut idle connections.
-	Heartbeat = 15 * time.Second
 
 	writeTimeout = time.Minute
 )
 
 // errGone is a refusal only so that it is not logged as the portal's fault.
-var errGone = &portal.Error{Status: http.StatusRequestTimeout, Message: "The client stopped reading."}
+var errGone = &model.Error{Status: http.StatusRequestTimeout, Message: "The client stopped reading."}
 
 // Stream holds its header back until there is something to send, so that a refusal still gets its status.
 type Stream struct {
@@ -52,9 +50,9 @@ func (s *Stream) Send(text string) error {
 		s.w.Header().Set("X-Accel-Buffering", "no")
 	}
 	if s.beat != nil {
-		s.beat.Reset(Heartbeat)
+		s.beat.Reset(model.Heartbeat)
 	} else if s.contentType == Events {
-		s.beat = time.AfterFunc(Heartbeat, func() { _ = s.Send(":\n\n") })
+		s.beat = time.AfterFunc(model.Heartbeat, func() { _ = s.Send(":\n\n") })
 	}
 	control := http.NewResponseController(s.w)
 	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 // auditQuery takes days in UTC, and includes both of them.
-func (v *visit) auditQuery() (portal.AuditQuery, error) {
-	query := portal.AuditQuery{Paging: v.paging(), Search: v.value("search"), Instance: v.value("instance")}
+func (v *visit) auditQuery() (model.AuditQuery, error) {
+	query := model.AuditQuery{Paging: v.paging(), Search: v.value("search"), Instance: v.value("instance")}
 	for name, bound := range map[string]*time.Time{"since": &query.Since, "until": &query.Until} {
 		if v.value(name) == "" {
 			continue
@@ -36,14 +36,14 @@ func (v *visit) auditPage() error {
 	if err != nil {
 		return err
 	}
-	entries, err := v.portal.Audit(v.ctx, v.caller, query)
+	entries, err := v.portal.People.Audit(v.ctx, v.caller, query)
 	if err != nil {
 		return err
 	}
 	return v.render("audit", page{Title: "Audit log", Section: "audit", Data: struct {
 		Search, Instance, Since, Until string
 		CSV, JSON                      string
-		Items                          []portal.AuditEntry
+		Items                          []model.AuditEntry
 		Pager                          pager
 	}{
 		query.Search, query.Instance, v.value("since"), v.value("until"),
@@ -67,7 +67,7 @@ func (v *visit) auditCSV() error {
 	v.attach("audit.csv", "text/csv; charset=utf-8")
 	out := csv.NewWriter(v.w)
 	_ = out.Write([]string{"id", "at", "actor", "actorId", "action", "team", "instance", "run", "detail"})
-	err = v.portal.ExportAudit(v.ctx, v.caller, query, func(e portal.AuditEntry) error {
+	err = v.portal.People.ExportAudit(v.ctx, v.caller, query, func(e model.AuditEntry) error {
 		runID := ""
 		if e.Run != 0 {
 			runID = strconv.FormatInt(e.Run, 10)
@@ -89,7 +89,7 @@ func (v *visit) auditJSON() error {
 	v.attach("audit.json", "application/json")
 	_, _ = io.WriteString(v.w, "[")
 	separator := "\n"
-	err = v.portal.ExportAudit(v.ctx, v.caller, query, func(entry portal.AuditEntry) error {
+	err = v.portal.People.ExportAudit(v.ctx, v.caller, query, func(entry model.AuditEntry) error {
 		line, err := json.Marshal(entry)
 		if err == nil {
 			_, err = fmt.Fprintf(v.w, "%s%s", separator, line)

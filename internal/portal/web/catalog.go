@@ -1,15 +1,15 @@
 package web
 
 import (
-	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 func (v *visit) catalogPage() (err error) {
 	data := struct {
 		Search    string
-		Templates []portal.Template
-		Health    portal.Health
+		Templates []model.Template
+		Health    model.Health
 	}{Search: v.value("search")}
 	data.Templates = v.portal.Templates(v.caller, data.Search)
 	if v.caller.Admin {
@@ -20,8 +20,8 @@ func (v *visit) catalogPage() (err error) {
 	return v.render("catalog", page{Title: "Catalog", Section: "catalog", Data: data})
 }
 
-func (v *visit) template() (portal.TemplateDetail, error) {
-	query := portal.TemplateQuery{Version: v.value("version"), Team: v.value("team"), Target: v.value("target")}
+func (v *visit) template() (model.TemplateDetail, error) {
+	query := model.TemplateQuery{Version: v.value("version"), Team: v.value("team"), Target: v.value("target")}
 	return v.portal.Template(v.ctx, v.caller, v.name(), query)
 }
 
@@ -31,7 +31,7 @@ func (v *visit) templatePage() error {
 		return err
 	}
 	data := struct {
-		portal.TemplateDetail
+		model.TemplateDetail
 		Shown catalog.Version
 	}{TemplateDetail: detail}
 	for _, version := range detail.Versions {
@@ -48,7 +48,7 @@ func (v *visit) healthPage() error {
 		return err
 	}
 	return v.render("health", page{Title: "Portal health", Section: "health", Data: struct {
-		portal.Health
-		Templates []portal.Template
+		model.Health
+		Templates []model.Template
 	}{health, v.portal.Templates(v.caller, "")}})
 }

@@ -4,13 +4,13 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 // orderForm is the form for a new instance.
 type orderForm struct {
-	portal.TemplateDetail
+	model.TemplateDetail
 	Adopting bool
 	// Hidden are the choices that have only one option.
 	Hidden, Basics, Stack, Parameters []control
@@ -25,7 +25,7 @@ func (v *visit) createPage() error { return v.orderPage(false) }
 
 func (v *visit) adoptPage() error {
 	if !v.caller.Admin {
-		return &portal.Error{Status: http.StatusForbidden, Message: "Only an administrator may adopt a stack."}
+		return &model.Error{Status: http.StatusForbidden, Message: "Only an administrator may adopt a stack."}
 	}
 	return v.orderPage(true)
 }
@@ -36,11 +36,11 @@ func (v *visit) orderPage(adopting bool) error {
 		return err
 	}
 	if detail.Target == "" {
-		return &portal.Error{Status: http.StatusForbidden, Message: whyNotOrderable(detail)}
+		return &model.Error{Status: http.StatusForbidden, Message: whyNotOrderable(detail)}
 	}
 	form := orderForm{TemplateDetail: detail, Adopting: adopting}
 	form.Basics = []control{v.control(control{
-		Name: "name", Kind: kindText, Label: "Name", Required: true, Pattern: portal.NamePattern,
+		Name: "name", Kind: kindText, Label: "Name", Required: true, Pattern: model.NamePattern,
 		Hint: "Up to 40 lower-case letters, digits and hyphens. It cannot be changed later.",
 	})}
 	for _, choice := range []control{
@@ -69,23 +69,23 @@ func (v *visit) orderPage(adopting bool) error {
 	return v.render("create", page{Title: title, Section: "catalog", Data: form})
 }
 
-func whyNotOrderable(detail portal.TemplateDetail) string {
+func whyNotOrderable(detail model.TemplateDetail) string {
 	if detail.Team == "" {
 		return "You do not have the right to create in any team that " + detail.Name + " is offered to. Ask the platform team for it."
 	}
 	return "No target is open to team " + detail.Team + " for " + detail.Name + ". Ask the platform team for one."
 }
 
-func chosenTarget(detail portal.TemplateDetail) portal.Target {
+func chosenTarget(detail model.TemplateDetail) model.Target {
 	for _, target := range detail.Targets {
 		if target.Name == detail.Target {
 			return target
 		}
 	}
-	return portal.Target{}
+	return model.Target{}
 }
 
-func lifetimeControl(target portal.Target, adopting bool) control {
+func lifetimeControl(target model.Target, adopting bool) control {
 	c := control{
 		Name: "lifetime", Kind: kindText, Label: "Lifetime", Placeholder: target.Lifetime,
 		Help: "It is destroyed after this time, unless someone extends it.", Hint: "Such as 8h or 2d, and at most " + target.MaxLifetime + ".",
@@ -111,7 +111,7 @@ func versionOptions(versions []catalog.Version, chosen, noted, note string) (opt
 	return including(options, chosen)
 }
 
-func targetOptions(targets []portal.Target) (options []option) {
+func targetOptions(targets []model.Target) (options []option) {
 	for _, target := range targets {
 		notes := []string{approvalWords[target.Approval]}
 		if target.Description != "" {
@@ -128,11 +128,11 @@ func targetOptions(targets []portal.Target) (options []option) {
 // isReshaping reports whether the form was sent only to get the fields that fit its choices.
 func (v *visit) isReshaping() bool { return v.value("intent") == "reshape" }
 
-func (v *visit) createRequest() (portal.CreateRequest, error) {
+func (v *visit) createRequest() (model.CreateRequest, error) {
 	detail, err := v.template()
-	request := portal.CreateRequest{
+	request := model.CreateRequest{
 		Template: v.name(), Name: v.value("name"), Version: v.value("version"), Team: v.value("team"), Target: v.value("target"),
-		Asking: portal.Asking{Preview: v.value("intent") != "deploy", RequestKey: v.requestKey()},
+		Asking: model.Asking{Preview: v.value("intent") != "deploy", RequestKey: v.requestKey()},
 	}
 	// Without the script, the form may still have the input of a target that was chosen before.
 	if chosenTarget(detail).Lifetime != "" {
@@ -162,6 +162,6 @@ func (v *visit) adopt() error {
 	if err != nil {
 		return err
 	}
-	queued, err := v.portal.Adopt(v.ctx, v.caller, portal.AdoptRequest{CreateRequest: request, Stack: v.value("stack"), Passphrase: v.r.PostForm.Get("passphrase")})
+	queued, err := v.portal.Adopt(v.ctx, v.caller, model.AdoptRequest{CreateRequest: request, Stack: v.value("stack"), Passphrase: v.r.PostForm.Get("passphrase")})
 	return v.proceed(err, runPath(queued.ID), v.adoptPage)
 }

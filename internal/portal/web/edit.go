@@ -1,10 +1,10 @@
 package web
 
-import "github.com/stackyard-dev/stackyard/internal/portal"
+import "github.com/stackyard-dev/stackyard/internal/portal/model"
 
-func (v *visit) changeForm() (form portal.ChangeForm, from int, err error) {
+func (v *visit) changeForm() (form model.ChangeForm, from int, err error) {
 	if from, err = v.number("from"); err == nil {
-		form, err = v.portal.ChangeForm(v.ctx, v.caller, v.name(), portal.ChangeQuery{Version: v.value("version"), From: from})
+		form, err = v.portal.ChangeForm(v.ctx, v.caller, v.name(), model.ChangeQuery{Version: v.value("version"), From: from})
 	}
 	return form, from, err
 }
@@ -15,7 +15,7 @@ func (v *visit) editPage() error {
 		return err
 	}
 	data := struct {
-		portal.ChangeForm
+		model.ChangeForm
 		From       int
 		Choice     control
 		Parameters []control
@@ -50,7 +50,7 @@ func (v *visit) edit() error {
 	if err != nil {
 		return err
 	}
-	request := portal.ChangeRequest{Version: v.value("version"), From: from, Asking: portal.Asking{Preview: true, RequestKey: v.requestKey()}}
+	request := model.ChangeRequest{Version: v.value("version"), From: from, Asking: model.Asking{Preview: true, RequestKey: v.requestKey()}}
 	if request.Base, err = v.number("base"); err != nil {
 		return err
 	}
@@ -65,6 +65,6 @@ func (v *visit) retry() error {
 	if err != nil {
 		return err
 	}
-	queued, err := v.portal.Change(v.ctx, v.caller, v.name(), portal.ChangeRequest{From: from, Asking: portal.Asking{Preview: true, RequestKey: v.requestKey()}})
+	queued, err := v.portal.Change(v.ctx, v.caller, v.name(), model.ChangeRequest{From: from, Asking: model.Asking{Preview: true, RequestKey: v.requestKey()}})
 	return v.proceed(err, runPath(queued.ID), v.instancePage)
 }

@@ -11,19 +11,19 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-var instanceStatuses = statusOptions(portal.Ready, portal.Failed, portal.Deploying, portal.AwaitingApproval, portal.Draft,
-	portal.Refreshing, portal.Destroying, portal.Destroyed)
+var instanceStatuses = statusOptions(model.Ready, model.Failed, model.Deploying, model.AwaitingApproval, model.Draft,
+	model.Refreshing, model.Destroying, model.Destroyed)
 
 func (v *visit) instancesPage() error {
-	query := portal.InstanceQuery{
+	query := model.InstanceQuery{
 		Search: v.value("search"), Team: v.value("team"), Template: v.value("template"), Target: v.value("target"),
 		Version: v.value("version"), Status: v.value("status"), Drifted: v.value("drifted") != "",
 	}
-	filtered := query != portal.InstanceQuery{}
+	filtered := query != model.InstanceQuery{}
 	query.Paging = v.paging()
 	found, err := v.portal.Instances(v.ctx, v.caller, query)
 	if err != nil {
@@ -45,7 +45,7 @@ func (v *visit) instancesPage() error {
 	offer("team", "Team", teams)
 	offer("target", "Target", targets)
 	return v.render("instances", page{Title: "Instances", Section: "instances", Data: struct {
-		Query    portal.InstanceQuery
+		Query    model.InstanceQuery
 		Filtered bool
 		Filters  []control
 		Items    []instanceRow
@@ -60,7 +60,7 @@ type instanceRow struct {
 	Badge, Changed                                              template.HTML
 }
 
-func instanceRows(instances []portal.Instance, now time.Time) []instanceRow {
+func instanceRows(instances []model.Instance, now time.Time) []instanceRow {
 	rows := make([]instanceRow, len(instances))
 	for n, i := range instances {
 		rows[n] = instanceRow{
@@ -74,7 +74,7 @@ func instanceRows(instances []portal.Instance, now time.Time) []instanceRow {
 
 // instanceView is what the tabs of an instance share.
 type instanceView struct {
-	portal.InstanceDetail
+	model.InstanceDetail
 	Path, Tab string
 	Badge     template.HTML
 }
@@ -101,7 +101,7 @@ type overview struct {
 	instanceView
 	OutputRows, ParameterRows []entry
 	Tree                      []*branch
-	Failure                   *portal.Run
+	Failure                   *model.Run
 	// Offered says that its template has a page.
 	Offered bool
 	// Unmet is how the latest request differs from what last succeeded.
@@ -123,18 +123,18 @@ func (v *visit) showInstance(revealed map[string]any) error {
 	if err != nil {
 		return err
 	}
-	if v.r.Method == http.MethodGet && v.name() == instance.ID && instance.Status != portal.Destroyed {
+	if v.r.Method == http.MethodGet && v.name() == instance.ID && instance.Status != model.Destroyed {
 		return v.redirect(instance.Path)
 	}
 	data := overview{
 		instanceView: instance, OutputRows: outputRows(instance.InstanceDetail, revealed), Tree: treeOf(instance.Resources),
 		ParameterRows: parameterRows(instance.Parameters, instance.Labels),
-		Offered:       slices.ContainsFunc(v.portal.Templates(v.caller, instance.Template), func(t portal.Template) bool { return t.Name == instance.Template }),
+		Offered:       slices.ContainsFunc(v.portal.Templates(v.caller, instance.Template), func(t model.Template) bool { return t.Name == instance.Template }),
 	}
 	if instance.Deployed != nil && instance.Deployed.Number != instance.Requested.Number {
 		data.Unmet = differences(*instance.Deployed, instance.Requested, instance.Labels)
 	}
-	if i := slices.IndexFunc(data.RecentRuns, func(r portal.Run) bool { return r.ID == instance.FailedRun }); i >= 0 {
+	if i := slices.IndexFunc(data.RecentRuns, func(r model.Run) bool { return r.ID == instance.FailedRun }); i >= 0 {
 		data.Failure = &data.RecentRuns[i]
 	} else if instance.FailedRun != 0 {
 		failed, err := v.portal.Run(v.ctx, v.caller, instance.FailedRun)
@@ -150,7 +150,7 @@ func (v *visit) showInstance(revealed map[string]any) error {
 	return v.render("instance", p)
 }
 
-func outputRows(instance portal.InstanceDetail, revealed map[string]any) (rows []entry) {
+func outputRows(instance model.InstanceDetail, revealed map[string]any) (rows []entry) {
 	for _, key := range slices.Sorted(maps.Keys(instance.Outputs)) {
 		value, isRevealed := revealed[key]
 		if !isRevealed {
@@ -192,7 +192,7 @@ func treeOf(resources []run.Resource) (roots []*branch) {
 // difference is one value in two revisions. Empty text is an absent value.
 type difference struct{ Label, Old, New string }
 
-func differences(before, after portal.Revision, labels map[string]string) (found []difference) {
+func differences(before, after model.Revision, labels map[string]string) (found []difference) {
 	if before.Version != after.Version {
 		found = append(found, difference{"Version", before.Version, after.Version})
 	}
@@ -207,7 +207,7 @@ func differences(before, after portal.Revision, labels map[string]string) (found
 }
 
 type revisionRow struct {
-	portal.Revision
+	model.Revision
 	// Changes are from the revision before.
 	Changes []difference
 }
@@ -217,7 +217,7 @@ func (v *visit) historyPage() error {
 	if err != nil {
 		return err
 	}
-	runs, err := v.portal.Runs(v.ctx, v.caller, portal.RunQuery{Instance: instance.ID, Paging: v.paging()})
+	runs, err := v.portal.Runs(v.ctx, v.caller, model.RunQuery{Instance: instance.ID, Paging: v.paging()})
 	if err != nil {
 		return err
 	}
@@ -233,7 +233,7 @@ func (v *visit) historyPage() error {
 	}
 	return v.render("history", page{Title: "History of " + instance.Name, Section: "instances", Data: struct {
 		instanceView
-		Runs      []portal.Run
+		Runs      []model.Run
 		Pager     pager
 		Revisions []revisionRow
 	}{instance, runs.Items, v.pager(runs.Next), rows}})

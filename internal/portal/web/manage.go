@@ -6,6 +6,8 @@ import (
 	"regexp"
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 func (v *visit) confirmControl(name string) control {
@@ -29,7 +31,7 @@ func (v *visit) managePage() error {
 }
 
 // queue serves a request that needs no input, and leads to its run.
-func queue(ask func(*portal.Portal, context.Context, *portal.Caller, string) (portal.Run, error)) func(*visit) error {
+func queue(ask func(*portal.Portal, context.Context, *auth.Caller, string) (model.Run, error)) func(*visit) error {
 	return func(v *visit) error {
 		queued, err := ask(v.portal, v.ctx, v.caller, v.name())
 		return v.proceed(err, runPath(queued.ID), v.managePage)
@@ -59,10 +61,10 @@ func (v *visit) destroyPage() error {
 	case instance.Can.Destroy:
 	case v.refused != nil:
 		return v.refused
-	case instance.Status == portal.Destroying, instance.Status == portal.Destroyed:
+	case instance.Status == model.Destroying, instance.Status == model.Destroyed:
 		return v.redirect(instance.Path)
 	default:
-		return &portal.Error{Status: http.StatusForbidden, Message: "You may not destroy " + instance.Name + ". Ask the platform team for the right."}
+		return &model.Error{Status: http.StatusForbidden, Message: "You may not destroy " + instance.Name + ". Ask the platform team for the right."}
 	}
 	return v.render("destroy", page{Title: "Destroy " + instance.Name, Section: "instances", Data: struct {
 		instanceView
@@ -73,7 +75,7 @@ func (v *visit) destroyPage() error {
 }
 
 func (v *visit) destroy() error {
-	request := portal.DestroyRequest{Confirm: v.value("confirm"), Asking: portal.Asking{RequestKey: v.requestKey()}}
+	request := model.DestroyRequest{Confirm: v.value("confirm"), Asking: model.Asking{RequestKey: v.requestKey()}}
 	queued, err := v.portal.Destroy(v.ctx, v.caller, v.name(), request)
 	return v.proceed(err, runPath(queued.ID), v.destroyPage)
 }

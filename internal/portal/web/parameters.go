@@ -9,15 +9,15 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
 // What comes before a parameter's key in the names of inputs. Secrets have their own, so that none is ever taken for
 // text to show again, even by a version of the template in which it is not secret.
 const (
-	plainInput  = portal.ParameterField
+	plainInput  = model.ParameterField
 	secretInput = "secrets."
 	unsetInput  = "unset."
 	wasInput    = "was."
@@ -46,8 +46,8 @@ func (v *visit) typed(key string) (text string, touched bool) {
 }
 
 // parameterValues reads what was entered for the fields.
-func (v *visit) parameterValues(fields []catalog.Field) (values portal.Values, unset []string) {
-	values = portal.Values{Parameters: map[string]string{}, Secrets: map[string]string{}}
+func (v *visit) parameterValues(fields []catalog.Field) (values model.Values, unset []string) {
+	values = model.Values{Parameters: map[string]string{}, Secrets: map[string]string{}}
 	for _, field := range fields {
 		if secret := lineEnds.Replace(v.r.PostForm.Get(secretInput + field.Key)); secret != "" {
 			values.Secrets[field.Key] = stored(field, secret)
@@ -61,11 +61,11 @@ func (v *visit) parameterValues(fields []catalog.Field) (values portal.Values, u
 }
 
 // parameterControls takes a nil form for a new instance.
-func (v *visit) parameterControls(fields []catalog.Field, form *portal.ChangeForm) []control {
+func (v *visit) parameterControls(fields []catalog.Field, form *model.ChangeForm) []control {
 	controls := make([]control, len(fields))
 	for i, field := range fields {
 		c := control{
-			Name: plainInput + field.Key, field: portal.ParameterField + field.Key, Label: field.Label, Help: field.Description,
+			Name: plainInput + field.Key, field: model.ParameterField + field.Key, Label: field.Label, Help: field.Description,
 			Required: field.Required, Optional: !field.Required && field.Default == "", Hint: hintOf(field),
 		}
 		value, kept := field.Default, false

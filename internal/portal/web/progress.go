@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/stream"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
@@ -40,7 +40,7 @@ func (s stepRow) Within() string {
 
 // progress is what a run's events add up to.
 type progress struct {
-	of    portal.Run
+	of    model.Run
 	byURN map[string]*stepRow
 	// errors may come before their resource's row.
 	errors map[string][]string
@@ -51,19 +51,19 @@ type progress struct {
 	Cut             bool
 }
 
-func newProgress(r portal.Run, steps []run.Step) *progress {
+func newProgress(r model.Run, steps []run.Step) *progress {
 	p := &progress{of: r, byURN: map[string]*stepRow{}, errors: map[string][]string{}}
 	for _, step := range steps {
 		row := p.row(step)
 		if p.isApplying() && !r.Active() {
-			row.State = portal.Done
+			row.State = model.Done
 		}
 	}
 	return p
 }
 
 func (p *progress) isApplying() bool {
-	return changesResources(p.of) && p.of.Phase == portal.PhaseApply
+	return changesResources(p.of) && p.of.Phase == model.PhaseApply
 }
 
 func (p *progress) row(step run.Step) *stepRow {
@@ -74,18 +74,18 @@ func (p *progress) row(step run.Step) *stepRow {
 			row.Words = capital(cmp.Or(foundTense[step.Action], step.Action))
 		}
 		if p.isApplying() {
-			row.State = portal.Waiting
+			row.State = model.Waiting
 		}
 		p.byURN[step.URN], p.Rows = row, append(p.Rows, row)
 	}
 	return row
 }
 
-func logLine(event portal.Event) (string, bool) {
+func logLine(event model.Event) (string, bool) {
 	return strings.TrimRight(event.Text, "\r\n"), event.Kind == run.Text
 }
 
-func (p *progress) add(event portal.Event) {
+func (p *progress) add(event model.Event) {
 	p.last = event.Number
 	if line, is := logLine(event); is {
 		if p.Lines = append(p.Lines, line); len(p.Lines) > mostLines {
@@ -105,23 +105,23 @@ func (p *progress) add(event portal.Event) {
 	row := p.row(run.Step{Resource: run.Resource{URN: event.URN, Type: event.Type, Name: event.Name}, Action: event.Step})
 	switch {
 	case event.Kind == run.StepFailed:
-		row.State = portal.Failed
+		row.State = model.Failed
 	case event.Planned || !p.isApplying():
 	case event.Kind == run.StepStarted:
-		row.State = portal.Running
+		row.State = model.Running
 	default:
-		row.State = portal.Done
+		row.State = model.Done
 	}
 }
 
 // settle is for once every event has been added.
 func (p *progress) settle() {
 	for _, row := range p.Rows {
-		if row.Errors = p.errors[row.URN]; !p.of.Active() && (row.State == portal.Waiting || row.State == portal.Running) {
+		if row.Errors = p.errors[row.URN]; !p.of.Active() && (row.State == model.Waiting || row.State == model.Running) {
 			row.State = notDone
 		}
 	}
-	if p.of.Status == portal.Succeeded {
+	if p.of.Status == model.Succeeded {
 		// A preview may expect a change that turns out not to be needed.
 		p.Rows = slices.DeleteFunc(p.Rows, func(row *stepRow) bool { return row.State == notDone })
 	}
@@ -138,7 +138,7 @@ type news struct {
 	Rows string `json:"rows,omitempty"`
 }
 
-func newsOf(batch portal.Progress) (news, error) {
+func newsOf(batch model.Progress) (news, error) {
 	p := newProgress(batch.Run, nil)
 	var lines []string
 	for _, event := range batch.Events {
@@ -161,7 +161,7 @@ func (v *visit) streamRun() error {
 	}
 	out := stream.New(v.w, stream.Events)
 	defer out.Close()
-	err = v.portal.Watch(v.ctx, v.caller, v.id(), after, func(batch portal.Progress) error {
+	err = v.portal.Watch(v.ctx, v.caller, v.id(), after, func(batch model.Progress) error {
 		message, err := newsOf(batch)
 		if err != nil {
 			return err
@@ -174,7 +174,7 @@ func (v *visit) streamRun() error {
 	if !out.Close() {
 		return err
 	}
-	if _, isRefusal := errors.AsType[*portal.Error](err); err != nil && !isRefusal {
+	if _, isRefusal := errors.AsType[*model.Error](err); err != nil && !isRefusal {
 		v.logFault(err)
 	}
 	return nil

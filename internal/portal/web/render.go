@@ -16,7 +16,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 //go:embed pages parts static
@@ -31,7 +32,7 @@ type page struct {
 	Data    any
 	status  int
 
-	Caller *portal.Caller
+	Caller *auth.Caller
 	CSRF   string
 	// Notice says what has just been done, and Refusal and Faults why it has not.
 	Notice, Refusal string
@@ -126,7 +127,7 @@ func (v *visit) allFaults() []fault {
 	faults := v.faults
 	for _, field := range slices.Sorted(maps.Keys(v.refused.Fields)) {
 		if !slices.ContainsFunc(faults, func(f fault) bool { return f.field == field }) {
-			faults = append(faults, fault{Label: strings.TrimPrefix(field, portal.ParameterField), Message: v.refused.Fields[field]})
+			faults = append(faults, fault{Label: strings.TrimPrefix(field, model.ParameterField), Message: v.refused.Fields[field]})
 		}
 	}
 	return faults

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 // mostMembers of a group are listed, unless all are asked for.
@@ -26,7 +28,7 @@ func (v *visit) rolloutsPage() error {
 		return err
 	}
 	data := struct {
-		Items    []portal.Rollout
+		Items    []model.Rollout
 		Controls []control
 	}{Items: rollouts}
 	if templates := v.portal.Templates(v.caller, ""); len(templates) > 0 {
@@ -35,7 +37,7 @@ func (v *visit) rolloutsPage() error {
 	return v.render("rollouts", page{Title: "Rollouts", Section: "rollouts", Data: data})
 }
 
-func (v *visit) rolloutControls(templates []portal.Template) []control {
+func (v *visit) rolloutControls(templates []model.Template) []control {
 	var names []string
 	for _, template := range templates {
 		names = append(names, template.Name)
@@ -54,7 +56,7 @@ func (v *visit) previewRollout() error {
 		v.r.PostForm.Del("version")
 		return v.rolloutsPage()
 	}
-	rollout, err := v.portal.PreviewRollout(v.ctx, v.caller, portal.RolloutRequest{Template: v.value("template"), Version: v.value("version"), Target: v.value("target")})
+	rollout, err := v.portal.PreviewRollout(v.ctx, v.caller, model.RolloutRequest{Template: v.value("template"), Version: v.value("version"), Target: v.value("target")})
 	return v.proceed(err, rolloutPath(rollout.ID), v.rolloutsPage)
 }
 
@@ -62,29 +64,29 @@ func (v *visit) previewRollout() error {
 type group struct {
 	Title, Help, Tone string
 	Count, Done       int
-	Members           []portal.RolloutMember
+	Members           []model.RolloutMember
 }
 
 var verdicts = []struct{ verdict, title, help, tone string }{
-	{portal.VerdictRemoves, "Replaces or deletes", "These would lose what a resource holds. They are left out unless you include them.", bad},
-	{portal.VerdictNeedsInput, "Needs input", "The version wants a value that these lack. Upgrade each with its own form.", warn},
-	{portal.VerdictFails, "Fails", "Their previews failed, so they are left out.", bad},
-	{portal.VerdictUpdates, "Updates", "These change in place.", busy},
-	{portal.VerdictUnchanged, "Unchanged", "Only their version changes.", good},
+	{model.VerdictRemoves, "Replaces or deletes", "These would lose what a resource holds. They are left out unless you include them.", bad},
+	{model.VerdictNeedsInput, "Needs input", "The version wants a value that these lack. Upgrade each with its own form.", warn},
+	{model.VerdictFails, "Fails", "Their previews failed, so they are left out.", bad},
+	{model.VerdictUpdates, "Updates", "These change in place.", busy},
+	{model.VerdictUnchanged, "Unchanged", "Only their version changes.", good},
 	{"", "Not previewed yet", "", quiet},
 }
 
-func (g *group) add(member portal.RolloutMember, all bool) {
-	if g.Count++; member.Status == portal.Done {
+func (g *group) add(member model.RolloutMember, all bool) {
+	if g.Count++; member.Status == model.Done {
 		g.Done++
 	}
-	if all || len(g.Members) < mostMembers || member.Status == portal.Failed {
+	if all || len(g.Members) < mostMembers || member.Status == model.Failed {
 		g.Members = append(g.Members, member)
 	}
 }
 
 // groupsOf puts each member in its wave or, if it has none, with those of its verdict.
-func groupsOf(members []portal.RolloutMember, all bool) (waves, rest []*group) {
+func groupsOf(members []model.RolloutMember, all bool) (waves, rest []*group) {
 	byVerdict := map[string]*group{}
 	for _, kind := range verdicts {
 		byVerdict[kind.verdict] = &group{Title: kind.title, Help: kind.help, Tone: kind.tone}
@@ -110,7 +112,7 @@ func (v *visit) rolloutPage() error {
 		return err
 	}
 	data := struct {
-		portal.RolloutDetail
+		model.RolloutDetail
 		Tiles, Waves, Rest []*group
 		Plan               []control
 		// Reached of Total have been previewed or, once there are waves, upgraded.
@@ -132,7 +134,7 @@ func (v *visit) rolloutPage() error {
 		v.control(control{Name: "waveSize", Kind: kindNumber, Label: "Instances in each wave", Value: "10", Min: "1", Step: "1"}),
 	}
 	p := page{Title: fmt.Sprintf("Rollout of %s %s", detail.Template, detail.Version), Section: "rollouts", Data: data}
-	if detail.Active() || detail.Statuses[portal.Deploying] > 0 {
+	if detail.Active() || detail.Statuses[model.Deploying] > 0 {
 		p.Live = live{Source: rolloutPath(detail.ID) + "?" + v.r.URL.Query().Encode(), State: digest(fmt.Sprint(detail.Status, detail.Statuses))}
 	}
 	return v.render("rollout", p)
@@ -142,7 +144,7 @@ func (v *visit) startRollout() error {
 	canary, canaryErr := v.number("canary")
 	waveSize, err := v.number("waveSize")
 	if err = cmp.Or(canaryErr, err); err == nil {
-		_, err = v.portal.StartRollout(v.ctx, v.caller, v.id(), portal.WavePlan{Canary: canary, WaveSize: waveSize, AllowRemovals: v.value("allowRemovals") != ""})
+		_, err = v.portal.StartRollout(v.ctx, v.caller, v.id(), model.WavePlan{Canary: canary, WaveSize: waveSize, AllowRemovals: v.value("allowRemovals") != ""})
 	}
 	return v.proceed(err, rolloutPath(v.id()), v.rolloutPage)
 }
@@ -152,7 +154,7 @@ func (v *visit) resumeRollout() error {
 	return v.proceed(err, rolloutPath(v.id()), v.rolloutPage)
 }
 
-func steerRollout(steer func(*portal.Portal, context.Context, *portal.Caller, int64) (portal.Rollout, error)) func(*visit) error {
+func steerRollout(steer func(*portal.Portal, context.Context, *auth.Caller, int64) (model.Rollout, error)) func(*visit) error {
 	return func(v *visit) error {
 		_, err := steer(v.portal, v.ctx, v.caller, v.id())
 		return v.proceed(err, rolloutPath(v.id()), v.rolloutPage)

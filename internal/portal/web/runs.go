@@ -6,19 +6,21 @@ import (
 	"io"
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
-var runStatuses = statusOptions(portal.Queued, portal.Running, portal.AwaitingConfirmation, portal.AwaitingApproval,
-	portal.Succeeded, portal.Failed, portal.Cancelled, portal.Rejected, portal.Superseded)
+var runStatuses = statusOptions(model.Queued, model.Running, model.AwaitingConfirmation, model.AwaitingApproval,
+	model.Succeeded, model.Failed, model.Cancelled, model.Rejected, model.Superseded)
 
 type runList struct {
 	Filter control
-	Items  []portal.Run
+	Items  []model.Run
 	Pager  pager
 }
 
 func (v *visit) listRuns(name, title, status string) error {
-	runs, err := v.portal.Runs(v.ctx, v.caller, portal.RunQuery{Status: status, Paging: v.paging()})
+	runs, err := v.portal.Runs(v.ctx, v.caller, model.RunQuery{Status: status, Paging: v.paging()})
 	if err != nil {
 		return err
 	}
@@ -29,11 +31,11 @@ func (v *visit) listRuns(name, title, status string) error {
 func (v *visit) runsPage() error { return v.listRuns("runs", "Runs", v.value("status")) }
 
 func (v *visit) approvalsPage() error {
-	return v.listRuns("approvals", "Approvals", portal.AwaitingApproval)
+	return v.listRuns("approvals", "Approvals", model.AwaitingApproval)
 }
 
 type runView struct {
-	portal.RunDetail
+	model.RunDetail
 	*progress
 	Headline, Verb string
 	Stages         []stage
@@ -45,7 +47,7 @@ type runView struct {
 }
 
 // stateOf changes whenever a run's page must be drawn anew.
-func stateOf(r portal.Run) string { return fmt.Sprint(r.Status, " ", r.Phase, " ", r.Stopping) }
+func stateOf(r model.Run) string { return fmt.Sprint(r.Status, " ", r.Phase, " ", r.Stopping) }
 
 func (v *visit) runPage() error {
 	detail, err := v.portal.Run(v.ctx, v.caller, v.id())
@@ -63,7 +65,7 @@ func (v *visit) runPage() error {
 			view.Removals++
 		}
 	}
-	if detail.Kind == portal.KindDeploy || detail.Kind == portal.KindPreview {
+	if detail.Kind == model.KindDeploy || detail.Kind == model.KindPreview {
 		if view.Values = parameterRows(detail.Asked.Parameters, detail.Labels); detail.Before != nil {
 			view.Changed = differences(*detail.Before, detail.Asked, detail.Labels)
 		}
@@ -80,7 +82,7 @@ func (v *visit) runPage() error {
 }
 
 // eachEvent gives the events that the run has so far.
-func (v *visit) eachEvent(each func(portal.Event)) error {
+func (v *visit) eachEvent(each func(model.Event)) error {
 	for after := int64(0); ; {
 		batch, err := v.portal.Events(v.ctx, v.caller, v.id(), after)
 		for _, event := range batch.Events {
@@ -99,21 +101,21 @@ func (v *visit) downloadLog() error {
 		return err
 	}
 	v.attach(fmt.Sprintf("%s-run-%d.log", detail.Instance, detail.ID), "text/plain; charset=utf-8")
-	return v.abort(v.eachEvent(func(event portal.Event) {
+	return v.abort(v.eachEvent(func(event model.Event) {
 		if line, is := logLine(event); is {
 			_, _ = io.WriteString(v.w, line+"\n")
 		}
 	}))
 }
 
-func steerRun(steer func(*portal.Portal, context.Context, *portal.Caller, int64) (portal.Run, error)) func(*visit) error {
+func steerRun(steer func(*portal.Portal, context.Context, *auth.Caller, int64) (model.Run, error)) func(*visit) error {
 	return func(v *visit) error {
 		_, err := steer(v.portal, v.ctx, v.caller, v.id())
 		return v.proceed(err, runPath(v.id()), v.runPage)
 	}
 }
 
-func decide(decision func(*portal.Portal, context.Context, *portal.Caller, int64, string) (portal.Run, error)) func(*visit) error {
+func decide(decision func(*portal.Portal, context.Context, *auth.Caller, int64, string) (model.Run, error)) func(*visit) error {
 	return func(v *visit) error {
 		_, err := decision(v.portal, v.ctx, v.caller, v.id(), v.value("comment"))
 		return v.proceed(err, runPath(v.id()), v.runPage)
@@ -121,8 +123,8 @@ func decide(decision func(*portal.Portal, context.Context, *portal.Caller, int64
 }
 
 type exportView struct {
-	Run portal.Run
-	portal.Export
+	Run model.Run
+	model.Export
 }
 
 func (v *visit) exported() (view exportView, err error) {

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 func (s *site) cookie(secret string) *http.Cookie {
@@ -24,10 +25,10 @@ func (s *site) cookie(secret string) *http.Cookie {
 func (v *visit) identify() error {
 	cookie, err := v.r.Cookie(v.cookie("").Name)
 	if err != nil {
-		return portal.ErrSignedOut
+		return auth.ErrSignedOut
 	}
 	v.csrf = digest("csrf " + cookie.Value)
-	v.caller, err = v.portal.CallerOfSession(v.ctx, cookie.Value)
+	v.caller, err = v.portal.People.CallerOfSession(v.ctx, cookie.Value)
 	return err
 }
 
@@ -72,7 +73,7 @@ func (v *visit) signInPage() error {
 	next := ownPath(v.value("next"))
 	if err := v.identify(); err == nil && v.refused == nil {
 		return v.redirect(next)
-	} else if err != nil && !errors.Is(err, portal.ErrSignedOut) {
+	} else if err != nil && !errors.Is(err, auth.ErrSignedOut) {
 		return err
 	}
 	v.caller = nil
@@ -92,11 +93,11 @@ func (v *visit) signIn() error {
 	if _, ofLink, isLink := strings.Cut(token, "/signin?token="); isLink {
 		token = ofLink
 	}
-	session, err := v.portal.SignIn(v.ctx, token, v.r.RemoteAddr)
+	session, err := v.portal.People.SignIn(v.ctx, token, v.r.RemoteAddr)
 	return v.enter(session, err, v.value("next"))
 }
 
-func (v *visit) enter(session portal.Session, err error, next string) error {
+func (v *visit) enter(session auth.Session, err error, next string) error {
 	if err == nil {
 		cookie := v.cookie(session.Secret)
 		cookie.Expires = session.ExpiresAt
@@ -111,7 +112,7 @@ func (v *visit) startSignOn() error {
 	}
 	if err := v.SignOn.Start(v.w, v.r, ownPath(v.value("next"))); err != nil {
 		v.Log.Warn("starting a single sign-on", "error", err)
-		v.refused = &portal.Error{Status: http.StatusBadGateway, Message: "The sign-on provider cannot be reached. Try again, or tell the platform team."}
+		v.refused = &model.Error{Status: http.StatusBadGateway, Message: "The sign-on provider cannot be reached. Try again, or tell the platform team."}
 		return v.signInPage()
 	}
 	return nil
@@ -123,15 +124,15 @@ func (v *visit) finishSignOn() error {
 	}
 	identity, next, err := v.SignOn.Finish(v.w, v.r)
 	if err != nil {
-		v.refused = &portal.Error{Status: http.StatusUnauthorized, Message: "You were not signed in: " + err.Error() + "."}
+		v.refused = &model.Error{Status: http.StatusUnauthorized, Message: "You were not signed in: " + err.Error() + "."}
 		return v.signInPage()
 	}
-	session, err := v.portal.SignOn(v.ctx, identity)
+	session, err := v.portal.People.SignOn(v.ctx, identity)
 	return v.enter(session, err, next)
 }
 
 func (v *visit) signOut() error {
-	if err := v.portal.SignOut(v.ctx, v.caller); err != nil {
+	if err := v.portal.People.SignOut(v.ctx, v.caller); err != nil {
 		return err
 	}
 	cookie := v.cookie("")

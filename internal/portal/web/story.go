@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -17,64 +17,64 @@ var (
 	foundTense = map[string]string{run.ActionUpdate: "changed", run.ActionDelete: "gone"}
 
 	underWay = map[string]string{
-		portal.KindDeploy: "Applying the changes…", portal.KindDestroy: "Deleting the resources…", portal.KindExport: "Writing the project…",
-		portal.KindRefresh: "Reading the real resources…", portal.KindDrift: "Comparing the real resources with the record…",
-		portal.KindUnlock: "Removing the lock…",
+		model.KindDeploy: "Applying the changes…", model.KindDestroy: "Deleting the resources…", model.KindExport: "Writing the project…",
+		model.KindRefresh: "Reading the real resources…", model.KindDrift: "Comparing the real resources with the record…",
+		model.KindUnlock: "Removing the lock…",
 	}
 )
 
-func isWaiting(r portal.Run) bool {
-	return r.Status == portal.AwaitingConfirmation || r.Status == portal.AwaitingApproval
+func isWaiting(r model.Run) bool {
+	return r.Status == model.AwaitingConfirmation || r.Status == model.AwaitingApproval
 }
 
-func changesResources(r portal.Run) bool {
-	return r.Kind == portal.KindDeploy || r.Kind == portal.KindDestroy
+func changesResources(r model.Run) bool {
+	return r.Kind == model.KindDeploy || r.Kind == model.KindDestroy
 }
 
-func readsResources(r portal.Run) bool {
-	return r.Kind == portal.KindRefresh || r.Kind == portal.KindDrift
+func readsResources(r model.Run) bool {
+	return r.Kind == model.KindRefresh || r.Kind == model.KindDrift
 }
 
 // headline says in one sentence where a run stands.
-func headline(r portal.RunDetail) string {
+func headline(r model.RunDetail) string {
 	switch {
 	case r.Stopping:
 		return "Stopping, once the steps in flight have finished…"
-	case r.Status == portal.Queued:
+	case r.Status == model.Queued:
 		return "Waiting for its turn…"
-	case r.Status == portal.Running && (r.Kind == portal.KindPreview || changesResources(r.Run) && r.Phase != portal.PhaseApply):
+	case r.Status == model.Running && (r.Kind == model.KindPreview || changesResources(r.Run) && r.Phase != model.PhaseApply):
 		return "Working out what would change…"
-	case r.Status == portal.Running:
+	case r.Status == model.Running:
 		return underWay[r.Kind]
 	case isWaiting(r.Run):
 		return sentence("This will %s.", "This changes no resources.", r.Changes, nil)
-	case r.Status == portal.Succeeded:
+	case r.Status == model.Succeeded:
 		return outcome(r.Run)
 	case !changesResources(r.Run):
 		return statusWords(r.Status) + "."
-	case r.Phase != portal.PhaseApply:
+	case r.Phase != model.PhaseApply:
 		return statusWords(r.Status) + ". Nothing was changed."
 	}
 	return sentence(statusWords(r.Status)+", after it had %s.", statusWords(r.Status)+".", r.Changes, pastTense)
 }
 
-func outcome(r portal.Run) string {
+func outcome(r model.Run) string {
 	total := 0
 	for _, n := range r.Changes {
 		total += n
 	}
 	switch {
-	case r.Kind == portal.KindExport:
+	case r.Kind == model.KindExport:
 		return "The project is ready."
-	case r.Kind == portal.KindUnlock:
+	case r.Kind == model.KindUnlock:
 		return "The stack is not locked now."
-	case r.Kind == portal.KindPreview:
+	case r.Kind == model.KindPreview:
 		return sentence("The rollout would %s.", "The rollout would change no resources.", r.Changes, nil)
 	case readsResources(r) && total == 0:
 		return "Everything is as it was deployed."
-	case r.Kind == portal.KindDrift:
+	case r.Kind == model.KindDrift:
 		return "Something outside the portal has changed " + count(total, "resource") + "."
-	case r.Kind == portal.KindRefresh:
+	case r.Kind == model.KindRefresh:
 		return "The record has caught up with changes to " + count(total, "resource") + "."
 	}
 	return capital(sentence("%s.", "Nothing needed changing.", r.Changes, pastTense))
@@ -102,11 +102,11 @@ func sentence(format, none string, changes map[string]int, verbs map[string]stri
 }
 
 // verbOf labels the button that confirms a preview.
-func verbOf(r portal.RunDetail) string {
+func verbOf(r model.RunDetail) string {
 	switch {
 	case r.NeedsApproval:
 		return "Ask for approval"
-	case r.Kind == portal.KindDestroy:
+	case r.Kind == model.KindDestroy:
 		return "Destroy"
 	}
 	return "Deploy"
@@ -115,8 +115,8 @@ func verbOf(r portal.RunDetail) string {
 // stage is one stop on a run's way. Its State is "past", "now", "halted" or empty.
 type stage struct{ Name, State string }
 
-func stagesOf(r portal.RunDetail) []stage {
-	if !changesResources(r.Run) || r.Status == portal.Cancelled || r.Status == portal.Superseded {
+func stagesOf(r model.RunDetail) []stage {
+	if !changesResources(r.Run) || r.Status == model.Cancelled || r.Status == model.Superseded {
 		return nil
 	}
 	names := []string{"Preview", "Review", "Approval", "Apply"}
@@ -125,17 +125,17 @@ func stagesOf(r portal.RunDetail) []stage {
 	}
 	at := "Preview"
 	switch {
-	case r.Status == portal.AwaitingConfirmation:
+	case r.Status == model.AwaitingConfirmation:
 		at = "Review"
-	case r.Status == portal.AwaitingApproval, r.Status == portal.Rejected && r.NeedsApproval:
+	case r.Status == model.AwaitingApproval, r.Status == model.Rejected && r.NeedsApproval:
 		at = "Approval"
-	case r.Phase == portal.PhaseApply, r.Status == portal.Succeeded, r.Status == portal.Queued && r.Phase == portal.PhasePreview:
+	case r.Phase == model.PhaseApply, r.Status == model.Succeeded, r.Status == model.Queued && r.Phase == model.PhasePreview:
 		at = "Apply"
 	}
 	stages := make([]stage, len(names))
 	for i, name := range names {
 		switch stages[i].Name = name; {
-		case i < slices.Index(names, at), r.Status == portal.Succeeded:
+		case i < slices.Index(names, at), r.Status == model.Succeeded:
 			stages[i].State = "past"
 		case name == at && r.EndedAt.IsZero():
 			stages[i].State = "now"

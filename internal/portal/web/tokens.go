@@ -3,7 +3,7 @@ package web
 import (
 	"strings"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 var tokenLifetimes = []option{
@@ -13,8 +13,8 @@ var tokenLifetimes = []option{
 
 func (v *visit) tokensPage() error { return v.showTokens(nil) }
 
-func (v *visit) showTokens(made *portal.Token) error {
-	tokens, err := v.portal.Tokens(v.ctx, v.caller)
+func (v *visit) showTokens(made *model.Token) error {
+	tokens, err := v.portal.People.Tokens(v.ctx, v.caller)
 	if err != nil {
 		return err
 	}
@@ -29,16 +29,16 @@ func (v *visit) showTokens(made *portal.Token) error {
 		}))
 	}
 	return v.render("tokens", page{Title: "API tokens", Section: "tokens", Data: struct {
-		Made     *portal.Token
+		Made     *model.Token
 		URL      string
-		Items    []portal.Token
+		Items    []model.Token
 		Controls []control
 	}{made, v.portal.URL(), tokens, controls}})
 }
 
 func (v *visit) createToken() error {
 	groups := itemsOf(strings.ReplaceAll(v.value("groups"), ",", "\n"))
-	token, err := v.portal.CreateToken(v.ctx, v.caller, portal.TokenRequest{Name: v.value("name"), Lifetime: v.value("lifetime"), Groups: groups})
+	token, err := v.portal.People.CreateToken(v.ctx, v.caller, model.TokenRequest{Name: v.value("name"), Lifetime: v.value("lifetime"), Groups: groups})
 	if err != nil {
 		return v.proceed(err, "", v.tokensPage)
 	}
@@ -48,5 +48,5 @@ func (v *visit) createToken() error {
 }
 
 func (v *visit) revokeToken() error {
-	return v.proceed(v.portal.RevokeToken(v.ctx, v.caller, v.r.PathValue("id")), "/tokens?done=revoked", v.tokensPage)
+	return v.proceed(v.portal.People.RevokeToken(v.ctx, v.caller, v.r.PathValue("id")), "/tokens?done=revoked", v.tokensPage)
 }

@@ -13,12 +13,13 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 var (
-	errNoPage  = &portal.Error{Status: http.StatusNotFound, Message: "There is no page at this address."}
-	errForgery = &portal.Error{
+	errNoPage  = &model.Error{Status: http.StatusNotFound, Message: "There is no page at this address."}
+	errForgery = &model.Error{
 		Status:  http.StatusForbidden,
 		Message: "This form came from another site, or from an earlier sign-in. Nothing was done. Load its page again, and send it from there.",
 	}
@@ -32,10 +33,10 @@ type visit struct {
 	ctx context.Context
 
 	// caller is nil, and csrf empty, until someone is known to be signed in.
-	caller *portal.Caller
+	caller *auth.Caller
 	csrf   string
 	// refused is why the form that was sent is being shown again, and faults are its messages that have found their controls.
-	refused *portal.Error
+	refused *model.Error
 	faults  []fault
 }
 
@@ -45,13 +46,13 @@ func (v *visit) readForm() error {
 	}
 	err := v.r.ParseForm()
 	if tooLarge, is := errors.AsType[*http.MaxBytesError](err); is {
-		return &portal.Error{
+		return &model.Error{
 			Status:  http.StatusRequestEntityTooLarge,
 			Message: fmt.Sprintf("The form is larger than the limit of %d bytes. Go back, and shorten its longest value.", tooLarge.Limit),
 		}
 	}
 	if err != nil || !v.isText() {
-		return &portal.Error{Status: http.StatusBadRequest, Message: "The address or the form holds something that is not text. Go back, and try again."}
+		return &model.Error{Status: http.StatusBadRequest, Message: "The address or the form holds something that is not text. Go back, and try again."}
 	}
 	return nil
 }
@@ -91,7 +92,7 @@ func (v *visit) number(name string) (int, error) {
 }
 
 func invalid(field, message string) error {
-	return &portal.Error{Status: http.StatusUnprocessableEntity, Message: "Some values need correcting.", Fields: map[string]string{field: message}}
+	return &model.Error{Status: http.StatusUnprocessableEntity, Message: "Some values need correcting.", Fields: map[string]string{field: message}}
 }
 
 // requestKey is the same for a double click, but not for a form that someone went back to and changed.
@@ -107,7 +108,7 @@ func digest(text string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func (v *visit) paging() portal.Paging { return portal.Paging{Cursor: v.value("cursor")} }
+func (v *visit) paging() model.Paging { return model.Paging{Cursor: v.value("cursor")} }
 
 // pager links to the neighbours of a page of a list. Either may be empty.
 type pager struct{ First, Next string }
@@ -142,8 +143,8 @@ func (v *visit) proceed(err error, path string, again func() error) error {
 	if err == nil {
 		return v.redirect(path)
 	}
-	refused, is := errors.AsType[*portal.Error](err)
-	if !is || refused.Status == http.StatusNotFound || errors.Is(err, portal.ErrSignedOut) {
+	refused, is := errors.AsType[*model.Error](err)
+	if !is || refused.Status == http.StatusNotFound || errors.Is(err, auth.ErrSignedOut) {
 		return err
 	}
 	v.refused = refused
@@ -179,14 +180,14 @@ var errorTitles = map[int]string{
 }
 
 func (v *visit) fail(err error) {
-	if errors.Is(err, portal.ErrSignedOut) {
+	if errors.Is(err, auth.ErrSignedOut) {
 		_ = v.redirect(v.signInPath())
 		return
 	}
-	refused, is := errors.AsType[*portal.Error](err)
+	refused, is := errors.AsType[*model.Error](err)
 	if !is {
 		v.logFault(err)
-		refused = &portal.Error{Status: http.StatusInternalServerError, Message: "The portal failed, and its log says why. Try again, or tell the platform team."}
+		refused = &model.Error{Status: http.StatusInternalServerError, Message: "The portal failed, and its log says why. Try again, or tell the platform team."}
 	}
 	title, has := errorTitles[refused.Status]
 	if !has {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
@@ -44,10 +44,10 @@ const (
 
 // tones has every status that is not quiet, of instances, runs, resources, rollouts and tokens.
 var tones = map[string]string{
-	portal.Running: busy, portal.Deploying: busy, portal.Refreshing: busy, portal.Destroying: busy, portal.Previewing: busy,
-	portal.Ready: good, portal.Succeeded: good, portal.Finished: good, portal.Done: good, "live": good,
-	portal.AwaitingApproval: warn, portal.AwaitingConfirmation: warn, portal.Previewed: warn, portal.Paused: warn,
-	portal.Failed: bad, portal.Rejected: bad, portal.Stopped: bad,
+	model.Running: busy, model.Deploying: busy, model.Refreshing: busy, model.Destroying: busy, model.Previewing: busy,
+	model.Ready: good, model.Succeeded: good, model.Finished: good, model.Done: good, "live": good,
+	model.AwaitingApproval: warn, model.AwaitingConfirmation: warn, model.Previewed: warn, model.Paused: warn,
+	model.Failed: bad, model.Rejected: bad, model.Stopped: bad,
 }
 
 func statusWords(status string) string { return capital(strings.ReplaceAll(status, "-", " ")) }
@@ -73,7 +73,7 @@ func ago(t, now time.Time) template.HTML {
 
 func moment(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") }
 
-func took(r portal.Run) string {
+func took(r model.Run) string {
 	if r.StartedAt.IsZero() || r.EndedAt.IsZero() {
 		return ""
 	}
@@ -122,16 +122,16 @@ func tally(changes map[string]int) (shares []share) {
 }
 
 // handleOf gives the ID of a destroyed instance, whose name another may have taken.
-func handleOf(instance portal.Instance) string {
-	if instance.Status == portal.Destroyed {
+func handleOf(instance model.Instance) string {
+	if instance.Status == model.Destroyed {
 		return instance.ID
 	}
 	return instance.Name
 }
 
-func pathOf(instance portal.Instance) string { return instancePath(handleOf(instance)) }
+func pathOf(instance model.Instance) string { return instancePath(handleOf(instance)) }
 
-func instanceBadge(instance portal.Instance) template.HTML {
+func instanceBadge(instance model.Instance) template.HTML {
 	if instance.Forgotten {
 		return badge("forgotten")
 	}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/client"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 // User is a client of the API. The methods that it adds fail the test where the client's give an error.
@@ -16,7 +16,7 @@ type User struct {
 	*client.Client
 	T testing.TB
 	// Token is that of a Member.
-	Token portal.Token
+	Token model.Token
 }
 
 // OK takes the results of a call that must succeed.
@@ -29,10 +29,10 @@ func OK[T any](value T, err error) func(testing.TB) T {
 }
 
 // Refused takes the results of a call that must be refused with an HTTP status.
-func Refused[T any](_ T, err error) func(testing.TB, int) portal.Error {
-	return func(t testing.TB, status int) portal.Error {
+func Refused[T any](_ T, err error) func(testing.TB, int) model.Error {
+	return func(t testing.TB, status int) model.Error {
 		t.Helper()
-		refusal, is := errors.AsType[*portal.Error](err)
+		refusal, is := errors.AsType[*model.Error](err)
 		require.True(t, is, "%v", err)
 		require.Equal(t, status, refusal.Status, "%v", err)
 		return *refusal
@@ -40,37 +40,37 @@ func Refused[T any](_ T, err error) func(testing.TB, int) portal.Error {
 }
 
 // Order asks for an instance.
-func (u User) Order(request portal.CreateRequest) portal.Run {
+func (u User) Order(request model.CreateRequest) model.Run {
 	u.T.Helper()
 	return OK(u.Create(u.T.Context(), request))(u.T)
 }
 
 // Edit asks for a change.
-func (u User) Edit(name string, request portal.ChangeRequest) portal.Run {
+func (u User) Edit(name string, request model.ChangeRequest) model.Run {
 	u.T.Helper()
 	return OK(u.Change(u.T.Context(), name, request))(u.T)
 }
 
 // Set asks for other parameters.
-func (u User) Set(name string, parameters map[string]string) portal.Run {
+func (u User) Set(name string, parameters map[string]string) model.Run {
 	u.T.Helper()
-	return u.Edit(name, portal.ChangeRequest{Values: portal.Values{Parameters: parameters}})
+	return u.Edit(name, model.ChangeRequest{Values: model.Values{Parameters: parameters}})
 }
 
 // TearDown asks for a destroy.
-func (u User) TearDown(name string) portal.Run {
+func (u User) TearDown(name string) model.Run {
 	u.T.Helper()
-	return OK(u.Destroy(u.T.Context(), name, portal.DestroyRequest{Confirm: name}))(u.T)
+	return OK(u.Destroy(u.T.Context(), name, model.DestroyRequest{Confirm: name}))(u.T)
 }
 
 // Show gives an instance.
-func (u User) Show(name string) portal.InstanceDetail {
+func (u User) Show(name string) model.InstanceDetail {
 	u.T.Helper()
 	return OK(u.Instance(u.T.Context(), name))(u.T)
 }
 
 // LogOf gives a run's log so far.
-func (u User) LogOf(r portal.Run) string {
+func (u User) LogOf(r model.Run) string {
 	u.T.Helper()
 	var text strings.Builder
 	for _, event := range OK(u.Events(u.T.Context(), r.ID, 0))(u.T).Events {
@@ -80,7 +80,7 @@ func (u User) LogOf(r portal.Run) string {
 }
 
 // Await requires that a run comes to rest with a status.
-func (u User) Await(r portal.Run, status string) portal.RunDetail {
+func (u User) Await(r model.Run, status string) model.RunDetail {
 	u.T.Helper()
 	detail := OK(u.Wait(u.T.Context(), r.ID))(u.T)
 	if detail.Status != status {
@@ -90,13 +90,13 @@ func (u User) Await(r portal.Run, status string) portal.RunDetail {
 }
 
 // AwaitSuccess requires that a run succeeds.
-func (u User) AwaitSuccess(r portal.Run) portal.RunDetail {
+func (u User) AwaitSuccess(r model.Run) model.RunDetail {
 	u.T.Helper()
-	return u.Await(r, portal.Succeeded)
+	return u.Await(r, model.Succeeded)
 }
 
 // AwaitRollout requires that a rollout comes to rest with a status.
-func (u User) AwaitRollout(r portal.Rollout, status string) portal.RolloutDetail {
+func (u User) AwaitRollout(r model.Rollout, status string) model.RolloutDetail {
 	u.T.Helper()
 	detail := OK(u.WaitRollout(u.T.Context(), r.ID, nil))(u.T)
 	require.Equal(u.T, status, detail.Status, "%+v", detail)

@@ -14,8 +14,8 @@ import (
 
 	"github.com/stackyard-dev/stackyard/internal/executor/process"
 	"github.com/stackyard-dev/stackyard/internal/home"
-	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/client"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/server"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
@@ -99,12 +99,12 @@ func (w *World) Expect(group string) {
 // Member is a service in one sign-on group.
 func (w *World) Member(name, group string) User {
 	w.T.Helper()
-	token := OK(w.CreateToken(w.T.Context(), portal.TokenRequest{Name: name, Groups: []string{group}}))(w.T)
+	token := OK(w.CreateToken(w.T.Context(), model.TokenRequest{Name: name, Groups: []string{group}}))(w.T)
 	return User{Client: client.New(w.URL, token.Secret), T: w.T, Token: token}
 }
 
 // CommandAs is Command with another token.
-func (w *World) CommandAs(token portal.Token, args ...string) *exec.Cmd {
+func (w *World) CommandAs(token model.Token, args ...string) *exec.Cmd {
 	cmd := w.Command(args...)
 	cmd.Env = append(cmd.Env, "STACKYARD_TOKEN="+token.Secret)
 	return cmd

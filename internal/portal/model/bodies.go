@@ -1,4 +1,4 @@
-package api
+package model
 
 import "time"
 
@@ -42,25 +42,3 @@ type Places struct {
 	Teams   []string `json:"teams"`
 	Targets []string `json:"targets"`
 }
-
-// The inputs of routes. huma reads only exported fields, so these cannot embed each other.
-type (
-	with[Body any] struct{ Body Body }
-
-	named struct {
-		Name string `path:"name"`
-	}
-	// namedWith takes a pointer for a body that may be left out.
-	namedWith[Body any] struct {
-		Name string `path:"name"`
-		Body Body
-	}
-
-	numbered struct {
-		ID int64 `path:"id"`
-	}
-	numberedWith[Body any] struct {
-		ID   int64 `path:"id"`
-		Body Body
-	}
-)

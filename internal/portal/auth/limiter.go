@@ -1,4 +1,4 @@
-package portal
+package auth
 
 import (
 	"net"

@@ -1,4 +1,4 @@
-package portal
+package auth
 
 import (
 	"maps"
@@ -6,34 +6,32 @@ import (
 	"strings"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
 // Caller is someone who has signed in, with the rights that the catalog gives them at present.
 type Caller struct {
-	ID    string `json:"id"`
-	Name  string `json:"name"`
-	Admin bool   `json:"admin"`
-	// Teams has only those of which the caller is a member, even for an administrator.
-	Teams    map[string][]catalog.Right `json:"teams" doc:"The caller's rights in each of their teams"`
-	Approves []string                   `json:"approves" doc:"The targets that name the caller as an approver"`
-
+	model.Caller
 	// token is what the caller signed in with. It has no ID for the first administrator's.
 	token store.Token
 }
 
+// Named is a caller with no rights, for work that goes on in someone's name.
+func Named(id, name string) *Caller { return &Caller{Caller: model.Caller{ID: id, Name: name}} }
+
 var (
 	firstAdmin = store.Person{ID: "admin", Name: "admin", Admin: true}
-	// system acts on schedules.
-	system = &Caller{ID: "system", Name: "Stackyard", Admin: true}
+	// System acts on schedules.
+	System = &Caller{Caller: model.Caller{ID: "system", Name: "Stackyard", Admin: true}}
 )
 
 func newCaller(cat *catalog.Catalog, person store.Person, token store.Token) *Caller {
 	isMember := func(group string) bool { return slices.Contains(person.GroupNames, group) }
-	caller := &Caller{
+	caller := &Caller{token: token, Caller: model.Caller{
 		ID: person.ID, Name: person.Name, Admin: person.Admin || slices.ContainsFunc(cat.Admins, isMember),
-		Teams: map[string][]catalog.Right{}, Approves: []string{}, token: token,
-	}
+		Teams: map[string][]catalog.Right{}, Approves: []string{},
+	}}
 	for _, team := range cat.Teams {
 		for _, group := range person.GroupNames {
 			if rights, has := team.Members[group]; has {
@@ -51,46 +49,51 @@ func newCaller(cat *catalog.Catalog, person store.Person, token store.Token) *Ca
 	return caller
 }
 
-func (c *Caller) sees(team string) bool {
+// Sees reports whether the caller may look at a team's instances.
+func (c *Caller) Sees(team string) bool {
 	_, member := c.Teams[team]
 	return c.Admin || member
 }
 
-func (c *Caller) may(right catalog.Right, team string) bool {
+// May reports whether the caller has a right in a team.
+func (c *Caller) May(right catalog.Right, team string) bool {
 	return c.Admin || slices.Contains(c.Teams[team], right)
 }
 
-func (c *Caller) must(right catalog.Right, team string) error {
-	if !c.may(right, team) {
-		return forbidden("You do not have the right to %s in team %s. Ask the platform team for it.", right, team)
+// Must refuses a caller who lacks a right in a team.
+func (c *Caller) Must(right catalog.Right, team string) error {
+	if !c.May(right, team) {
+		return model.Forbidden("You do not have the right to %s in team %s. Ask the platform team for it.", right, team)
 	}
 	return nil
 }
 
-func (c *Caller) mustAdminister(action string) error {
+// MustAdminister refuses anyone but an administrator.
+func (c *Caller) MustAdminister(action string) error {
 	if !c.Admin {
-		return forbidden("Only an administrator may %s.", action)
+		return model.Forbidden("Only an administrator may %s.", action)
 	}
 	return nil
 }
 
-func (c *Caller) scope() store.Scope {
+// Scope is the teams whose records the caller may see.
+func (c *Caller) Scope() store.Scope {
 	return store.Scope{All: c.Admin, Teams: slices.Sorted(maps.Keys(c.Teams))}
 }
 
-// seesRun lets a target's approvers see the runs that came to them, and nothing else of other teams.
-func (c *Caller) seesRun(r *store.Run, instance *store.Instance) bool {
-	return c.sees(instance.Team) || (r.Gated && slices.Contains(c.Approves, instance.Target))
+// SeesRun lets a target's approvers see the runs that came to them, and nothing else of other teams.
+func (c *Caller) SeesRun(r *store.Run, instance *store.Instance) bool {
+	return c.Sees(instance.Team) || (r.Gated && slices.Contains(c.Approves, instance.Target))
 }
 
-// mustDecide checks that the caller is one of those who approve for an instance.
-func (c *Caller) mustDecide(cat *catalog.Catalog, instance *store.Instance) error {
+// MustDecide checks that the caller is one of those who approve for an instance.
+func (c *Caller) MustDecide(cat *catalog.Catalog, instance *store.Instance) error {
 	target := cat.Target(instance.Target)
 	if target == nil || len(target.Approvers) == 0 {
-		return c.must(catalog.Approve, instance.Team)
+		return c.Must(catalog.Approve, instance.Team)
 	}
 	if !c.Admin && !slices.Contains(c.Approves, target.Name) {
-		return forbidden("Only the approvers of target %s may decide this.", target.Name)
+		return model.Forbidden("Only the approvers of target %s may decide this.", target.Name)
 	}
 	return nil
 }
@@ -117,11 +120,12 @@ func personBehind(id string) string {
 	return id
 }
 
-// hadPartIn counts a person and the services whose tokens they made as one.
-func (c *Caller) hadPartIn(r *store.Run) bool {
+// HadPartIn counts a person and the services whose tokens they made as one.
+func (c *Caller) HadPartIn(r *store.Run) bool {
 	return slices.ContainsFunc(r.AskerIDs, func(id string) bool { return personBehind(id) == personBehind(c.ID) })
 }
 
-func (c *Caller) entry(action, detail string) store.Entry {
+// Entry is a line of the audit log for something that the caller did.
+func (c *Caller) Entry(action, detail string) store.Entry {
 	return store.Entry{ActorID: c.ID, Actor: c.Name, Action: action, Detail: detail}
 }

@@ -1,0 +1,36 @@
+// Package auth says who a caller is and what they may do: sign-in, tokens, rights, and the audit log of what they did.
+package auth
+
+import (
+	"context"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+)
+
+// Options are a Service's parts and settings.
+type Options struct {
+	Store *store.Store
+	// Catalog gives the present one.
+	Catalog func() *catalog.Catalog
+	// URL is where people reach the portal.
+	URL string
+	// AdminToken, if set, is the first administrator's.
+	AdminToken string
+}
+
+// Service signs people in, and keeps their tokens.
+type Service struct {
+	Options
+	signIns signInLimiter
+}
+
+// New records the first administrator.
+func New(ctx context.Context, options Options) (*Service, error) {
+	return &Service{Options: options}, options.Store.Write(ctx, func(tx *store.Tx) error { return tx.Put(ctx, firstAdmin) })
+}
+
+// EndSessions signs every browser out.
+func EndSessions(ctx context.Context, tx *store.Tx) error {
+	return tx.DropTokensOfKind(ctx, linkToken, sessionToken)
+}

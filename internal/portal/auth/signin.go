@@ -1,0 +1,201 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+)
+
+// The kinds of token.
+const (
+	linkToken    = "link"
+	sessionToken = "session"
+	apiToken     = "api"
+)
+
+const (
+	linkLifetime = time.Hour
+	// sessionLifetime is also how long a browser keeps groups that the sign-on provider has withdrawn.
+	sessionLifetime = 12 * time.Hour
+
+	// An address may fail this often at once, and then once in each interval.
+	failureBurst    = 10
+	failureInterval = 6 * time.Second
+	// UnguessableLength is that of a token which is checked even for an address that has failed too often.
+	// Behind a proxy everyone shares an address, and one bad client must not shut the others out.
+	UnguessableLength = 16
+)
+
+// Session is a browser's sign-in.
+type Session struct {
+	// Secret goes in a cookie.
+	Secret    string
+	ExpiresAt time.Time
+}
+
+// Identity is what a sign-on provider says of a person.
+type Identity struct {
+	Subject, Name string
+	Groups        []string
+}
+
+// Hash is what is stored of a token.
+func Hash(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+// RandomID has lower-case letters and digits.
+func RandomID(length int) string { return strings.ToLower(rand.Text()[:length]) }
+
+// newToken's prefix lets secret scanners know it.
+func (s *Service) newToken(kind, personID string, lifetime time.Duration) (token store.Token, secret string) {
+	secret, now := "sy_"+rand.Text()+rand.Text(), s.Store.Now()
+	return store.Token{ID: RandomID(10), Hash: Hash(secret), Kind: kind, PersonID: personID, CreatedAt: now, ExpiresAt: now.Add(lifetime)}, secret
+}
+
+// inherit keeps a token from outliving the API token that made it.
+func inherit(token *store.Token, maker store.Token) {
+	if maker.Kind == apiToken {
+		token.ParentID, token.ExpiresAt = maker.ID, min(token.ExpiresAt, maker.ExpiresAt)
+	}
+}
+
+// SignInLink returns a link that signs the first administrator in, once.
+func (s *Service) SignInLink(ctx context.Context) (string, error) {
+	token, secret := s.newToken(linkToken, firstAdmin.ID, linkLifetime)
+	return s.URL + "/signin?token=" + secret, s.Store.Write(ctx, func(tx *store.Tx) error { return tx.Put(ctx, token) })
+}
+
+// ErrSignedOut means that a session is absent or has ended.
+var ErrSignedOut = model.Refusal(http.StatusUnauthorized, "Sign in to go on.")
+
+// CallerOfSession returns who holds a session, or ErrSignedOut.
+func (s *Service) CallerOfSession(ctx context.Context, secret string) (*Caller, error) {
+	caller, err := s.holder(ctx, secret, sessionToken)
+	if caller == nil && err == nil {
+		return nil, ErrSignedOut
+	}
+	return caller, err
+}
+
+// CallerOfToken returns who holds an API token. The address is the client's, as in http.Request.RemoteAddr.
+func (s *Service) CallerOfToken(ctx context.Context, secret, address string) (*Caller, error) {
+	if secret == "" {
+		return nil, model.Refusal(http.StatusUnauthorized, "Send an API token as a bearer token. The command line reads it from STACKYARD_TOKEN.")
+	}
+	return s.limited(secret, address, "The token is unknown, has expired or was revoked. Make a new one at "+s.URL+"/tokens.",
+		func() (*Caller, error) { return s.holder(ctx, secret, apiToken) })
+}
+
+// SignIn trades a link's token, which it uses up, or an API token for a session.
+func (s *Service) SignIn(ctx context.Context, secret, address string) (session Session, err error) {
+	const unknown = "That link or token is unknown, was already used or has expired. Restarting the server prints a new link."
+	caller, err := s.limited(secret, address, unknown,
+		func() (*Caller, error) { return s.holder(ctx, secret, linkToken, apiToken) })
+	if err != nil {
+		return session, err
+	}
+	err = s.Store.Write(ctx, func(tx *store.Tx) error {
+		how := "with a token"
+		if caller.token.Kind == linkToken {
+			how = "with a one-time link"
+			if _, err := tx.LiveToken(ctx, caller.token.Hash); errors.Is(err, store.ErrNotFound) {
+				return model.Refusal(http.StatusUnauthorized, unknown)
+			} else if err != nil {
+				return err
+			}
+			if err := tx.Revoke(ctx, caller.token.ID); err != nil {
+				return err
+			}
+		}
+		session, err = s.startSession(ctx, tx, caller, how)
+		return err
+	})
+	return session, err
+}
+
+// SignOn starts a session for someone whom the sign-on provider has vouched for, and records their groups.
+func (s *Service) SignOn(ctx context.Context, identity Identity) (session Session, err error) {
+	person := store.Person{ID: signOnPrefix + identity.Subject, Name: identity.Name, GroupNames: identity.Groups}
+	err = s.Store.Write(ctx, func(tx *store.Tx) error {
+		if err := tx.Put(ctx, person); err != nil {
+			return err
+		}
+		session, err = s.startSession(ctx, tx, newCaller(s.Catalog(), person, store.Token{}), "through single sign-on")
+		return err
+	})
+	return session, err
+}
+
+func (s *Service) startSession(ctx context.Context, tx *store.Tx, caller *Caller, how string) (Session, error) {
+	token, secret := s.newToken(sessionToken, caller.ID, sessionLifetime)
+	inherit(&token, caller.token)
+	if err := tx.Put(ctx, token); err != nil {
+		return Session{}, err
+	}
+	return Session{Secret: secret, ExpiresAt: token.ExpiresAt.Time()}, tx.Audit(ctx, caller.Entry("signed-in", how))
+}
+
+// SignOut ends the caller's session.
+func (s *Service) SignOut(ctx context.Context, caller *Caller) error {
+	return s.Store.Write(ctx, func(tx *store.Tx) error { return tx.Revoke(ctx, caller.token.ID) })
+}
+
+// holder returns nil if secret is no live token of those kinds.
+func (s *Service) holder(ctx context.Context, secret string, kinds ...string) (*Caller, error) {
+	hash := Hash(secret)
+	isAdmins := s.AdminToken != "" && subtle.ConstantTimeCompare([]byte(hash), []byte(Hash(s.AdminToken))) == 1
+	if isAdmins && slices.Contains(kinds, apiToken) {
+		return newCaller(s.Catalog(), firstAdmin, store.Token{}), nil
+	}
+	return s.holderOfHash(ctx, hash, kinds...)
+}
+
+func (s *Service) holderOfHash(ctx context.Context, hash string, kinds ...string) (*Caller, error) {
+	held, err := s.Store.LiveToken(ctx, hash)
+	switch {
+	case errors.Is(err, store.ErrNotFound), err == nil && !slices.Contains(kinds, held.Kind):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return newCaller(s.Catalog(), store.Person{ID: held.PersonID, Name: held.Holder, GroupNames: held.GroupNames, Admin: held.Admin}, held.Token), nil
+}
+
+// Afresh gives a caller's present rights, for a request that lasts.
+func (s *Service) Afresh(ctx context.Context, caller *Caller) (*Caller, error) {
+	if caller.token.ID == "" {
+		return caller, nil
+	}
+	fresh, err := s.holderOfHash(ctx, caller.token.Hash, caller.token.Kind)
+	if fresh == nil && err == nil {
+		return nil, ErrSignedOut
+	}
+	return fresh, err
+}
+
+func (s *Service) limited(secret, address, unknown string, check func() (*Caller, error)) (*Caller, error) {
+	tooMany := model.Refusal(http.StatusTooManyRequests, "Too many failed attempts to sign in. Wait a minute, then try again.")
+	if len(secret) < UnguessableLength && !s.signIns.allow(address, 0) {
+		return nil, tooMany
+	}
+	caller, err := check()
+	switch {
+	case caller != nil || err != nil:
+		return caller, err
+	case !s.signIns.allow(address, 1):
+		return nil, tooMany
+	}
+	return nil, model.Refusal(http.StatusUnauthorized, "%s", unknown)
+}

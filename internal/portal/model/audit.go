@@ -1,0 +1,27 @@
+package model
+
+import "time"
+
+// AuditEntry says who did what.
+type AuditEntry struct {
+	ID       int64     `json:"id"`
+	At       time.Time `json:"at"`
+	Actor    string    `json:"actor"`
+	ActorID  string    `json:"actorId"`
+	Action   string    `json:"action"`
+	Team     string    `json:"team,omitempty"`
+	Instance string    `json:"instance,omitempty"`
+	Run      int64     `json:"run,omitempty"`
+	Detail   string    `json:"detail,omitempty"`
+}
+
+// AuditQuery picks entries. An empty field picks all.
+type AuditQuery struct {
+	Paging
+	Search   string    `query:"search" doc:"Words that must all appear"`
+	Actor    string    `query:"actor"`
+	Action   string    `query:"action"`
+	Instance string    `query:"instance"`
+	Since    time.Time `query:"since"`
+	Until    time.Time `query:"until"`
+}

@@ -1,0 +1,31 @@
+// Package model has the portal's requests, answers and statuses. It is all that a client needs to know.
+package model
+
+import "time"
+
+// The API's addresses and pace.
+const (
+	// APIPrefix comes before every route.
+	APIPrefix = "/api/v1"
+	// Heartbeat is the longest that a stream of events stays silent. Proxies cut idle connections.
+	Heartbeat = 15 * time.Second
+)
+
+// ProblemType is the content type of a Problem.
+const ProblemType = "application/problem+json"
+
+// Problem is the body of every error, in the form of RFC 9457.
+type Problem struct {
+	Status int               `json:"status"`
+	Title  string            `json:"title"`
+	Detail string            `json:"detail" doc:"The cause and the way out, for people"`
+	Fields map[string]string `json:"fields,omitempty" doc:"A message for each wrong input, by its name in the request: name, or parameters.KEY"`
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+// GetStatus makes it a huma.StatusError.
+func (p *Problem) GetStatus() int { return p.Status }
+
+// ContentType makes it a huma.ContentTypeFilter.
+func (*Problem) ContentType(string) string { return ProblemType }

@@ -1,0 +1,35 @@
+package model
+
+import (
+	"time"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+)
+
+// Caller is someone who has signed in, with the rights that the catalog gives them at present.
+type Caller struct {
+	ID    string `json:"id"`
+	Name  string `json:"name"`
+	Admin bool   `json:"admin"`
+	// Teams has only those of which the caller is a member, even for an administrator.
+	Teams    map[string][]catalog.Right `json:"teams" doc:"The caller's rights in each of their teams"`
+	Approves []string                   `json:"approves" doc:"The targets that name the caller as an approver"`
+}
+
+// Token is an API token.
+type Token struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	Holder    string    `json:"holder"`
+	CreatedAt time.Time `json:"createdAt"`
+	ExpiresAt time.Time `json:"expiresAt"`
+	Status    string    `json:"status" enum:"live,expired,revoked"`
+	Secret    string    `json:"secret,omitempty" doc:"Given once, when the token is made"`
+}
+
+// TokenRequest asks for an API token.
+type TokenRequest struct {
+	Name     string   `json:"name" doc:"What the token is for"`
+	Lifetime string   `json:"lifetime,omitempty" doc:"Such as 12h or 90d. The default is 30d, and the most is 366d"`
+	Groups   []string `json:"groups,omitempty" doc:"For administrators: the token is a service's, with these sign-on groups, and not the caller's"`
+}

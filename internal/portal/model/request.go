@@ -1,0 +1,70 @@
+package model
+
+import "github.com/stackyard-dev/stackyard/internal/portal/catalog"
+
+// NamePattern matches an instance's name. A name may be rendered into a program, so it holds nothing that needs escaping.
+const NamePattern = `[a-z]([a-z0-9\-]{0,38}[a-z0-9])?`
+
+// Asking is how a request is to be handled.
+type Asking struct {
+	Preview    bool   `json:"preview,omitempty" doc:"Stop after the preview, until the run is confirmed"`
+	RequestKey string `json:"requestKey,omitempty" maxLength:"200" doc:"Any unique text. A request that repeats it gets the first one's run"`
+}
+
+// Values are parameters as a request gives them. An empty text takes a parameter back to its default.
+type Values struct {
+	Parameters map[string]string `json:"parameters,omitempty" doc:"Text, and JSON for a list or a map. One that is declared secret is encrypted, however it is given"`
+	Secrets    map[string]string `json:"secrets,omitempty" doc:"Parameters to encrypt, whether or not they are declared secret"`
+}
+
+// CreateRequest asks for a new instance.
+type CreateRequest struct {
+	Template string `json:"template"`
+	Name     string `json:"name"`
+	Version  string `json:"version,omitempty" doc:"The default is the latest"`
+	Team     string `json:"team,omitempty" doc:"Needed if the caller has several"`
+	Target   string `json:"target,omitempty" doc:"The default is the first that is open to the team"`
+	Lifetime string `json:"lifetime,omitempty" doc:"Such as 8h or 7d, on a target whose instances expire"`
+	Values
+	Asking
+}
+
+// AdoptRequest asks for an instance that takes over a stack on its target's backend. It always waits after its preview.
+type AdoptRequest struct {
+	CreateRequest
+	Stack      string `json:"stack" doc:"project/stack, organization/project/stack, or a stack of the template's project"`
+	Passphrase string `json:"passphrase,omitempty" doc:"The stack's, if it has one"`
+}
+
+// ChangeRequest asks for a deployment. What it does not mention stays as it was last asked for, so an empty one is a retry.
+type ChangeRequest struct {
+	Version string `json:"version,omitempty" doc:"A version, higher or lower, or latest"`
+	From    int    `json:"from,omitempty" doc:"Start from this revision's version and parameters. Going back keeps the secrets that are deployed"`
+	Values
+	Unset []string `json:"unset,omitempty" doc:"Parameters to take back to their defaults"`
+	Base  int      `json:"base,omitempty" doc:"The requested revision that the caller saw. If there is now another, the change is refused"`
+	Asking
+}
+
+// ChangeQuery picks what a form is for, as in ChangeRequest.
+type ChangeQuery struct {
+	Version string `query:"version"`
+	From    int    `query:"from"`
+}
+
+// ChangeForm is the form for a change.
+type ChangeForm struct {
+	Instance Instance          `json:"instance"`
+	Version  string            `json:"version"`
+	Versions []catalog.Version `json:"versions" doc:"Those that can be chosen, with the present one"`
+	Base     int               `json:"base"`
+	Fields   []catalog.Field   `json:"fields"`
+	Values   map[string]string `json:"values" doc:"Those that are kept, but for secrets"`
+	Secrets  []string          `json:"secrets" doc:"The secrets that are kept unless replaced"`
+}
+
+// DestroyRequest asks for an instance and all of its resources to be deleted.
+type DestroyRequest struct {
+	Confirm string `json:"confirm" doc:"The instance's name"`
+	Asking
+}

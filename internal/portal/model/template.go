@@ -1,0 +1,48 @@
+package model
+
+import "github.com/stackyard-dev/stackyard/internal/portal/catalog"
+
+// Latest asks for the newest version that is not deprecated.
+const Latest = "latest"
+
+// Template is an entry of the catalog.
+type Template struct {
+	Name        string            `json:"name"`
+	Title       string            `json:"title"`
+	Description string            `json:"description,omitempty"`
+	Runtime     string            `json:"runtime,omitempty"`
+	Tags        []string          `json:"tags,omitempty"`
+	Latest      string            `json:"latest,omitempty" doc:"Absent if no version can be ordered"`
+	Versions    []catalog.Version `json:"versions" doc:"Newest first"`
+	Source      string            `json:"source,omitempty" doc:"For administrators"`
+	Problem     string            `json:"problem,omitempty" doc:"For administrators: why the source cannot be read"`
+}
+
+// TemplateDetail is one version of a template, as it would be ordered for one team and target.
+type TemplateDetail struct {
+	Template
+	Version string          `json:"version"`
+	Readme  string          `json:"readme,omitempty" doc:"Markdown"`
+	Fields  []catalog.Field `json:"fields"`
+	Team    string          `json:"team,omitempty" doc:"Absent if the caller may create it for no team"`
+	Teams   []string        `json:"teams" doc:"Those for which the caller may create it"`
+	Target  string          `json:"target,omitempty"`
+	Targets []Target        `json:"targets" doc:"Those open to that team"`
+	Full    string          `json:"full,omitempty" doc:"Says which quota leaves that team no room for it on that target"`
+}
+
+// Target is a place to deploy to.
+type Target struct {
+	Name        string           `json:"name"`
+	Description string           `json:"description,omitempty"`
+	Approval    catalog.Approval `json:"approval" enum:"never,always,destructive"`
+	Lifetime    string           `json:"lifetime,omitempty" doc:"That of a new instance. Absent where instances do not expire"`
+	MaxLifetime string           `json:"maxLifetime,omitempty"`
+}
+
+// TemplateQuery picks what a form is for. An empty field picks the latest version, or the first choice.
+type TemplateQuery struct {
+	Version string `query:"version"`
+	Team    string `query:"team"`
+	Target  string `query:"target"`
+}
