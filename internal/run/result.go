@@ -46,6 +46,10 @@ type Result struct {
 	// Resources are those in the state afterwards, parents first, even after a failure.
 	// They are nil, not empty, for a preview and if the state was not read.
 	Resources []Resource `json:"resources"`
+	// Details describes each of Resources, by its URN.
+	Details map[string]ResourceDetail `json:"details,omitempty"`
+	// Warnings are those of the engine, the providers and advisory policies. Report.Steps asks for them.
+	Warnings []Warning `json:"warnings,omitempty"`
 	// Plan is Pulumi's update plan, with its secrets in clear.
 	Plan json.RawMessage `json:"plan,omitempty"`
 	// Files is an ordinary project with its stack file, whose secrets are encrypted.
@@ -97,6 +101,17 @@ type Failure struct {
 	Message string `json:"message"`
 	// BeyondBounds means that the operation was stopped for going beyond its preview.
 	BeyondBounds bool `json:"beyondBounds,omitempty"`
+	// Excesses say how it went beyond, each in a phrase such as "replace db (type)".
+	Excesses []string `json:"excesses,omitempty"`
+}
+
+// Warning is something that did not stop an operation, but that a person should read. It holds no known secret.
+type Warning struct {
+	Text string `json:"text"`
+	// URN is that of the resource which it is about, if any.
+	URN string `json:"urn,omitempty"`
+	// Policy names the advisory policy that was violated, if any.
+	Policy string `json:"policy,omitempty"`
 }
 
 // Name is the stack as -s takes it.
@@ -149,6 +164,16 @@ type Resource struct {
 	Parent string `json:"parent,omitempty"`
 	// ID is empty for a component.
 	ID string `json:"id,omitempty"`
+}
+
+// ResourceDetail is what the state holds of a Resource. Its secrets are SecretText, and its long values are shortened.
+type ResourceDetail struct {
+	// Provider is the name of the provider's package. It is empty for a component.
+	Provider        string         `json:"provider,omitempty"`
+	ProviderVersion string         `json:"providerVersion,omitempty"`
+	Inputs          map[string]any `json:"inputs,omitempty"`
+	Outputs         map[string]any `json:"outputs,omitempty"`
+	Protected       bool           `json:"protected,omitempty"`
 }
 
 // Project is a folder that Pulumi's CLI can run. source.Workspace.WriteArchive unpacks it safely.

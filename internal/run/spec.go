@@ -27,6 +27,9 @@ type Spec struct {
 	Operation Operation `json:"operation"`
 	// Source is the program. Up, Preview, Export and Options.RunProgram need one.
 	Source *Source `json:"source,omitempty"`
+	// Include names what an export holds besides the program's folder, its sub-programs, and what its manifests
+	// depend on. Each is a slash-separated path or glob, relative to the program's folder.
+	Include []string `json:"include,omitempty"`
 	// Project overrides the program's own name.
 	Project string `json:"project,omitempty"`
 	// DefaultProject names a program that has no name of its own.
@@ -153,6 +156,8 @@ type Options struct {
 	ShowSecrets       bool         `json:"showSecrets,omitempty"`
 	// Refresh is nil to follow the project's own options.
 	Refresh *bool `json:"refresh,omitempty"`
+	// Imports maps a resource's name or URN to the ID that it exists under. It is imported in place of being created.
+	Imports map[string]string `json:"imports,omitempty"`
 	// Approved carries out the previewed changes without asking.
 	Approved bool `json:"approved,omitempty"`
 	// AllowUnpreviewed lets an update replace and delete in the sub-programs that its preview could not run.
