@@ -38,6 +38,9 @@ type Template struct {
 	Rules map[string]Rule
 	// Environments are ESC environments to import.
 	Environments []string
+	// Include is what an export and the mirror hold beyond what the template's manifests name. Each is a clean,
+	// slash-separated pattern for path.Match, relative to the template's folder. It may start with "..".
+	Include []string
 	// Versions are newest first. They are empty only if there is a Problem.
 	Versions []Version
 	// Problem says why the source cannot be read at present. The Versions are then the last that were seen.

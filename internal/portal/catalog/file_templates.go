@@ -41,6 +41,7 @@ func (r *reader) entry(name func(value) string, builtIn bool) func(value) *entry
 			"targets":      into(&e.Targets, someOf(r, r.mention(kindTarget))),
 			"environments": into(&e.Environments, listOf(r, r.word)),
 			"exclude":      into(&e.exclude, listOf(r, r.glob)),
+			"include":      into(&e.Include, listOf(r, r.includedPath)),
 			"tagPrefix":    func(v value) { e.tagPrefix, e.hasTagPrefix = r.text(v), true },
 			"deprecated":   into(&e.deprecations, r.deprecations),
 			"parameters": func(v value) {
@@ -99,6 +100,21 @@ func (r *reader) glob(v value) string {
 	_, err := path.Match(r.word(v), "")
 	r.must(v, err == nil, "a folder's name, or a pattern such as test-*")
 	return v.Value
+}
+
+// includedPath cannot tell whether ".." leaves the source: that depends on the template's folder, which an entry may not name.
+func (r *reader) includedPath(v value) string {
+	pattern := r.word(v)
+	_, err := path.Match(pattern, "")
+	switch {
+	case path.IsAbs(pattern) || strings.Contains(pattern, `\`):
+		r.errorf(v, "%s must be relative to the template's folder, with forward slashes, such as ../shared", v.called)
+	case err != nil:
+		r.errorf(v, "%s must be a path, or a pattern such as ../scripts/*.sh; check its brackets", v.called)
+	case strings.Contains(pattern, "**"):
+		r.errorf(v, "%s has `**`, which is not supported; name the folder, which is included whole", v.called)
+	}
+	return path.Clean(pattern)
 }
 
 var rangePattern = regexp.MustCompile(`^[<>=~^*]|\.[x*]$| `)

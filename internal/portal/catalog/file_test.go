@@ -56,6 +56,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 	}, site.Rules)
 	require.Equal(t, []any{"Web site", "A site.", "/etc/portal/templates//site", []string{"web"}, []string{"acme/base"}},
 		[]any{site.Title, site.Description, site.Source, site.Tags, site.Environments})
+	require.Equal(t, []string{"../shared", "../scripts/*.sh"}, site.Include)
 	require.Equal(t, []bool{true, false, true, false, true, false, true, false}, []bool{
 		site.OfferedTo("shop"), site.OfferedTo("other"), site.RunsOn("dev"), site.RunsOn("other"),
 		f.Target("dev").OfferedTo("other"), f.Target("prod").OfferedTo("other"),
@@ -94,6 +95,9 @@ func TestFaultsNameTheirLineAndTheWayOut(t *testing.T) {
 		"templates:\n- source: ftp://me:hunter2@host/a":                               "ftp:// sources are not supported",
 		"templates:\n- {source: ./a, tagPrefix: a/}":                                  "`tagPrefix` is for a git source",
 		"templates:\n- {source: a, name: a, exclude: [b]}":                            "keep one of them",
+		"templates:\n- {source: a, include: [/etc]}":                                  "must be relative to the template's folder",
+		"templates:\n- {source: a, include: ['a[']}":                                  "check its brackets",
+		"templates:\n- {source: a, include: ['a/**']}":                                "name the folder",
 		"templates:\n- {source: a, teams: []}":                                        "`teams` is empty",
 		"templates:\n- {source: a, deprecated: ['<two']}":                             "not a range of versions",
 		"templates:\n- {source: a, teams: [shp]}\nteams: [{name: shop}]":              ":2: there is no team named shp; did you mean `shop`?",

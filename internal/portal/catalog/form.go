@@ -131,15 +131,17 @@ func (f *Form) Resolve(kept, given map[string]run.Value, unset []string) (map[st
 		if field.Type == program.TypeBoolean && isOfType(value.Text, field.Type) {
 			value.Text = strings.ToLower(value.Text) // the only spelling that every SDK reads
 		}
+		// Spaces that are already deployed pass, so that they do not stop an upgrade or an edit of another field.
+		isBlank := strings.TrimSpace(value.Text) == ""
 		switch {
 		case problems[field.Key] != "":
+		case field.Required && (value.Text == "" || isBlank && value.Text != kept[field.Key].Text):
+			problems[field.Key] = "This is required."
 		case value.Text != "":
 			if problem := field.check(value.Text); problem != "" {
 				problems[field.Key] = problem
 			}
 			config[field.Key] = run.Value{Text: value.Text, Secret: value.Secret || field.Secret, Object: field.IsStructured()}
-		case field.Required:
-			problems[field.Key] = "This is required."
 		case f.needsText[field.Key]:
 			config[field.Key] = run.Value{}
 		}

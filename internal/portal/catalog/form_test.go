@@ -179,3 +179,11 @@ config:
 	require.Contains(t, config, "optional", "the program fails without a value")
 	require.Equal(t, config, resolved(t, f, config, nil))
 }
+
+func TestSpacesDoNotFillARequiredField(t *testing.T) {
+	f := formOf(t, "name: app\nruntime: yaml\ntemplate: {config: {owner: {}, separator: {default: ','}}}", "", "")
+	require.Equal(t, Problems{"owner": "This is required."}, problemsOf(t, f, nil, values{"owner": {Text: " \t\u00a0\n"}}))
+	spaced := values{"owner": {Text: " ann "}, "separator": {Text: " "}}
+	require.Equal(t, spaced, resolved(t, f, nil, spaced))
+	require.Equal(t, " ", resolved(t, f, values{"owner": {Text: " "}}, nil)["owner"].Text)
+}

@@ -76,6 +76,21 @@ func (t *Template) Newer(than string) (Version, bool) {
 	return latest, true
 }
 
+// IsOlder reports whether version a is provably older than b: by their numbers, or by their order among a branch's
+// commits. It is false both ways for digests, and for a commit that the template does not list.
+func (t *Template) IsOlder(a, b string) bool {
+	if first, second := t.number(a), t.number(b); first != nil && second != nil {
+		return first.LessThan(second)
+	}
+	i, j := t.versionIndex(a), t.versionIndex(b)
+	return j >= 0 && i > j
+}
+
+// number gives the semantic version that name spells, with or without the tag's prefix, or nil.
+func (t *Template) number(name string) *semver.Version {
+	return cmp.Or(parseSemver(name), parseSemver(strings.TrimPrefix(name, t.tagPrefix)))
+}
+
 // parseSemver gives nil unless name has all three numbers: a tag such as v1 is usually one that moves.
 func parseSemver(name string) *semver.Version {
 	number, err := semver.StrictNewVersion(strings.TrimPrefix(name, "v"))

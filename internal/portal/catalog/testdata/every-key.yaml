@@ -9,6 +9,7 @@ templates:
     teams: [shop]
     targets: [dev, prod]
     environments: [acme/base]
+    include: [../shared/, ../scripts/*.sh]
     deprecated: {v1.0.0: It loses data.}
     parameters:
       size: {choices: [small, large], default: small, label: Size, description: How big., order: 1}
