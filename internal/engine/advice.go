@@ -44,7 +44,7 @@ func (s *session) advise(about resource.URN, diagnostic string) {
 
 // noteKeptOutputs follows a failed update, whose display marks the outputs that the program did not reach as removed.
 func (d *deployment) noteKeptOutputs() {
-	outputs := d.sealedOutputs()
+	outputs := sealedOutputs(d.stored)
 	if d.spec.Operation != run.Up || len(outputs) == 0 {
 		return
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend/display"
@@ -81,12 +82,12 @@ func (d *deployment) deploy(ctx context.Context) error {
 		}
 	}
 	_, err := d.apply(ctx, pass{})
+	if err == nil {
+		err = d.forgetJournals(steady)
+	}
 	if err = errors.Join(err, d.readBack(steady)); err != nil {
 		d.noteKeptOutputs()
 		return errors.Join(err, d.explainCutOff())
-	}
-	if err := d.forgetJournals(steady); err != nil {
-		return err
 	}
 	if d.spec.Report.Files && d.spec.Operation == run.Up {
 		if err := d.giveProject(ctx); err != nil {
@@ -102,14 +103,15 @@ func (d *deployment) deploy(ctx context.Context) error {
 	return nil
 }
 
-// sealedOutputs are the stack's outputs before the operation, with their secrets encrypted.
-func (d *deployment) sealedOutputs() map[string]any {
-	root, _ := lo.Find(d.stored.Resources, func(res apitype.ResourceV3) bool { return res.Type == resource.RootStackType && res.Parent == "" })
+// sealedOutputs are a stack's outputs, with their secrets encrypted.
+func sealedOutputs(stored *apitype.DeploymentV3) map[string]any {
+	root, _ := lo.Find(stored.Resources, func(res apitype.ResourceV3) bool { return res.Type == resource.RootStackType && res.Parent == "" })
 	return root.Outputs
 }
 
+// storedOutputs are the stack's outputs before the operation.
 func (d *deployment) storedOutputs() (resource.PropertyMap, error) {
-	return stack.DeserializeProperties(d.sealedOutputs(), d.manager.Decrypter())
+	return stack.DeserializeProperties(sealedOutputs(d.stored), d.manager.Decrypter())
 }
 
 func (d *deployment) rootConfig() (last program.Config, secrets secrecy.Set) {
@@ -122,8 +124,20 @@ func (d *deployment) previewOnly() bool {
 	return d.spec.Operation == run.Preview || d.spec.Options.PreviewOnly
 }
 
+// locks reports whether the operation takes the stack's lock, and so releases those of the dead.
+func (d *deployment) locks() bool {
+	switch {
+	case d.previewOnly():
+		// A preview can read a dead run's journal. On Pulumi Cloud, to lock is only to end that run's update.
+		return !d.backend.SelfManaged()
+	case d.spec.Operation == run.Repair:
+		return d.spec.Repairs.Count() > 0 || len(d.spec.Lock.Dead) > 0
+	}
+	return true
+}
+
 func (d *deployment) lock(ctx context.Context) error {
-	if d.previewOnly() || (d.spec.Operation == run.Repair && d.spec.Repairs.Count() == 0) {
+	if !d.locks() {
 		return nil
 	}
 	release, err := d.stack.Lock(ctx, state.LockRequest{Name: d.spec.Lock.Name, Dead: d.spec.Lock.Dead})
@@ -135,6 +149,19 @@ func (d *deployment) lock(ctx context.Context) error {
 	return d.stack.Reload(ctx)
 }
 
+// recall opens the stack's key, if it has one, and the last update's config, whose secrets it hides from then on.
+func (d *deployment) recall(ctx context.Context) (before past, err error) {
+	if d.manager, err = d.openStoredManager(ctx, d.stored); err != nil {
+		return before, err
+	}
+	if before, err = d.readPast(ctx); err != nil {
+		return before, err
+	}
+	d.lastConfig = d.openPast(before.config, d.manager)
+	d.lastConfig.hide()
+	return before, nil
+}
+
 func (d *deployment) configure(ctx context.Context) error {
 	var err error
 	if d.stored, err = d.stack.Deployment(ctx); err != nil {
@@ -144,18 +171,19 @@ func (d *deployment) configure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// The engine refuses to destroy without these hooks, and a server's user has no flag to run the program with.
+	if d.spec.Operation == run.Destroy && d.spec.Options.Unattended && slices.ContainsFunc(d.stored.Resources, hasDeleteHooks) {
+		if d.spec.Options.RunProgram = true; d.checkout == nil {
+			return fmt.Errorf("%s has resources with delete hooks, which are code of its program, so it cannot be destroyed without its source", d.stack.Name)
+		}
+	}
 	if d.checkout == nil && d.runsProgram() {
 		return fmt.Errorf("running the program of %s needs its source: name it", d.stack.Name)
 	}
-	if d.manager, err = d.openStoredManager(ctx, d.stored); err != nil {
-		return err
-	}
-	before, err := d.readPast(ctx)
+	before, err := d.recall(ctx)
 	if err != nil {
 		return err
 	}
-	d.lastConfig = d.openPast(before.config, d.manager)
-	d.lastConfig.hide()
 	if !inherit || (d.spec.Isolation.NoKeptConfig && d.runsProgram()) {
 		// Another program's secrets are not for this one.
 		before.kept, before.saved = nil, nil
@@ -184,6 +212,10 @@ func (d *deployment) configure(ctx context.Context) error {
 	d.config, err = d.resolveConfig(ctx, file, before, d.manager)
 	d.config.values.hide()
 	return err
+}
+
+func hasDeleteHooks(res apitype.ResourceV3) bool {
+	return lo.HasKey(res.ResourceHooks, resource.BeforeDelete) || lo.HasKey(res.ResourceHooks, resource.AfterDelete)
 }
 
 // ensureManager creates a stack on Pulumi Cloud, which can neither preview nor encrypt for one that does not exist.

@@ -57,6 +57,9 @@ func (f family) describe(urn resource.URN, id resource.ID) run.Resource {
 	return described
 }
 
+// isListed reports whether a stored resource is one of a result's.
+func isListed(res apitype.ResourceV3) bool { return isDeclared(res.URN) && !res.Delete }
+
 // readBack tells what the stack holds now, whether or not the operation succeeded.
 func (d *deployment) readBack(ctx context.Context) error {
 	if err := d.readOutputs(ctx); err != nil || !d.spec.Report.Steps {
@@ -69,9 +72,13 @@ func (d *deployment) readBack(ctx context.Context) error {
 	parents := familyOf(stored)
 	d.result.Resources = []run.Resource{}
 	for _, state := range stored.Resources {
-		if isDeclared(state.URN) && !state.Delete {
+		if isListed(state) {
 			d.result.Resources = append(d.result.Resources, parents.describe(state.URN, state.ID))
 		}
+	}
+	d.result.Details, d.result.Undecided = d.details(stored), d.undecided(stored)
+	if d.spec.Operation == run.Up {
+		return d.reportOutputChanges(stored)
 	}
 	return nil
 }
@@ -98,8 +105,9 @@ func actionOf(op display.StepOp, oldCopy bool) string {
 
 // describer folds the events of one run of the engine into a step for each changed resource.
 type describer struct {
-	dryRun, refresh bool
-	parents         family
+	dryRun    bool
+	operation run.Operation
+	parents   family
 	// emptied holds the ancestors of the real resources that are deleted, which the engine does first.
 	emptied map[resource.URN]bool
 	steps   []run.Step
@@ -112,7 +120,7 @@ type describer struct {
 
 func (d *deployment) newDescriber(dryRun bool) *describer {
 	return &describer{
-		dryRun: dryRun, refresh: d.spec.Operation == run.Refresh,
+		dryRun: dryRun, operation: d.spec.Operation,
 		parents: familyOf(d.stored), index: map[resource.URN]int{},
 		emptied: map[resource.URN]bool{}, real: map[resource.URN]bool{}, unsure: map[resource.URN]bool{},
 	}
@@ -170,6 +178,9 @@ func hasUnknownInputs(step engine.StepEventMetadata) bool {
 func (d *describer) action(step engine.StepEventMetadata) string {
 	action := actionOf(step.Op, step.Old != nil && step.Old.Delete)
 	switch {
+	// A destroy that runs the program registers its providers and components, only to delete them.
+	case d.operation == run.Destroy && (action == run.ActionCreate || action == run.ActionUpdate || step.Op == deploy.OpCreateReplacement):
+		return ""
 	case isReal(step.URN, step.Res.Custom):
 		return action
 	case step.Op == deploy.OpCreateReplacement:
@@ -200,6 +211,6 @@ func (d *describer) record(step engine.StepEventMetadata, action string) {
 		if step.New.ID != "" {
 			folded.ID = secrecy.Mask(string(step.New.ID))
 		}
-		folded.Diffs = diffsOf(step, d.refresh, action == run.ActionReplace)
+		folded.Diffs = diffsOf(step, d.operation == run.Refresh, action == run.ActionReplace)
 	}
 }

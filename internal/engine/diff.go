@@ -9,7 +9,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
@@ -29,7 +28,36 @@ type change struct {
 func (c change) describe() run.Diff {
 	// A value that becomes a secret, or stops being one, may be the same on the other side.
 	hidden := (c.old != nil && c.old.IsSecret()) || (c.new != nil && c.new.IsSecret())
-	return run.Diff{Path: secrecy.Mask(c.path.String()), Old: diffText(c.old, hidden), New: diffText(c.new, hidden)}
+	before, after := diffText(c.old, hidden), diffText(c.new, hidden)
+	differsAt := 0
+	if before != nil && after != nil && *before != *after {
+		differsAt = commonRunes(*before, *after)
+	}
+	return run.Diff{Path: secrecy.Mask(c.path.String()), Old: excerpt(before, differsAt), New: excerpt(after, differsAt)}
+}
+
+func commonRunes(a, b string) (count int) {
+	first, second := []rune(a), []rune(b)
+	for count < min(len(first), len(second)) && first[count] == second[count] {
+		count++
+	}
+	return count
+}
+
+// excerpt cuts a long text so that it shows the rune at differsAt. It comes after masking, which would miss half a secret.
+func excerpt(text *string, differsAt int) *string {
+	const leadIn = 100
+	if text == nil {
+		return nil
+	}
+	runes, start := []rune(*text), ""
+	if differsAt > mostDiffRunes-leadIn {
+		runes, start = runes[differsAt-leadIn:], "…"
+	}
+	if len(runes) > mostDiffRunes {
+		runes = append(runes[:mostDiffRunes], '…')
+	}
+	return new(start + string(runes))
 }
 
 func overlap(a, b resource.PropertyPath) bool { return a.Contains(b) || b.Contains(a) }
@@ -156,14 +184,16 @@ func compare(path resource.PropertyPath, before, after *property.Value) []change
 	}
 	var changes []change
 	for _, part := range parts {
-		// Such keys are the engine's and the provider's own.
-		if key, _ := part.(string); !strings.HasPrefix(key, "__") {
+		if key, _ := part.(string); !isInternalKey(key) {
 			inner := resource.PropertyPath{part}
 			changes = append(changes, compare(slices.Concat(path, inner), valueAt(before, inner), valueAt(after, inner))...)
 		}
 	}
 	return changes
 }
+
+// isInternalKey reports whether a property is the engine's or a provider's own.
+func isInternalKey(key string) bool { return strings.HasPrefix(key, "__") }
 
 func diffText(value *property.Value, hidden bool) *string {
 	if value == nil {
@@ -173,19 +203,10 @@ func diffText(value *property.Value, hidden bool) *string {
 	} else if hidden {
 		return new(run.SecretText)
 	}
-	shown := shownValue(*value)
-	text, isText := shown.(string)
-	if !isText {
-		text = secrecy.Mask(program.JSONText(shown))
-	}
-	// Cutting comes after hiding, which would miss half a secret.
-	if runes := []rune(text); len(runes) > mostDiffRunes {
-		text = string(runes[:mostDiffRunes]) + "…"
-	}
-	return &text
+	return new(textOf(shownValue(*value)))
 }
 
-// shownValue is plainValue with the known secrets hidden in text too, and with files by their digests.
+// shownValue is plainValue with the known secrets hidden in text too, with files by their digests, and without internal keys.
 func shownValue(value property.Value) any {
 	const digestLength = 12
 	file := func(kind, hash string) string {
@@ -201,7 +222,9 @@ func shownValue(value property.Value) any {
 	case value.IsMap():
 		shown := map[string]any{}
 		for key, inner := range value.AsMap().All() {
-			shown[key] = shownValue(inner)
+			if !isInternalKey(key) {
+				shown[secrecy.Mask(key)] = shownValue(inner)
+			}
 		}
 		return shown
 	case value.IsArray():

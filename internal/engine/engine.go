@@ -73,8 +73,11 @@ func Run(ctx context.Context, spec run.Spec, console Console) (run.Result, error
 	heap.Pace()
 	secrecy.OfEnviron(os.Environ()).Hide()
 	s := &session{spec: spec, console: console}
-	s.sink = diag.DefaultSink(console.Err, console.Err, diag.FormatOptions{Color: console.Color})
+	s.sink = warningSink{diag.DefaultSink(console.Err, console.Err, diag.FormatOptions{Color: console.Color}), s}
 	err := errors.Join(s.run(ctx), s.close())
+	if spec.Report.Steps {
+		s.result.Warnings = s.warnings.all()
+	}
 	if err != nil {
 		s.result.Failure = s.describeFailure(err)
 	}

@@ -47,6 +47,8 @@ func (s *session) observe(event engine.Event, how pass, steps *describer) {
 	case engine.PolicyViolationEventPayload:
 		if payload.EnforcementLevel == "mandatory" {
 			s.addCause(payload.ResourceURN, payload.PolicyName+": "+payload.Message)
+		} else if !how.rehearsal {
+			s.noteWarning(payload.ResourceURN, payload.PolicyName, payload.Message)
 		}
 	case engine.DiagEventPayload:
 		text := strings.TrimSpace(colors.Never.Colorize(payload.Message))
@@ -55,7 +57,10 @@ func (s *session) observe(event engine.Event, how pass, steps *describer) {
 			s.addCause(payload.URN, text)
 			s.advise(payload.URN, text)
 		}
-		if payload.Severity == diag.Error || payload.Severity == diag.Warning {
+		if payload.Severity == diag.Warning && !payload.Ephemeral && !how.rehearsal && !event.Internal() {
+			s.noteWarning(payload.URN, "", text)
+		}
+		if payload.Severity == diag.Error {
 			ours = run.Event{Kind: run.Diagnostic, Severity: string(payload.Severity), URN: secrecy.Mask(string(payload.URN)), Text: secrecy.Mask(text)}
 		}
 	}
@@ -87,7 +92,12 @@ func (s *session) describeFailure(err error) *run.Failure {
 	if locked || conflict {
 		failure.Stage = run.Locking
 	}
-	_, failure.BeyondBounds = errors.AsType[beyondError](err)
+	if beyond, is := errors.AsType[beyondError](err); is {
+		failure.BeyondBounds = true
+		for _, excess := range beyond.excesses {
+			failure.Excesses = append(failure.Excesses, secrecy.Mask(excess))
+		}
+	}
 	if len(s.causes) > 0 {
 		failure.Message += ":\n" + strings.Join(s.causes, "\n")
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -47,8 +48,9 @@ func (d *deployment) importing(ctx context.Context, name string, id resource.ID)
 
 // prepareImports opens the stack's key and what its providers need. It finds each create first,
 // since a preview takes the program's work folder for itself.
-func (d *deployment) prepareImports(ctx context.Context) (err error) {
-	if d.manager, err = d.openStoredManager(ctx, d.stored); err == nil && d.manager == nil {
+func (d *deployment) prepareImports(ctx context.Context) error {
+	before, err := d.recall(ctx)
+	if err == nil && d.manager == nil {
 		err = fmt.Errorf("%s has never been updated, so there is no create to import in place of: update it first", d.stack.Name)
 	}
 	if err != nil {
@@ -59,12 +61,7 @@ func (d *deployment) prepareImports(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	before, err := d.readPast(ctx)
-	if err != nil {
-		return err
-	}
-	d.config = stackConfig{values: d.openPast(before.config, d.manager)}
-	d.config.values.hide()
+	d.config = stackConfig{values: maps.Clone(d.lastConfig)}
 	// A provider's credentials may come from there.
 	if err := d.enterEnvironment(ctx, &d.config, before); err != nil {
 		return err
@@ -139,6 +136,7 @@ func (d *deployment) previewCreates(ctx context.Context, name string) error {
 	previewed := inner.newDeployment()
 	if err := errors.Join(previewed.deploy(ctx), inner.close()); err != nil {
 		_, _ = fmt.Fprint(d.console.Out, shown.String())
+		d.causes = inner.causes
 		return fmt.Errorf("%s is no interrupted create, so importing it needs a preview of the program: %w", name, err)
 	}
 	d.foreseen = previewed.foreseen

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	"github.com/samber/lo"
@@ -20,13 +22,34 @@ func (d *deployment) plannedOutputs(events []engine.Event) (planned map[string]a
 			continue
 		}
 		stored, err := d.storedOutputs()
-		before, after := resource.FromResourcePropertyMap(stored), resource.FromResourcePropertyMap(step.Metadata.New.State.Outputs)
-		for _, c := range lo.Subset(compare(nil, new(property.New(before)), new(property.New(after))), 0, mostDiffs) {
-			changes = append(changes, c.describe())
-		}
-		return plainMap(after, d.spec.Options.ShowSecrets), changes, err
+		after := step.Metadata.New.State.Outputs
+		return plainMap(resource.FromResourcePropertyMap(after), d.spec.Options.ShowSecrets), outputChanges(stored, after), err
 	}
 	return nil, nil, nil
+}
+
+// outputChanges compares secrets in clear, and shows none.
+func outputChanges(before, after resource.PropertyMap) (changes []run.Diff) {
+	whole := func(outputs resource.PropertyMap) *property.Value {
+		return new(property.New(resource.FromResourcePropertyMap(outputs)))
+	}
+	for _, c := range lo.Subset(compare(nil, whole(before), whole(after)), 0, mostDiffs) {
+		changes = append(changes, c.describe())
+	}
+	return changes
+}
+
+// reportOutputChanges tells how an update, which has left the state now, changed the stack's outputs.
+func (d *deployment) reportOutputChanges(now *apitype.DeploymentV3) error {
+	before, err := d.storedOutputs()
+	if err != nil {
+		return err
+	}
+	after, err := stack.DeserializeProperties(sealedOutputs(now), d.manager.Decrypter())
+	if err == nil {
+		d.result.OutputChanges = outputChanges(before, after)
+	}
+	return err
 }
 
 // showPlannedOutputs adds what Pulumi's display leaves out: the outputs that become unknown.

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
-	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil/rpcerror"
@@ -75,19 +73,14 @@ func (d *deployment) explainCutOff() error {
 }
 
 // undecided lists what needs a decision. It needs no key.
-func (d *deployment) undecided() run.Undecided {
+func (d *deployment) undecided(stored *apitype.DeploymentV3) run.Undecided {
 	found := run.Undecided{Creates: []run.PendingCreate{}, Journals: append([]run.Journal{}, d.stack.DoubtfulJournals()...)}
-	parents := familyOf(d.stored)
-	for _, operation := range d.stored.PendingOperations {
+	parents := familyOf(stored)
+	for _, operation := range stored.PendingOperations {
 		if res := operation.Resource; state.NeedsDecision(operation) {
 			parents[res.URN] = res.Parent
-			// Inputs only help to find the resource, so it is listed even if they cannot be read.
-			inputs, _ := stack.DeserializeProperties(res.Inputs, blinding{})
-			maps.DeleteFunc(inputs, func(key resource.PropertyKey, _ resource.PropertyValue) bool {
-				return resource.IsInternalPropertyKey(key)
-			})
 			found.Creates = append(found.Creates, run.PendingCreate{
-				Resource: parents.describe(res.URN, ""), Inputs: plainMap(resource.FromResourcePropertyMap(inputs), false),
+				Resource: parents.describe(res.URN, ""), Inputs: shownProperties(res.Inputs, roomForProperties),
 			})
 		}
 	}
@@ -105,11 +98,11 @@ func (blinding) BatchDecrypt(_ context.Context, ciphertexts []string) ([]string,
 
 // checkUndecided stops an update or a destroy that could make a second copy of a resource, or forget one.
 func (d *deployment) checkUndecided(ctx context.Context) error {
-	found := d.undecided()
+	found := d.undecided(d.stored)
 	if found.Count() == 0 {
 		return nil
 	}
-	if err := d.stack.CheckIdle(ctx); err != nil && d.previewOnly() {
+	if err := d.stack.CheckIdle(ctx, d.spec.Lock.Dead); err != nil && d.previewOnly() {
 		return nil
 	} else if err != nil {
 		return err

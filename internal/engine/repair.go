@@ -18,7 +18,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// repair changes the state alone, and does all of a Spec's repairs or none. Only an import needs the stack's key.
+// repair changes the state alone, and does all of a Spec's repairs or none. Only an import, and Report.Steps, need the stack's key.
 func (s *session) repair(ctx context.Context) (err error) {
 	if err := s.openStack(ctx); err != nil {
 		return err
@@ -30,19 +30,23 @@ func (s *session) repair(ctx context.Context) (err error) {
 	if d.stored, err = d.stack.Deployment(ctx); err != nil {
 		return err
 	}
-	if err := d.stack.CheckIdle(ctx); err != nil {
+	if err := d.stack.CheckIdle(ctx, d.spec.Lock.Dead); err != nil {
 		return err
 	}
-	if d.spec.Repairs.Count() > 0 {
-		if _, err := d.checkOwner(ctx, d.stored); err != nil {
-			return err
-		}
-		if err := d.decide(ctx); err != nil {
+	if d.spec.Report.Steps {
+		if _, err := d.recall(ctx); err != nil {
 			return err
 		}
 	}
-	d.result.Undecided = d.undecided()
-	return nil
+	if d.spec.Repairs.Count() > 0 {
+		err = d.decide(ctx)
+	}
+	if d.spec.Report.Steps {
+		return errors.Join(err, d.readBack(context.WithoutCancel(ctx)))
+	} else if err == nil {
+		d.result.Undecided = d.undecided(d.stored)
+	}
+	return err
 }
 
 // decision is one change to a state.
@@ -53,6 +57,9 @@ type decision struct {
 }
 
 func (d *deployment) decide(ctx context.Context) error {
+	if _, err := d.checkOwner(ctx, d.stored); err != nil {
+		return err
+	}
 	decisions, journals, err := d.decisions(ctx)
 	if err != nil {
 		return err

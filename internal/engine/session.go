@@ -41,6 +41,7 @@ type session struct {
 	stage run.Stage
 	// causes are the errors that the display has shown, and advice what we have to add to them.
 	causes, advice []string
+	warnings       warnings
 	cleanups       []func() error
 }
 
@@ -118,7 +119,7 @@ func (s *session) openStack(ctx context.Context) error {
 	if !s.stack.Exists() && s.needsStack() {
 		return s.noSuchStack(ctx)
 	}
-	if s.stack.Exists() || (!s.deploysProgram() && s.spec.Operation != run.Destroy) {
+	if s.stack.Exists() || s.spec.Operation == run.Unlock {
 		return nil
 	}
 	if err := s.checkNotLost(ctx); err != nil || s.spec.Options.Unattended || !s.deploysProgram() {
@@ -131,7 +132,7 @@ func (s *session) needsStack() bool {
 	switch {
 	case s.deploysProgram():
 		return s.spec.Existence.Required
-	case s.spec.Operation == run.Destroy:
+	case s.spec.Operation == run.Destroy, s.spec.Operation == run.Repair && s.spec.Repairs.Count() == 0:
 		return !s.spec.Existence.MayBeAbsent
 	case s.spec.Operation == run.Unlock:
 		// A creation that was cut short leaves a lock and no stack.

@@ -16,13 +16,16 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 )
 
+// ProviderPinKey is where Launchers.Dependencies has a provider's version.
+func ProviderPinKey(name string) string { return "provider " + name }
+
 // ProviderPin gives the version of a provider for which the programs name none, and says where that is from.
 // With no pin yet, found becomes the pin, unless it is nil too.
 func (l *Launchers) ProviderPin(name string, found *semver.Version) (pinned *semver.Version, origin string, err error) {
 	if l.Stack == "" {
 		return nil, "", nil
 	}
-	key := "provider " + name
+	key := ProviderPinKey(name)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	file := filepath.Join(l.builds.Home.Dependencies(), "provider-"+url.PathEscape(name)+"-"+digest(l.Stack))

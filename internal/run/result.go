@@ -31,7 +31,7 @@ type Result struct {
 	Changes map[string]int `json:"changes,omitempty"`
 	// Outputs holds SecretText for secrets, unless Options.ShowSecrets was set.
 	Outputs map[string]any `json:"outputs,omitempty"`
-	// OutputChanges are those that a preview foresees.
+	// OutputChanges are those that a preview foresees or, with Report.Steps, that an update made.
 	OutputChanges []Diff `json:"outputChanges,omitempty"`
 	// Unpreviewed are the programs that a preview could not run.
 	Unpreviewed []Unpreviewed `json:"unpreviewed,omitempty"`
@@ -56,7 +56,7 @@ type Result struct {
 	Files *Project `json:"files,omitempty"`
 	// Kept has the config that later runs start from. Its secrets are as in Outputs.
 	Kept map[string]string `json:"kept,omitempty"`
-	// Undecided answers Repair. It is also set when it has stopped an operation.
+	// Undecided answers Repair. It is also set whenever Resources is, and when it has stopped an operation.
 	Undecided Undecided `json:"undecided,omitzero"`
 	// Stacks answers List.
 	Stacks []StackSummary `json:"stacks,omitempty"`

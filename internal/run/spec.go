@@ -17,6 +17,7 @@ const (
 	Unlock  Operation = "unlock"
 	List    Operation = "list"
 	// Repair carries out Spec.Repairs, and then says what still needs a decision.
+	// With Report.Steps it tells what the stack holds, as an update does. It releases the locks of Lock.Dead even with no repairs.
 	Repair Operation = "repair"
 	// Export gives the program as an ordinary project, with a stack file for the Spec's config. It changes nothing.
 	Export Operation = "export"
@@ -80,7 +81,7 @@ type Existence struct {
 	DeployedProject string `json:"deployedProject,omitempty"`
 	// Create makes the stack even if there are signs that it already exists elsewhere, or has been lost.
 	Create bool `json:"create,omitempty"`
-	// MayBeAbsent lets a destroy succeed when there is no such stack.
+	// MayBeAbsent lets a destroy, or a repair with no decisions, succeed when there is no such stack.
 	MayBeAbsent bool `json:"mayBeAbsent,omitempty"`
 }
 
@@ -99,7 +100,7 @@ type Isolation struct {
 
 // Report asks for the parts of a Result that cost time, or hold secrets.
 type Report struct {
-	// Steps fills in Result.Steps and Result.Resources, and makes step events a progress list.
+	// Steps fills in Result.Steps, Resources, Details and Warnings, and makes step events a progress list.
 	Steps bool `json:"steps,omitempty"`
 	// Plan makes a preview fill in Result.Plan. The preview of a destroy gives none, as Bounds.Removals say all.
 	Plan bool `json:"plan,omitempty"`

@@ -43,7 +43,8 @@ func (c cloud) Lock(ctx context.Context, request LockRequest) (func() error, err
 	return release, err
 }
 
-func (c cloud) CheckIdle(ctx context.Context) error {
+// CheckIdle has no use for the dead, whose update Lock has cancelled.
+func (c cloud) CheckIdle(ctx context.Context, _ []string) error {
 	last, err := c.stack.LastUpdate(ctx, func(backend.UpdateInfo) bool { return true })
 	if last != nil && last.Result == backend.InProgressResult {
 		return &LockedError{Stack: c.stack.Name, Holder: "another update"}

@@ -54,20 +54,24 @@ func (m *selfManaged) lockKey(name string) string {
 
 // Lock takes the place of holders that are known to be dead, and recovers what they left.
 func (m *selfManaged) Lock(ctx context.Context, request LockRequest) (func() error, error) {
-	isDead := func(l lock) bool {
-		return l.liveness == dead || slices.ContainsFunc(request.Dead, func(name string) bool { return m.lockKey(name) == l.key })
-	}
 	m.ownLock = m.lockKey(cmp.Or(request.Name, uuid.NewString()))
-	release, released, err := m.takeOver(ctx, m.ownLock, isDead)
+	release, released, err := m.takeOver(ctx, m.ownLock, m.isDead(request.Dead))
 	for _, l := range released {
 		m.stack.backend.notef("Released the lock of %s, which has ended", l.holder)
 	}
 	return release, err
 }
 
-func (m *selfManaged) CheckIdle(ctx context.Context) error {
-	_, err := m.otherLocks(ctx, m.ownLock, func(l lock) bool { return l.liveness == dead })
+func (m *selfManaged) CheckIdle(ctx context.Context, dead []string) error {
+	_, err := m.otherLocks(ctx, m.ownLock, m.isDead(dead))
 	return err
+}
+
+// isDead accepts the locks that are named, and those whose holder has provably ended.
+func (m *selfManaged) isDead(names []string) func(lock) bool {
+	return func(l lock) bool {
+		return l.liveness == dead || slices.ContainsFunc(names, func(name string) bool { return m.lockKey(name) == l.key })
+	}
 }
 
 // takeOver follows Pulumi's protocol: look, write, and look again. The locks that may go

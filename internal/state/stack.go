@@ -38,7 +38,8 @@ type driver interface {
 	// Like Lock, it recovers what an update that was cut short has left.
 	ForceUnlock(ctx context.Context, ifRunning func(holder string) error) ([]string, error)
 	// CheckIdle gives a LockedError if another process may be updating the stack. Its pending steps are then still in flight.
-	CheckIdle(ctx context.Context) error
+	// The dead are as in LockRequest.
+	CheckIdle(ctx context.Context, dead []string) error
 	// Apply runs the engine once.
 	Apply(ctx context.Context, update Update) (display.ResourceChanges, error)
 

@@ -53,6 +53,7 @@ func TestBoundsRefuseARemovalBeforeAnythingIsDone(t *testing.T) {
 			got := s.try(refused.spec)
 			got.requireFailure(t, run.Previewing, beyond+", so nothing was done: "+refused.words)
 			assert.True(t, got.Failure.BeyondBounds)
+			assert.Equal(t, []string{strings.TrimPrefix(refused.words, "it would ")}, got.Failure.Excesses)
 			assert.Empty(t, got.progress())
 			assert.Empty(t, got.Steps)
 			assert.Equal(t, before, s.Deployed("app/dev"))
