@@ -10,7 +10,7 @@ import (
 type Catalog struct {
 	// Templates are in the file's order, with each repository's templates in place of its entry.
 	Templates []*Template
-	// Admins are the sign-on groups that administer the portal.
+	// Admins administer the portal. Each is a sign-on group or a person's email: compare them with EntriesOf.
 	Admins []string
 	// Teams and Targets are never empty: a file that names none has one of each, named Default.
 	Teams    []*Team
@@ -152,7 +152,7 @@ var Rights = []Right{Create, Edit, Approve, Destroy, Reveal}
 // Team owns instances.
 type Team struct {
 	Name string
-	// Members maps each sign-on group to its rights, which may be none.
+	// Members maps each entry, as in Catalog.Admins, to its rights, which may be none.
 	Members map[string][]Right
 	Quota   Quota
 }
@@ -190,7 +190,7 @@ type Target struct {
 	Parameters  map[string]Setting
 	PolicyPacks []PolicyPack
 	Approval    Approval
-	// Approvers are sign-on groups. With none, the owning team's right to approve decides.
+	// Approvers are entries, as in Catalog.Admins. With none, the owning team's right to approve decides.
 	Approvers []string
 	// Lifetime is nil where instances never expire.
 	Lifetime *Lifetime

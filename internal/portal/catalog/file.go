@@ -99,7 +99,7 @@ func parseFile(path string, text []byte) (*file, []Finding) {
 	r.object(value{root, "the catalog"}, keys{
 		"$schema":   func(v value) { r.text(v) },
 		"templates": into(&f.entries, listOf(r, r.entry(r.uniqueName(kindTemplate), path == ""))),
-		"admins":    into(&f.Admins, listOf(r, r.word)),
+		"admins":    into(&f.Admins, listOf(r, r.someone)),
 		"teams":     into(&f.Teams, listOf(r, r.team(r.uniqueName(kindTeam)))),
 		"targets":   into(&f.Targets, listOf(r, r.target(r.uniqueName(kindTarget)))),
 		"webhooks":  into(&f.Webhooks, listOf(r, r.webhook(r.uniqueName("webhook")))),

@@ -23,26 +23,14 @@ func (r *reader) team(name func(value) string) func(value) *Team {
 			"name": into(&team.Name, name),
 			"members": func(v value) {
 				for _, m := range listOf(r, r.member)(v) {
-					rights := slices.Concat(team.Members[m.group], m.rights)
-					team.Members[m.group] = slices.DeleteFunc(slices.Clone(Rights), func(right Right) bool { return !slices.Contains(rights, right) })
+					rights := slices.Concat(team.Members[m.entry], m.rights)
+					team.Members[m.entry] = slices.DeleteFunc(slices.Clone(Rights), func(right Right) bool { return !slices.Contains(rights, right) })
 				}
 			},
 			"quota": into(&team.Quota, r.quota),
 		}, "name")
 		return team
 	}
-}
-
-type member struct {
-	group  string
-	rights []Right
-}
-
-func (r *reader) member(v value) (m member) {
-	if r.must(v, v.isMapping(), "a sign-on group and its rights, such as {group: developers, rights: [create, edit]}") {
-		r.object(v, keys{"group": into(&m.group, r.word), "rights": into(&m.rights, listOf(r, oneOf(r, Rights...)))}, "group")
-	}
-	return m
 }
 
 func (r *reader) quota(v value) (quota Quota) {
@@ -94,7 +82,7 @@ func (r *reader) target(name func(value) string) func(value) *Target {
 			},
 			"policyPacks": into(&t.PolicyPacks, listOf(r, r.policyPack)),
 			"approval":    into(&t.Approval, oneOf(r, Never, Always, Destructive)),
-			"approvers":   into(&t.Approvers, listOf(r, r.word)),
+			"approvers":   into(&t.Approvers, listOf(r, r.someone)),
 			"lifetime":    into(&t.Lifetime, r.lifetime),
 			"driftCheck":  into(&t.DriftCheck, r.duration),
 			"pod":         into(&t.Pod, r.pod),

@@ -18,10 +18,10 @@ func TestEveryKeyIsRead(t *testing.T) {
 	require.Empty(t, findings)
 
 	require.Equal(t, Catalog{
-		Admins: []string{"platform"},
+		Admins: []string{"platform", "email:ann@example.com"},
 		Teams: []*Team{{
 			Name:    "shop",
-			Members: map[string][]Right{"shop-developers": {Create, Edit}, "auditors": {}},
+			Members: map[string][]Right{"shop-developers": {Create, Edit}, "auditors": {}, "email:bob@example.com": {Approve}},
 			Quota:   Quota{Instances: new(10), Targets: map[string]int{"prod": 0}, Templates: map[string]int{"site": 3}},
 		}},
 		Targets: []*Target{{

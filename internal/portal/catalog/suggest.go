@@ -14,7 +14,7 @@ var synonyms = map[string]string{
 	"secure": "secret", "sensitive": "secret", "enum": "choices", "options": "choices", "minimum": "min", "maximum": "max",
 	"regex": "pattern", "fixed": "value", "const": "value", "config": "parameters", "params": "parameters", "url": "source",
 	"repo": "source", "displayname": "title", "title": "label", "prefix": "tagPrefix", "ttl": "lifetime",
-	"drift": "driftCheck", "groups": "group", "credentials": "env", "int": "integer", "bool": "boolean", "list": "array",
+	"drift": "driftCheck", "groups": "group", "user": "email", "credentials": "env", "int": "integer", "bool": "boolean", "list": "array",
 }
 
 // nearest gives the one of names that was most likely meant, or "".

@@ -1,5 +1,5 @@
 $schema: catalog.schema.json
-admins: [platform]
+admins: [platform, {email: ann@example.com}]
 templates:
   - name: site
     source: ./templates//site
@@ -26,6 +26,7 @@ teams:
     members:
       - {group: shop-developers, rights: [edit, create]}
       - {group: auditors}
+      - {email: bob@example.com, rights: [approve]}
     quota: {instances: 10, targets: {prod: 0}, templates: {site: 3}}
 targets:
   - name: dev
@@ -46,7 +47,7 @@ targets:
       - policies/base
       - {path: policies/prod, config: policies/prod.json}
     approval: always
-    approvers: [release-managers]
+    approvers: [{group: release-managers}]
     lifetime: {default: 30d, max: 90d, warning: 1d12h}
     driftCheck: 6h
     pod:
