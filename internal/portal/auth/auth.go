@@ -23,11 +23,17 @@ type Options struct {
 type Service struct {
 	Options
 	signIns signInLimiter
+	// adminMark stands for AdminToken on the tokens that are made with it.
+	adminMark string
 }
 
 // New records the first administrator.
 func New(ctx context.Context, options Options) (*Service, error) {
-	return &Service{Options: options}, options.Store.Write(ctx, func(tx *store.Tx) error { return tx.Put(ctx, firstAdmin) })
+	mark, err := markOf(options.AdminToken)
+	if err != nil {
+		return nil, err
+	}
+	return &Service{Options: options, adminMark: mark}, options.Store.Write(ctx, func(tx *store.Tx) error { return recordFirstAdmin(ctx, tx, mark) })
 }
 
 // EndSessions signs every browser out.

@@ -3,7 +3,6 @@ package auth
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
@@ -15,26 +14,27 @@ type Caller struct {
 	model.Caller
 	// token is what the caller signed in with. It has no ID for the first administrator's.
 	token store.Token
+	// accountIDs are those of everyone with the same verified address.
+	accountIDs []string
 }
 
 // Named is a caller with no rights, for work that goes on in someone's name.
 func Named(id, name string) *Caller { return &Caller{Caller: model.Caller{ID: id, Name: name}} }
 
-var (
-	firstAdmin = store.Person{ID: "admin", Name: "admin", Admin: true}
-	// System acts on schedules.
-	System = &Caller{Caller: model.Caller{ID: "system", Name: "Stackyard", Admin: true}}
-)
+// System acts on schedules.
+var System = &Caller{Caller: model.Caller{ID: "system", Name: "Stackyard", Admin: true}}
 
 func newCaller(cat *catalog.Catalog, person store.Person, token store.Token) *Caller {
-	isMember := func(group string) bool { return slices.Contains(person.GroupNames, group) }
+	entries := catalog.EntriesOf(person.GroupNames, person.Email)
+	isMember := func(entry string) bool { return slices.Contains(entries, entry) }
 	caller := &Caller{token: token, Caller: model.Caller{
-		ID: person.ID, Name: person.Name, Admin: person.Admin || slices.ContainsFunc(cat.Admins, isMember),
+		ID: person.ID, Name: nameOf(person), Admin: person.Admin || slices.ContainsFunc(cat.Admins, isMember),
 		Teams: map[string][]catalog.Right{}, Approves: []string{},
+		Groups: person.GroupNames, Email: person.Email, WhyNoGroups: person.WhyNoGroups,
 	}}
 	for _, team := range cat.Teams {
-		for _, group := range person.GroupNames {
-			if rights, has := team.Members[group]; has {
+		for _, entry := range entries {
+			if rights, has := team.Members[entry]; has {
 				all := append(append([]catalog.Right{}, caller.Teams[team.Name]...), rights...)
 				slices.Sort(all)
 				caller.Teams[team.Name] = slices.Compact(all)
@@ -96,33 +96,6 @@ func (c *Caller) MustDecide(cat *catalog.Catalog, instance *store.Instance) erro
 		return model.Forbidden("Only the approvers of target %s may decide this.", target.Name)
 	}
 	return nil
-}
-
-const (
-	signOnPrefix  = "oidc:"
-	servicePrefix = "service:"
-	madeBy        = " of "
-)
-
-// serviceID names the maker too, if that is someone who signs on. Without sign-on, the first administrator's
-// services are how colleagues get in.
-func (c *Caller) serviceID(token store.Token) string {
-	if person := personBehind(c.ID); strings.HasPrefix(person, signOnPrefix) {
-		return servicePrefix + token.ID + madeBy + person
-	}
-	return servicePrefix + token.ID
-}
-
-func personBehind(id string) string {
-	if _, maker, has := strings.Cut(id, madeBy); has && strings.HasPrefix(id, servicePrefix) {
-		return maker
-	}
-	return id
-}
-
-// HadPartIn counts a person and the services whose tokens they made as one.
-func (c *Caller) HadPartIn(r *store.Run) bool {
-	return slices.ContainsFunc(r.AskerIDs, func(id string) bool { return personBehind(id) == personBehind(c.ID) })
 }
 
 // Entry is a line of the audit log for something that the caller did.

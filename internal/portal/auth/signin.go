@@ -43,12 +43,6 @@ type Session struct {
 	ExpiresAt time.Time
 }
 
-// Identity is what a sign-on provider says of a person.
-type Identity struct {
-	Subject, Name string
-	Groups        []string
-}
-
 // Hash is what is stored of a token.
 func Hash(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
@@ -64,8 +58,9 @@ func (s *Service) newToken(kind, personID string, lifetime time.Duration) (token
 	return store.Token{ID: RandomID(10), Hash: Hash(secret), Kind: kind, PersonID: personID, CreatedAt: now, ExpiresAt: now.Add(lifetime)}, secret
 }
 
-// inherit keeps a token from outliving the API token that made it.
+// inherit keeps a token from outliving the API token, or the STACKYARD_ADMIN_TOKEN, that made it.
 func inherit(token *store.Token, maker store.Token) {
+	token.AdminMark = maker.AdminMark
 	if maker.Kind == apiToken {
 		token.ParentID, token.ExpiresAt = maker.ID, min(token.ExpiresAt, maker.ExpiresAt)
 	}
@@ -125,19 +120,6 @@ func (s *Service) SignIn(ctx context.Context, secret, address string) (session S
 	return session, err
 }
 
-// SignOn starts a session for someone whom the sign-on provider has vouched for, and records their groups.
-func (s *Service) SignOn(ctx context.Context, identity Identity) (session Session, err error) {
-	person := store.Person{ID: signOnPrefix + identity.Subject, Name: identity.Name, GroupNames: identity.Groups}
-	err = s.Store.Write(ctx, func(tx *store.Tx) error {
-		if err := tx.Put(ctx, person); err != nil {
-			return err
-		}
-		session, err = s.startSession(ctx, tx, newCaller(s.Catalog(), person, store.Token{}), "through single sign-on")
-		return err
-	})
-	return session, err
-}
-
 func (s *Service) startSession(ctx context.Context, tx *store.Tx, caller *Caller, how string) (Session, error) {
 	token, secret := s.newToken(sessionToken, caller.ID, sessionLifetime)
 	inherit(&token, caller.token)
@@ -157,7 +139,7 @@ func (s *Service) holder(ctx context.Context, secret string, kinds ...string) (*
 	hash := Hash(secret)
 	isAdmins := s.AdminToken != "" && subtle.ConstantTimeCompare([]byte(hash), []byte(Hash(s.AdminToken))) == 1
 	if isAdmins && slices.Contains(kinds, apiToken) {
-		return newCaller(s.Catalog(), firstAdmin, store.Token{}), nil
+		return newCaller(s.Catalog(), firstAdmin, store.Token{AdminMark: s.adminMark}), nil
 	}
 	return s.holderOfHash(ctx, hash, kinds...)
 }
@@ -170,7 +152,7 @@ func (s *Service) holderOfHash(ctx context.Context, hash string, kinds ...string
 	case err != nil:
 		return nil, err
 	}
-	return newCaller(s.Catalog(), store.Person{ID: held.PersonID, Name: held.Holder, GroupNames: held.GroupNames, Admin: held.Admin}, held.Token), nil
+	return loadCaller(ctx, s.Store.Reader, s.Catalog(), held.Person(), held.Token)
 }
 
 // Afresh gives a caller's present rights, for a request that lasts.

@@ -12,8 +12,11 @@ type Caller struct {
 	Name  string `json:"name"`
 	Admin bool   `json:"admin"`
 	// Teams has only those of which the caller is a member, even for an administrator.
-	Teams    map[string][]catalog.Right `json:"teams" doc:"The caller's rights in each of their teams"`
-	Approves []string                   `json:"approves" doc:"The targets that name the caller as an approver"`
+	Teams       map[string][]catalog.Right `json:"teams" doc:"The caller's rights in each of their teams"`
+	Approves    []string                   `json:"approves" doc:"The targets that name the caller as an approver"`
+	Groups      []string                   `json:"groups,omitempty" doc:"The caller's sign-on groups"`
+	Email       string                     `json:"email,omitempty" doc:"The caller's address, if the sign-on provider has verified it"`
+	WhyNoGroups string                     `json:"whyNoGroups,omitempty" doc:"Why the last sign-on found no groups"`
 }
 
 // Token is an API token.

@@ -2,12 +2,9 @@
 package signon
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"crypto/subtle"
-	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"slices"
@@ -25,8 +22,7 @@ const (
 	// CallbackPath is where the provider sends people back to.
 	CallbackPath = "/signin/callback"
 
-	cookieName     = "stackyard_signon"
-	flowLifetime   = 10 * time.Minute
+	groupsScope    = "groups"
 	requestTimeout = 15 * time.Second
 )
 
@@ -37,7 +33,7 @@ type Provider struct {
 	PortalURL string
 	// Scopes are asked for beside openid. If empty, those of profile, email and groups that the issuer lists are.
 	Scopes []string
-	// GroupsClaim is the ID token's claim that lists a person's groups.
+	// GroupsClaim lists a person's groups. Dots lead into nested claims, as in realm_access.roles.
 	GroupsClaim string
 
 	mu         sync.Mutex
@@ -57,13 +53,10 @@ func (p *Provider) discover(ctx context.Context) (*oidc.Provider, *oauth2.Config
 	}
 	scopes := p.Scopes
 	if len(scopes) == 0 {
-		var metadata struct {
-			Scopes []string `json:"scopes_supported"`
-		}
 		scopes = []string{"profile", "email"}
 		// Some issuers refuse a scope that they do not know, and others give no groups without it.
-		if p.discovered.Claims(&metadata) == nil && slices.Contains(metadata.Scopes, "groups") {
-			scopes = append(scopes, "groups")
+		if offersGroupsScope(p.discovered) {
+			scopes = append(scopes, groupsScope)
 		}
 	}
 	return p.discovered, &oauth2.Config{
@@ -76,79 +69,99 @@ func withClient(ctx context.Context) context.Context {
 	return oidc.ClientContext(ctx, &http.Client{Timeout: requestTimeout})
 }
 
-// The flow's secrets are in a cookie, so that it may end at another replica than it began at.
-func (p *Provider) setFlow(w http.ResponseWriter, value string, lifetime time.Duration) {
-	http.SetCookie(w, &http.Cookie{
-		Name: cookieName, Value: value, Path: CallbackPath, MaxAge: int(lifetime.Seconds()),
-		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(p.PortalURL, "https:"),
-	})
-}
-
 // Start redirects to the provider. Finish gives next back as it is: the caller checks that it is a path of its own.
 func (p *Provider) Start(w http.ResponseWriter, r *http.Request, next string) error {
 	_, config, err := p.discover(r.Context())
 	if err != nil {
 		return err
 	}
-	state, nonce, verifier := rand.Text(), rand.Text(), oauth2.GenerateVerifier()
-	p.setFlow(w, url.Values{"state": {state}, "nonce": {nonce}, "verifier": {verifier}, "next": {next}}.Encode(), flowLifetime)
-	http.Redirect(w, r, config.AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier)), http.StatusSeeOther)
+	f := p.beginFlow(w, r, next)
+	http.Redirect(w, r, config.AuthCodeURL(f.state, oidc.Nonce(f.nonce), oauth2.S256ChallengeOption(f.verifier)), http.StatusSeeOther)
 	return nil
 }
 
-// Finish checks the provider's answer at CallbackPath. Its errors may be shown.
-func (p *Provider) Finish(w http.ResponseWriter, r *http.Request) (identity auth.Identity, next string, err error) {
-	var flow url.Values
-	if cookie, err := r.Cookie(cookieName); err == nil {
-		flow, _ = url.ParseQuery(cookie.Value)
-	}
-	p.setFlow(w, "", -time.Second)
+// Finish checks the provider's answer at CallbackPath. Its error is a *model.Error, which may be shown. It gives next
+// even then, if the flow is known.
+func (p *Provider) Finish(w http.ResponseWriter, r *http.Request, log *slog.Logger) (identity auth.Identity, next string, err error) {
 	answer := r.URL.Query()
-	if flow.Get("state") == "" || subtle.ConstantTimeCompare([]byte(flow.Get("state")), []byte(answer.Get("state"))) != 1 {
-		return identity, "", errors.New("this sign-in took too long, or was begun in another browser")
+	f, known := p.endFlow(w, r, answer.Get("state"))
+	if !known {
+		return identity, "", ErrUnknownFlow
 	}
+	if identity, err = p.identify(withClient(r.Context()), f, answer, log); err != nil {
+		log.Warn("a single sign-on failed", "problem", err)
+	}
+	return identity, f.next, err
+}
+
+func (p *Provider) identify(ctx context.Context, f flow, answer url.Values, log *slog.Logger) (identity auth.Identity, err error) {
 	if answer.Has("error") {
-		return identity, "", fmt.Errorf("the sign-on provider refused: %s", cmp.Or(answer.Get("error_description"), answer.Get("error")))
+		return identity, authorizationFailure(answer)
 	}
-	provider, config, err := p.discover(r.Context())
+	provider, config, err := p.discover(ctx)
 	if err != nil {
-		return identity, "", err
+		return identity, failure(http.StatusBadGateway, "%v", err)
 	}
-	ctx := withClient(r.Context())
-	tokens, err := config.Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(flow.Get("verifier")))
-	if refusal, is := errors.AsType[*oauth2.RetrieveError](err); is {
-		// Its description may quote the client's secret.
-		return identity, "", fmt.Errorf("the sign-on provider refused the portal (%s): check the client's ID and secret", cmp.Or(refusal.ErrorCode, refusal.Response.Status))
-	} else if err != nil {
-		return identity, "", fmt.Errorf("the sign-on provider cannot be reached: %w", err)
+	tokens, err := exchange(ctx, *config, answer.Get("code"), f.verifier)
+	if err != nil {
+		return identity, err
 	}
 	raw, _ := tokens.Extra("id_token").(string)
 	token, err := provider.Verifier(&oidc.Config{ClientID: p.ClientID}).Verify(ctx, raw)
+	said := statement{groupsClaim: p.GroupsClaim, lacksScope: lacksGroupsScope(provider, config, tokens)}
+	if err == nil {
+		err = token.Claims(&said.idToken)
+	}
 	if err != nil {
-		return identity, "", fmt.Errorf("the sign-on provider's answer is not valid: %w", err)
+		return identity, failure(http.StatusUnauthorized, "the sign-on provider's answer is not valid: %v", err)
 	}
-	if token.Nonce != flow.Get("nonce") || token.Subject == "" {
-		return identity, "", errors.New("the sign-on provider's answer is for another sign-in")
+	if token.Nonce != f.nonce || token.Subject == "" {
+		return identity, failure(http.StatusUnauthorized, "the sign-on provider's answer is for another sign-in")
 	}
-	var claims map[string]any
-	if err := token.Claims(&claims); err != nil {
-		return identity, "", err
-	}
-	return identify(token.Subject, claims, p.GroupsClaim), flow.Get("next"), nil
-}
-
-func identify(subject string, claims map[string]any, groupsClaim string) auth.Identity {
-	text := func(claim string) string {
-		value, _ := claims[claim].(string)
-		return value
-	}
-	// People can often choose their own display name, so it is the last resort for an audit log.
-	identity := auth.Identity{Subject: subject, Name: cmp.Or(text("email"), text("preferred_username"), text("name"), subject)}
-	groups, _ := claims[groupsClaim].([]any)
-	for _, group := range append(groups, claims[groupsClaim]) {
-		if name, isText := group.(string); isText {
-			identity.Groups = append(identity.Groups, name)
+	// A provider may keep the claims of every scope for its userinfo endpoint (OpenID Connect Core, 5.4).
+	if said.isThin() && provider.UserInfoEndpoint() != "" {
+		if said.userinfo, err = readUserinfo(ctx, provider, tokens, token.Subject); err != nil {
+			said.userinfoFailed = true
+			log.Warn("the sign-on provider's userinfo endpoint failed", "subject", token.Subject, "problem", err)
 		}
 	}
-	return identity
+	// The issuer is the configured one, since Google's tokens spell theirs in two ways.
+	identity = said.identity(p.Issuer, token.Subject)
+	if len(identity.Groups) == 0 {
+		why, advice := said.whyNoGroups()
+		log.Warn("a sign-on found no groups", "subject", token.Subject, "why", why, "advice", advice)
+	}
+	return identity, nil
+}
+
+// readUserinfo gives an error that is fit for the log.
+func readUserinfo(ctx context.Context, provider *oidc.Provider, tokens *oauth2.Token, subject string) (found claims, err error) {
+	info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
+	if err != nil {
+		// The error has the body of the answer, which may quote the access token.
+		return nil, fmt.Errorf("%.200s", strings.ReplaceAll(err.Error(), tokens.AccessToken, "[secret]"))
+	}
+	// Core, 5.3.2, forbids any use of an answer that is about another subject.
+	if info.Subject != subject {
+		return nil, fmt.Errorf("it answered for the subject %.80q", info.Subject)
+	}
+	err = info.Claims(&found)
+	return found, err
+}
+
+func offersGroupsScope(provider *oidc.Provider) bool {
+	var metadata struct {
+		Scopes []string `json:"scopes_supported"`
+	}
+	return provider.Claims(&metadata) == nil && slices.Contains(metadata.Scopes, groupsScope)
+}
+
+// lacksGroupsScope reports whether the provider has such a scope, or was asked for it, and this sign-on did not get it.
+func lacksGroupsScope(provider *oidc.Provider, config *oauth2.Config, tokens *oauth2.Token) bool {
+	granted := config.Scopes
+	// A provider must name the scopes only if they differ from those asked for (RFC 6749, 5.1).
+	if named, _ := tokens.Extra("scope").(string); named != "" {
+		granted = strings.Fields(named)
+	}
+	return !slices.Contains(granted, groupsScope) && (offersGroupsScope(provider) || slices.Contains(config.Scopes, groupsScope))
 }

@@ -7,7 +7,7 @@ type Entry struct {
 	ID                     int64
 	At                     Time
 	ActorID, Actor, Action string
-	Team, Instance         string
+	Team, Target, Instance string
 	RunID                  int64
 	Detail                 string
 }

@@ -5,61 +5,38 @@ import "context"
 // Person is someone who has signed in, or a service that holds a token.
 type Person struct {
 	ID, Name string
-	// GroupNames are as at the last sign-in.
-	GroupNames List[string]
+	// Issuer and Subject together identify someone who signs on. Others have no Subject.
+	Issuer, Subject string
+	// GroupNames, Email and WhyNoGroups are as at the last sign-on. Email is verified, or empty.
+	GroupNames         List[string]
+	Email, WhyNoGroups string
 	// Admin is set apart from any group.
 	Admin bool
+	// AdminTokenMark, on the first administrator, stands for the present STACKYARD_ADMIN_TOKEN. It is empty if there is none.
+	AdminTokenMark string
 }
 
 func (Person) table() string { return "people" }
 
-// Token is a sign-in link, a session or an API token. Only its hash is kept.
-type Token struct {
-	ID, Hash, Kind, Name, PersonID string
-	// ParentID is the API token that made it, and that it ends with.
-	ParentID                        string
-	CreatedAt, ExpiresAt, RevokedAt Time
+// PersonOf returns the person whom an issuer knows as subject, or ErrNotFound.
+func (r Reader) PersonOf(ctx context.Context, issuer, subject string) (*Person, error) {
+	return first[Person](ctx, r, `issuer = ? AND subject = ? AND subject <> ''`, issuer, subject)
 }
 
-func (Token) table() string { return "tokens" }
-
-// HeldToken is a token with its holder.
-type HeldToken struct {
-	Token
-	Holder     string
-	GroupNames List[string]
-	Admin      bool
+// PeopleWithEmail returns those who have a verified address.
+func (r Reader) PeopleWithEmail(ctx context.Context, email string) ([]Person, error) {
+	return all[Person](ctx, r, `SELECT * FROM people WHERE email = ? AND email <> ''`, email)
 }
 
-const heldTokens = `SELECT tokens.*, people.name AS holder, group_names, admin FROM tokens JOIN people ON people.id = person_id`
-
-// LiveToken returns the token of that hash, unless it has expired or been revoked.
-func (r Reader) LiveToken(ctx context.Context, hash string) (HeldToken, error) {
-	return one[HeldToken](ctx, r, heldTokens+` WHERE hash = ? AND revoked_at = 0 AND expires_at > ?`, hash, r.Now())
+// PeopleWithAWayIn returns those who sign on, hold a live token, or have STACKYARD_ADMIN_TOKEN.
+// Where no one signs on, that includes the first administrator, for whom each start prints a link.
+func (r Reader) PeopleWithAWayIn(ctx context.Context) ([]Person, error) {
+	return all[Person](ctx, r, `SELECT * FROM people WHERE subject <> '' OR admin_token_mark <> ''
+		OR id IN (SELECT person_id FROM tokens WHERE `+isLive+`)
+		OR (admin AND NOT EXISTS (SELECT 1 FROM people WHERE subject <> ''))`, r.Now())
 }
 
-// Tokens returns one person's tokens of a kind, or everyone's, newest first.
-func (r Reader) Tokens(ctx context.Context, kind, personID string) ([]HeldToken, error) {
-	var c conditions
-	c.add("kind = ?", kind)
-	c.given("person_id = ?", personID)
-	return all[HeldToken](ctx, r, heldTokens+c.String()+` ORDER BY created_at DESC`, c.args...)
-}
-
-// Revoke ends a token, and all that were made with it.
-func (tx *Tx) Revoke(ctx context.Context, id string) error {
-	return tx.exec(ctx, `WITH RECURSIVE family (id) AS (
-			SELECT id FROM tokens WHERE id = ? UNION SELECT tokens.id FROM tokens JOIN family ON parent_id = family.id)
-		UPDATE tokens SET revoked_at = ? WHERE revoked_at = 0 AND id IN (SELECT id FROM family)`, id, tx.Now())
-}
-
-// DropTokens deletes the tokens that expired before a time.
-func (tx *Tx) DropTokens(ctx context.Context, before Time) error {
-	return tx.exec(ctx, `DELETE FROM tokens WHERE expires_at < ?`, before)
-}
-
-// DropTokensOfKind deletes every token of the kinds.
-func (tx *Tx) DropTokensOfKind(ctx context.Context, kinds ...string) error {
-	clause, args := in("kind", kinds)
-	return tx.exec(ctx, `DELETE FROM tokens WHERE `+clause, args...)
+// AssumeIssuer gives an issuer to the people who were stored before issuers were.
+func (tx *Tx) AssumeIssuer(ctx context.Context, issuer string) error {
+	return tx.exec(ctx, `UPDATE people SET issuer = ? WHERE issuer = '' AND subject <> ''`, issuer)
 }

@@ -3,6 +3,7 @@ package web
 import (
 	"crypto/subtle"
 	"errors"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -10,25 +11,45 @@ import (
 
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
+	"github.com/stackyard-dev/stackyard/internal/portal/signon"
 )
 
-func (s *site) cookie(secret string) *http.Cookie {
-	// Lax lets a link in a chat message open signed in.
-	cookie := &http.Cookie{Name: "stackyard_session", Value: secret, Path: "/", HttpOnly: true, Secure: s.secure, SameSite: http.SameSiteLaxMode}
-	if s.secure {
-		// The prefix keeps a sibling domain from setting it.
-		cookie.Name = "__Host-" + cookie.Name
+// cookieName has the portal's port, since a browser shares a host's cookies among all of its ports.
+func (v *visit) cookieName() string {
+	address, err := url.Parse(v.portal.URL())
+	if err != nil || address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback() {
+		// Such a portal may be reached through a forwarded port, as in a container, which only the request knows.
+		address = &url.URL{Host: v.r.Host}
 	}
-	return cookie
+	name := strings.TrimSuffix("stackyard_session_"+address.Port(), "_")
+	if v.secure {
+		// The prefix keeps a sibling domain from setting it.
+		return "__Host-" + name
+	}
+	return name
 }
 
-func (v *visit) identify() error {
-	cookie, err := v.r.Cookie(v.cookie("").Name)
+func (v *visit) cookie(secret string) *http.Cookie {
+	// Lax lets a link in a chat message open signed in.
+	return &http.Cookie{Name: v.cookieName(), Value: secret, Path: "/", HttpOnly: true, Secure: v.secure, SameSite: http.SameSiteLaxMode}
+}
+
+// sessionSecret is "" for a browser that has none.
+func (v *visit) sessionSecret() string {
+	cookie, err := v.r.Cookie(v.cookieName())
 	if err != nil {
+		return ""
+	}
+	return cookie.Value
+}
+
+func (v *visit) identify() (err error) {
+	secret := v.sessionSecret()
+	if secret == "" {
 		return auth.ErrSignedOut
 	}
-	v.csrf = digest("csrf " + cookie.Value)
-	v.caller, err = v.portal.People.CallerOfSession(v.ctx, cookie.Value)
+	v.csrf = digest("csrf " + secret)
+	v.caller, err = v.portal.People.CallerOfSession(v.ctx, secret)
 	return err
 }
 
@@ -122,12 +143,17 @@ func (v *visit) finishSignOn() error {
 	if v.SignOn == nil {
 		return errNoPage
 	}
-	identity, next, err := v.SignOn.Finish(v.w, v.r)
-	if err != nil {
-		v.refused = &model.Error{Status: http.StatusUnauthorized, Message: "You were not signed in: " + err.Error() + "."}
-		return v.signInPage()
+	identity, next, err := v.SignOn.Finish(v.w, v.r, v.Log)
+	if errors.Is(err, signon.ErrUnknownFlow) && v.identify() == nil {
+		// The browser has gone back to a sign-on that worked.
+		return v.redirect("/")
 	}
-	session, err := v.portal.People.SignOn(v.ctx, identity)
+	// If this fails, the next try leads to the same page.
+	v.r.Form.Set("next", next)
+	var session auth.Session
+	if err == nil {
+		session, err = v.portal.People.SignOn(v.ctx, identity, v.sessionSecret())
+	}
 	return v.enter(session, err, next)
 }
 

@@ -93,7 +93,7 @@ func (w *World) ServeWithSignOn(flags ...string) {
 
 // Expect makes the provider vouch next for a person who is named after their one group.
 func (w *World) Expect(group string) {
-	w.issuer.QueueUser(&mockoidc.MockUser{Subject: group, Email: group + "@example.com", Groups: []string{group}})
+	w.issuer.QueueUser(&mockoidc.MockUser{Subject: group, Email: group + "@example.com", EmailVerified: true, Groups: []string{group}})
 }
 
 // Member is a service in one sign-on group.
