@@ -43,13 +43,17 @@ func (in *instance) mayBeRenamedUnseen() bool {
 	return parent.IsValid() && strings.HasPrefix(request.Name, parent.Name()) && !in.runner.isStored(in.urnUnder(parent, request.Type, request.Name))
 }
 
-// urnUnder is the URN that the engine gives a resource.
 func (in *instance) urnUnder(parent resource.URN, kind, name string) resource.URN {
+	return newURN(in.request.Stack, in.request.Project, parent, kind, name)
+}
+
+// newURN is the URN that the engine gives a resource.
+func newURN(stack, project string, parent resource.URN, kind, name string) resource.URN {
 	var parentType tokens.Type
 	if parent.IsValid() && !isRootStack(parent) {
 		parentType = parent.QualifiedType()
 	}
-	return resource.NewURN(tokens.QName(in.request.Stack), tokens.PackageName(in.request.Project), parentType, tokens.Type(kind), name)
+	return resource.NewURN(tokens.QName(stack), tokens.PackageName(project), parentType, tokens.Type(kind), name)
 }
 
 // isStored reports false where the state is out of reach.

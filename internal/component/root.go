@@ -44,6 +44,11 @@ func (r rootRuntime) Run(ctx context.Context, run plugin.RunInfo) (string, bool,
 		return "", false, err
 	}
 	defer proxy.close()
+	if r.setup.ImportID != nil {
+		if _, err := monitor.RegisterStackTransform(ctx, proxy.callback(r.setup.importTransform(run))); err != nil {
+			return "", false, err
+		}
+	}
 	run.MonitorAddress = proxy.address
 	var message string
 	var reported bool

@@ -52,6 +52,8 @@ type Setup struct {
 	// CheckEmpty may refuse a program that has declared no resources. It gets the present and former URNs of a sub-program's
 	// scope, or none for the root.
 	CheckEmpty func(urns ...resource.URN) error
+	// ImportID, if set, is shown each resource of the stack that may be real. It gives the ID to import that from, or "".
+	ImportID func(urn resource.URN, inputs resource.PropertyMap) resource.ID
 	// StoredOutputs gives the stack's outputs as they were before the update.
 	StoredOutputs func() (resource.PropertyMap, error)
 }

@@ -64,8 +64,9 @@ func (s *shadows) fill(prefix string) error {
 			siblings, _ := os.ReadDir(filepath.Dir(dir))
 			for _, sibling := range siblings {
 				// The folder on the way down is already there.
-				path := filepath.Join(filepath.Dir(dir), sibling.Name())
-				_ = os.Symlink(path, prefix+path)
+				if path := filepath.Join(filepath.Dir(dir), sibling.Name()); !s.isCompilerCache(path) {
+					_ = os.Symlink(path, prefix+path)
+				}
 			}
 		}
 	}
@@ -75,6 +76,12 @@ func (s *shadows) fill(prefix string) error {
 		}
 		return s.copy(prefix, path, entry)
 	})
+}
+
+// isCompilerCache finds ts-node's, which is on the way to a project under the temporary folder.
+// A twin could not write through a link to it, and ts-node fails for that.
+func (s *shadows) isCompilerCache(path string) bool {
+	return filepath.Dir(path) == s.tempDir && strings.HasPrefix(filepath.Base(path), "ts-node-")
 }
 
 func (s *shadows) copy(prefix, path string, entry fs.DirEntry) error {

@@ -70,6 +70,9 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 	if d.stage = run.Running; how.dryRun {
 		d.stage, d.foreseen = run.Previewing, newForesight()
 	}
+	if d.importer, d.hosts.ImportID = d.newImporter(), nil; d.importer != nil {
+		d.hosts.ImportID = d.importer.register
+	}
 	update, err := d.update(ctx, how, &done)
 	if err != nil {
 		return done, err
@@ -121,6 +124,15 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 	if err == nil && how.dryRun && !how.rehearsal && !rootIsBlind {
 		err = d.showPlannedOutputs(done.events)
 	}
+	if how.dryRun && d.importer != nil && beyond == nil {
+		check := d.checkImports
+		if err != nil {
+			check = d.findAmbiguousImport
+		}
+		if refusal := check(ctx); refusal != nil {
+			return done, refusal
+		}
+	}
 	switch {
 	case beyond != nil && (err == nil || result.IsBail(err)):
 		return done, beyond
@@ -146,6 +158,9 @@ func (d *deployment) guarded(provider plugin.Provider, how pass) plugin.Provider
 	}
 	if d.rereads() {
 		provider = d.rereading(provider)
+	}
+	if d.importer != nil {
+		provider = importingProvider{provider, d.importer}
 	}
 	if d.followsPlan() {
 		provider = plannedProvider{provider, d.guard}
@@ -189,6 +204,9 @@ func (d *deployment) update(ctx context.Context, how pass, done *passed) (state.
 
 // foresee takes note of a preview's step.
 func (d *deployment) foresee(event engine.Event) {
+	if done, isDone := event.Payload().(engine.ResourceOutputsEventPayload); isDone {
+		d.foreseen.seeDone(done.Metadata)
+	}
 	payload, isStep := event.Payload().(engine.ResourcePreEventPayload)
 	if !isStep {
 		return

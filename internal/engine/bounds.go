@@ -113,7 +113,7 @@ func (d *deployment) checkBounds(ctx context.Context) error {
 	}
 	d.guard = d.newGuard(bounds.Removals)
 	var err error
-	if d.guard.plan, err = d.givenPlan(); err != nil || (len(d.guard.kept) == 0 && d.guard.plan.Plan == nil) {
+	if d.guard.plan, err = d.givenPlan(); err != nil || (len(d.guard.kept) == 0 && d.guard.plan.Plan == nil && d.newImporter() == nil) {
 		return err
 	}
 	if err := d.rehearse(ctx); err != nil {

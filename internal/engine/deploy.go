@@ -38,6 +38,8 @@ type deployment struct {
 	// guard is nil for an operation without bounds.
 	guard    *guard
 	foreseen *foresight
+	// importer is that of the last pass, and nil without Options.Imports.
+	importer *importer
 	// cutOff has the resources whose provider died in their step.
 	cutOff urnSet
 }
@@ -254,7 +256,8 @@ func (d *deployment) preview(ctx context.Context) (err error) {
 		if done, err = d.apply(ctx, pass{dryRun: true}); err == nil && d.checkChoices() == nil {
 			err = d.checkUnpreviewed()
 		}
-	case d.checkChoices() != nil:
+	// With bounds, checkBounds rehearses the imports.
+	case d.checkChoices() != nil, d.newImporter() != nil && d.spec.Bounds == nil:
 		err = d.rehearse(ctx)
 	}
 	if err = cmp.Or(err, d.checkChoices()); err != nil {

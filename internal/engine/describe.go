@@ -153,7 +153,7 @@ func (d *describer) see(kind run.EventKind, step engine.StepEventMetadata) (run.
 		d.record(step, action)
 	}
 	described := d.parents.describe(step.URN, "")
-	if step.Op == deploy.OpDeleteReplaced {
+	if step.Op == deploy.OpDeleteReplaced && action != run.ActionImport {
 		action = run.ActionReplace
 	}
 	return run.Event{Kind: kind, URN: described.URN, Type: described.Type, Name: described.Name, Step: action, Planned: d.dryRun}, true
@@ -177,7 +177,11 @@ func hasUnknownInputs(step engine.StepEventMetadata) bool {
 
 func (d *describer) action(step engine.StepEventMetadata) string {
 	action := actionOf(step.Op, step.Old != nil && step.Old.Delete)
+	i, seen := d.index[step.URN]
 	switch {
+	// An update may follow an import. A replacement never does, although a preview may have one.
+	case seen && d.steps[i].Action == run.ActionImport && action != "":
+		return run.ActionImport
 	// A destroy that runs the program registers its providers and components, only to delete them.
 	case d.operation == run.Destroy && (action == run.ActionCreate || action == run.ActionUpdate || step.Op == deploy.OpCreateReplacement):
 		return ""
@@ -208,9 +212,9 @@ func (d *describer) record(step engine.StepEventMetadata, action string) {
 		folded.Action = action
 	}
 	if step.New != nil && action != run.ActionDelete {
-		if step.New.ID != "" {
+		if step.New.ID != "" && (action != run.ActionImport || step.Op == deploy.OpImport) {
 			folded.ID = secrecy.Mask(string(step.New.ID))
 		}
-		folded.Diffs = diffsOf(step, d.operation == run.Refresh, action == run.ActionReplace)
+		folded.Diffs = d.diffsOf(step, action)
 	}
 }

@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/engine"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
@@ -63,7 +65,8 @@ func excerpt(text *string, differsAt int) *string {
 func overlap(a, b resource.PropertyPath) bool { return a.Contains(b) || b.Contains(a) }
 
 // diffsOf lists what a step changes, or what a refresh found changed.
-func diffsOf(step engine.StepEventMetadata, refresh, replaces bool) []run.Diff {
+func (d *describer) diffsOf(step engine.StepEventMetadata, action string) []run.Diff {
+	refresh := d.operation == run.Refresh
 	step.LockState()
 	oldInputs, oldOutputs := propertiesOf(step.Old)
 	newInputs, newOutputs := propertiesOf(step.New)
@@ -71,13 +74,24 @@ func diffsOf(step engine.StepEventMetadata, refresh, replaces bool) []run.Diff {
 
 	changes := compare(nil, oldInputs, newInputs)
 	named, replacing := namedPaths(step)
+	if action == run.ActionImport {
+		// An import reads every setting as an input. Those that the program leaves out stay as they are, unless the provider says otherwise.
+		changes = slices.DeleteFunc(changes, func(c change) bool {
+			return c.new == nil && !slices.ContainsFunc(named, func(path resource.PropertyPath) bool { return overlap(c.path, path) })
+		})
+	}
 	if refresh && len(changes) == 0 {
 		changes = compare(nil, oldOutputs, newOutputs)
 	} else if !refresh {
 		// A provider also compares the inputs with what exists, as when drift is put right.
 		for _, path := range named {
 			if !slices.ContainsFunc(changes, func(c change) bool { return overlap(c.path, path) }) {
-				changes = append(changes, compare(path, valueAt(oldOutputs, path), valueAt(newInputs, path))...)
+				after := cmp.Or(valueAt(newInputs, path), valueAt(newOutputs, path))
+				// With no input, the value is the provider's to choose, and a preview may not have it.
+				if after == nil && d.dryRun && !isDeleted(step, path) {
+					after = new(property.New(property.Computed))
+				}
+				changes = append(changes, compare(path, valueAt(oldOutputs, path), after)...)
 			}
 		}
 	}
@@ -88,7 +102,7 @@ func diffsOf(step engine.StepEventMetadata, refresh, replaces bool) []run.Diff {
 			continue
 		}
 		diff := c.describe()
-		diff.Replaces = replaces && slices.ContainsFunc(replacing, overlaps)
+		diff.Replaces = action == run.ActionReplace && slices.ContainsFunc(replacing, overlaps)
 		if len(diffs) < mostDiffs || diff.Replaces {
 			diffs = append(diffs, diff)
 		}
@@ -128,6 +142,12 @@ func namedPaths(step engine.StepEventMetadata) (changed, replacing []resource.Pr
 		return paths
 	}
 	return withKeys(changed, slices.Concat(step.Diffs, step.Keys)), withKeys(replacing, step.Keys)
+}
+
+// isDeleted reports whether the provider says that a property goes.
+func isDeleted(step engine.StepEventMetadata, path resource.PropertyPath) bool {
+	change, isNamed := step.DetailedDiff[path.String()]
+	return isNamed && (change.Kind == plugin.DiffDelete || change.Kind == plugin.DiffDeleteReplace)
 }
 
 // valueAt stops at a secret or an unknown, which stands for all that is in it.
@@ -192,8 +212,10 @@ func compare(path resource.PropertyPath, before, after *property.Value) []change
 	return changes
 }
 
-// isInternalKey reports whether a property is the engine's or a provider's own.
-func isInternalKey(key string) bool { return strings.HasPrefix(key, "__") }
+// isInternalKey reports whether a property is the engine's or a provider's own, or the mark that SDKs put on an exported resource in a preview.
+func isInternalKey(key string) bool {
+	return strings.HasPrefix(key, "__") || key == "@isPulumiResource"
+}
 
 func diffText(value *property.Value, hidden bool) *string {
 	if value == nil {

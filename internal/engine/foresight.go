@@ -16,6 +16,8 @@ import (
 type foresight struct {
 	// parents has every resource that had a step, even one that was skipped.
 	parents family
+	// declared has the real resources that the programs manage.
+	declared map[resource.URN]bool
 	// existing maps each real resource that is in the state to its URN there.
 	existing map[resource.URN]resource.URN
 	// unpreviewed has, by its scope, why each program could not be previewed.
@@ -26,12 +28,22 @@ type foresight struct {
 	removals map[resource.URN]string
 	// creates has the real resources that are created, as replacements too.
 	creates map[resource.URN]*pkgresource.State
+	imports map[resource.URN]*foreseenImport
+}
+
+// foreseenImport is a resource that is imported in place of being created.
+type foreseenImport struct {
+	// id is as its provider has read it.
+	id       resource.ID
+	provider string
+	// conflicts are the known inputs that only a replacement could give it.
+	conflicts []string
 }
 
 func newForesight() *foresight {
 	return &foresight{
-		parents: family{}, existing: map[resource.URN]resource.URN{},
-		removals: map[resource.URN]string{}, creates: map[resource.URN]*pkgresource.State{},
+		parents: family{}, declared: map[resource.URN]bool{}, existing: map[resource.URN]resource.URN{},
+		removals: map[resource.URN]string{}, creates: map[resource.URN]*pkgresource.State{}, imports: map[resource.URN]*foreseenImport{},
 	}
 }
 
@@ -40,6 +52,19 @@ func (f *foresight) see(step engine.StepEventMetadata) {
 		return
 	}
 	if f.parents[step.URN] = step.Res.Parent; !isReal(step.URN, step.Res.Custom) {
+		return
+	}
+	if step.New != nil && !step.New.External && step.Op != deploy.OpRefresh {
+		f.declared[step.URN] = true
+	}
+	if step.Op == deploy.OpImport {
+		f.imports[step.URN] = &foreseenImport{provider: step.Provider}
+	}
+	// The engine previews the replacement of a resource that it has just imported, but never carries that out.
+	if imported := f.imports[step.URN]; imported != nil {
+		if step.Op == deploy.OpCreateReplacement {
+			imported.conflicts = knownCauses(step)
+		}
 		return
 	}
 	if step.Old != nil && step.Old.ID != "" && !step.Old.External {
@@ -52,6 +77,26 @@ func (f *foresight) see(step engine.StepEventMetadata) {
 	if step.Op == deploy.OpCreate || step.Op == deploy.OpCreateReplacement {
 		f.creates[step.URN] = step.Res.State
 	}
+}
+
+func (f *foresight) seeDone(step engine.StepEventMetadata) {
+	if imported := f.imports[step.URN]; imported != nil && step.Op == deploy.OpImport {
+		imported.id = step.Res.ID
+	}
+}
+
+// knownCauses are the properties that force a replacement whatever the preview's unknown values turn out to be.
+func knownCauses(step engine.StepEventMetadata) (causes []string) {
+	step.LockState()
+	inputs, _ := propertiesOf(step.New)
+	step.UnlockState()
+	_, replacing := namedPaths(step)
+	for _, path := range replacing {
+		if value := valueAt(inputs, path); value == nil || !value.HasComputed() {
+			causes = append(causes, path.String())
+		}
+	}
+	return causes
 }
 
 // plannedCreates leaves out their inputs, which a preview may not know.

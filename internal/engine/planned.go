@@ -11,7 +11,6 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/autonaming"
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	"github.com/samber/lo"
@@ -73,15 +72,12 @@ func (g *guard) checkOptions(op display.StepOp, state *pkgresource.State) error 
 	if g.plan.Plan == nil || state == nil || state.External || op == deploy.OpRefresh {
 		return nil
 	}
-	// A reference to a provider ends in its ID, which a preview may not know.
-	providerOf := func(text string) resource.URN {
-		reference, _ := providers.ParseReference(text)
-		return reference.URN()
-	}
 	switch planned := g.plan.ResourcePlans[state.URN]; {
 	case planned == nil || planned.Goal == nil:
 	case providerOf(planned.Goal.Provider) != providerOf(state.Provider):
 		return g.refuse("change the option provider of", state.URN)
+	case (op == deploy.OpCreate || op == deploy.OpImport) && planned.Goal.ID != state.ImportID && !g.plan.leavesOpen(state.URN):
+		return g.refuse(actionOf(op, false), state.URN)
 	case planned.Goal.Protect != state.Protect:
 		return g.refuse("change the option protect of", state.URN)
 	}
@@ -90,10 +86,13 @@ func (g *guard) checkOptions(op display.StepOp, state *pkgresource.State) error 
 
 // unplannedInput names an input whose value is not the planned one, or gives "". A planned unknown admits any value.
 func unplannedInput(planned *deploy.ResourcePlan, olds, news property.Map) string {
-	// These are not planned as a change of the old inputs: a deletion, an import, and a replacement that may be spared after all.
-	if planned.Goal == nil || slices.Contains(planned.Ops, deploy.OpImport) || slices.Contains(planned.Ops, deploy.OpImportReplacement) ||
-		(slices.Index(planned.Ops, deploy.OpDeleteReplaced) == 0 && olds.Len() > 0) {
+	// These are not planned as a change of the old inputs: a deletion, and a replacement that may be spared after all.
+	if planned.Goal == nil || (slices.Index(planned.Ops, deploy.OpDeleteReplaced) == 0 && olds.Len() > 0) {
 		return ""
+	}
+	if planned.Goal.ID != "" {
+		// The preview of an import has read nothing if its provider's settings were unknown, so it planned to drop nothing.
+		olds = property.NewMap(lo.PickByKeys(olds.AsMap(), lo.Keys(news.AsMap())))
 	}
 	diff := planned.Goal.InputDiff
 	expected := lo.Assign(olds.Delete(diff.Deletes...).AsMap(), diff.Adds.AsMap(), diff.Updates.AsMap())

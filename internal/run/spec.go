@@ -157,7 +157,8 @@ type Options struct {
 	ShowSecrets       bool         `json:"showSecrets,omitempty"`
 	// Refresh is nil to follow the project's own options.
 	Refresh *bool `json:"refresh,omitempty"`
-	// Imports maps a resource's name or URN to the ID that it exists under. It is imported in place of being created.
+	// Imports maps a resource's name or URN to the ID that it exists under. An update imports it in place of
+	// creating it, unless the state has it already. It is an error if the program would then replace it.
 	Imports map[string]string `json:"imports,omitempty"`
 	// Approved carries out the previewed changes without asking.
 	Approved bool `json:"approved,omitempty"`
