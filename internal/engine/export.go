@@ -49,8 +49,9 @@ func (d *deployment) giveProject(ctx context.Context) error {
 	if err := dropBackend(filepath.Join(dir, "Pulumi.yaml")); err != nil {
 		return err
 	}
-	// This comes before the stack file, so that no one's values decide how much of the source they get.
-	if standsAlone(os.DirFS(root), tree.Dir) {
+	if standsAlone, err := d.narrow(root); err != nil {
+		return err
+	} else if standsAlone {
 		root, tree.Dir = dir, "."
 	}
 	if err := d.writeStackFile(root, dir); err != nil {

@@ -1,36 +1,39 @@
 package engine
 
 import (
-	"errors"
 	"io/fs"
-	"path"
-	"regexp"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
-var (
-	parentFolder = regexp.MustCompile(`(^|[^.])\.\.([^.]|$)`)
-	// Any other file above a program, such as go.mod or package.json, may be one that its tools look for.
-	inertExtensions = []string{"", ".md", ".yaml", ".yml", ".gitignore", ".gitattributes"}
-)
-
-// standsAlone reports whether the program in dir shows no sign of needing the rest of its tree, such as other templates.
-func standsAlone(tree fs.FS, dir string) bool {
-	for above := dir; above != "."; {
-		above = path.Dir(above)
-		entries, err := fs.ReadDir(tree, above)
-		if err != nil || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !e.IsDir() && !slices.Contains(inertExtensions, path.Ext(e.Name())) }) {
-			return false
-		}
+// narrow removes from a copy of the source, at root, all that the program does not need, such as other teams' templates.
+// It reports whether the program's folder is then enough alone.
+func (d *deployment) narrow(root string) (standsAlone bool, err error) {
+	tree := d.checkout.Tree
+	// The copy has the project's name rendered into it, which a user may have chosen. The source has no one's values.
+	needed, err := program.Needs(tree.Root, tree.Dir, d.spec.Include)
+	if err != nil {
+		return false, err
 	}
-	reachesOut := errors.New("reaches out")
-	return fs.WalkDir(tree, dir, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || (entry.Type().IsRegular() && path.Ext(name) == ".md") {
+	err = fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
 			return err
+		case slices.Contains(needed, path):
+		case path == "." || slices.ContainsFunc(needed, func(below string) bool { return strings.HasPrefix(below, path+"/") }):
+			return nil
+		default:
+			err = os.RemoveAll(filepath.Join(root, path))
 		}
-		if content, err := fs.ReadFile(tree, name); err != nil || !entry.Type().IsRegular() || parentFolder.Match(content) {
-			return reachesOut
+		if err == nil && entry.IsDir() {
+			return fs.SkipDir
 		}
-		return nil
-	}) == nil
+		return err
+	})
+	stackFiles := filepath.Join(".", d.checkout.Program.Project.StackConfigDir)
+	return slices.Equal(needed, []string{filepath.Clean(tree.Dir)}) && filepath.IsLocal(stackFiles), err
 }

@@ -77,13 +77,19 @@ func TestTheStockCLIPreviewsNoChangesInAnExport(t *testing.T) {
 	s.Pulumi("exported/web", "preview", "-s", "dev", "--expect-no-changes")
 }
 
-func TestAValueDoesNotWidenAnExportToOtherTemplates(t *testing.T) {
+func TestOnlyAnIncludeWidensAnExport(t *testing.T) {
 	t.Parallel()
 	s, repo := newServer(t, nil), sourcetest.NewRepo(t)
-	repo.Commit(testkit.Files{"web/Pulumi.yaml": "name: app\nruntime: yaml\nconfig: {text: {type: string}}", "private/Pulumi.yaml": "name: private"})
+	repo.Commit(testkit.Files{"web/Pulumi.yaml": "name: app\nruntime: yaml\nconfig: {text: {type: string}}", "private/Pulumi.yaml": "name: private",
+		"renovate.json": "{}", "scripts/a.sh": "", "scripts/a.txt": ""})
 	spec := s.spec(run.Up, "text=../private")
 	spec.Source.Ref, spec.Report.Files = repo.FileURL()+"//web", true
 	assert.ElementsMatch(t, []string{"Pulumi.yaml", "Pulumi.dev.yaml"}, slices.Collect(maps.Keys(s.unpack(s.do(spec).Files, "given"))))
+
+	spec.Operation, spec.Include = run.Export, []string{"../scripts/*.sh"}
+	assert.ElementsMatch(t, []string{"web/Pulumi.yaml", "web/Pulumi.dev.yaml", "scripts/a.sh"}, slices.Collect(maps.Keys(s.unpack(s.do(spec).Files, "wider"))))
+	spec.Include = []string{"../script"}
+	s.try(spec).requireFailure(t, run.Setup, "the include ../script matches nothing")
 }
 
 func TestAnExportWithoutSecretsIsTheSameBytesEachTime(t *testing.T) {

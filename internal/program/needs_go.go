@@ -1,0 +1,98 @@
+package program
+
+import (
+	"go/parser"
+	"go/token"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"golang.org/x/mod/modfile"
+)
+
+// findGoMod holds the module that a program is in, and its workspace. Their packages are held as they are imported.
+func (n *needs) findGoMod(main string) {
+	for _, dir := range n.goModules(main) {
+		n.holdIn(dir, "go.mod", "go.sum", "vendor")
+	}
+	if dir := n.nearest(main, "go.work"); dir != "" {
+		n.holdIn(dir, "go.work", "go.work.sum")
+		n.holdReplacements(dir, goWorkIn(dir).Replace)
+	}
+}
+
+// goModules are the folders of the module that dir is in, and of the others in its workspace.
+func (n *needs) goModules(dir string) (dirs []string) {
+	if own := n.nearest(dir, "go.mod"); own != "" {
+		dirs = append(dirs, own)
+	}
+	if top := n.nearest(dir, "go.work"); top != "" {
+		for _, use := range goWorkIn(top).Use {
+			if used := filepath.Join(top, use.Path); within(n.root, used) {
+				dirs = append(dirs, used)
+			}
+		}
+	}
+	return dirs
+}
+
+func goWorkIn(dir string) *modfile.WorkFile {
+	work, err := modfile.ParseWork("go.work", []byte(textIn(filepath.Join(dir, "go.work"))), nil)
+	if err != nil {
+		return &modfile.WorkFile{}
+	}
+	return work
+}
+
+func (n *needs) readGoMod(dir string) {
+	if module, err := modfile.Parse("go.mod", []byte(textIn(filepath.Join(dir, "go.mod"))), nil); err == nil {
+		n.holdReplacements(dir, module.Replace)
+	}
+}
+
+func (n *needs) holdReplacements(dir string, replacements []*modfile.Replace) {
+	for _, replacement := range replacements {
+		if replacement.New.Version == "" {
+			n.hold(dir, replacement.New.Path)
+		}
+	}
+}
+
+var goEmbed = regexp.MustCompile(`(?m)^\s*//go:embed (.*)$`)
+
+// readGoImports holds the packages that a file imports from its module or workspace, and the files that it embeds.
+func (n *needs) readGoImports(path string) {
+	text, dir := textIn(path), filepath.Dir(path)
+	for _, match := range goEmbed.FindAllStringSubmatch(text, -1) {
+		for _, pattern := range strings.Fields(match[1]) {
+			n.holdIn(dir, strings.TrimPrefix(strings.Trim(pattern, "\"`"), "all:"))
+		}
+	}
+	file, err := parser.ParseFile(token.NewFileSet(), path, text, parser.ImportsOnly)
+	if err != nil {
+		return
+	}
+	for _, module := range n.goModules(dir) {
+		name := modfile.ModulePath([]byte(textIn(filepath.Join(module, "go.mod"))))
+		for _, spec := range file.Imports {
+			imported, _ := strconv.Unquote(spec.Path.Value)
+			if below, has := strings.CutPrefix(imported+"/", name+"/"); has {
+				n.holdGoPackage(filepath.Join(module, below))
+			}
+		}
+	}
+}
+
+// holdGoPackage leaves out the folders below, which are other packages.
+func (n *needs) holdGoPackage(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if name := entry.Name(); !entry.IsDir() && !strings.HasSuffix(name, "_test.go") && goSource.MatchString(name) {
+			n.hold(dir, name)
+		}
+	}
+}
+
+var goSource = regexp.MustCompile(`\.(go|s|c|h)$`)
