@@ -81,16 +81,17 @@ func (s *session) keyedStackFile() string {
 }
 
 func (s *session) noSuchStack(ctx context.Context) error {
-	name, advice := s.stack.Name, "`stackyard ls` lists those that exist"
+	name := s.stack.Name
 	if remains, _ := s.stack.Remains(ctx); remains.Restore != "" {
 		return fmt.Errorf("the state of stack %s is gone from %s, though its history is there: %s", name, s.backend, remains.Restore)
 	}
 	// A server's backend may hold other people's stacks.
-	if !s.spec.Options.Unattended {
-		namesakes, _ := s.summaries(ctx, func(other state.Name) bool { return other.Stack == name.Stack })
-		if len(namesakes) == 1 {
-			advice = "there is " + namesakes[0].Name() + ", and " + advice
-		}
+	if s.spec.Options.Unattended {
+		return fmt.Errorf("there is no stack %s in %s", name, s.backend)
+	}
+	advice := "`stackyard ls` lists those that exist"
+	if namesakes, _ := s.summaries(ctx, func(other state.Name) bool { return other.Stack == name.Stack }); len(namesakes) == 1 {
+		advice = "there is " + namesakes[0].Name() + ", and " + advice
 	}
 	return fmt.Errorf("there is no stack %s in %s: %s.%s", name, s.backend, advice, s.pointToHome(name.String()))
 }

@@ -9,7 +9,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/samber/lo"
 
+	"github.com/stackyard-dev/stackyard/internal/engine/reword"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // configSet matches what Pulumi's SDKs advise when a program requires config that it has not declared.
@@ -18,6 +20,19 @@ var configSet = regexp.MustCompile("`pulumi config set (?:--secret )?[^\\s:`]+:(
 var alreadyExists = regexp.MustCompile(`(?i)already ?exists`)
 
 var unregisteredHook = regexp.MustCompile(`hook ".*" was not registered`)
+
+// advising picks between advice that needs a command line, and what a server's user is told in its place.
+func (s *session) advising(onCommandLine, unattended string) string {
+	return lo.Ternary(s.spec.Options.Unattended, unattended, onCommandLine)
+}
+
+// forReader prepares a message that may come from Pulumi, or from a package below, for an event or a result.
+func (s *session) forReader(text string) string {
+	if s.spec.Options.Unattended {
+		text = reword.Text(text)
+	}
+	return secrecy.Mask(text)
+}
 
 // advise notes our way to do what a diagnostic says to do with Pulumi's CLI.
 func (s *session) advise(about resource.URN, diagnostic string) {

@@ -141,7 +141,7 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 	case result.IsBail(err):
 		return done, reportedError{string(d.kind()), d.advice}
 	case err == nil && d.spec.Options.ExpectNoChanges && engine.HasChanges(changes):
-		return done, errors.New("there are changes, and --expect-no-changes was given")
+		return done, errors.New("there are changes, and " + d.advising("--expect-no-changes was given", "none were expected"))
 	case err == nil && done.plan != nil:
 		d.result.Plan, err = d.planOf(done).encode()
 	}

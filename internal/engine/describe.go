@@ -108,6 +108,7 @@ type describer struct {
 	dryRun    bool
 	operation run.Operation
 	parents   family
+	unchecked *urnSet
 	// emptied holds the ancestors of the real resources that are deleted, which the engine does first.
 	emptied map[resource.URN]bool
 	steps   []run.Step
@@ -120,7 +121,7 @@ type describer struct {
 
 func (d *deployment) newDescriber(dryRun bool) *describer {
 	return &describer{
-		dryRun: dryRun, operation: d.spec.Operation,
+		dryRun: dryRun, operation: d.spec.Operation, unchecked: &d.foreseen.unchecked,
 		parents: familyOf(d.stored), index: map[resource.URN]int{},
 		emptied: map[resource.URN]bool{}, real: map[resource.URN]bool{}, unsure: map[resource.URN]bool{},
 	}

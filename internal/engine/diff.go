@@ -101,6 +101,10 @@ func (d *describer) diffsOf(step engine.StepEventMetadata, action string) []run.
 		if slices.ContainsFunc(step.New.HideDiffs, overlaps) {
 			continue
 		}
+		if c.new == nil && d.dryRun && d.unchecked.has(step.URN) {
+			// The update may bring it back as a default.
+			c.new = new(property.New(property.Computed))
+		}
 		diff := c.describe()
 		diff.Replaces = action == run.ActionReplace && slices.ContainsFunc(replacing, overlaps)
 		if len(diffs) < mostDiffs || diff.Replaces {

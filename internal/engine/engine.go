@@ -15,6 +15,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/version"
 
+	"github.com/stackyard-dev/stackyard/internal/engine/reword"
 	"github.com/stackyard-dev/stackyard/internal/heap"
 	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/program"
@@ -72,6 +73,9 @@ func init() {
 func Run(ctx context.Context, spec run.Spec, console Console) (run.Result, error) {
 	heap.Pace()
 	secrecy.OfEnviron(os.Environ()).Hide()
+	if spec.Options.Unattended {
+		console.Out, console.Err = reword.Writer(console.Out), reword.Writer(console.Err)
+	}
 	s := &session{spec: spec, console: console}
 	s.sink = warningSink{diag.DefaultSink(console.Err, console.Err, diag.FormatOptions{Color: console.Color}), s}
 	err := errors.Join(s.run(ctx), s.close())
@@ -80,6 +84,9 @@ func Run(ctx context.Context, spec run.Spec, console Console) (run.Result, error
 	}
 	if err != nil {
 		s.result.Failure = s.describeFailure(err)
+	}
+	if spec.Options.Unattended {
+		err = reword.Error(err)
 	}
 	return s.result, err
 }
@@ -95,7 +102,7 @@ func (s *session) run(ctx context.Context) (err error) {
 		return err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, s.maxRunTime, fmt.Errorf(
-		"the run was stopped after %s: raise STACKYARD_MAX_RUN_TIME to allow more", s.maxRunTime))
+		"the run was stopped after %s%s", s.maxRunTime, s.advising(": raise STACKYARD_MAX_RUN_TIME to allow more", ", which is its time limit")))
 	defer cancel()
 	// A provider that hangs would never finish its step.
 	abandon, stop := context.WithTimeout(context.Background(), s.maxRunTime+min(max(s.maxRunTime/10, leastGrace), mostGrace))

@@ -61,7 +61,7 @@ func (s *session) observe(event engine.Event, how pass, steps *describer) {
 			s.noteWarning(payload.URN, "", text)
 		}
 		if payload.Severity == diag.Error {
-			ours = run.Event{Kind: run.Diagnostic, Severity: string(payload.Severity), URN: secrecy.Mask(string(payload.URN)), Text: secrecy.Mask(text)}
+			ours = run.Event{Kind: run.Diagnostic, Severity: string(payload.Severity), URN: secrecy.Mask(string(payload.URN)), Text: s.forReader(text)}
 		}
 	}
 	if ours.Kind != "" && !event.Internal() && s.console.Events != nil {
@@ -101,6 +101,6 @@ func (s *session) describeFailure(err error) *run.Failure {
 	if len(s.causes) > 0 {
 		failure.Message += ":\n" + strings.Join(s.causes, "\n")
 	}
-	failure.Message = secrecy.Mask(failure.Message)
+	failure.Message = s.forReader(failure.Message)
 	return failure
 }

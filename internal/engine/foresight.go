@@ -22,6 +22,8 @@ type foresight struct {
 	existing map[resource.URN]resource.URN
 	// unpreviewed has, by its scope, why each program could not be previewed.
 	unpreviewed sync.Map
+	// unchecked has the resources whose provider could add no defaults, since its own settings are unknown.
+	unchecked urnSet
 	// undiffed has the changed resources, in programs with unknown config, that their provider could not compare.
 	undiffed sync.Map
 	// removals has the action of each real resource that is replaced or deleted.

@@ -102,7 +102,7 @@ func (s *session) checkOwner(ctx context.Context, deployment *apitype.Deployment
 // findDeployedFrom names the stack that was last deployed from a source that can no longer be read.
 func (s *session) findDeployedFrom(ctx context.Context, ref source.Ref, name state.Name, sourceErr error) (state.Name, error) {
 	if sourceErr == nil {
-		return name, fmt.Errorf("which project is stack %s of? Name a source, or use -s PROJECT/%[1]s", name.Stack)
+		return name, fmt.Errorf("which project is stack %s of? Name a source%s", name.Stack, s.advising(", or use -s PROJECT/"+name.Stack, ""))
 	}
 	stacks, err := s.summaries(ctx, func(candidate state.Name) bool { return candidate.Stack == name.Stack })
 	if err != nil {
@@ -110,7 +110,7 @@ func (s *session) findDeployedFrom(ctx context.Context, ref source.Ref, name sta
 	}
 	stacks = slices.DeleteFunc(stacks, func(stack run.StackSummary) bool { return stack.Source != tagValue(ref.String()) })
 	if len(stacks) != 1 {
-		return name, needsNoSource(sourceErr, name)
+		return name, s.needsNoSource(sourceErr, name)
 	}
 	name.Organization, name.Project = stacks[0].Organization, stacks[0].Project
 	return name, nil
@@ -119,13 +119,16 @@ func (s *session) findDeployedFrom(ctx context.Context, ref source.Ref, name sta
 // doWithoutSource goes on with an unreadable source only if the stack is known to have come from it.
 func (s *session) doWithoutSource(ref source.Ref, sourceErr error) error {
 	if s.stack.Tag(sourceTag) != tagValue(ref.String()) {
-		return needsNoSource(sourceErr, s.stack.Name)
+		return s.needsNoSource(sourceErr, s.stack.Name)
 	}
 	s.warnf("working from the state of %s alone, as its source cannot be read: %v", s.stack.Name, sourceErr)
 	return nil
 }
 
-func needsNoSource(sourceErr error, name state.Name) error {
+func (s *session) needsNoSource(sourceErr error, name state.Name) error {
+	if s.spec.Options.Unattended {
+		return sourceErr
+	}
 	return fmt.Errorf("%w\nThis operation needs no source if you name the stack as -s %s/%s; `stackyard ls` lists them",
 		sourceErr, cmp.Or(name.Project, "PROJECT"), name.Stack)
 }

@@ -35,7 +35,7 @@ func (s *session) checkKeys(kept values, files ...stackFile) error {
 			return err
 		}
 		if declared.Lacks(key) {
-			s.warnf("%s declares no parameter %s; `stackyard inspect` lists those that it does", declared.Name(), name)
+			s.warnf("%s declares no parameter %s%s", declared.Name(), name, s.advising("; `stackyard inspect` lists those that it does", ""))
 			s.result.Undeclared = append(s.result.Undeclared, name)
 		}
 	}
@@ -59,7 +59,7 @@ func (s *session) complete(ctx context.Context, cfg stackConfig) error {
 		}
 	}
 	completed, err := declared.Complete(plain)
-	if _, missing := errors.AsType[*program.MissingError](err); missing {
+	if _, missing := errors.AsType[*program.MissingError](err); missing && !s.spec.Options.Unattended {
 		return fmt.Errorf("%w\nGive each with -c KEY=VALUE, or with --secret KEY if it is a secret", err)
 	} else if err != nil {
 		return err

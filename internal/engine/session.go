@@ -96,7 +96,7 @@ func (s *session) openStack(ctx context.Context) error {
 	}
 	// Only a source that is gone may be done without: a broken manifest may name another backend or project.
 	if _, broken := errors.AsType[checkout.ProgramError](sourceErr); broken && !s.spec.Options.Unattended {
-		return needsNoSource(sourceErr, name)
+		return s.needsNoSource(sourceErr, name)
 	}
 	if err := s.openBackend(ctx); err != nil {
 		return err
@@ -219,8 +219,8 @@ func (s *session) completeName(name state.Name) (state.Name, error) {
 		return name, fmt.Errorf("stack %s is of project %s, but the program's project is %s: to work on %[1]s, leave the source out",
 			s.spec.Stack, name.Project, project)
 	default:
-		return name, fmt.Errorf("stack %s is of project %s, but the program's project is %s: use -s %s, or --name %[2]s to rename the project",
-			s.spec.Stack, name.Project, project, name.Stack)
+		return name, fmt.Errorf("stack %s is of project %s, but the program's project is %s%s",
+			s.spec.Stack, name.Project, project, s.advising(fmt.Sprintf(": use -s %s, or --name %s to rename the project", name.Stack, name.Project), ""))
 	}
 	return name, nil
 }

@@ -63,7 +63,7 @@ func (s *session) openValues(ctx context.Context, file stackFile, stackManager s
 			manager = stackManager
 		}
 		if manager == nil {
-			return nil, fmt.Errorf("%s has secure values but does not say what encrypted them: give them with --secret", file.name)
+			return nil, fmt.Errorf("%s has secure values but does not say what encrypted them: give them %s", file.name, s.advising("with --secret", "as secrets"))
 		}
 		decrypter = manager.Decrypter()
 	}

@@ -44,7 +44,11 @@ type diffingProvider struct {
 
 func (p diffingProvider) Diff(ctx context.Context, request plugin.DiffRequest) (plugin.DiffResponse, error) {
 	response, err := p.Provider.Diff(ctx, request)
-	if _, unavailable := errors.AsType[plugin.DiffUnavailableError](err); unavailable && p.hasUnknownConfig(request.URN) {
+	_, unavailable := errors.AsType[plugin.DiffUnavailableError](err)
+	if unavailable {
+		p.foreseen.unchecked.urns.Store(request.URN, true)
+	}
+	if unavailable && p.hasUnknownConfig(request.URN) {
 		// The old inputs have the provider's defaults, which it cannot add now.
 		for name, value := range request.NewInputs.All() {
 			if value.HasComputed() || !isSameValue(value, request.OldInputs.Get(name)) {

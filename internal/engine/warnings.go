@@ -61,7 +61,7 @@ func (s *session) noteWarning(about resource.URN, policy, text string) {
 	if text == "" || pluginOnPath.MatchString(text) {
 		return
 	}
-	warning := run.Warning{Text: shorten(secrecy.Mask(text), mostWarningBytes), Policy: policy}
+	warning := run.Warning{Text: shorten(s.forReader(text), mostWarningBytes), Policy: policy}
 	if isDeclared(about) {
 		warning.URN = secrecy.Mask(string(about))
 	}

@@ -16,15 +16,15 @@ func (p *pass) advise(message string) string {
 		return "\nSet spec.backend, or give PULUMI_ACCESS_TOKEN in spec.envRefs."
 	case strings.Contains(message, "incorrect passphrase"):
 		return "\nPut back the passphrase that the stack was created with."
-	case strings.Contains(message, "PULUMI_CONFIG_PASSPHRASE"):
+	case strings.Contains(message, "no passphrase"):
 		return "\nGive PULUMI_CONFIG_PASSPHRASE in spec.envRefs, or as a key of that name in one of spec.envSecrets. " +
 			"A new stack can have a spec.secretsProvider instead."
 	case strings.Contains(message, "organization name must be"):
 		return "\nOnly Pulumi Cloud has organizations: write spec.stack with no slash."
-	case strings.Contains(message, "set PULUMI_ACCESS_TOKEN"):
+	case strings.Contains(message, "no access token"):
 		return "\nGive PULUMI_ACCESS_TOKEN in spec.envRefs."
-	case strings.Contains(message, "-c KEY=VALUE"):
-		return "\nIn a Stack, that is spec.config, or spec.secretsRef for a secret."
+	case strings.Contains(message, "missing a value for"):
+		return "\nGive each in spec.config, or in spec.secretsRef if it is a secret."
 	case strings.Contains(message, "its dependencies were pinned"):
 		return "\nTo resolve them afresh, delete the Secret " + p.key.Name + dependenciesSuffix + "."
 	case strings.Contains(message, "declares no resources"):

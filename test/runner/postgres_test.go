@@ -35,21 +35,6 @@ func TestARealDatabaseIsImportedIntoANewStack(t *testing.T) {
 	rotated := s.do(spec)
 	assert.ElementsMatch(t, []string{"update database", "replace password", "update owner", "update service", "replace environment"}, rotated.steps())
 	assert.Equal(t, []run.Diff{{Path: "password", Old: new(run.SecretText), New: new(run.UnknownText)}}, rotated.step(t, "owner").Diffs)
-}
-
-func TestWhatAProviderWillChooseIsUnknown(t *testing.T) {
-	t.Parallel()
-	s := newServer(t, program(`packages:
-	postgresql: {source: terraform-provider, version: 1.1.2, parameters: [cyrilgdn/postgresql, 1.26.0]}
-config:
-	encoding: {type: string}
-resources:
-	db: {type: postgresql:Database, properties: {name: orders, encoding: "${encoding}"}}
-outputs: {whole: "${db}", c: "${db.lcCollate}", id: "${db.id}"}`))
-	s.UseCatalogExample()
-	s.do(s.spec(run.Up, "encoding=UTF8"))
-	got := s.do(s.spec(run.Preview, "encoding=LATIN1"))
-	for _, d := range append(got.step(t, "db").Diffs, got.OutputChanges...) {
-		t.Log(d.Path, lo.FromPtrOr(d.Old, "NIL"), lo.FromPtrOr(d.New, "NIL"))
-	}
+	assert.Contains(t, rotated.step(t, "environment").Diffs,
+		run.Diff{Path: "id", Old: new(done.step(t, "environment").ID), New: new(run.UnknownText)}, "its provider has yet to choose it")
 }

@@ -66,13 +66,16 @@ func TestAServerLearnsWhatALostRunnerLeft(t *testing.T) {
 		spec.Options.PreviewOnly = true
 		shown := s.do(spec)
 		assert.Equal(t, []string{step}, shown.steps())
+		shown.requireNoCommandLine(t)
 		assert.Contains(t, shown.Warnings[0].Text, "stopped while creating db")
 		spec.Report.Plan = true
 		stopped := s.try(spec)
 		stopped.requireFailure(t, run.Setup, "stopped while creating db")
 		assert.Len(t, stopped.Undecided.Creates, 1)
 	}
-	s.try(s.spec(run.Repair)).requireFailure(t, run.Locking, "is locked by")
+	locked := s.try(s.spec(run.Repair))
+	locked.requireFailure(t, run.Locking, "is locked by")
+	locked.requireNoCommandLine(t)
 
 	found := s.do(afterLoss(run.Repair))
 	assert.Empty(t, s.locks())

@@ -90,3 +90,15 @@ outputs:
 		}
 	})
 }
+
+func TestTheDefaultsOfAProviderWithUnknownSettingsAreUnknown(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, program(`config:
+	region: {type: string}
+resources:
+	server: {type: probe:index:Thing, properties: {value: "${region}"}}
+	inside: {type: pulumi:providers:probe, properties: {region: "${server.late}"}}
+	table: {type: probe:index:Thing, properties: {autoName: true}, options: {provider: "${inside}"}}`))
+	name := s.do(s.spec(run.Up, "region=north")).detail(t, "table").Inputs["name"].(string)
+	assert.Equal(t, []run.Diff{{Path: "name", Old: &name, New: new(run.UnknownText)}}, s.plan("region=south").step(t, "table").Diffs)
+}
