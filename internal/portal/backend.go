@@ -5,21 +5,22 @@ import (
 	"strings"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
 // backend takes its credentials from the target, but never follows the target to another place.
-func (e *edit) backend(target *catalog.Target) (string, error) {
-	own := e.instance.Backend
+func (t *InstanceTx) backend(target *catalog.Target) (string, error) {
+	own := t.instance.Backend
 	if own == "" {
-		return e.p.options.Backend, nil
+		return t.p.options.Backend, nil
 	}
 	if target.Backend == nil {
 		return own, nil
 	}
 	present, err := target.Backend.Resolve()
 	if err != nil {
-		return "", e.p.brokenTarget(target, err)
+		return "", t.p.brokenTarget(target, err)
 	}
 	if placeOf(present) == placeOf(own) {
 		return present, nil
@@ -28,12 +29,12 @@ func (e *edit) backend(target *catalog.Target) (string, error) {
 }
 
 // backendAdvice follows the failure of an instance whose target has been given another backend, as after a typing error.
-func (e *edit) backendAdvice() string {
-	target := e.cat.Target(e.instance.Target)
-	if e.instance.Deployed != 0 || target == nil || target.Backend == nil {
+func (t *InstanceTx) backendAdvice() string {
+	target := t.cat.Target(t.instance.Target)
+	if t.instance.Deployed != 0 || target == nil || target.Backend == nil {
 		return ""
 	}
-	if present, err := target.Backend.Resolve(); err != nil || placeOf(present) == placeOf(cmp.Or(e.instance.Backend, e.p.options.Backend)) {
+	if present, err := target.Backend.Resolve(); err != nil || placeOf(present) == placeOf(cmp.Or(t.instance.Backend, t.p.options.Backend)) {
 		return ""
 	}
 	return "\nIts target now has another backend, but an instance stays on the one that it was created with. " +
@@ -43,4 +44,10 @@ func (e *edit) backendAdvice() string {
 func placeOf(backend string) string {
 	before, _, _ := strings.Cut(secrecy.Strip(backend), "?")
 	return strings.TrimRight(before, "/")
+}
+
+// mayShareStack is for two instances whose stacks have one name. An organization that is left out may be any.
+func (p *Portal) mayShareStack(a, b *store.Instance) bool {
+	return placeOf(cmp.Or(a.Backend, p.options.Backend)) == placeOf(cmp.Or(b.Backend, p.options.Backend)) &&
+		(a.Organization == b.Organization || a.Organization == "" || b.Organization == "")
 }

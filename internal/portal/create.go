@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
@@ -40,20 +42,21 @@ func (p *Portal) Adopt(ctx context.Context, caller *auth.Caller, request model.A
 }
 
 func (p *Portal) create(ctx context.Context, caller *auth.Caller, request model.CreateRequest, adoption *model.AdoptRequest) (view model.Run, err error) {
+	if len(request.Imports) > 0 {
+		if err := caller.MustAdminister("import an existing resource"); err != nil {
+			return view, err
+		}
+	}
 	// A form names the version that it showed. Without one, the caller means what is newest at this moment.
 	template, err := p.offered(ctx, caller, request.Template, cmp.Or(request.Version, model.Latest))
 	if err != nil {
 		return view, err
 	}
-	team, target, err := place(p.catalog(), caller, template, request)
+	team, target, err := place(p.Catalog(), caller, template, request)
 	if err != nil {
 		return view, err
 	}
-	version, err := findOrderable(caller, template, request.Version)
-	if err != nil {
-		return view, err
-	}
-	releaseID, err := p.keepRelease(ctx, caller, template, version)
+	_, releaseID, err := p.keepOrderable(ctx, caller, template, request.Version)
 	if err != nil {
 		return view, err
 	}
@@ -62,8 +65,11 @@ func (p *Portal) create(ctx context.Context, caller *auth.Caller, request model.
 		return view, err
 	}
 	instance := &store.Instance{
-		ID: auth.RandomID(12), Name: strings.TrimSpace(request.Name), Team: team, Template: template.Name, Target: target.Name,
-		SecretsProvider: target.SecretsProvider, Adopted: adoption != nil, Requested: 1, CreatedBy: caller.Name, CreatedAt: p.store.Now(),
+		InstanceRow: store.InstanceRow{
+			ID: auth.RandomID(12), Name: strings.TrimSpace(request.Name), Team: team, Template: template.Name, Target: target.Name,
+			CreatedBy: caller.Name, CreatedAt: p.store.Now(),
+		},
+		SecretsProvider: target.SecretsProvider, Adopted: adoption != nil, Requested: 1,
 	}
 	// The digit keeps an ID from ever being a name.
 	instance.ID = "0" + instance.ID[1:]
@@ -72,17 +78,8 @@ func (p *Portal) create(ctx context.Context, caller *auth.Caller, request model.
 	if err := p.equip(instance, target, request, adoption, wrong); err != nil {
 		return view, err
 	}
-	err = p.write(ctx, func(tx *store.Tx) error {
-		view, err = p.once(ctx, tx, caller, instance.Name, request.RequestKey, func() (r *store.Run, err error) {
-			err = p.editIn(ctx, tx, instance, func(e *edit) (err error) {
-				r, err = e.establish(caller, releaseID, request, wrong)
-				return err
-			})
-			return r, err
-		})
-		return err
-	})
-	return view, err
+	return p.once(ctx, caller, instance.Name, request.RequestKey, func(*store.Tx) (*store.Instance, error) { return instance, nil },
+		func(t *InstanceTx) (*store.Run, error) { return t.establish(caller, releaseID, request, wrong) })
 }
 
 // place picks the team and the target of a new instance.
@@ -154,20 +151,19 @@ func (p *Portal) equip(instance *store.Instance, target *catalog.Target, request
 }
 
 // dropOwnDraft frees a name that only the caller's own unconfirmed previews hold, as after going back to the form.
-func (e *edit) dropOwnDraft(caller *auth.Caller) error {
-	other, err := e.tx.InstanceNamed(e.ctx, e.instance.Name)
+func (t *InstanceTx) dropOwnDraft(caller *auth.Caller) error {
+	other, err := t.tx.InstanceNamed(t.ctx, t.instance.Name)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
 	} else if err != nil || other.DestroyedAt != 0 || other.Attempted != 0 || other.Adopted || mustDestroy(caller, other) != nil {
 		return err
 	}
-	return e.p.editIn(e.ctx, e.tx, other, func(old *edit) error {
-		last, err := e.tx.LastRevisionNumber(e.ctx, other.ID)
-		if err != nil || last != 1 {
+	return t.p.update(t.ctx, t.tx, other, func(old *InstanceTx) error {
+		if only, err := old.isOnlyPreviewed(); err != nil || !only {
 			return err
 		}
-		revision, err := old.revision(last)
-		if err != nil || !revision.Draft || !slices.Equal(revision.AuthorIDs, []string{caller.ID}) {
+		last, err := old.revision(other.Requested)
+		if err != nil || !slices.Equal(last.AuthorIDs, []string{caller.ID}) {
 			return err
 		}
 		if err := old.audit(caller, "cancelled", 0, "a draft, for another of its name"); err != nil {
@@ -178,52 +174,55 @@ func (e *edit) dropOwnDraft(caller *auth.Caller) error {
 }
 
 // establish stores a new instance with its first revision and run. It reports all that is wrong at once.
-func (e *edit) establish(caller *auth.Caller, releaseID string, request model.CreateRequest, wrong model.FieldErrors) (*store.Run, error) {
-	i := e.instance
-	revision, _, err := e.revise(&store.Revision{}, releaseID, request.Values, nil)
+func (t *InstanceTx) establish(caller *auth.Caller, releaseID string, request model.CreateRequest, wrong model.FieldErrors) (*store.Run, error) {
+	i := t.instance
+	for name, id := range request.Imports {
+		if strings.TrimSpace(name) == "" || strings.TrimSpace(id) == "" {
+			wrong.Add("imports", "Give each as a resource's name and the ID that it exists under.")
+		}
+	}
+	revision, err := t.revise(start{base: &store.Revision{Imports: request.Imports}}, releaseID, request.Values, nil)
 	if refused, is := errors.AsType[*model.Error](err); is && refused.Fields != nil {
 		maps.Copy(wrong, refused.Fields)
 	} else if err != nil {
 		return nil, err
 	}
-	if err := e.dropOwnDraft(caller); err != nil {
+	if err := t.dropOwnDraft(caller); err != nil {
 		return nil, err
 	}
 	status := http.StatusUnprocessableEntity
-	if other, err := e.tx.InstanceNamed(e.ctx, i.Name); err == nil && other.DestroyedAt == 0 {
+	if other, err := t.tx.InstanceNamed(t.ctx, i.Name); err == nil && other.DestroyedAt == 0 {
 		wrong["name"], status = "An instance already has this name. Choose another.", http.StatusConflict
 		if isBeingAdopted(other) && caller.Sees(other.Team) {
 			wrong["name"] = "An adoption already has this name. An administrator must cancel its run first, or choose another name."
-		} else if other.Status == model.Draft && caller.Sees(other.Team) {
+		} else if other.Status == model.InstanceDraft && caller.Sees(other.Team) {
 			wrong["name"] = "A draft already has this name. Find it among the instances, to deploy or discard it, or choose another name."
 		}
 	} else if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}
-	if other, err := e.tx.InstanceOfStack(e.ctx, i.Project, i.Stack); err == nil {
-		wrong["stack"], status = "Instance "+other.Name+" already owns a stack of this name.", http.StatusConflict
-		if isBeingAdopted(other) {
+	namesakes, err := t.tx.InstancesOfStack(t.ctx, i.Project, i.Stack)
+	if err != nil {
+		return nil, err
+	}
+	if other, owned := lo.Find(namesakes, func(other store.Instance) bool { return t.p.mayShareStack(i, &other) }); owned {
+		wrong["stack"], status = "Instance "+other.Name+" already owns this stack.", http.StatusConflict
+		if isBeingAdopted(&other) {
 			wrong["stack"] = "This stack is already being adopted as " + other.Name + "."
 		}
-	} else if !errors.Is(err, store.ErrNotFound) {
-		return nil, err
 	}
 	if refused, is := errors.AsType[*model.Error](wrong.Err()); is {
 		refused.Status = status
 		return nil, refused
 	}
-	if err := e.checkQuota(i.Team); err != nil {
+	if err := t.checkQuota(i.Team); err != nil {
 		return nil, err
 	}
-	if err := e.put(i); err != nil {
+	if err := t.put(i); err != nil {
 		return nil, err
 	}
-	if err := e.record(caller, revision); err != nil {
+	if err := t.record(caller, revision); err != nil {
 		return nil, err
 	}
-	summary := "Create from " + i.Template
-	if i.Adopted {
-		summary = "Adopt stack " + i.Project + "/" + i.Stack
-	}
-	return e.deploy(caller, revision, store.Run{Summary: summary, Confirmed: !request.Preview})
+	return t.deploy(caller, revision, store.Run{Terms: termsOf(request.Asking)})
 }

@@ -3,7 +3,6 @@ package portal
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -15,26 +14,22 @@ import (
 
 const maxCommentLength = 2000
 
-func (p *Portal) editRun(ctx context.Context, caller *auth.Caller, id int64, do func(*edit, *store.Run) error) error {
-	return p.write(ctx, func(tx *store.Tx) error {
+func (p *Portal) updateRun(ctx context.Context, caller *auth.Caller, id int64, do func(*InstanceTx, *store.Run) error) error {
+	return p.Write(ctx, func(tx *store.Tx) error {
 		r, instance, err := visibleRun(ctx, tx.Reader, caller, id)
 		if err != nil {
 			return err
 		}
-		return p.editIn(ctx, tx, instance, func(e *edit) error { return do(e, r) })
+		return p.update(ctx, tx, instance, func(t *InstanceTx) error { return do(t, r) })
 	})
 }
 
-// steer edits a run, and gives it as it then stands.
-func (p *Portal) steer(ctx context.Context, caller *auth.Caller, id int64, do func(*edit, *store.Run) error) (view model.Run, err error) {
-	err = p.editRun(ctx, caller, id, func(e *edit, r *store.Run) error {
-		if err := do(e, r); err != nil {
-			return err
-		}
-		view, _, err = describeRun(ctx, e.tx.Reader, r, e.instance)
-		return err
-	})
-	return view, err
+// steer changes a run, and gives it as it then stands.
+func (p *Portal) steer(ctx context.Context, caller *auth.Caller, id int64, do func(*InstanceTx, *store.Run) error) (model.Run, error) {
+	if err := p.updateRun(ctx, caller, id, do); err != nil {
+		return model.Run{}, err
+	}
+	return viewVisibleRun(ctx, p.store.Reader, caller, id)
 }
 
 // mustSteer checks for the right that asking for the run takes.
@@ -42,10 +37,12 @@ func mustSteer(caller *auth.Caller, r *store.Run, instance *store.Instance) erro
 	switch {
 	case isBeingAdopted(instance):
 		return caller.MustAdminister("decide on an adoption")
-	case r.Kind == model.KindUnlock, r.Kind == model.KindPreview:
+	case r.Kind == model.KindUnlock, r.Kind == model.KindRepair, r.Kind == model.KindPreview:
 		return caller.MustAdminister("cancel this run")
 	case r.Kind == model.KindDestroy:
 		return mustDestroy(caller, instance)
+	case len(r.Terms.Replace) > 0 && !caller.May(catalog.Destroy, instance.Team):
+		return caller.Must(catalog.Destroy, instance.Team)
 	case r.Kind == model.KindExport:
 		return caller.Must(catalog.Reveal, instance.Team)
 	}
@@ -54,126 +51,108 @@ func mustSteer(caller *auth.Caller, r *store.Run, instance *store.Instance) erro
 
 func notWaiting(r *store.Run, what string) error {
 	message := fmt.Sprintf("Run %d is not waiting for %s: its status is %s.", r.ID, what, r.Status)
-	if r.Status == model.Superseded {
+	if r.Status == model.RunSuperseded {
 		message += " " + r.Message
 	}
 	return model.Conflict("%s", message)
 }
 
 // Confirm lets a previewed run go ahead. It may then replace or delete only what its preview showed.
-func (p *Portal) Confirm(ctx context.Context, caller *auth.Caller, id int64) (model.Run, error) {
-	return p.steer(ctx, caller, id, func(e *edit, r *store.Run) error {
-		if err := mustSteer(caller, r, e.instance); err != nil {
+func (p *Portal) Confirm(ctx context.Context, caller *auth.Caller, id int64, request model.ConfirmRequest) (model.Run, error) {
+	return p.steer(ctx, caller, id, func(t *InstanceTx, r *store.Run) error {
+		if err := mustSteer(caller, r, t.instance); err != nil {
 			return err
 		}
-		if r.Confirmed && r.Previewed && slices.Contains([]string{model.Queued, model.Running, model.AwaitingApproval, model.Succeeded}, r.Status) {
+		if r.Confirmed && r.Previewed && (r.EndedAt == 0 || r.Status == model.RunSucceeded) {
 			// A second click.
 			return nil
 		}
-		if r.Status != model.AwaitingConfirmation {
-			return notWaiting(r, "confirmation")
-		}
-		if err := e.mustNotBeEnding(); err != nil {
-			return err
-		}
-		finding, err := findingOf(ctx, e.tx.Reader, id)
-		if err != nil {
-			return err
-		}
-		r.Confirmed, r.AskerIDs = true, union(r.AskerIDs, []string{caller.ID})
-		if err := e.audit(caller, "asked", id, r.Summary+", as previewed"); err != nil {
-			return err
-		}
-		if r.Kind == model.KindDestroy && e.instance.Attempted == 0 {
-			return e.destroyUntouched(r)
-		}
-		if err := e.commitTo(r); err != nil {
-			return err
-		}
-		return e.advance(r, finding.Steps)
+		r.Terms.Displace = append(r.Terms.Displace, request.Displace...)
+		return t.Confirm(caller, r)
 	})
 }
 
-// Cancel ends a run. One that is applying first finishes the steps in flight, unless it is already stopping:
-// then its runner is killed, and those steps stay pending.
-func (p *Portal) Cancel(ctx context.Context, caller *auth.Caller, id int64) (model.Run, error) {
-	return p.cancel(ctx, caller, id, true)
-}
-
-// CancelGently is a Cancel that never kills, for a button that may be pressed twice.
-func (p *Portal) CancelGently(ctx context.Context, caller *auth.Caller, id int64) (model.Run, error) {
-	return p.cancel(ctx, caller, id, false)
-}
-
-func (p *Portal) cancel(ctx context.Context, caller *auth.Caller, id int64, mayKill bool) (model.Run, error) {
-	var doomed string
-	view, err := p.steer(ctx, caller, id, func(e *edit, r *store.Run) error {
-		if err := mustSteer(caller, r, e.instance); err != nil {
-			return err
-		}
-		isStopping := r.Ending != "" && r.EndedAt == 0
-		switch {
-		case isStopping && mayKill && r.Handle != "":
-			doomed = r.Handle
-			return e.audit(caller, "killed", id, r.Summary)
-		case isStopping || r.Status == model.Cancelled:
-			return nil
-		case r.EndedAt != 0:
-			return model.Conflict("Run %d has already ended: its status is %s.", id, r.Status)
-		}
-		if err := e.audit(caller, "cancelled", id, r.Summary); err != nil {
-			return err
-		}
-		return e.stop(r, model.Cancelled, "Cancelled by "+caller.Name+".")
-	})
-	if err != nil || doomed == "" {
-		return view, err
+// Confirm is Portal.Confirm for a caller whose right has been checked.
+func (t *InstanceTx) Confirm(caller *auth.Caller, r *store.Run) error {
+	if r.Status != model.RunAwaitingConfirmation {
+		return notWaiting(r, "confirmation")
 	}
-	if err := p.options.Runners.Kill(context.WithoutCancel(ctx), doomed); err != nil {
-		p.log.Error("killing a runner", "run", id, "error", err)
-		return view, model.Conflict("The runner of run %d could not be ended. Try again, or tell the platform team; the server's log says why.", id)
+	if err := t.mustNotBeEnding(); err != nil {
+		return err
 	}
-	return view, nil
+	displaced, err := t.unagreed(r)
+	if err != nil {
+		return err
+	} else if len(displaced) > 0 {
+		other := displaced[0]
+		return model.Conflict("This would take the place of run %d, by %s, which is %s: %s. Let that be decided first, or confirm again and agree to displace it.",
+			other.ID, other.AskedBy, strings.ReplaceAll(string(other.Status), "-", " "), other.Summary)
+	}
+	report, err := t.tx.ReportOf(t.ctx, r.ID)
+	if err != nil {
+		return err
+	}
+	whole, err := t.spellOut(r, report.Steps)
+	if err != nil {
+		return err
+	}
+	r.Confirmed, r.AskerIDs = true, union(r.AskerIDs, []string{caller.ID})
+	if err := t.audit(caller, "asked", r.ID, whole+", as previewed"); err != nil {
+		return err
+	}
+	return t.proceed(r, report.Steps)
 }
 
 // Approve lets a run do what its preview showed, and no more.
 func (p *Portal) Approve(ctx context.Context, caller *auth.Caller, id int64, comment string) (model.Run, error) {
-	return p.decide(ctx, caller, id, "approved", comment, func(e *edit, r *store.Run) error {
-		if caller.HadPartIn(r) {
-			return model.Forbidden("You had a part in this request, so someone else must approve it.")
-		}
-		if r.Kind == model.KindDeploy && r.Revision != e.instance.Requested {
-			return model.Conflict("A later request has taken the place of run %d. Reject it.", id)
-		}
-		r.Status = model.Queued
-		return e.put(r)
-	})
+	return p.decide(ctx, caller, id, release, comment)
 }
 
 // Reject ends a run that waits for approval.
 func (p *Portal) Reject(ctx context.Context, caller *auth.Caller, id int64, comment string) (model.Run, error) {
-	return p.decide(ctx, caller, id, "rejected", comment, func(e *edit, r *store.Run) error { return e.end(r, model.Rejected, r.Message) })
+	return p.decide(ctx, caller, id, reject, comment)
 }
 
-func (p *Portal) decide(ctx context.Context, caller *auth.Caller, id int64, decision, comment string, do func(*edit, *store.Run) error) (model.Run, error) {
-	return p.steer(ctx, caller, id, func(e *edit, r *store.Run) error {
-		if err := caller.MustDecide(e.cat, e.instance); err != nil {
+func (p *Portal) decide(ctx context.Context, caller *auth.Caller, id int64, decision move, comment string) (model.Run, error) {
+	return p.steer(ctx, caller, id, func(t *InstanceTx, r *store.Run) error {
+		switch err := caller.MustDecide(t.cat, t.instance); {
+		case err != nil:
 			return err
-		}
-		if r.Status != model.AwaitingApproval {
+		case r.DecidedBy == caller.Name && (r.Status == model.RunRejected) == (decision == reject):
+			// A second click.
+			return nil
+		case r.Status != model.RunAwaitingApproval:
 			return notWaiting(r, "approval")
-		}
-		if utf8.RuneCountInString(comment) > maxCommentLength {
+		case decision == release && caller.HadPartIn(r):
+			return model.Forbidden("You had a part in this request, so someone else must approve it.")
+		case utf8.RuneCountInString(comment) > maxCommentLength:
 			return model.Invalid("comment", "Keep it to %d characters.", maxCommentLength)
 		}
-		r.DecidedBy, r.Message = caller.Name, strings.TrimSpace(comment)
-		detail := strings.TrimSuffix(fmt.Sprintf("%s (revision %d, asked by %s): %s", r.Summary, r.Revision, r.AskedBy, r.Message), ": ")
-		if err := do(e, r); err != nil {
-			return err
-		}
-		if err := e.audit(caller, decision, id, detail); err != nil {
-			return err
-		}
-		return e.notify(catalog.EventApprovalDecided, r, fmt.Sprintf("%s %s: %s", caller.Name, decision, detail))
+		return t.decide(caller, r, decision, strings.TrimSpace(comment))
 	})
+}
+
+func (t *InstanceTx) decide(caller *auth.Caller, r *store.Run, decision move, comment string) error {
+	report, err := t.tx.ReportOf(t.ctx, r.ID)
+	if err != nil {
+		return err
+	}
+	whole, err := t.spellOut(r, report.Steps)
+	if err != nil {
+		return err
+	}
+	r.DecidedBy, r.Comment, r.Message = caller.Name, comment, comment
+	action, detail := "approved", strings.TrimSuffix(fmt.Sprintf("%s, asked by %s: %s", whole, r.AskedBy, comment), ": ")
+	if decision == reject {
+		action, err = "rejected", t.end(r, reject, comment)
+	} else {
+		err = t.goAhead(r, release)
+	}
+	if err != nil {
+		return err
+	}
+	if err := t.audit(caller, action, r.ID, detail); err != nil {
+		return err
+	}
+	return t.notify(catalog.EventApprovalDecided, r, fmt.Sprintf("%s %s: %s", caller.Name, action, detail))
 }

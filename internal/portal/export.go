@@ -20,36 +20,39 @@ func mustExport(caller *auth.Caller, instance *store.Instance) error {
 	return model.Forbidden("The stack of %s holds a secret that the catalog fixes, so only an administrator may export it.", instance.Name)
 }
 
-// Export queues the rendering of the revision that last succeeded. Exported gives the result.
+// Export queues the rendering of the revision that last succeeded or, for a failed instance, that was last applied. Exported gives the result.
 func (p *Portal) Export(ctx context.Context, caller *auth.Caller, name string) (model.Run, error) {
 	return p.inspect(ctx, caller, name, mustExport, model.KindExport, "Export")
 }
 
 // Exported gives what an export run made, and records who took it.
 func (p *Portal) Exported(ctx context.Context, caller *auth.Caller, runID int64) (export model.Export, err error) {
-	err = p.editRun(ctx, caller, runID, func(e *edit, r *store.Run) error {
-		i := e.instance
+	err = p.updateRun(ctx, caller, runID, func(t *InstanceTx, r *store.Run) error {
+		i := t.instance
 		if err := mustExport(caller, i); err != nil {
 			return err
 		}
-		finding, err := findingOf(ctx, e.tx.Reader, runID)
+		report, err := t.tx.ReportOf(ctx, runID)
 		if err != nil {
 			return err
 		}
-		if len(finding.Files) == 0 || i.DestroyedAt != 0 {
+		if len(report.Files) == 0 || i.DestroyedAt != 0 {
 			return model.Conflict("Run %d holds no exported project. One is kept for a day after an export succeeds; export %s again.", runID, i.Name)
 		}
 		export.Stack, export.Backend = i.Stack, secrecy.Strip(cmp.Or(i.Backend, p.options.Backend))
+		if i.UnfinishedRun < r.ID {
+			export.UnfinishedRun = i.UnfinishedRun
+		}
 		if i.Organization != "" {
 			export.Stack = path.Join(i.Organization, i.Project, i.Stack)
 		}
-		if err := p.open(i, sealedFiles, finding.Files, &export.Project); err != nil {
+		if err := p.open(i, sealedFiles, report.Files, &export.Project); err != nil {
 			return err
 		}
 		if err := p.open(i, sealedPassphrase, i.Passphrase, &export.Passphrase); err != nil {
 			return err
 		}
-		return e.audit(caller, "exported", r.ID, "the project and the stack's passphrase")
+		return t.audit(caller, "exported", r.ID, "the project and the stack's passphrase")
 	})
 	if err != nil {
 		return model.Export{}, err

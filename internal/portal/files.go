@@ -30,6 +30,15 @@ func unreadable(caller *auth.Caller, what, cause string) error {
 	return model.Refusal(http.StatusFailedDependency, "%s cannot be read at present. Try again later, or tell the platform team.", what)
 }
 
+// keepOrderable keeps the release of a version that is not deprecated, and returns the version's name and the release's ID.
+func (p *Portal) keepOrderable(ctx context.Context, caller *auth.Caller, template *catalog.Template, name string) (version, releaseID string, err error) {
+	found, err := findOrderable(caller, template, name)
+	if err == nil {
+		releaseID, err = p.keepRelease(ctx, caller, template, found)
+	}
+	return found.Name, releaseID, err
+}
+
 // keepRelease reads a version and stores it with its files, so that it stands without its source. It returns the release's ID.
 func (p *Portal) keepRelease(ctx context.Context, caller *auth.Caller, template *catalog.Template, version catalog.Version) (string, error) {
 	release, err := p.readRelease(ctx, caller, template, version)

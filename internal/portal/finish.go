@@ -2,209 +2,192 @@ package portal
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
-	"github.com/stackyard-dev/stackyard/internal/portal/auth"
-	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
-// finish records how a runner ended, in one transaction.
-func (p *Portal) finish(ctx context.Context, held claim, r *store.Run, instance *store.Instance, outcome executor.Outcome) error {
-	result := outcome.Result
-	pins := result.Failure == nil && (r.Kind == model.KindDeploy || r.Kind == model.KindPreview)
-	var trees, unkept []string
-	if pins {
-		revision, err := p.store.Revision(ctx, instance.ID, r.Revision)
-		if err != nil {
-			return err
-		}
-		for text, pinned := range result.Programs {
-			if revision.Programs[text] == pinned {
-				continue
-			}
-			if key, err := p.keepProgram(ctx, text, pinned); err == nil {
-				trees = append(trees, key)
-			} else if ctx.Err() != nil {
-				return err
-			} else {
-				p.log.Warn("keeping a sub-program's files", "run", r.ID, "source", text, "error", err)
-				unkept = append(unkept, text)
-			}
-		}
-	}
-	return p.editHeld(ctx, held, func(e *edit, r *store.Run) error {
-		if pins {
-			if err := e.pin(r, result, trees, unkept); err != nil {
-				return err
-			}
-		}
-		if err := e.recordStack(r, outcome); err != nil {
-			return err
-		}
-		if err := e.recordFinding(r, outcome); err != nil {
-			return err
-		}
-		if result.Failure != nil {
-			return e.fail(r, result.Failure.Message+e.backendAdvice())
-		}
-		return e.succeed(r, result)
-	})
-}
-
-// pin fixes the sub-programs and dependencies that a revision has now been seen to use.
-func (e *edit) pin(r *store.Run, result run.Result, trees, unkept []string) error {
-	revision, err := e.revision(r.Revision)
+// finish records how a runner ended.
+func (t *InstanceTx) finish(r *store.Run, outcome executor.Outcome) error {
+	holding, err := t.tx.HoldingOf(t.ctx, t.instance.ID)
 	if err != nil {
 		return err
 	}
-	var dependencies map[string]string
-	if err := e.p.open(e.instance, sealedDependencies, revision.Dependencies, &dependencies); err != nil {
+	failure := outcome.Result.Failure
+	if failure != nil && r.HasApplied() && r.Kind.ChangesResources() {
+		if r.Altered, err = t.hasAltered(r, outcome, holding); err != nil {
+			return err
+		}
+	}
+	if r.Kind.ReadsResources() {
+		outcome.Result.Steps = addDrift(holding.Absorbed, outcome.Result.Steps)
+	}
+	report, err := t.recordReport(r, outcome.Result)
+	if err != nil {
 		return err
 	}
-	if merged := lo.Assign(dependencies, result.Dependencies); !maps.Equal(merged, dependencies) {
-		if revision.Dependencies, err = e.p.seal(e.instance, sealedDependencies, merged); err != nil {
+	if t.instance.DestroyedAt == 0 {
+		if err := t.recordStack(r, outcome, holding); err != nil {
 			return err
 		}
 	}
-	revision.Programs, revision.Trees = lo.Assign(revision.Programs, result.Programs), union(revision.Trees, trees)
-	if err := e.put(revision); err != nil {
+	switch {
+	case failure != nil:
+		return t.fail(r, explain(r, failure)+t.backendAdvice())
+	case r.Phase == model.PhasePreview && r.Ending != "":
+		return t.fail(r, "")
+	case r.Phase == model.PhasePreview && r.Kind.ChangesResources():
+		r.Begun, r.TokenHash = false, ""
+		return t.advance(r, report)
+	case r.Ending != "":
+		r.Message = "It finished before it could be stopped."
+	}
+	if err := t.end(r, succeed, r.Message); err != nil || t.instance.DestroyedAt != 0 {
 		return err
 	}
-	if len(unkept) > 0 {
-		last, err := e.tx.LastEventNumber(e.ctx, r.ID)
-		if err != nil {
-			return err
-		}
-		warning := run.Event{Kind: run.Diagnostic, Severity: "warning", Text: "The portal could not read, and so has no copy of, " + suggest.Some(unkept, 4)}
-		if err := e.tx.AddEvents(e.ctx, r.ID, []model.Event{{Number: last + 1, Event: warning}}); err != nil {
-			return err
-		}
-	}
-	if e.instance.DestroyedAt != 0 {
-		return nil
-	}
-	return e.tx.UseTrees(e.ctx, e.instance.ID, trees)
+	return t.succeeded(r, outcome.Result)
 }
 
-// recordStack notes what a runner that was let loose on the stack has left there.
-func (e *edit) recordStack(r *store.Run, outcome executor.Outcome) (err error) {
-	i, result := e.instance, outcome.Result
-	if !hasApplied(r) || i.DestroyedAt != 0 {
+// hasAltered reports whether an apply that did not succeed has changed real resources, or may have.
+func (t *InstanceTx) hasAltered(r *store.Run, outcome executor.Outcome, before *store.Holding) (bool, error) {
+	result := outcome.Result
+	switch {
+	case !outcome.Reported:
+		return result.Failure.Stage != run.Setup, nil
+	case result.Failure.Stage != run.Running:
+		return false, nil
+	case result.Resources == nil, result.Undecided.Count() > 0, slices.ContainsFunc(result.Steps, func(step run.Step) bool { return isReal(step.Resource) }):
+		return true, nil
+	}
+	// A create that fails may still leave its resource, and the run may have found one gone.
+	if gone, added := lo.Difference(lo.Filter(before.Resources, func(r run.Resource, _ int) bool { return isReal(r) }),
+		lo.Filter(result.Resources, func(r run.Resource, _ int) bool { return isReal(r) })); len(gone)+len(added) > 0 {
+		return true, nil
+	}
+	// A provider may have made a part of an update before it failed.
+	for after := r.FirstEvent - 1; ; {
+		events, err := t.tx.Events(t.ctx, r.ID, after, eventPageSize)
+		if err != nil || len(events) == 0 {
+			return false, err
+		}
+		if slices.ContainsFunc(events, func(e model.Event) bool { return e.Kind == run.StepFailed && e.Step == run.ActionUpdate && !e.Planned }) {
+			return true, nil
+		}
+		after = events[len(events)-1].Number
+	}
+}
+
+// isReal is false for a component or a provider, which exists only in the state.
+func isReal(r run.Resource) bool {
+	return r.ID != "" && !strings.HasPrefix(r.Type, "pulumi:providers:")
+}
+
+// explain words a failure for someone who knows the portal, and not the engine.
+func explain(r *store.Run, failure *run.Failure) string {
+	if !failure.BeyondBounds || len(failure.Excesses) == 0 {
+		return failure.Message
+	}
+	agreed := "its preview showed"
+	if r.Gated {
+		agreed = "was approved"
+	}
+	const mostNamed = 10
+	return fmt.Sprintf("It was stopped, as it would now do more than %s: it would %s. Something has changed since the preview. Retry it to see a new one.",
+		agreed, suggest.Some(failure.Excesses, mostNamed))
+}
+
+// recordStack notes what a runner has learnt of the stack, or left there.
+func (t *InstanceTx) recordStack(r *store.Run, outcome executor.Outcome, holding *store.Holding) (err error) {
+	i, result := t.instance, outcome.Result
+	if result.Resources != nil || result.Undecided.Count() > 0 {
+		holding.PendingCreates, holding.Journals, i.NeedsRepair = result.Undecided.Creates, result.Undecided.Journals, result.Undecided.Count() > 0
+	} else if !r.HasApplied() {
 		return nil
 	}
-	if result.Failure == nil {
+	if r.HasApplied() && result.Failure == nil {
 		i.DeadLocks = nil
-	} else if outcome.Dead || outcome.Reported {
+	} else if r.HasApplied() && (outcome.Dead || outcome.Reported) {
 		// Even one that reported may have failed to remove its lock.
 		const mostKept = 20
 		i.DeadLocks = append(slices.Clone(i.DeadLocks[max(0, len(i.DeadLocks)-mostKept):]), r.Attempt)
 	}
-	if !outcome.Reported {
-		holding, err := holdingOf(e.ctx, e.tx.Reader, i)
-		if err != nil {
+	if result.Resources != nil {
+		holding.Outputs, holding.SecretNames, holding.Incomplete = result.Outputs, slices.Sorted(maps.Keys(result.Secrets)), false
+		holding.Resources, holding.Details = result.Resources, result.Details
+		if holding.Secrets, err = t.p.seal(i, sealedOutputs, result.Secrets); err != nil {
 			return err
 		}
-		holding.Incomplete = true
-		return e.put(holding)
 	}
-	if result.Resources == nil {
-		return nil
-	}
-	holding := store.Holding{ID: i.ID, Outputs: result.Outputs, SecretNames: slices.Sorted(maps.Keys(result.Secrets)), Resources: result.Resources}
-	if holding.Secrets, err = e.p.seal(i, sealedOutputs, result.Secrets); err != nil {
+	if err := t.absorbDrift(r, result, holding); err != nil {
 		return err
 	}
-	return e.put(holding)
+	isLost := !outcome.Reported && r.HasApplied()
+	holding.Incomplete = holding.Incomplete || isLost
+	if (isLost && outcome.Dead && r.Kind != model.KindRepair) || (holding.Incomplete && r.Kind == model.KindUnlock && result.Failure == nil) {
+		err = t.takeStock()
+	}
+	return cmp.Or(err, t.put(holding))
 }
 
-func (e *edit) recordFinding(r *store.Run, outcome executor.Outcome) (err error) {
-	result := outcome.Result
-	finding := store.Finding{ID: r.ID, Steps: result.Steps, OutputChanges: result.OutputChanges}
-	r.Changes = store.Map[int]{}
-	for _, step := range result.Steps {
-		r.Changes[step.Action]++
+// recordReport stores a runner's steps. A runner that never began leaves the preview's as they are.
+func (t *InstanceTx) recordReport(r *store.Run, result run.Result) (report *store.Report, err error) {
+	if report, err = t.tx.ReportOf(t.ctx, r.ID); err != nil || (!r.Begun && r.Previewed) {
+		return report, err
 	}
+	report.Steps, report.OutputChanges = result.Steps, result.OutputChanges
+	report.Warnings = lo.Uniq(slices.Concat(report.Warnings, result.Warnings))
+	r.Changes = lo.CountValuesBy(result.Steps, func(step run.Step) string { return step.Action })
 	if len(result.Plan) > 0 {
-		finding.Plan, err = e.p.seal(e.instance, sealedPlan, result.Plan)
+		report.Plan, err = t.p.seal(t.instance, sealedPlan, result.Plan)
 	} else if r.Kind == model.KindExport && result.Files != nil {
-		finding.Files, err = e.p.seal(e.instance, sealedFiles, result.Files)
+		report.Files, err = t.p.seal(t.instance, sealedFiles, result.Files)
 	}
-	if err != nil {
-		return err
-	}
-	return e.put(finding)
+	return report, cmp.Or(err, t.put(report))
 }
 
-// fail ends a run as failed, unless it had been told to stop.
-func (e *edit) fail(r *store.Run, message string) error {
-	if r.Ending != "" {
-		return e.end(r, r.Ending, r.Message)
-	}
-	return e.end(r, model.Failed, message)
-}
-
-func (e *edit) succeed(r *store.Run, result run.Result) error {
-	i, now := e.instance, e.tx.Now()
-	switch {
-	case r.Phase == model.PhasePreview && r.Ending != "":
-		return e.end(r, r.Ending, r.Message)
-	case r.Phase == model.PhasePreview && changesResources(r):
-		r.Previewed, r.Begun, r.TokenHash = true, false, ""
-		return e.advance(r, result.Steps)
-	case r.Ending != "":
-		r.Message = "It finished before it could be stopped."
-	}
-	if err := e.end(r, model.Succeeded, r.Message); err != nil || i.DestroyedAt != 0 {
-		return err
-	}
+// succeeded sees to what a run's success means for its instance.
+func (t *InstanceTx) succeeded(r *store.Run, result run.Result) error {
+	i := t.instance
 	switch r.Kind {
 	case model.KindDeploy:
-		revision, err := e.revision(r.Revision)
-		if err != nil {
-			return err
-		}
-		// A deployment does not read the real resources, so any drift that was found stands until the next check.
-		i.Deployed, i.FailedRun, i.DriftCheckedAt, revision.DeployedAt = r.Revision, 0, cmp.Or(i.DriftCheckedAt, now), now
-		if err := e.put(revision); err != nil || result.Files == nil {
-			return err
-		}
-		return e.mirror(r, result.Files.Archive)
+		return t.deployed(r, result.Files)
 	case model.KindDestroy:
-		if err := e.mirror(r, nil); err != nil {
+		if err := t.mirror(r, nil); err != nil {
 			return err
 		}
-		return e.retire()
-	case model.KindRefresh:
-		i.DriftRun, i.DriftCheckedAt = 0, now
-	case model.KindDrift:
-		return e.recordDrift(r, result.Steps)
+		return t.retire()
+	case model.KindRefresh, model.KindDrift:
+		return t.recordDrift(r, result.Steps)
+	case model.KindRepair:
+		if len(r.Terms.Repairs.Imports) > 0 {
+			// The stack now has a resource of the run that failed.
+			i.UnfinishedRun = cmp.Or(i.UnfinishedRun, i.FailedRun)
+		}
 	}
 	return nil
 }
 
-func (e *edit) recordDrift(r *store.Run, steps []run.Step) error {
-	i := e.instance
-	isNews := i.DriftRun == 0
-	if i.DriftRun, i.DriftCheckedAt = 0, e.tx.Now(); len(steps) > 0 {
-		i.DriftRun = r.ID
-	}
-	// Scheduled checks would otherwise bury an instance's history.
-	if err := e.tx.DropEndedRuns(e.ctx, i.ID, model.KindDrift, r.ID); err != nil || i.DriftRun == 0 || !isNews {
+func (t *InstanceTx) deployed(r *store.Run, files *run.Project) error {
+	i, now := t.instance, t.tx.Now()
+	revision, err := t.revision(r.Revision)
+	if err != nil {
 		return err
 	}
-	message := fmt.Sprintf("%s differs from its state in %s.", i.Name, suggest.Some(model.Map(steps, func(step run.Step) string { return step.Name }), 4))
-	if err := e.audit(auth.System, "drifted", r.ID, message); err != nil {
+	i.Deployed, i.DeployedRun, i.FailedRun, i.UnfinishedRun, revision.DeployedAt = r.Revision, r.ID, 0, 0, now
+	if err := t.put(revision); err != nil {
 		return err
 	}
-	return e.notify(catalog.EventDriftDetected, r, message)
+	if err := cmp.Or(t.reviewSettings(), t.reviewDrift(r)); err != nil || files == nil {
+		return err
+	}
+	return t.mirror(r, files.Archive)
 }

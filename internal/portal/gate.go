@@ -1,7 +1,6 @@
 package portal
 
 import (
-	"cmp"
 	"context"
 	"crypto/subtle"
 	"errors"
@@ -20,7 +19,7 @@ var errNotThisRunner = model.Forbidden("This runner is not the one that the run 
 func admitted(ctx context.Context, reader store.Reader, runID int64, token string) (*store.Run, *store.Instance, error) {
 	r, instance, err := runAndInstance(ctx, reader, runID)
 	if errors.Is(err, store.ErrNotFound) ||
-		(err == nil && (r.Status != model.Running || subtle.ConstantTimeCompare([]byte(r.TokenHash), []byte(auth.Hash(token))) != 1)) {
+		(err == nil && (r.Status != model.RunRunning || subtle.ConstantTimeCompare([]byte(r.TokenHash), []byte(auth.Hash(token))) != 1)) {
 		return nil, nil, errNotThisRunner
 	}
 	return r, instance, err
@@ -33,30 +32,23 @@ func (p *Portal) Begin(ctx context.Context, runID int64, token string) error {
 	if _, _, err := admitted(ctx, p.store.Reader, runID, token); err != nil {
 		return err
 	}
-	var refused error
-	err := p.store.Write(ctx, func(tx *store.Tx) error {
+	return p.store.Write(ctx, func(tx *store.Tx) error {
 		r, instance, err := admitted(ctx, tx.Reader, runID, token)
 		if err != nil || r.Begun {
 			return err
+		} else if r.Ending != "" {
+			return errNotThisRunner
 		}
-		return p.editIn(ctx, tx, instance, func(e *edit) error {
-			halted, err := e.isHalted(r)
-			if err != nil || halted || r.Ending != "" {
-				if refused = errNotThisRunner; halted && r.Ending == "" {
-					return e.stop(r, model.Cancelled, recalled)
-				}
-				return err
-			}
+		return p.update(ctx, tx, instance, func(t *InstanceTx) error {
 			if r.Begun = true; r.Kind == model.KindDeploy && r.Phase == model.PhaseApply {
 				if instance.Attempted == 0 && instance.Lifetime > 0 {
 					instance.ExpiresAt = p.store.Now().Add(instance.Lifetime)
 				}
 				instance.Attempted = r.Revision
 			}
-			return e.put(r)
+			return t.put(r)
 		})
 	})
-	return cmp.Or(err, refused)
 }
 
 // Tree gives a runner a snapshot that its run needs.

@@ -12,6 +12,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 // Health lists what needs an administrator's attention.
@@ -23,16 +24,20 @@ func (p *Portal) Health(ctx context.Context, caller *auth.Caller) (model.Health,
 	if problem := p.options.Catalog.Problem(); problem != "" {
 		health.Problems = append(health.Problems, "The catalog's last edit was refused, so the one before it still holds: "+problem)
 	}
-	for _, template := range p.catalog().Templates {
+	for _, template := range p.Catalog().Templates {
 		if template.Problem != "" {
 			health.Problems = append(health.Problems, fmt.Sprintf("Template %s: %s", template.Name, template.Problem))
 		}
+	}
+	troubled, err := p.troubledInstances(ctx)
+	if err != nil {
+		return health, err
 	}
 	stranded, err := p.strandedInstances(ctx)
 	if err != nil {
 		return health, err
 	}
-	health.Problems = append(append(health.Problems, p.targetProblems()...), stranded...)
+	health.Problems = append(health.Problems, slices.Concat(p.targetProblems(), stranded, troubled)...)
 	if err := checkKeys(ctx, p.store, p.options.Keys); errors.Is(err, errKeyNotGiven) {
 		health.Problems = append(health.Problems, "Some instances cannot be opened: "+err.Error()+", and restart the server.")
 	} else if err != nil {
@@ -49,7 +54,7 @@ func (p *Portal) Health(ctx context.Context, caller *auth.Caller) (model.Health,
 
 func (p *Portal) targetProblems() (found []string) {
 	_, runsHere := p.options.Runners.(process.Runners)
-	for _, target := range p.catalog().Targets {
+	for _, target := range p.Catalog().Targets {
 		settings := slices.AppendSeq(slices.Collect(maps.Values(target.Env)), maps.Values(target.Parameters))
 		if target.Backend != nil {
 			settings = append(settings, *target.Backend)
@@ -71,7 +76,7 @@ func (p *Portal) targetProblems() (found []string) {
 
 func (p *Portal) strandedInstances(ctx context.Context) (found []string, err error) {
 	places, err := p.store.Places(ctx)
-	cat := p.catalog()
+	cat := p.Catalog()
 	for _, place := range places {
 		if cat.Team(place.Team) == nil {
 			found = append(found, fmt.Sprintf("Team %s has left the catalog, but still owns instances on %s (%d). Transfer them, or put it back.",
@@ -85,18 +90,38 @@ func (p *Portal) strandedInstances(ctx context.Context) (found []string, err err
 	return found, err
 }
 
+// troubledInstances names those that need a repair, and those whose drift checks fail.
+func (p *Portal) troubledInstances(ctx context.Context) (found []string, err error) {
+	for _, trouble := range []struct {
+		needs  model.Attention
+		format string
+	}{
+		{model.NeedsRepair, "A create was interrupted in %s, so a resource may exist outside the state. Nothing can be deployed or destroyed there until an administrator repairs it."},
+		{model.NeedsCheck, "The last drift check failed for %s, so drift there would go unseen. The check's run says why."},
+	} {
+		rows, err := p.store.InstanceRows(ctx, store.InstanceFilter{Scope: auth.System.Scope(), Needs: trouble.needs}, store.EveryRow)
+		if err != nil {
+			return nil, err
+		} else if len(rows) > 0 {
+			const mostNamed = 10
+			found = append(found, fmt.Sprintf(trouble.format, suggest.Some(model.Map(rows, func(i store.InstanceRow) string { return i.Name }), mostNamed)))
+		}
+	}
+	return found, nil
+}
+
 // Vitals are the counts behind the portal's metrics. They name no team, instance or person.
 type Vitals struct {
 	Instances      []store.Census
-	OpenRuns       map[string]int
+	OpenRuns       map[model.RunStatus]int
 	Backlogs       []store.Backlog
 	CatalogRefused bool
 }
 
 // Vitals counts for all replicas.
 func (p *Portal) Vitals(ctx context.Context) (vitals Vitals, err error) {
-	vitals = Vitals{OpenRuns: map[string]int{}, CatalogRefused: p.options.Catalog.Problem() != ""}
-	for _, status := range []string{model.Queued, model.Running, model.AwaitingConfirmation, model.AwaitingApproval} {
+	vitals = Vitals{OpenRuns: map[model.RunStatus]int{}, CatalogRefused: p.options.Catalog.Problem() != ""}
+	for _, status := range openStatuses {
 		if vitals.OpenRuns[status], err = p.store.CountRuns(ctx, status); err != nil {
 			return vitals, err
 		}

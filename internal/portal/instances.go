@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,14 +15,17 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-func viewInstance(cat *catalog.Catalog, i *store.Instance) model.Instance {
+func viewInstance(cat *catalog.Catalog, i store.InstanceRow) model.Instance {
 	view := model.Instance{
 		ID: i.ID, Name: i.Name, Team: i.Team, Template: i.Template, Target: i.Target, Version: i.Version, Status: i.Status,
-		Forgotten: i.Forgotten, FailedRun: i.FailedRun, DriftRun: i.DriftRun, ExpiresAt: i.ExpiresAt.Time(), ExpiresSoon: i.Warned,
+		Forgotten: i.Forgotten, Discarded: isDiscarded(i), FailedRun: i.FailedRun, UnfinishedRun: i.UnfinishedRun, NeedsRepair: i.NeedsRepair,
+		DriftRun: i.DriftRun, FailedCheck: i.FailedCheck, ChangedSettings: i.ChangedSettings,
 		CreatedBy: i.CreatedBy, CreatedAt: i.CreatedAt.Time(), UpdatedAt: i.UpdatedAt.Time(),
 	}
-	if _, err := targetOf(cat, i); err != nil && i.DestroyedAt == 0 {
+	if target, err := targetOf(cat, i); err != nil && i.DestroyedAt == 0 {
 		view.Stranded = err.Error()
+	} else if err == nil && target.Lifetime != nil {
+		view.ExpiresAt, view.ExpiresSoon = i.ExpiresAt.Time(), i.Warned
 	}
 	if template := cat.Template(i.Template); template != nil && i.DestroyedAt == 0 {
 		current, _ := template.Version(i.Version)
@@ -38,9 +42,12 @@ func viewRevision(r store.Revision) model.Revision {
 		Number: r.Number, Version: r.Version, Parameters: map[string]string{}, SecretsSetIn: r.SecretsSetIn,
 		CreatedBy: r.CreatedBy, CreatedAt: r.CreatedAt.Time(), DeployedAt: r.DeployedAt.Time(),
 	}
-	for key, value := range r.Parameters {
+	for _, key := range slices.Sorted(maps.Keys(r.Parameters)) {
+		value := r.Parameters[key]
 		if view.Parameters[key] = value.Text; value.Secret {
-			view.Parameters[key] = run.SecretText
+			view.Parameters[key], view.Secrets = run.SecretText, append(view.Secrets, key)
+		} else if value.Object {
+			view.Lists = append(view.Lists, key)
 		}
 	}
 	return view
@@ -50,13 +57,13 @@ func viewRevision(r store.Revision) model.Revision {
 func (p *Portal) Instances(ctx context.Context, caller *auth.Caller, query model.InstanceQuery) (model.Page[model.Instance], error) {
 	filter := store.InstanceFilter{
 		Scope: caller.Scope(), Search: query.Search, Team: query.Team, Template: query.Template, Target: query.Target,
-		Version: query.Version, Status: query.Status, Drifted: query.Drifted, Destroyed: query.Destroyed || query.Status == model.Destroyed,
+		Version: query.Version, Status: query.Status, Drifted: query.Drifted, Needs: query.Needs, Destroyed: query.Destroyed || query.Status == model.InstanceDestroyed,
 	}
 	filter.AfterName, filter.AfterID, _ = strings.Cut(query.Cursor, ".")
 	rows, err := p.store.InstanceRows(ctx, filter, query.Size()+1)
-	cat := p.catalog()
-	view := func(i store.Instance) model.Instance { return viewInstance(cat, &i) }
-	return model.NewPage(query.Paging, rows, view, func(i store.Instance) string { return i.Name + "." + i.ID }), err
+	cat := p.Catalog()
+	view := func(i store.InstanceRow) model.Instance { return viewInstance(cat, i) }
+	return model.NewPage(query.Paging, rows, view, func(i store.InstanceRow) string { return i.Name + "." + i.ID }), err
 }
 
 // visible finds an instance by its name or its ID. Another team's is not found, as if there were none.
@@ -71,14 +78,6 @@ func visible(ctx context.Context, reader store.Reader, caller *auth.Caller, name
 	return instance, err
 }
 
-func holdingOf(ctx context.Context, reader store.Reader, instance *store.Instance) (*store.Holding, error) {
-	holding, err := store.Get[store.Holding](ctx, reader, instance.ID)
-	if errors.Is(err, store.ErrNotFound) {
-		return &store.Holding{ID: instance.ID}, nil
-	}
-	return holding, err
-}
-
 // Instance describes one instance. A destroyed one is found by its ID, and by its name until another takes that.
 func (p *Portal) Instance(ctx context.Context, caller *auth.Caller, name string) (model.InstanceDetail, error) {
 	instance, err := visible(ctx, p.store.Reader, caller, name)
@@ -89,11 +88,14 @@ func (p *Portal) Instance(ctx context.Context, caller *auth.Caller, name string)
 	if err != nil {
 		return model.InstanceDetail{}, err
 	}
-	cat, shown, holding := p.catalog(), viewRevision(standing.Deployed), standing.Holding
+	cat, shown, holding := p.Catalog(), viewRevision(standing.Deployed), standing.Holding
 	detail := model.InstanceDetail{
-		Instance: viewInstance(cat, instance), Stack: instance.Project + "/" + instance.Stack, Can: actionsOn(cat, caller, instance),
+		Instance: viewInstance(cat, instance.InstanceRow), Organization: instance.Organization, Stack: instance.Project + "/" + instance.Stack, Can: actionsOn(cat, caller, instance),
 		Requested: viewRevision(standing.Requested), Parameters: shown.Parameters, Outputs: holding.Outputs, Incomplete: holding.Incomplete,
 		SecretOutputs: append([]string{}, holding.SecretNames...), Resources: append([]run.Resource{}, holding.Resources...),
+	}
+	if instance.NeedsRepair {
+		detail.Undecided = run.Undecided{Creates: append([]run.PendingCreate{}, holding.PendingCreates...), Journals: append([]run.Journal{}, holding.Journals...)}
 	}
 	if detail.Outputs == nil {
 		detail.Outputs = map[string]any{}
@@ -101,7 +103,7 @@ func (p *Portal) Instance(ctx context.Context, caller *auth.Caller, name string)
 	if instance.Deployed != 0 {
 		detail.Deployed = &shown
 	}
-	if detail.Labels, err = p.labelsOf(ctx, instance, &standing.Deployed); err == nil {
+	if detail.Labels, detail.Order, err = p.labelsOf(ctx, instance, &standing.Deployed); err == nil {
 		err = p.describeRuns(ctx, instance, &detail)
 	}
 	return detail, err
@@ -115,20 +117,22 @@ func (p *Portal) describeRuns(ctx context.Context, instance *store.Instance, det
 	return err
 }
 
-func (p *Portal) labelsOf(ctx context.Context, instance *store.Instance, revision *store.Revision) (map[string]string, error) {
+// labelsOf names each of a revision's parameters, and orders those that are the template's own: first the form's, and then the fixed.
+func (p *Portal) labelsOf(ctx context.Context, instance *store.Instance, revision *store.Revision) (labels map[string]string, order []string, err error) {
 	release, err := p.release(ctx, p.store.Reader, revision.ReleaseID)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	labels := map[string]string{}
-	rules, _ := rulesOf(p.catalog(), instance, revision)
-	for _, field := range catalog.NewForm(release, rules, nil).Fields {
-		labels[field.Key] = field.Label
+	labels, order = map[string]string{}, []string{}
+	for _, field := range slices.Concat(catalog.NewForm(release, templateOf(p.Catalog(), instance, revision).Rules, nil).Fields, release.Parameters) {
+		if _, has := labels[field.Key]; !has {
+			labels[field.Key], order = field.Label, append(order, field.Key)
+		}
 	}
 	for key := range revision.Parameters {
 		labels[key] = cmp.Or(labels[key], key)
 	}
-	return labels, nil
+	return labels, order, nil
 }
 
 func actionsOn(cat *catalog.Catalog, caller *auth.Caller, instance *store.Instance) model.InstanceActions {
@@ -137,16 +141,18 @@ func actionsOn(cat *catalog.Catalog, caller *auth.Caller, instance *store.Instan
 		return can
 	}
 	owned := !isBeingAdopted(instance)
-	can.Edit = mustEdit(caller, instance) == nil && instance.Status != model.Destroying
+	can.Edit = mustEdit(caller, instance) == nil && instance.Status != model.InstanceDestroying
 	edits := can.Edit && caller.May(catalog.Edit, instance.Team)
-	can.Retry = can.Edit && (instance.Status == model.Failed || instance.Status == model.Draft)
+	can.Retry = can.Edit && (instance.FailedRun != 0 || instance.Status == model.InstanceDraft)
 	can.Refresh = edits && instance.Attempted != 0
-	can.Extend = edits && instance.ExpiresAt != 0
-	can.Destroy = owned && mustDestroy(caller, instance) == nil && instance.Status != model.Destroying
+	can.Replace = can.Refresh && caller.May(catalog.Destroy, instance.Team)
+	target := cat.Target(instance.Target)
+	can.Extend = edits && instance.ExpiresAt != 0 && target != nil && target.Lifetime != nil
+	can.Destroy = owned && mustDestroy(caller, instance) == nil && instance.Status != model.InstanceDestroying
 	can.Reveal = caller.May(catalog.Reveal, instance.Team)
-	can.Export = mustExport(caller, instance) == nil && instance.Deployed != 0
+	can.Export = mustExport(caller, instance) == nil && instance.Attempted != 0
 	can.Unlock, can.Forget = caller.Admin && instance.Attempted != 0, caller.Admin
-	if cat.Target(instance.Target) == nil {
+	if can.Repair = can.Unlock; target == nil {
 		// Only what needs no runner is left.
 		can = model.InstanceActions{Transfer: can.Transfer, Reveal: can.Reveal, Forget: can.Forget}
 	}
@@ -170,24 +176,24 @@ func (p *Portal) Revisions(ctx context.Context, caller *auth.Caller, name string
 
 // Reveal gives one secret output, or for "" all, and records who saw it.
 func (p *Portal) Reveal(ctx context.Context, caller *auth.Caller, name, output string) (secrets map[string]any, err error) {
-	err = p.editNamed(ctx, caller, name, catalog.Reveal, func(e *edit) error {
-		holding, err := holdingOf(ctx, e.tx.Reader, e.instance)
+	err = p.updateNamed(ctx, caller, name, catalog.Reveal, func(t *InstanceTx) error {
+		holding, err := t.tx.HoldingOf(ctx, t.instance.ID)
 		if err != nil {
 			return err
 		}
 		secrets = map[string]any{}
-		if err := p.open(e.instance, sealedOutputs, holding.Secrets, &secrets); err != nil {
+		if err := p.open(t.instance, sealedOutputs, holding.Secrets, &secrets); err != nil {
 			return err
 		}
 		if output == "" {
-			return e.audit(caller, "revealed", 0, strings.Join(holding.SecretNames, ", "))
+			return t.audit(caller, "revealed", 0, strings.Join(holding.SecretNames, ", "))
 		}
 		value, has := secrets[output]
 		if !has {
-			return model.NotFound("%s has no secret output %q.", e.instance.Name, output)
+			return model.NotFound("%s has no secret output %q.", t.instance.Name, output)
 		}
 		secrets = map[string]any{output: value}
-		return e.audit(caller, "revealed", 0, output)
+		return t.audit(caller, "revealed", 0, output)
 	})
 	if err != nil {
 		return nil, err

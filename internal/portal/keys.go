@@ -17,6 +17,7 @@ const (
 	sealedDependencies = "dependencies"
 	sealedOutputs      = "secret outputs"
 	sealedResultKey    = "key of a run"
+	sealedSettings     = "settings"
 	sealedPlan         = "plan"
 	sealedFiles        = "exported project"
 )

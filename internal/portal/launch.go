@@ -13,87 +13,112 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 // attempt gives a run a new runner's name and token, which shuts out any earlier runner that has not begun.
 // If the run cannot or need not go on, attempt ends it and returns nil.
-func (e *edit) attempt(r *store.Run) (*executor.Launch, error) {
-	if halted, err := e.isHalted(r); err != nil {
-		return nil, err
-	} else if r.Ending != "" {
-		return nil, e.end(r, r.Ending, r.Message)
-	} else if halted {
-		return nil, e.end(r, model.Cancelled, recalled)
+func (t *InstanceTx) attempt(r *store.Run) (*executor.Launch, error) {
+	if r.Ending != "" {
+		return nil, t.fail(r, "")
 	}
-	switch r.Phase = model.PhaseApply; r.Kind {
-	case model.KindDrift, model.KindPreview, model.KindExport:
-		r.Phase = model.PhasePreview
-	case model.KindDeploy, model.KindDestroy:
-		if !r.Previewed && needsPreview(e.cat.Target(e.instance.Target), r) {
-			r.Phase = model.PhasePreview
-		}
+	r.Attempt = fmt.Sprintf("portal-run-%d-%s", r.ID, auth.RandomID(8))
+	var launch *executor.Launch
+	err := t.enterPhase(r)
+	if err == nil {
+		launch, err = t.launch(r)
 	}
-	switch r.Kind {
-	case model.KindRefresh, model.KindDrift, model.KindUnlock:
-		r.Revision = e.instance.Attempted
-	case model.KindExport:
-		r.Revision = e.instance.Deployed
-	}
-	r.Baseline, r.Attempt = e.instance.Deployed, fmt.Sprintf("portal-run-%d-%s", r.ID, auth.RandomID(8))
-	launch, err := e.launch(r)
 	if refused, is := errors.AsType[*model.Error](err); is {
-		return nil, e.fail(r, refused.Message)
+		return nil, t.fail(r, refused.Message)
 	} else if err != nil {
 		return nil, err
 	}
-	last, err := e.tx.LastEventNumber(e.ctx, r.ID)
+	last, err := t.tx.LastEventNumber(t.ctx, r.ID)
 	if err != nil {
 		return nil, err
 	}
-	r.Handle, r.TokenHash, r.FirstEvent = e.p.options.Runners.Handle(r.Attempt), auth.Hash(launch.Gate.Token), last+1
-	if r.ResultKey, err = e.p.seal(e.instance, sealedResultKey, launch.Key); err != nil {
+	r.Handle, r.TokenHash, r.FirstEvent = t.p.options.Runners.Handle(r.Attempt), auth.Hash(launch.Gate.Token), last+1
+	if r.ResultKey, err = t.p.seal(t.instance, sealedResultKey, launch.Key); err != nil {
 		return nil, err
 	}
-	return launch, e.tx.Put(e.ctx, r, store.Runner{ID: r.Handle, RunID: r.ID})
+	return launch, t.tx.Put(t.ctx, r, store.Runner{ID: r.Handle, RunID: r.ID})
 }
 
-func (e *edit) launch(r *store.Run) (*executor.Launch, error) {
-	target, err := e.target()
+// enterPhase settles what a run's next runner is to do, from how the instance stands now.
+func (t *InstanceTx) enterPhase(r *store.Run) error {
+	target, err := t.target()
+	if err != nil {
+		return err
+	}
+	if r.Previewed {
+		r.Phase = model.PhaseApply
+		return t.mustStandAsPreviewed(r, target)
+	}
+	r.Phase, r.Baseline = model.PhasePreview, t.instance.Deployed
+	switch r.Kind {
+	case model.KindDeploy:
+		err = t.rebase(r)
+	case model.KindPreview:
+	case model.KindRefresh, model.KindUnlock, model.KindRepair:
+		r.Phase, r.Revision = model.PhaseApply, onStack(t.instance)
+	default:
+		r.Revision = onStack(t.instance)
+	}
+	if err == nil {
+		r.Settings, err = t.p.seal(t.instance, sealedSettings, variablesOf(target))
+	}
+	return err
+}
+
+// mustStandAsPreviewed checks what the engine's bounds cannot: a variable may send the same steps to another server.
+func (t *InstanceTx) mustStandAsPreviewed(r *store.Run, target *catalog.Target) error {
+	if r.Baseline != t.instance.Deployed {
+		return model.Conflict("Another deployment came after its preview. Retry it to see a new one.")
+	}
+	changed, err := t.p.changedVariables(t.instance, target, r)
+	if len(changed) > 0 {
+		return model.Conflict("Target %s has had %s changed since the preview. Retry it to see a new one.", target.Name, suggest.Some(changed, mostInTitle))
+	}
+	return err
+}
+
+func (t *InstanceTx) launch(r *store.Run) (*executor.Launch, error) {
+	target, err := t.target()
 	if err != nil {
 		return nil, err
 	}
-	revision, err := e.revision(r.Revision)
+	revision, err := t.revision(r.Revision)
 	if err != nil {
 		return nil, err
 	}
-	release, err := e.p.release(e.ctx, e.tx.Reader, revision.ReleaseID)
+	release, err := t.p.release(t.ctx, t.tx.Reader, revision.ReleaseID)
 	if err != nil {
 		return nil, err
 	}
-	spec, err := e.spec(r, target, revision, release)
+	spec, err := t.spec(r, target, revision, release)
 	if err != nil {
 		return nil, err
 	}
 	launch := &executor.Launch{
 		Spec: spec, Key: run.NewKey(), Gate: &run.Gate{
-			URL: fmt.Sprintf("%s%s%d", e.p.options.RunnerURL, GatePath, r.ID), Token: rand.Text() + rand.Text(), Trees: revision.Trees,
+			URL: fmt.Sprintf("%s%s%d", t.p.options.RunnerURL, GatePath, r.ID), Token: rand.Text() + rand.Text(), Trees: revision.Trees,
 		},
 		Env: map[string]string{}, Runtime: release.Runtime,
 		Pod: executor.Pod{Image: target.Pod.Image, ServiceAccountName: target.Pod.ServiceAccountName, Template: target.Pod.Template},
 	}
 	for name, setting := range target.Env {
 		if launch.Env[name], err = setting.Resolve(); err != nil {
-			return nil, e.p.brokenTarget(target, err)
+			return nil, t.p.brokenTarget(target, err)
 		}
 		if setting.IsSecret() {
 			launch.Secrets = append(launch.Secrets, secrecy.Of(launch.Env[name])...)
 		}
 	}
 	var passphrase string
-	if err := e.p.open(e.instance, sealedPassphrase, e.instance.Passphrase, &passphrase); err != nil {
+	if err := t.p.open(t.instance, sealedPassphrase, t.instance.Passphrase, &passphrase); err != nil {
 		return nil, err
 	}
-	if passphrase != "" || (e.instance.Adopted && launch.Env["PULUMI_CONFIG_PASSPHRASE"] == "") {
+	if passphrase != "" || (t.instance.Adopted && launch.Env["PULUMI_CONFIG_PASSPHRASE"] == "") {
 		launch.Env["PULUMI_CONFIG_PASSPHRASE"] = passphrase
 	}
 	return launch, nil
@@ -104,70 +129,83 @@ func (p *Portal) brokenTarget(target *catalog.Target, cause error) error {
 	return model.Conflict("A setting of target %s cannot be read. Tell the platform team; the server's log says which.", target.Name)
 }
 
-func (e *edit) spec(r *store.Run, target *catalog.Target, revision *store.Revision, release *catalog.Release) (spec run.Spec, err error) {
-	i := e.instance
+func (t *InstanceTx) spec(r *store.Run, target *catalog.Target, revision *store.Revision, release *catalog.Release) (spec run.Spec, err error) {
+	i := t.instance
 	spec = run.Spec{
 		Source: &run.Source{Ref: release.Ref, Revision: release.Revision}, Project: i.Project, Stack: path.Join(i.Organization, i.Stack),
 		SecretsProvider: i.SecretsProvider, Environments: revision.Environments, Programs: revision.Programs,
+		Include: templateOf(t.cat, i, revision).Include,
 		Options: run.Options{Approved: true, Message: fmt.Sprintf("%s (run %d, asked by %s)", r.Summary, r.ID, r.AskedBy)},
 		Lock:    run.Lock{Name: r.Attempt, Dead: i.DeadLocks}, Existence: run.Existence{Required: i.Adopted},
 		Isolation: run.Isolation{NoSourceSettings: true}, Report: run.Report{Steps: true},
 	}
-	if spec.Backend, err = e.backend(target); err != nil {
+	if spec.Backend, err = t.backend(target); err != nil {
 		return spec, err
 	}
-	if err := e.p.open(i, sealedDependencies, revision.Dependencies, &spec.Dependencies); err != nil {
+	if err := t.p.open(i, sealedDependencies, revision.Dependencies, &spec.Dependencies); err != nil {
 		return spec, err
 	}
 	if i.Deployed != 0 {
 		spec.Existence.DeployedProject = i.Project
 	}
+	if !r.Kind.ReadsResources() && r.Kind != model.KindUnlock {
+		if spec.Config, err = t.p.parametersOf(i, revision); err != nil {
+			return spec, err
+		}
+	}
 	previews := r.Phase == model.PhasePreview
 	switch r.Kind {
 	case model.KindDeploy, model.KindPreview:
-		if spec.Operation = run.Up; previews {
-			spec.Operation = run.Preview
-		}
-		for _, pack := range target.PolicyPacks {
-			spec.Options.PolicyPacks = append(spec.Options.PolicyPacks, run.PolicyPack(pack))
-		}
-		spec.Report.Files = e.cat.Mirror != nil
-		spec.Config, err = e.p.parametersOf(i, revision)
+		t.specifyDeployment(&spec, r, target, revision)
 	case model.KindExport:
 		spec.Operation = run.Export
-		spec.Config, err = e.p.parametersOf(i, revision)
 	case model.KindDestroy:
-		spec.Operation, spec.Options.PreviewOnly = run.Destroy, previews
+		spec.Operation, spec.Options.PreviewOnly, spec.Options.RemoveStack = run.Destroy, previews, true
 		// A stack that has vanished after a success may still have its resources.
-		spec.Existence.MayBeAbsent, spec.Options.RemoveStack = i.Deployed == 0, true
-		spec.Options.SkipPreview = !previews
+		spec.Existence.MayBeAbsent = i.Deployed == 0
 	case model.KindRefresh, model.KindDrift:
 		spec.Operation, spec.Options.PreviewOnly, spec.Options.SkipPreview = run.Refresh, previews, !previews
 	case model.KindUnlock:
 		spec.Operation = run.Unlock
+	case model.KindRepair:
+		spec.Operation, spec.Repairs, spec.Existence.MayBeAbsent = run.Repair, r.Terms.Repairs, i.Deployed == 0
 	}
-	if err != nil || !changesResources(r) {
-		return spec, err
-	}
-	if previews {
-		spec.Report.Plan = true
-	} else if r.Previewed {
+	if spec.Report.Plan = previews && r.Kind.ChangesResources(); r.Previewed {
 		spec.Options.SkipPreview = true
-		spec.Bounds, err = e.bounds(r)
+		spec.Bounds, err = t.bounds(r)
 	}
 	return spec, err
 }
 
+func (t *InstanceTx) specifyDeployment(spec *run.Spec, r *store.Run, target *catalog.Target, revision *store.Revision) {
+	if spec.Operation = run.Up; r.Phase == model.PhasePreview {
+		spec.Operation = run.Preview
+	}
+	for _, pack := range target.PolicyPacks {
+		spec.Options.PolicyPacks = append(spec.Options.PolicyPacks, run.PolicyPack(pack))
+	}
+	for _, resource := range r.Terms.Replace {
+		spec.Options.Replace = append(spec.Options.Replace, resource.URN)
+	}
+	if r.Terms.RepairDrift {
+		spec.Options.Refresh = new(true)
+	}
+	if t.instance.Deployed == 0 {
+		spec.Options.Imports = revision.Imports
+	}
+	spec.Report.Files = t.cat.Mirror != nil
+}
+
 // bounds holds any run to the removals that its preview showed, and an approved one to its whole plan.
 // A plan also forbids what a preview cannot foresee, which is too strict where no one's approval is at stake.
-func (e *edit) bounds(r *store.Run) (*run.Bounds, error) {
-	finding, err := findingOf(e.ctx, e.tx.Reader, r.ID)
+func (t *InstanceTx) bounds(r *store.Run) (*run.Bounds, error) {
+	report, err := t.tx.ReportOf(t.ctx, r.ID)
 	if err != nil {
 		return nil, err
 	}
-	bounds := &run.Bounds{Removals: removalsOf(finding.Steps)}
+	bounds := &run.Bounds{Removals: RemovalsOf(report.Steps)}
 	if r.Gated {
-		err = e.p.open(e.instance, sealedPlan, finding.Plan, &bounds.Plan)
+		err = t.p.open(t.instance, sealedPlan, report.Plan, &bounds.Plan)
 	}
 	return bounds, err
 }

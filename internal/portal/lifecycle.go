@@ -1,8 +1,11 @@
 package portal
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
@@ -11,21 +14,26 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// A deployment or a destroy goes through these states, and may skip to its apply if nothing calls for a preview:
-//
-//	queued → running (preview) → awaiting-confirmation → awaiting-approval → queued → running (apply) → an end
-//
-// Until it is confirmed it is a draft, and no one else's edit builds on it. A waiting run is only a row.
-
-func changesResources(r *store.Run) bool {
-	return r.Kind == model.KindDeploy || r.Kind == model.KindDestroy
+// enqueue completes and stores a new run.
+func (t *InstanceTx) enqueue(caller *auth.Caller, kind model.RunKind, revision int, summary string, r store.Run) (_ *store.Run, err error) {
+	if _, err := t.target(); err != nil {
+		return nil, err
+	}
+	if r.ID, err = t.tx.NextID(t.ctx, r); err != nil {
+		return nil, err
+	}
+	r.InstanceID, r.Kind, r.Revision, r.Summary, r.Status = t.instance.ID, kind, revision, summary, model.RunQueued
+	r.Baseline, r.CreatedAt, r.Confirmed = t.instance.Deployed, t.tx.Now(), !r.Terms.Preview
+	r.AskedBy, r.AskerIDs = caller.Name, union(r.AskerIDs, []string{caller.ID})
+	return &r, t.put(r)
 }
 
-// hasApplied reports whether a runner has been let loose on the stack for this run.
-func hasApplied(r *store.Run) bool { return r.Phase == model.PhaseApply && r.Begun }
+func termsOf(asking model.Asking) store.Terms {
+	return store.Terms{Preview: asking.Preview, AllowRemovals: asking.AllowRemovals, Displace: asking.Displace}
+}
 
-func isBeingAdopted(instance *store.Instance) bool {
-	return instance.Adopted && instance.Attempted == 0
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 // needsApproval errs on the safe side for a target that has left the catalog.
@@ -34,222 +42,193 @@ func needsApproval(target *catalog.Target, steps []run.Step) bool {
 		(target.Approval == catalog.Destructive && slices.ContainsFunc(steps, run.Step.Removes))
 }
 
-// needsPreview reports whether something must be decided between a run's preview and its apply.
-func needsPreview(target *catalog.Target, r *store.Run) bool {
-	// The target's own lifetime is all the approval that an expiry needs.
-	isExpiry := slices.Equal(r.AskerIDs, []string{auth.System.ID})
-	return !r.Confirmed || r.RolloutID != 0 || target == nil || (target.Approval != catalog.Never && !isExpiry)
+// isExpiry is for a destroy whose target's lifetime is all the agreement that it needs.
+func isExpiry(r *store.Run) bool { return slices.Equal(r.AskerIDs, []string{auth.System.ID}) }
+
+// RemovalsOf gives the URNs of the resources that the steps replace or delete.
+func RemovalsOf(steps []run.Step) []string {
+	return lo.FilterMap(steps, func(step run.Step, _ int) (string, bool) { return step.URN, step.Removes() })
 }
 
-func removalsOf(steps []run.Step) []string {
-	urns := []string{}
-	for _, step := range steps {
-		if step.Removes() {
-			urns = append(urns, step.URN)
-		}
-	}
-	return urns
-}
-
-// enqueue completes and stores a new run.
-func (e *edit) enqueue(caller *auth.Caller, r store.Run) (_ *store.Run, err error) {
-	if _, err := e.target(); err != nil {
-		return nil, err
-	}
-	if r.ID, err = e.tx.NextID(e.ctx, r); err != nil {
-		return nil, err
-	}
-	r.InstanceID, r.Status, r.Baseline, r.CreatedAt = e.instance.ID, model.Queued, e.instance.Deployed, e.tx.Now()
-	r.AskedBy, r.AskerIDs = caller.Name, union(r.AskerIDs, []string{caller.ID})
-	if err := e.put(r); err != nil {
-		return nil, err
-	}
-	if r.Confirmed && changesResources(&r) {
-		return &r, e.commitTo(&r)
-	}
-	return &r, nil
-}
-
-func union(a, b []string) []string {
-	all := slices.Concat(a, b)
-	slices.Sort(all)
-	return slices.Compact(all)
-}
-
-// commitTo makes a confirmed run the instance's latest request.
-func (e *edit) commitTo(r *store.Run) error {
-	if r.Kind == model.KindDeploy {
-		revision, err := e.revision(r.Revision)
-		if err != nil {
-			return err
-		}
-		e.instance.Requested, revision.Draft = r.Revision, false
-		if err := e.put(revision); err != nil {
-			return err
-		}
-	}
-	target := e.cat.Target(e.instance.Target)
-	// A run that goes straight to its apply keeps its turn. One that rests on a preview no longer has a true one.
-	return e.supersede(fmt.Sprintf("Run %d, by %s, took its place.", r.ID, r.AskedBy), func(other *store.Run) bool {
-		return other.ID != r.ID && (needsPreview(target, other) || other.Gated)
+// displacedBy picks the open runs that would lose their place to a run, and that its asker must first be told of.
+// That leaves out only the asker's own previews.
+func displacedBy(open []store.Run, r *store.Run) []store.Run {
+	return lo.Filter(open, func(other store.Run, _ int) bool {
+		isOwnPreview := other.Terms.Preview && !other.Confirmed && other.AskedBy == r.AskedBy && lo.Every(r.AskerIDs, other.AskerIDs)
+		return other.ID != r.ID && other.Status.Waiting() && !isOwnPreview
 	})
 }
 
-// supersede ends the chosen deployments and destroys, unless they are applying.
-func (e *edit) supersede(why string, chosen func(*store.Run) bool) error {
-	open, err := e.openRuns()
+// unagreed are the runs that a run would displace, and that its terms do not name.
+func (t *InstanceTx) unagreed(r *store.Run) ([]store.Run, error) {
+	open, err := t.OpenChanges()
+	return slices.DeleteFunc(displacedBy(open, r), func(other store.Run) bool { return isExpiry(r) || slices.Contains(r.Terms.Displace, other.ID) }), err
+}
+
+// advance takes a run that has just been previewed to its next wait, or to its apply.
+func (t *InstanceTx) advance(r *store.Run, report *store.Report) error {
+	open, err := t.OpenChanges()
+	if err != nil {
+		return err
+	}
+	if r.Status == model.RunRunning && slices.ContainsFunc(open, func(other store.Run) bool { return other.Status == model.RunQueued && other.Previewed }) {
+		return t.move(r, requeue)
+	}
+	displaced, err := t.unagreed(r)
+	if err != nil {
+		return err
+	}
+	importsOwned, err := t.warnOfOwnedImports(report)
+	if err != nil {
+		return err
+	}
+	removes := len(RemovalsOf(report.Steps)) > 0 && !r.Terms.AllowRemovals && r.Kind != model.KindDestroy
+	if r.Previewed = true; removes || len(displaced) > 0 || importsOwned {
+		r.Confirmed = false
+	}
+	if !r.Confirmed {
+		return t.move(r, hold)
+	}
+	return t.proceed(r, report.Steps)
+}
+
+// proceed takes a confirmed run on from its preview.
+func (t *InstanceTx) proceed(r *store.Run, steps []run.Step) error {
+	if r.Kind == model.KindDestroy && t.instance.Attempted == 0 {
+		if err := t.end(r, succeed, "Nothing had been deployed."); err != nil {
+			return err
+		}
+		return t.retire()
+	}
+	if err := t.enterInHistory(r); err != nil {
+		return err
+	}
+	if isExpiry(r) || !needsApproval(t.cat.Target(t.instance.Target), steps) {
+		return t.goAhead(r, release)
+	}
+	r.Gated = true
+	if err := t.goAhead(r, gate); err != nil {
+		return err
+	}
+	whole, err := t.spellOut(r, steps)
+	if err != nil {
+		return err
+	}
+	return t.notify(catalog.EventApprovalRequested, r, r.AskedBy+" asks for approval: "+whole)
+}
+
+// goAhead moves a run on, and ends the others that wait, since their previews would not hold after it.
+func (t *InstanceTx) goAhead(r *store.Run, m move) error {
+	if err := t.move(r, m); err != nil {
+		return err
+	}
+	open, err := t.OpenChanges()
 	for i := 0; i < len(open) && err == nil; i++ {
-		if r := &open[i]; changesResources(r) && !hasApplied(r) && r.Ending == "" && chosen(r) {
-			err = e.displace(r, why)
+		if other := &open[i]; other.ID != r.ID && other.Status.Waiting() {
+			err = t.end(other, supersede, tookItsPlace(r))
 		}
 	}
 	return err
 }
 
-func (e *edit) displace(r *store.Run, why string) error {
-	if r.Status != model.Running {
-		return e.conclude(r, model.Superseded, why)
-	}
-	r.Ending, r.Message = model.Superseded, why
-	return e.put(r)
+func tookItsPlace(r *store.Run) string {
+	return fmt.Sprintf("Run %d, by %s, took its place.", r.ID, r.AskedBy)
 }
 
-// stop ends a run now or, if it is running, tells its holder to.
-func (e *edit) stop(r *store.Run, status, why string) error {
-	if r.Status != model.Running {
-		return e.end(r, status, why)
+// enterInHistory marks a deployment's revision as one that was asked for, and not only previewed.
+func (t *InstanceTx) enterInHistory(r *store.Run) error {
+	revision, err := t.revision(r.Revision)
+	if err != nil || r.Kind != model.KindDeploy || !revision.Draft {
+		return err
+	}
+	revision.Draft = false
+	return t.put(revision)
+}
+
+// Stop ends a run as cancelled or superseded or, if it is running, tells its holder to.
+func (t *InstanceTx) Stop(r *store.Run, status model.RunStatus, why string) error {
+	if r.Status != model.RunRunning {
+		return t.end(r, stops[status], why)
 	}
 	r.Ending, r.Message = status, why
-	if err := e.put(r); err != nil || hasApplied(r) {
-		return err
-	}
-	return e.withdraw(r)
+	return t.put(r)
 }
 
-// advance takes a previewed run to its next wait, or to its apply.
-func (e *edit) advance(r *store.Run, steps []run.Step) error {
-	if !r.Confirmed {
-		r.Status = model.AwaitingConfirmation
-		return e.put(r)
+// fail ends a run as failed, unless it had been told to stop.
+func (t *InstanceTx) fail(r *store.Run, message string) error {
+	if r.Ending != "" {
+		return t.end(r, stops[r.Ending], r.Message)
 	}
-	if r.Kind == model.KindDeploy && r.Revision != e.instance.Requested {
-		return e.end(r, model.Superseded, "A later request took its place.")
-	}
-	if r.RolloutID != 0 {
-		if surprise, err := e.unexpectedRemoval(r, steps); err != nil {
-			return err
-		} else if surprise != "" {
-			return e.end(r, model.Rejected, surprise)
-		}
-	}
-	if !needsApproval(e.cat.Target(e.instance.Target), steps) {
-		r.Status = model.Queued
-		return e.put(r)
-	}
-	r.Status, r.Gated = model.AwaitingApproval, true
-	if err := e.put(r); err != nil {
-		return err
-	}
-	return e.notify(catalog.EventApprovalRequested, r, fmt.Sprintf("%s asks for approval: %s", r.AskedBy, r.Summary))
+	return t.end(r, fail, message)
 }
 
-// conclude records a run's end, and no more.
-func (e *edit) conclude(r *store.Run, status, message string) error {
-	r.Status, r.Message, r.EndedAt, r.TokenHash, r.ResultKey = status, message, e.tx.Now(), "", nil
-	finding, err := findingOf(e.ctx, e.tx.Reader, r.ID)
+// end ends a run. For one that did not succeed, it sees to all that follows for its instance.
+func (t *InstanceTx) end(r *store.Run, m move, message string) error {
+	r.Message, r.EndedAt, r.TokenHash, r.ResultKey = message, t.tx.Now(), "", nil
+	report, err := t.tx.ReportOf(t.ctx, r.ID)
 	if err != nil {
 		return err
 	}
-	finding.Plan = nil
-	if err := e.put(r, finding); err != nil || r.RolloutID == 0 {
+	report.Plan = nil
+	if err := errors.Join(t.move(r, m), t.put(report)); err != nil || t.instance.DestroyedAt != 0 {
 		return err
 	}
-	return e.reportToRollout(r, finding.Steps)
-}
-
-// end ends a run, with all that follows for its instance.
-func (e *edit) end(r *store.Run, status, message string) error {
-	wasWithdrawn := r.Ending != "" && !hasApplied(r)
-	if err := e.conclude(r, status, message); err != nil {
-		return err
-	}
-	if status == model.Failed && r.Confirmed && r.Kind != model.KindPreview {
-		if err := e.notify(catalog.EventRunFailed, r, message); err != nil {
+	if m == fail && r.Confirmed {
+		if err := t.notify(catalog.EventRunFailed, r, r.Summary+": "+message); err != nil {
 			return err
 		}
 	}
 	switch {
-	case !changesResources(r) || status == model.Succeeded || status == model.Superseded:
+	case m == fail && r.Kind == model.KindDrift:
+		t.instance.FailedCheck = r.ID
+		return t.tx.DropOldChecks(t.ctx, t.instance, r.ID)
+	case !r.Kind.ChangesResources() || m == succeed || m == supersede:
 		return nil
-	case isBeingAdopted(e.instance):
+	case isBeingAdopted(t.instance):
 		// The stack is still someone else's.
-		e.instance.Forgotten = true
-		return e.retire()
-	case hasApplied(r), status == model.Failed && (r.Confirmed || e.instance.Attempted == 0):
-		e.instance.FailedRun = r.ID
-		return nil
-	case !wasWithdrawn:
-		if err := e.withdraw(r); err != nil {
-			return err
-		}
+		return t.retire()
+	case r.Altered:
+		t.instance.FailedRun, t.instance.UnfinishedRun = r.ID, r.ID
+	case m == fail && (r.Confirmed || t.instance.Deployed == 0):
+		t.instance.FailedRun = r.ID
+	case m == cancel && r.Kind == model.KindDeploy && !r.Confirmed:
+		return t.discardIfAbandoned()
 	}
-	return e.discardIfAbandoned(r)
+	if !r.Confirmed {
+		return nil
+	}
+	return t.enterInHistory(r)
 }
 
-// withdraw takes back a deployment that never applied, so that no later edit carries it along.
-func (e *edit) withdraw(r *store.Run) error {
-	if r.Kind != model.KindDeploy || !r.Confirmed || r.Revision != e.instance.Requested {
-		return nil
+// isOnlyPreviewed reports whether nothing has ever been asked of an instance but previews.
+func (t *InstanceTx) isOnlyPreviewed() (bool, error) {
+	asked, err := t.tx.Revisions(t.ctx, t.instance.ID, 1)
+	if err != nil || len(asked) > 0 {
+		return false, err
 	}
-	open, err := e.openRuns()
-	if err != nil {
-		return err
-	}
-	standing := e.instance.Attempted
-	for _, other := range open {
-		if other.Kind == model.KindDeploy && other.Confirmed && other.Ending == "" {
-			standing = max(standing, other.Revision)
-		}
-	}
-	if standing == 0 || standing == r.Revision {
-		return nil
-	}
-	e.instance.Requested = standing
-	why := fmt.Sprintf("It built on run %d, which will not be carried out.", r.ID)
-	return e.supersede(why, func(other *store.Run) bool { return !other.Confirmed && other.Kind == model.KindDeploy })
+	open, err := t.openRuns()
+	return !slices.ContainsFunc(open, func(r store.Run) bool { return r.Confirmed }), err
 }
 
 // discardIfAbandoned frees the name of an instance that was only ever previewed, once its last preview is cancelled.
-func (e *edit) discardIfAbandoned(r *store.Run) error {
-	if r.Status != model.Cancelled || r.Kind != model.KindDeploy {
-		return nil
-	}
-	revision, err := e.revision(e.instance.Requested)
-	if err != nil {
+func (t *InstanceTx) discardIfAbandoned() error {
+	if only, err := t.isOnlyPreviewed(); err != nil || !only {
 		return err
 	}
-	open, err := e.openRuns()
-	if err != nil || !revision.Draft || len(open) > 0 {
+	open, err := t.openRuns()
+	if err != nil || slices.ContainsFunc(open, func(r store.Run) bool { return r.Ending == "" }) {
 		return err
 	}
-	return e.retire()
+	return t.retire()
 }
 
-// retire ends an instance. Its history stays; its outputs and its hold on files and on its name do not.
-func (e *edit) retire() error {
-	i := e.instance
-	i.DestroyedAt, i.FailedRun, i.DriftRun, i.ExpiresAt, i.Warned = e.tx.Now(), 0, 0, 0, false
-	open, err := e.openRuns()
-	if err != nil {
-		return err
-	}
+// mustNotBeEnding refuses work that a destroy would undo, or that would undo a destroy.
+func (t *InstanceTx) mustNotBeEnding() error {
+	open, err := t.openRuns()
 	for _, r := range open {
-		if err := e.displace(&r, "Its instance is gone."); err != nil {
-			return err
+		if r.Kind == model.KindDestroy && r.Confirmed && (r.Ending == "" || r.HasApplied()) {
+			return model.Conflict("Run %d is to destroy %s. Cancel that first.", r.ID, t.instance.Name)
 		}
 	}
-	if err := e.put(store.Holding{ID: i.ID}); err != nil {
-		return err
-	}
-	return e.tx.ReleaseTrees(e.ctx, i.ID)
+	return err
 }

@@ -1,6 +1,7 @@
 package portal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -41,10 +42,10 @@ func parseLifetime(target *catalog.Target, text, field string, wrong model.Field
 }
 
 // Extend puts an instance's expiry off by a time, or for "" by its target's default lifetime, as far as the target allows.
-func (p *Portal) Extend(ctx context.Context, caller *auth.Caller, name, by string) (expiry time.Time, err error) {
-	err = p.editNamed(ctx, caller, name, catalog.Edit, func(e *edit) error {
-		i := e.instance
-		target, err := e.target()
+func (p *Portal) Extend(ctx context.Context, caller *auth.Caller, name, by string) (expiry model.Expiry, err error) {
+	err = p.updateNamed(ctx, caller, name, catalog.Edit, func(t *InstanceTx) error {
+		i := t.instance
+		target, err := t.target()
 		if err != nil {
 			return err
 		}
@@ -56,42 +57,49 @@ func (p *Portal) Extend(ctx context.Context, caller *auth.Caller, name, by strin
 		if err := wrong.Err(); err != nil {
 			return err
 		}
-		if err := e.mustNotBeEnding(); err != nil {
+		if err := t.mustNotBeEnding(); err != nil {
 			return err
 		}
 		now := p.store.Now()
-		i.ExpiresAt = max(i.ExpiresAt, min(max(i.ExpiresAt, now).Add(extension), now.Add(target.Lifetime.Max)))
-		i.Warned, i.ExpiryTriedAt, expiry = false, 0, i.ExpiresAt.Time()
-		return e.audit(caller, "extended", 0, "until "+expiry.Format(time.RFC3339))
+		wanted, limit := max(i.ExpiresAt, now).Add(extension), now.Add(target.Lifetime.Max)
+		if wanted > limit && limit < i.ExpiresAt.Add(time.Minute) {
+			return model.Conflict("%s cannot be extended yet: on target %s, an expiry is at most %s away.", i.Name, target.Name, spellDuration(target.Lifetime.Max))
+		}
+		i.ExpiresAt, i.ExpiryTriedAt = min(wanted, limit), 0
+		// Whoever chooses a time within the warning period knows of it.
+		i.Warned = i.ExpiresAt <= now.Add(target.Lifetime.Warning)
+		expiry = model.Expiry{ExpiresAt: i.ExpiresAt.Time(), Limited: wanted > limit}
+		return t.audit(caller, "extended", 0, "until "+expiry.ExpiresAt.Format(time.RFC3339))
 	})
 	return expiry, err
 }
 
 // followExpiry warns of an instance's expiry, and later destroys it. It never destroys one that it has not warned of.
-func (e *edit) followExpiry(lifetime *catalog.Lifetime) error {
-	i, now := e.instance, e.tx.Now()
+func (t *InstanceTx) followExpiry(lifetime *catalog.Lifetime) error {
+	i, now := t.instance, t.tx.Now()
 	if !i.Warned {
-		if i.Warned = true; i.ExpiresAt <= now {
-			// The portal was down or has been restored, or the target had no lifetime, when the warning was due.
+		// The warning is late if the portal was down or has been restored, or if the target had no lifetime when it was due.
+		owed := min(lifetime.Warning, cmp.Or(i.Lifetime, lifetime.Warning))
+		if i.Warned = true; i.ExpiresAt < now.Add(owed/2) {
 			i.ExpiresAt = now.Add(lifetime.Warning)
 		}
 		message := fmt.Sprintf("%s will be destroyed at %s, unless it is extended.", i.Name, i.ExpiresAt.Time().Format(time.RFC3339))
-		if err := e.audit(auth.System, "warned", 0, message); err != nil {
+		if err := t.audit(auth.System, "warned", 0, message); err != nil {
 			return err
 		}
-		return e.notify(catalog.EventExpiryWarning, nil, message)
+		return t.notify(catalog.EventExpiryWarning, nil, message)
 	}
 	i.ExpiryTriedAt = now
 	// A destroy that waits for approval gives way, since this one needs none.
-	open, err := e.openRuns()
+	open, err := t.openRuns()
 	if err != nil || slices.ContainsFunc(open, func(r store.Run) bool {
-		return r.Kind == model.KindDestroy && r.Confirmed && r.Status != model.AwaitingApproval
+		return r.Kind == model.KindDestroy && r.Confirmed && r.Status != model.RunAwaitingApproval
 	}) {
 		return err
 	}
-	r, err := e.destroy(auth.System, "Destroy, as its lifetime has ended", true)
+	r, err := t.destroy(auth.System, "Destroy, as its lifetime has ended", store.Terms{})
 	if err != nil {
 		return err
 	}
-	return e.notify(catalog.EventExpired, r, i.Name+" has expired, and is being destroyed.")
+	return t.notify(catalog.EventExpired, r, i.Name+" has expired, and is being destroyed.")
 }

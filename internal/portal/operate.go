@@ -27,63 +27,54 @@ func mustDestroy(caller *auth.Caller, instance *store.Instance) error {
 
 // Destroy queues the deletion of an instance's resources, and then of the instance.
 func (p *Portal) Destroy(ctx context.Context, caller *auth.Caller, name string, request model.DestroyRequest) (model.Run, error) {
-	return p.ask(ctx, caller, name, "", request.RequestKey, func(e *edit) (*store.Run, error) {
-		if err := mustDestroy(caller, e.instance); err != nil {
+	return p.request(ctx, caller, name, request.RequestKey, func(t *InstanceTx) (*store.Run, error) {
+		if err := mustDestroy(caller, t.instance); err != nil {
 			return nil, err
 		}
-		if err := mustBeOwned(e.instance); err != nil {
+		if err := mustBeOwned(t.instance); err != nil {
 			return nil, err
 		}
-		if err := mustConfirm(e.instance, request.Confirm); err != nil {
+		if err := mustConfirm(t.instance, request.Confirm); err != nil {
 			return nil, err
 		}
-		if err := e.mustNotBeEnding(); err != nil {
+		if err := t.mustNotBeEnding(); err != nil {
 			return nil, err
 		}
-		return e.destroy(caller, "Destroy", !request.Preview)
+		return t.destroy(caller, "Destroy", termsOf(request.Asking))
 	})
 }
 
-func (e *edit) destroy(caller *auth.Caller, summary string, confirmed bool) (*store.Run, error) {
-	r, err := e.enqueue(caller, store.Run{Kind: model.KindDestroy, Revision: e.instance.Requested, Summary: summary, Confirmed: confirmed})
+func (t *InstanceTx) destroy(caller *auth.Caller, summary string, terms store.Terms) (*store.Run, error) {
+	r, err := t.enqueue(caller, model.KindDestroy, onStack(t.instance), summary, store.Run{Terms: terms})
 	if err != nil {
 		return nil, err
 	}
-	if err := e.auditRequest(caller, r, summary); err != nil || e.instance.Attempted != 0 {
+	if err := t.auditRequest(caller, r); err != nil || t.instance.Attempted != 0 {
 		return r, err
 	}
 	// No runner has touched its stack, so the preview is known to be empty.
-	if r.Previewed, r.Phase = true, model.PhasePreview; !confirmed {
-		return r, e.advance(r, nil)
-	}
-	return r, e.destroyUntouched(r)
-}
-
-func (e *edit) destroyUntouched(r *store.Run) error {
-	if err := e.conclude(r, model.Succeeded, "Nothing had been deployed."); err != nil {
-		return err
-	}
-	return e.retire()
+	r.Phase = model.PhasePreview
+	return r, t.advance(r, &store.Report{ID: r.ID})
 }
 
 // Forget removes an instance from the portal, and leaves its stack and its resources as they are.
 // It is for one that has been exported, or whose state is lost.
 func (p *Portal) Forget(ctx context.Context, caller *auth.Caller, name, confirm string) error {
-	return p.editNamed(ctx, caller, name, "", func(e *edit) error {
+	return p.updateNamed(ctx, caller, name, "", func(t *InstanceTx) error {
 		if err := caller.MustAdminister("make the portal forget an instance"); err != nil {
 			return err
 		}
-		if err := mustConfirm(e.instance, confirm); err != nil {
+		if err := mustConfirm(t.instance, confirm); err != nil {
 			return err
 		}
-		if err := e.mustBeIdle(); err != nil {
+		if err := t.mustBeIdle(); err != nil {
 			return err
 		}
-		if err := e.audit(caller, "forgot", 0, "stack "+e.instance.Project+"/"+e.instance.Stack+" is left as it is"); err != nil {
+		if err := t.audit(caller, "forgot", 0, "stack "+t.instance.Project+"/"+t.instance.Stack+" is left as it is"); err != nil {
 			return err
 		}
-		e.instance.Forgotten = true
-		return e.retire()
+		t.instance.Forgotten = true
+		return t.retire()
 	})
 }
 
@@ -96,7 +87,7 @@ func (p *Portal) Refresh(ctx context.Context, caller *auth.Caller, name string) 
 	return p.inspect(ctx, caller, name, mustRefresh, model.KindRefresh, "Refresh")
 }
 
-// CheckDrift queues a comparison of an instance's real resources with its state. It changes neither.
+// CheckDrift queues a comparison of an instance's real resources with what was deployed. It changes nothing.
 func (p *Portal) CheckDrift(ctx context.Context, caller *auth.Caller, name string) (model.Run, error) {
 	return p.inspect(ctx, caller, name, mustRefresh, model.KindDrift, "Check for drift")
 }
@@ -108,25 +99,25 @@ func (p *Portal) Unlock(ctx context.Context, caller *auth.Caller, name string) (
 }
 
 // inspect queues work on a stack that changes no resource, unless the same is already waiting.
-func (p *Portal) inspect(ctx context.Context, caller *auth.Caller, name string, must func(*auth.Caller, *store.Instance) error, kind, summary string) (model.Run, error) {
-	return p.ask(ctx, caller, name, "", "", func(e *edit) (*store.Run, error) {
-		if err := must(caller, e.instance); err != nil {
+func (p *Portal) inspect(ctx context.Context, caller *auth.Caller, name string, must func(*auth.Caller, *store.Instance) error, kind model.RunKind, summary string) (model.Run, error) {
+	return p.request(ctx, caller, name, "", func(t *InstanceTx) (*store.Run, error) {
+		if err := must(caller, t.instance); err != nil {
 			return nil, err
 		}
-		if e.instance.Attempted == 0 || (kind == model.KindExport && e.instance.Deployed == 0) {
-			return nil, model.Conflict("%s has not been deployed yet.", e.instance.Name)
+		if t.instance.Attempted == 0 {
+			return nil, model.Conflict("%s has not been deployed yet.", t.instance.Name)
 		}
-		open, err := e.openRuns()
+		open, err := t.openRuns()
 		if err != nil {
 			return nil, err
 		}
-		if n := len(open); n > 0 && open[n-1].Kind == kind && open[n-1].Status == model.Queued && !open[n-1].Background {
+		if n := len(open); n > 0 && open[n-1].Kind == kind && open[n-1].Status == model.RunQueued && !open[n-1].Background {
 			return &open[n-1], nil
 		}
-		r, err := e.enqueue(caller, store.Run{Kind: kind, Revision: e.instance.Attempted, Summary: summary, Confirmed: true})
+		r, err := t.enqueue(caller, kind, onStack(t.instance), summary, store.Run{})
 		if err != nil {
 			return nil, err
 		}
-		return r, e.auditRequest(caller, r, summary)
+		return r, t.auditRequest(caller, r)
 	})
 }

@@ -9,7 +9,7 @@ import (
 
 // Places names the teams that the caller sees, and the targets that are open to any of them.
 func (p *Portal) Places(caller *auth.Caller) (teams, targets []string) {
-	cat := p.catalog()
+	cat := p.Catalog()
 	for _, team := range cat.Teams {
 		if caller.Sees(team.Name) {
 			teams = append(teams, team.Name)
@@ -25,5 +25,5 @@ func (p *Portal) Places(caller *auth.Caller) (teams, targets []string) {
 
 // Guards reports whether deleting a resource on a target needs approval.
 func (p *Portal) Guards(target string) bool {
-	return needsApproval(p.catalog().Target(target), []run.Step{{Action: run.ActionDelete}})
+	return needsApproval(p.Catalog().Target(target), []run.Step{{Action: run.ActionDelete}})
 }

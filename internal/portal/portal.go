@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
-	"github.com/stackyard-dev/stackyard/internal/git"
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/dispatch"
+	"github.com/stackyard-dev/stackyard/internal/portal/outbox"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/portal/vault"
 	"github.com/stackyard-dev/stackyard/internal/source"
@@ -52,11 +53,12 @@ type Portal struct {
 	// People signs callers in.
 	People *auth.Service
 	// releases holds each *catalog.Release that has been read, by ID.
-	releases sync.Map
-	// committer belongs to the goroutine that works the mirror's queue.
-	committer *git.Committer
-	// wake spares the dispatcher the wait for its next look at the queue.
-	wake chan struct{}
+	releases   sync.Map
+	dispatcher *dispatch.Dispatcher
+	sender     *outbox.Sender
+	listeners  []Listener
+	// reviewedSettings is the digest of the settings that followSettings last went through.
+	reviewedSettings string
 }
 
 // New checks that the keys open the database's secrets.
@@ -68,43 +70,56 @@ func New(ctx context.Context, options Options) (*Portal, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Portal{People: people, options: options, store: options.Store, log: options.Log, wake: make(chan struct{}, 1)}
-	return p, p.store.Write(ctx, func(tx *store.Tx) error {
-		if !p.store.Shared() {
-			// No other replica can be holding them.
-			if err := tx.ExpireLeases(ctx); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	p := &Portal{People: people, options: options, store: options.Store, log: options.Log}
+	p.sender = &outbox.Sender{Store: p.store, Catalog: p.Catalog, Lease: options.Lease, TempDir: options.Sources.TempDir(), Log: p.log}
+	p.dispatcher, err = dispatch.New(ctx, dispatch.Options{
+		Store: p.store, Runners: options.Runners, Log: p.log, Observe: options.Observe,
+		Workers: options.Workers, Lease: options.Lease, Drain: options.Drain,
+	}, claimRules{p})
+	return p, err
 }
 
-// Serve carries out runs, schedules, rollouts and deliveries until ctx ends.
+// Job is work that every replica repeats.
+type Job struct {
+	// Doing names it in the log.
+	Doing string
+	Every time.Duration
+	Do    func(context.Context) error
+}
+
+// Jobs are the portal's own.
+func (p *Portal) Jobs() []Job {
+	return []Job{
+		{"following schedules", time.Second, p.followSchedules},
+		{"following the catalog's settings", time.Second, p.followSettings},
+		{"looking for deliveries", 500 * time.Millisecond, p.sender.SendDue},
+		{"removing what runners left", time.Minute, p.dispatcher.RemoveSpentRunners},
+		{"tidying up", 10 * time.Minute, p.tidy},
+	}
+}
+
+// Serve carries out runs, its own jobs and any others until ctx ends.
 // Runners that outlast the drain go on, and the next server to look re-attaches to them.
-func (p *Portal) Serve(ctx context.Context) {
+func (p *Portal) Serve(ctx context.Context, others ...Job) {
 	var loops sync.WaitGroup
 	loops.Go(func() { p.options.Catalog.Run(ctx) })
-	loops.Go(func() { p.dispatch(ctx) })
-	loops.Go(func() { p.every(ctx, 250*time.Millisecond, "advancing rollouts", p.advanceRollouts) })
-	loops.Go(func() { p.every(ctx, time.Second, "following schedules", p.followSchedules) })
-	loops.Go(func() { p.deliverAll(ctx) })
-	loops.Go(func() { p.every(ctx, time.Minute, "removing what runners left", p.removeSpentRunners) })
-	loops.Go(func() { p.every(ctx, 10*time.Minute, "tidying up", p.tidy) })
+	loops.Go(func() { p.dispatcher.Run(ctx) })
+	for _, job := range append(p.Jobs(), others...) {
+		loops.Go(func() { p.repeat(ctx, job) })
+	}
 	loops.Wait()
+	p.sender.Wait()
 }
 
-func (p *Portal) every(ctx context.Context, interval time.Duration, doing string, do func(context.Context) error) {
-	for {
-		wait := interval
-		if err := do(ctx); err != nil && ctx.Err() == nil {
-			p.log.Error(doing, "error", err)
-			wait = max(interval, 5*time.Second)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wait):
+// Step carries the next run through one phase, for a caller that does not Serve. It reports whether there was one.
+func (p *Portal) Step(ctx context.Context) (bool, error) { return p.dispatcher.Step(ctx) }
+
+func (p *Portal) repeat(ctx context.Context, job Job) {
+	for wait := time.Duration(0); executor.Pause(ctx, wait) == nil; {
+		wait = job.Every
+		if err := job.Do(ctx); err != nil && ctx.Err() == nil {
+			p.log.Error(job.Doing, "error", err)
+			wait = max(wait, 5*time.Second)
 		}
 	}
 }
@@ -115,6 +130,7 @@ func (p *Portal) URL() string { return p.options.URL }
 // Now is the time by the portal's clock.
 func (p *Portal) Now() time.Time { return p.store.Clock() }
 
-func (p *Portal) catalog() *catalog.Catalog { return p.options.Catalog.Current() }
+// Catalog gives the present one.
+func (p *Portal) Catalog() *catalog.Catalog { return p.options.Catalog.Current() }
 
 func (p *Portal) runURL(id int64) string { return fmt.Sprintf("%s/runs/%d", p.URL(), id) }

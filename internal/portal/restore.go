@@ -14,21 +14,21 @@ import (
 // cancelled or carried out, and a lifetime extended. Nothing is deployed or destroyed until someone asks, or is warned again.
 func Quieten(ctx context.Context, tx *store.Tx) error {
 	const why = "The portal was restored from a backup that was made before this had ended."
-	rollouts, err := tx.Rollouts(ctx, everyRow, openRollouts...)
+	rollouts, err := tx.Rollouts(ctx, store.EveryRow, model.OpenRollouts...)
 	if err != nil {
 		return err
 	}
 	for _, rollout := range rollouts {
-		rollout.Status, rollout.Message = model.Cancelled, why
+		rollout.Status, rollout.Message = model.RolloutCancelled, why
 		if err := tx.Put(ctx, rollout); err != nil {
 			return err
 		}
 	}
-	instances, err := tx.Instances(ctx, store.InstanceFilter{Scope: auth.System.Scope()}, everyRow)
+	instances, err := tx.Instances(ctx, store.InstanceFilter{Scope: auth.System.Scope()}, store.EveryRow)
 	for i := 0; i < len(instances) && err == nil; i++ {
 		// A cancellation consults no catalog and no key.
-		e := &edit{ctx: ctx, tx: tx, cat: &catalog.Catalog{}, instance: &instances[i]}
-		err = e.apply(func(e *edit) error { return e.quieten(why) })
+		t := &InstanceTx{ctx: ctx, tx: tx, cat: &catalog.Catalog{}, instance: &instances[i]}
+		err = t.commit(func(t *InstanceTx) error { return t.quieten(why) })
 	}
 	if err != nil {
 		return err
@@ -39,16 +39,17 @@ func Quieten(ctx context.Context, tx *store.Tx) error {
 	return tx.Audit(ctx, auth.System.Entry("restored", "from a backup"))
 }
 
-func (e *edit) quieten(why string) error {
-	e.instance.Warned = false
+func (t *InstanceTx) quieten(why string) error {
+	t.instance.Warned = false
 	for {
 		// Ending one run can end others.
-		open, err := e.openRuns()
+		open, err := t.openRuns()
 		if err != nil || len(open) == 0 {
 			return err
 		}
 		// A lock of the run's stays, for an administrator to remove: its runner may yet be at work.
-		if err := e.end(&open[0], model.Cancelled, why); err != nil {
+		open[0].Altered = open[0].HasApplied() && open[0].Kind.ChangesResources()
+		if err := t.end(&open[0], cancel, why); err != nil {
 			return err
 		}
 	}

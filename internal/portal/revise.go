@@ -2,10 +2,13 @@ package portal
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
@@ -25,12 +28,24 @@ func valuesOf(v model.Values) map[string]run.Value {
 	return given
 }
 
-// rulesOf gives the catalog's present rules or, once the template has left it, those that a revision was made under.
-func rulesOf(cat *catalog.Catalog, instance *store.Instance, revision *store.Revision) (map[string]catalog.Rule, []string) {
-	if template := cat.Template(instance.Template); template != nil {
-		return template.Rules, template.Environments
+// templateOf gives the catalog's present entry or, once the template has left it, what a revision kept of that.
+func templateOf(cat *catalog.Catalog, instance *store.Instance, revision *store.Revision) *catalog.Template {
+	return cmp.Or(cat.Template(instance.Template), &catalog.Template{Rules: revision.Rules, Environments: revision.Environments, Include: revision.Include})
+}
+
+// formOf lays the catalog's rules over a release for an instance. The revision serves if the template has left the catalog.
+func (p *Portal) formOf(ctx context.Context, reader store.Reader, cat *catalog.Catalog, instance *store.Instance, revision *store.Revision, releaseID string) (*catalog.Form, *catalog.Release, error) {
+	target, err := targetOf(cat, instance.InstanceRow)
+	if err != nil {
+		return nil, nil, err
 	}
-	return revision.Rules, revision.Environments
+	release, err := p.release(ctx, reader, releaseID)
+	if err != nil {
+		return nil, nil, err
+	}
+	form := catalog.NewForm(release, templateOf(cat, instance, revision).Rules, target.Parameters)
+	form.Project = cmp.Or(form.Project, instance.Project)
+	return form, release, nil
 }
 
 func (p *Portal) parametersOf(instance *store.Instance, revision *store.Revision) (map[string]run.Value, error) {
@@ -43,94 +58,64 @@ func (p *Portal) parametersOf(instance *store.Instance, revision *store.Revision
 // unnumbered stands for a revision's own number until it has one.
 const unnumbered = -1
 
-// withPresentSecrets gives a revision to go back to, with the secrets that are deployed: its own may have leaked.
-func (e *edit) withPresentSecrets(old *store.Revision) (*store.Revision, error) {
-	if old.Draft || old.Number >= e.instance.Deployed {
-		return old, nil
+// revise lays a release, unless that is "", and values over a start, and checks them against the rules.
+// Every way in comes through here. The revision is not yet numbered or stored.
+func (t *InstanceTx) revise(s start, releaseID string, values model.Values, unset []string) (*store.Revision, error) {
+	revision := &store.Revision{
+		InstanceID: t.instance.ID, ReleaseID: cmp.Or(releaseID, s.releaseID), Draft: true,
+		Base: s.base.Number, SetsVersion: s.setsVersion || releaseID != "", AuthorIDs: s.authorIDs,
 	}
-	present, err := e.revision(e.instance.Deployed)
+	form, release, err := t.p.formOf(t.ctx, t.tx.Reader, t.cat, t.instance, s.base, revision.ReleaseID)
 	if err != nil {
 		return nil, err
 	}
-	secrets, presentSecrets := map[string]run.Value{}, map[string]run.Value{}
-	if err := errors.Join(
-		e.p.open(e.instance, sealedParameters, old.Secrets, &secrets), e.p.open(e.instance, sealedParameters, present.Secrets, &presentSecrets),
-	); err != nil {
-		return nil, err
+	given := valuesOf(values)
+	resolved, found, err := form.Resolve(s.values, given, unset)
+	if err != nil {
+		t.p.log.Error("reading a fixed parameter", "template", t.instance.Template, "error", err)
+		return nil, model.Conflict("A value that the catalog fixes cannot be read. Tell the platform team; the server's log says which.")
+	} else if len(found) > 0 {
+		return nil, model.FieldErrors(lo.MapKeys(found, func(_, key string) string { return model.ParameterField + key })).Err()
 	}
-	for key, value := range presentSecrets {
-		if _, had := old.Parameters[key]; had {
-			secrets[key], old.SecretsSetIn[key] = value, present.SecretsSetIn[key]
-		}
+	if slices.ContainsFunc(lo.Keys(form.Fixed), form.IsSecret) {
+		t.instance.HoldsCredentials = true
 	}
-	old.Secrets, err = e.p.seal(e.instance, sealedParameters, secrets)
-	return old, err
+	template := templateOf(t.cat, t.instance, s.base)
+	revision.Rules, revision.Environments, revision.Include = template.Rules, template.Environments, template.Include
+	revision.Version, revision.Trees = release.Version, []string{release.Tree}
+	// A key may be spelt with its project's name.
+	revision.Edited = union(s.edited, model.Map(slices.Concat(lo.Keys(given), unset), func(key string) string {
+		return strings.TrimPrefix(strings.TrimPrefix(key, form.Project+":config:"), form.Project+":")
+	}))
+	if t.instance.Deployed == 0 {
+		revision.Imports = s.base.Imports
+	}
+	return revision, errors.Join(t.setParameters(revision, s.base, resolved), t.inheritPins(revision, s.base))
 }
 
-// revise lays values over a base, for a release, and checks them against the rules. Every way in comes through here.
-// The revision is not yet numbered or stored. The keys are those whose values differ from the base's.
-func (e *edit) revise(base *store.Revision, releaseID string, values model.Values, unset []string) (_ *store.Revision, keys []string, _ error) {
-	target, err := e.target()
+// setParameters seals the secrets among a revision's values, and notes which of them are not the base's.
+func (t *InstanceTx) setParameters(revision, base *store.Revision, values map[string]run.Value) error {
+	before, err := t.p.parametersOf(t.instance, base)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	release, err := e.p.release(e.ctx, e.tx.Reader, releaseID)
-	if err != nil {
-		return nil, nil, err
-	}
-	kept, err := e.p.parametersOf(e.instance, base)
-	if err != nil {
-		return nil, nil, err
-	}
-	rules, environments := rulesOf(e.cat, e.instance, base)
-	form := catalog.NewForm(release, rules, target.Parameters)
-	form.Project = cmp.Or(form.Project, e.instance.Project)
-	resolved, found, err := form.Resolve(maps.Clone(kept), valuesOf(values), unset)
-	if err != nil {
-		e.p.log.Error("reading a fixed parameter", "template", e.instance.Template, "error", err)
-		return nil, nil, model.Conflict("A value that the catalog fixes cannot be read. Tell the platform team; the server's log says which.")
-	}
-	wrong := model.FieldErrors{}
-	for key, problem := range found {
-		wrong[model.ParameterField+key] = problem
-	}
-	if err := wrong.Err(); err != nil {
-		return nil, nil, err
-	}
-	revision := &store.Revision{
-		InstanceID: e.instance.ID, ReleaseID: releaseID, Version: release.Version, Parameters: store.Map[run.Value]{},
-		Rules: rules, Environments: environments, Trees: []string{release.Tree}, Draft: true, SecretsSetIn: store.Map[int]{},
-	}
-	if slices.ContainsFunc(slices.Collect(maps.Keys(form.Fixed)), form.IsSecret) {
-		e.instance.HoldsCredentials = true
-	}
+	revision.Parameters, revision.SecretsSetIn = store.Map[run.Value]{}, store.Map[int]{}
 	secrets := map[string]run.Value{}
-	for key, value := range resolved {
+	for key, value := range values {
 		if revision.Parameters[key] = value; value.Secret {
 			secrets[key], revision.Parameters[key] = value, run.Value{Secret: true, Object: value.Object}
-			if revision.SecretsSetIn[key] = base.SecretsSetIn[key]; kept[key] != value {
+			if revision.SecretsSetIn[key] = base.SecretsSetIn[key]; before[key] != value {
 				revision.SecretsSetIn[key] = unnumbered
 			}
 		}
 	}
-	if revision.Secrets, err = e.p.seal(e.instance, sealedParameters, secrets); err != nil {
-		return nil, nil, err
-	}
-	if base.DeployedAt == 0 {
-		// Editing a request that no one has approved must not let its author approve it.
-		revision.AuthorIDs = base.AuthorIDs
-	}
-	for _, key := range union(slices.Collect(maps.Keys(kept)), slices.Collect(maps.Keys(resolved))) {
-		if kept[key] != resolved[key] {
-			keys = append(keys, key)
-		}
-	}
-	return revision, keys, e.inheritPins(revision, base)
+	revision.Secrets, err = t.p.seal(t.instance, sealedParameters, secrets)
+	return err
 }
 
 // inheritPins gives a revision the sub-programs and dependencies with which its release has worked for this instance.
-func (e *edit) inheritPins(revision, base *store.Revision) error {
-	earlier, err := e.tx.Revisions(e.ctx, e.instance.ID, model.MaxPageSize)
+func (t *InstanceTx) inheritPins(revision, base *store.Revision) error {
+	earlier, err := t.tx.Revisions(t.ctx, t.instance.ID, model.MaxPageSize)
 	for _, other := range append([]store.Revision{*base}, earlier...) {
 		if other.ReleaseID == revision.ReleaseID && other.DeployedAt != 0 {
 			copyPins(revision, &other)
@@ -145,40 +130,36 @@ func copyPins(to, from *store.Revision) {
 }
 
 // record numbers and stores a new revision.
-func (e *edit) record(caller *auth.Caller, revision *store.Revision) error {
-	last, err := e.tx.LastRevisionNumber(e.ctx, e.instance.ID)
+func (t *InstanceTx) record(caller *auth.Caller, revision *store.Revision) error {
+	last, err := t.tx.LastRevisionNumber(t.ctx, t.instance.ID)
 	if err != nil {
 		return err
 	}
-	revision.ID, revision.Number = store.RevisionID(e.instance.ID, last+1), last+1
+	revision.ID, revision.Number = store.RevisionID(t.instance.ID, last+1), last+1
 	for key, number := range revision.SecretsSetIn {
 		if number == unnumbered {
 			revision.SecretsSetIn[key] = revision.Number
 		}
 	}
-	revision.CreatedBy, revision.CreatedAt, revision.AuthorIDs = caller.Name, e.tx.Now(), union(revision.AuthorIDs, []string{caller.ID})
-	if err := e.put(revision); err != nil {
+	revision.CreatedBy, revision.CreatedAt, revision.AuthorIDs = caller.Name, t.tx.Now(), union(revision.AuthorIDs, []string{caller.ID})
+	if err := t.put(revision); err != nil {
 		return err
 	}
-	return e.tx.UseTrees(e.ctx, e.instance.ID, revision.Trees)
+	return t.tx.UseTrees(t.ctx, t.instance.ID, revision.Trees)
 }
 
 // deploy queues a stored revision, and says in the audit log what was asked for.
-func (e *edit) deploy(caller *auth.Caller, revision *store.Revision, r store.Run) (*store.Run, error) {
-	r.Kind, r.Revision = model.KindDeploy, revision.Number
-	if revision.Number > e.instance.Attempted {
+func (t *InstanceTx) deploy(caller *auth.Caller, revision *store.Revision, r store.Run) (*store.Run, error) {
+	if revision.DeployedAt == 0 {
 		r.AskerIDs = revision.AuthorIDs
 	}
-	queued, err := e.enqueue(caller, r)
+	title, err := t.title(&r, revision, mostInTitle)
 	if err != nil {
 		return nil, err
 	}
-	return queued, e.auditRequest(caller, queued, fmt.Sprintf("%s (revision %d, version %s)", r.Summary, revision.Number, revision.Version))
-}
-
-func (e *edit) auditRequest(caller *auth.Caller, r *store.Run, detail string) error {
-	if !r.Confirmed {
-		return e.audit(caller, "previewed", r.ID, detail)
+	queued, err := t.enqueue(caller, model.KindDeploy, revision.Number, title, r)
+	if err != nil {
+		return nil, err
 	}
-	return e.audit(caller, "asked", r.ID, detail)
+	return queued, t.auditRequest(caller, queued)
 }

@@ -3,9 +3,7 @@ package portal
 import (
 	"context"
 	"errors"
-	"slices"
 	"strconv"
-	"time"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
@@ -14,16 +12,12 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-const (
-	watchInterval = 200 * time.Millisecond
-	eventPageSize = 1000
-)
-
 func viewRun(r store.ListedRun) model.Run {
 	return model.Run{
 		ID: r.ID, Instance: r.Name, InstanceID: r.InstanceID, Team: r.Team, Template: r.Template, Target: r.Target,
 		Kind: r.Kind, Summary: r.Summary, Revision: r.Revision, Version: r.Version, Status: r.Status, Phase: r.Phase,
-		Stopping: r.Ending != "" && r.EndedAt == 0, Message: r.Message, Changes: r.Changes,
+		Stopping: r.Ending != "" && r.EndedAt == 0, Message: r.Message, Comment: r.Comment, Changes: r.Changes,
+		Applied: r.HasApplied(), Altered: r.Altered,
 		AskedBy: r.AskedBy, DecidedBy: r.DecidedBy, Rollout: r.RolloutID,
 		CreatedAt: r.CreatedAt.Time(), StartedAt: r.StartedAt.Time(), EndedAt: r.EndedAt.Time(),
 	}
@@ -68,15 +62,27 @@ func describeRun(ctx context.Context, reader store.Reader, r *store.Run, i *stor
 	if err != nil {
 		return model.Run{}, nil, err
 	}
-	return viewRun(store.ListedRun{Run: *r, Name: i.Name, Team: i.Team, Template: i.Template, Target: i.Target, Version: revision.Version}), revision, nil
+	return viewRun(store.ListedRun{RunRow: r.RunRow, Name: i.Name, Team: i.Team, Template: i.Template, Target: i.Target, Version: revision.Version}), revision, nil
 }
 
-func findingOf(ctx context.Context, reader store.Reader, runID int64) (*store.Finding, error) {
-	finding, err := store.Get[store.Finding](ctx, reader, runID)
-	if errors.Is(err, store.ErrNotFound) {
-		return &store.Finding{ID: runID}, nil
+func viewVisibleRun(ctx context.Context, reader store.Reader, caller *auth.Caller, id int64) (model.Run, error) {
+	r, instance, err := visibleRun(ctx, reader, caller, id)
+	if err != nil {
+		return model.Run{}, err
 	}
-	return finding, err
+	view, _, err := describeRun(ctx, reader, r, instance)
+	return view, err
+}
+
+// viewDisplaced lists the runs that would lose their place to a run.
+func (p *Portal) viewDisplaced(ctx context.Context, instance *store.Instance, r *store.Run) ([]model.Run, error) {
+	open, err := p.store.OpenRuns(ctx, instance.ID)
+	displaced := displacedBy(open, r)
+	views := make([]model.Run, len(displaced))
+	for i := 0; i < len(views) && err == nil; i++ {
+		views[i], _, err = describeRun(ctx, p.store.Reader, &displaced[i], instance)
+	}
+	return views, err
 }
 
 // Run describes one run.
@@ -89,17 +95,17 @@ func (p *Portal) Run(ctx context.Context, caller *auth.Caller, id int64) (detail
 	if err != nil {
 		return detail, err
 	}
-	finding, err := findingOf(ctx, p.store.Reader, id)
+	report, err := p.store.ReportOf(ctx, id)
 	if err != nil {
 		return detail, err
 	}
-	cat := p.catalog()
+	cat := p.Catalog()
 	detail = model.RunDetail{
-		Run: view, Steps: append([]run.Step{}, finding.Steps...), OutputChanges: finding.OutputChanges, Asked: viewRevision(*revision),
-		NeedsApproval: r.Gated || (r.Status == model.AwaitingConfirmation && needsApproval(cat.Target(instance.Target), finding.Steps)),
+		Run: view, Steps: append([]run.Step{}, report.Steps...), OutputChanges: report.OutputChanges, Warnings: report.Warnings, Asked: viewRevision(*revision),
+		NeedsApproval: r.Gated || (r.Status == model.RunAwaitingConfirmation && needsApproval(cat.Target(instance.Target), report.Steps)),
 		Can:           actionsOnRun(cat, caller, r, instance),
 	}
-	detail.Can.Download = len(finding.Files) > 0 && instance.DestroyedAt == 0 && mustExport(caller, instance) == nil
+	detail.Can.Download = len(report.Files) > 0 && instance.DestroyedAt == 0 && mustExport(caller, instance) == nil
 	if r.Baseline != 0 && r.Baseline != r.Revision {
 		before, err := p.store.Revision(ctx, instance.ID, r.Baseline)
 		if err != nil {
@@ -107,71 +113,40 @@ func (p *Portal) Run(ctx context.Context, caller *auth.Caller, id int64) (detail
 		}
 		detail.Before = new(viewRevision(*before))
 	}
-	detail.Labels, err = p.labelsOf(ctx, instance, revision)
-	return detail, err
+	if detail.Labels, detail.Order, err = p.labelsOf(ctx, instance, revision); err != nil {
+		return detail, err
+	}
+	return detail, p.describePeople(ctx, r, instance, revision, &detail)
+}
+
+// describePeople says who wrote a run's request, whose requests it would displace, and who can approve it.
+func (p *Portal) describePeople(ctx context.Context, r *store.Run, instance *store.Instance, revision *store.Revision, detail *model.RunDetail) (err error) {
+	if r.Kind == model.KindDeploy && r.Revision != r.Baseline {
+		detail.Authors, err = auth.NamesOf(ctx, p.store.Reader, revision.AuthorIDs)
+	}
+	if err == nil && r.Status == model.RunAwaitingConfirmation {
+		detail.Displaces, err = p.viewDisplaced(ctx, instance, r)
+	}
+	if err == nil && r.Status.Waiting() && detail.NeedsApproval {
+		var anyone bool
+		detail.Approvers, anyone, err = auth.Approvers(ctx, p.store.Reader, p.Catalog(), instance, r)
+		detail.NoApprover = !anyone
+	}
+	return err
 }
 
 func actionsOnRun(cat *catalog.Catalog, caller *auth.Caller, r *store.Run, instance *store.Instance) model.RunActions {
 	steers := mustSteer(caller, r, instance) == nil
-	decides := r.Status == model.AwaitingApproval && caller.MustDecide(cat, instance) == nil
+	amends := r.Kind == model.KindDeploy && !r.Status.Active() && r.Status != model.RunSucceeded &&
+		instance.DestroyedAt == 0 && mustEdit(caller, instance) == nil
+	decides := r.Status == model.RunAwaitingApproval && caller.MustDecide(cat, instance) == nil
 	return model.RunActions{
-		Confirm: steers && r.Status == model.AwaitingConfirmation, Cancel: steers && r.EndedAt == 0 && r.Ending == "",
+		Confirm: steers && r.Status == model.RunAwaitingConfirmation, Cancel: steers && r.EndedAt == 0 && r.Ending == "",
 		Kill:    steers && r.EndedAt == 0 && r.Ending != "",
 		Approve: decides && !caller.HadPartIn(r), Reject: decides, SeeInstance: caller.Sees(instance.Team),
-		Amend: r.Kind == model.KindDeploy && !slices.Contains([]string{model.Queued, model.Running, model.Succeeded}, r.Status) &&
-			instance.DestroyedAt == 0 && mustEdit(caller, instance) == nil,
-	}
-}
-
-// Events gives a page of a run's events after a number.
-func (p *Portal) Events(ctx context.Context, caller *auth.Caller, id, after int64) (progress model.Progress, err error) {
-	r, instance, err := visibleRun(ctx, p.store.Reader, caller, id)
-	if err != nil {
-		return progress, err
-	}
-	if progress.Run, _, err = describeRun(ctx, p.store.Reader, r, instance); err != nil {
-		return progress, err
-	}
-	events, err := p.store.Events(ctx, id, after, eventPageSize)
-	progress.Events, progress.More = events, len(events) == eventPageSize
-	return progress, err
-}
-
-// Watch calls each at once, and then whenever a run has news, until it is no longer Active and every event has been given.
-// It reads the database, so any replica can follow any run.
-func (p *Portal) Watch(ctx context.Context, caller *auth.Caller, id, after int64, each func(model.Progress) error) error {
-	for last := (model.Run{}); ; {
-		progress, err := p.Events(ctx, caller, id, after)
-		if err != nil {
-			return err
-		}
-		now := progress.Run
-		if len(progress.Events) > 0 || now.Status != last.Status || now.Phase != last.Phase || now.Stopping != last.Stopping {
-			if err := each(progress); err != nil {
-				return err
-			}
-		}
-		if last = now; len(progress.Events) > 0 {
-			after = progress.Events[len(progress.Events)-1].Number
-		}
-		if progress.More {
-			continue
-		}
-		if !now.Active() {
-			return nil
-		}
-		interval := watchInterval
-		if now.Status == model.Queued {
-			// A long queue has many watchers and little news.
-			interval *= 3
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(interval):
-		}
-		if caller, err = p.People.Afresh(ctx, caller); err != nil {
-			return err
-		}
+		End:   caller.Admin && r.EndedAt == 0 && r.Ending != "",
+		Amend: amends, Retry: amends && r.Status == model.RunFailed && r.ID > instance.DeployedRun,
+		RepairDrift: r.ID == instance.DriftRun && instance.Deployed != 0 && mustRefresh(caller, instance) == nil,
+		Readopt:     caller.Admin && instance.Adopted && isDiscarded(instance.InstanceRow),
 	}
 }

@@ -3,7 +3,6 @@ package portal
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -39,7 +38,7 @@ func isOffered(c *auth.Caller, template *catalog.Template) bool {
 // Templates lists those offered to the caller's teams that mention each word of search.
 func (p *Portal) Templates(caller *auth.Caller, search string) []model.Template {
 	views := []model.Template{}
-	for _, template := range p.catalog().Templates {
+	for _, template := range p.Catalog().Templates {
 		text := strings.ToLower(strings.Join(append([]string{template.Name, template.Title, template.Description, template.Runtime}, template.Tags...), " "))
 		missing := slices.ContainsFunc(strings.Fields(strings.ToLower(search)), func(word string) bool { return !strings.Contains(text, word) })
 		if !missing && isOffered(caller, template) {
@@ -55,10 +54,10 @@ func (p *Portal) offered(ctx context.Context, caller *auth.Caller, name, version
 		_, has := template.Version(version)
 		return has || (version == "" && len(template.Versions) > 0)
 	}
-	template := p.catalog().Template(name)
+	template := p.Catalog().Template(name)
 	if template == nil || (isOffered(caller, template) && !knows(template)) {
 		p.options.Catalog.Refresh(ctx, name)
-		template = p.catalog().Template(name)
+		template = p.Catalog().Template(name)
 	}
 	if template == nil || !isOffered(caller, template) {
 		return nil, model.NotFound("The catalog offers you no template %q. `stackyard template list` shows those that it does.", name)
@@ -100,8 +99,8 @@ func sayDeprecated(version catalog.Version, advice string) string {
 	return strings.TrimSpace("Version " + version.Name + " is deprecated. " + cmp.Or(version.Notice, advice))
 }
 
-// deprecation is "" for a version that is not deprecated.
-func deprecation(cat *catalog.Catalog, templateName, versionName string) string {
+// Deprecation warns of a version. It is "" for one that is not deprecated.
+func Deprecation(cat *catalog.Catalog, templateName, versionName string) string {
 	if template := cat.Template(templateName); template != nil {
 		if version, _ := template.Version(versionName); version.Deprecated {
 			return sayDeprecated(version, "")
@@ -144,7 +143,7 @@ func (p *Portal) Template(ctx context.Context, caller *auth.Caller, name string,
 	if err != nil {
 		return model.TemplateDetail{}, err
 	}
-	cat := p.catalog()
+	cat := p.Catalog()
 	detail := model.TemplateDetail{
 		Template: viewTemplate(caller, template), Version: version.Name, Readme: release.Readme,
 		Teams: teamsFor(cat, caller, template), Targets: []model.Target{},
@@ -155,12 +154,10 @@ func (p *Portal) Template(ctx context.Context, caller *auth.Caller, name string,
 		if targets := targetsFor(cat, detail.Team, template); len(targets) > 0 {
 			target := targets[max(0, slices.Index(targets, cat.Target(query.Target)))]
 			detail.Target, detail.Targets, fixed = target.Name, model.Map(targets, viewTarget), target.Parameters
-			err := checkRoom(ctx, p.store.Reader, cat.Team(detail.Team), template.Name, target.Name)
-			if full, is := errors.AsType[*model.Error](err); is {
-				detail.Full = full.Message
-			} else if err != nil {
+			if detail.Quotas, err = quotasFor(ctx, p.store.Reader, cat.Team(detail.Team), template.Name, target.Name); err != nil {
 				return detail, err
 			}
+			detail.Full = whyFull(detail.Quotas)
 		}
 	}
 	detail.Fields = append([]catalog.Field{}, catalog.NewForm(release, template.Rules, fixed).Fields...)

@@ -30,7 +30,7 @@ type Portal struct {
 var announced = regexp.MustCompile(`Stackyard is serving(?:\. .*\s+| at )((http://[^/\s]+)\S*)\n`)
 
 // Serve starts a portal on a free port, and points the machine's commands at it as its administrator.
-// The portal's runners get PROBE_LOG. It is killed when the test ends.
+// The portal's runners get PROBE_LOG and PROBE_CLOUD. It is killed when the test ends.
 func (m *Machine) Serve(flags ...string) *Portal {
 	m.t.Helper()
 	m.Env["STACKYARD_ADMIN_TOKEN"], m.Env["STACKYARD_TOKEN"] = AdminToken, AdminToken
@@ -49,7 +49,7 @@ func (m *Machine) Serve(flags ...string) *Portal {
 func (p *Portal) start(address string) {
 	p.m.t.Helper()
 	before := len(p.Log.String())
-	p.cmd = p.m.Command(slices.Concat([]string{"serve", "--listen", address, "--pass-env", "PROBE_LOG,GORACE"}, p.flags)...)
+	p.cmd = p.m.Command(slices.Concat([]string{"serve", "--listen", address, "--pass-env", "PROBE_LOG,PROBE_CLOUD,GORACE"}, p.flags)...)
 	p.cmd.Stdout, p.cmd.Stderr = p.Log, p.Log
 	require.NoError(p.m.t, p.cmd.Start())
 	p.Log.Await("Stackyard is serving")

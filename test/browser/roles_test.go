@@ -58,6 +58,11 @@ var ofTheTeam = []access{
 	{route: "POST /instances/{name}/refresh", allowed: only("editor"), status: 303},
 	{route: "POST /instances/{name}/drift", allowed: only("editor"), status: 303},
 	{route: "POST /instances/{name}/export", allowed: only("revealer"), status: 303},
+	{route: "GET /instances/{name}/resource?resource=note", allowed: members, status: 200},
+	{route: "POST /instances/{name}/replace", allowed: only(), status: 303, form: url.Values{"resource": {"note"}}},
+	{route: "POST /instances/{name}/repair-drift", allowed: only("editor"), status: 303},
+	{route: "GET /instances/{name}/repair", status: 200},
+	{route: "POST /instances/{name}/repair", status: 303},
 	{route: "POST /instances/{name}/unlock", status: 303},
 	{route: "POST /instances/{name}/extend", allowed: only("editor"), status: 303},
 	{route: "POST /instances/{name}/transfer", allowed: only(), status: 422},
@@ -67,6 +72,7 @@ var ofTheTeam = []access{
 	{route: "GET /runs/{id}/log", allowed: members, status: 200},
 	{route: "POST /runs/{id}/confirm", allowed: only("editor"), status: 409},
 	{route: "POST /runs/{id}/cancel", allowed: only("editor"), status: 409},
+	{route: "POST /runs/{id}/end", status: 303},
 	{route: "POST /runs/{id}/kill", allowed: only("editor"), status: 409},
 	{route: "POST /runs/{id}/approve", allowed: only("approver"), status: 409},
 	{route: "POST /runs/{id}/reject", allowed: only("approver"), status: 409},
@@ -109,7 +115,8 @@ var ofThePortal = []access{
 func TestTheTableHasEveryRoute(t *testing.T) {
 	listed := slices.Collect(maps.Keys(openRoutes))
 	for _, row := range slices.Concat(ofTheTeam, ofThePortal) {
-		listed = append(listed, row.route)
+		route, _, _ := strings.Cut(row.route, "?")
+		listed = append(listed, route)
 	}
 	slices.Sort(listed)
 	require.ElementsMatch(t, web.Routes(), slices.Compact(listed))
@@ -183,7 +190,9 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 			}
 			got := c.send(method, path, form)
 			assert.Equal(t, want, got.status, "%s: %s %s", role, method, path)
-			assert.Equal(t, "no-store", got.header.Get("Cache-Control"), row.route)
+			// A form holds no secret, and the browser's Back must find it as it was left.
+			isForm := strings.Contains(got.body, `id="form" method="post" action="`+path+`"`) && got.header.Get("Cache-Control") == "private, no-cache"
+			assert.True(t, isForm || got.header.Get("Cache-Control") == "no-store", row.route)
 			assert.Contains(t, got.header.Get("Content-Security-Policy"), "default-src 'none'; script-src 'self';", row.route)
 			if slices.Contains(strangers, role) && !strings.Contains(path, "private-") {
 				assert.NotContains(t, got.body, "private-", "%s: %s", role, row.route)

@@ -70,7 +70,7 @@ func TestAnInstanceLeavesForTheStockCLIAndIsAdoptedAgain(t *testing.T) {
 
 	assert.Contains(t, w.Run(adopt...).Stdout, "succeeded")
 	adopted := shown(w, "again")
-	assert.Equal(t, []string{model.Ready, stack}, []string{adopted.Status, adopted.Stack})
+	assert.Equal(t, []any{model.InstanceReady, stack}, []any{adopted.Status, adopted.Stack})
 	assert.Equal(t, []string{"create thing"}, w.ProbeLog())
 	assert.Equal(t, testkit.Files{"index.txt": "first 007"}, w.Deployed(stack))
 }
@@ -83,7 +83,7 @@ func TestAnExportKeepsWhatTheProgramNeedsAroundIt(t *testing.T) {
 	files["site/Pulumi.yaml"] = strings.Replace(files["site/Pulumi.yaml"], "resources:\n",
 		"resources:\n  shared: {type: stackyard:index:Program, properties: {source: ../shared}}\n", 1)
 	w.Publish("v2.0.0", files)
-	w.Await(w.Order(forShop("shop", "dev", nil)), model.Succeeded)
+	w.Await(w.Order(forShop("shop", "dev", nil)), model.RunSucceeded)
 
 	output := w.Run("instance", "export", "shop", "new/out")
 	assert.Contains(t, output.Stdout, "cd 'new/out/site'")
@@ -95,7 +95,7 @@ func TestAnExportKeepsWhatTheProgramNeedsAroundIt(t *testing.T) {
 func TestAnExportWritesNothingOutsideItsFolder(t *testing.T) {
 	t.Parallel()
 	w := serveSite(t)
-	w.Await(w.Order(forShop("shop", "dev", nil)), model.Succeeded)
+	w.Await(w.Order(forShop("shop", "dev", nil)), model.RunSucceeded)
 	w.Write("yard", testkit.Files{"neighbour": "mine"})
 	for _, project := range []run.Project{
 		{Dir: ".", Archive: sourcetest.TarGz(t, testkit.Files{"../../../../neighbour": "theirs", "../neighbour": "theirs"})},

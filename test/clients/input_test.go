@@ -74,7 +74,7 @@ func TestTheAPIRefusesBadInputAndQuotesNoValue(t *testing.T) {
 func TestWrongCallsAndRefusalsSayWhy(t *testing.T) {
 	t.Parallel()
 	w := serveSite(t)
-	w.Await(w.Order(forShop("shop", "staging", nil)), model.AwaitingApproval)
+	w.Await(w.Order(forShop("shop", "staging", nil)), model.RunAwaitingApproval)
 	elsewhere := httptest.NewServer(http.RedirectHandler(w.URL, http.StatusTemporaryRedirect))
 	defer elsewhere.Close()
 	gone := httptest.NewServer(nil)
@@ -124,7 +124,10 @@ func TestWrongCallsAndRefusalsSayWhy(t *testing.T) {
 	assert.NoDirExists(t, w.Path("out"))
 	assert.Len(t, lo.Must(w.Runs(t.Context(), model.RunQuery{})).Items, 1)
 
-	for _, c := range []struct{ typed, status string }{{"yes", model.AwaitingApproval}, {"shop", model.Destroyed}} {
+	for _, c := range []struct {
+		typed  string
+		status model.InstanceStatus
+	}{{"yes", model.InstanceAwaitingApproval}, {"shop", model.InstanceDestroyed}} {
 		cmd, screen := w.Command("instance", "destroy", "shop"), testkit.NewScreen(t)
 		terminal := lo.Must(pty.Start(cmd))
 		go func() { _, _ = io.Copy(screen, terminal) }()

@@ -28,7 +28,7 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 	assert.Contains(t, created.Stdout, "create page (stackyard:index:File): done")
 	assert.Regexp(t, `content: +first a=b`, created.Stdout)
 	instance := shown(w, "shop")
-	assert.Equal(t, []string{"v1.0.0", "ready", "a=b", "[secret]"}, []string{instance.Version, instance.Status, instance.Parameters["text"], instance.Parameters["password"]})
+	assert.Equal(t, []string{"v1.0.0", "ready", "a=b", "[secret]"}, []string{instance.Version, instance.Standing(), instance.Parameters["text"], instance.Parameters["password"]})
 	assert.Equal(t, map[string]any{"content": "first a=b", "login": "[secret]"}, instance.Outputs)
 	assert.Equal(t, password+"\n", w.Run("instance", "reveal", "shop", "login").Stdout)
 
@@ -60,7 +60,16 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 	require.NoError(t, os.Remove(filepath.Join(w.Home, "files", instance.Stack, "moved.txt")))
 	assert.Contains(t, w.Fail("instance", "drift", "shop", "--expect-no-changes"), "shop has drifted")
 	w.Run("instance", "refresh", "shop", "--wait")
+	assert.Contains(t, w.Run("instance", "drift", "shop", "--wait").Stdout, "found drift: 1 gone")
+	w.Run("instance", "drift", "shop", "--repair", "--wait")
 	w.Run("instance", "drift", "shop", "--expect-no-changes")
+	assert.Regexp(t, `(?s)Type: +stackyard:index:File.*content: +first hello`, w.Run("instance", "resource", "shop", "page").Stdout)
+	assert.Contains(t, w.Fail("instance", "replace", "shop", "thing", "--wait"), "--allow-removals")
+	assert.Contains(t, w.Fail("instance", "set", "shop", "-c", "text=other", "--wait"), "--displace")
+	assert.Contains(t, w.Run("instance", "repair", "shop").Stdout, "Nothing in shop needs a decision")
+	for _, waiting := range shown(w, "shop").OpenRuns {
+		w.Run("run", "cancel", fmt.Sprint(waiting.ID), "--force")
+	}
 	assert.Contains(t, w.Run("instance", "unlock", "shop", "--wait").Stdout, "succeeded")
 	w.Run("instance", "extend", "shop", "--by", "2d")
 	w.Run("instance", "transfer", "shop", "data")
@@ -132,16 +141,16 @@ func TestAWaitGoesThroughApproval(t *testing.T) {
 	w.Succeed(w.CommandAs(releaser, "run", "reject", "2", "-m", "not \x1b]0;on\a a Friday"))
 	assert.Equal(t, 1, end())
 	assert.Contains(t, screen.String(), "run 2 was rejected by releaser (service): not ]0;on a Friday")
-	assert.Equal(t, model.Ready, shown(w, "shop").Status)
+	assert.Equal(t, model.InstanceReady, shown(w, "shop").Status)
 }
 
 func TestARollout(t *testing.T) {
 	t.Parallel()
 	w := serveSite(t)
-	w.Await(w.Order(forShop("alpha", "dev", nil)), model.Succeeded)
+	w.Await(w.Order(forShop("alpha", "dev", nil)), model.RunSucceeded)
 	gate := testkit.NewGate(t)
 	w.Publish("v2.0.0", site("second", "owner: {type: string}"))
-	assert.Regexp(t, `alpha +v1.0.0 +needs-input`, w.Run("rollout", "preview", "site", "--wait").Stdout)
+	assert.Regexp(t, `alpha +dev +v1.0.0 +needs-input`, w.Run("rollout", "preview", "site", "--wait").Stdout)
 	assert.Regexp(t, `alpha\n  owner: .*\n.*instance upgrade alpha`, w.Run("rollout", "inputs", "1").Stdout)
 	w.Run("rollout", "cancel", "1")
 
@@ -149,7 +158,7 @@ func TestARollout(t *testing.T) {
 	files := site("third")
 	files["site/Pulumi.yaml"] = strings.NewReplacer(`"${gate}"`, gate.URL, `"${fail}"`, "true").Replace(files["site/Pulumi.yaml"])
 	w.Publish("v3.0.0", files)
-	assert.Regexp(t, `alpha +v1.0.0 +updates`, w.Run("rollout", "preview", "site", "--wait").Stdout)
+	assert.Regexp(t, `alpha +dev +v1.0.0 +updates`, w.Run("rollout", "preview", "site", "--wait").Stdout)
 	w.Run("rollout", "start", "2")
 	gate.Await()
 	assert.Contains(t, w.Run("rollout", "pause", "2").Stdout, "is paused")
@@ -159,12 +168,12 @@ func TestARollout(t *testing.T) {
 	assert.Equal(t, 1, end())
 	assert.Contains(t, screen.String(), "rollout 2 is stopped")
 	skipped := testkit.Decode[model.RolloutDetail](t, w.Run("rollout", "resume", "2", "--skip-failed", "--wait", "--json"))
-	assert.Equal(t, map[string]int{model.Skipped: 1}, skipped.Statuses)
+	assert.Equal(t, map[model.MemberStatus]int{model.MemberSkipped: 1}, skipped.Statuses)
 
-	w.Await(lo.Must(w.Change(t.Context(), "alpha", model.ChangeRequest{From: 1})), model.Succeeded)
+	w.Await(lo.Must(w.Change(t.Context(), "alpha", model.ChangeRequest{From: 1})), model.RunSucceeded)
 	w.Publish("v4.0.0", site("fourth"))
 	w.Run("rollout", "preview", "site", "--version", "v4.0.0", "--wait")
-	assert.Regexp(t, `alpha +v1.0.0 +updates +1 +done`, w.Run("rollout", "start", "3", "--wait").Stdout)
+	assert.Regexp(t, `alpha +dev +v1.0.0 +updates +1 \(canary\) +done`, w.Run("rollout", "start", "3", "--wait").Stdout)
 	assert.Equal(t, "fourth hello", shown(w, "alpha").Outputs["content"])
 	assert.Regexp(t, `(?s)3 +site +v4.0.0 +- +finished.*1 +site +v2.0.0 +- +cancelled`, w.Run("rollout", "list").Stdout)
 

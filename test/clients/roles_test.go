@@ -19,6 +19,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/client"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
+	"github.com/stackyard-dev/stackyard/internal/portal/rollout"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
@@ -60,25 +61,25 @@ func newStage(t *testing.T) (s *stage, done func()) {
 	for _, role := range strings.Fields(everyone) {
 		s.tokens[role] = s.Member(role, role).Token
 	}
-	s.deployment = s.Await(s.Order(forShop("store", "dev", nil)), model.Succeeded).ID
-	s.export = s.Await(lo.Must(s.Export(t.Context(), "store")), model.Succeeded).ID
+	s.deployment = s.Await(s.Order(forShop("store", "dev", nil)), model.RunSucceeded).ID
+	s.export = s.Await(lo.Must(s.Export(t.Context(), "store")), model.RunSucceeded).ID
 	// An administrator may not approve their own request, so these are another's.
 	for _, target := range []string{"staging", "prod"} {
 		for range 4 {
 			body := fmt.Sprintf(`{"template": "site", "name": %q, "team": "shop", "target": %q}`, s.newName(), target)
 			var queued model.Run
 			require.NoError(t, json.Unmarshal([]byte(send(s.World, s.tokens["owner"].Secret, "POST /instances", body).body), &queued))
-			s.gated[target] = append(s.gated[target], s.Await(queued, model.AwaitingApproval).ID)
+			s.gated[target] = append(s.gated[target], s.Await(queued, model.RunAwaitingApproval).ID)
 		}
 	}
 	s.Publish("v2.0.0", site("second"))
 	s.rollout = lo.Must(s.PreviewRollout(t.Context(), model.RolloutRequest{Template: "site"})).ID
-	require.Equal(t, model.Previewed, lo.Must(s.WaitRollout(t.Context(), s.rollout, nil)).Status)
+	require.Equal(t, model.RolloutPreviewed, lo.Must(s.WaitRollout(t.Context(), s.rollout, nil)).Status)
 	for range 9 {
-		s.spare = append(s.spare, s.Await(s.Order(forShop(s.newName().(string), "dev", nil)), model.Succeeded).Instance)
+		s.spare = append(s.spare, s.Await(s.Order(forShop(s.newName().(string), "dev", nil)), model.RunSucceeded).Instance)
 	}
 	for range 3 {
-		s.doomed = append(s.doomed, s.Await(s.destroy(s.deployed(), true), model.AwaitingConfirmation).ID)
+		s.doomed = append(s.doomed, s.Await(s.destroy(s.deployed(), true), model.RunAwaitingConfirmation).ID)
 	}
 
 	gate := testkit.NewGate(t)
@@ -95,7 +96,7 @@ func (s *stage) clear(holder model.Run, gate *testkit.Gate) {
 			lo.Must(s.CancelRollout(ctx, r.ID))
 		}
 	}
-	for _, r := range lo.Must(s.Runs(ctx, model.RunQuery{Status: model.Queued, Paging: model.Paging{Limit: 500}})).Items {
+	for _, r := range lo.Must(s.Runs(ctx, model.RunQuery{Status: model.RunQueued, Paging: model.Paging{Limit: 500}})).Items {
 		lo.Must(s.Cancel(ctx, r.ID))
 	}
 	gate.Open()
@@ -157,6 +158,10 @@ func (s *stage) instanceAccess() []access {
 		{route: "POST /instances/{name}/extend", subject: store, allowed: "editor owner", forbidden: members},
 		{route: "POST /instances/{name}/reveal", subject: store, allowed: "revealer owner", forbidden: members},
 		{route: "POST /instances/{name}/export", subject: store, allowed: "revealer owner", forbidden: members},
+		{route: "GET /instances/{name}/resource?resource=page", subject: store, allowed: members},
+		{route: "PATCH /instances/{name}", subject: store, body: `{"replace": ["page"]}`, allowed: "owner", forbidden: members},
+		{route: "POST /instances", subject: s.newName, body: order + `, "imports": {"page": "index.txt"}}`, forbidden: everyone},
+		{route: "POST /instances/{name}/repair", subject: store, forbidden: members},
 		{route: "POST /instances/{name}/unlock", subject: store, forbidden: members},
 		{route: "POST /instances/{name}/transfer", subject: s.draft, body: `{"team": "data"}`, allowed: "owner", forbidden: members},
 		{route: "POST /instances/{name}/destroy", subject: s.deployed, body: `{"confirm": "%"}`, allowed: "destroyer owner", forbidden: members},
@@ -180,6 +185,7 @@ func (s *stage) runAccess() []access {
 		{route: "POST /runs/{id}/confirm", subject: draftsDestroy, allowed: "creator destroyer owner", forbidden: members},
 		{route: "POST /runs/{id}/cancel", subject: queuedDestroy, allowed: "destroyer owner", forbidden: members},
 		{route: "POST /runs/{id}/cancel", subject: queuedChange, allowed: "editor owner", forbidden: members},
+		{route: "POST /runs/{id}/end", subject: queuedChange, forbidden: members},
 	}
 	for _, route := range []string{"GET /runs/{id}", "GET /runs/{id}/events", "GET /runs/{id}/stream"} {
 		table = append(table, access{route: route, subject: deployment, allowed: members}, access{route: route, subject: gated, allowed: members + " releaser"})
@@ -242,11 +248,14 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 }
 
 func TestTheClientHasEveryMethodThatTakesACaller(t *testing.T) {
-	for method := range reflect.TypeFor[*portal.Portal]().Methods() {
-		// A token has no session to sign out of, and a client no button to press twice.
-		if slices.Contains(slices.Collect(method.Type.Ins()), reflect.TypeFor[*auth.Caller]()) && method.Name != "SignOut" && method.Name != "CancelGently" {
-			_, has := reflect.TypeFor[*client.Client]().MethodByName(method.Name)
-			assert.True(t, has, "%s needs a route, and a method of the client", method.Name)
+	// A token has no session to sign out of, and a client no button to press twice. The rest are parts of other answers.
+	unrouted := []string{"SignOut", "CancelGently", "Afresh", "KeepVersion", "Quotas"}
+	for _, service := range []reflect.Type{reflect.TypeFor[*portal.Portal](), reflect.TypeFor[*auth.Service](), reflect.TypeFor[*rollout.Service]()} {
+		for method := range service.Methods() {
+			if slices.Contains(slices.Collect(method.Type.Ins()), reflect.TypeFor[*auth.Caller]()) && !slices.Contains(unrouted, method.Name) {
+				_, has := reflect.TypeFor[*client.Client]().MethodByName(method.Name)
+				assert.True(t, has, "%s needs a route, and a method of the client", method.Name)
+			}
 		}
 	}
 }

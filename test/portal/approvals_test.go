@@ -19,16 +19,18 @@ func approvals(t *testing.T, database newDatabase) {
 	developer, lead, otherLead := w.Member("developer", "developers"), w.Member("lead", "leads"), w.Member("other lead", "leads")
 	w.AwaitSuccess(developer.Order(creation("blog", nil)))
 
-	voided := w.Await(developer.Set("blog", values{"path": "first.txt"}), model.AwaitingApproval)
+	voided := w.Await(developer.Set("blog", values{"path": "first.txt"}), model.RunAwaitingApproval)
 	require.Equal(t, "replace", voided.Steps[0].Action)
 	require.Equal(t, voided.ID, hook.await(catalog.EventApprovalRequested).Run)
 	portaltest.Refused(developer.Approve(ctx, voided.ID, ""))(t, http.StatusForbidden)
 	// The only worker is free meanwhile.
 	w.AwaitSuccess(developer.Order(creation("wiki", nil)))
 
-	request := w.Await(lead.Set("blog", values{"title": "amended"}), model.AwaitingApproval)
+	amended := edit(values{"title": "amended"})
+	amended.From, amended.Asking = voided.Revision, model.Asking{AllowRemovals: true, Displace: []int64{voided.ID}}
+	request := w.Await(lead.Edit("blog", amended), model.RunAwaitingApproval)
 	require.Equal(t, []run.Diff{{Path: "title", Old: new("hello"), New: new("amended")}}, request.OutputChanges)
-	w.Await(voided.Run, model.Superseded)
+	w.Await(voided.Run, model.RunSuperseded)
 	portaltest.Refused(otherLead.Approve(ctx, voided.ID, ""))(t, http.StatusConflict)
 	require.Contains(t, portaltest.Refused(lead.Approve(ctx, request.ID, ""))(t, http.StatusForbidden).Message, "someone else")
 
@@ -40,12 +42,12 @@ func approvals(t *testing.T, database newDatabase) {
 	require.Contains(t, hook.await(catalog.EventApprovalDecided).Message, "go ahead")
 
 	// A rejected edit is no part of the next one.
-	rejected := w.Await(developer.Set("blog", values{"path": "second.txt"}), model.AwaitingApproval)
+	rejected := w.Await(developer.Set("blog", values{"path": "second.txt"}), model.RunAwaitingApproval)
 	portaltest.OK(lead.Reject(ctx, rejected.ID, "no"))(t)
 	w.AwaitSuccess(developer.Set("blog", values{"title": "harmless"}))
 	require.Equal(t, files{"first.txt": "one harmless"}, w.FilesOf("blog"))
 
-	destroy := w.Await(w.TearDown("blog"), model.AwaitingApproval)
+	destroy := w.Await(w.TearDown("blog"), model.RunAwaitingApproval)
 	portaltest.Refused(w.Approve(ctx, destroy.ID, ""))(t, http.StatusForbidden)
 	portaltest.OK(lead.Approve(ctx, destroy.ID, ""))(t)
 	w.AwaitSuccess(destroy.Run)
@@ -57,11 +59,11 @@ func aRejectedRevision(t *testing.T, database newDatabase) {
 	w := serve(withSite(t, database, site("one", "", "")), guarded)
 	developer, lead := w.Member("developer", "developers"), w.Member("lead", "leads")
 	w.AwaitSuccess(developer.Order(creation("blog", nil)))
-	rejected := w.Await(lead.Set("blog", values{"path": "mine.txt"}), model.AwaitingApproval)
+	rejected := w.Await(lead.Set("blog", values{"path": "mine.txt"}), model.RunAwaitingApproval)
 	portaltest.OK(w.Reject(ctx, rejected.ID, "no"))(t)
 	w.AwaitSuccess(developer.Set("blog", values{"title": "later"}))
 
-	revived := w.Await(developer.Edit("blog", model.ChangeRequest{From: rejected.Revision}), model.AwaitingApproval)
+	revived := w.Await(developer.Edit("blog", model.ChangeRequest{From: rejected.Revision, Asking: model.Asking{AllowRemovals: true}}), model.RunAwaitingApproval)
 	portaltest.Refused(lead.Approve(ctx, revived.ID, ""))(t, http.StatusForbidden)
 }
 
@@ -81,15 +83,16 @@ func approvalBindsAPlan(t *testing.T, database newDatabase) {
 	w.Publish("v1.0.0", outsideWorld(w, "one"))
 	serve(w, shopTeam+"targets: [{name: prod, approval: always, approvers: [managers]}]"+hook.catalog())
 	developer, lead, manager := w.Member("developer", "developers"), w.Member("lead", "leads"), w.Member("manager", "managers")
-	request := w.Await(developer.Order(creation("blog", nil)), model.AwaitingApproval)
+	request := w.Await(developer.Order(creation("blog", nil)), model.RunAwaitingApproval)
 	portaltest.Refused(lead.Approve(ctx, request.ID, ""))(t, http.StatusForbidden)
 	portaltest.OK(manager.Approve(ctx, request.ID, ""))(t)
 	w.AwaitSuccess(request.Run)
 
-	request = w.Await(developer.Set("blog", values{"title": "approved"}), model.AwaitingApproval)
+	request = w.Await(developer.Set("blog", values{"title": "approved"}), model.RunAwaitingApproval)
 	w.Write("outside", files{"content": "never shown to the approver"})
 	portaltest.OK(manager.Approve(ctx, request.ID, ""))(t)
-	require.Contains(t, w.Await(request.Run, model.Failed).Message, "extra")
+	require.Contains(t, w.Await(request.Run, model.RunFailed).Message, "more than was approved: it would change the property content of extra")
+	require.Equal(t, model.InstanceReady, w.Show("blog").Status)
 	require.Equal(t, files{"page.txt": "one hello", "extra.txt": "first"}, w.FilesOf("blog"))
 	require.Equal(t, request.ID, hook.await(catalog.EventRunFailed).Run)
 }

@@ -29,7 +29,7 @@ func backupAndRekeying(t *testing.T, database newDatabase) {
 	w := serve(withSite(t, database, secretive), guarded)
 	lead := w.Member("lead", "leads")
 	w.AwaitSuccess(w.Order(creation("blog", values{"password": "kept-through-it-all"})))
-	destroy := w.Await(w.TearDown("blog"), model.AwaitingApproval)
+	destroy := w.Await(w.TearDown("blog"), model.RunAwaitingApproval)
 
 	oldKey, newKey := testkit.Read(t, w.Home, "portal", "portal.key"), vault.NewKey().Text()
 	w.Env["STACKYARD_KEY"] = newKey
@@ -54,7 +54,7 @@ func backupAndRekeying(t *testing.T, database newDatabase) {
 	w.Env["STACKYARD_KEY"] = newKey
 	w.Server.Restart()
 	require.Equal(t, audit, portaltest.OK(w.Audit(ctx, model.AuditQuery{}))(t).Items[1:])
-	require.Contains(t, w.Await(destroy.Run, model.Cancelled).Message, "restored from a backup")
+	require.Contains(t, w.Await(destroy.Run, model.RunCancelled).Message, "restored from a backup")
 	require.Equal(t, "admin:kept-through-it-all", portaltest.OK(lead.Reveal(ctx, "blog", "login"))(t)["login"])
 	require.Equal(t, map[string]int{"update": 1}, w.AwaitSuccess(lead.Set("blog", values{"title": "restored"})).Changes)
 }

@@ -48,7 +48,7 @@ func killedServer(t *testing.T, database newDatabase) {
 	w.Server.Kill()
 	killRunner(w)
 	w.Server.Restart()
-	w.Await(third, model.Failed)
+	w.Await(third, model.RunFailed)
 	require.True(t, w.Show("blog").Incomplete)
 	gate.Open()
 	w.AwaitSuccess(w.Edit("blog", model.ChangeRequest{}))
@@ -144,6 +144,6 @@ func replicas(t *testing.T, database newDatabase) {
 	second.Log.Await("another replica has taken a run over")
 
 	require.Equal(t, []string{"create thing", "update thing", "update thing"}, w.ProbeLog())
-	require.Len(t, portaltest.OK(other.Runs(t.Context(), model.RunQuery{Status: model.Succeeded}))(t).Items, 3)
+	require.Len(t, portaltest.OK(other.Runs(t.Context(), model.RunQuery{Status: model.RunSucceeded}))(t).Items, 3)
 	require.Equal(t, "behind", other.Show("blog").Outputs["title"])
 }

@@ -149,9 +149,9 @@ func lifetimes(t *testing.T, database newDatabase) {
 	require.Equal(t, "blog", hook.await(catalog.EventExpiryWarning).Instance)
 	warned := w.Show("blog")
 	require.True(t, warned.ExpiresSoon)
-	require.Equal(t, warned.ExpiresAt.Add(2*day), portaltest.OK(w.Extend(ctx, "blog", "2d"))(t))
+	require.Equal(t, warned.ExpiresAt.Add(2*day), portaltest.OK(w.Extend(ctx, "blog", "2d"))(t).ExpiresAt)
 	require.False(t, w.Show("blog").ExpiresSoon)
-	require.WithinDuration(t, clock.Now().Add(10*day), portaltest.OK(w.Extend(ctx, "blog", "9d"))(t), time.Hour/2)
+	require.WithinDuration(t, clock.Now().Add(10*day), portaltest.OK(w.Extend(ctx, "blog", "9d"))(t).ExpiresAt, time.Hour/2)
 
 	// A warning that was missed, as when the portal was down, still comes a day before the destroy.
 	clock.Advance(30 * day)
@@ -186,7 +186,8 @@ func drift(t *testing.T, database newDatabase) {
 	require.Equal(t, files{"page.txt": "by hand"}, w.FilesOf("blog"))
 
 	w.AwaitSuccess(portaltest.OK(w.Refresh(ctx, "blog"))(t))
-	w.AwaitSuccess(w.Edit("blog", model.ChangeRequest{}))
+	require.Len(t, w.AwaitSuccess(portaltest.OK(w.CheckDrift(ctx, "blog"))(t)).Steps, 1)
+	w.AwaitSuccess(w.Edit("blog", model.ChangeRequest{RepairDrift: true}))
 	require.Equal(t, files{"page.txt": "one hello"}, w.FilesOf("blog"))
 	require.Zero(t, w.Show("blog").DriftRun)
 }
@@ -212,7 +213,7 @@ new (require("@pulumi/policy").PolicyPack)("pack", { policies: [{
     parameters: {path: fixed.txt}
     policyPacks: [pack]`)
 	portaltest.Refused(w.Create(t.Context(), creation("blog", values{"path": "mine.txt"})))(t, http.StatusUnprocessableEntity)
-	stopped := w.Await(w.Order(creation("blog", values{"title": "rude"})), model.Failed)
+	stopped := w.Await(w.Order(creation("blog", values{"title": "rude"})), model.RunFailed)
 	require.Contains(t, w.LogOf(stopped.Run), "[secret] 23 undefined undefined")
 	require.Empty(t, w.FilesOf("blog"))
 	w.AwaitSuccess(w.Set("blog", values{"title": "polite"}))
@@ -231,6 +232,6 @@ func TestCredentialsAmongARunnersVariablesAreMasked(t *testing.T) {
 	serve(w, `targets:
   - name: prod
     env: {API_TOKEN_PROD: written-value, DATABASE: "postgres://app:its%2Fpassword@db", REGION: eu-west-1}`, "--pass-env", "PASSED_TOKEN")
-	failed := w.Await(w.Order(creation("blog", nil)), model.Failed)
+	failed := w.Await(w.Order(creation("blog", nil)), model.RunFailed)
 	require.Contains(t, failed.Message, "saw [secret] postgres://app:[secret]@db [secret] eu-west-1")
 }

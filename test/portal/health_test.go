@@ -35,11 +35,11 @@ func TestAnInstanceOnAMistypedBackendSaysTheWayOut(t *testing.T) {
 	t.Parallel()
 	w := withSite(t, sqlite, site("one", "", ""))
 	serve(w, "targets: [{name: dev, backend: 'file://"+w.Path("stat")+"'}]")
-	require.NotContains(t, w.Await(w.Order(creation("blog", nil)), model.Failed).Message, "forget")
+	require.NotContains(t, w.Await(w.Order(creation("blog", nil)), model.RunFailed).Message, "forget")
 
 	w.WriteCatalog(siteAnd("targets: [{name: dev, backend: 'file://" + t.TempDir() + "'}]"))
 	w.Server.Restart()
-	require.Contains(t, w.Await(w.Edit("blog", model.ChangeRequest{}), model.Failed).Message, "forget this instance")
+	require.Contains(t, w.Await(w.Edit("blog", model.ChangeRequest{}), model.RunFailed).Message, "forget this instance")
 	require.NoError(t, w.Forget(t.Context(), "blog", "blog"))
 	w.AwaitSuccess(w.Order(creation("blog", nil)))
 }

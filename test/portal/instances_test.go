@@ -45,31 +45,33 @@ func versions(t *testing.T, database newDatabase) {
 	portaltest.Refused(w.Destroy(ctx, "blog", model.DestroyRequest{Confirm: "blob"}))(t, http.StatusUnprocessableEntity)
 	w.AwaitSuccess(w.TearDown("blog"))
 	require.Empty(t, w.FilesOf("blog"))
-	require.Equal(t, model.Destroyed, w.Show("blog").Status)
+	require.Equal(t, model.InstanceDestroyed, w.Show("blog").Status)
 }
 
 func failureAndRetry(t *testing.T, database newDatabase) {
 	ctx := t.Context()
 	w := serve(withSite(t, database, probed), "")
 	w.AwaitSuccess(w.Order(creation("blog", nil)))
-	failed := w.Await(w.Set("blog", values{"title": "new", "fail": "true"}), model.Failed)
+	failed := w.Await(w.Set("blog", values{"title": "new", "fail": "true"}), model.RunFailed)
 	require.Contains(t, w.LogOf(failed.Run), "the probe was told to fail")
 	require.Regexp(t, `^the update failed:\n[^\n]+ thing: [^\n]*the probe was told to fail$`, failed.Message)
 	instance := w.Show("blog")
-	require.Equal(t, []string{model.Failed, "hello", "new"}, []string{instance.Status, instance.Parameters["title"], instance.Requested.Parameters["title"]})
+	require.Equal(t, []any{model.InstanceFailed, "hello", "new"}, []any{instance.Status, instance.Parameters["title"], instance.Requested.Parameters["title"]})
 
 	gate := testkit.NewGate(t)
-	held := w.Set("blog", values{"fail": "false", "gate": gate.URL})
+	amended := edit(values{"fail": "false", "gate": gate.URL})
+	amended.From = failed.Revision
+	held := w.Edit("blog", amended)
 	gate.Await()
 	queued := w.Set("blog", values{"title": "never"})
-	require.Equal(t, model.Cancelled, portaltest.OK(w.Cancel(ctx, queued.ID))(t).Status)
+	require.Equal(t, model.RunCancelled, portaltest.OK(w.Cancel(ctx, queued.ID))(t).Status)
 	require.True(t, portaltest.OK(w.Cancel(ctx, held.ID))(t).Stopping)
 	gate.Open()
-	require.Contains(t, []string{model.Cancelled, model.Succeeded}, portaltest.OK(w.Wait(ctx, held.ID))(t).Status)
+	require.Contains(t, []model.RunStatus{model.RunCancelled, model.RunSucceeded}, portaltest.OK(w.Wait(ctx, held.ID))(t).Status)
 
 	w.AwaitSuccess(w.Edit("blog", model.ChangeRequest{}))
 	retried := w.Show("blog")
-	require.Equal(t, []string{model.Ready, "new", instance.Stack}, []string{retried.Status, retried.Parameters["title"], retried.Stack})
+	require.Equal(t, []any{model.InstanceReady, "new", instance.Stack}, []any{retried.Status, retried.Parameters["title"], retried.Stack})
 	require.Equal(t, []string{"create thing", "update thing"}, w.ProbeLog())
 }
 
@@ -79,14 +81,14 @@ func aSecondCancelEndsAHungRun(t *testing.T, database newDatabase) {
 	gate.Await()
 	require.True(t, portaltest.OK(w.Cancel(t.Context(), held.ID))(t).Stopping)
 	portaltest.OK(w.Cancel(t.Context(), held.ID))(t)
-	w.Await(held, model.Cancelled)
-	require.Contains(t, w.Await(w.Set("blog", values{"title": "new"}), model.Failed).Message, "stopped while creating thing")
+	w.Await(held, model.RunCancelled)
+	require.Contains(t, w.Await(w.Set("blog", values{"title": "new"}), model.RunFailed).Message, "stopped while creating thing")
 }
 
 func aCreatorsFirstFailure(t *testing.T, database newDatabase) {
 	w := serve(withSite(t, database, probed), "teams: [{name: shop, members: [{group: creators, rights: [create]}]}]")
 	creator := w.Member("ann", "creators")
-	creator.Await(creator.Order(creation("blog", values{"fail": "true"})), model.Failed)
+	creator.Await(creator.Order(creation("blog", values{"fail": "true"})), model.RunFailed)
 	can := creator.Show("blog").Can
 	require.True(t, can.Edit && can.Retry)
 	require.False(t, can.Refresh)
@@ -107,25 +109,25 @@ targets: [{name: prod, approval: always}]`)
 	}
 	given := creation("wiki", values{"path": "../outside"})
 	given.Preview = true
-	ann.Await(portaltest.OK(ann.Create(ctx, given))(t), model.Failed)
+	ann.Await(portaltest.OK(ann.Create(ctx, given))(t), model.RunFailed)
 	require.NoError(t, w.Transfer(ctx, "wiki", "data"))
 	portaltest.Refused(ann.Create(ctx, given))(t, http.StatusConflict)
 
-	first := ann.Await(portaltest.OK(ann.Create(ctx, previewOf("first")))(t), model.AwaitingConfirmation).Run
+	first := ann.Await(portaltest.OK(ann.Create(ctx, previewOf("first")))(t), model.RunAwaitingConfirmation).Run
 	portaltest.Refused(bob.Create(ctx, previewOf("other")))(t, http.StatusConflict)
 	invalid := previewOf("second")
 	invalid.Lifetime = "never"
 	portaltest.Refused(ann.Create(ctx, invalid))(t, http.StatusUnprocessableEntity)
-	ann.Await(first, model.AwaitingConfirmation)
+	ann.Await(first, model.RunAwaitingConfirmation)
 
-	second := ann.Await(portaltest.OK(ann.Create(ctx, previewOf("second")))(t), model.AwaitingConfirmation).Run
-	ann.Await(first, model.Superseded)
+	second := ann.Await(portaltest.OK(ann.Create(ctx, previewOf("second")))(t), model.RunAwaitingConfirmation).Run
+	ann.Await(first, model.RunSuperseded)
 	portaltest.OK(ann.Confirm(ctx, second.ID))(t)
 	portaltest.Refused(ann.Create(ctx, previewOf("third")))(t, http.StatusConflict)
 
 	portaltest.OK(w.Reject(ctx, second.ID, ""))(t)
 	ann.AwaitSuccess(ann.TearDown("blog"))
-	last := ann.Await(ann.Order(creation("blog", nil)), model.AwaitingApproval).Run
+	last := ann.Await(ann.Order(creation("blog", nil)), model.RunAwaitingApproval).Run
 	w.AwaitSuccess(portaltest.OK(w.Approve(ctx, last.ID, ""))(t))
 	portaltest.Refused(ann.Destroy(ctx, "blog", model.DestroyRequest{Confirm: "blog"}))(t, http.StatusForbidden)
 }

@@ -55,7 +55,7 @@ func TestTheMirrorCatchesUpAndNeverHoldsUpADeployment(t *testing.T) {
 	w.Pulumi("clone/live/blog", "preview", "--stack", export.Stack, "--expect-no-changes")
 
 	central.Commit(files{"live/NOTES.md": "someone else's"})
-	w.Await(w.TearDown("blog"), model.Succeeded)
+	w.Await(w.TearDown("blog"), model.RunSucceeded)
 	testkit.Eventually(t, "the destroy was committed", func() bool { return len(history()) == 5 })
 	require.Equal(t, "README.md\nlive/NOTES.md", central.Git("ls-tree", "-r", "--name-only", "HEAD"))
 }

@@ -32,14 +32,14 @@ resources:
 	w.Publish("v1.0.0", edition(`, default: ""`, "page.txt", "text"))
 	serve(w, "")
 	var creations []model.Run
-	for verdict, parameters := range map[string]values{
+	for verdict, parameters := range map[model.Verdict]values{
 		model.VerdictUnchanged:  {"owner": "shop"},
 		model.VerdictUpdates:    {"owner": "shop", "newText": "new"},
 		model.VerdictRemoves:    {"owner": "shop", "newPath": "moved"},
 		model.VerdictFails:      {"owner": "shop", "newPath": "../outside"},
 		model.VerdictNeedsInput: nil,
 	} {
-		creations = append(creations, w.Order(creation(verdict, parameters)))
+		creations = append(creations, w.Order(creation(string(verdict), parameters)))
 	}
 	for _, r := range creations {
 		w.AwaitSuccess(r)
@@ -48,19 +48,19 @@ resources:
 	rollout := previewRollout(w, "v2.0.0")
 	require.Len(t, rollout.Members, 5)
 	for _, member := range rollout.Members {
-		require.Equal(t, member.Instance, member.Verdict, member.Message)
+		require.Equal(t, member.Instance, string(member.Verdict), member.Message)
 	}
 
 	w.Write(".", files{"suffix": ".surprise"})
 	portaltest.OK(w.StartRollout(ctx, rollout.ID, model.WavePlan{}))(t)
-	require.Contains(t, w.AwaitRollout(rollout.Rollout, model.Stopped).Message, "which the rollout's preview did not show")
-	require.Equal(t, files{"page.txt": "text"}, w.FilesOf(model.VerdictUpdates))
+	require.Contains(t, w.AwaitRollout(rollout.Rollout, model.RolloutStopped).Message, "which the rollout's preview did not show")
+	require.Equal(t, files{"page.txt": "text"}, w.FilesOf(string(model.VerdictUpdates)))
 
 	w.Write(".", files{"suffix": ".txt"})
 	portaltest.OK(w.ResumeRollout(ctx, rollout.ID, false))(t)
-	require.Equal(t, map[string]int{model.Done: 2, model.Skipped: 3}, w.AwaitRollout(rollout.Rollout, model.Finished).Statuses)
-	require.Equal(t, files{"page.txt": "new"}, w.FilesOf(model.VerdictUpdates))
-	require.Equal(t, files{"page.txt": "text"}, w.FilesOf(model.VerdictRemoves))
+	require.Equal(t, map[model.MemberStatus]int{model.MemberDone: 2, model.MemberSkipped: 3}, w.AwaitRollout(rollout.Rollout, model.RolloutFinished).Statuses)
+	require.Equal(t, files{"page.txt": "new"}, w.FilesOf(string(model.VerdictUpdates)))
+	require.Equal(t, files{"page.txt": "text"}, w.FilesOf(string(model.VerdictRemoves)))
 	require.Equal(t, 3, portaltest.OK(w.Fleet(ctx))(t).Behind)
 }
 
@@ -73,17 +73,18 @@ func deprecation(t *testing.T, database newDatabase) {
   thing: {type: probe:index:Thing, properties: {fail: true}}`))
 	rollout := previewRollout(w, "v2.0.0")
 	portaltest.OK(w.StartRollout(ctx, rollout.ID, model.WavePlan{}))(t)
-	w.AwaitRollout(rollout.Rollout, model.Stopped)
-	require.Equal(t, "Change title and go on to version v2.0.0", w.Await(w.Set("blog", values{"title": "new"}), model.Failed).Summary)
+	w.AwaitRollout(rollout.Rollout, model.RolloutStopped)
+	require.Equal(t, "Change version to v2.0.0", w.Await(w.Edit("blog", model.ChangeRequest{}), model.RunFailed).Summary)
+	failed := w.Show("blog").Requested.Number
 
 	w.WriteCatalog(siteAnd("    deprecated: {v2.0.0: It opens the bucket.}"))
 	w.Server.Restart()
 	portaltest.OK(w.ResumeRollout(ctx, rollout.ID, true))(t)
-	require.Contains(t, w.AwaitRollout(rollout.Rollout, model.Stopped).Message, "It opens the bucket.")
+	require.Contains(t, w.AwaitRollout(rollout.Rollout, model.RolloutStopped).Message, "It opens the bucket.")
 	require.Equal(t, files{"page.txt": "one hello"}, w.FilesOf("wiki"))
-	portaltest.Refused(w.Change(ctx, "blog", edit(values{"title": "newer"})))(t, http.StatusUnprocessableEntity)
+	portaltest.Refused(w.Change(ctx, "blog", model.ChangeRequest{}))(t, http.StatusUnprocessableEntity)
 	w.AwaitSuccess(w.Edit("blog", model.ChangeRequest{From: 1}))
-	portaltest.Refused(w.Change(ctx, "blog", model.ChangeRequest{From: 3}))(t, http.StatusUnprocessableEntity)
+	portaltest.Refused(w.Change(ctx, "blog", model.ChangeRequest{From: failed}))(t, http.StatusUnprocessableEntity)
 }
 
 func TestARolloutStopsAtAFailureAndResumes(t *testing.T) {
@@ -107,18 +108,18 @@ func TestARolloutStopsAtAFailureAndResumes(t *testing.T) {
 	w.Publish("v2.0.0", site("two", config, `
   thing: {type: probe:index:Thing, properties: {gate: "${gate}", fail: "${fail}"}}`))
 	rollout := previewRollout(w, "")
-	require.Equal(t, map[string]int{model.VerdictUpdates: 10}, rollout.Verdicts)
+	require.Equal(t, map[model.Verdict]int{model.VerdictUpdates: 10}, rollout.Verdicts)
 
 	portaltest.OK(w.StartRollout(ctx, rollout.ID, model.WavePlan{Canary: 1, WaveSize: 3}))(t)
 	gate.Await()
 	paused := portaltest.OK(w.PauseRollout(ctx, rollout.ID))(t)
-	require.Equal(t, map[string]int{model.Deploying: 1, model.Waiting: 9}, paused.Statuses)
+	require.Equal(t, map[model.MemberStatus]int{model.MemberDeploying: 1, model.MemberWaiting: 9}, paused.Statuses)
 	w.Server.Restart()
 	gate.Open()
-	w.AwaitSuccess(model.Run{ID: w.AwaitRollout(paused, model.Paused).Members[0].DeployRun})
+	w.AwaitSuccess(model.Run{ID: w.AwaitRollout(paused, model.RolloutPaused).Members[0].DeployRun})
 
 	portaltest.OK(w.ResumeRollout(ctx, rollout.ID, false))(t)
-	stopped := w.AwaitRollout(paused, model.Stopped)
+	stopped := w.AwaitRollout(paused, model.RolloutStopped)
 	require.Contains(t, stopped.Message, name(5))
 	for i := 7; i < 10; i++ {
 		require.Equal(t, files{"page.txt": "one hello"}, w.FilesOf(name(i)))
@@ -127,7 +128,7 @@ func TestARolloutStopsAtAFailureAndResumes(t *testing.T) {
 	w.Server.Restart()
 	w.AwaitSuccess(w.Set(name(5), values{"fail": "false"}))
 	portaltest.OK(w.ResumeRollout(ctx, rollout.ID, false))(t)
-	require.Equal(t, map[string]int{model.Done: 10}, w.AwaitRollout(paused, model.Finished).Statuses)
+	require.Equal(t, map[model.MemberStatus]int{model.MemberDone: 10}, w.AwaitRollout(paused, model.RolloutFinished).Statuses)
 	for i := range 10 {
 		require.Equal(t, files{"page.txt": "two hello"}, w.FilesOf(name(i)))
 	}
@@ -136,5 +137,5 @@ func TestARolloutStopsAtAFailureAndResumes(t *testing.T) {
 
 func previewRollout(w *portaltest.World, version string) model.RolloutDetail {
 	w.T.Helper()
-	return w.AwaitRollout(portaltest.OK(w.PreviewRollout(w.T.Context(), model.RolloutRequest{Template: "site", Version: version}))(w.T), model.Previewed)
+	return w.AwaitRollout(portaltest.OK(w.PreviewRollout(w.T.Context(), model.RolloutRequest{Template: "site", Version: version}))(w.T), model.RolloutPreviewed)
 }

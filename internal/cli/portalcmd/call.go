@@ -110,7 +110,7 @@ func (c *portalCall) mustConfirm(yes bool, name, warning string) error {
 	if yes {
 		return nil
 	}
-	if !term.IsTerminal(os.Stdin) || !term.IsTerminal(os.Stderr) {
+	if !isInteractive() {
 		return term.Usagef("there is no terminal to confirm this at: pass --yes")
 	}
 	typed, err := term.Ask(c.ctx, printable(fmt.Sprintf("%s\nType %s to confirm: ", warning, name)), false)

@@ -1,6 +1,7 @@
 package portalcmd
 
 import (
+	"fmt"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -18,7 +19,10 @@ func fleetCommand() *cobra.Command {
 		}
 		var rows [][]string
 		add := func(template, version string, n model.Counts) {
-			rows = append(rows, []string{template, version, strconv.Itoa(n.Instances), number(n.Behind), number(n.Failed), number(n.Drifted), number(n.Expiring)})
+			rows = append(rows, []string{
+				template, version, strconv.Itoa(n.Instances), number(n.Behind), number(n.Failed), number(n.Drifted), number(n.Expiring),
+				number(n.NeedRepair), number(n.Unchecked), number(n.SettingsChanged),
+			})
 		}
 		for _, template := range fleet.Templates {
 			for _, v := range template.Versions {
@@ -28,6 +32,20 @@ func fleetCommand() *cobra.Command {
 		if len(rows) > 1 {
 			add("(all)", "", fleet.Counts)
 		}
-		return list(c, rows, "There are no instances yet.", "TEMPLATE VERSION INSTANCES BEHIND FAILED DRIFTED EXPIRING", func(row []string) []string { return row })
+		const header = "TEMPLATE VERSION INSTANCES BEHIND FAILED DRIFTED EXPIRING NEED-REPAIR CHECK-FAILED SETTINGS-CHANGED"
+		err = list(c, rows, "There are no instances yet.", header, func(row []string) []string { return row })
+		for _, template := range fleet.Templates {
+			for _, r := range template.Rollouts {
+				c.say("Rollout %d, of %s %s, is %s.", r.ID, r.Template, r.Version, r.Status)
+			}
+		}
+		for _, quota := range fleet.Quotas {
+			c.say("Team %s has %s.", quota.Team, spellQuota(quota))
+		}
+		return err
 	})
+}
+
+func spellQuota(quota model.Quota) string {
+	return fmt.Sprintf("%d of %d %s", quota.Used, quota.Limit, quota.Of)
 }

@@ -6,7 +6,9 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
@@ -15,9 +17,10 @@ import (
 
 func instanceCommand() *cobra.Command {
 	return term.CommandGroup("instance", "Create, change and destroy a portal's instances",
-		instanceListCommand(), instanceShowCommand(), instanceHistoryCommand(), instanceRevealCommand(),
+		instanceListCommand(), instanceShowCommand(), instanceResourceCommand(), instanceHistoryCommand(), instanceRevealCommand(),
 		instanceCreateCommand(), instanceSetCommand(), instanceUpgradeCommand(), instanceRollbackCommand(), instanceRetryCommand(),
-		instanceRefreshCommand(), instanceDriftCommand(), instanceUnlockCommand(), instanceExtendCommand(), instanceTransferCommand(),
+		instanceRefreshCommand(), instanceDriftCommand(), instanceReplaceCommand(), instanceRepairCommand(), instanceUnlockCommand(),
+		instanceExtendCommand(), instanceTransferCommand(),
 		instanceDestroyCommand(), instanceForgetCommand(), instanceExportCommand(), instanceAdoptCommand())
 }
 
@@ -34,7 +37,7 @@ func instanceListCommand() *cobra.Command {
 			return err
 		}
 		return list(c, instances, "No instance was found.", "NAME STATUS TEMPLATE VERSION TEAM TARGET UPDATED NOTES", func(i model.Instance) []string {
-			return []string{i.Name, i.Status, i.Template, i.Version, i.Team, i.Target, ago(i.UpdatedAt), notesOn(i)}
+			return []string{i.Name, i.Standing(), i.Template, i.Version, i.Team, i.Target, ago(i.UpdatedAt), notesOn(i)}
 		})
 	})
 	flags := command.Flags()
@@ -42,8 +45,9 @@ func instanceListCommand() *cobra.Command {
 	flags.StringVar(&query.Template, "template", "", "only those of this template")
 	flags.StringVar(&query.Target, "target", "", "only those on this target")
 	flags.StringVar(&query.Version, "version", "", "only those at this version")
-	flags.StringVar(&query.Status, "status", "", "only those with this status, such as ready or failed")
+	flags.StringVar((*string)(&query.Status), "status", "", "only those with this status, such as ready or failed")
 	flags.BoolVar(&query.Drifted, "drifted", false, "only those that have drifted")
+	flags.StringVar((*string)(&query.Needs), "needs", "", "only those that need a repair, whose drift check fails, or whose settings have changed: `repair|check|settings`")
 	flags.BoolVar(&query.Destroyed, "destroyed", false, "include destroyed instances")
 	flags.IntVar(&limit, "limit", 0, "the most to list (default: all)")
 	return command
@@ -53,7 +57,9 @@ func notesOn(i model.Instance) string {
 	return joined("; ", when(i.NewerVersion != "", i.NewerVersion+" is out"), when(i.Deprecated, "its version is deprecated"),
 		when(i.Stranded != "", "its target has left the catalog"),
 		when(i.FailedRun != 0, fmt.Sprintf("run %d failed", i.FailedRun)), when(i.DriftRun != 0, fmt.Sprintf("run %d found drift", i.DriftRun)),
-		when(!i.ExpiresAt.IsZero() && i.Status != model.Destroyed, "expires "+ago(i.ExpiresAt)))
+		when(i.NeedsRepair, "needs a repair"), when(i.FailedCheck != 0, fmt.Sprintf("drift check %d failed", i.FailedCheck)),
+		when(len(i.ChangedSettings) > 0, "the catalog has since changed "+joined(", ", i.ChangedSettings...)),
+		when(!i.ExpiresAt.IsZero(), lo.Ternary(i.ExpiresAt.Before(time.Now()), "expired ", "expires ")+ago(i.ExpiresAt)))
 }
 
 func instanceShowCommand() *cobra.Command {
@@ -64,7 +70,7 @@ func instanceShowCommand() *cobra.Command {
 		} else if c.json {
 			return c.document(i)
 		}
-		c.facts("", "Name", i.Name, "ID", i.ID, "Status", i.Status, "Template", i.Template, "Version", i.Version, "Team", i.Team,
+		c.facts("", "Name", i.Name, "ID", i.ID, "Status", i.Standing(), "Template", i.Template, "Version", i.Version, "Team", i.Team,
 			"Target", i.Target, "Stack", i.Stack, "Created", ago(i.CreatedAt)+" by "+i.CreatedBy, "Notes", notesOn(i.Instance))
 		if i.Stranded != "" {
 			c.say("\n%s", i.Stranded)
@@ -75,6 +81,7 @@ func instanceShowCommand() *cobra.Command {
 				c.say("  %s", oneLine(strings.TrimRight(line, "\n")))
 			}
 		}
+		c.undecided(i)
 		section(c, "Parameters", i.Parameters)
 		if i.Deployed != nil && i.Deployed.Number != i.Requested.Number {
 			c.say("\nRevision %d, at version %s, was asked for and is not deployed.", i.Requested.Number, i.Requested.Version)
@@ -94,6 +101,21 @@ func instanceShowCommand() *cobra.Command {
 		}
 		c.say("")
 		return c.runs(i.OpenRuns)
+	})
+}
+
+func instanceResourceCommand() *cobra.Command {
+	return portalCommand("resource NAME RESOURCE", "Show a resource's properties and provider, with secrets hidden", func(c *portalCall) error {
+		r, err := c.Resource(c.ctx, c.args[0], c.args[1])
+		if err != nil {
+			return err
+		} else if c.json {
+			return c.document(r)
+		}
+		c.facts("", "Name", r.Name, "Type", r.Type, "ID", r.ID, "Provider", joined(" ", r.Provider, r.ProviderVersion), "Protected", when(r.Protected, "yes"), "URN", r.URN)
+		section(c, "Inputs", r.Inputs)
+		section(c, "Outputs", r.Outputs)
+		return nil
 	})
 }
 

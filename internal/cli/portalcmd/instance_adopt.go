@@ -2,7 +2,6 @@ package portalcmd
 
 import (
 	"errors"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -37,7 +36,7 @@ func instanceAdoptCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !yes || previewed.Status != model.AwaitingConfirmation {
+		if !yes || previewed.Status != model.RunAwaitingConfirmation {
 			return errors.Join(c.conclude(previewed), c.document(previewed))
 		} else if slices.ContainsFunc(previewed.Steps, run.Step.Removes) {
 			return errors.Join(c.conclude(previewed), errors.New("--yes does not confirm an adoption that replaces or deletes something"), c.document(previewed))
@@ -71,7 +70,7 @@ func stackPassphrase(c *portalCall, file, stack string) (string, error) {
 	if passphrase, err := state.PassphraseFromEnvironment(); !errors.Is(err, state.ErrNoPassphrase) {
 		return passphrase, err
 	}
-	if term.IsTerminal(os.Stdin) && term.IsTerminal(os.Stderr) {
+	if isInteractive() {
 		return term.Ask(c.ctx, "Passphrase of "+stack+", if it has one: ", true)
 	}
 	return "", nil

@@ -51,9 +51,13 @@ func (o *orderFlags) read(c *portalCall) (request model.CreateRequest, err error
 func instanceCreateCommand() *cobra.Command {
 	var order orderFlags
 	var asking runFlags
+	var imports []string
 	command := portalCommand("create TEMPLATE NAME", "Create an instance of a template", func(c *portalCall) error {
 		request, err := order.read(c)
 		if err != nil {
+			return err
+		}
+		if request.Imports, err = importsOf(imports); err != nil {
 			return err
 		}
 		request.Asking = asking.Asking
@@ -65,6 +69,7 @@ func instanceCreateCommand() *cobra.Command {
 	})
 	order.register(command)
 	asking.register(command)
+	command.Flags().StringArrayVar(&imports, "import", nil, "take an existing resource in place of creating it, as `RESOURCE=ID` (administrators)")
 	return command
 }
 
@@ -106,7 +111,12 @@ func changeCommand(use, short string, request *model.ChangeRequest, prepare func
 
 func instanceSetCommand() *cobra.Command {
 	var request model.ChangeRequest
-	command := changeCommand("set NAME", "Change an instance's parameters; the others stay as they are", &request, nil)
+	command := changeCommand("set NAME", "Change an instance's parameters; the others stay as they are deployed", &request, func(*portalCall) error {
+		if request.Version == "" && len(request.Parameters)+len(request.Secrets)+len(request.Unset) == 0 {
+			return term.Usagef("there is nothing to set: give -c, --secret, --unset or --version, or use `stackyard instance retry`")
+		}
+		return nil
+	})
 	command.Flags().StringVar(&request.Version, "version", "", "also change to this version")
 	return command
 }
@@ -119,7 +129,18 @@ func instanceUpgradeCommand() *cobra.Command {
 }
 
 func instanceRetryCommand() *cobra.Command {
-	return changeCommand("retry NAME", "Deploy what was last asked for again", &model.ChangeRequest{}, nil)
+	var request model.ChangeRequest
+	const short = "Go on with the change that failed, with any values that you give; if none did, deploy again"
+	command := changeCommand("retry NAME", short, &request, func(c *portalCall) error {
+		if request.From != 0 {
+			return nil
+		}
+		instance, err := c.Instance(c.ctx, c.args[0])
+		request.From = instance.Requested.Number
+		return err
+	})
+	command.Flags().IntVar(&request.From, "revision", 0, "take up the edits of this revision `NUMBER` instead, such as one that was displaced")
+	return command
 }
 
 func instanceRollbackCommand() *cobra.Command {

@@ -32,7 +32,7 @@ func instanceExportCommand() *cobra.Command {
 		ended, err := waiting.follow(c, queued)
 		if err != nil {
 			return err
-		} else if ended.Status != model.Succeeded {
+		} else if ended.Status != model.RunSucceeded {
 			return c.conclude(ended)
 		}
 		export, err := c.Exported(c.ctx, queued.ID)
@@ -43,6 +43,9 @@ func instanceExportCommand() *cobra.Command {
 			return fmt.Errorf("writing the project: %w", err)
 		}
 		c.say("The project is in %s. The portal still manages its stack, until an administrator runs `stackyard instance forget %s`.", folder, ended.Instance)
+		if export.UnfinishedRun != 0 {
+			c.say("It failed half way, in run %d. The project is what that run was deploying, so a preview shows what is left to do.", export.UnfinishedRun)
+		}
 		if c.json {
 			return c.document(map[string]string{"folder": folder, "stack": export.Stack, "backend": export.Backend, "passphrase": export.Passphrase})
 		}
@@ -52,12 +55,13 @@ func instanceExportCommand() *cobra.Command {
 		} else if export.Passphrase != "" {
 			c.say("  export PULUMI_CONFIG_PASSPHRASE=...  # --show-secrets or --json prints it")
 		}
-		c.say("  pulumi preview --stack %s", shellWord(export.Stack))
+		c.say("  stackyard plugin install  # if it has sub-programs or files\n  pulumi install\n  pulumi preview --stack %s", shellWord(export.Stack))
 		return nil
 	})
 	command.Long = command.Short + `.
 
-FOLDER must be new or empty. It gets the revision that last succeeded, and a stack file with the secrets encrypted.
+FOLDER must be new or empty. It gets the revision that last succeeded or, of a failed instance, that was last applied,
+and a stack file with the secrets encrypted.
 This needs the right to reveal, since it gives the stack's passphrase.`
 	waiting.registerTimeout(command)
 	command.Flags().BoolVar(&showSecrets, "show-secrets", false, "print the passphrase even if the output is no terminal")

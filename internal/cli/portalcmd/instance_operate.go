@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/portal/client"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
@@ -35,9 +37,21 @@ func instanceUnlockCommand() *cobra.Command {
 }
 
 func instanceDriftCommand() *cobra.Command {
-	var waiting waitFlags
-	var expectNone bool
-	command := portalCommand("drift NAME", "Compare an instance's real resources with its state, and change neither", func(c *portalCall) error {
+	var asking runFlags
+	var expectNone, repair bool
+	command := portalCommand("drift NAME", "Compare an instance's real resources with what was deployed, or put them back", func(c *portalCall) error {
+		waiting := &asking.waitFlags
+		if repair && expectNone {
+			return term.Usagef("--repair and --expect-no-changes do not go together")
+		} else if !repair && !reflect.ValueOf(asking.Asking).IsZero() {
+			return term.Usagef("--preview, --allow-removals, --displace and --request-key go with --repair")
+		} else if repair {
+			queued, err := c.Change(c.ctx, c.args[0], model.ChangeRequest{RepairDrift: true, Asking: asking.Asking})
+			if err != nil {
+				return err
+			}
+			return asking.report(c, queued)
+		}
 		queued, err := c.CheckDrift(c.ctx, c.args[0])
 		if err != nil {
 			return err
@@ -53,7 +67,8 @@ func instanceDriftCommand() *cobra.Command {
 		}
 		return errors.Join(err, c.document(check))
 	})
-	waiting.register(command)
+	asking.register(command)
+	command.Flags().BoolVar(&repair, "repair", false, "put the resources back as they were deployed")
 	command.Flags().BoolVar(&expectNone, "expect-no-changes", false, "wait, and fail if anything has drifted")
 	return command
 }
@@ -65,8 +80,8 @@ func instanceExtendCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		c.say("%s now expires at %s.", c.args[0], expiry.Format(time.RFC3339))
-		return c.document(model.Expiry{ExpiresAt: expiry})
+		c.say("%s now expires at %s.%s", c.args[0], expiry.ExpiresAt.Format(time.RFC3339), when(expiry.Limited, " That is less than you asked for: its target allows no more."))
+		return c.document(expiry)
 	})
 	command.Flags().StringVar(&by, "by", "", "such as 8h or 7d (default: the target's lifetime)")
 	return command

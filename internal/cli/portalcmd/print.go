@@ -17,8 +17,6 @@ import (
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
-	"github.com/stackyard-dev/stackyard/internal/portal/model"
-	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
 var colorCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
@@ -120,39 +118,6 @@ func section[Value any](c *portalCall, title string, values map[string]Value) {
 	}
 }
 
-// steps prints what a run would do, or did.
-func (c *portalCall) steps(r model.RunDetail) {
-	if len(r.Steps) == 0 {
-		c.say("  No resource changes.")
-	}
-	signs := map[string]string{run.ActionCreate: "+", run.ActionUpdate: "~", run.ActionReplace: "!", run.ActionDelete: "!", run.ActionRisk: "!"}
-	for _, step := range r.Steps {
-		action := step.Action
-		if step.Removes() {
-			action = strings.ToUpper(action)
-		}
-		c.say("  %s %s %s (%s)", cmp.Or(signs[step.Action], "="), action, oneLine(step.Name), oneLine(step.Type))
-		if step.Unpreviewed {
-			c.say("      This program could not be previewed, so what changes inside it is not known yet.")
-		} else if step.Action == run.ActionRisk {
-			c.say("      Its program could not be previewed. Going ahead allows it to be replaced or deleted.")
-		}
-		for _, diff := range step.Diffs {
-			c.say("      %s: %s -> %s%s", oneLine(diff.Path), sideOf(diff.Old), sideOf(diff.New), when(diff.Replaces, " (forces the replacement)"))
-		}
-	}
-	for _, change := range r.OutputChanges {
-		c.say("  ~ output %s: %s -> %s", oneLine(change.Path), sideOf(change.Old), sideOf(change.New))
-	}
-}
-
-func sideOf(value *string) string {
-	if value == nil {
-		return "(none)"
-	}
-	return oneLine(*value)
-}
-
 func when(condition bool, text string) string {
 	if condition {
 		return text
@@ -167,7 +132,7 @@ func ago(moment time.Time) string { return when(!moment.IsZero(), humanize.Time(
 func number[N int | int64](n N) string { return when(n != 0, fmt.Sprint(n)) }
 
 // counted is such as "2 create, 1 update".
-func counted(counts map[string]int) string {
+func counted[K ~string](counts map[K]int) string {
 	var parts []string
 	for _, key := range slices.Sorted(maps.Keys(counts)) {
 		parts = append(parts, fmt.Sprintf("%d %s", counts[key], key))

@@ -46,7 +46,7 @@ func rolloutListCommand() *cobra.Command {
 			return err
 		}
 		return list(c, rollouts, "There are no rollouts yet.", "ROLLOUT TEMPLATE VERSION TARGET STATUS INSTANCES ASKED BY", func(r model.Rollout) []string {
-			return []string{number(r.ID), r.Template, r.Version, r.Target, r.Status, counted(r.Statuses), ago(r.CreatedAt), r.AskedBy}
+			return []string{number(r.ID), r.Template, r.Version, r.Target, string(r.Status), counted(r.Statuses), ago(r.CreatedAt), r.AskedBy}
 		})
 	})
 }
@@ -70,12 +70,13 @@ func (c *portalCall) showRollout(r model.RolloutDetail) error {
 	if c.json {
 		return c.document(r)
 	}
-	c.facts("", "Rollout", number(r.ID), "Template", r.Template, "Version", r.Version, "Target", r.Target, "Status", r.Status,
+	c.facts("", "Rollout", number(r.ID), "Template", r.Template, "Version", r.Version, "Target", r.Target, "Status", string(r.Status),
 		"Message", strings.ReplaceAll(r.Message, "\n", " "), "Previews", counted(r.Verdicts), "Instances", counted(r.Statuses))
 	c.say("")
-	return list(c, r.Members, "It has no instances.", "INSTANCE FROM PREVIEW WAVE STATUS RUN MESSAGE", func(m model.RolloutMember) []string {
+	return list(c, r.Members, "It has no instances.", "INSTANCE TARGET FROM PREVIEW WAVE STATUS RUN MESSAGE", func(m model.RolloutMember) []string {
 		message, _, more := strings.Cut(m.Message, "\n")
-		return []string{m.Instance, m.FromVersion, m.Verdict, number(m.Wave), m.Status, number(cmp.Or(m.DeployRun, m.PreviewRun)), message + when(more, " ...")}
+		return []string{m.Instance, m.Target, m.FromVersion, string(m.Verdict), number(m.Wave) + when(m.Canary, " (canary)"),
+			string(m.Status), number(cmp.Or(m.DeployRun, m.PreviewRun)), message + when(more, " ...")}
 	})
 }
 
@@ -89,7 +90,7 @@ func rolloutInputsCommand() *cobra.Command {
 		if c.json {
 			return c.document(needy)
 		} else if len(needy) == 0 {
-			c.say("No instance of rollout %d needs input%s.", id, when(rollout.Status == model.Previewing, " so far"))
+			c.say("No instance of rollout %d needs input%s.", id, when(rollout.Status == model.RolloutPreviewing, " so far"))
 		}
 		for _, member := range needy {
 			c.say("%s\n  %s\n  Give them with: stackyard instance upgrade %[1]s --version %[3]s -c KEY=VALUE",
@@ -102,7 +103,7 @@ func rolloutInputsCommand() *cobra.Command {
 func rolloutStartCommand() *cobra.Command {
 	var plan model.WavePlan
 	var waiting waitFlags
-	command := numberedCommand("start ROLLOUT", "Deploy a previewed rollout: a canary, and then waves", func(c *portalCall, id int64) error {
+	command := numberedCommand("start ROLLOUT", "Deploy a previewed rollout, target by target: a canary, and then waves", func(c *portalCall, id int64) error {
 		if plan.Canary < 1 || plan.WaveSize < 1 {
 			return term.Usagef("--canary and --wave-size must be at least 1")
 		}
@@ -112,9 +113,10 @@ func rolloutStartCommand() *cobra.Command {
 		}
 		return waiting.reportRollout(c, rollout)
 	})
-	command.Flags().IntVar(&plan.Canary, "canary", 1, "the size of the first wave")
+	command.Flags().IntVar(&plan.Canary, "canary", 1, "the size of each target's first wave")
 	command.Flags().IntVar(&plan.WaveSize, "wave-size", 10, "the size of each later wave")
 	command.Flags().BoolVar(&plan.AllowRemovals, "allow-removals", false, "include the instances whose previews replace or delete something")
+	command.Flags().BoolVar(&plan.AllowDowngrades, "allow-downgrades", false, "include the instances that are on a newer version")
 	waiting.register(command)
 	return command
 }
@@ -164,18 +166,21 @@ func (w *waitFlags) reportRollout(c *portalCall, r model.Rollout) error {
 	c.say("")
 	err = c.showRollout(detail)
 	switch detail.Status {
-	case model.Finished:
+	case model.RolloutFinished:
 		return err
-	case model.Previewed:
+	case model.RolloutPreviewed:
 		c.say("\nNothing has changed. `stackyard rollout start %d` goes ahead.", r.ID)
 		if detail.Verdicts[model.VerdictRemoves] > 0 {
 			c.say("It skips the instances whose previews replace or delete something, unless you add --allow-removals.")
 		}
+		if detail.Verdicts[model.VerdictDowngrade] > 0 {
+			c.say("It skips the instances that are on a newer version, unless you add --allow-downgrades.")
+		}
 		return err
-	case model.Cancelled:
+	case model.RolloutCancelled:
 		return errors.Join(err, fmt.Errorf("rollout %d was cancelled", r.ID))
 	}
-	return errors.Join(err, fmt.Errorf("rollout %d is %s\n`stackyard rollout resume %[1]d` goes on with it", r.ID, joined(": ", detail.Status, detail.Message)))
+	return errors.Join(err, fmt.Errorf("rollout %d is %s\n`stackyard rollout resume %[1]d` goes on with it", r.ID, joined(": ", string(detail.Status), detail.Message)))
 }
 
 // rolloutProgress tells of each change in the counts, and once of each run that holds the rollout up for approval.
@@ -186,11 +191,11 @@ func (c *portalCall) rolloutProgress(ctx context.Context) func(model.RolloutDeta
 			c.say("  %s", now)
 			last = now
 		}
-		if r.Statuses[model.Deploying] == 0 {
+		if r.Statuses[model.MemberDeploying] == 0 {
 			return
 		}
 		// The next reading reports a portal that does not answer.
-		held, _ := c.Runs(ctx, model.RunQuery{Status: model.AwaitingApproval, Paging: model.Paging{Limit: 500}})
+		held, _ := c.Runs(ctx, model.RunQuery{Status: model.RunAwaitingApproval, Paging: model.Paging{Limit: 500}})
 		for _, run := range held.Items {
 			if run.Rollout == r.ID && !told[run.ID] {
 				told[run.ID] = true

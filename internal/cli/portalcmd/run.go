@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
@@ -33,14 +34,14 @@ func runListCommand() *cobra.Command {
 		return c.runs(runs)
 	})
 	command.Flags().StringVar(&query.Instance, "instance", "", "the same as INSTANCE")
-	command.Flags().StringVar(&query.Status, "status", "", "only those with this status, such as awaiting-approval or failed")
+	command.Flags().StringVar((*string)(&query.Status), "status", "", "only those with this status, such as awaiting-approval or failed")
 	command.Flags().IntVar(&limit, "limit", 50, "the most to list, or 0 for all")
 	return command
 }
 
 func (c *portalCall) runs(runs []model.Run) error {
 	return list(c, runs, "No run was found.", "RUN INSTANCE STATUS SUMMARY CHANGES ASKED BY", func(r model.Run) []string {
-		return []string{number(r.ID), r.Instance, r.Status, r.Summary, counted(r.Changes), ago(r.CreatedAt), r.AskedBy}
+		return []string{number(r.ID), r.Instance, string(r.Status), r.Summary, tally(r), ago(r.CreatedAt), r.AskedBy}
 	})
 }
 
@@ -57,22 +58,34 @@ func runShowCommand() *cobra.Command {
 		}
 		c.facts("", "Run", number(r.ID), "Summary", r.Summary, "Status", statusOf(r.Run), "Instance", r.Instance, "Team", r.Team,
 			"Target", r.Target, "Template", r.Template, "Version", r.Version, "Revision", number(r.Revision), "Rollout", number(r.Rollout),
-			"Asked", ago(r.CreatedAt)+" by "+r.AskedBy, "Decided by", r.DecidedBy, "Ended", ago(r.EndedAt))
-		if r.Message != "" {
+			"Asked", ago(r.CreatedAt)+" by "+r.AskedBy, "Written by", joined(", ", r.Authors...),
+			"Decided by", r.DecidedBy, "Comment", r.Comment, "Ended", ago(r.EndedAt))
+		if r.Message != r.Comment && r.Message != "" {
 			c.say("\n%s", r.Message)
 		}
 		if r.Before != nil {
 			section(c, "Parameters before, at version "+r.Before.Version, r.Before.Parameters)
 		}
 		section(c, "Parameters", r.Asked.Parameters)
-		if len(r.Steps) > 0 || r.Can.Confirm || r.Can.Reject {
-			c.say("\nSteps:")
+		if len(r.Steps)+len(r.OutputChanges) > 0 || r.Status.Waiting() {
+			c.say("\n%s:", stepsHeading(r.Run))
 			c.steps(r)
 		}
+		c.concerns(r)
 		return nil
 	})
 	waiting.register(command)
 	return command
+}
+
+func stepsHeading(r model.Run) string {
+	switch {
+	case r.Kind.ReadsResources():
+		return "Drift"
+	case r.Tally() == nil && !r.EndedAt.IsZero() && !r.Applied:
+		return "Steps that were previewed, and not taken"
+	}
+	return "Steps"
 }
 
 func runLogsCommand() *cobra.Command {
@@ -104,7 +117,7 @@ func runLogsCommand() *cobra.Command {
 			}
 		}
 		if !c.json && !all.Run.Active() {
-			c.say("Run %d: %s", id, joined(": ", all.Run.Status, all.Run.Message))
+			c.say("Run %d: %s", id, joined(": ", string(all.Run.Status), all.Run.Message))
 		}
 		return c.document(map[string]any{"run": all.Run, "events": append([]model.Event{}, all.Events...)})
 	})
@@ -127,7 +140,13 @@ func goAheadCommand(use, short string, steer func(*client.Client, context.Contex
 }
 
 func runConfirmCommand() *cobra.Command {
-	return goAheadCommand("confirm RUN", "Let a previewed run go ahead", (*client.Client).Confirm)
+	var displace []int64
+	command := goAheadCommand("confirm RUN", "Let a previewed run go ahead",
+		func(c *client.Client, ctx context.Context, id int64) (model.Run, error) {
+			return c.Confirm(ctx, id, displace...)
+		})
+	displaceFlag(command, &displace)
+	return command
 }
 
 func runApproveCommand() *cobra.Command {
@@ -155,8 +174,9 @@ func runRejectCommand() *cobra.Command {
 
 func runCancelCommand() *cobra.Command {
 	var waiting waitFlags
+	var force bool
 	command := numberedCommand("cancel RUN", "End a run after the steps in flight or, the second time, at once", func(c *portalCall, id int64) error {
-		r, err := c.Cancel(c.ctx, id)
+		r, err := lo.Ternary(force, c.End, c.Cancel)(c.ctx, id)
 		if err != nil {
 			return err
 		} else if !waiting.asked() {
@@ -165,7 +185,7 @@ func runCancelCommand() *cobra.Command {
 		ended, err := waiting.follow(c, r)
 		if err != nil {
 			return err
-		} else if ended.Status != model.Cancelled {
+		} else if ended.Status != model.RunCancelled {
 			return errors.Join(c.conclude(ended), c.document(ended))
 		}
 		c.say("Run %d is cancelled.", id)
@@ -173,5 +193,6 @@ func runCancelCommand() *cobra.Command {
 	})
 	waiting.register(command)
 	command.Flags().Lookup("wait").Usage = "wait until it has ended"
+	command.Flags().BoolVar(&force, "force", false, "end it at once, even if its runner cannot be reached (administrators)")
 	return command
 }

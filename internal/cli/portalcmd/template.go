@@ -1,6 +1,7 @@
 package portalcmd
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -47,7 +48,8 @@ func templateShowCommand() *cobra.Command {
 			targets = append(targets, target.Name)
 		}
 		c.facts("", "Name", t.Name, "Title", t.Title, "Description", t.Description, "Version", t.Version, "Versions", joined(", ", versions...),
-			"Teams", joined(", ", t.Teams...), "Targets", joined(", ", targets...), "Source", t.Source, "Problem", t.Problem, "Quota", t.Full)
+			"Teams", joined(", ", t.Teams...), "Targets", joined(", ", targets...), "Source", t.Source, "Problem", t.Problem,
+			"Quota", cmp.Or(t.Full, joined(", ", model.Map(t.Quotas, spellQuota)...)))
 		c.say("")
 		return c.fields(t.Fields)
 	})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,11 +19,17 @@ import (
 type waitFlags struct {
 	wait    bool
 	timeout time.Duration
+	// spent is the part of the timeout that an earlier wait has used.
+	spent time.Duration
 }
 
 func (w *waitFlags) register(command *cobra.Command) {
-	command.Flags().BoolVarP(&w.wait, "wait", "w", false, "follow it to its end, through any approval, and fail unless it succeeds")
+	w.registerWait(command, "follow it to its end, through any approval, and fail unless it succeeds")
 	w.registerTimeout(command)
+}
+
+func (w *waitFlags) registerWait(command *cobra.Command, usage string) {
+	command.Flags().BoolVarP(&w.wait, "wait", "w", false, usage)
 }
 
 func (w *waitFlags) registerTimeout(command *cobra.Command) {
@@ -36,7 +43,7 @@ func (w *waitFlags) within(c *portalCall, kind string, id int64, wait func(conte
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	if w.timeout != 0 {
-		defer time.AfterFunc(w.timeout, cancel).Stop()
+		defer time.AfterFunc(w.timeout-w.spent, cancel).Stop()
 	}
 	err := wait(ctx)
 	if err == nil {
@@ -47,23 +54,6 @@ func (w *waitFlags) within(c *portalCall, kind string, id int64, wait func(conte
 		err = fmt.Errorf("the --timeout of %s has passed", w.timeout)
 	}
 	return fmt.Errorf("%w\nThat does not stop %s %d: `stackyard %[2]s show %[3]d` says where it stands", err, kind, id)
-}
-
-// runFlags are those of a command that asks for a change.
-type runFlags struct {
-	waitFlags
-	model.Asking
-}
-
-func (r *runFlags) register(command *cobra.Command) {
-	r.waitFlags.register(command)
-	command.Flags().BoolVar(&r.Preview, "preview", false, "show the changes, and make none until the run is confirmed")
-	command.Flags().StringVar(&r.RequestKey, "request-key", "", "any unique `TEXT`: a call that repeats it gets the first one's run")
-}
-
-func (r *runFlags) report(c *portalCall, queued model.Run) error {
-	r.wait = r.wait || r.Preview
-	return r.waitFlags.report(c, queued)
 }
 
 // report tells of a run that was just asked for or steered, and follows it if asked to.
@@ -86,7 +76,7 @@ func statusOf(r model.Run) string {
 	if r.Stopping {
 		return "stopping, once the steps in flight have ended"
 	}
-	return r.Status
+	return string(r.Status)
 }
 
 // follow shows a run's progress until it has ended or waits for confirmation.
@@ -109,12 +99,13 @@ func (w *waitFlags) follow(c *portalCall, r model.Run) (detail model.RunDetail, 
 				return err
 			} else if detail.Active() {
 				continue
-			} else if detail.Status != model.AwaitingApproval {
+			} else if detail.Status != model.RunAwaitingApproval {
 				return nil
 			}
 			c.steps(detail)
+			c.concerns(detail)
 			c.say("Run %d is waiting for approval, and nothing has changed yet. Someone else can give it with `stackyard run approve %[1]d`, or at %s/runs/%[1]d", r.ID, c.URL())
-			if _, err := c.Until(ctx, r.ID, func(r model.RunDetail) bool { return r.Status != model.AwaitingApproval }); err != nil {
+			if _, err := c.Until(ctx, r.ID, func(r model.RunDetail) bool { return r.Status != model.RunAwaitingApproval }); err != nil {
 				return err
 			}
 		}
@@ -126,33 +117,36 @@ func (c *portalCall) progress(event run.Event) {
 	verbs := map[run.EventKind]string{run.StepStarted: "started", run.StepDone: "done", run.StepFailed: "failed"}
 	if verb, isStep := verbs[event.Kind]; isStep && !event.Planned {
 		c.say("  %s %s (%s): %s", event.Step, oneLine(event.Name), oneLine(event.Type), verb)
-	} else if event.Kind == run.Diagnostic && event.Severity == "warning" {
-		c.say("  warning: %s", event.Text)
 	}
 }
 
 // conclude says how a followed run came out, and fails unless it succeeded or stopped after its preview.
 func (c *portalCall) conclude(r model.RunDetail) error {
 	switch r.Status {
-	case model.AwaitingConfirmation:
+	case model.RunAwaitingConfirmation:
 		c.steps(r)
-		c.say("That is a preview, and nothing has changed. `stackyard run confirm %d` goes ahead%s, and `stackyard run cancel %[1]d` drops it.",
-			r.ID, when(r.NeedsApproval, " to approval"))
-	case model.Succeeded:
-		if r.Kind == model.KindDrift {
-			c.steps(r)
+		c.concerns(r)
+		displace := strings.Join(model.Map(r.Displaces, func(other model.Run) string { return " --displace " + number(other.ID) }), "")
+		c.say("That is a preview, and nothing has changed. `stackyard run confirm %d%s` goes ahead%s, and `stackyard run cancel %[1]d` drops it.",
+			r.ID, displace, when(r.NeedsApproval, " to approval"))
+	case model.RunSucceeded:
+		c.concerns(r)
+		if r.Kind.ReadsResources() {
+			c.sayDrift(r)
+			return nil
 		}
-		c.say("Run %d succeeded%s.", r.ID, when(len(r.Changes) > 0, ": "+counted(r.Changes)))
+		c.say("Run %d succeeded%s.", r.ID, when(len(r.Changes) > 0, ": "+tally(r.Run)))
 		// The run has succeeded, whether or not its outputs can be read.
 		if r.Kind == model.KindDeploy && !c.json {
 			if instance, err := c.Instance(c.ctx, r.InstanceID); err == nil {
 				section(c, "Outputs", instance.Outputs)
 			}
 		}
-	case model.Failed:
+	case model.RunFailed:
+		c.concerns(r)
 		return fmt.Errorf("run %d failed: %s\n`stackyard run logs %[1]d` shows its log", r.ID, r.Message)
 	default:
-		by := when(r.Status == model.Rejected, " by "+r.DecidedBy)
+		by := when(r.Status == model.RunRejected, " by "+r.DecidedBy)
 		return fmt.Errorf("run %d was %s%s: %s", r.ID, r.Status, by, cmp.Or(r.Message, "no reason was given"))
 	}
 	return nil

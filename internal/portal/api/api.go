@@ -18,23 +18,25 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
+	"github.com/stackyard-dev/stackyard/internal/portal/rollout"
 )
 
 // bodyTimeout is how long a client may take to send a body, or to read a part of a stream.
 const bodyTimeout = time.Minute
 
 type service struct {
-	p    *portal.Portal
-	log  *slog.Logger
-	mux  *http.ServeMux
-	huma huma.API
+	p        *portal.Portal
+	rollouts *rollout.Service
+	log      *slog.Logger
+	mux      *http.ServeMux
+	huma     huma.API
 }
 
 type callerKey struct{}
 
 // New serves everything under /api/. The server bounds the size of bodies, with http.MaxBytesHandler.
-func New(p *portal.Portal, log *slog.Logger) http.Handler {
-	s := &service{p: p, log: log, mux: http.NewServeMux()}
+func New(p *portal.Portal, rollouts *rollout.Service, log *slog.Logger) http.Handler {
+	s := &service{p: p, rollouts: rollouts, log: log, mux: http.NewServeMux()}
 	config := huma.DefaultConfig("Stackyard portal", "1")
 	// huma's own pages load scripts from elsewhere, and its hook adds a "$schema" to every body.
 	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", "", nil
@@ -61,7 +63,7 @@ func New(p *portal.Portal, log *slog.Logger) http.Handler {
 
 // Document is the OpenAPI document. It needs no portal.
 func Document() ([]byte, error) {
-	return json.MarshalIndent(New(nil, nil).(*service).huma.OpenAPI(), "", "  ")
+	return json.MarshalIndent(New(nil, nil, nil).(*service).huma.OpenAPI(), "", "  ")
 }
 
 // ServeHTTP signs the caller in before anything else, so that no route can be left open.

@@ -55,7 +55,7 @@ func (s *service) catalogRoutes() {
 		})
 	route(s, operation("GET /fleet", "get-fleet", "Count the caller's instances by template and version"),
 		func(ctx context.Context, caller *auth.Caller, _ *struct{}) (model.Fleet, error) {
-			return s.p.Fleet(ctx, caller)
+			return s.rollouts.Fleet(ctx, caller)
 		})
 	route(s, operation("GET /health", "get-health", "List what needs an administrator's attention"),
 		func(ctx context.Context, caller *auth.Caller, _ *struct{}) (model.Health, error) {
@@ -72,6 +72,14 @@ func (s *service) instanceRoutes() {
 		func(ctx context.Context, caller *auth.Caller, in *named) (model.Page[model.Revision], error) {
 			return whole(s.p.Revisions(ctx, caller, in.Name))
 		})
+	type resource struct {
+		Name     string `path:"name"`
+		Resource string `query:"resource" required:"true" doc:"Its name or its URN"`
+	}
+	route(s, operation("GET /instances/{name}/resource", "get-resource", "Describe one of an instance's resources, with its secrets hidden"),
+		func(ctx context.Context, caller *auth.Caller, in *resource) (model.InstanceResource, error) {
+			return s.p.Resource(ctx, caller, in.Name, in.Resource)
+		})
 	type form struct {
 		Name string `path:"name"`
 		model.ChangeQuery
@@ -80,7 +88,7 @@ func (s *service) instanceRoutes() {
 		func(ctx context.Context, caller *auth.Caller, in *form) (model.ChangeForm, error) {
 			return s.p.ChangeForm(ctx, caller, in.Name, in.ChangeQuery)
 		})
-	route(s, queuing("PATCH /instances/{name}", "change-instance", "Change parameters or the version, go back to a revision, or with {} retry"),
+	route(s, queuing("PATCH /instances/{name}", "change-instance", "Change parameters or the version, go back to a revision, repair drift, replace a resource, or with {} retry"),
 		func(ctx context.Context, caller *auth.Caller, in *namedWith[model.ChangeRequest]) (model.Run, error) {
 			return s.p.Change(ctx, caller, in.Name, in.Body)
 		})
@@ -93,8 +101,12 @@ func (s *service) operationRoutes() {
 			return s.p.Destroy(ctx, caller, in.Name, in.Body)
 		})
 	route(s, queuing(post+"refresh", "refresh-instance", "Read an instance's real resources into its state"), byName(s.p.Refresh))
-	route(s, queuing(post+"drift", "check-drift", "Compare an instance's real resources with its state"), byName(s.p.CheckDrift))
+	route(s, queuing(post+"drift", "check-drift", "Compare an instance's real resources with what was deployed"), byName(s.p.CheckDrift))
 	route(s, queuing(post+"unlock", "unlock-instance", "Remove the lock on an instance's stack"), byName(s.p.Unlock))
+	route(s, queuing(post+"repair", "repair-instance", "Decide on an interrupted create, or import or forget a resource, in an instance's state"),
+		func(ctx context.Context, caller *auth.Caller, in *namedWith[*model.RepairRequest]) (model.Run, error) {
+			return s.p.Repair(ctx, caller, in.Name, given(in.Body))
+		})
 	route(s, queuing(post+"export", "export-instance", "Render an instance as an ordinary Pulumi project, which get-export then gives"), byName(s.p.Export))
 	route(s, operation(post+"reveal", "reveal-outputs", "Get secret outputs, and record who saw them"),
 		func(ctx context.Context, caller *auth.Caller, in *namedWith[*model.RevealRequest]) (map[string]any, error) {
@@ -102,8 +114,7 @@ func (s *service) operationRoutes() {
 		})
 	route(s, operation(post+"extend", "extend-instance", "Put an instance's expiry off"),
 		func(ctx context.Context, caller *auth.Caller, in *namedWith[*model.ExtendRequest]) (model.Expiry, error) {
-			expiry, err := s.p.Extend(ctx, caller, in.Name, given(in.Body).By)
-			return model.Expiry{ExpiresAt: expiry}, err
+			return s.p.Extend(ctx, caller, in.Name, given(in.Body).By)
 		})
 	action(s, operation(post+"transfer", "transfer-instance", "Give an instance to another team"),
 		func(ctx context.Context, caller *auth.Caller, in *namedWith[model.TransferRequest]) error {
@@ -127,7 +138,11 @@ func (s *service) runRoutes() {
 			return s.p.Events(ctx, caller, in.ID, in.After)
 		})
 	route(s, operation("GET /runs/{id}/export", "get-export", "Get the project and passphrase of an export run, and record who took them"), byID(s.p.Exported))
-	route(s, operation("POST /runs/{id}/confirm", "confirm-run", "Let a previewed run go ahead"), byID(s.p.Confirm))
+	route(s, operation("POST /runs/{id}/confirm", "confirm-run", "Let a previewed run go ahead"),
+		func(ctx context.Context, caller *auth.Caller, in *numberedWith[*model.ConfirmRequest]) (model.Run, error) {
+			return s.p.Confirm(ctx, caller, in.ID, given(in.Body))
+		})
+	route(s, operation("POST /runs/{id}/end", "end-run", "Force a run to end, even if its runner cannot be reached"), byID(s.p.End))
 	route(s, operation("POST /runs/{id}/cancel", "cancel-run", "End a run after the steps in flight or, if it is already stopping, at once"), byID(s.p.Cancel))
 	route(s, operation("POST /runs/{id}/approve", "approve-run", "Let someone else's run do what its preview showed"),
 		func(ctx context.Context, caller *auth.Caller, in *numberedWith[*model.Decision]) (model.Run, error) {
@@ -142,20 +157,20 @@ func (s *service) runRoutes() {
 func (s *service) rolloutRoutes() {
 	route(s, operation("GET /rollouts", "list-rollouts", "List the latest rollouts, newest first"),
 		func(ctx context.Context, caller *auth.Caller, _ *struct{}) (model.Page[model.Rollout], error) {
-			return whole(s.p.Rollouts(ctx, caller))
+			return whole(s.rollouts.Rollouts(ctx, caller))
 		})
-	route(s, queuing("POST /rollouts", "preview-rollout", "Preview a version against every instance of a template"), withBody(s.p.PreviewRollout))
-	route(s, operation("GET /rollouts/{id}", "get-rollout", "Describe a rollout, with its instances"), byID(s.p.Rollout))
+	route(s, queuing("POST /rollouts", "preview-rollout", "Preview a version against every instance of a template"), withBody(s.rollouts.PreviewRollout))
+	route(s, operation("GET /rollouts/{id}", "get-rollout", "Describe a rollout, with its instances"), byID(s.rollouts.Rollout))
 	route(s, operation("POST /rollouts/{id}/start", "start-rollout", "Deploy a canary and then waves"),
 		func(ctx context.Context, caller *auth.Caller, in *numberedWith[*model.WavePlan]) (model.Rollout, error) {
-			return s.p.StartRollout(ctx, caller, in.ID, given(in.Body))
+			return s.rollouts.StartRollout(ctx, caller, in.ID, given(in.Body))
 		})
-	route(s, operation("POST /rollouts/{id}/pause", "pause-rollout", "Begin no more deployments"), byID(s.p.PauseRollout))
+	route(s, operation("POST /rollouts/{id}/pause", "pause-rollout", "Begin no more deployments"), byID(s.rollouts.PauseRollout))
 	route(s, operation("POST /rollouts/{id}/resume", "resume-rollout", "Go on with a paused or stopped rollout"),
 		func(ctx context.Context, caller *auth.Caller, in *numberedWith[*model.ResumeRequest]) (model.Rollout, error) {
-			return s.p.ResumeRollout(ctx, caller, in.ID, given(in.Body).SkipFailed)
+			return s.rollouts.ResumeRollout(ctx, caller, in.ID, given(in.Body).SkipFailed)
 		})
-	route(s, operation("POST /rollouts/{id}/cancel", "cancel-rollout", "End a rollout, and leave the instances as they are"), byID(s.p.CancelRollout))
+	route(s, operation("POST /rollouts/{id}/cancel", "cancel-rollout", "End a rollout, and leave the instances as they are"), byID(s.rollouts.CancelRollout))
 }
 
 func (s *service) peopleRoutes() {

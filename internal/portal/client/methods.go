@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
@@ -92,7 +91,7 @@ func (c *Client) Refresh(ctx context.Context, name string) (model.Run, error) {
 	return post[model.Run](ctx, c, instancePath(name, "/refresh"), nil)
 }
 
-// CheckDrift queues a comparison of real resources with state.
+// CheckDrift queues a comparison of real resources with what was deployed.
 func (c *Client) CheckDrift(ctx context.Context, name string) (model.Run, error) {
 	return post[model.Run](ctx, c, instancePath(name, "/drift"), nil)
 }
@@ -100,6 +99,16 @@ func (c *Client) CheckDrift(ctx context.Context, name string) (model.Run, error)
 // Unlock queues the removal of a stack's lock.
 func (c *Client) Unlock(ctx context.Context, name string) (model.Run, error) {
 	return post[model.Run](ctx, c, instancePath(name, "/unlock"), nil)
+}
+
+// Repair queues decisions about an instance's state.
+func (c *Client) Repair(ctx context.Context, name string, request model.RepairRequest) (model.Run, error) {
+	return post[model.Run](ctx, c, instancePath(name, "/repair"), request)
+}
+
+// Resource describes one of an instance's resources.
+func (c *Client) Resource(ctx context.Context, name, resource string) (model.InstanceResource, error) {
+	return get[model.InstanceResource](ctx, c, instancePath(name, "/resource?resource="+url.QueryEscape(resource)))
 }
 
 // Export queues the rendering of a project, which Exported gives.
@@ -118,9 +127,8 @@ func (c *Client) Reveal(ctx context.Context, name, output string) (map[string]an
 }
 
 // Extend puts an instance's expiry off, and gives the new one.
-func (c *Client) Extend(ctx context.Context, name, by string) (time.Time, error) {
-	expiry, err := post[model.Expiry](ctx, c, instancePath(name, "/extend"), model.ExtendRequest{By: by})
-	return expiry.ExpiresAt, err
+func (c *Client) Extend(ctx context.Context, name, by string) (model.Expiry, error) {
+	return post[model.Expiry](ctx, c, instancePath(name, "/extend"), model.ExtendRequest{By: by})
 }
 
 // Transfer gives an instance to another team.
@@ -150,14 +158,19 @@ func (c *Client) Events(ctx context.Context, id, after int64) (model.Progress, e
 	return get[model.Progress](ctx, c, runPath(id, fmt.Sprint("/events?after=", after)))
 }
 
-// Confirm lets a previewed run go ahead.
-func (c *Client) Confirm(ctx context.Context, id int64) (model.Run, error) {
-	return post[model.Run](ctx, c, runPath(id, "/confirm"), nil)
+// Confirm lets a previewed run go ahead, in place of the waiting runs that are named.
+func (c *Client) Confirm(ctx context.Context, id int64, displace ...int64) (model.Run, error) {
+	return post[model.Run](ctx, c, runPath(id, "/confirm"), model.ConfirmRequest{Displace: displace})
 }
 
 // Cancel ends a run.
 func (c *Client) Cancel(ctx context.Context, id int64) (model.Run, error) {
 	return post[model.Run](ctx, c, runPath(id, "/cancel"), nil)
+}
+
+// End forces a run to end.
+func (c *Client) End(ctx context.Context, id int64) (model.Run, error) {
+	return post[model.Run](ctx, c, runPath(id, "/end"), nil)
 }
 
 // Approve lets a run do what its preview showed.

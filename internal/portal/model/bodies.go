@@ -20,6 +20,7 @@ type ExtendRequest struct {
 // Expiry is when an instance will be destroyed.
 type Expiry struct {
 	ExpiresAt time.Time `json:"expiresAt"`
+	Limited   bool      `json:"limited,omitempty" doc:"The target's limit allowed less than was asked for"`
 }
 
 // TransferRequest names an instance's next owner.

@@ -11,7 +11,7 @@ type Notice struct {
 	Template string    `json:"template"`
 	Target   string    `json:"target"`
 	Run      int64     `json:"run,omitempty"`
-	Status   string    `json:"status,omitempty"`
+	Status   RunStatus `json:"status,omitempty"`
 	Message  string    `json:"message"`
 	URL      string    `json:"url"`
 }

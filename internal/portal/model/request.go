@@ -1,14 +1,19 @@
 package model
 
-import "github.com/stackyard-dev/stackyard/internal/portal/catalog"
+import (
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
 
 // NamePattern matches an instance's name. A name may be rendered into a program, so it holds nothing that needs escaping.
 const NamePattern = `[a-z]([a-z0-9\-]{0,38}[a-z0-9])?`
 
 // Asking is how a request is to be handled.
 type Asking struct {
-	Preview    bool   `json:"preview,omitempty" doc:"Stop after the preview, until the run is confirmed"`
-	RequestKey string `json:"requestKey,omitempty" maxLength:"200" doc:"Any unique text. A request that repeats it gets the first one's run"`
+	Preview       bool    `json:"preview,omitempty" doc:"Stop after the preview, until the run is confirmed"`
+	AllowRemovals bool    `json:"allowRemovals,omitempty" doc:"Go ahead without confirmation even if the preview replaces or deletes something"`
+	Displace      []int64 `json:"displace,omitempty" doc:"The waiting runs that this one may take the place of. If there is any other, it waits for confirmation"`
+	RequestKey    string  `json:"requestKey,omitempty" maxLength:"200" doc:"Any unique text. A request that repeats it gets the first one's run"`
 }
 
 // Values are parameters as a request gives them. An empty text takes a parameter back to its default.
@@ -19,12 +24,13 @@ type Values struct {
 
 // CreateRequest asks for a new instance.
 type CreateRequest struct {
-	Template string `json:"template"`
-	Name     string `json:"name"`
-	Version  string `json:"version,omitempty" doc:"The default is the latest"`
-	Team     string `json:"team,omitempty" doc:"Needed if the caller has several"`
-	Target   string `json:"target,omitempty" doc:"The default is the first that is open to the team"`
-	Lifetime string `json:"lifetime,omitempty" doc:"Such as 8h or 7d, on a target whose instances expire"`
+	Template string            `json:"template"`
+	Name     string            `json:"name"`
+	Version  string            `json:"version,omitempty" doc:"The default is the latest"`
+	Team     string            `json:"team,omitempty" doc:"Needed if the caller has several"`
+	Target   string            `json:"target,omitempty" doc:"The default is the first that is open to the team"`
+	Lifetime string            `json:"lifetime,omitempty" doc:"Such as 8h or 7d, on a target whose instances expire"`
+	Imports  map[string]string `json:"imports,omitempty" doc:"For administrators: the IDs of existing resources to take in place of creating them, by name or URN"`
 	Values
 	Asking
 }
@@ -36,13 +42,16 @@ type AdoptRequest struct {
 	Passphrase string `json:"passphrase,omitempty" doc:"The stack's, if it has one"`
 }
 
-// ChangeRequest asks for a deployment. What it does not mention stays as it was last asked for, so an empty one is a retry.
+// ChangeRequest asks for a deployment. What it does not mention stays as it is deployed or, in a draft, as it was last asked for.
+// One that mentions nothing is a retry: it goes on with the requested revision.
 type ChangeRequest struct {
 	Version string `json:"version,omitempty" doc:"A version, higher or lower, or latest"`
-	From    int    `json:"from,omitempty" doc:"Start from this revision's version and parameters. Going back keeps the secrets that are deployed"`
+	From    int    `json:"from,omitempty" doc:"Go back to a revision that was deployed, with the secrets that are deployed now, or take up the edits of one that never was"`
 	Values
-	Unset []string `json:"unset,omitempty" doc:"Parameters to take back to their defaults"`
-	Base  int      `json:"base,omitempty" doc:"The requested revision that the caller saw. If there is now another, the change is refused"`
+	Unset       []string `json:"unset,omitempty" doc:"Parameters to take back to their defaults"`
+	Replace     []string `json:"replace,omitempty" doc:"Resources to replace, by name or URN"`
+	RepairDrift bool     `json:"repairDrift,omitempty" doc:"Read the real resources first, and so put back what has drifted"`
+	Base        int      `json:"base,omitempty" doc:"The requested revision that the caller saw. If there is now another, the change is refused"`
 	Asking
 }
 
@@ -58,6 +67,10 @@ type ChangeForm struct {
 	Version  string            `json:"version"`
 	Versions []catalog.Version `json:"versions" doc:"Those that can be chosen, with the present one"`
 	Base     int               `json:"base"`
+	Start    int               `json:"start" doc:"The revision that a request starts from unless it says otherwise"`
+	GoesBack bool              `json:"goesBack,omitempty" doc:"The query's from is a revision that was deployed"`
+	TakesUp  []string          `json:"takesUp,omitempty" doc:"The parameters that come from the query's from, and not from what is deployed"`
+	Waiting  []Run             `json:"waiting" doc:"The runs that a change would take the place of"`
 	Fields   []catalog.Field   `json:"fields"`
 	Values   map[string]string `json:"values" doc:"Those that are kept, but for secrets"`
 	Secrets  []string          `json:"secrets" doc:"The secrets that are kept unless replaced"`
@@ -68,3 +81,11 @@ type DestroyRequest struct {
 	Confirm string `json:"confirm" doc:"The instance's name"`
 	Asking
 }
+
+// ConfirmRequest goes with a confirmation.
+type ConfirmRequest struct {
+	Displace []int64 `json:"displace,omitempty" doc:"The waiting runs that this one may take the place of. If there is any other, the confirmation is refused"`
+}
+
+// RepairRequest has decisions about a stack's state. With none, the run only reports what needs one.
+type RepairRequest struct{ run.Repairs }

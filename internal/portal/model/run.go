@@ -1,41 +1,10 @@
 package model
 
 import (
+	"strings"
 	"time"
 
 	"github.com/stackyard-dev/stackyard/internal/run"
-)
-
-// The kinds of run.
-const (
-	KindDeploy  = "deploy"
-	KindDestroy = "destroy"
-	KindRefresh = "refresh"
-	KindDrift   = "drift"
-	// KindPreview is a rollout's look at one instance.
-	KindPreview = "preview"
-	KindExport  = "export"
-	KindUnlock  = "unlock"
-)
-
-// The statuses of a run.
-const (
-	Queued               = "queued"
-	Running              = "running"
-	AwaitingConfirmation = "awaiting-confirmation"
-	AwaitingApproval     = "awaiting-approval"
-	Succeeded            = "succeeded"
-	Failed               = "failed"
-	Cancelled            = "cancelled"
-	Rejected             = "rejected"
-	// Superseded means that a later request took its place.
-	Superseded = "superseded"
-)
-
-// The phases of a run. Only in PhaseApply may it change anything.
-const (
-	PhasePreview = "preview"
-	PhaseApply   = "apply"
 )
 
 // Run is one request, from its preview through any waiting to its end.
@@ -46,14 +15,17 @@ type Run struct {
 	Team       string         `json:"team"`
 	Template   string         `json:"template"`
 	Target     string         `json:"target"`
-	Kind       string         `json:"kind" enum:"deploy,destroy,refresh,drift,preview,export,unlock"`
+	Kind       RunKind        `json:"kind" enum:"deploy,destroy,refresh,drift,preview,export,unlock,repair"`
 	Summary    string         `json:"summary" doc:"Such as: Change version to v2.0.0"`
 	Revision   int            `json:"revision"`
 	Version    string         `json:"version"`
-	Status     string         `json:"status" enum:"queued,running,awaiting-confirmation,awaiting-approval,succeeded,failed,cancelled,rejected,superseded"`
-	Phase      string         `json:"phase,omitempty" enum:"preview,apply" doc:"The latest that it has entered"`
+	Status     RunStatus      `json:"status" enum:"queued,running,awaiting-confirmation,awaiting-approval,succeeded,failed,cancelled,rejected,superseded"`
+	Phase      Phase          `json:"phase,omitempty" enum:"preview,apply" doc:"The latest that it has entered"`
 	Stopping   bool           `json:"stopping,omitempty" doc:"It was cancelled, and is finishing the steps in flight"`
 	Message    string         `json:"message,omitempty" doc:"Why it failed or ended, or the approver's comment"`
+	Comment    string         `json:"comment,omitempty" doc:"The approver's"`
+	Applied    bool           `json:"applied,omitempty" doc:"Its apply has begun. Once it has ended, its changes and steps are what it did, and otherwise what its preview found"`
+	Altered    bool           `json:"altered,omitempty" doc:"It did not succeed, and it has changed real resources or may have"`
 	Changes    map[string]int `json:"changes,omitempty" doc:"Its steps, counted by action"`
 	AskedBy    string         `json:"askedBy"`
 	DecidedBy  string         `json:"decidedBy,omitempty" doc:"Who approved or rejected it"`
@@ -64,16 +36,51 @@ type Run struct {
 }
 
 // Active reports whether the run will go on without anyone's help.
-func (r Run) Active() bool { return r.Status == Queued || r.Status == Running }
+func (r Run) Active() bool { return r.Status.Active() }
+
+// Tally is its Changes, unless it has ended without applying them.
+func (r Run) Tally() map[string]int {
+	if r.Kind.ChangesResources() && !r.EndedAt.IsZero() && !r.Applied {
+		return nil
+	}
+	return r.Changes
+}
+
+// WarningText says what a warning is about, and then what it says.
+func WarningText(warning run.Warning) string {
+	text := warning.Text
+	if warning.Policy != "" {
+		text = "Advisory policy " + warning.Policy + ": " + text
+	}
+	if warning.URN != "" && !strings.Contains(warning.URN, "::pulumi:pulumi:Stack::") {
+		text = NameIn(warning.URN) + ": " + text
+	}
+	return text
+}
+
+// NameIn gives the name in a URN, and anything else as it is.
+func NameIn(resource string) string {
+	const nameField = 3
+	if fields := strings.SplitN(resource, "::", nameField+1); len(fields) > nameField && strings.HasPrefix(resource, "urn:") {
+		return fields[nameField]
+	}
+	return resource
+}
 
 // RunDetail is all about one run but its log.
 type RunDetail struct {
 	Run
 	Steps         []run.Step        `json:"steps" doc:"What its preview found or, once it has applied, what it did"`
-	OutputChanges []run.Diff        `json:"outputChanges,omitempty" doc:"What its preview found that it would do to the outputs, until it has applied"`
+	OutputChanges []run.Diff        `json:"outputChanges,omitempty" doc:"The same for the outputs"`
+	Warnings      []run.Warning     `json:"warnings,omitempty" doc:"The engine's warnings, and the advisory policies that it breaks"`
+	Authors       []string          `json:"authors,omitempty" doc:"Those who wrote a part of its revision"`
+	Displaces     []Run             `json:"displaces,omitempty" doc:"The waiting runs that confirming it would take the place of"`
+	Approvers     []string          `json:"approvers,omitempty" doc:"The groups and people who may approve it"`
+	NoApprover    bool              `json:"noApprover,omitempty" doc:"No one whom the portal knows can approve it"`
 	Asked         Revision          `json:"asked" doc:"Its revision"`
 	Before        *Revision         `json:"before,omitempty" doc:"The revision that had last succeeded, if that is an earlier one"`
 	Labels        map[string]string `json:"labels" doc:"The name that the form gives each parameter"`
+	Order         []string          `json:"order" doc:"The keys of the template's own parameters, as its form orders them"`
 	NeedsApproval bool              `json:"needsApproval,omitempty" doc:"Its preview calls for a second person"`
 	Can           RunActions        `json:"can"`
 }
@@ -85,17 +92,21 @@ type RunActions struct {
 	Reject      bool `json:"reject"`
 	Cancel      bool `json:"cancel"`
 	Kill        bool `json:"kill" doc:"Another cancel would end it at once"`
+	End         bool `json:"end" doc:"By force, whatever becomes of its runner"`
 	Download    bool `json:"download" doc:"The project of an export"`
 	SeeInstance bool `json:"seeInstance"`
 	// Amend is for a deployment that waits or did not succeed: edit the instance with this run's revision as From.
-	Amend bool `json:"amend"`
+	Amend       bool `json:"amend"`
+	Retry       bool `json:"retry" doc:"It failed, and nothing has been deployed since"`
+	RepairDrift bool `json:"repairDrift" doc:"What it found is its instance's drift"`
+	Readopt     bool `json:"readopt" doc:"It is an adoption that ended with the stack left as it was"`
 }
 
 // RunQuery picks runs. An empty field picks all.
 type RunQuery struct {
 	Paging
-	Instance string `query:"instance"`
-	Status   string `query:"status"`
+	Instance string    `query:"instance"`
+	Status   RunStatus `query:"status"`
 }
 
 // Event is a line of a run's log, or a resource's progress.

@@ -28,6 +28,7 @@ type TemplateDetail struct {
 	Teams   []string        `json:"teams" doc:"Those for which the caller may create it"`
 	Target  string          `json:"target,omitempty"`
 	Targets []Target        `json:"targets" doc:"Those open to that team"`
+	Quotas  []Quota         `json:"quotas,omitempty" doc:"Those that it would count against"`
 	Full    string          `json:"full,omitempty" doc:"Says which quota leaves that team no room for it on that target"`
 }
 

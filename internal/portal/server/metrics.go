@@ -58,11 +58,11 @@ func (v vitals) Collect(out chan<- prometheus.Metric) {
 	}
 	var drifted, expiring, refused int
 	for _, row := range read.Instances {
-		gauge(v.instances, row.Count, row.Template, row.Version, row.Status)
+		gauge(v.instances, row.Count, row.Template, row.Version, string(row.Status))
 		drifted, expiring = drifted+row.Drifted, expiring+row.Expiring
 	}
 	for status, count := range read.OpenRuns {
-		gauge(v.runs, count, status)
+		gauge(v.runs, count, string(status))
 	}
 	for _, backlog := range read.Backlogs {
 		gauge(v.deliveries, backlog.Count, backlog.Queue)

@@ -24,6 +24,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/api"
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/rollout"
 	"github.com/stackyard-dev/stackyard/internal/portal/signon"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/portal/web"
@@ -93,6 +94,7 @@ func Run(ctx context.Context, settings Settings) error {
 	if err != nil {
 		return err
 	}
+	rollouts := rollout.New(p, options.Store)
 	stopMetrics, err := settings.serveMetrics(ctx, p, measured)
 	if err != nil {
 		return err
@@ -105,7 +107,7 @@ func Run(ctx context.Context, settings Settings) error {
 	requests, endRequests := context.WithCancel(context.WithoutCancel(ctx))
 	defer endRequests()
 	server := &http.Server{
-		Handler:           measured.measure(settings.handler(ctx, p, options.Store)),
+		Handler:           measured.measure(settings.handler(ctx, p, rollouts, options.Store)),
 		BaseContext:       func(net.Listener) context.Context { return requests },
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(settings.Log.Handler(), slog.LevelWarn),
@@ -120,7 +122,7 @@ func Run(ctx context.Context, settings Settings) error {
 		settings.Log.Info("stopping, once the runs in progress have ended", "at_most", settings.Drain.String())
 	})()
 	go cache.KeepTrimmed(serving, settings.Home, settings.Log)
-	p.Serve(serving)
+	p.Serve(serving, rollouts.Job())
 
 	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
@@ -182,7 +184,7 @@ func (s Settings) announce(ctx context.Context, p *portal.Portal) error {
 }
 
 // handler is told by ctx when the server begins to stop.
-func (s Settings) handler(ctx context.Context, p *portal.Portal, db *store.Store) http.Handler {
+func (s Settings) handler(ctx context.Context, p *portal.Portal, rollouts *rollout.Service, db *store.Store) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
@@ -198,7 +200,7 @@ func (s Settings) handler(ctx context.Context, p *portal.Portal, db *store.Store
 		}
 	})
 	mux.Handle(portal.GatePath, gate(p, s.Log))
-	mux.Handle("/api/", api.New(p, s.Log))
-	mux.Handle("/", web.New(p, web.Options{SignOn: s.SignOn, Log: s.Log}))
+	mux.Handle("/api/", api.New(p, rollouts, s.Log))
+	mux.Handle("/", web.New(p, rollouts, web.Options{SignOn: s.SignOn, Log: s.Log}))
 	return http.MaxBytesHandler(mux, s.MaxBody)
 }

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"errors"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 // Tree is a snapshot of a source, under the key that package source gives it.
@@ -45,9 +47,9 @@ func (tx *Tx) ReleaseTrees(ctx context.Context, instanceID string) error {
 }
 
 // DropUnusedTrees deletes the trees that no instance uses, and that no one has wanted since a time.
-// While a rollout has one of the given statuses it may yet need any, and none is deleted.
-func (tx *Tx) DropUnusedTrees(ctx context.Context, since Time, openRollouts []string) error {
-	open, args := in("status", openRollouts)
+// An open rollout may yet need any, and none is deleted meanwhile.
+func (tx *Tx) DropUnusedTrees(ctx context.Context, since Time) error {
+	open, args := in("status", model.OpenRollouts)
 	return tx.exec(ctx, `DELETE FROM trees WHERE NOT EXISTS (SELECT 1 FROM rollouts WHERE `+open+`)
 		AND wanted_at < ? AND id NOT IN (SELECT tree_id FROM instance_trees)`, append(args, since)...)
 }

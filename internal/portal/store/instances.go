@@ -1,20 +1,45 @@
 package store
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"encoding/json"
+	"sync"
 	"time"
 
-	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// Instance is a template, its revisions, and one stack. It stays on record after it is destroyed.
-type Instance struct {
+// InstanceRow is what a list shows of an instance. It is no Record, so a part cannot be stored for the whole.
+type InstanceRow struct {
 	ID, Name, Team, Template, Target string
 	// Version and Status are derived from its revisions and runs, and kept here for lists.
-	Version, Status string
+	Version string
+	Status  model.InstanceStatus
+	// Attempted is the revision that was last let loose on the stack.
+	Attempted int
+
+	// FailedRun is the last deployment or destroy, if that failed. UnfinishedRun is the last that changed resources, if that did not finish.
+	FailedRun, UnfinishedRun int64
+	// NeedsRepair means that its Holding has something undecided.
+	NeedsRepair bool
+	// DriftRun is the last run to read its resources, if that found drift. FailedCheck is the last check, if that failed.
+	DriftRun, FailedCheck int64
+	// ChangedSettings are the parameters and variables that the catalog has changed since DeployedRun.
+	ChangedSettings List[string]
+
+	ExpiresAt Time
+	Warned    bool
+
+	CreatedBy                         string
+	CreatedAt, UpdatedAt, DestroyedAt Time
+	// Forgotten means that it ended with its stack left as it was.
+	Forgotten bool
+}
+
+// Instance is a template, its revisions, and one stack. It stays on record after it is destroyed.
+type Instance struct {
+	InstanceRow
 
 	// These find its stack, and never change. Backend holds no credentials.
 	Backend, Organization, Project, Stack, SecretsProvider string
@@ -26,128 +51,47 @@ type Instance struct {
 	// HoldsCredentials means that its passphrase opens, or once opened, a secret that the catalog fixes.
 	HoldsCredentials bool
 
-	// The numbers of the revision that was last asked for, that was last let loose on the stack, and that last succeeded.
-	Requested, Attempted, Deployed int
-	// FailedRun is the last deployment or destroy, if that failed.
-	FailedRun int64
+	// Deployed is the revision that last succeeded, in DeployedRun.
+	Deployed    int
+	DeployedRun int64
+	// Requested is derived: a draft's last revision, or that of an open or a failed run, or else Deployed.
+	Requested int
 	// DeadLocks name the locks that dead runners may have left.
 	DeadLocks List[string]
 
-	// DriftRun is the last check, if that found drift.
-	DriftRun       int64
 	DriftCheckedAt Time
-
 	// Lifetime counts from the first deployment, which sets ExpiresAt.
 	Lifetime      time.Duration
-	ExpiresAt     Time
-	Warned        bool
 	ExpiryTriedAt Time
-
-	CreatedBy                         string
-	CreatedAt, UpdatedAt, DestroyedAt Time
-	// Forgotten means that it ended with its stack left as it was.
-	Forgotten bool
 }
 
 func (Instance) table() string { return "instances" }
-
-// Holding is what an instance's stack held after its last run. Its ID is the instance's.
-type Holding struct {
-	ID      string
-	Outputs Map[any]
-	// Secrets has the outputs that SecretNames lists.
-	SecretNames List[string]
-	Secrets     []byte
-	Resources   List[run.Resource]
-	// Incomplete means that a runner has since been lost, with whatever it had to report.
-	Incomplete bool
-}
-
-func (Holding) table() string { return "holdings" }
-
-// Revision is a version with parameters. Only what its first runs pin is added later.
-type Revision struct {
-	ID, InstanceID     string
-	Number             int
-	ReleaseID, Version string
-	// Parameters has no text for a secret: Secrets does.
-	Parameters Map[run.Value]
-	Secrets    []byte
-	// SecretsSetIn has the revision that gave each secret, so that a change can be shown without the value.
-	SecretsSetIn Map[int]
-	// Rules and Environments serve once the template has left the catalog.
-	Rules        Map[catalog.Rule]
-	Environments List[string]
-	// Programs and Dependencies are as in run.Spec. Trees hold the template and those programs.
-	Programs     Map[string]
-	Trees        List[string]
-	Dependencies []byte
-	// AuthorIDs are all who made a part of it that no one has yet approved.
-	AuthorIDs List[string]
-	// Draft means that it has only been previewed, and not asked for.
-	Draft                 bool
-	CreatedBy             string
-	CreatedAt, DeployedAt Time
-}
-
-func (Revision) table() string { return "revisions" }
-
-// RevisionID is the ID of an instance's revision.
-func RevisionID(instanceID string, number int) string {
-	return fmt.Sprintf("%s/%d", instanceID, number)
-}
-
-// Revision returns one revision of an instance.
-func (r Reader) Revision(ctx context.Context, instanceID string, number int) (*Revision, error) {
-	return Get[Revision](ctx, r, RevisionID(instanceID, number))
-}
-
-// Revisions returns an instance's newest revisions that are not drafts.
-func (r Reader) Revisions(ctx context.Context, instanceID string, limit int) ([]Revision, error) {
-	return all[Revision](ctx, r, `SELECT * FROM revisions WHERE instance_id = ? AND NOT draft ORDER BY number DESC LIMIT ?`, instanceID, limit)
-}
-
-// Standing is what an instance's page shows of its revisions and its stack. None of it may be stored again.
-type Standing struct {
-	// Deployed is Requested until a revision has succeeded.
-	Requested, Deployed Revision
-	Holding             Holding
-}
-
-// Standing takes one round trip, and leaves out all that is sealed.
-func (r Reader) Standing(ctx context.Context, instance *Instance) (Standing, error) {
-	type row struct {
-		Revision
-		Holding
-	}
-	rows, err := all[row](ctx, r, `SELECT number, release_id, version, parameters, secrets_set_in, rules, created_by, created_at, deployed_at,
-		COALESCE(outputs, '{}') AS outputs, COALESCE(secret_names, '[]') AS secret_names,
-		COALESCE(resources, '[]') AS resources, COALESCE(incomplete, FALSE) AS incomplete
-		FROM revisions LEFT JOIN holdings ON holdings.id = instance_id WHERE revisions.id IN (?, ?)`,
-		RevisionID(instance.ID, instance.Requested), RevisionID(instance.ID, instance.Deployed))
-	if err != nil || len(rows) == 0 {
-		return Standing{}, cmp.Or(err, ErrNotFound)
-	}
-	requested, deployed := rows[0], rows[len(rows)-1]
-	if requested.Number != instance.Requested {
-		requested, deployed = deployed, requested
-	}
-	return Standing{requested.Revision, deployed.Revision, deployed.Holding}, nil
-}
-
-// LastRevisionNumber is 0 for an instance with none.
-func (r Reader) LastRevisionNumber(ctx context.Context, instanceID string) (int, error) {
-	return one[int](ctx, r, `SELECT COALESCE(MAX(number), 0) FROM revisions WHERE instance_id = ?`, instanceID)
-}
 
 // InstanceNamed returns the live instance of that name, or else the last one that had it.
 func (r Reader) InstanceNamed(ctx context.Context, name string) (*Instance, error) {
 	return first[Instance](ctx, r, `name = ? ORDER BY destroyed_at = 0 DESC, created_at DESC`, name)
 }
 
-// InstanceOfStack returns the live instance that has a stack of that name, on any backend.
-func (r Reader) InstanceOfStack(ctx context.Context, project, stack string) (*Instance, error) {
-	return first[Instance](ctx, r, `project = ? AND stack = ? AND destroyed_at = 0`, project, stack)
+// InstancesOfStack returns the live instances that have a stack of that name, on any backend.
+func (r Reader) InstancesOfStack(ctx context.Context, project, stack string) ([]Instance, error) {
+	return all[Instance](ctx, r, `SELECT * FROM instances WHERE project = ? AND stack = ? AND destroyed_at = 0`, project, stack)
+}
+
+// Holder is an instance's name with its resources.
+type Holder struct {
+	Name      string
+	Resources List[run.Resource]
+}
+
+// Holders returns the live instances of a target whose resources mention an ID.
+func (r Reader) Holders(ctx context.Context, target, id string) ([]Holder, error) {
+	quoted, err := json.Marshal(id)
+	if err != nil {
+		return nil, err
+	}
+	c := InstanceFilter{Scope: Scope{All: true}, Target: target}.conditions()
+	c.mentions("resources", string(quoted))
+	return all[Holder](ctx, r, "SELECT name, resources FROM instances JOIN holdings USING (id)"+c.String(), c.args...)
 }
 
 // Scope is whose records a query may return.
@@ -165,11 +109,17 @@ func (c *conditions) within(scope Scope) {
 
 // InstanceFilter picks instances. An empty field picks all.
 type InstanceFilter struct {
-	Scope                                           Scope
-	Search, Team, Template, Target, Version, Status string
-	Drifted, Destroyed                              bool
+	Scope                                   Scope
+	Search, Team, Template, Target, Version string
+	Status                                  model.InstanceStatus
+	Needs                                   model.Attention
+	Drifted, Destroyed                      bool
 	// These are of the last instance of the page before.
 	AfterName, AfterID string
+}
+
+var attention = map[model.Attention]string{
+	model.NeedsRepair: "needs_repair", model.NeedsCheck: "failed_check <> 0", model.NeedsSettings: "changed_settings <> 'null'",
 }
 
 func (f InstanceFilter) conditions() *conditions {
@@ -187,6 +137,9 @@ func (f InstanceFilter) conditions() *conditions {
 	if f.Drifted {
 		c.add("drift_run <> 0")
 	}
+	if clause := attention[f.Needs]; clause != "" {
+		c.add(clause)
+	}
 	if f.AfterName != "" {
 		c.add("name >= ? AND (name > ? OR id > ?)", f.AfterName, f.AfterName, f.AfterID)
 	}
@@ -195,22 +148,23 @@ func (f InstanceFilter) conditions() *conditions {
 
 // Instances returns a page of instances, by name.
 func (r Reader) Instances(ctx context.Context, filter InstanceFilter, limit int) ([]Instance, error) {
-	return r.instances(ctx, "*", filter, limit)
+	return instances[Instance](ctx, r, "*", filter, limit)
 }
 
-// InstanceRows is Instances with only the fields that a list shows, so none of them may be stored again.
-func (r Reader) InstanceRows(ctx context.Context, filter InstanceFilter, limit int) ([]Instance, error) {
-	return r.instances(ctx, `id, name, team, template, target, version, status, forgotten, failed_run, drift_run,
-		expires_at, warned, created_by, created_at, updated_at, destroyed_at`, filter, limit)
+var instanceRowColumns = sync.OnceValue(func() string { return columnsOf[InstanceRow]("") })
+
+// InstanceRows is Instances for a list.
+func (r Reader) InstanceRows(ctx context.Context, filter InstanceFilter, limit int) ([]InstanceRow, error) {
+	return instances[InstanceRow](ctx, r, instanceRowColumns(), filter, limit)
 }
 
-func (r Reader) instances(ctx context.Context, columns string, filter InstanceFilter, limit int) ([]Instance, error) {
+func instances[T any](ctx context.Context, r Reader, columns string, filter InstanceFilter, limit int) ([]T, error) {
 	c, order := filter.conditions(), "name"
 	if filter.Destroyed {
 		// Only these can share a name, and the index by name serves the others without a sort.
 		order = "name, id"
 	}
-	return all[Instance](ctx, r, "SELECT "+columns+" FROM instances"+c.String()+" ORDER BY "+order+" LIMIT ?", append(c.args, limit)...)
+	return all[T](ctx, r, "SELECT "+columns+" FROM instances"+c.String()+" ORDER BY "+order+" LIMIT ?", append(c.args, limit)...)
 }
 
 // CountInstances counts what Instances would list.
@@ -221,15 +175,18 @@ func (r Reader) CountInstances(ctx context.Context, filter InstanceFilter) (int,
 
 // Census counts the live instances that share a template, a version and a status.
 type Census struct {
-	Template, Version, Status string
-	Count, Drifted, Expiring  int
+	Template, Version                                                string
+	Status                                                           model.InstanceStatus
+	Count, Drifted, Expiring, NeedRepair, Unchecked, SettingsChanged int
 }
 
 // Census groups the live instances.
 func (r Reader) Census(ctx context.Context, scope Scope) ([]Census, error) {
 	c := InstanceFilter{Scope: scope}.conditions()
 	return all[Census](ctx, r, `SELECT template, version, status, COUNT(*) AS count,
-		COUNT(*) FILTER (WHERE drift_run <> 0) AS drifted, COUNT(*) FILTER (WHERE warned) AS expiring
+		COUNT(*) FILTER (WHERE drift_run <> 0) AS drifted, COUNT(*) FILTER (WHERE warned) AS expiring,
+		COUNT(*) FILTER (WHERE needs_repair) AS need_repair, COUNT(*) FILTER (WHERE failed_check <> 0) AS unchecked,
+		COUNT(*) FILTER (WHERE changed_settings <> 'null') AS settings_changed
 		FROM instances`+c.String()+` GROUP BY template, version, status ORDER BY template, version, status`, c.args...)
 }
 
@@ -245,7 +202,7 @@ func (r Reader) Places(ctx context.Context) ([]Place, error) {
 }
 
 // DueForDriftCheck returns instances of that status that were last checked before a time, the longest ago first.
-func (r Reader) DueForDriftCheck(ctx context.Context, target, status string, before Time, limit int) ([]Instance, error) {
+func (r Reader) DueForDriftCheck(ctx context.Context, target string, status model.InstanceStatus, before Time, limit int) ([]Instance, error) {
 	return all[Instance](ctx, r, `SELECT * FROM instances WHERE destroyed_at = 0 AND target = ? AND drift_checked_at < ? AND status || '' = ?
 		ORDER BY drift_checked_at LIMIT ?`, target, before, status, limit)
 }
@@ -255,6 +212,12 @@ func (r Reader) DueForDriftCheck(ctx context.Context, target, status string, bef
 func (r Reader) DueForExpiry(ctx context.Context, target string, warnUntil, triedBefore Time, limit int) ([]Instance, error) {
 	return all[Instance](ctx, r, `SELECT * FROM instances WHERE destroyed_at = 0 AND target = ? AND expires_at > 0 AND expires_at <= ?
 		AND (NOT warned OR (expires_at <= ? AND expiry_tried_at < ?)) LIMIT ?`, target, warnUntil, r.Now(), triedBefore, limit)
+}
+
+// WarnedElsewhere returns instances that have been warned of their expiry, and are on none of the targets.
+func (r Reader) WarnedElsewhere(ctx context.Context, targets []string, limit int) ([]Instance, error) {
+	clause, args := in("target", targets)
+	return all[Instance](ctx, r, `SELECT * FROM instances WHERE warned AND NOT (`+clause+`) LIMIT ?`, append(args, limit)...)
 }
 
 // KeyIDs names the keys that instances are sealed with.

@@ -39,7 +39,7 @@ func migrationsFor(folder string) (fs.FS, error) {
 const newestVersion = math.MaxInt64
 
 func (s *Store) migrate(ctx context.Context, version int64) error {
-	dialect, folder, options := goose.DialectSQLite3, "sqlite", []goose.ProviderOption{goose.WithDisableGlobalRegistry(true)}
+	dialect, folder, options := goose.DialectSQLite3, "sqlite", []goose.ProviderOption{goose.WithDisableGlobalRegistry(true), goose.WithGoMigrations(inferEdits)}
 	if s.shared {
 		// Replicas start together.
 		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))

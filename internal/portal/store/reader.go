@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 	"time"
@@ -76,3 +77,6 @@ func (p *preparing) QueryRowxContext(ctx context.Context, query string, args ...
 	}
 	return p.DB.QueryRowxContext(ctx, query, args...)
 }
+
+// EveryRow is the limit of a query that has none.
+const EveryRow = math.MaxInt32

@@ -3,15 +3,20 @@ package store
 import (
 	"context"
 	"fmt"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
 // Rollout takes the instances of one template to one version.
 type Rollout struct {
 	ID int64
 	// Target is empty for all.
-	Template, Target     string
-	Version, ReleaseID   string
-	Status, Message      string
+	Template, Target   string
+	Version, ReleaseID string
+	Status             model.RolloutStatus
+	Message            string
+	// Canary is how many instances of a target must deploy before the others.
+	Canary               int
 	AskedBy, AskerID     string
 	CreatedAt, UpdatedAt Time
 }
@@ -20,14 +25,16 @@ func (Rollout) table() string { return "rollouts" }
 
 // Member is one instance's part in a rollout.
 type Member struct {
-	ID                            string
-	RolloutID                     int64
-	InstanceID, Name, FromVersion string
+	ID                                    string
+	RolloutID                             int64
+	InstanceID, Name, Target, FromVersion string
 	// Verdict is what its preview found, and Removals the URNs that this would replace or delete.
-	Verdict               string
+	Verdict               model.Verdict
 	Removals              List[string]
 	Wave                  int
-	Status, Message       string
+	Canary                bool
+	Status                model.MemberStatus
+	Message               string
 	PreviewRun, DeployRun int64
 }
 
@@ -39,24 +46,35 @@ func MemberID(rolloutID int64, instanceID string) string {
 }
 
 // Rollouts returns the newest rollouts, of the given statuses if there are any.
-func (r Reader) Rollouts(ctx context.Context, limit int, statuses ...string) ([]Rollout, error) {
+func (r Reader) Rollouts(ctx context.Context, limit int, statuses ...model.RolloutStatus) ([]Rollout, error) {
 	var c conditions
-	c.among("status", statuses)
+	among(&c, "status", statuses)
 	return all[Rollout](ctx, r, "SELECT * FROM rollouts"+c.String()+" ORDER BY id DESC LIMIT ?", append(c.args, limit)...)
 }
 
 // Members returns a rollout's members by wave and name, of the given statuses if there are any.
-func (r Reader) Members(ctx context.Context, rolloutID int64, limit int, statuses ...string) ([]Member, error) {
+func (r Reader) Members(ctx context.Context, rolloutID int64, limit int, statuses ...model.MemberStatus) ([]Member, error) {
 	var c conditions
 	c.add("rollout_id = ?", rolloutID)
-	c.among("status", statuses)
+	among(&c, "status", statuses)
 	return all[Member](ctx, r, "SELECT * FROM members"+c.String()+" ORDER BY wave, name LIMIT ?", append(c.args, limit)...)
+}
+
+// Canaries returns a rollout's canaries on one target.
+func (r Reader) Canaries(ctx context.Context, rolloutID int64, target string) ([]Member, error) {
+	return all[Member](ctx, r, `SELECT * FROM members WHERE rollout_id = ? AND target = ? AND canary`, rolloutID, target)
+}
+
+// FailedMembers returns an instance's failures in any rollout.
+func (r Reader) FailedMembers(ctx context.Context, instanceID string) ([]Member, error) {
+	return all[Member](ctx, r, `SELECT * FROM members WHERE instance_id = ? AND status = 'failed'`, instanceID)
 }
 
 // Tally counts the members that share a verdict and a status.
 type Tally struct {
-	Verdict, Status string
-	Count           int
+	Verdict model.Verdict
+	Status  model.MemberStatus
+	Count   int
 }
 
 // Tallies groups a rollout's members.

@@ -2,41 +2,56 @@ package store
 
 import (
 	"context"
+	"database/sql/driver"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// The statuses of a run that the queue itself knows.
-const (
-	Queued  = "queued"
-	Running = "running"
-)
+// RunRow is what a list shows of a run. It is no Record, so a part cannot be stored for the whole.
+type RunRow struct {
+	ID         int64
+	InstanceID string
+	Kind       model.RunKind
+	Revision   int
+	Status     model.RunStatus
+	Phase      model.Phase
+	// Begun means that the gate has let this phase's runner in.
+	Begun bool
+	// Altered means that it did not succeed, and has changed real resources or may have.
+	Altered bool
+	// Ending is the status that a running run has been told to end with.
+	Ending                                        model.RunStatus
+	RolloutID                                     int64
+	AskedBy, Summary, Message, DecidedBy, Comment string
+	Changes                                       Map[int]
+
+	CreatedAt, StartedAt, EndedAt Time
+}
+
+// HasApplied reports whether a runner has been let loose on the stack for this run.
+func (r RunRow) HasApplied() bool { return r.Phase == model.PhaseApply && r.Begun }
 
 // Run is one request, from its preview through any waiting to its end.
 type Run struct {
-	ID         int64
-	InstanceID string
-	Kind       string
-	// Baseline is the revision that had last succeeded when its latest runner began.
-	Revision, Baseline int
-	Status, Phase      string
+	RunRow
+	Terms Terms
+	// Baseline is the revision that was deployed when it was previewed.
+	Baseline int
+	// Settings has a digest of each of its target's plain variables at that time.
+	Settings []byte
 	// Background runs yield to those that a person waits for.
 	Background bool
-	// Confirmed means that the asker wants it carried out. Gated means that it needed approval.
+	// Confirmed means that it goes on after its preview. Gated means that it needed approval.
 	Confirmed, Previewed, Gated bool
-	RolloutID                   int64
 	// RequestKey makes a repeated request find this run.
 	RequestKey string
-	AskedBy    string
 	// AskerIDs may not approve it.
-	AskerIDs                    List[string]
-	Summary, DecidedBy, Message string
-	// Ending is the status that a running run has been told to end with.
-	Ending  string
-	Changes Map[int]
+	AskerIDs List[string]
 
 	// Fence grows with each claim. Only the holder of the latest may write.
 	Fence      int64
@@ -44,24 +59,49 @@ type Run struct {
 	// Attempt names the present runner, Handle finds it, and only the token of TokenHash lets one begin.
 	Attempt, Handle, TokenHash string
 	ResultKey                  []byte
-	Begun                      bool
 	// FirstEvent is the number of the present runner's first event.
 	FirstEvent int64
-
-	CreatedAt, StartedAt, EndedAt Time
 }
+
+// Terms are what a request asked for beside its revision.
+type Terms struct {
+	// Preview means that the asker wanted only a preview.
+	Preview       bool           `json:"preview,omitempty"`
+	AllowRemovals bool           `json:"allowRemovals,omitempty"`
+	Displace      []int64        `json:"displace,omitempty"`
+	GoesBackTo    int            `json:"goesBackTo,omitempty"`
+	RepairDrift   bool           `json:"repairDrift,omitempty"`
+	Replace       []run.Resource `json:"replace,omitempty"`
+	Repairs       run.Repairs    `json:"repairs,omitzero"`
+}
+
+// Value implements driver.Valuer.
+func (t Terms) Value() (driver.Value, error) { return toJSON(t) }
+
+// Scan implements sql.Scanner.
+func (t *Terms) Scan(stored any) error { return fromJSON(stored, t) }
 
 func (Run) table() string { return "runs" }
 
-// Finding is the bulky part of a run, whose ID it has.
-type Finding struct {
+// Report is the bulky part of a run, whose ID it has.
+type Report struct {
 	ID            int64
 	Steps         List[run.Step]
 	OutputChanges List[run.Diff]
+	Warnings      List[run.Warning]
 	Plan, Files   []byte
 }
 
-func (Finding) table() string { return "findings" }
+func (Report) table() string { return "findings" }
+
+// ReportOf is empty for a run that has had no runner.
+func (r Reader) ReportOf(ctx context.Context, runID int64) (*Report, error) {
+	report, err := Get[Report](ctx, r, runID)
+	if errors.Is(err, ErrNotFound) {
+		return &Report{ID: runID}, nil
+	}
+	return report, err
+}
 
 // RunOfRequest returns the run that a request made.
 func (r Reader) RunOfRequest(ctx context.Context, key string) (*Run, error) {
@@ -77,8 +117,9 @@ func (r Reader) OpenRuns(ctx context.Context, instanceID string) ([]Run, error) 
 type RunFilter struct {
 	Scope Scope
 	// GatedTargets widens the scope to the runs that needed approval on those targets.
-	GatedTargets       []string
-	InstanceID, Status string
+	GatedTargets []string
+	InstanceID   string
+	Status       model.RunStatus
 	// OpenOrLast keeps an instance's runs that have not ended, and that many of its newest.
 	OpenOrLast int
 	// Before is the last run of the page before.
@@ -88,11 +129,13 @@ type RunFilter struct {
 
 // ListedRun is a run with what a list shows of its instance.
 type ListedRun struct {
-	Run
+	RunRow
 	Name, Team, Template, Target, Version string
 }
 
-// Runs returns a page of runs, newest first. They have only the fields that a list shows, so none may be stored again.
+var runRowColumns = sync.OnceValue(func() string { return columnsOf[RunRow]("runs.") })
+
+// Runs returns a page of runs, newest first.
 func (r Reader) Runs(ctx context.Context, filter RunFilter, limit int) ([]ListedRun, error) {
 	var c conditions
 	if !filter.Scope.All {
@@ -108,20 +151,19 @@ func (r Reader) Runs(ctx context.Context, filter RunFilter, limit int) ([]Listed
 	}
 	c.given("runs.id < ?", filter.Before)
 	c.given("runs.created_at < ?", filter.CreatedBefore)
-	return all[ListedRun](ctx, r, `SELECT runs.id, runs.instance_id, kind, summary, revision, runs.status, phase, ending, message, changes,
-		asked_by, decided_by, rollout_id, runs.created_at, started_at, ended_at, name, team, template, target, revisions.version FROM runs
+	return all[ListedRun](ctx, r, `SELECT `+runRowColumns()+`, name, team, template, target, revisions.version FROM runs
 		JOIN instances ON instances.id = runs.instance_id
 		JOIN revisions ON revisions.instance_id = runs.instance_id AND number = revision`+c.String()+`
 		ORDER BY runs.id DESC LIMIT ?`, append(c.args, limit)...)
 }
 
 // CountRuns counts the runs of one status.
-func (r Reader) CountRuns(ctx context.Context, status string) (int, error) {
+func (r Reader) CountRuns(ctx context.Context, status model.RunStatus) (int, error) {
 	return one[int](ctx, r, `SELECT COUNT(*) FROM runs WHERE status = ?`, status)
 }
 
 // Claimable returns a run whose lease has run out or, if fewer than limit are running, the next in the queue.
-// An instance's runs go one at a time, and those of one priority in order.
+// An instance's runs go one at a time, and those of one priority in order. An apply goes first, while its preview holds.
 func (r Reader) Claimable(ctx context.Context, limit int) (*Run, error) {
 	running, err := all[Run](ctx, r, `SELECT * FROM runs WHERE status = 'running' ORDER BY lease_until`)
 	switch {
@@ -133,7 +175,7 @@ func (r Reader) Claimable(ctx context.Context, limit int) (*Run, error) {
 		return nil, ErrNotFound
 	}
 	return first[Run](ctx, r, `status = 'queued' AND instance_id NOT IN (SELECT instance_id FROM runs WHERE status = 'running')
-		ORDER BY background, id`)
+		ORDER BY previewed DESC, background, id`)
 }
 
 // ExpireLeases lets every running run be claimed at once.
@@ -141,11 +183,11 @@ func (tx *Tx) ExpireLeases(ctx context.Context) error {
 	return tx.exec(ctx, `UPDATE runs SET lease_until = 0 WHERE status = 'running'`)
 }
 
-// DropEndedRuns deletes an instance's ended background runs of one kind that came before another run.
-// Those that the audit log names stay.
-func (tx *Tx) DropEndedRuns(ctx context.Context, instanceID, kind string, before int64) error {
-	return tx.exec(ctx, `DELETE FROM runs WHERE instance_id = ? AND kind = ? AND background AND id < ? AND ended_at <> 0
-		AND id NOT IN (SELECT run_id FROM audit WHERE instance = (SELECT name FROM instances WHERE instances.id = runs.instance_id))`, instanceID, kind, before)
+// DropOldChecks deletes an instance's scheduled drift checks that have ended and came before another run.
+// Those that the instance or the audit log names stay.
+func (tx *Tx) DropOldChecks(ctx context.Context, instance *Instance, before int64) error {
+	return tx.exec(ctx, `DELETE FROM runs WHERE instance_id = ? AND kind = ? AND background AND id < ? AND id <> ? AND ended_at <> 0
+		AND id NOT IN (SELECT run_id FROM audit WHERE instance = ?)`, instance.ID, model.KindDrift, before, instance.DriftRun, instance.Name)
 }
 
 // DropFiles deletes the exported projects of runs that ended before a time.

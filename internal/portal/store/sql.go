@@ -22,6 +22,15 @@ func columnName(field string) string {
 	return strings.ToLower(wordStart.ReplaceAllString(field, "${1}_${2}"))
 }
 
+// columnsOf lists a row's columns for a query, each after a prefix.
+func columnsOf[Row any](prefix string) string {
+	var columns []string
+	for field := range reflect.TypeFor[Row]().Fields() {
+		columns = append(columns, prefix+columnName(field.Name))
+	}
+	return strings.Join(columns, ", ")
+}
+
 // storable replaces what PostgreSQL refuses in text.
 func storable(args []any) []any {
 	for i, arg := range args {
@@ -74,9 +83,13 @@ func (tx *Tx) Put(ctx context.Context, records ...Record) error {
 func (tx *Tx) insert(ctx context.Context, record Record, replace bool) error {
 	var columns, updates []string
 	var values []any
-	for field, value := range reflect.Indirect(reflect.ValueOf(record)).Fields() {
+	fields := reflect.Indirect(reflect.ValueOf(record))
+	for _, field := range reflect.VisibleFields(fields.Type()) {
+		if field.Anonymous {
+			continue
+		}
 		column := columnName(field.Name)
-		columns, values = append(columns, column), append(values, value.Interface())
+		columns, values = append(columns, column), append(values, fields.FieldByIndex(field.Index).Interface())
 		if column != "id" {
 			updates = append(updates, column+" = excluded."+column)
 		}
@@ -117,7 +130,7 @@ func (c *conditions) given(clause string, arg any) {
 }
 
 // among requires that column is one of the values, if there are any.
-func (c *conditions) among(column string, values []string) {
+func among[S ~string](c *conditions, column string, values []S) {
 	if len(values) > 0 {
 		clause, args := in(column, values)
 		c.add(clause, args...)
@@ -125,12 +138,12 @@ func (c *conditions) among(column string, values []string) {
 }
 
 // in gives a clause that holds if column is one of the values, and its arguments.
-func in(column string, values []string) (clause string, args []any) {
+func in[S ~string](column string, values []S) (clause string, args []any) {
 	if len(values) == 0 {
 		return "1 = 0", nil
 	}
 	for _, value := range values {
-		args = append(args, value)
+		args = append(args, string(value))
 	}
 	return column + " IN (" + marks(len(values)) + ")", args
 }

@@ -1,6 +1,10 @@
 package web
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
+)
 
 // The kinds of control, beside the types of an input element.
 const (
@@ -65,6 +69,8 @@ func (v *visit) judged(c control) control {
 	if v.refused != nil && v.refused.Fields[c.field] != "" {
 		c.Error = v.refused.Fields[c.field]
 		v.faults = append(v.faults, fault{ID: c.ID(), Label: c.Label, Message: c.Error, field: c.field})
+	} else if v.refused != nil && c.Lost {
+		v.faults = append(v.faults, fault{ID: c.ID(), Label: c.Label, Message: "Enter this secret again."})
 	}
 	return c
 }
@@ -91,10 +97,6 @@ func (v *visit) filter(name, label, all string, options []option) control {
 	return v.judged(control{Name: name, Kind: kindSelect, Label: label, Options: options, Value: v.value(name)})
 }
 
-func statusOptions(statuses ...string) []option {
-	options := optionsOf(statuses)
-	for i := range options {
-		options[i].Label = statusWords(options[i].Value)
-	}
-	return options
+func statusOptions[S ~string](statuses ...S) []option {
+	return model.Map(statuses, func(status S) option { return option{Value: string(status), Label: statusWords(status)} })
 }

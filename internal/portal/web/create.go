@@ -1,8 +1,13 @@
 package web
 
 import (
+	"maps"
 	"net/http"
+	"net/url"
+	"path"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
@@ -13,7 +18,7 @@ type orderForm struct {
 	model.TemplateDetail
 	Adopting bool
 	// Hidden are the choices that have only one option.
-	Hidden, Basics, Stack, Parameters []control
+	Hidden, Basics, Stack, Parameters, Existing []control
 }
 
 var approvalWords = map[catalog.Approval]string{
@@ -27,7 +32,35 @@ func (v *visit) adoptPage() error {
 	if !v.caller.Admin {
 		return &model.Error{Status: http.StatusForbidden, Message: "Only an administrator may adopt a stack."}
 	}
+	if v.r.Method == http.MethodGet && v.value("after") != "" {
+		if err := v.refillAdoption(); err != nil {
+			return err
+		}
+	}
 	return v.orderPage(true)
+}
+
+// refillAdoption enters what an earlier adoption asked for, but for its secrets.
+func (v *visit) refillAdoption() error {
+	id, err := v.number("after")
+	if err != nil {
+		return err
+	}
+	earlier, err := v.portal.Run(v.ctx, v.caller, int64(id))
+	if err != nil {
+		return err
+	}
+	instance, err := v.portal.Instance(v.ctx, v.caller, earlier.InstanceID)
+	if err != nil {
+		return err
+	}
+	v.r.PostForm = url.Values{"name": {instance.Name}, "stack": {path.Join(instance.Organization, instance.Stack)},
+		"version": {earlier.Version}, "team": {instance.Team}, "target": {instance.Target}}
+	for key := range lo.OmitByKeys(earlier.Asked.Parameters, earlier.Asked.Secrets) {
+		v.r.PostForm.Set(plainInput+key, valueOf(earlier.Asked, key))
+	}
+	maps.Copy(v.r.Form, v.r.PostForm)
+	return nil
 }
 
 func (v *visit) orderPage(adopting bool) error {
@@ -66,6 +99,10 @@ func (v *visit) orderPage(adopting bool) error {
 		}
 	}
 	form.Parameters = v.parameterControls(detail.Fields, nil)
+	if v.caller.Admin && !adopting {
+		form.Existing = []control{v.control(importsControl("The instance takes these over in place of creating them, and destroying it deletes them."))}
+	}
+	v.keepInHistory()
 	return v.render("create", page{Title: title, Section: "catalog", Data: form})
 }
 
@@ -149,6 +186,9 @@ func (v *visit) create() error {
 	request, err := v.createRequest()
 	if err != nil {
 		return err
+	}
+	if request.Imports, err = v.imports(); err != nil {
+		return v.proceed(err, "", v.createPage)
 	}
 	queued, err := v.portal.Create(v.ctx, v.caller, request)
 	return v.proceed(err, runPath(queued.ID), v.createPage)

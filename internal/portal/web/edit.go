@@ -1,6 +1,11 @@
 package web
 
-import "github.com/stackyard-dev/stackyard/internal/portal/model"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
+)
 
 func (v *visit) changeForm() (form model.ChangeForm, from int, err error) {
 	if from, err = v.number("from"); err == nil {
@@ -17,6 +22,7 @@ func (v *visit) editPage() error {
 	data := struct {
 		model.ChangeForm
 		From       int
+		TakenUp    []string
 		Choice     control
 		Parameters []control
 	}{ChangeForm: form, From: from}
@@ -34,6 +40,12 @@ func (v *visit) editPage() error {
 		data.Choice.Was = "chosen"
 	}
 	data.Parameters = v.parameterControls(form.Fields, &form)
+	for _, field := range form.Fields {
+		if slices.Contains(form.TakesUp, field.Key) {
+			data.TakenUp = append(data.TakenUp, field.Label)
+		}
+	}
+	v.keepInHistory()
 	return v.render("edit", page{Title: "Edit " + form.Instance.Name, Section: "instances", Data: data})
 }
 
@@ -50,7 +62,7 @@ func (v *visit) edit() error {
 	if err != nil {
 		return err
 	}
-	request := model.ChangeRequest{Version: v.value("version"), From: from, Asking: model.Asking{Preview: true, RequestKey: v.requestKey()}}
+	request := model.ChangeRequest{Version: v.value("version"), From: cmp.Or(from, form.Start), Asking: v.previewing()}
 	if request.Base, err = v.number("base"); err != nil {
 		return err
 	}
@@ -65,6 +77,6 @@ func (v *visit) retry() error {
 	if err != nil {
 		return err
 	}
-	queued, err := v.portal.Change(v.ctx, v.caller, v.name(), model.ChangeRequest{From: from, Asking: model.Asking{Preview: true, RequestKey: v.requestKey()}})
+	queued, err := v.portal.Change(v.ctx, v.caller, v.name(), model.ChangeRequest{From: from, Asking: v.previewing()})
 	return v.proceed(err, runPath(queued.ID), v.instancePage)
 }

@@ -4,24 +4,26 @@ import (
 	"cmp"
 	"fmt"
 	"html/template"
-	"maps"
 	"net/http"
 	"slices"
 	"time"
-
-	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-var instanceStatuses = statusOptions(model.Ready, model.Failed, model.Deploying, model.AwaitingApproval, model.Draft,
-	model.Refreshing, model.Destroying, model.Destroyed)
+var instanceStatuses = statusOptions(model.InstanceReady, model.InstanceFailed, model.InstanceDeploying, model.InstanceAwaitingApproval, model.InstanceDraft,
+	model.InstanceRefreshing, model.InstanceDestroying, model.InstanceDestroyed)
+
+var attentionOptions = []option{
+	{Value: string(model.NeedsRepair), Label: "Needs repair"}, {Value: string(model.NeedsCheck), Label: "Check failed"},
+	{Value: string(model.NeedsSettings), Label: "Settings changed"},
+}
 
 func (v *visit) instancesPage() error {
 	query := model.InstanceQuery{
 		Search: v.value("search"), Team: v.value("team"), Template: v.value("template"), Target: v.value("target"),
-		Version: v.value("version"), Status: v.value("status"), Drifted: v.value("drifted") != "",
+		Version: v.value("version"), Status: model.InstanceStatus(v.value("status")), Needs: model.Attention(v.value("needs")), Drifted: v.value("drifted") != "",
 	}
 	filtered := query != model.InstanceQuery{}
 	query.Paging = v.paging()
@@ -34,6 +36,9 @@ func (v *visit) instancesPage() error {
 		templates = append(templates, offered.Name)
 	}
 	filters := []control{v.filter("status", "Status", "Any status", instanceStatuses)}
+	if query.Needs != "" {
+		filters = append(filters, v.filter("needs", "Needs attention", "Any", attentionOptions))
+	}
 	offer := func(name, label string, values []string) {
 		if len(values) > 1 || v.value(name) != "" {
 			filters = append(filters, v.filter(name, label, "Any "+name, optionsOf(values)))
@@ -56,7 +61,8 @@ func (v *visit) instancesPage() error {
 // instanceRow is flat and ready to print, since a template is slow at calls and at embedded fields.
 type instanceRow struct {
 	Handle, Name, Template, Version, NewerVersion, Team, Target string
-	Drifted, ExpiresSoon, Deprecated, Stranded                  bool
+	Deprecated                                                  bool
+	Notes                                                       []string
 	Badge, Changed                                              template.HTML
 }
 
@@ -65,11 +71,27 @@ func instanceRows(instances []model.Instance, now time.Time) []instanceRow {
 	for n, i := range instances {
 		rows[n] = instanceRow{
 			Handle: handleOf(i), Name: i.Name, Template: i.Template, Version: i.Version, NewerVersion: i.NewerVersion, Team: i.Team, Target: i.Target,
-			Drifted: i.DriftRun != 0, ExpiresSoon: i.ExpiresSoon, Deprecated: i.Deprecated, Stranded: i.Stranded != "",
-			Badge: instanceBadge(i), Changed: ago(i.UpdatedAt, now),
+			Deprecated: i.Deprecated, Notes: notesOn(i),
+			Badge: badge(i.Standing()), Changed: ago(i.UpdatedAt, now),
 		}
 	}
 	return rows
+}
+
+// notesOn gives what a list says beside an instance's status.
+func notesOn(i model.Instance) (notes []string) {
+	for _, note := range []struct {
+		holds bool
+		text  string
+	}{
+		{i.NeedsRepair, "Needs repair"}, {i.FailedRun != 0 && i.UnfinishedRun == 0, "Last run failed"}, {i.DriftRun != 0, "Drifted"},
+		{i.FailedCheck != 0, "Check failed"}, {len(i.ChangedSettings) > 0, "Settings changed"}, {i.Stranded != "", "No target"}, {i.ExpiresSoon, "Expires soon"},
+	} {
+		if note.holds {
+			notes = append(notes, note.text)
+		}
+	}
+	return notes
 }
 
 // instanceView is what the tabs of an instance share.
@@ -81,19 +103,14 @@ type instanceView struct {
 
 func (v *visit) instance(tab string) (instanceView, error) {
 	detail, err := v.portal.Instance(v.ctx, v.caller, v.name())
-	return instanceView{detail, pathOf(detail.Instance), tab, instanceBadge(detail.Instance)}, err
-}
-
-// entry is an output or a parameter.
-type entry struct {
-	Key, Label, Value string
-	Secret, Hidden    bool
-	IsLink            bool
+	return instanceView{detail, pathOf(detail.Instance), tab, badge(detail.Standing())}, err
 }
 
 // branch is a resource with those inside it.
 type branch struct {
 	run.Resource
+	// Page is the path of its own.
+	Page     string
 	Children []*branch
 }
 
@@ -102,6 +119,8 @@ type overview struct {
 	OutputRows, ParameterRows []entry
 	Tree                      []*branch
 	Failure                   *model.Run
+	// Expired says that its time is up.
+	Expired bool
 	// Offered says that its template has a page.
 	Offered bool
 	// Unmet is how the latest request differs from what last succeeded.
@@ -123,16 +142,17 @@ func (v *visit) showInstance(revealed map[string]any) error {
 	if err != nil {
 		return err
 	}
-	if v.r.Method == http.MethodGet && v.name() == instance.ID && instance.Status != model.Destroyed {
+	if v.r.Method == http.MethodGet && v.name() == instance.ID && instance.Status != model.InstanceDestroyed {
 		return v.redirect(instance.Path)
 	}
 	data := overview{
-		instanceView: instance, OutputRows: outputRows(instance.InstanceDetail, revealed), Tree: treeOf(instance.Resources),
-		ParameterRows: parameterRows(instance.Parameters, instance.Labels),
+		instanceView: instance, OutputRows: outputRows(instance.InstanceDetail, revealed), Tree: treeOf(instance),
+		ParameterRows: parameterRows(*cmp.Or(instance.Deployed, &instance.Requested), instance.Labels, instance.Order),
+		Expired:       instance.ExpiresAt.Before(v.portal.Now()),
 		Offered:       slices.ContainsFunc(v.portal.Templates(v.caller, instance.Template), func(t model.Template) bool { return t.Name == instance.Template }),
 	}
 	if instance.Deployed != nil && instance.Deployed.Number != instance.Requested.Number {
-		data.Unmet = differences(*instance.Deployed, instance.Requested, instance.Labels)
+		data.Unmet = differences(*instance.Deployed, instance.Requested, instance.Labels, instance.Order)
 	}
 	if i := slices.IndexFunc(data.RecentRuns, func(r model.Run) bool { return r.ID == instance.FailedRun }); i >= 0 {
 		data.Failure = &data.RecentRuns[i]
@@ -150,31 +170,11 @@ func (v *visit) showInstance(revealed map[string]any) error {
 	return v.render("instance", p)
 }
 
-func outputRows(instance model.InstanceDetail, revealed map[string]any) (rows []entry) {
-	for _, key := range slices.Sorted(maps.Keys(instance.Outputs)) {
-		value, isRevealed := revealed[key]
-		if !isRevealed {
-			value = instance.Outputs[key]
-		}
-		row := entry{Key: key, Label: key, Value: spellValue(value), Secret: slices.Contains(instance.SecretOutputs, key)}
-		row.Hidden, row.IsLink = row.Secret && !isRevealed, !row.Secret && isWebAddress(row.Value)
-		rows = append(rows, row)
-	}
-	return rows
-}
-
-func parameterRows(parameters, labels map[string]string) (rows []entry) {
-	for key, value := range parameters {
-		rows = append(rows, entry{Key: key, Label: cmp.Or(labels[key], key), Value: value, Hidden: value == run.SecretText})
-	}
-	slices.SortFunc(rows, func(a, b entry) int { return cmp.Or(cmp.Compare(a.Label, b.Label), cmp.Compare(a.Key, b.Key)) })
-	return rows
-}
-
-func treeOf(resources []run.Resource) (roots []*branch) {
+func treeOf(instance instanceView) (roots []*branch) {
+	resources := instance.Resources
 	nodes, byURN := make([]*branch, len(resources)), map[string]*branch{}
 	for i, resource := range resources {
-		nodes[i] = &branch{Resource: resource}
+		nodes[i] = &branch{Resource: resource, Page: resourcePath(instance.Path, resource.URN)}
 		byURN[resource.URN] = nodes[i]
 	}
 	// The state has them in the order in which they happened to finish.
@@ -189,27 +189,15 @@ func treeOf(resources []run.Resource) (roots []*branch) {
 	return roots
 }
 
-// difference is one value in two revisions. Empty text is an absent value.
-type difference struct{ Label, Old, New string }
-
-func differences(before, after model.Revision, labels map[string]string) (found []difference) {
-	if before.Version != after.Version {
-		found = append(found, difference{"Version", before.Version, after.Version})
-	}
-	for _, row := range parameterRows(lo.Assign(before.Parameters, after.Parameters), labels) {
-		if old, now := before.Parameters[row.Key], after.Parameters[row.Key]; old != now {
-			found = append(found, difference{row.Label, old, now})
-		} else if before.SecretsSetIn[row.Key] != after.SecretsSetIn[row.Key] {
-			found = append(found, difference{Label: row.Label, New: "another secret"})
-		}
-	}
-	return found
-}
-
 type revisionRow struct {
 	model.Revision
-	// Changes are from the revision before.
+	// Changes are from what was deployed before it.
 	Changes []difference
+}
+
+// revisionBefore picks, of a revision's earlier ones, the last that was deployed, or else the last.
+func revisionBefore(earlier []model.Revision) model.Revision {
+	return earlier[max(0, slices.IndexFunc(earlier, func(r model.Revision) bool { return !r.DeployedAt.IsZero() }))]
 }
 
 func (v *visit) historyPage() error {
@@ -228,7 +216,7 @@ func (v *visit) historyPage() error {
 	rows := make([]revisionRow, len(revisions))
 	for i, revision := range revisions {
 		if rows[i].Revision = revision; i+1 < len(revisions) {
-			rows[i].Changes = differences(revisions[i+1], revision, instance.Labels)
+			rows[i].Changes = differences(revisionBefore(revisions[i+1:]), revision, instance.Labels, instance.Order)
 		}
 	}
 	return v.render("history", page{Title: "History of " + instance.Name, Section: "instances", Data: struct {

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"regexp"
 
+	"github.com/samber/lo"
+
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
@@ -39,8 +41,8 @@ func queue(ask func(*portal.Portal, context.Context, *auth.Caller, string) (mode
 }
 
 func (v *visit) extend() error {
-	_, err := v.portal.Extend(v.ctx, v.caller, v.name(), v.value("by"))
-	return v.proceed(err, instancePath(v.name())+"?done=extended", v.managePage)
+	expiry, err := v.portal.Extend(v.ctx, v.caller, v.name(), v.value("by"))
+	return v.proceed(err, instancePath(v.name())+"?done="+lo.Ternary(expiry.Limited, "limited", "extended"), v.managePage)
 }
 
 func (v *visit) transfer() error {
@@ -61,7 +63,7 @@ func (v *visit) destroyPage() error {
 	case instance.Can.Destroy:
 	case v.refused != nil:
 		return v.refused
-	case instance.Status == model.Destroying, instance.Status == model.Destroyed:
+	case instance.Status == model.InstanceDestroying, instance.Status == model.InstanceDestroyed:
 		return v.redirect(instance.Path)
 	default:
 		return &model.Error{Status: http.StatusForbidden, Message: "You may not destroy " + instance.Name + ". Ask the platform team for the right."}
@@ -71,11 +73,15 @@ func (v *visit) destroyPage() error {
 		Tree    []*branch
 		Confirm control
 		Gated   bool
-	}{instance, treeOf(instance.Resources), v.confirmControl(instance.Name), len(instance.Resources) > 0 && v.portal.Guards(instance.Target)}})
+		Waiting []model.Run
+	}{
+		instance, treeOf(instance), v.confirmControl(instance.Name), len(instance.Resources) > 0 && v.portal.Guards(instance.Target),
+		lo.Filter(instance.OpenRuns, func(r model.Run, _ int) bool { return r.Status.Waiting() }),
+	}})
 }
 
 func (v *visit) destroy() error {
-	request := model.DestroyRequest{Confirm: v.value("confirm"), Asking: model.Asking{RequestKey: v.requestKey()}}
+	request := model.DestroyRequest{Confirm: v.value("confirm"), Asking: model.Asking{Displace: v.displace(), RequestKey: v.requestKey()}}
 	queued, err := v.portal.Destroy(v.ctx, v.caller, v.name(), request)
 	return v.proceed(err, runPath(queued.ID), v.destroyPage)
 }

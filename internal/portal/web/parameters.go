@@ -165,6 +165,8 @@ func hintOf(field catalog.Field) string {
 	switch {
 	case len(field.Choices) > 0:
 		return ""
+	case isListOfText(field) && field.Default != "":
+		return "One item on each line. For a list with no items, write []."
 	case isListOfText(field):
 		return "One item on each line."
 	case field.Type == program.TypeArray:
@@ -184,7 +186,7 @@ func hintOf(field catalog.Field) string {
 // shown gives a list of text as lines, unless stored would not get the same list back from them.
 func shown(field catalog.Field, value string) string {
 	var items []string
-	if isListOfText(field) && json.Unmarshal([]byte(value), &items) == nil {
+	if isListOfText(field) && json.Unmarshal([]byte(value), &items) == nil && len(items) > 0 {
 		if lines := strings.Join(items, "\n"); slices.Equal(itemsOf(lineEnds.Replace(lines)), items) && !isJSONList(lines) {
 			return lines
 		}
@@ -202,11 +204,10 @@ func stored(field catalog.Field, text string) string {
 	items := itemsOf(text)
 	if !isListOfText(field) || isJSONList(text) || !utf8.ValidString(text) {
 		return text
-	} else if len(items) == 0 && field.Default == "" {
+	} else if len(items) == 0 {
 		return ""
 	}
-	list, _ := json.Marshal(items)
-	return string(list)
+	return program.JSONText(items)
 }
 
 func isJSONList(text string) bool {

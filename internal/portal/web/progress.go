@@ -15,15 +15,28 @@ import (
 const (
 	// mostLines of a log are on its page. The download has them all.
 	mostLines = 2000
-	notDone   = "not-done"
+)
+
+// stepState is how far a step has come. It is empty in a preview.
+type stepState string
+
+const (
+	stepWaiting stepState = "waiting"
+	stepRunning stepState = "running"
+	stepDone    stepState = "done"
+	stepFailed  stepState = "failed"
+	stepNotDone stepState = "not-done"
+	// stepInterrupted began, and nothing says how it ended.
+	stepInterrupted stepState = "interrupted"
 )
 
 // stepRow is what happens to one resource.
 type stepRow struct {
 	run.Step
-	// Words name the action. State is empty in a preview.
-	Words, State string
-	Errors       []string
+	// Words name the action.
+	Words  string
+	State  stepState
+	Errors []string
 }
 
 // Anchor lets the script find the row again.
@@ -56,25 +69,25 @@ func newProgress(r model.Run, steps []run.Step) *progress {
 	for _, step := range steps {
 		row := p.row(step)
 		if p.isApplying() && !r.Active() {
-			row.State = model.Done
+			row.State = stepDone
 		}
 	}
 	return p
 }
 
 func (p *progress) isApplying() bool {
-	return changesResources(p.of) && p.of.Phase == model.PhaseApply
+	return p.of.Kind.ChangesResources() && p.of.Applied
 }
 
 func (p *progress) row(step run.Step) *stepRow {
 	row := p.byURN[step.URN]
 	if row == nil {
 		row = &stepRow{Step: step, Words: capital(step.Action)}
-		if readsResources(p.of) {
+		if p.of.Kind.ReadsResources() {
 			row.Words = capital(cmp.Or(foundTense[step.Action], step.Action))
 		}
 		if p.isApplying() {
-			row.State = model.Waiting
+			row.State = stepWaiting
 		}
 		p.byURN[step.URN], p.Rows = row, append(p.Rows, row)
 	}
@@ -102,28 +115,34 @@ func (p *progress) add(event model.Event) {
 		}
 		return
 	}
+	// Once a preview or a check is whole, its steps say all. Its events may be those of an earlier try.
+	if p.of.Status.Waiting() || (p.of.Kind.ReadsResources() && p.of.Status == model.RunSucceeded) {
+		return
+	}
 	row := p.row(run.Step{Resource: run.Resource{URN: event.URN, Type: event.Type, Name: event.Name}, Action: event.Step})
 	switch {
 	case event.Kind == run.StepFailed:
-		row.State = model.Failed
+		row.State = stepFailed
 	case event.Planned || !p.isApplying():
 	case event.Kind == run.StepStarted:
-		row.State = model.Running
+		row.State = stepRunning
 	default:
-		row.State = model.Done
+		row.State = stepDone
 	}
 }
 
 // settle is for once every event has been added.
 func (p *progress) settle() {
 	for _, row := range p.Rows {
-		if row.Errors = p.errors[row.URN]; !p.of.Active() && (row.State == model.Waiting || row.State == model.Running) {
-			row.State = notDone
+		if row.Errors = p.errors[row.URN]; !p.of.Active() && row.State == stepWaiting {
+			row.State = stepNotDone
+		} else if !p.of.Active() && row.State == stepRunning {
+			row.State = stepInterrupted
 		}
 	}
-	if p.of.Status == model.Succeeded {
+	if p.of.Status == model.RunSucceeded {
 		// A preview may expect a change that turns out not to be needed.
-		p.Rows = slices.DeleteFunc(p.Rows, func(row *stepRow) bool { return row.State == notDone })
+		p.Rows = slices.DeleteFunc(p.Rows, func(row *stepRow) bool { return row.State == stepNotDone || row.State == stepInterrupted })
 	}
 	if !p.isApplying() && !p.of.Active() {
 		slices.SortStableFunc(p.Rows, func(a, b *stepRow) int { return slices.Index(actions, a.Action) - slices.Index(actions, b.Action) })

@@ -54,6 +54,7 @@ type fault struct{ ID, Label, Message, field string }
 var notices = map[string]string{
 	"signed-out":  "You have signed out.",
 	"extended":    "The expiry has been put off.",
+	"limited":     "The expiry has been put off, but by less than you asked: its target allows no more.",
 	"transferred": "The instance now belongs to the other team.",
 	"forgotten":   "The portal has forgotten the instance. Its stack and its resources are as they were.",
 	"revoked":     "The token has been revoked.",

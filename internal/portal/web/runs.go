@@ -10,8 +10,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
-var runStatuses = statusOptions(model.Queued, model.Running, model.AwaitingConfirmation, model.AwaitingApproval,
-	model.Succeeded, model.Failed, model.Cancelled, model.Rejected, model.Superseded)
+var runStatuses = statusOptions(model.RunQueued, model.RunRunning, model.RunAwaitingConfirmation, model.RunAwaitingApproval,
+	model.RunSucceeded, model.RunFailed, model.RunCancelled, model.RunRejected, model.RunSuperseded)
 
 type runList struct {
 	Filter control
@@ -19,7 +19,7 @@ type runList struct {
 	Pager  pager
 }
 
-func (v *visit) listRuns(name, title, status string) error {
+func (v *visit) listRuns(name, title string, status model.RunStatus) error {
 	runs, err := v.portal.Runs(v.ctx, v.caller, model.RunQuery{Status: status, Paging: v.paging()})
 	if err != nil {
 		return err
@@ -28,10 +28,12 @@ func (v *visit) listRuns(name, title, status string) error {
 	return v.render(name, page{Title: title, Section: name, Data: data})
 }
 
-func (v *visit) runsPage() error { return v.listRuns("runs", "Runs", v.value("status")) }
+func (v *visit) runsPage() error {
+	return v.listRuns("runs", "Runs", model.RunStatus(v.value("status")))
+}
 
 func (v *visit) approvalsPage() error {
-	return v.listRuns("approvals", "Approvals", model.AwaitingApproval)
+	return v.listRuns("approvals", "Approvals", model.RunAwaitingApproval)
 }
 
 type runView struct {
@@ -43,11 +45,15 @@ type runView struct {
 	Removals int
 	Changed  []difference
 	Values   []entry
-	Comment  control
+	Decision control
+	// Notes are its warnings, as text.
+	Notes []string
 }
 
 // stateOf changes whenever a run's page must be drawn anew.
-func stateOf(r model.Run) string { return fmt.Sprint(r.Status, " ", r.Phase, " ", r.Stopping) }
+func stateOf(r model.Run) string {
+	return fmt.Sprint(r.Status, " ", r.Phase, " ", r.Stopping, r.Applied)
+}
 
 func (v *visit) runPage() error {
 	detail, err := v.portal.Run(v.ctx, v.caller, v.id())
@@ -59,23 +65,28 @@ func (v *visit) runPage() error {
 		return err
 	}
 	view.settle()
+	if view.Notes = model.Map(detail.Warnings, model.WarningText); detail.Active() || len(view.Notes) == 0 {
+		view.Notes = view.progress.Warnings
+	}
 	view.Headline = headline(detail)
 	for _, step := range detail.Steps {
-		if step.Removes() && isWaiting(detail.Run) {
+		if step.Removes() && detail.Status.Waiting() {
 			view.Removals++
 		}
 	}
 	if detail.Kind == model.KindDeploy || detail.Kind == model.KindPreview {
-		if view.Values = parameterRows(detail.Asked.Parameters, detail.Labels); detail.Before != nil {
-			view.Changed = differences(*detail.Before, detail.Asked, detail.Labels)
+		if view.Values = parameterRows(detail.Asked, detail.Labels, detail.Order); detail.Before != nil {
+			view.Changed = differences(*detail.Before, detail.Asked, detail.Labels, detail.Order)
 		}
 	}
-	view.Comment = v.control(control{Name: "comment", Kind: kindText, Label: "Comment", Optional: true})
+	view.Decision = v.control(control{Name: "comment", Kind: kindText, Label: "Comment", Optional: true})
 	p := page{Title: detail.Summary + " · " + detail.Instance, Section: "runs", Data: view}
 	if detail.EndedAt.IsZero() {
 		p.Live = live{Source: runPath(detail.ID), State: stateOf(detail.Run)}
 	}
-	if detail.Active() {
+	if detail.Status.Waiting() {
+		p.Live.State += fmt.Sprint(" ", len(detail.Displaces))
+	} else if detail.Active() {
 		p.Live.Stream = fmt.Sprintf("%s/events?after=%d", runPath(detail.ID), view.last)
 	}
 	return v.render("run", p)
@@ -106,6 +117,11 @@ func (v *visit) downloadLog() error {
 			_, _ = io.WriteString(v.w, line+"\n")
 		}
 	}))
+}
+
+func (v *visit) confirm() error {
+	_, err := v.portal.Confirm(v.ctx, v.caller, v.id(), model.ConfirmRequest{Displace: v.displace()})
+	return v.proceed(err, runPath(v.id()), v.runPage)
 }
 
 func steerRun(steer func(*portal.Portal, context.Context, *auth.Caller, int64) (model.Run, error)) func(*visit) error {

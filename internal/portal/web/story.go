@@ -16,49 +16,45 @@ var (
 	// A refresh's steps are what was found to have happened.
 	foundTense = map[string]string{run.ActionUpdate: "changed", run.ActionDelete: "gone"}
 
-	underWay = map[string]string{
+	underWay = map[model.RunKind]string{
 		model.KindDeploy: "Applying the changes…", model.KindDestroy: "Deleting the resources…", model.KindExport: "Writing the project…",
-		model.KindRefresh: "Reading the real resources…", model.KindDrift: "Comparing the real resources with the record…",
-		model.KindUnlock: "Removing the lock…",
+		model.KindRefresh: "Reading the real resources…", model.KindDrift: "Comparing the real resources with what was deployed…",
+		model.KindUnlock: "Removing the lock…", model.KindRepair: "Working on the stack's state…",
 	}
 )
-
-func isWaiting(r model.Run) bool {
-	return r.Status == model.AwaitingConfirmation || r.Status == model.AwaitingApproval
-}
-
-func changesResources(r model.Run) bool {
-	return r.Kind == model.KindDeploy || r.Kind == model.KindDestroy
-}
-
-func readsResources(r model.Run) bool {
-	return r.Kind == model.KindRefresh || r.Kind == model.KindDrift
-}
 
 // headline says in one sentence where a run stands.
 func headline(r model.RunDetail) string {
 	switch {
 	case r.Stopping:
 		return "Stopping, once the steps in flight have finished…"
-	case r.Status == model.Queued:
+	case r.Status == model.RunQueued:
 		return "Waiting for its turn…"
-	case r.Status == model.Running && (r.Kind == model.KindPreview || changesResources(r.Run) && r.Phase != model.PhaseApply):
+	case r.Status == model.RunRunning && (r.Kind == model.KindPreview || r.Kind.ChangesResources() && r.Phase != model.PhaseApply):
 		return "Working out what would change…"
-	case r.Status == model.Running:
+	case r.Status == model.RunRunning:
 		return underWay[r.Kind]
-	case isWaiting(r.Run):
-		return sentence("This will %s.", "This changes no resources.", r.Changes, nil)
-	case r.Status == model.Succeeded:
-		return outcome(r.Run)
-	case !changesResources(r.Run):
+	case r.Status.Waiting():
+		return sentence("This will %s.", butOutputs("This changes no resources.", "This changes no resources, but it changes %s.", r), r.Changes, nil)
+	case r.Status == model.RunSucceeded:
+		return outcome(r)
+	case !r.Kind.ChangesResources():
 		return statusWords(r.Status) + "."
-	case r.Phase != model.PhaseApply:
+	case !r.Altered:
 		return statusWords(r.Status) + ". Nothing was changed."
 	}
-	return sentence(statusWords(r.Status)+", after it had %s.", statusWords(r.Status)+".", r.Changes, pastTense)
+	return sentence(statusWords(r.Status)+", after it had %s.", statusWords(r.Status)+". It may have changed resources.", r.Changes, pastTense)
 }
 
-func outcome(r model.Run) string {
+// butOutputs words a run that changes no resources, by whether it changes outputs.
+func butOutputs(none, some string, r model.RunDetail) string {
+	if len(r.OutputChanges) == 0 {
+		return none
+	}
+	return fmt.Sprintf(some, count(len(r.OutputChanges), "output"))
+}
+
+func outcome(r model.RunDetail) string {
 	total := 0
 	for _, n := range r.Changes {
 		total += n
@@ -68,16 +64,18 @@ func outcome(r model.Run) string {
 		return "The project is ready."
 	case r.Kind == model.KindUnlock:
 		return "The stack is not locked now."
+	case r.Kind == model.KindRepair:
+		return "The instance's page shows what its stack holds now. No real resource was changed."
 	case r.Kind == model.KindPreview:
-		return sentence("The rollout would %s.", "The rollout would change no resources.", r.Changes, nil)
-	case readsResources(r) && total == 0:
-		return "Everything is as it was deployed."
+		return sentence("The rollout would %s.", butOutputs("The rollout would change no resources.", "The rollout would change only %s.", r), r.Changes, nil)
+	case r.Kind.ReadsResources() && total == 0:
+		return "Nothing has been changed outside the portal."
 	case r.Kind == model.KindDrift:
 		return "Something outside the portal has changed " + count(total, "resource") + "."
 	case r.Kind == model.KindRefresh:
-		return "The record has caught up with changes to " + count(total, "resource") + "."
+		return "The record has caught up with changes to " + count(total, "resource") + ". That drift is still there."
 	}
-	return capital(sentence("%s.", "Nothing needed changing.", r.Changes, pastTense))
+	return capital(sentence("%s.", butOutputs("Nothing needed changing.", "Changed %s, and no resources.", r), r.Changes, pastTense))
 }
 
 // sentence fills format with such as "delete 1 resource and create 2". Verbs is nil for the present tense.
@@ -116,7 +114,7 @@ func verbOf(r model.RunDetail) string {
 type stage struct{ Name, State string }
 
 func stagesOf(r model.RunDetail) []stage {
-	if !changesResources(r.Run) || r.Status == model.Cancelled || r.Status == model.Superseded {
+	if !r.Kind.ChangesResources() || r.Status == model.RunCancelled || r.Status == model.RunSuperseded {
 		return nil
 	}
 	names := []string{"Preview", "Review", "Approval", "Apply"}
@@ -125,17 +123,17 @@ func stagesOf(r model.RunDetail) []stage {
 	}
 	at := "Preview"
 	switch {
-	case r.Status == model.AwaitingConfirmation:
+	case r.Status == model.RunAwaitingConfirmation:
 		at = "Review"
-	case r.Status == model.AwaitingApproval, r.Status == model.Rejected && r.NeedsApproval:
+	case r.Status == model.RunAwaitingApproval, r.Status == model.RunRejected && r.NeedsApproval:
 		at = "Approval"
-	case r.Phase == model.PhaseApply, r.Status == model.Succeeded, r.Status == model.Queued && r.Phase == model.PhasePreview:
+	case r.Phase == model.PhaseApply, r.Status == model.RunSucceeded, r.Status == model.RunQueued && r.Phase == model.PhasePreview:
 		at = "Apply"
 	}
 	stages := make([]stage, len(names))
 	for i, name := range names {
 		switch stages[i].Name = name; {
-		case i < slices.Index(names, at), r.Status == model.Succeeded:
+		case i < slices.Index(names, at), r.Status == model.RunSucceeded:
 			stages[i].State = "past"
 		case name == at && r.EndedAt.IsZero():
 			stages[i].State = "now"

@@ -91,6 +91,24 @@ func (v *visit) number(name string) (int, error) {
 	return int(number), nil
 }
 
+// displace reads the waiting runs that a page said would lose their place.
+func (v *visit) displace() (ids []int64) {
+	for _, text := range v.r.PostForm["displace"] {
+		if id, err := strconv.ParseInt(text, 10, 64); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// previewing is for a request that stops at its preview.
+func (v *visit) previewing() model.Asking {
+	return model.Asking{Preview: true, RequestKey: v.requestKey()}
+}
+
+// keepInHistory lets a browser show a form again as it was filled in, when someone goes back to it.
+func (v *visit) keepInHistory() { v.w.Header().Set("Cache-Control", "private, no-cache") }
+
 func invalid(field, message string) error {
 	return &model.Error{Status: http.StatusUnprocessableEntity, Message: "Some values need correcting.", Fields: map[string]string{field: message}}
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/rollout"
 	"github.com/stackyard-dev/stackyard/internal/portal/signon"
 )
 
@@ -23,7 +24,8 @@ type Options struct {
 }
 
 type site struct {
-	portal *portal.Portal
+	portal   *portal.Portal
+	rollouts *rollout.Service
 	Options
 	// secure says that people reach the portal over HTTPS.
 	secure  bool
@@ -65,6 +67,11 @@ var guardedRoutes = []route{
 	{"POST /instances/{name}/destroy", (*visit).destroy},
 	{"POST /instances/{name}/reveal", (*visit).reveal},
 	{"POST /instances/{name}/retry", (*visit).retry},
+	{"GET /instances/{name}/resource", (*visit).resourcePage},
+	{"POST /instances/{name}/replace", (*visit).replace},
+	{"GET /instances/{name}/repair", (*visit).repairPage},
+	{"POST /instances/{name}/repair", (*visit).repair},
+	{"POST /instances/{name}/repair-drift", (*visit).repairDrift},
 	{"POST /instances/{name}/refresh", queue((*portal.Portal).Refresh)},
 	{"POST /instances/{name}/drift", queue((*portal.Portal).CheckDrift)},
 	{"POST /instances/{name}/export", queue((*portal.Portal).Export)},
@@ -78,9 +85,10 @@ var guardedRoutes = []route{
 	{"GET /runs/{id}", (*visit).runPage},
 	{"GET /runs/{id}/events", (*visit).streamRun},
 	{"GET /runs/{id}/log", (*visit).downloadLog},
-	{"POST /runs/{id}/confirm", steerRun((*portal.Portal).Confirm)},
+	{"POST /runs/{id}/confirm", (*visit).confirm},
 	{"POST /runs/{id}/cancel", steerRun((*portal.Portal).CancelGently)},
 	{"POST /runs/{id}/kill", steerRun((*portal.Portal).Cancel)},
+	{"POST /runs/{id}/end", steerRun((*portal.Portal).End)},
 	{"POST /runs/{id}/approve", decide((*portal.Portal).Approve)},
 	{"POST /runs/{id}/reject", decide((*portal.Portal).Reject)},
 	{"POST /runs/{id}/project", (*visit).downloadProject},
@@ -91,9 +99,9 @@ var guardedRoutes = []route{
 	{"POST /rollouts", (*visit).previewRollout},
 	{"GET /rollouts/{id}", (*visit).rolloutPage},
 	{"POST /rollouts/{id}/start", (*visit).startRollout},
-	{"POST /rollouts/{id}/pause", steerRollout((*portal.Portal).PauseRollout)},
+	{"POST /rollouts/{id}/pause", steerRollout((*rollout.Service).PauseRollout)},
 	{"POST /rollouts/{id}/resume", (*visit).resumeRollout},
-	{"POST /rollouts/{id}/cancel", steerRollout((*portal.Portal).CancelRollout)},
+	{"POST /rollouts/{id}/cancel", steerRollout((*rollout.Service).CancelRollout)},
 
 	{"GET /tokens", (*visit).tokensPage},
 	{"POST /tokens", (*visit).createToken},
@@ -115,8 +123,8 @@ func Routes() (patterns []string) {
 }
 
 // New returns the pages, to be mounted at "/".
-func New(p *portal.Portal, options Options) http.Handler {
-	s := &site{portal: p, Options: options, secure: strings.HasPrefix(p.URL(), "https:"), origins: http.NewCrossOriginProtection()}
+func New(p *portal.Portal, rollouts *rollout.Service, options Options) http.Handler {
+	s := &site{portal: p, rollouts: rollouts, Options: options, secure: strings.HasPrefix(p.URL(), "https:"), origins: http.NewCrossOriginProtection()}
 	s.pages = sync.OnceValue(func() map[string]*template.Template { return parsePages(p.Now) })
 	// A proxy may rewrite the Host header that an origin is otherwise compared with.
 	if err := s.origins.AddTrustedOrigin(p.URL()); err != nil {

@@ -29,6 +29,9 @@ var functions = template.FuncMap{
 	"hue":      func(text string) uint32 { return crc32.ChecksumIEEE([]byte(text)) % 6 },
 	"kind":     kindOf,
 	"tally":    tally,
+	"members":  func(r model.Rollout, status model.MemberStatus) int { return r.Statuses[status] },
+	"join":     func(items []string) string { return strings.Join(items, ", ") },
+	"words":    func(status any) string { return strings.ReplaceAll(fmt.Sprint(status), "-", " ") },
 	"pathOf":   pathOf,
 	"markdown": markdown,
 }
@@ -44,16 +47,19 @@ const (
 
 // tones has every status that is not quiet, of instances, runs, resources, rollouts and tokens.
 var tones = map[string]string{
-	model.Running: busy, model.Deploying: busy, model.Refreshing: busy, model.Destroying: busy, model.Previewing: busy,
-	model.Ready: good, model.Succeeded: good, model.Finished: good, model.Done: good, "live": good,
-	model.AwaitingApproval: warn, model.AwaitingConfirmation: warn, model.Previewed: warn, model.Paused: warn,
-	model.Failed: bad, model.Rejected: bad, model.Stopped: bad,
+	"running": busy, "deploying": busy, "refreshing": busy, "destroying": busy, "previewing": busy,
+	"ready": good, "succeeded": good, "finished": good, "done": good, "live": good,
+	"awaiting-approval": warn, "awaiting-confirmation": warn, "previewed": warn, "paused": warn, "interrupted": warn,
+	"failed": bad, "rejected": bad, "stopped": bad,
 }
 
-func statusWords(status string) string { return capital(strings.ReplaceAll(status, "-", " ")) }
+func statusWords[S ~string](status S) string {
+	return capital(strings.ReplaceAll(string(status), "-", " "))
+}
 
-// badge and ago write their markup here, since a list calls them on every row.
-func badge(status string) template.HTML {
+// badge and ago write their markup here, since a list calls them on every row. A status may be of any kind.
+func badge(of any) template.HTML {
+	status := fmt.Sprint(of)
 	return template.HTML(`<span class="badge ` + cmp.Or(tones[status], quiet) + `">` + template.HTMLEscapeString(statusWords(status)) + `</span>`)
 }
 
@@ -123,20 +129,13 @@ func tally(changes map[string]int) (shares []share) {
 
 // handleOf gives the ID of a destroyed instance, whose name another may have taken.
 func handleOf(instance model.Instance) string {
-	if instance.Status == model.Destroyed {
+	if instance.Status == model.InstanceDestroyed {
 		return instance.ID
 	}
 	return instance.Name
 }
 
 func pathOf(instance model.Instance) string { return instancePath(handleOf(instance)) }
-
-func instanceBadge(instance model.Instance) template.HTML {
-	if instance.Forgotten {
-		return badge("forgotten")
-	}
-	return badge(instance.Status)
-}
 
 func spellValue(value any) string {
 	if text, is := value.(string); is {

@@ -51,10 +51,10 @@ func (u User) Edit(name string, request model.ChangeRequest) model.Run {
 	return OK(u.Change(u.T.Context(), name, request))(u.T)
 }
 
-// Set asks for other parameters.
+// Set asks for other parameters, and allows whatever that removes.
 func (u User) Set(name string, parameters map[string]string) model.Run {
 	u.T.Helper()
-	return u.Edit(name, model.ChangeRequest{Values: model.Values{Parameters: parameters}})
+	return u.Edit(name, model.ChangeRequest{Values: model.Values{Parameters: parameters}, Asking: model.Asking{AllowRemovals: true}})
 }
 
 // TearDown asks for a destroy.
@@ -80,7 +80,7 @@ func (u User) LogOf(r model.Run) string {
 }
 
 // Await requires that a run comes to rest with a status.
-func (u User) Await(r model.Run, status string) model.RunDetail {
+func (u User) Await(r model.Run, status model.RunStatus) model.RunDetail {
 	u.T.Helper()
 	detail := OK(u.Wait(u.T.Context(), r.ID))(u.T)
 	if detail.Status != status {
@@ -92,11 +92,11 @@ func (u User) Await(r model.Run, status string) model.RunDetail {
 // AwaitSuccess requires that a run succeeds.
 func (u User) AwaitSuccess(r model.Run) model.RunDetail {
 	u.T.Helper()
-	return u.Await(r, model.Succeeded)
+	return u.Await(r, model.RunSucceeded)
 }
 
 // AwaitRollout requires that a rollout comes to rest with a status.
-func (u User) AwaitRollout(r model.Rollout, status string) model.RolloutDetail {
+func (u User) AwaitRollout(r model.Rollout, status model.RolloutStatus) model.RolloutDetail {
 	u.T.Helper()
 	detail := OK(u.WaitRollout(u.T.Context(), r.ID, nil))(u.T)
 	require.Equal(u.T, status, detail.Status, "%+v", detail)

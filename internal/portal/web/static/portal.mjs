@@ -1,4 +1,4 @@
-/* global document, fetch, history, navigator, setTimeout, clearTimeout, DOMParser, EventSource, FormData, URLSearchParams */
+/* global window, document, fetch, history, navigator, setTimeout, clearTimeout, DOMParser, EventSource, FormData, URLSearchParams */
 // Every page works without this file. It adds live updates, and spares some page loads.
 
 const pollMilliseconds = 2000;
@@ -149,6 +149,15 @@ document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-copy]")) copy(target);
   if (target.matches("[data-back]")) history.back();
 });
+// Going back restores the choices in a form that the browser has drawn anew for the first ones.
+function reshapeRestored() {
+  const isAsDrawn = (input) =>
+    input.options ? [...input.options].every((option) => option.selected === option.defaultSelected) : input.checked === input.defaultChecked;
+  const moved = [...document.querySelectorAll("[data-reshapes]")].find((input) => !isAsDrawn(input));
+  if (moved) reshape(moved.form);
+}
+
+window.addEventListener("pageshow", () => setTimeout(reshapeRestored));
 document.addEventListener("paste", pasteSecret);
 document.addEventListener("visibilitychange", follow);
 

@@ -1,4 +1,4 @@
-package portal
+package rollout
 
 import (
 	"cmp"
@@ -8,12 +8,16 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
 // Fleet counts the instances that the caller may see.
-func (p *Portal) Fleet(ctx context.Context, caller *auth.Caller) (model.Fleet, error) {
-	rows, err := p.store.Census(ctx, caller.Scope())
-	fleet, cat := model.Fleet{Templates: []model.FleetTemplate{}}, p.catalog()
+func (s *Service) Fleet(ctx context.Context, caller *auth.Caller) (model.Fleet, error) {
+	rows, err := s.store.Census(ctx, caller.Scope())
+	if err != nil {
+		return model.Fleet{}, err
+	}
+	fleet, cat := model.Fleet{Templates: []model.FleetTemplate{}}, s.portal.Catalog()
 	templateOf := func(name string) *catalog.Template { return cmp.Or(cat.Template(name), &catalog.Template{}) }
 	for i, row := range rows {
 		template := templateOf(row.Template)
@@ -26,11 +30,14 @@ func (p *Portal) Fleet(ctx context.Context, caller *auth.Caller) (model.Fleet, e
 			version, _ := template.Version(row.Version)
 			group.Versions = append(group.Versions, model.FleetVersion{Version: row.Version, Deprecated: version.Deprecated})
 		}
-		counts := model.Counts{Instances: row.Count, Drifted: row.Drifted, Expiring: row.Expiring}
-		if row.Status == model.Failed {
+		counts := model.Counts{
+			Instances: row.Count, Drifted: row.Drifted, Expiring: row.Expiring,
+			NeedRepair: row.NeedRepair, Unchecked: row.Unchecked, SettingsChanged: row.SettingsChanged,
+		}
+		if row.Status == model.InstanceFailed {
 			counts.Failed = row.Count
 		}
-		if _, behind := template.Newer(row.Version); behind && row.Status != model.Draft {
+		if _, behind := template.Newer(row.Version); behind && row.Status != model.InstanceDraft {
 			counts.Behind = row.Count
 		}
 		fleet.Add(counts)
@@ -45,5 +52,22 @@ func (p *Portal) Fleet(ctx context.Context, caller *auth.Caller) (model.Fleet, e
 		}
 		slices.SortStableFunc(group.Versions, func(a, b model.FleetVersion) int { return cmp.Compare(rank(a), rank(b)) })
 	}
-	return fleet, err
+	if fleet.Quotas, err = s.portal.Quotas(ctx, caller); err != nil || !caller.Admin {
+		return fleet, err
+	}
+	return fleet, s.addOpenRollouts(ctx, fleet.Templates)
+}
+
+func (s *Service) addOpenRollouts(ctx context.Context, templates []model.FleetTemplate) error {
+	open, err := s.store.Rollouts(ctx, store.EveryRow, model.OpenRollouts...)
+	for _, rollout := range open {
+		if i := slices.IndexFunc(templates, func(t model.FleetTemplate) bool { return t.Name == rollout.Template }); i >= 0 {
+			view, err := viewRollout(ctx, s.store.Reader, &rollout)
+			if err != nil {
+				return err
+			}
+			templates[i].Rollouts = append(templates[i].Rollouts, view)
+		}
+	}
+	return err
 }

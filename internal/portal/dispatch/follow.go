@@ -1,4 +1,4 @@
-package portal
+package dispatch
 
 import (
 	"context"
@@ -15,6 +15,7 @@ import (
 
 const (
 	flushInterval = 150 * time.Millisecond
+	eventBatch    = 1000
 	// A runner's log is cut at this many events, and each event at this many bytes.
 	maxEvents    = 100_000
 	maxEventText = 16 << 10
@@ -47,7 +48,7 @@ func (l *eventLog) add(event run.Event) {
 func (l *eventLog) flush(save func([]model.Event) error) error {
 	for {
 		l.mu.Lock()
-		batch := l.pending[:min(len(l.pending), eventPageSize)]
+		batch := l.pending[:min(len(l.pending), eventBatch)]
 		l.mu.Unlock()
 		if len(batch) == 0 {
 			return nil
@@ -62,19 +63,19 @@ func (l *eventLog) flush(save func([]model.Event) error) error {
 }
 
 // follow stores a runner's events, and passes a cancellation on, until it has ended.
-func (p *Portal) follow(ctx context.Context, held claim, r *store.Run, instance *store.Instance) (outcome executor.Outcome, err error) {
-	var key []byte
-	if err := p.open(instance, sealedResultKey, r.ResultKey, &key); err != nil {
+func (d *Dispatcher) follow(ctx context.Context, held claim, r *store.Run) (outcome executor.Outcome, err error) {
+	key, err := d.rules.ResultKey(ctx, r)
+	if err != nil {
 		return outcome, err
 	}
 	events := &eventLog{first: r.FirstEvent}
 	save := func(batch []model.Event) error {
-		return p.writeHeld(ctx, held, func(tx *store.Tx, _ *store.Run) error { return tx.AddEvents(ctx, r.ID, batch) })
+		return d.writeHeld(ctx, held, func(tx *store.Tx, _ *store.Run) error { return tx.AddEvents(ctx, r.ID, batch) })
 	}
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		outcome, err = p.options.Runners.Follow(ctx, r.Handle, key, events.add)
+		outcome, err = d.Runners.Follow(ctx, r.Handle, key, events.add)
 	}()
 	for told, tick := false, time.Tick(flushInterval); ; {
 		select {
@@ -86,8 +87,8 @@ func (p *Portal) follow(ctx context.Context, held claim, r *store.Run, instance 
 		case <-tick:
 			// What fails here is tried again at the next tick.
 			_ = events.flush(save)
-			if current, err := store.Get[store.Run](ctx, p.store.Reader, r.ID); !told && err == nil && current.Ending != "" {
-				told = p.options.Runners.Cancel(ctx, r.Handle) == nil
+			if current, err := store.Get[store.Run](ctx, d.Store.Reader, r.ID); !told && err == nil && current.Ending != "" {
+				told = d.Runners.Cancel(ctx, r.Handle) == nil
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package portal
+package outbox
 
 import (
 	"bytes"
@@ -30,31 +30,23 @@ const (
 // A signed notice is for its receiver alone, so a redirect is a failure.
 var webhookClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-// notify posts a notice about an instance, and about a run unless that is nil.
-func (e *edit) notify(event string, r *store.Run, message string) error {
-	i := e.instance
-	notice := model.Notice{
-		Event: event, At: e.tx.Now().Time(), Instance: i.Name, Team: i.Team, Template: i.Template, Target: i.Target,
-		Message: message, URL: e.p.URL() + "/instances/" + i.Name,
-	}
-	if r != nil {
-		notice.Run, notice.Status, notice.URL = r.ID, r.Status, e.p.runURL(r.ID)
-	}
+// Notify posts a notice to each webhook that wants it.
+func Notify(ctx context.Context, tx *store.Tx, cat *catalog.Catalog, notice model.Notice) error {
 	content, err := json.Marshal(notice)
-	for _, webhook := range e.cat.Webhooks {
-		if err == nil && webhook.Wants(event) {
-			err = e.post(webhookQueue+webhook.Name, content)
+	for _, webhook := range cat.Webhooks {
+		if err == nil && webhook.Wants(notice.Event) {
+			err = post(ctx, tx, webhookQueue+webhook.Name, content)
 		}
 	}
 	return err
 }
 
 // callWebhook signs a notice as the Standard Webhooks specification does.
-func (p *Portal) callWebhook(ctx context.Context, name string, delivery *store.Delivery) error {
-	webhooks := p.catalog().Webhooks
+func (s *Sender) callWebhook(ctx context.Context, name string, delivery *store.Delivery) error {
+	webhooks := s.Catalog().Webhooks
 	i := slices.IndexFunc(webhooks, func(webhook *catalog.Webhook) bool { return webhook.Name == name })
-	if i < 0 || (delivery.Tries > 0 && p.Now().Sub(delivery.CreatedAt.Time()) > webhookPatience) {
-		p.log.Warn("dropping a notice", "webhook", name, "in_catalog", i >= 0, "problem", delivery.Problem)
+	if i < 0 || (delivery.Tries > 0 && s.Store.Clock().Sub(delivery.CreatedAt.Time()) > webhookPatience) {
+		s.Log.Warn("dropping a notice", "webhook", name, "in_catalog", i >= 0, "problem", delivery.Problem)
 		return nil
 	}
 	address, addressErr := webhooks[i].URL.Resolve()
@@ -62,7 +54,7 @@ func (p *Portal) callWebhook(ctx context.Context, name string, delivery *store.D
 	if err := errors.Join(addressErr, secretErr); err != nil {
 		return err
 	}
-	id, now := fmt.Sprintf("msg_%d_%d", delivery.CreatedAt, delivery.ID), strconv.FormatInt(p.Now().Unix(), 10)
+	id, now := fmt.Sprintf("msg_%d_%d", delivery.CreatedAt, delivery.ID), strconv.FormatInt(s.Store.Clock().Unix(), 10)
 	mac := hmac.New(sha256.New, signingKey(secret))
 	mac.Write(slices.Concat([]byte(id+"."+now+"."), delivery.Content))
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(delivery.Content))

@@ -1,0 +1,106 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+// errBegun means that a runner which was given up on has begun after all.
+var errBegun = errors.New("its runner began although starting it failed; the next claim re-attaches")
+
+// work starts a runner, unless one has begun for this phase, follows it, and records how it ended.
+func (d *Dispatcher) work(ctx context.Context, held claim) error {
+	defer d.Wake()
+	var r store.Run
+	var launch *executor.Launch
+	var abandoned string
+	err := d.writeHeld(ctx, held, func(tx *store.Tx, current *store.Run) (err error) {
+		if !current.Begun {
+			abandoned = current.Handle
+			launch, err = d.rules.Attempt(ctx, tx, current)
+		}
+		r = *current
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	d.removeRunner(ctx, abandoned)
+	if r.Status != model.RunRunning {
+		return nil
+	}
+	log := d.Log.With("run", r.ID, "instance", r.InstanceID, "kind", r.Kind, "phase", r.Phase)
+	if launch == nil {
+		log.Info("re-attaching to a runner")
+	} else if err := d.Runners.Start(ctx, r.Handle, *launch); err != nil {
+		log.Error("starting a runner", "error", err)
+		return d.finish(ctx, held, &r, executor.Lost(run.Setup, true, "Its runner could not be started: "+err.Error()), false)
+	} else {
+		log.Info("started a runner")
+	}
+	began := time.Now()
+	outcome, err := d.follow(ctx, held, &r)
+	if err != nil {
+		return err
+	}
+	if err := d.finish(ctx, held, &r, outcome, true); err != nil {
+		return err
+	}
+	result := model.RunSucceeded
+	if outcome.Result.Failure != nil {
+		result = model.RunFailed
+	}
+	d.Observe(string(r.Kind), string(r.Phase), string(result), time.Since(began))
+	log.Info("a runner ended", "result", result, "reported", outcome.Reported)
+	return nil
+}
+
+// finish records an outcome, and removes what the runner left.
+func (d *Dispatcher) finish(ctx context.Context, held claim, r *store.Run, outcome executor.Outcome, started bool) error {
+	record, err := d.rules.Finish(ctx, r, outcome)
+	if err != nil {
+		return err
+	}
+	err = d.writeHeld(ctx, held, func(tx *store.Tx, current *store.Run) error {
+		if current.Begun && !started {
+			return errBegun
+		}
+		return record(tx, current)
+	})
+	if err == nil {
+		d.Wake()
+		d.removeRunner(ctx, r.Handle)
+	}
+	return err
+}
+
+// removeRunner goes on although the claim has ended, as it has once its run is recorded.
+func (d *Dispatcher) removeRunner(ctx context.Context, handle string) {
+	if handle == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	err := d.Runners.Remove(ctx, handle)
+	if err == nil {
+		err = d.Store.Write(ctx, func(tx *store.Tx) error { return tx.DropRunner(ctx, handle) })
+	}
+	if err != nil {
+		d.Log.Warn("removing what a runner left; it will be tried again", "handle", handle, "error", err)
+	}
+}
+
+// RemoveSpentRunners sees to those that a server failed to remove, or died before removing.
+func (d *Dispatcher) RemoveSpentRunners(ctx context.Context) error {
+	handles, err := d.Store.SpentRunners(ctx)
+	for i := 0; i < len(handles) && ctx.Err() == nil; i++ {
+		d.removeRunner(ctx, handles[i])
+	}
+	return err
+}

@@ -1,0 +1,156 @@
+// Package rollout takes a template's instances to one version in waves, and counts the fleet.
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+)
+
+// Service keeps a portal's rollouts. Only administrators may see or steer one.
+type Service struct {
+	portal *portal.Portal
+	store  *store.Store
+}
+
+// New has the portal tell the service of its runs.
+func New(p *portal.Portal, db *store.Store) *Service {
+	s := &Service{portal: p, store: db}
+	p.Listen(s.runMoved)
+	return s
+}
+
+// Job takes each rollout on when it can go further.
+func (s *Service) Job() portal.Job {
+	return portal.Job{Doing: "advancing rollouts", Every: 250 * time.Millisecond, Do: s.advance}
+}
+
+func viewRollout(ctx context.Context, reader store.Reader, r *store.Rollout) (model.Rollout, error) {
+	view := model.Rollout{
+		ID: r.ID, Template: r.Template, Target: r.Target, Version: r.Version, Status: r.Status, Message: r.Message, AskedBy: r.AskedBy,
+		CreatedAt: r.CreatedAt.Time(), UpdatedAt: r.UpdatedAt.Time(), Verdicts: map[model.Verdict]int{}, Statuses: map[model.MemberStatus]int{},
+	}
+	tallies, err := reader.Tallies(ctx, r.ID)
+	for _, tally := range tallies {
+		if view.Statuses[tally.Status] += tally.Count; tally.Verdict != "" {
+			view.Verdicts[tally.Verdict] += tally.Count
+		}
+	}
+	return view, err
+}
+
+// Rollouts lists the latest, newest first.
+func (s *Service) Rollouts(ctx context.Context, caller *auth.Caller) ([]model.Rollout, error) {
+	if err := caller.MustAdminister("see rollouts"); err != nil {
+		return nil, err
+	}
+	rollouts, err := s.store.Rollouts(ctx, 50)
+	views := make([]model.Rollout, len(rollouts))
+	for i := 0; i < len(views) && err == nil; i++ {
+		views[i], err = viewRollout(ctx, s.store.Reader, &rollouts[i])
+	}
+	return views, err
+}
+
+func findRollout(ctx context.Context, reader store.Reader, caller *auth.Caller, id int64) (*store.Rollout, error) {
+	if err := caller.MustAdminister("see or steer a rollout"); err != nil {
+		return nil, err
+	}
+	rollout, err := store.Get[store.Rollout](ctx, reader, id)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, model.NotFound("There is no rollout %d. `stackyard rollout list` shows those that there are.", id)
+	}
+	return rollout, err
+}
+
+// Rollout describes one rollout.
+func (s *Service) Rollout(ctx context.Context, caller *auth.Caller, id int64) (detail model.RolloutDetail, err error) {
+	rollout, err := findRollout(ctx, s.store.Reader, caller, id)
+	if err != nil {
+		return detail, err
+	}
+	if detail.Rollout, err = viewRollout(ctx, s.store.Reader, rollout); err != nil {
+		return detail, err
+	}
+	members, err := s.store.Members(ctx, id, store.EveryRow)
+	for i := 0; i < len(members) && err == nil; i++ {
+		if members[i].Status != model.MemberDeploying {
+			continue
+		}
+		var r *store.Run
+		if r, err = store.Get[store.Run](ctx, s.store.Reader, members[i].DeployRun); err == nil && r.Status == model.RunAwaitingApproval {
+			members[i].Message = "Its run is waiting for approval."
+		}
+	}
+	detail.Members = model.Map(members, func(m store.Member) model.RolloutMember {
+		return model.RolloutMember{
+			Instance: m.Name, InstanceID: m.InstanceID, Target: m.Target, FromVersion: m.FromVersion, Verdict: m.Verdict, Removes: len(m.Removals) > 0,
+			Wave: m.Wave, Canary: m.Canary, Status: m.Status, Message: m.Message, PreviewRun: m.PreviewRun, DeployRun: m.DeployRun,
+		}
+	})
+	return detail, err
+}
+
+func describeRollout(r *store.Rollout) string {
+	return fmt.Sprintf("rollout %d, of %s %s", r.ID, r.Template, r.Version)
+}
+
+// steerRollout moves a rollout from one of some statuses to another.
+func (s *Service) steerRollout(ctx context.Context, caller *auth.Caller, id int64, done string, from []model.RolloutStatus, to model.RolloutStatus, do func(*store.Tx, *store.Rollout) error) (view model.Rollout, err error) {
+	err = s.portal.Write(ctx, func(tx *store.Tx) error {
+		rollout, err := findRollout(ctx, tx.Reader, caller, id)
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(from, rollout.Status) {
+			return model.Conflict("Rollout %d cannot be %s, as it is %s.", id, done, rollout.Status)
+		}
+		rollout.Status, rollout.Message, rollout.UpdatedAt = to, "", s.store.Now()
+		if err := tx.Put(ctx, rollout); err != nil {
+			return err
+		}
+		if err := do(tx, rollout); err != nil {
+			return err
+		}
+		if view, err = viewRollout(ctx, tx.Reader, rollout); err != nil {
+			return err
+		}
+		return tx.Audit(ctx, caller.Entry("rollout-"+done, describeRollout(rollout)))
+	})
+	return view, err
+}
+
+// PauseRollout lets the deployments that are applying finish, and begins no more.
+func (s *Service) PauseRollout(ctx context.Context, caller *auth.Caller, id int64) (model.Rollout, error) {
+	return s.steerRollout(ctx, caller, id, "paused", []model.RolloutStatus{model.RolloutRunning}, model.RolloutPaused, func(tx *store.Tx, rollout *store.Rollout) error {
+		return s.recall(ctx, tx, rollout)
+	})
+}
+
+// ResumeRollout goes on with a paused or stopped rollout. It tries the instances that failed again, or skips them.
+func (s *Service) ResumeRollout(ctx context.Context, caller *auth.Caller, id int64, skipFailed bool) (model.Rollout, error) {
+	return s.steerRollout(ctx, caller, id, "resumed", []model.RolloutStatus{model.RolloutPaused, model.RolloutStopped}, model.RolloutRunning, func(tx *store.Tx, _ *store.Rollout) error {
+		failed, err := tx.Members(ctx, id, store.EveryRow, model.MemberFailed)
+		for i := 0; i < len(failed) && err == nil; i++ {
+			if failed[i].Status = model.MemberWaiting; skipFailed {
+				failed[i].Status = model.MemberSkipped
+			}
+			err = tx.Put(ctx, failed[i])
+		}
+		return err
+	})
+}
+
+// CancelRollout ends a rollout. The instances that it has upgraded stay so.
+func (s *Service) CancelRollout(ctx context.Context, caller *auth.Caller, id int64) (model.Rollout, error) {
+	return s.steerRollout(ctx, caller, id, "cancelled", model.OpenRollouts, model.RolloutCancelled, func(tx *store.Tx, rollout *store.Rollout) error {
+		return s.recall(ctx, tx, rollout)
+	})
+}

@@ -1,0 +1,124 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/stackyard-dev/stackyard/internal/portal"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+)
+
+// batch bounds the runs that one rollout has open, and so the length of its transactions.
+const batch = 50
+
+// advance needs no leader: each step is decided afresh inside a transaction.
+func (s *Service) advance(ctx context.Context) error {
+	rollouts, err := s.store.Rollouts(ctx, store.EveryRow, model.RolloutPreviewing, model.RolloutRunning)
+	for _, rollout := range rollouts {
+		// Most looks find nothing to do, and need not wait for a turn to write.
+		step, lookErr := s.nextStep(ctx, s.store.Reader, rollout.ID)
+		if step != nil {
+			lookErr = s.portal.Write(ctx, func(tx *store.Tx) error {
+				step, err := s.nextStep(ctx, tx.Reader, rollout.ID)
+				if step == nil {
+					return err
+				}
+				return step(tx)
+			})
+		}
+		err = errors.Join(err, lookErr)
+	}
+	return err
+}
+
+// nextStep returns nil if a rollout has only to wait.
+func (s *Service) nextStep(ctx context.Context, reader store.Reader, id int64) (func(*store.Tx) error, error) {
+	rollout, err := store.Get[store.Rollout](ctx, reader, id)
+	if err != nil || (rollout.Status != model.RolloutPreviewing && rollout.Status != model.RolloutRunning) {
+		return nil, err
+	}
+	next, then, begin := model.MemberPending, model.RolloutPreviewed, s.previewMember
+	if rollout.Status == model.RolloutRunning {
+		next, then, begin = model.MemberWaiting, model.RolloutFinished, s.deployMember
+	}
+	busy, err := reader.Members(ctx, id, batch, model.MemberPreviewing, model.MemberDeploying)
+	if err != nil || len(busy) == batch {
+		return nil, err
+	}
+	due, err := reader.Members(ctx, id, batch-len(busy), next)
+	if err != nil {
+		return nil, err
+	}
+	if len(busy)+len(due) == 0 {
+		return func(tx *store.Tx) error {
+			rollout.Status, rollout.UpdatedAt = then, tx.Now()
+			return tx.Put(ctx, rollout)
+		}, nil
+	}
+	if warning := portal.Deprecation(s.portal.Catalog(), rollout.Template, rollout.Version); warning != "" && rollout.Status == model.RolloutRunning {
+		return func(tx *store.Tx) error { return s.stop(ctx, tx, rollout, warning) }, nil
+	}
+	if due, err = dueNow(ctx, reader, rollout, busy, due); err != nil || len(due) == 0 {
+		return nil, err
+	}
+	return func(tx *store.Tx) error {
+		for _, member := range due {
+			if err := s.portal.Update(ctx, tx, member.InstanceID, func(t *portal.InstanceTx) error { return begin(ctx, tx, t, rollout, &member) }); err != nil {
+				return err
+			}
+			if err := tx.Put(ctx, member); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, nil
+}
+
+// dueNow keeps the members of the earliest wave. If too few of their target's canaries have deployed, some go ahead alone.
+func dueNow(ctx context.Context, reader store.Reader, rollout *store.Rollout, busy, due []store.Member) ([]store.Member, error) {
+	wave := slices.MinFunc(slices.Concat(busy, due), func(a, b store.Member) int { return a.Wave - b.Wave }).Wave
+	due = slices.DeleteFunc(due, func(m store.Member) bool { return m.Wave != wave })
+	isCanary := func(m store.Member) bool { return m.Canary }
+	if len(due) == 0 || rollout.Status != model.RolloutRunning {
+		return due, nil
+	} else if slices.ContainsFunc(slices.Concat(busy, due), isCanary) {
+		return lo.Filter(due, func(m store.Member, _ int) bool { return m.Canary }), nil
+	}
+	canaries, err := reader.Canaries(ctx, rollout.ID, due[0].Target)
+	if promoted := promote(due, canaries, rollout.Canary); len(promoted) > 0 {
+		return promoted, err
+	}
+	return due, err
+}
+
+// stop halts a running rollout, until someone resumes it.
+func (s *Service) stop(ctx context.Context, tx *store.Tx, rollout *store.Rollout, why string) error {
+	if rollout.Status != model.RolloutRunning {
+		return nil
+	}
+	rollout.Status, rollout.Message, rollout.UpdatedAt = model.RolloutStopped, why, tx.Now()
+	if err := tx.Put(ctx, rollout); err != nil {
+		return err
+	}
+	return s.recall(ctx, tx, rollout)
+}
+
+// recalled is the message of a run that its rollout took back, and will make again if it resumes.
+const recalled = "Its rollout halted before this began."
+
+// recall cancels a rollout's runs that are not yet applying.
+func (s *Service) recall(ctx context.Context, tx *store.Tx, rollout *store.Rollout) error {
+	busy, err := tx.Members(ctx, rollout.ID, store.EveryRow, model.MemberPreviewing, model.MemberDeploying)
+	for i := 0; i < len(busy) && err == nil; i++ {
+		var r *store.Run
+		if r, err = store.Get[store.Run](ctx, tx.Reader, cmp.Or(busy[i].DeployRun, busy[i].PreviewRun)); err == nil && r.EndedAt == 0 && r.Ending == "" && !r.HasApplied() {
+			err = s.portal.Update(ctx, tx, r.InstanceID, func(t *portal.InstanceTx) error { return t.Stop(r, model.RunCancelled, recalled) })
+		}
+	}
+	return err
+}

@@ -1,0 +1,114 @@
+package portal
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/program"
+)
+
+// variablesOf has a digest of each of a target's plain variables. Credentials change with no effect on what is deployed.
+func variablesOf(target *catalog.Target) map[string]string {
+	plain := lo.OmitBy(target.Env, func(_ string, setting catalog.Setting) bool { return setting.IsSecret() })
+	return lo.MapValues(plain, func(setting catalog.Setting, _ string) string { return auth.Hash(setting.Text) })
+}
+
+// changedVariables names a target's variables that are not as a run was previewed with.
+func (p *Portal) changedVariables(instance *store.Instance, target *catalog.Target, r *store.Run) ([]string, error) {
+	var before map[string]string
+	if err := p.open(instance, sealedSettings, r.Settings, &before); err != nil || before == nil {
+		return nil, err
+	}
+	now := variablesOf(target)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(lo.Assign(before, now))), func(name string) bool { return before[name] == now[name] }), nil
+}
+
+// changedSettings names the parameters and variables that deploying an instance again would change. It is nil if there are none.
+func (p *Portal) changedSettings(ctx context.Context, reader store.Reader, cat *catalog.Catalog, i *store.Instance) ([]string, error) {
+	target := cat.Target(i.Target)
+	if target == nil || i.DeployedRun == 0 || i.DestroyedAt != 0 {
+		return nil, nil
+	}
+	r, err := store.Get[store.Run](ctx, reader, i.DeployedRun)
+	if err != nil {
+		return nil, err
+	}
+	names, err := p.changedVariables(i, target, r)
+	if err != nil {
+		return nil, err
+	}
+	s, err := p.startOf(ctx, reader, i, 0)
+	if err != nil {
+		return nil, err
+	}
+	form, _, err := p.formOf(ctx, reader, cat, i, s.base, s.releaseID)
+	if err != nil {
+		return nil, err
+	}
+	// Health reports a fixed value that cannot be read.
+	if resolved, problems, err := form.Resolve(s.values, nil, nil); err == nil && len(problems) == 0 {
+		names = append(names, differingKeys(s.values, resolved)...)
+	} else {
+		names = append(names, slices.Sorted(maps.Keys(problems))...)
+	}
+	if len(names) == 0 {
+		return nil, nil
+	}
+	return names, nil
+}
+
+func (t *InstanceTx) reviewSettings() (err error) {
+	t.instance.ChangedSettings, err = t.p.changedSettings(t.ctx, t.tx.Reader, t.cat, t.instance)
+	return err
+}
+
+// settingsDigest changes whenever changedSettings may give another answer for an instance that stands still.
+func settingsDigest(cat *catalog.Catalog) string {
+	var parts []any
+	resolve := func(setting catalog.Setting, _ string) string {
+		text, _ := setting.Resolve()
+		return text
+	}
+	for _, target := range cat.Targets {
+		parts = append(parts, target.Name, variablesOf(target), lo.MapValues(target.Parameters, resolve))
+	}
+	for _, template := range cat.Templates {
+		fixed := lo.MapValues(template.Rules, func(rule catalog.Rule, key string) string { return resolve(lo.FromPtr(rule.Value), key) })
+		parts = append(parts, template.Name, template.Rules, fixed)
+	}
+	return auth.Hash(program.JSONText(parts))
+}
+
+// followSettings reviews every instance when the portal starts, and whenever the catalog's settings have changed.
+func (p *Portal) followSettings(ctx context.Context) (failures error) {
+	cat := p.Catalog()
+	digest := settingsDigest(cat)
+	if digest == p.reviewedSettings {
+		return nil
+	}
+	for filter := (store.InstanceFilter{Scope: auth.System.Scope()}); ; {
+		instances, err := p.store.Instances(ctx, filter, model.MaxPageSize)
+		if err != nil {
+			return err
+		} else if len(instances) == 0 {
+			p.reviewedSettings = digest
+			return failures
+		}
+		for _, i := range instances {
+			filter.AfterName, filter.AfterID = i.Name, i.ID
+			changed, err := p.changedSettings(ctx, p.store.Reader, cat, &i)
+			if err == nil && !slices.Equal(changed, i.ChangedSettings) {
+				err = p.store.Write(ctx, func(tx *store.Tx) error { return p.Update(ctx, tx, i.ID, (*InstanceTx).reviewSettings) })
+			}
+			failures = cmp.Or(failures, err)
+		}
+	}
+}

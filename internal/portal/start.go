@@ -1,0 +1,115 @@
+package portal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+// start is what a request's own values are laid over. It is the deployed revision, or a draft's last,
+// unless the request goes back to another or takes up its edits.
+type start struct {
+	// base is what the new revision will be compared with.
+	base      *store.Revision
+	releaseID string
+	version   string
+	values    map[string]run.Value
+	// These are of the revision that was gone back to or taken up.
+	edited      []string
+	setsVersion bool
+	authorIDs   []string
+	goesBack    bool
+}
+
+// startOf takes 0 for a request that names no revision.
+func (p *Portal) startOf(ctx context.Context, reader store.Reader, instance *store.Instance, from int) (s start, err error) {
+	usual := cmp.Or(instance.Deployed, instance.Requested)
+	named, err := reader.Revision(ctx, instance.ID, cmp.Or(min(from, math.MaxInt32), usual))
+	if errors.Is(err, store.ErrNotFound) {
+		return s, model.Invalid("from", "%s has no revision %d.", instance.Name, from)
+	} else if err != nil {
+		return s, err
+	}
+	if s.base = named; instance.Deployed != 0 && named.Number != usual {
+		if s.base, err = reader.Revision(ctx, instance.ID, usual); err != nil {
+			return s, err
+		}
+	}
+	s.releaseID, s.version = s.base.ReleaseID, s.base.Version
+	if named.DeployedAt == 0 {
+		// Editing a request that has never been carried out must not let its author approve it.
+		s.authorIDs = named.AuthorIDs
+	}
+	if s.values, err = p.parametersOf(instance, s.base); err != nil || named == s.base {
+		return s, err
+	}
+	theirs, err := p.parametersOf(instance, named)
+	s.edited, s.setsVersion, s.goesBack = named.Edited, named.SetsVersion, named.DeployedAt != 0
+	if s.goesBack {
+		// An old secret may have leaked, so every secret stays as it is deployed: set, or absent.
+		s.setsVersion, s.edited = true, slices.DeleteFunc(slices.Sorted(maps.Keys(lo.Assign(s.values, theirs))), func(key string) bool {
+			return s.values[key].Secret || theirs[key].Secret
+		})
+	}
+	if s.setsVersion {
+		s.releaseID, s.version = named.ReleaseID, named.Version
+	}
+	for _, key := range s.edited {
+		delete(s.values, key)
+	}
+	maps.Copy(s.values, lo.PickByKeys(theirs, s.edited))
+	return s, err
+}
+
+// rebase lays a run's request over what is deployed when its turn comes. So it neither undoes the run before it,
+// nor carries along one that failed.
+func (t *InstanceTx) rebase(r *store.Run) error {
+	i := t.instance
+	asked, err := t.revision(r.Revision)
+	if err != nil {
+		return err
+	}
+	if asked.DeployedAt != 0 {
+		// It asks for nothing new.
+		asked, err = t.revision(i.Deployed)
+	} else if i.Deployed != 0 && asked.Base != i.Deployed {
+		asked, err = t.layOverDeployed(asked)
+	}
+	if err != nil {
+		return err
+	}
+	r.Revision = asked.Number
+	r.Summary, err = t.title(r, asked, mostInTitle)
+	return err
+}
+
+func (t *InstanceTx) layOverDeployed(asked *store.Revision) (*store.Revision, error) {
+	const outdated = "Another deployment came first, and this request does not fit what that left"
+	s, err := t.p.startOf(t.ctx, t.tx.Reader, t.instance, asked.Number)
+	if err != nil {
+		return nil, err
+	}
+	revision, err := t.revise(s, "", model.Values{}, nil)
+	if refused, is := errors.AsType[*model.Error](err); is {
+		return nil, model.Conflict("%s. %s", outdated, refused.Error())
+	} else if err != nil {
+		return nil, err
+	}
+	for _, key := range s.edited {
+		_, had := asked.Parameters[key]
+		if _, has := revision.Parameters[key]; had && !has {
+			return nil, model.Conflict("%s: version %s has no parameter %s.", outdated, revision.Version, key)
+		}
+	}
+	return revision, t.record(auth.Named(asked.AuthorIDs[0], asked.CreatedBy), revision)
+}

@@ -1,0 +1,121 @@
+package portal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/auth"
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
+)
+
+// mostInTitle bounds the names in a title. The audit log and notices have them all.
+const mostInTitle = 4
+
+// differingKeys gives the parameters whose values differ.
+func differingKeys(a, b map[string]run.Value) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(lo.Assign(a, b))), func(key string) bool { return a[key] == b[key] })
+}
+
+// title says the whole difference between what is deployed and what a deployment asks for.
+func (t *InstanceTx) title(r *store.Run, asked *store.Revision, most int) (string, error) {
+	i := t.instance
+	var clauses []string
+	switch {
+	case i.Deployed == 0 && i.Adopted:
+		clauses = append(clauses, "adopt stack "+i.Project+"/"+i.Stack)
+	case i.Deployed == 0:
+		clauses = append(clauses, "create from "+i.Template)
+	case r.Terms.GoesBackTo != 0:
+		clauses = append(clauses, fmt.Sprint("go back to revision ", r.Terms.GoesBackTo))
+	}
+	if r.Terms.RepairDrift {
+		clauses = append(clauses, "repair drift")
+	}
+	if len(r.Terms.Replace) > 0 {
+		clauses = append(clauses, "replace "+suggest.Some(model.Map(r.Terms.Replace, func(each run.Resource) string { return each.Name }), most))
+	}
+	if i.Deployed != 0 {
+		changes, err := t.changesFromDeployed(asked, most)
+		if err != nil {
+			return "", err
+		}
+		clauses = append(clauses, changes...)
+	} else if len(asked.Imports) > 0 {
+		clauses = append(clauses, "import "+suggest.Some(slices.Sorted(maps.Keys(asked.Imports)), most))
+	}
+	text := capitalised(cmp.Or(strings.Join(clauses, " and "), "deploy again"))
+	if r.RolloutID != 0 {
+		text += fmt.Sprint(", in rollout ", r.RolloutID)
+	}
+	return text, nil
+}
+
+func capitalised(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
+
+func (t *InstanceTx) changesFromDeployed(asked *store.Revision, most int) (clauses []string, err error) {
+	deployed, err := t.revision(t.instance.Deployed)
+	if err != nil {
+		return nil, err
+	}
+	before, beforeErr := t.p.parametersOf(t.instance, deployed)
+	after, err := t.p.parametersOf(t.instance, asked)
+	if asked.Version != deployed.Version {
+		clauses = append(clauses, "change version to "+asked.Version)
+	}
+	if keys := differingKeys(before, after); len(keys) > 0 {
+		clauses = append(clauses, "change "+suggest.Some(keys, most))
+	}
+	return clauses, errors.Join(beforeErr, err)
+}
+
+// spellOut is a run's title in full, with its authors and what its preview removes.
+func (t *InstanceTx) spellOut(r *store.Run, steps []run.Step) (string, error) {
+	text := r.Summary
+	if r.Kind == model.KindDeploy {
+		revision, err := t.revision(r.Revision)
+		if err != nil {
+			return "", err
+		}
+		if text, err = t.title(r, revision, math.MaxInt); err != nil {
+			return "", err
+		}
+		authors, err := auth.NamesOf(t.ctx, t.tx.Reader, revision.AuthorIDs)
+		if err != nil {
+			return "", err
+		}
+		text += fmt.Sprintf(" (revision %d, version %s", revision.Number, revision.Version)
+		if revision.DeployedAt == 0 && !slices.Equal(authors, []string{r.AskedBy}) {
+			text += ", written by " + strings.Join(authors, " and ")
+		}
+		text += ")"
+	}
+	if removed := lo.FilterMap(steps, func(step run.Step, _ int) (string, bool) { return step.Name, step.Removes() }); len(removed) > 0 {
+		const mostRemoved = 20
+		text += ", which replaces or deletes " + suggest.Some(removed, mostRemoved)
+	}
+	return text, nil
+}
+
+// auditRequest records a new run.
+func (t *InstanceTx) auditRequest(caller *auth.Caller, r *store.Run) error {
+	detail, err := t.spellOut(r, nil)
+	switch {
+	case err != nil:
+		return err
+	case !r.Confirmed:
+		return t.audit(caller, "previewed", r.ID, detail)
+	case r.Terms.AllowRemovals && r.Kind == model.KindDeploy:
+		detail += ", with removals allowed"
+	}
+	return t.audit(caller, "asked", r.ID, detail)
+}

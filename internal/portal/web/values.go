@@ -1,0 +1,88 @@
+package web
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
+
+// entry is an output or a parameter.
+type entry struct {
+	Key, Label, Value string
+	Secret, Hidden    bool
+	IsLink            bool
+}
+
+func outputRows(instance model.InstanceDetail, revealed map[string]any) (rows []entry) {
+	for _, key := range slices.Sorted(maps.Keys(instance.Outputs)) {
+		value, isRevealed := revealed[key]
+		if !isRevealed {
+			value = instance.Outputs[key]
+		}
+		row := entry{Key: key, Label: key, Value: spellValue(value), Secret: slices.Contains(instance.SecretOutputs, key)}
+		row.Hidden, row.IsLink = row.Secret && !isRevealed, !row.Secret && isWebAddress(row.Value)
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// difference is one value in two revisions. Empty text is an absent value.
+type difference struct{ Label, Old, New string }
+
+// valueOf spells a parameter for people: a list of text as lines, and a map as indented JSON.
+func valueOf(revision model.Revision, key string) string {
+	text := revision.Parameters[key]
+	var items []string
+	var document any
+	switch {
+	case !slices.Contains(revision.Lists, key):
+		return text
+	case json.Unmarshal([]byte(text), &items) == nil && len(items) > 0 && slices.Equal(itemsOf(strings.Join(items, "\n")), items):
+		return strings.Join(items, "\n")
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	if decoder.UseNumber(); decoder.Decode(&document) != nil {
+		return text
+	}
+	return spellValue(document)
+}
+
+// parameterRows has the template's own parameters, and not a target's settings for its providers.
+func parameterRows(revision model.Revision, labels map[string]string, order []string) (rows []entry) {
+	for _, key := range order {
+		if _, has := revision.Parameters[key]; has {
+			rows = append(rows, entry{Key: key, Label: labels[key], Value: valueOf(revision, key), Hidden: slices.Contains(revision.Secrets, key)})
+		}
+	}
+	return rows
+}
+
+// differences has all that differs, the target's settings last.
+func differences(before, after model.Revision, labels map[string]string, order []string) (found []difference) {
+	if before.Version != after.Version {
+		found = append(found, difference{"Version", before.Version, after.Version})
+	}
+	for _, key := range lo.Union(order, slices.Sorted(maps.Keys(lo.Assign(before.Parameters, after.Parameters)))) {
+		if label := cmp.Or(labels[key], key); before.Parameters[key] != after.Parameters[key] {
+			found = append(found, difference{label, valueOf(before, key), valueOf(after, key)})
+		} else if before.SecretsSetIn[key] != after.SecretsSetIn[key] {
+			found = append(found, difference{Label: label, New: "another secret"})
+		}
+	}
+	return found
+}
+
+// propertyRows are a resource's inputs or outputs.
+func propertyRows(properties map[string]any) (rows []entry) {
+	for _, key := range slices.Sorted(maps.Keys(properties)) {
+		rows = append(rows, entry{Key: key, Label: key, Value: spellValue(properties[key]), Hidden: properties[key] == run.SecretText})
+	}
+	return rows
+}
