@@ -26,6 +26,9 @@ import (
 // markSuffix has a character that no project or stack name can have.
 const markSuffix = "@use"
 
+// Mark is the file that holding an entry opens.
+func Mark(entry string) string { return entry + markSuffix }
+
 // LeaseTime is how long a nil *Holds keeps an entry.
 const LeaseTime = 10 * time.Minute
 
@@ -69,7 +72,8 @@ func (h *Holds) Finish(ctx context.Context, dir home.Dir) error {
 	h.mu.Lock()
 	added := slices.ContainsFunc(h.absent, exists)
 	h.mu.Unlock()
-	if !added {
+	// A confined runner leaves trimming to its server.
+	if !added || home.IsConfined() {
 		return nil
 	}
 	return Trim(ctx, dir)
@@ -155,7 +159,7 @@ func use(entry string) (*os.File, error) {
 // lockMark starts over if a prune removed the mark or its folder meanwhile: a lock on a removed file excludes no one.
 func lockMark(entry string, how int) (*os.File, error) {
 	const attempts = 100
-	path := entry + markSuffix
+	path := Mark(entry)
 	var err error
 	for range attempts {
 		var mark *os.File

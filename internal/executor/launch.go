@@ -22,6 +22,8 @@ type Launch struct {
 	Env map[string]string
 	// Secrets are those that only the server can tell, such as the values of a Kubernetes Secret. Order finds the others.
 	Secrets secrecy.Set
+	// Reach matters only to a child process, which shares a disk with its server.
+	Reach Reach
 
 	// The rest matters only to a Job.
 
@@ -32,6 +34,19 @@ type Launch struct {
 	Plan *stage.Plan
 	// Snapshot names the ConfigMap of Plan.ConfigMap.
 	Snapshot string
+}
+
+// Reach says which of the server's files are a runner's business, beyond those that Launch.Env and its backend name.
+// Any text in it may be an absolute path, a list of them or a file:// URL. Other text is ignored.
+type Reach struct {
+	// Own are the settings, by name, whose paths the runner may read and write.
+	Own map[string][]string
+	// Foreign are the settings and the secret files of others. They are hidden, unless they are the runner's too.
+	Foreign []string
+	// Backends are hidden too, apart from the runner's own.
+	Backends []string
+	// Shared says that the server has users who must be kept apart.
+	Shared bool
 }
 
 // Pod is what a user may choose about a runner's pod. All of it can be read in the pod's spec.

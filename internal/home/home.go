@@ -2,6 +2,7 @@
 package home
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -44,7 +45,15 @@ func (d Dir) Cache() string { return d.join("cache") }
 func (d Dir) Portal() string { return d.join("portal") }
 
 // Sources holds fetched trees by revision.
-func (d Dir) Sources() string { return d.join("cache", "sources") }
+func (d Dir) Sources() string {
+	return cmp.Or(os.Getenv(OwnSourcesVariable), d.join("cache", "sources"))
+}
+
+// OwnSourcesVariable gives a confined runner a folder of its own for Sources, since the shared one has every template.
+const OwnSourcesVariable = "STACKYARD_RUNNER_SOURCES"
+
+// IsConfined reports whether this process can reach only its own part of the cache.
+func IsConfined() bool { return os.Getenv(OwnSourcesVariable) != "" }
 
 // Builds holds node_modules, virtual environments, Go binaries and records of installs.
 func (d Dir) Builds() string { return d.join("cache", "builds") }

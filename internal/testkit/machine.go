@@ -88,8 +88,9 @@ func New(t testing.TB) *Machine {
 		"PULUMI_PYTHON_CMD": Tool(t, "python", "bin", "python"),
 		// Type-checking each run would take most of the suite's time.
 		"PULUMI_NODEJS_TRANSPILE_ONLY": "true",
-		"PROBE_LOG":                    filepath.Join(root, "probe.log"),
-		"PROBE_CLOUD":                  filepath.Join(root, "cloud"),
+		"PROBE_DIR":                    filepath.Join(root, "probe"),
+		"PROBE_LOG":                    filepath.Join(root, "probe", "log"),
+		"PROBE_CLOUD":                  filepath.Join(root, "probe", "cloud"),
 	}}
 	maps.Copy(m.Env, offline)
 	m.Setenv(RaceSettings())

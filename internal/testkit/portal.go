@@ -30,7 +30,7 @@ type Portal struct {
 var announced = regexp.MustCompile(`Stackyard is serving(?:\. .*\s+| at )((http://[^/\s]+)\S*)\n`)
 
 // Serve starts a portal on a free port, and points the machine's commands at it as its administrator.
-// The portal's runners get PROBE_LOG and PROBE_CLOUD. It is killed when the test ends.
+// The portal's runners get PROBE_LOG and PROBE_CLOUD, and may write in PROBE_DIR. It is killed when the test ends.
 func (m *Machine) Serve(flags ...string) *Portal {
 	m.t.Helper()
 	m.Env["STACKYARD_ADMIN_TOKEN"], m.Env["STACKYARD_TOKEN"] = AdminToken, AdminToken
@@ -49,7 +49,7 @@ func (m *Machine) Serve(flags ...string) *Portal {
 func (p *Portal) start(address string) {
 	p.m.t.Helper()
 	before := len(p.Log.String())
-	p.cmd = p.m.Command(slices.Concat([]string{"serve", "--listen", address, "--pass-env", "PROBE_LOG,PROBE_CLOUD,GORACE"}, p.flags)...)
+	p.cmd = p.m.Command(slices.Concat([]string{"serve", "--listen", address, "--pass-env", "PROBE_DIR,PROBE_LOG,PROBE_CLOUD,GORACE"}, p.flags)...)
 	p.cmd.Stdout, p.cmd.Stderr = p.Log, p.Log
 	require.NoError(p.m.t, p.cmd.Start())
 	p.Log.Await("Stackyard is serving")
@@ -59,6 +59,9 @@ func (p *Portal) start(address string) {
 		p.Link = match[1]
 	}
 }
+
+// PID is the server's process ID.
+func (p *Portal) PID() int { return p.cmd.Process.Pid }
 
 // Signal sends the server a signal.
 func (p *Portal) Signal(signal os.Signal) {

@@ -32,6 +32,7 @@ import (
 type runnerFlags struct {
 	kind, namespace, image, programImage, pullPolicy string
 	pass                                             []string
+	unconfined                                       bool
 }
 
 func serveCommand() *cobra.Command {
@@ -59,6 +60,7 @@ starters, and prints a link that signs you in. Its secrets come from the environ
 			return nil
 		},
 		RunE: func(command *cobra.Command, _ []string) (err error) {
+			concealPasswords(&settings.Database, &settings.Backend)
 			if settings.Log, err = newLogger(command.ErrOrStderr(), logFormat); err != nil {
 				return err
 			}
@@ -91,6 +93,7 @@ starters, and prints a link that signs you in. Its secrets come from the environ
 	flags.StringVar(&signOn.GroupsClaim, "oidc-groups-claim", "groups", "the claim of the ID token that lists a person's groups")
 	flags.StringVar(&runners.kind, "runner", "process", "where runs happen: process, or job for Kubernetes Jobs")
 	flags.StringSliceVar(&runners.pass, "pass-env", nil, "more of the server's variables for every runner process to have, such as KUBECONFIG")
+	flags.BoolVar(&runners.unconfined, "unconfined-runners", false, "let runner processes read and write all that the server can, its key and database too")
 	flags.StringVar(&runners.namespace, "runner-namespace", "", "the namespace of Jobs (default: the portal's own)")
 	flags.StringVar(&runners.image, "runner-image", "", "an image with stackyard on its PATH, for Jobs")
 	flags.StringVar(&runners.pullPolicy, "image-pull-policy", "", "the pull policy of --runner-image: Always, IfNotPresent or Never")
@@ -142,15 +145,19 @@ func completeSettings(settings *server.Settings, signOn *signon.Provider, runner
 	if err := completeStorage(&settings.Storage); err != nil {
 		return err
 	}
-	settings.Runners, err = runners.open(*settings)
+	settings.Runners, err = runners.open(settings)
 	return err
 }
 
-func (f runnerFlags) open(settings server.Settings) (executor.Runners, error) {
+func (f runnerFlags) open(settings *server.Settings) (executor.Runners, error) {
 	switch f.kind {
 	case "process":
 		binary, err := os.Executable()
-		return process.Runners{Binary: binary, Dir: filepath.Join(settings.Home.Portal(), "runs"), Home: string(settings.Home), Pass: f.pass}, err
+		runners := process.Runners{Binary: binary, Dir: filepath.Join(settings.Home.Portal(), "runs"), Home: string(settings.Home), Pass: f.pass}
+		if !f.unconfined {
+			runners.Confinement, settings.Unconfined = confinementOf(*settings), process.CheckConfinement()
+		}
+		return runners, err
 	case "job":
 		if f.image == "" || settings.RunnerURL == "" || settings.Backend == "" {
 			return nil, term.Usagef("--runner job needs --runner-image, --runner-url, and a --backend that outlives a Job's pod")

@@ -28,6 +28,10 @@ const (
 	cancelFile = "cancel"
 	// credentialsFolder stands in for Pulumi's own.
 	credentialsFolder = "credentials"
+	// cellFile has the cell of a runner that is to be confined.
+	cellFile = "cell.json"
+	// tempLink leads to a confined runner's TMPDIR.
+	tempLink = "tmp"
 	// fenceFile fills a folder that no runner may take.
 	fenceFile = "fenced"
 )

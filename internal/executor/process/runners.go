@@ -36,6 +36,8 @@ type Runners struct {
 	Home string
 	// Pass names more variables for runners to inherit.
 	Pass []string
+	// Confinement is nil for runners that can do all that their server can.
+	Confinement *Confinement
 }
 
 var _ executor.Runners = Runners{}
@@ -75,8 +77,9 @@ func (r Runners) Start(ctx context.Context, handle string, launch executor.Launc
 	if err != nil {
 		return err
 	}
+	given := launch.Env
 	// The order hides the secrets among the inherited variables too.
-	if launch.Env, err = r.environment(launch.Env); err != nil {
+	if launch.Env, err = r.environment(given); err != nil {
 		return err
 	}
 	order, err := json.Marshal(launch.Order())
@@ -92,6 +95,9 @@ func (r Runners) Start(ctx context.Context, handle string, launch executor.Launc
 		return fmt.Errorf("making the runner's folder: %w", err)
 	}
 	defer func() { _, _ = alive.Close(), output.Close() }()
+	if err := r.confine(folder, launch, given, cmd.Path); err != nil {
+		return err
+	}
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = output, output, []*os.File{alive}
 	input, err := cmd.StdinPipe()
 	if err == nil {
@@ -214,6 +220,7 @@ func (r Runners) Remove(ctx context.Context, handle string) error {
 	if err := folder.kill(ctx); err != nil {
 		return err
 	}
+	folder.removeTemp()
 	return os.RemoveAll(string(folder))
 }
 

@@ -56,7 +56,8 @@ func (f Folder) Supervise(order run.Order) error {
 	if err := os.WriteFile(f.path(sessionFile), []byte(strconv.Itoa(os.Getpid())), 0o600); err != nil {
 		return err
 	}
-	if err := cmd.Start(); err != nil {
+	leave, err := f.start(cmd)
+	if err != nil {
 		return err
 	}
 	_ = strayInput.Close()
@@ -67,6 +68,7 @@ func (f Folder) Supervise(order run.Order) error {
 	}()
 	waitErr := cmd.Wait()
 	over := endSession(context.Background(), os.Getpid())
+	leave()
 	// A daemon that left the session may hold the pipe open.
 	_ = stray.SetReadDeadline(time.Now().Add(5 * time.Second))
 	<-copied

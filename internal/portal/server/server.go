@@ -56,6 +56,8 @@ type Settings struct {
 	Backend    string
 	AdminToken string
 	Runners    executor.Runners
+	// Unconfined, if set, refuses teams and sign-on, since runners could read the portal's files.
+	Unconfined error
 	// SignOn is nil without OIDC.
 	SignOn       *signon.Provider
 	Workers      int
@@ -80,6 +82,10 @@ func Run(ctx context.Context, settings Settings) error {
 	options, err := settings.portalOptions(ctx, ownURL(listener))
 	if err != nil {
 		return err
+	}
+	if settings.Unconfined != nil && (settings.SignOn != nil || portal.HasTeams(options.Catalog.Current())) {
+		options.Catalog.Close()
+		return settings.Unconfined
 	}
 	if options.Store, options.Keys, err = settings.Open(ctx); err != nil {
 		return err

@@ -1,0 +1,120 @@
+package process
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/stackyard-dev/stackyard/internal/cache"
+	"github.com/stackyard-dev/stackyard/internal/confine"
+	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/home"
+)
+
+// Confinement keeps a runner from its server's files and from those of other runs, and lets it write only to its own.
+type Confinement struct {
+	// Private are the server's files outside its home folder.
+	Private []string
+	// Database is a SQLite file, or empty. The files whose names start with its name are hidden with it.
+	Database string
+}
+
+// CheckConfinement gives the refusal of a server with several users, if this machine cannot confine runners.
+func CheckConfinement() error {
+	if err := confine.Available(); err != nil {
+		return fmt.Errorf("runners cannot be confined on this machine (%w), so anyone who fills in a form could read the portal's key: "+
+			"with teams or sign-on, start the server with --runner job, or accept that with --unconfined-runners", err)
+	}
+	return nil
+}
+
+// confine leaves in a runner's folder the cell that its supervisor is to start it in. given is the part of its environment that it did not inherit.
+func (r Runners) confine(folder Folder, launch executor.Launch, given map[string]string, binary string) error {
+	if r.Confinement == nil {
+		return nil
+	}
+	if err := CheckConfinement(); err != nil {
+		if launch.Reach.Shared {
+			return err
+		}
+		return nil
+	}
+	temp, err := folder.makeTemp()
+	if err != nil {
+		return fmt.Errorf("making the runner's temporary folder: %w", err)
+	}
+	dir, project, stack := home.Dir(launch.Env["STACKYARD_HOME"]), launch.Spec.Project, path.Base(launch.Spec.Stack)
+	c := cell{Work: dir.Work(project, stack), Files: filepath.Join(dir.Files(), project, stack)}
+	rules := &ruleList{userHome: launch.Env["HOME"], private: r.privateFiles()}
+
+	// Of two rules for one path, the later wins.
+	rules.addMachine()
+	rules.addNamed(confine.Hidden, launch.Reach.Foreign...)
+	rules.hideBackends(launch.Reach.Backends)
+	rules.addOwnSettings(launch, given, r.Pass)
+	rules.addTools(launch.Env, binary)
+	rules.add(confine.Hidden, rules.private...)
+	for _, name := range home.Folders() {
+		rules.add(confine.Hidden, filepath.Join(absolute(r.Home), name), filepath.Join(string(dir), name))
+	}
+	rules.hidePrefix(filepath.Join(filepath.Dir(temp), tempPrefix))
+	if r.Confinement.Database != "" {
+		rules.hidePrefix(absolute(r.Confinement.Database))
+	}
+	rules.addBackend(launch.Spec.Backend)
+	rules.addFolders(temp, folder.path(credentialsFolder), dir.Builds(), dir.Dependencies(), dir.DerivedKeys())
+	rules.add(confine.Write, c.Work, c.Files)
+	rules.add(confine.Read, cache.Mark(c.Work))
+	c.Rules = rules.rules
+	return folder.writeCell(c)
+}
+
+// privateFiles are closed to a runner whatever the catalog says.
+func (r Runners) privateFiles() (files []string) {
+	for _, file := range slices.Concat(r.Confinement.Private, []string{r.Confinement.Database, r.Dir, home.Dir(r.Home).Portal()}) {
+		if file != "" {
+			files = append(files, absolute(file))
+		}
+	}
+	return files
+}
+
+func absolute(path string) string {
+	full, _ := filepath.Abs(path)
+	return cmp.Or(full, path)
+}
+
+// addOwnSettings opens the paths that a runner is told of. Those that every runner inherits are the machine's, so it only reads them.
+func (l *ruleList) addOwnSettings(launch executor.Launch, given map[string]string, passed []string) {
+	own := map[string][]string{}
+	for name, value := range launch.Env {
+		if _, isGiven := given[name]; isGiven || (slices.Contains(passed, name) && !isAllowed(name)) {
+			own[name] = []string{value}
+		} else {
+			l.addNamed(confine.Read, value)
+		}
+	}
+	for _, pack := range launch.Spec.Options.PolicyPacks {
+		// A pack's dependencies are installed in its folder.
+		l.addNamed(confine.Write, pack.Path)
+		if !isInAny([]string{pack.Path}, pack.Config) {
+			l.addNamed(confine.Read, pack.Config)
+		}
+	}
+	for _, settings := range []map[string][]string{own, launch.Reach.Own} {
+		for name, values := range settings {
+			for _, value := range values {
+				for _, path := range l.pathsIn(value) {
+					if folderName.MatchString(name) {
+						// A runner can be given only a folder that exists. If this fails, the program's own attempt says why.
+						_ = os.MkdirAll(path, 0o777)
+					}
+					l.add(confine.Write, path)
+				}
+			}
+		}
+	}
+}
