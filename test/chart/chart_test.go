@@ -176,6 +176,8 @@ func TestValuesThatCannotWorkAreRefused(t *testing.T) {
 		portal + "backend: 's3://a', env: [{name: STACKYARD_KEY, value: hunter2}]}":                  "STACKYARD_KEY in clear",
 		portal + "backend: 's3://a', env: [{name: DB, value: 'postgres://db?sslpassword=hunter2'}]}": "DB in clear",
 		portal + "backend: 's3://a', env: [{name: DB, value: 'postgres://$(USER):hunter2@db'}]}":     "DB in clear",
+		portal + "backend: 's3://a', env: [{name: DB, value: 'postgres://a:hunter2/x@db'}]}":         "DB in clear",
+		portal + "backend: 's3://a', env: [{name: DB, value: 'host=db password=hunter2'}]}":          "DB in clear",
 		portal + "catalog: {targets: [{backend: 'postgres://a:hunter2@db'}]}}":                       "fromEnv",
 		"portal: {enabled: true, url: 'https://example.com/portal'}":                                 "/portal/url",
 		"portal: {enabled: true, url: 'https://example.com', backend: 's3://a'}":                     "set portal.runner.namespace",
@@ -186,4 +188,5 @@ func TestValuesThatCannotWorkAreRefused(t *testing.T) {
 		assert.NotContains(t, output.Stderr, "hunter2")
 	}
 	render(t, portal+"backend: 's3://a', runner: {namespace: runs}, env: [{name: DB, value: 'postgres://a:$(PW)@db?sslpassword=$(KEY_PW)'}]}")
+	render(t, portal+"backend: 's3://a', env: [{name: DB, value: 'password=$(PW) host=db'}, {name: REGISTRY, value: 'https://npm.example.com:8443/@acme'}]}")
 }

@@ -5,8 +5,8 @@
 {{- if $portal.enabled -}}
   {{- $postgres := eq $portal.database "postgres" -}}
   {{- $jobs := eq $portal.runner.kind "job" -}}
-  {{- /* Values are shown to all who may read the release or its pods. */ -}}
-  {{- $password := "(?i)://[^/@\"]*:[^/@\"]*@|[?&](ssl)?password=" -}}
+  {{- /* Values are shown to all who may read the release or its pods. A password may hold a slash, unlike a port. */ -}}
+  {{- $password := "(?i)://[^/@\"]*:([^/@\"]*|[0-9]*[a-z+=][^@\" ]*)@|(^|[?&; ])(ssl)?password=" -}}
   {{- if regexMatch $password $portal.backend -}}
     {{- fail "portal.backend holds a password: leave it empty, and put the URL in the Secret as STACKYARD_BACKEND_URL" -}}
   {{- end -}}
@@ -17,7 +17,7 @@
     {{- fail "portal.args names a database or a password: put it in the Secret, as STACKYARD_DATABASE_URL or STACKYARD_BACKEND_URL" -}}
   {{- end }}{{ end -}}
   {{- /* The kubelet fills in a password that is written as $(NAME). */ -}}
-  {{- $reference := "(?i):[$][(][\\w.-]+[)]@|password=[$][(][\\w.-]+[)](&|$)" -}}
+  {{- $reference := "(?i):[$][(][\\w.-]+[)]@|password=[$][(][\\w.-]+[)]([&; ]|$)" -}}
   {{- range $portal.env }}{{ if and .value (or (regexMatch "^STACKYARD_(KEY|ADMIN_TOKEN|OIDC_CLIENT_SECRET|DATABASE_URL)$" .name) (regexMatch $password (regexReplaceAll $reference (toString .value) "/&"))) -}}
     {{- fail (printf "portal.env has %s in clear: put it in the Secret that portal.secretName names" .name) -}}
   {{- end }}{{ end -}}
