@@ -46,6 +46,9 @@ type Tree struct {
 // Path is the program's folder.
 func (t Tree) Path() string { return filepath.Join(t.Root, filepath.FromSlash(t.Dir)) }
 
+// ErrNoFolder means that a revision lacks the reference's subfolder.
+var ErrNoFolder = errors.New("it has no folder")
+
 // Fetch resolves ref and gives its files. A revision other than "" is used in place of resolving,
 // and is served with no network when the store has it.
 //
@@ -191,7 +194,7 @@ func requireSubfolder(root, dir string) error {
 		}
 	}
 	if len(folders) == 0 {
-		return fmt.Errorf("it has no folder %q; check the subfolder and the version", dir)
+		return fmt.Errorf("%w %q; check the subfolder and the version", ErrNoFolder, dir)
 	}
-	return fmt.Errorf("it has no folder %q; it has %s", dir, suggest.Among(dir, folders))
+	return fmt.Errorf("%w %q; it has %s", ErrNoFolder, dir, suggest.Among(dir, folders))
 }

@@ -43,12 +43,20 @@ type Template struct {
 	Include []string
 	// Versions are newest first. They are empty only if there is a Problem.
 	Versions []Version
-	// Problem says why the source cannot be read at present. The Versions are then the last that were seen.
+	// Unreadable are left out of Versions, and are newest first. They are for administrators only.
+	Unreadable []UnreadableVersion
+	// Problem says why the source cannot be read at present, and the Versions are then the last that were seen.
+	// Or it says why no version can be, and there are then neither Versions nor Unreadable.
 	Problem string
 
 	origin    origin
 	tagPrefix string
+	// listed are all of the source's versions, readable or not.
+	listed []Version
 }
+
+// UnreadableVersion is one that the source lists, but whose files or manifest cannot be read.
+type UnreadableVersion struct{ Name, Problem string }
 
 // Version is a name for one revision of a template.
 type Version struct {

@@ -25,7 +25,7 @@ func Check(ctx context.Context, options Options) []Finding {
 	if parsed == nil {
 		return findings
 	}
-	c := &checker{path: cmp.Or(options.File, builtInName), file: parsed, library: &library{store: options.Sources}, findings: findings}
+	c := &checker{path: cmp.Or(options.File, builtInName), file: parsed, library: &library{store: options.Sources, thorough: true}, findings: findings}
 	published := make([][]*Template, len(parsed.entries))
 	for i, e := range parsed.entries {
 		bounded, cancel := context.WithTimeout(ctx, lookTimeout)
@@ -147,9 +147,17 @@ func (c *checker) readLatest(ctx context.Context, e *entry, t *Template) *readin
 		c.add(Warning, e.line, t.Name, "every version is deprecated, so nobody can order it")
 		version = t.Versions[0]
 	}
-	found, err := c.library.read(ctx, t.origin, version.Revision)
-	if err != nil {
-		c.add(Error, e.line, t.Name, "%v", err)
+	for _, v := range t.Unreadable {
+		// A release that fails to become the latest must stop a pipeline. One that has been followed by a good one need not.
+		severity := Error
+		if t.IsOlder(v.Name, version.Name) {
+			severity = Warning
+		}
+		c.add(severity, e.line, t.Name, "version %s cannot be read, and is not offered: %s", v.Name, v.Problem)
+	}
+	found, failed := c.library.read(ctx, t.origin, version.Revision)
+	if failed != nil {
+		c.add(Error, e.line, t.Name, "%v", failed)
 	}
 	return found
 }
@@ -157,8 +165,8 @@ func (c *checker) readLatest(ctx context.Context, e *entry, t *Template) *readin
 func (c *checker) isInEarlierVersion(ctx context.Context, templates []*Template, typed string) bool {
 	for _, t := range templates {
 		for _, v := range t.Versions[:min(len(t.Versions), maxCommits)] {
-			found, err := c.library.read(ctx, t.origin, v.Revision)
-			if err == nil && slices.ContainsFunc(found.Parameters, func(f Field) bool { return isSpellingOf(f.Key, found.Project, typed) }) {
+			found, _ := c.library.read(ctx, t.origin, v.Revision)
+			if found != nil && slices.ContainsFunc(found.Parameters, func(f Field) bool { return isSpellingOf(f.Key, found.Project, typed) }) {
 				return true
 			}
 		}

@@ -11,16 +11,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
-const (
-	maxReadmeBytes = 256 << 10
-	maxRemembered  = 4096
-)
+const maxReadmeBytes = 256 << 10
 
 // origin is where one program comes from: a source, or else one of the built-in starters.
 type origin struct {
@@ -56,39 +52,6 @@ type reading struct {
 	Release
 	title, description string
 	warnings           []string
-}
-
-// library reads each revision of a program once.
-type library struct {
-	store *source.Store
-
-	mu       sync.Mutex
-	readings map[string]*reading
-}
-
-func (l *library) read(ctx context.Context, from origin, revision string) (*reading, error) {
-	key := from.String() + "\x00" + revision
-	l.mu.Lock()
-	known := l.readings[key]
-	l.mu.Unlock()
-	if known != nil && l.store.Has(known.Tree) {
-		return known, nil
-	}
-	kept, err := from.keep(ctx, l.store, revision)
-	if err != nil {
-		return nil, err
-	}
-	found, err := readKept(kept)
-	if err != nil {
-		return nil, err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.readings == nil || len(l.readings) >= maxRemembered {
-		l.readings = map[string]*reading{}
-	}
-	l.readings[key] = found
-	return found, nil
 }
 
 func readKept(kept source.Kept) (*reading, error) {

@@ -23,7 +23,7 @@ const maxCommits = 20
 // sighting is what an entry's source held when it was last read. It is never changed.
 type sighting struct {
 	// programs have only what the source says, and no version is marked as deprecated.
-	programs []Template
+	programs []sighted
 	// commits are those of the branch, if they were needed.
 	commits []string
 	// problem is why the latest look failed, in which case the rest is from an earlier one.
@@ -36,6 +36,8 @@ type survey struct {
 	entry   *entry
 	// commits start as those of the last look, which hold while the branch has not moved.
 	commits []string
+	// fetched are the revisions that this look has read beyond each program's latest.
+	fetched []string
 
 	// listing is set for a git source, and digest for any other.
 	listing *source.Listing
@@ -56,7 +58,7 @@ func (l *library) look(ctx context.Context, e *entry, last *sighting) *sighting 
 	return &sighting{programs: programs, commits: s.commits}
 }
 
-func (s *survey) programs(ctx context.Context) ([]Template, error) {
+func (s *survey) programs(ctx context.Context) ([]sighted, error) {
 	top, store := s.entry.origin, s.library.store
 	if top.ref.Kind == source.Git {
 		listing, err := store.List(ctx, top.ref)
@@ -71,33 +73,51 @@ func (s *survey) programs(ctx context.Context) ([]Template, error) {
 		}
 		s.digest = kept.Revision
 	}
-	whole, err := s.program(ctx, cmp.Or(s.entry.Name, nameOf(top)), top)
+	name := cmp.Or(s.entry.Name, nameOf(top))
+	if s.entry.Name == "" {
+		if folders, err := s.folders(ctx, name, top); err != nil {
+			return nil, err
+		} else if len(folders) > 0 {
+			return s.children(ctx, top, folders)
+		}
+	}
+	whole, err := s.program(ctx, name, top)
 	if err != nil {
 		return nil, err
 	}
-	if s.entry.Name != "" && whole.Problem == "" {
-		return []Template{whole}, nil
+	if whole.Problem != "" && s.entry.Name != "" {
+		// This only improves the message.
+		if folders, _ := s.folders(ctx, name, top); len(folders) > 0 {
+			whole.Problem = fmt.Sprintf("its source is a repository of templates (%s); name one after // in `source`, "+
+				"or remove `name` to publish them all", suggest.Some(folders, maxListed))
+		}
 	}
-	kept, err := top.keep(ctx, store, s.newest(whole).Revision)
-	if err != nil && s.entry.Name == "" {
-		return nil, err
-	}
-	var folders []string
-	if err == nil {
-		folders = templateFolders(kept.Tree.Path())
-	}
-	switch {
-	case len(folders) == 0:
-		return []Template{whole}, nil
-	case s.entry.Name != "":
-		whole.Problem = fmt.Sprintf("its source is a repository of templates (%s); name one after // in `source`, "+
-			"or remove `name` to publish them all", suggest.Some(folders, maxListed))
-		return []Template{whole}, nil
-	}
-	return s.children(ctx, top, folders)
+	return []sighted{whole}, nil
 }
 
-func (s *survey) children(ctx context.Context, top origin, folders []string) (programs []Template, err error) {
+// folders gives the templates of a repository of them, and none for a single template. The latest version that has any
+// manifest decides which the source is.
+func (s *survey) folders(ctx context.Context, name string, top origin) (folders []string, err error) {
+	var t Template
+	if t.Versions, t.tagPrefix, err = s.versions(ctx, name, top); err != nil {
+		return nil, err
+	}
+	for _, v := range s.candidates(t)[:min(len(t.Versions), maxTries)] {
+		kept, failed := top.keep(ctx, s.library.store, v.Revision)
+		if err = cmp.Or(err, failed); failed != nil {
+			continue
+		}
+		if hasManifest(kept.Tree.Path()) {
+			return nil, nil
+		}
+		if folders = templateFolders(kept.Tree.Path()); len(folders) > 0 {
+			return folders, nil
+		}
+	}
+	return nil, err
+}
+
+func (s *survey) children(ctx context.Context, top origin, folders []string) (programs []sighted, err error) {
 	for _, folder := range folders {
 		isExcluded := func(pattern string) bool {
 			matched, _ := path.Match(pattern, folder)
@@ -119,28 +139,13 @@ func (s *survey) children(ctx context.Context, top origin, folders []string) (pr
 	return programs, nil
 }
 
-// program lists a program's versions, and reads the one that new instances get.
-func (s *survey) program(ctx context.Context, name string, from origin) (t Template, err error) {
-	t = Template{Name: name, origin: from}
-	if t.Versions, t.tagPrefix, err = s.versions(ctx, name, from); err != nil {
-		return t, err
+// program lists a program's versions, and reads the newest of them.
+func (s *survey) program(ctx context.Context, name string, from origin) (t sighted, err error) {
+	t.Template = Template{Name: name, origin: from}
+	if t.Versions, t.tagPrefix, err = s.versions(ctx, name, from); err == nil {
+		err = s.readVersions(ctx, &t)
 	}
-	newest := s.newest(t)
-	found, err := s.library.read(ctx, from, newest.Revision)
-	if err != nil {
-		t.Problem = fmt.Sprintf("version %s: %v", newest.Name, err)
-		return t, ctx.Err()
-	}
-	t.Title, t.Description, t.Runtime = found.title, found.description, found.Runtime
-	return t, nil
-}
-
-func (s *survey) newest(t Template) Version {
-	t.deprecate(s.entry.deprecations)
-	if latest, ok := t.Latest(); ok {
-		return latest
-	}
-	return t.Versions[0]
+	return t, err
 }
 
 // versions gives at least one version, and the prefix of their tags.
@@ -202,17 +207,15 @@ func (s *survey) branch(ctx context.Context) (versions []Version, err error) {
 	return versions, nil
 }
 
-// templateFolders gives the folders in dir that have a manifest, unless dir has one itself.
+func hasManifest(dir string) bool {
+	children, _ := os.ReadDir(dir)
+	return slices.ContainsFunc(children, func(child os.DirEntry) bool {
+		return strings.HasPrefix(child.Name(), "Pulumi.") && program.IsMarker(child.Name())
+	})
+}
+
+// templateFolders gives the folders in dir that have a manifest.
 func templateFolders(dir string) (folders []string) {
-	hasManifest := func(dir string) bool {
-		children, _ := os.ReadDir(dir)
-		return slices.ContainsFunc(children, func(child os.DirEntry) bool {
-			return strings.HasPrefix(child.Name(), "Pulumi.") && program.IsMarker(child.Name())
-		})
-	}
-	if hasManifest(dir) {
-		return nil
-	}
 	children, _ := os.ReadDir(dir)
 	for _, child := range children {
 		if child.IsDir() && !strings.HasPrefix(child.Name(), ".") && hasManifest(filepath.Join(dir, child.Name())) {
@@ -246,7 +249,7 @@ func (e *entry) publish(seen *sighting) (templates []*Template) {
 	seen = cmp.Or(seen, &sighting{problem: fmt.Sprintf("source %s: it is still being read; try again in a moment", e.origin)})
 	programs := seen.programs
 	if len(programs) == 0 && seen.problem != "" {
-		programs = []Template{{Name: cmp.Or(e.Name, nameOf(e.origin)), origin: e.origin}}
+		programs = []sighted{{Template: Template{Name: cmp.Or(e.Name, nameOf(e.origin)), origin: e.origin}}}
 	}
 	for _, p := range programs {
 		t := e.Template
@@ -257,6 +260,7 @@ func (e *entry) publish(seen *sighting) (templates []*Template) {
 			t.Title, t.Description = cmp.Or(p.Title, p.Name), cmp.Or(p.Description, e.Description)
 		}
 		t.deprecate(e.deprecations)
+		t.withdrawUnreadable(p)
 		templates = append(templates, &t)
 	}
 	return templates

@@ -39,7 +39,7 @@ func (w *Watcher) lookFor(template string) (looks []*look) {
 	defer w.mu.Unlock()
 	has := func(t *tracker) bool {
 		return t.entry.Name == template ||
-			t.seen != nil && slices.ContainsFunc(t.seen.programs, func(p Template) bool { return p.Name == template })
+			t.seen != nil && slices.ContainsFunc(t.seen.programs, func(p sighted) bool { return p.Name == template })
 	}
 	isKnown := slices.ContainsFunc(w.trackers, has)
 	for _, t := range w.trackers {
@@ -92,15 +92,20 @@ func (w *Watcher) start(t *tracker, l *look) {
 }
 
 func (w *Watcher) logChanges(e *entry, last, seen *sighting) {
-	before := map[string]string{}
+	before := map[string]Template{}
 	if last != nil {
 		for _, t := range e.publish(last) {
-			before[t.Name] = t.Problem
+			before[t.Name] = *t
 		}
 	}
 	for _, t := range e.publish(seen) {
+		for _, v := range t.Unreadable {
+			if !slices.Contains(before[t.Name].Unreadable, v) {
+				w.log.Warn("a version cannot be read, and is not offered", "template", t.Name, "version", v.Name, "problem", v.Problem)
+			}
+		}
 		switch t.Problem {
-		case before[t.Name]:
+		case before[t.Name].Problem:
 		case "":
 			w.log.Info("a template can be read again", "template", t.Name)
 		default:

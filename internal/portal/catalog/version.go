@@ -17,12 +17,17 @@ var abbreviationPattern = regexp.MustCompile(`^[0-9a-f]{4,}$`)
 func (t *Template) Latest() (Version, bool) {
 	for _, prereleases := range []bool{false, true} {
 		for _, v := range t.Versions {
-			if number := parseSemver(v.Name); !v.Deprecated && (prereleases || number == nil || number.Prerelease() == "") {
+			if !v.Deprecated && (prereleases || !v.isPrerelease()) {
 				return v, true
 			}
 		}
 	}
 	return Version{}, false
+}
+
+func (v Version) isPrerelease() bool {
+	number := parseSemver(v.Name)
+	return number != nil && number.Prerelease() != ""
 }
 
 // Version finds a version by its name, with or without "v" or the tag's prefix, or by its revision or the start of that.
@@ -67,8 +72,9 @@ func (t *Template) Newer(than string) (Version, bool) {
 	}
 	if mine, theirs := parseSemver(latest.Name), parseSemver(than); mine != nil && theirs != nil {
 		ok = mine.GreaterThan(theirs)
-	} else if i := t.versionIndex(than); i >= 0 {
-		ok = i > slices.Index(t.Versions, latest) && t.Versions[i].Revision != latest.Revision
+	} else if all := t.history(); all.versionIndex(than) >= 0 {
+		i := all.versionIndex(than)
+		ok = i > slices.Index(all.Versions, latest) && all.Versions[i].Revision != latest.Revision
 	}
 	if !ok {
 		return Version{}, false
@@ -82,8 +88,17 @@ func (t *Template) IsOlder(a, b string) bool {
 	if first, second := t.number(a), t.number(b); first != nil && second != nil {
 		return first.LessThan(second)
 	}
-	i, j := t.versionIndex(a), t.versionIndex(b)
+	all := t.history()
+	i, j := all.versionIndex(a), all.versionIndex(b)
 	return j >= 0 && i > j
+}
+
+// history has the unreadable versions too, since an instance may have one, and must not be told to upgrade to an older.
+func (t *Template) history() *Template {
+	if t.listed == nil {
+		return t
+	}
+	return &Template{Versions: t.listed, tagPrefix: t.tagPrefix}
 }
 
 // number gives the semantic version that name spells, with or without the tag's prefix, or nil.

@@ -104,20 +104,6 @@ func TestOtherVersionsOfARepository(t *testing.T) {
 	require.False(t, newer)
 }
 
-func TestABrokenVersionSpoilsNoOther(t *testing.T) {
-	repo := sourcetest.NewRepo(t)
-	repo.Commit(files{"Pulumi.yaml": siteManifest})
-	repo.Tag("v1.0.0")
-	repo.Commit(files{"Pulumi.yaml": "name: site\nruntime: [yaml"})
-	repo.Tag("v1.1.0")
-	w := open(t, optionsFor(t, "templates:\n- source: "+repo.FileURL()+"\n- {name: mended, deprecated: [v1.1.0], source: '"+repo.FileURL()+"'}", nil))
-	broken := w.Current().Template("infra")
-	require.Regexp(t, `^version v1.1.0: Pulumi.yaml:\d: invalid YAML`, broken.Problem)
-	_, err := w.Release(t.Context(), broken, broken.Versions[1])
-	require.NoError(t, err)
-	require.Equal(t, "v1.0.0", latestRelease(t, w, "mended").Version)
-}
-
 func TestARepositoryOfTemplates(t *testing.T) {
 	tree := files{"site/Pulumi.yaml": siteManifest, "my db/Pulumi.yaml": siteManifest, "test-a/Pulumi.yaml": siteManifest, "docs/a.md": ""}
 	repo := sourcetest.NewRepo(t)

@@ -126,9 +126,14 @@ func (w *Watcher) Refresh(ctx context.Context, template string) {
 func (w *Watcher) Release(ctx context.Context, t *Template, v Version) (*Release, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
-	found, err := w.library.read(ctx, t.origin, v.Revision)
-	if err != nil {
-		return nil, fmt.Errorf("version %s of the template %s: %w", v.Name, t.Name, err)
+	isNews := w.library.recall(t.origin, v.Revision).fault == nil
+	found, failed := w.library.read(ctx, t.origin, v.Revision)
+	if failed != nil {
+		if failed.lasting && isNews {
+			// The next look takes the version off offer.
+			await(ctx, w.lookFor(t.Name), patience)
+		}
+		return nil, fmt.Errorf("version %s of the template %s: %w", v.Name, t.Name, failed)
 	}
 	release := found.Release
 	release.Version = v.Name
