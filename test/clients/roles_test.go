@@ -20,6 +20,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/client"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/rollout"
+	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
@@ -59,8 +60,11 @@ type stage struct {
 func newStage(t *testing.T) (s *stage, done func()) {
 	s = &stage{World: serveSite(t, "--workers", "1"), gated: map[string][]int64{}, tokens: map[string]model.Token{"admin": {Secret: testkit.AdminToken}}}
 	for _, role := range strings.Fields(everyone) {
-		s.tokens[role] = s.Member(role, role).Token
+		s.tokens[role] = s.Member(role, strings.Replace(role, "nobody", "viewer", 1)).Token
 	}
+	// No token can be made for a group that the catalog lacks, but a group can leave the catalog afterwards.
+	nobody := store.Person{ID: "service:" + s.tokens["nobody"].ID, Name: "nobody (service)", GroupNames: []string{"nobody"}}
+	require.NoError(t, s.OpenDatabase().Write(t.Context(), func(tx *store.Tx) error { return tx.Put(t.Context(), nobody) }))
 	s.deployment = s.Await(s.Order(forShop("store", "dev", nil)), model.RunSucceeded).ID
 	s.export = s.Await(lo.Must(s.Export(t.Context(), "store")), model.RunSucceeded).ID
 	// An administrator may not approve their own request, so these are another's.

@@ -41,6 +41,8 @@ var suite = scenarios{
 	"ApprovalBindsAPlan":        approvalBindsAPlan,
 	"QuotasAndTransfers":        quotasAndTransfers,
 	"TokensAndAudit":            tokensAndAudit,
+	"PeopleOfTheEarlierRelease": peopleOfTheEarlierRelease,
+	"SearchingAnOldAuditLog":    searchingAnOldAuditLog,
 	"Lifetimes":                 lifetimes,
 	"Drift":                     drift,
 	"RolloutVerdicts":           rolloutVerdicts,

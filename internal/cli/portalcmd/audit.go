@@ -33,6 +33,8 @@ func auditQueryCommand(use, short string, do func(*portalCall, model.AuditQuery)
 	flags.StringVar(&query.Actor, "actor", "", "only what this person or service did")
 	flags.StringVar(&query.Action, "action", "", "only this action, such as asked, approved or revealed")
 	flags.StringVar(&query.Instance, "instance", "", "only what was done to this instance")
+	flags.StringVar(&query.Target, "target", "", "only what was done on this target")
+	flags.Int64Var(&query.Run, "run", 0, "only what concerns the run of this `NUMBER`")
 	flags.StringVar(&since, "since", "", "from this `TIME`: 2026-01-31 (UTC), 2026-01-31T09:00:00Z, or an age such as 7d")
 	flags.StringVar(&until, "until", "", "up to this `TIME`")
 	return command
@@ -64,8 +66,8 @@ func auditSearchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return list(c, entries, "No entry was found.", "TIME ACTOR ACTION TEAM INSTANCE RUN DETAIL", func(e model.AuditEntry) []string {
-			return []string{e.At.UTC().Format(time.RFC3339), e.Actor, e.Action, e.Team, e.Instance, number(e.Run), e.Detail}
+		return list(c, entries, "No entry was found.", "TIME ACTOR ACTION TEAM TARGET INSTANCE RUN DETAIL", func(e model.AuditEntry) []string {
+			return []string{e.At.UTC().Format(time.RFC3339), e.Actor, e.Action, e.Team, e.Target, e.Instance, number(e.Run), e.Detail}
 		})
 	})
 	command.Flags().IntVar(&limit, "limit", 50, "the most to list, or 0 for all")

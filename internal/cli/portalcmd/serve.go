@@ -90,7 +90,7 @@ starters, and prints a link that signs you in. Its secrets come from the environ
 	flags.StringVar(&signOn.Issuer, "oidc-issuer", "", "the URL of an OpenID Connect provider, for single sign-on")
 	flags.StringVar(&signOn.ClientID, "oidc-client-id", "", "the portal's client ID there")
 	flags.StringSliceVar(&signOn.Scopes, "oidc-scopes", nil, "the scopes beside openid (default: profile, email, and groups if the provider has it)")
-	flags.StringVar(&signOn.GroupsClaim, "oidc-groups-claim", "groups", "the claim of the ID token that lists a person's groups")
+	flags.StringVar(&signOn.GroupsClaim, "oidc-groups-claim", "groups", "the claim that lists a person's groups, such as realm_access.roles")
 	flags.StringVar(&runners.kind, "runner", "process", "where runs happen: process, or job for Kubernetes Jobs")
 	flags.StringSliceVar(&runners.pass, "pass-env", nil, "more of the server's variables for every runner process to have, such as KUBECONFIG")
 	flags.BoolVar(&runners.unconfined, "unconfined-runners", false, "let runner processes read and write all that the server can, its key and database too")

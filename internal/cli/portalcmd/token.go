@@ -41,8 +41,8 @@ func tokenListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return list(c, tokens, "There are no tokens yet.", "ID NAME HOLDER STATUS CREATED EXPIRES", func(t model.Token) []string {
-			return []string{t.ID, t.Name, t.Holder, t.Status, ago(t.CreatedAt), ago(t.ExpiresAt)}
+		return list(c, tokens, "There are no tokens yet.", "ID NAME HOLDER GROUPS STATUS CREATED EXPIRES", func(t model.Token) []string {
+			return []string{t.ID, t.Name, t.Holder, joined(", ", t.Groups...), joined(" ", t.Status, when(t.Orphaned, "(its admin token has changed)")), ago(t.CreatedAt), ago(t.ExpiresAt)}
 		})
 	})
 }

@@ -14,7 +14,8 @@ func whoamiCommand() *cobra.Command {
 		} else if c.json {
 			return c.document(caller)
 		}
-		c.facts("", "Portal", c.URL(), "Name", caller.Name, "Administrator", when(caller.Admin, "yes"), "Approves for", joined(", ", caller.Approves...))
+		c.facts("", "Portal", c.URL(), "Name", caller.Name, "Email", caller.Email, "Groups", joined(", ", caller.Groups...), "No groups", caller.WhyNoGroups,
+			"Administrator", when(caller.Admin, "yes"), "Approves for", joined(", ", caller.Approves...))
 		teams := map[string]string{}
 		for team, rights := range caller.Teams {
 			for _, right := range rights {

@@ -15,15 +15,21 @@ func (s *Service) Audit(ctx context.Context, caller *Caller, query model.AuditQu
 		return model.Page[model.AuditEntry]{}, err
 	}
 	entries, err := s.Store.Entries(ctx, store.AuditFilter{
-		Scope: caller.Scope(), OwnID: caller.ID, Search: query.Search, Actor: query.Actor, Action: query.Action, Instance: query.Instance,
-		Since: store.At(query.Since), Until: store.At(query.Until), Before: before,
+		Scope: caller.Scope(), OwnID: caller.ID, Search: query.Search, Actor: query.Actor, Action: query.Action,
+		Target: query.Target, Instance: query.Instance, RunID: query.Run, Since: store.At(query.Since), Until: store.At(query.Until), Before: before,
 	}, query.Size()+1)
 	view := func(e store.Entry) model.AuditEntry {
 		return model.AuditEntry{
-			ID: e.ID, At: e.At.Time(), Actor: e.Actor, ActorID: e.ActorID, Action: e.Action, Team: e.Team, Instance: e.Instance, Run: e.RunID, Detail: e.Detail,
+			ID: e.ID, At: e.At.Time(), Actor: e.Actor, ActorID: e.ActorID, Action: e.Action,
+			Team: e.Team, Target: e.Target, Instance: e.Instance, Run: e.RunID, Detail: e.Detail,
 		}
 	}
 	return model.NewPage(query.Paging, entries, view, func(e store.Entry) string { return strconv.FormatInt(e.ID, 10) }), err
+}
+
+// AuditActions lists the actions that the log has, to filter by.
+func (s *Service) AuditActions(ctx context.Context) ([]string, error) {
+	return s.Store.AuditActions(ctx)
 }
 
 // ExportAudit gives each entry that the query picks, on all of its pages.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -12,6 +13,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 const (
@@ -20,58 +22,104 @@ const (
 )
 
 func (s *Service) viewToken(held store.HeldToken) model.Token {
-	token := model.Token{ID: held.ID, Name: held.Name, Holder: held.Holder, CreatedAt: held.CreatedAt.Time(), ExpiresAt: held.ExpiresAt.Time(), Status: "live"}
-	if held.RevokedAt != 0 {
+	token := model.Token{ID: held.ID, Name: held.Name, Holder: nameOf(held.Person()), CreatedAt: held.CreatedAt.Time(), ExpiresAt: held.ExpiresAt.Time(), Status: "live"}
+	if strings.HasPrefix(held.PersonID, servicePrefix) {
+		token.Groups = held.GroupNames
+	}
+	switch {
+	case held.RevokedAt != 0:
 		token.Status = "revoked"
-	} else if held.ExpiresAt <= s.Store.Now() {
+	case held.ExpiresAt <= s.Store.Now():
 		token.Status = "expired"
+	case held.Orphaned:
+		token.Status, token.Orphaned = "revoked", true
 	}
 	return token
 }
 
 // CreateToken makes an API token.
-func (s *Service) CreateToken(ctx context.Context, caller *Caller, request model.TokenRequest) (model.Token, error) {
+func (s *Service) CreateToken(ctx context.Context, caller *Caller, request model.TokenRequest) (view model.Token, err error) {
 	if len(request.Groups) > 0 {
 		if err := caller.MustAdminister("make a token for a service"); err != nil {
-			return model.Token{}, err
+			return view, err
 		}
 	}
-	wrong, name := model.FieldErrors{}, strings.TrimSpace(request.Name)
-	if name == "" || utf8.RuneCountInString(name) > 100 {
-		wrong.Add("name", "Say what the token is for, in at most 100 characters.")
-	}
-	lifetime, err := catalog.ParseDuration(cmp.Or(request.Lifetime, tokenLifetimeDefault))
-	if err != nil || lifetime <= 0 || lifetime > maxTokenLifetime {
-		wrong.Add("lifetime", "Give a time such as 12h or 90d, of at most 366d.")
-	}
-	if err := wrong.Err(); err != nil {
-		return model.Token{}, err
+	request.Name = strings.TrimSpace(request.Name)
+	lifetime, err := checkTokenRequest(s.Catalog(), request)
+	if err != nil {
+		return view, err
 	}
 	token, secret := s.newToken(apiToken, caller.ID, lifetime)
 	maker := &caller.token
 	if maker.Kind == sessionToken && maker.ParentID != "" {
 		// The session was opened with an API token.
 		if maker, err = store.Get[store.Token](ctx, s.Store.Reader, maker.ParentID); err != nil {
-			return model.Token{}, err
+			return view, err
 		}
 	}
 	inherit(&token, *maker)
-	token.Name = name
-	holder, detail := caller.Name, fmt.Sprintf("%s (%s)", name, token.ID)
+	if token.Name = request.Name; request.RequestKey != "" {
+		token.RequestKey = Hash(caller.ID + " " + request.RequestKey)
+	}
+	detail := fmt.Sprintf("%s (%s)", token.Name, token.ID)
 	var records []store.Record
 	if len(request.Groups) > 0 {
-		service := store.Person{ID: caller.serviceID(token), Name: name + " (service)", GroupNames: request.Groups}
-		token.PersonID, holder, records = service.ID, service.Name, append(records, service)
+		service := store.Person{ID: caller.serviceID(token), Name: token.Name + " (service)", GroupNames: request.Groups}
+		token.PersonID, records = service.ID, append(records, service)
 		detail += ", for a service in " + strings.Join(request.Groups, ", ")
 	}
-	view := s.viewToken(store.HeldToken{Token: token, Holder: holder})
-	view.Secret = secret
-	return view, s.Store.Write(ctx, func(tx *store.Tx) error {
+	err = s.Store.Write(ctx, func(tx *store.Tx) error {
+		if err := mustBeFirstRequest(ctx, tx.Reader, token.RequestKey); err != nil {
+			return err
+		}
 		if err := tx.Put(ctx, append(records, token)...); err != nil {
 			return err
 		}
+		holder, err := store.Get[store.Person](ctx, tx.Reader, token.PersonID)
+		if err != nil {
+			return err
+		}
+		view = s.viewToken(store.HeldToken{Token: token, GroupNames: holder.GroupNames})
+		view.Holder, view.Secret = nameOf(*holder), secret
 		return tx.Audit(ctx, caller.Entry("token-created", detail))
 	})
+	return view, err
+}
+
+func checkTokenRequest(cat *catalog.Catalog, request model.TokenRequest) (lifetime time.Duration, err error) {
+	wrong := model.FieldErrors{}
+	if request.Name == "" || utf8.RuneCountInString(request.Name) > 100 {
+		wrong.Add("name", "Say what the token is for, in at most 100 characters.")
+	}
+	lifetime, err = catalog.ParseDuration(cmp.Or(request.Lifetime, tokenLifetimeDefault))
+	if err != nil || lifetime <= 0 || lifetime > maxTokenLifetime {
+		wrong.Add("lifetime", "Give a time such as 12h or 90d, of at most 366d.")
+	}
+	known := cat.Groups()
+	if i := slices.IndexFunc(request.Groups, func(group string) bool { return !slices.Contains(known, group) }); i >= 0 {
+		advice := "Add it to a team there first."
+		if near := suggest.Nearest(request.Groups[i], known...); near != "" {
+			advice = "Did you mean " + near + "?"
+		} else if len(known) > 0 {
+			advice = "It names " + suggest.Among(request.Groups[i], known) + "."
+		}
+		wrong.Add("groups", "The catalog names no group %.80q, so that would give no rights. %s", request.Groups[i], advice)
+	}
+	return lifetime, wrong.Err()
+}
+
+// mustBeFirstRequest refuses a repeated request. It cannot have the first one's answer, since the secret is not kept.
+func mustBeFirstRequest(ctx context.Context, reader store.Reader, key string) error {
+	if key == "" {
+		return nil
+	}
+	made, err := reader.TokenOfRequest(ctx, key)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return model.Conflict("This form has already made the token %s, which cannot be shown again. If you did not copy it, revoke it and make another.", made.ID)
 }
 
 // Tokens lists the caller's API tokens, and for an administrator everyone's.

@@ -10,6 +10,7 @@ type AuditEntry struct {
 	ActorID  string    `json:"actorId"`
 	Action   string    `json:"action"`
 	Team     string    `json:"team,omitempty"`
+	Target   string    `json:"target,omitempty"`
 	Instance string    `json:"instance,omitempty"`
 	Run      int64     `json:"run,omitempty"`
 	Detail   string    `json:"detail,omitempty"`
@@ -18,10 +19,12 @@ type AuditEntry struct {
 // AuditQuery picks entries. An empty field picks all.
 type AuditQuery struct {
 	Paging
-	Search   string    `query:"search" doc:"Words that must all appear"`
+	Search   string    `query:"search" doc:"Words that must all appear. A run is found by its number, as in: run 12"`
 	Actor    string    `query:"actor"`
 	Action   string    `query:"action"`
+	Target   string    `query:"target"`
 	Instance string    `query:"instance"`
+	Run      int64     `query:"run" minimum:"0"`
 	Since    time.Time `query:"since"`
 	Until    time.Time `query:"until"`
 }

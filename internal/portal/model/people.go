@@ -27,6 +27,8 @@ type Token struct {
 	CreatedAt time.Time `json:"createdAt"`
 	ExpiresAt time.Time `json:"expiresAt"`
 	Status    string    `json:"status" enum:"live,expired,revoked"`
+	Groups    []string  `json:"groups,omitempty" doc:"The groups of a service. Any other token has its holder's"`
+	Orphaned  bool      `json:"orphaned,omitempty" doc:"It counts as revoked because the STACKYARD_ADMIN_TOKEN that made it has been replaced or unset"`
 	Secret    string    `json:"secret,omitempty" doc:"Given once, when the token is made"`
 }
 
@@ -35,4 +37,6 @@ type TokenRequest struct {
 	Name     string   `json:"name" doc:"What the token is for"`
 	Lifetime string   `json:"lifetime,omitempty" doc:"Such as 12h or 90d. The default is 30d, and the most is 366d"`
 	Groups   []string `json:"groups,omitempty" doc:"For administrators: the token is a service's, with these sign-on groups, and not the caller's"`
+	// RequestKey is set by a page's form, which a reload would send again.
+	RequestKey string `json:"-"`
 }

@@ -15,7 +15,13 @@ import (
 
 // auditQuery takes days in UTC, and includes both of them.
 func (v *visit) auditQuery() (model.AuditQuery, error) {
-	query := model.AuditQuery{Paging: v.paging(), Search: v.value("search"), Instance: v.value("instance")}
+	runID, err := v.number("run")
+	query := model.AuditQuery{
+		Paging: v.paging(), Search: v.value("search"), Action: v.value("action"), Target: v.value("target"), Instance: v.value("instance"), Run: int64(runID),
+	}
+	if err != nil {
+		return query, err
+	}
 	for name, bound := range map[string]*time.Time{"since": &query.Since, "until": &query.Until} {
 		if v.value(name) == "" {
 			continue
@@ -40,13 +46,23 @@ func (v *visit) auditPage() error {
 	if err != nil {
 		return err
 	}
+	actions, err := v.portal.People.AuditActions(v.ctx)
+	if err != nil {
+		return err
+	}
+	filters := []control{v.filter("action", "Action", "Any action", optionsOf(actions))}
+	if _, targets := v.portal.Places(v.caller); len(targets) > 1 || query.Target != "" {
+		filters = append(filters, v.filter("target", "Target", "Any target", optionsOf(targets)))
+	}
 	return v.render("audit", page{Title: "Audit log", Section: "audit", Data: struct {
-		Search, Instance, Since, Until string
-		CSV, JSON                      string
-		Items                          []model.AuditEntry
-		Pager                          pager
+		model.AuditQuery
+		From, To  string
+		Filters   []control
+		CSV, JSON string
+		Items     []model.AuditEntry
+		Pager     pager
 	}{
-		query.Search, query.Instance, v.value("since"), v.value("until"),
+		query, v.value("since"), v.value("until"), filters,
 		v.linkWith("/audit.csv", ""), v.linkWith("/audit.json", ""), entries.Items, v.pager(entries.Next),
 	}})
 }
@@ -66,7 +82,7 @@ func (v *visit) auditCSV() error {
 	}
 	v.attach("audit.csv", "text/csv; charset=utf-8")
 	out := csv.NewWriter(v.w)
-	_ = out.Write([]string{"id", "at", "actor", "actorId", "action", "team", "instance", "run", "detail"})
+	_ = out.Write([]string{"id", "at", "actor", "actorId", "action", "team", "instance", "run", "detail", "target"})
 	err = v.portal.People.ExportAudit(v.ctx, v.caller, query, func(e model.AuditEntry) error {
 		runID := ""
 		if e.Run != 0 {
@@ -74,7 +90,7 @@ func (v *visit) auditCSV() error {
 		}
 		return out.Write([]string{
 			strconv.FormatInt(e.ID, 10), e.At.UTC().Format(time.RFC3339), inert(e.Actor), inert(e.ActorID), inert(e.Action),
-			inert(e.Team), inert(e.Instance), runID, inert(e.Detail),
+			inert(e.Team), inert(e.Instance), runID, inert(e.Detail), inert(e.Target),
 		})
 	})
 	out.Flush()

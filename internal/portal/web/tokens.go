@@ -38,7 +38,9 @@ func (v *visit) showTokens(made *model.Token) error {
 
 func (v *visit) createToken() error {
 	groups := itemsOf(strings.ReplaceAll(v.value("groups"), ",", "\n"))
-	token, err := v.portal.People.CreateToken(v.ctx, v.caller, model.TokenRequest{Name: v.value("name"), Lifetime: v.value("lifetime"), Groups: groups})
+	token, err := v.portal.People.CreateToken(v.ctx, v.caller, model.TokenRequest{
+		Name: v.value("name"), Lifetime: v.value("lifetime"), Groups: groups, RequestKey: v.requestKey(),
+	})
 	if err != nil {
 		return v.proceed(err, "", v.tokensPage)
 	}

@@ -34,8 +34,8 @@ type World struct {
 	URL string
 	// Server is the process of Serve.
 	Server *testkit.Portal
-
-	issuer *mockoidc.MockOIDC
+	// Issuer is the provider of ServeWithSignOn.
+	Issuer *mockoidc.MockOIDC
 }
 
 // New has an empty repository, and no server yet.
@@ -87,13 +87,13 @@ func (w *World) ServeWithSignOn(flags ...string) {
 	issuer, err := mockoidc.Run()
 	require.NoError(w.T, err)
 	w.T.Cleanup(func() { _ = issuer.Server.Close() })
-	w.issuer, w.Env["STACKYARD_OIDC_CLIENT_SECRET"] = issuer, issuer.ClientSecret
+	w.Issuer, w.Env["STACKYARD_OIDC_CLIENT_SECRET"] = issuer, issuer.ClientSecret
 	w.Serve(append([]string{"--oidc-issuer", issuer.Issuer(), "--oidc-client-id", issuer.ClientID}, flags...)...)
 }
 
 // Expect makes the provider vouch next for a person who is named after their one group.
 func (w *World) Expect(group string) {
-	w.issuer.QueueUser(&mockoidc.MockUser{Subject: group, Email: group + "@example.com", EmailVerified: true, Groups: []string{group}})
+	w.Issuer.QueueUser(&mockoidc.MockUser{Subject: group, Email: group + "@example.com", EmailVerified: true, Groups: []string{group}})
 }
 
 // Member is a service in one sign-on group.
