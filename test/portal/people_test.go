@@ -90,7 +90,7 @@ func peopleOfTheEarlierRelease(t *testing.T, database newDatabase) {
 	require.Equal(t, "ann@example.com", holder(ann).Name)
 	require.NotEqual(t, bob, signOn("https://other.test", "bob").ID)
 	require.Equal(t, bob, signOn("https://login.test", "bob").ID)
-	_, anyone, err := auth.Approvers(ctx, options.Store.Reader, options.Catalog(), &store.Instance{Team: "shop"}, hers)
+	_, anyone, err := auth.Approvers(ctx, options.Store.Reader, options.Catalog(), &store.Instance{InstanceRow: store.InstanceRow{Team: "shop"}}, hers)
 	require.NoError(t, err)
 	require.True(t, anyone)
 
@@ -107,8 +107,8 @@ func searchingAnOldAuditLog(t *testing.T, database newDatabase) {
 	ctx := t.Context()
 	people := portaltest.OK(auth.New(ctx, restoreOld(t, database, map[string][]oldRow{
 		"instances": {
-			{"id": "a", "name": "blog", "target": "dev", "status": "destroyed", "created_at": 10, "destroyed_at": 20},
-			{"id": "b", "name": "blog", "target": "prod", "status": "destroyed", "created_at": 19, "destroyed_at": 30},
+			{"id": "a", "name": "blog", "target": "dev", "status": "destroyed", "deployed": 1, "created_at": 10, "destroyed_at": 20},
+			{"id": "b", "name": "blog", "target": "prod", "status": "destroyed", "deployed": 1, "created_at": 19, "destroyed_at": 30},
 		},
 		"runs":     {{"id": 12, "instance_id": "b", "kind": "deploy", "status": "succeeded", "ended_at": 25}},
 		"releases": {{"id": "r"}},

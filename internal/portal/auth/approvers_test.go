@@ -11,7 +11,8 @@ import (
 func TestWhoCanApprove(t *testing.T) {
 	f := newFixture(t, "")
 	approvers := func(target string, askers ...string) ([]string, bool) {
-		named, anyone, err := Approvers(t.Context(), f.Store.Reader, testCatalog, &store.Instance{Team: "shop", Target: target}, &store.Run{AskerIDs: askers})
+		instance := &store.Instance{InstanceRow: store.InstanceRow{Team: "shop", Target: target}}
+		named, anyone, err := Approvers(t.Context(), f.Store.Reader, testCatalog, instance, &store.Run{AskerIDs: askers})
 		require.NoError(t, err)
 		return named, anyone
 	}
