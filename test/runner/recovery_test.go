@@ -164,3 +164,19 @@ outputs:
 		}
 	})
 }
+
+func TestAPreviewOnPulumiCloudEndsALostRunnersUpdate(t *testing.T) {
+	t.Parallel()
+	gate := testkit.NewGate(t)
+	s := newServer(t, program("resources: {db: {type: probe:index:Server, properties: {gate: '"+gate.URL+"'}}}"))
+	s.useCloud()
+	spec := s.spec(run.Up)
+	spec.Lock.Name = "lost"
+	handle := s.launch(executor.Launch{Spec: spec})
+	gate.Await()
+	require.NoError(t, s.runners.Kill(t.Context(), handle))
+	require.True(t, s.follow(handle).outcome.Dead)
+
+	spec.Operation, spec.Lock, spec.Report.Plan = run.Preview, run.Lock{Dead: []string{"lost"}}, true
+	s.try(spec).requireFailure(t, run.Setup, "stopped while creating db")
+}
