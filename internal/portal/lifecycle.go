@@ -51,11 +51,12 @@ func RemovalsOf(steps []run.Step) []string {
 }
 
 // displacedBy picks the open runs that would lose their place to a run, and that its asker must first be told of.
-// That leaves out only the asker's own previews.
+// That leaves out the asker's own previews and, for a destroy, all of the asker's own runs.
 func displacedBy(open []store.Run, r *store.Run) []store.Run {
 	return lo.Filter(open, func(other store.Run, _ int) bool {
-		isOwnPreview := other.Terms.Preview && !other.Confirmed && other.AskedBy == r.AskedBy && lo.Every(r.AskerIDs, other.AskerIDs)
-		return other.ID != r.ID && other.Status.Waiting() && !isOwnPreview
+		isOwn := other.AskedBy == r.AskedBy && lo.Every(r.AskerIDs, other.AskerIDs) && other.RolloutID == 0
+		isPreview := other.Terms.Preview && !other.Confirmed
+		return other.ID != r.ID && other.Status.Waiting() && (!isOwn || (!isPreview && r.Kind != model.KindDestroy))
 	})
 }
 

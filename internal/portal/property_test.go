@@ -231,7 +231,8 @@ func (g *game) checkDisplacement(r model.Run) {
 	var id int64
 	portaltest.OK(fmt.Sscanf(r.Message, "Run %d,", &id))(g.T)
 	by := portaltest.OK(g.Portal.Run(g.T.Context(), g.Admin, id))(g.T)
-	isAgreed := slices.Contains(g.wishes[id].mayDisplace, r.ID) || g.wishes[r.ID].isOwnPreviewOf == by.AskedBy
+	isAgreed := slices.Contains(g.wishes[id].mayDisplace, r.ID) || g.wishes[r.ID].isOwnPreviewOf == by.AskedBy ||
+		(by.Kind == model.KindDestroy && by.AskedBy == r.AskedBy)
 	require.True(g.T, isAgreed || by.DecidedBy != "", "run %d displaced run %d unasked", id, r.ID)
 }
 

@@ -139,6 +139,24 @@ func TestWrongCallsAndRefusalsSayWhy(t *testing.T) {
 	}
 }
 
+func TestATerminalAsksBeforeARemoval(t *testing.T) {
+	t.Parallel()
+	w := serveSite(t)
+	w.AwaitSuccess(w.Order(forShop("shop", "dev", nil)))
+	for _, c := range []struct{ typed, path string }{{"", "index.txt"}, {"yes", "moved.txt"}} {
+		cmd, screen := w.Command("instance", "set", "shop", "-c", "path=moved.txt", "--wait"), testkit.NewScreen(t)
+		terminal := lo.Must(pty.Start(cmd))
+		go func() { _, _ = io.Copy(screen, terminal) }()
+		screen.Await("REPLACE page")
+		screen.Await("Type yes to go ahead")
+		lo.Must(terminal.WriteString(c.typed + "\n"))
+		assert.Equal(t, c.typed == "yes", cmd.Wait() == nil)
+		require.NoError(t, terminal.Close())
+		assert.Contains(t, w.FilesOf("shop"), c.path)
+		assert.Empty(t, w.Show("shop").OpenRuns)
+	}
+}
+
 func TestOtherPeoplesTextCannotSteerTheTerminal(t *testing.T) {
 	t.Parallel()
 	w := serveSite(t)

@@ -46,6 +46,7 @@ var suite = scenarios{
 	"Lifetimes":                 lifetimes,
 	"Drift":                     drift,
 	"RolloutVerdicts":           rolloutVerdicts,
+	"AnEarlierDatabase":         anEarlierDatabase,
 	"BackupAndRekeying":         backupAndRekeying,
 }
 

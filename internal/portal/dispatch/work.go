@@ -35,7 +35,11 @@ func (d *Dispatcher) work(ctx context.Context, held claim) error {
 	if r.Status != model.RunRunning {
 		return nil
 	}
-	log := d.Log.With("run", r.ID, "instance", r.InstanceID, "kind", r.Kind, "phase", r.Phase)
+	instance, err := store.Get[store.Instance](ctx, d.Store.Reader, r.InstanceID)
+	if err != nil {
+		return err
+	}
+	log := d.Log.With("run", r.ID, "instance", instance.Name, "kind", r.Kind, "phase", r.Phase)
 	if launch == nil {
 		log.Info("re-attaching to a runner")
 	} else if err := d.Runners.Start(ctx, r.Handle, *launch); err != nil {

@@ -36,8 +36,9 @@ UPDATE members SET canary = (wave = 1), target = (SELECT target FROM instances W
 
 UPDATE runs SET comment = message WHERE decided_by <> '' AND ending = '' AND status IN ('queued', 'running', 'succeeded', 'rejected');
 UPDATE runs SET terms = '{"preview":true}' WHERE NOT confirmed AND kind IN ('deploy', 'destroy');
--- What these did before they stopped was not recorded, so each may have changed something.
-UPDATE runs SET altered = TRUE WHERE kind IN ('deploy', 'destroy') AND phase = 'apply' AND begun AND status IN ('failed', 'cancelled');
+-- An apply that did not succeed may have changed something, unless its message says that it stopped before its first step.
+UPDATE runs SET altered = TRUE WHERE kind IN ('deploy', 'destroy') AND phase = 'apply' AND begun AND status IN ('failed', 'cancelled')
+    AND message NOT LIKE 'the preview failed%' AND message NOT LIKE 'the change goes beyond what was previewed, so nothing was done%';
 
 UPDATE instances SET forgotten = FALSE WHERE adopted AND attempted = 0;
 UPDATE instances SET deployed_run = COALESCE((
