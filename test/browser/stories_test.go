@@ -196,7 +196,7 @@ func forms(s *story) {
 	require.Contains(s.T, testkit.Read(s.T, s.server("orders")), password)
 	s.click("Open db")
 	s.click("server")
-	s.sees("main", "zone utf8", "password Secret", "Provider probe")
+	s.sees("main", "zone utf8", `"password": "[secret]"`, "Provider probe")
 	s.lacks(password)
 
 	s.open("/templates/store/new")
@@ -303,7 +303,7 @@ func waysOut(s *story) {
 }
 
 func existingResources(s *story) {
-	require.NoError(s.T, os.WriteFile(s.server("legacy"), []byte(`{"address": "legacy", "zone": "utf8", "note": "none"}`), 0o600))
+	require.NoError(s.T, os.WriteFile(s.server("legacy"), []byte(`{"address": "legacy", "zone": "utf8"}`), 0o600))
 	s.as(testkit.AdminToken, "/templates/store/new")
 	s.toggle("Existing resources")
 	s.preview("Name", "imported", "Address", "legacy", "Import existing resources", "server=legacy")
@@ -348,7 +348,8 @@ func rolloutsThatMeetPeople(s *story) {
 	}
 	open := s.Await(s.ann.Edit("dev-a", model.ChangeRequest{From: 1, Asking: model.Asking{Preview: true}}), model.RunAwaitingConfirmation)
 	// This version's update takes effect, and then fails.
-	s.publish("v2.0.0", "gate: ${gate}", "gate: http://127.0.0.1:"+testkit.FreePort(s.T))
+	closed := "http://127.0.0.1:" + testkit.FreePort(s.T)
+	s.publish("v2.0.0", "${gate}", closed)
 	portaltest.OK(s.Template(s.T.Context(), "store", model.TemplateQuery{Version: "v2.0.0"}))(s.T)
 	s.as(testkit.AdminToken, "/fleet")
 	s.click("Preview a rollout of v2.0.0")
@@ -361,7 +362,7 @@ func rolloutsThatMeetPeople(s *story) {
 	s.sees("main", "Rollout 1, to v2.0.0 Stopped")
 	s.lacks("Preview a rollout")
 
-	s.publish("v2.0.1", "gate: http:", "former: http:")
+	s.publish("v2.0.1", closed, "${gate}", `{note: "`, `{note: "mended `)
 	portaltest.OK(s.Template(s.T.Context(), "store", model.TemplateQuery{Version: "v2.0.1"}))(s.T)
 	s.open("/rollouts")
 	s.click("Preview the fleet")

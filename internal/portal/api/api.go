@@ -63,7 +63,7 @@ func New(p *portal.Portal, rollouts *rollout.Service, log *slog.Logger) http.Han
 
 // Document is the OpenAPI document. It needs no portal.
 func Document() ([]byte, error) {
-	return json.MarshalIndent(New(nil, nil, nil).(*service).huma.OpenAPI(), "", "  ")
+	return json.MarshalIndent(New(&portal.Portal{}, nil, nil).(*service).huma.OpenAPI(), "", "  ")
 }
 
 // ServeHTTP signs the caller in before anything else, so that no route can be left open.

@@ -16,9 +16,8 @@ resources:
     properties:
       address: ${address}
       zone: ${encoding}
-      note: ${note}
+      value: {note: "${note}", password: "${password}"}
       gate: ${gate}
-      password: ${password}
     options:
       protect: ${guarded}
       deleteBeforeReplace: false
