@@ -14,6 +14,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
 // mustEdit lets someone who may only create go on with an instance until its first success.
@@ -35,6 +36,10 @@ func mustBeOwned(instance *store.Instance) error {
 
 // Change queues a deployment: an edit, a change of version, a return to an earlier revision, or a retry.
 func (p *Portal) Change(ctx context.Context, caller *auth.Caller, name string, request model.ChangeRequest) (model.Run, error) {
+	request, err := p.expandRetry(ctx, caller, name, request)
+	if err != nil {
+		return model.Run{}, err
+	}
 	instance, releaseID, err := p.editable(ctx, caller, name, model.ChangeQuery{Version: request.Version, From: request.From})
 	if err != nil {
 		return model.Run{}, err
@@ -60,15 +65,39 @@ func (t *InstanceTx) mustBeAt(seen int) error {
 		t.instance.Name, latest.Number, latest.CreatedBy)
 }
 
-func isRetry(r model.ChangeRequest) bool {
-	return r.Version == "" && r.From == 0 && !r.RepairDrift && len(r.Parameters)+len(r.Secrets)+len(r.Unset)+len(r.Replace) == 0
+// expandRetry fills in what the run that a request goes on with asked for.
+func (p *Portal) expandRetry(ctx context.Context, caller *auth.Caller, name string, request model.ChangeRequest) (model.ChangeRequest, error) {
+	isEmpty := request.Version == "" && request.From == 0 && !request.RepairDrift &&
+		len(request.Parameters)+len(request.Secrets)+len(request.Unset)+len(request.Replace) == 0
+	if request.Retry == 0 && !isEmpty {
+		return request, nil
+	}
+	instance, err := visible(ctx, p.store.Reader, caller, name)
+	if err != nil {
+		return request, err
+	}
+	r, err := store.Get[store.Run](ctx, p.store.Reader, cmp.Or(request.Retry, instance.FailedRun))
+	switch isItsOwn := err == nil && r.InstanceID == instance.ID && r.Kind == model.KindDeploy; {
+	case err != nil && !errors.Is(err, store.ErrNotFound):
+		return request, err
+	case request.Retry == 0 && (!isItsOwn || (instance.Deployed == 0 && r.Revision != instance.Requested)):
+		// Nothing has failed, or the draft has been corrected since.
+		return request, nil
+	case !isItsOwn || r.Status == model.RunSucceeded:
+		return request, model.Invalid("retry", "Run %d is no deployment of %s that is left to go on with.", request.Retry, instance.Name)
+	case request.From != 0:
+		return request, model.Invalid("from", "Leave this out of a retry.")
+	}
+	request.From, request.RepairDrift = r.Revision, request.RepairDrift || r.Terms.RepairDrift
+	if request.Replace = append(request.Replace, model.Map(r.Terms.Replace, func(each run.Resource) string { return each.URN })...); r.Revision == r.Baseline {
+		// Its revision was the deployed one, which may since have moved on.
+		request.From = 0
+	}
+	return request, nil
 }
 
 func (t *InstanceTx) change(caller *auth.Caller, releaseID string, request model.ChangeRequest) (*store.Run, error) {
 	i := t.instance
-	if isRetry(request) {
-		request.From = i.Requested
-	}
 	terms, err := t.changeTerms(caller, request)
 	if err != nil {
 		return nil, err

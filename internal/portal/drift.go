@@ -57,11 +57,12 @@ func addDiffs(earlier, later []run.Diff) []run.Diff {
 func (t *InstanceTx) absorbDrift(r *store.Run, result run.Result, holding *store.Holding) error {
 	switch {
 	case !r.HasApplied():
-	case r.Kind == model.KindRefresh:
+	case r.Kind == model.KindRefresh && (result.Failure == nil || result.Resources != nil):
 		holding.Absorbed = result.Steps
 	case r.Kind == model.KindDeploy && result.Failure == nil:
 		holding.Absorbed = nil
-	case r.Terms.RepairDrift && result.Failure.Stage == run.Running && t.instance.DriftRun != 0:
+	case (r.Kind == model.KindRefresh || r.Terms.RepairDrift) && result.Failure.Stage == run.Running && t.instance.DriftRun != 0:
+		// It has not said what it took in, so that is taken to be all that was known.
 		known, err := t.tx.ReportOf(t.ctx, t.instance.DriftRun)
 		if err != nil {
 			return err

@@ -31,6 +31,9 @@ func (t *InstanceTx) derive() error {
 }
 
 func statusOf(i *store.Instance, open []store.Run) model.InstanceStatus {
+	if i.DestroyedAt != 0 {
+		return model.InstanceDestroyed
+	}
 	for _, r := range slices.Backward(open) {
 		if r.Status == model.RunAwaitingApproval {
 			return model.InstanceAwaitingApproval
@@ -39,8 +42,6 @@ func statusOf(i *store.Instance, open []store.Run) model.InstanceStatus {
 		}
 	}
 	switch {
-	case i.DestroyedAt != 0:
-		return model.InstanceDestroyed
 	case i.UnfinishedRun != 0:
 		return model.InstanceFailed
 	case i.Deployed != 0:
@@ -49,7 +50,7 @@ func statusOf(i *store.Instance, open []store.Run) model.InstanceStatus {
 	return model.InstanceDraft
 }
 
-// requested is the revision that a retry goes on with.
+// requested is the revision that an instance is meant to come to.
 func (t *InstanceTx) requested(open []store.Run) (int, error) {
 	i := t.instance
 	if i.Deployed == 0 {

@@ -174,3 +174,16 @@ func TestAStackIsOwnedOnlyOnItsOwnBackend(t *testing.T) {
 	require.True(t, s.Await(portaltest.OK(adopt("other"))(t), model.RunFailed).Can.Readopt)
 	require.Equal(t, "discarded", s.Show("twin").Standing())
 }
+
+func TestARetryOfARepairRepairs(t *testing.T) {
+	s, ann, _, _ := withShop(t, "")
+	delete(s.StackOf("db").Real, "database")
+	s.FailApplies(portaltest.Refuses, "db")
+	failed := s.Await(s.Edit(ann, "db", model.ChangeRequest{RepairDrift: true}), model.RunFailed)
+	s.FailApplies(portaltest.NoFault)
+	s.Await(s.Set(ann, "db", "title", "since"), model.RunSucceeded)
+	retried := s.Await(s.Edit(ann, "db", model.ChangeRequest{Retry: failed.ID}), model.RunSucceeded)
+	require.Equal(t, "Repair drift", retried.Summary)
+	require.Contains(t, s.StackOf("db").Real, "database")
+	portaltest.Refused(s.Portal.Change(t.Context(), ann, "db", model.ChangeRequest{Retry: retried.ID}))(t, http.StatusUnprocessableEntity)
+}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
@@ -169,7 +168,7 @@ func waitingRequests(s *story) {
 func forms(s *story) {
 	s.as(s.ann.Token.Secret, "/instances/db/edit")
 	s.preview("Label", "[secret]", "Hosts", "a&b.test\rc.test", "Password", password)
-	s.navigateBy(chromedp.Action[chromedp.Void](chromedp.NavigateBack()))
+	s.read("history.back()")
 	s.await(input("Label") + `.value === "[secret]"`)
 	s.open("/instances/db")
 	s.click("Review")

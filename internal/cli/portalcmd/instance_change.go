@@ -132,14 +132,20 @@ func instanceRetryCommand() *cobra.Command {
 	var request model.ChangeRequest
 	const short = "Go on with the change that failed, with any values that you give; if none did, deploy again"
 	command := changeCommand("retry NAME", short, &request, func(c *portalCall) error {
-		if request.From != 0 {
+		if request.Retry != 0 {
 			return nil
 		}
 		instance, err := c.Instance(c.ctx, c.args[0])
-		request.From = instance.Requested.Number
+		if err != nil || instance.FailedRun == 0 || instance.Deployed == nil {
+			return err
+		}
+		failed, err := c.Run(c.ctx, instance.FailedRun)
+		if failed.Kind == model.KindDeploy {
+			request.Retry = failed.ID
+		}
 		return err
 	})
-	command.Flags().IntVar(&request.From, "revision", 0, "take up the edits of this revision `NUMBER` instead, such as one that was displaced")
+	command.Flags().Int64Var(&request.Retry, "run", 0, "go on with this `RUN` instead, such as one that was displaced")
 	return command
 }
 

@@ -43,10 +43,11 @@ type AdoptRequest struct {
 }
 
 // ChangeRequest asks for a deployment. What it does not mention stays as it is deployed or, in a draft, as it was last asked for.
-// One that mentions nothing is a retry: it goes on with the requested revision.
+// One that mentions nothing is a retry: it goes on with the deployment that failed, if there is one.
 type ChangeRequest struct {
 	Version string `json:"version,omitempty" doc:"A version, higher or lower, or latest"`
 	From    int    `json:"from,omitempty" doc:"Go back to a revision that was deployed, with the secrets that are deployed now, or take up the edits of one that never was"`
+	Retry   int64  `json:"retry,omitempty" doc:"Go on with all that this run asked for. It stands in for from, replace and repairDrift"`
 	Values
 	Unset       []string `json:"unset,omitempty" doc:"Parameters to take back to their defaults"`
 	Replace     []string `json:"replace,omitempty" doc:"Resources to replace, by name or URN"`

@@ -73,10 +73,11 @@ func (v *visit) edit() error {
 
 // retry previews first: the run may have failed for wanting to remove more than its own preview showed.
 func (v *visit) retry() error {
-	from, err := v.number("from")
-	if err != nil {
+	from, fromErr := v.number("from")
+	failed, err := v.number("run")
+	if err := cmp.Or(fromErr, err); err != nil {
 		return err
 	}
-	queued, err := v.portal.Change(v.ctx, v.caller, v.name(), model.ChangeRequest{From: from, Asking: v.previewing()})
+	queued, err := v.portal.Change(v.ctx, v.caller, v.name(), model.ChangeRequest{From: from, Retry: int64(failed), Asking: v.previewing()})
 	return v.proceed(err, runPath(queued.ID), v.instancePage)
 }
