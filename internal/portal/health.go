@@ -28,6 +28,9 @@ func (p *Portal) Health(ctx context.Context, caller *auth.Caller) (model.Health,
 		if template.Problem != "" {
 			health.Problems = append(health.Problems, fmt.Sprintf("Template %s: %s", template.Name, template.Problem))
 		}
+		for _, version := range template.Unreadable {
+			health.Problems = append(health.Problems, fmt.Sprintf("Version %s of template %s is not offered, as it cannot be read: %s", version.Name, template.Name, version.Problem))
+		}
 	}
 	troubled, err := p.troubledInstances(ctx)
 	if err != nil {

@@ -41,7 +41,7 @@ func isInteractive() bool { return term.IsTerminal(os.Stdin) && term.IsTerminal(
 
 // report tells of a change that was just asked for. If that stops for confirmation, a terminal asks, and a script that waits fails.
 func (r *runFlags) report(c *portalCall, queued model.Run) error {
-	if r.wait = r.wait || r.Preview; r.Preview || !(r.asked() || isInteractive()) {
+	if r.wait = r.wait || r.Preview; r.Preview || (!r.asked() && !isInteractive()) {
 		return r.waitFlags.report(c, queued)
 	}
 	previewed, err := r.awaitPreview(c, queued)

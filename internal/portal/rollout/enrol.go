@@ -37,7 +37,7 @@ func (s *Service) PreviewRollout(ctx context.Context, caller *auth.Caller, reque
 		if view, err = viewRollout(ctx, tx.Reader, rollout); err != nil {
 			return err
 		}
-		return tx.Audit(ctx, caller.Entry("rollout-previewed", describeRollout(rollout)))
+		return audit(ctx, tx, caller, "previewed", rollout)
 	})
 	return view, err
 }

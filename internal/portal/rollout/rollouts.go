@@ -98,8 +98,10 @@ func (s *Service) Rollout(ctx context.Context, caller *auth.Caller, id int64) (d
 	return detail, err
 }
 
-func describeRollout(r *store.Rollout) string {
-	return fmt.Sprintf("rollout %d, of %s %s", r.ID, r.Template, r.Version)
+func audit(ctx context.Context, tx *store.Tx, caller *auth.Caller, done string, r *store.Rollout) error {
+	entry := caller.Entry("rollout-"+done, fmt.Sprintf("rollout %d, of %s %s", r.ID, r.Template, r.Version))
+	entry.Target = r.Target
+	return tx.Audit(ctx, entry)
 }
 
 // steerRollout moves a rollout from one of some statuses to another.
@@ -122,7 +124,7 @@ func (s *Service) steerRollout(ctx context.Context, caller *auth.Caller, id int6
 		if view, err = viewRollout(ctx, tx.Reader, rollout); err != nil {
 			return err
 		}
-		return tx.Audit(ctx, caller.Entry("rollout-"+done, describeRollout(rollout)))
+		return audit(ctx, tx, caller, done, rollout)
 	})
 	return view, err
 }
