@@ -6,11 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 
 	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/confine"
-	"github.com/stackyard-dev/stackyard/internal/home"
 )
 
 // cell is what a server tells a supervisor about the confinement of its runner.
@@ -18,6 +16,8 @@ type cell struct {
 	Rules []confine.Rule
 	// Work and Files are the folders of the runner's stack.
 	Work, Files string
+	// Env sends the runner's tools to the folders that it can write in.
+	Env []string
 }
 
 func (f Folder) writeCell(c cell) error {
@@ -38,16 +38,12 @@ func (f Folder) start(cmd *exec.Cmd) (leave func(), err error) {
 	if err := errors.Join(err, json.Unmarshal(content, &c)); err != nil {
 		return nil, err
 	}
-	temp, err := os.Readlink(f.path(tempLink))
-	if err != nil {
-		return nil, err
-	}
 	// A rule is for the folder that is there now, so no prune may remove that.
 	holds := &cache.Holds{}
 	if err := errors.Join(holds.Hold(c.Work), os.MkdirAll(c.Work, 0o700), os.MkdirAll(c.Files, 0o700)); err != nil {
 		return nil, err
 	}
-	cmd.Env = append(os.Environ(), "TMPDIR="+temp, home.OwnSourcesVariable+"="+filepath.Join(c.Work, "sources"))
+	cmd.Env = append(os.Environ(), c.Env...)
 	return func() {
 		holds.Release()
 		// This fails if the stack has any File.

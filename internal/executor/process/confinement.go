@@ -42,20 +42,27 @@ func (r Runners) confine(folder Folder, launch executor.Launch, given map[string
 		}
 		return nil
 	}
+	dir, project, stack := home.Dir(launch.Env["STACKYARD_HOME"]), launch.Spec.Project, path.Base(launch.Spec.Stack)
+	// Whoever adopts a stack types these names, and ".." would open the folder above.
+	if !isPlainName(project) || !isPlainName(stack) {
+		return fmt.Errorf("a stack named %s/%s cannot have a folder of its own", project, stack)
+	}
 	temp, err := folder.makeTemp()
 	if err != nil {
 		return fmt.Errorf("making the runner's temporary folder: %w", err)
 	}
-	dir, project, stack := home.Dir(launch.Env["STACKYARD_HOME"]), launch.Spec.Project, path.Base(launch.Spec.Stack)
 	c := cell{Work: dir.Work(project, stack), Files: filepath.Join(dir.Files(), project, stack)}
-	rules := &ruleList{userHome: launch.Env["HOME"], private: r.privateFiles()}
+	tools := withToolDefaults(launch.Env)
+	// Without XDG_CACHE_HOME, root's Yarn keeps its cache in /usr/local.
+	c.Env = []string{"TMPDIR=" + temp, "XDG_CACHE_HOME=" + tools["XDG_CACHE_HOME"], home.OwnSourcesVariable + "=" + filepath.Join(c.Work, "sources")}
+	rules := &ruleList{userHome: tools["HOME"], private: r.privateFiles()}
 
 	// Of two rules for one path, the later wins.
 	rules.addMachine()
 	rules.addNamed(confine.Hidden, launch.Reach.Foreign...)
 	rules.hideBackends(launch.Reach.Backends)
 	rules.addOwnSettings(launch, given, r.Pass)
-	rules.addTools(launch.Env, binary)
+	rules.addTools(tools, binary)
 	rules.add(confine.Hidden, rules.private...)
 	for _, name := range home.Folders() {
 		rules.add(confine.Hidden, filepath.Join(absolute(r.Home), name), filepath.Join(string(dir), name))
@@ -80,6 +87,10 @@ func (r Runners) privateFiles() (files []string) {
 		}
 	}
 	return files
+}
+
+func isPlainName(name string) bool {
+	return filepath.IsLocal(name) && name != "." && name == filepath.Base(name)
 }
 
 func absolute(path string) string {

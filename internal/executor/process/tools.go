@@ -35,7 +35,6 @@ var toolCaches = map[string][]string{
 
 // addTools lets the runner fill the caches of providers and toolchains, but not replace the programs that its server runs.
 func (l *ruleList) addTools(env map[string]string, binary string) {
-	env = withToolDefaults(env)
 	path := slices.DeleteFunc(filepath.SplitList(env["PATH"]), func(dir string) bool { return !filepath.IsAbs(dir) })
 	pulumi := env["PULUMI_HOME"]
 	caches := []string{pulumi, filepath.Join(pulumi, "plugins"), filepath.Join(pulumi, "dynamic_tf_plugins")}
