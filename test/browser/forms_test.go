@@ -107,8 +107,7 @@ func TestLookingAfterAnInstance(t *testing.T) {
 	require.Len(t, notes, 1)
 	require.NoError(t, os.WriteFile(notes[0], []byte("by hand"), 0o600))
 	manage().press("Check for drift").rested().shows("has changed 1 resource")
-	admin.get("/instances/kept").shows("It has drifted").press("Refresh").rested().shows("Succeeded")
-	manage().press("Deploy again").deploy()
+	admin.get("/instances/kept").shows("It has drifted").press("Repair drift").deploy()
 	require.Equal(t, "hello", testkit.Read(t, notes[0]))
 	manage().press("Unlock").rested().shows("Succeeded")
 
@@ -152,6 +151,6 @@ func TestTheFormWarnsOfAFullQuota(t *testing.T) {
 	t.Parallel()
 	admin := newWorld(t, "service", serviceEntry+`teams: [{name: shop, quota: {targets: {dev: 0}}}]
 targets: [{name: dev}, {name: prod}]`).serve().admin()
-	require.Contains(t, textOf(admin.get("/templates/service/new?target=dev").byID("form")), "quota of 0 for instances on dev")
+	require.Contains(t, textOf(admin.get("/templates/service/new?target=dev").byID("form")), "may have no instances on dev")
 	require.NotContains(t, textOf(admin.get("/templates/service/new?target=prod").byID("form")), "quota")
 }

@@ -175,7 +175,7 @@ func TestSingleSignOnAndASecondPersonsApproval(t *testing.T) {
 	asker.await(`!/Lifetime|Size/.test(document.querySelector("form.sheet").innerText)`)
 	asker.click("Preview")
 	asker.click("Ask for approval")
-	asker.sees(".verdict", "It waits for an approver")
+	asker.sees(".verdict", "It can be approved by releaser")
 	require.Equal(t, "undefined", asker.read(withText("button", "Approve")))
 
 	releaser.open("/approvals")

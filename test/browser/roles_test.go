@@ -70,7 +70,7 @@ var ofTheTeam = []access{
 	{route: "GET /runs/{id}", allowed: members, status: 200},
 	{route: "GET /runs/{id}/events", allowed: members, status: 200},
 	{route: "GET /runs/{id}/log", allowed: members, status: 200},
-	{route: "POST /runs/{id}/confirm", allowed: only("editor"), status: 409},
+	{route: "POST /runs/{id}/confirm", allowed: only("editor"), status: 303},
 	{route: "POST /runs/{id}/cancel", allowed: only("editor"), status: 409},
 	{route: "POST /runs/{id}/end", status: 303},
 	{route: "POST /runs/{id}/kill", allowed: only("editor"), status: 409},

@@ -179,7 +179,7 @@ func forms(s *story) {
 	s.click("Review")
 	s.deploy()
 	s.click("Open db")
-	s.sees("#parameters", "Note amended Address orders", "Label [secret] Hosts a&b.test c.test", "Password Secret")
+	s.sees("#parameters", "Note amended Address orders", "Hosts a&b.test c.test Label [secret] Password Secret")
 	s.lacks("aws:region")
 
 	s.open("/instances/db/edit")

@@ -47,6 +47,7 @@ targets:
 // faults lists what would keep someone with a phone, a keyboard or a screen reader from using the page.
 const faults = `[
 	document.documentElement.scrollWidth > document.documentElement.clientWidth && "it scrolls sideways",
+	...[...document.querySelectorAll(".card :is(a, strong, h2, dt, small)")].filter((e) => e.getBoundingClientRect().right > e.closest(".card").getBoundingClientRect().right).map((e) => e.textContent + " breaks out of its card"),
 	document.querySelectorAll("h1").length !== 1 && "it needs one h1",
 	...[...document.querySelectorAll("input:not([type=hidden]), select, textarea")].filter((e) => !e.labels.length && !e.ariaLabel).map((e) => e.name + " has no label"),
 	...[...document.querySelectorAll("a, button")].filter((e) => !e.hidden && !e.textContent.trim()).map((e) => e.outerHTML + " has no text"),
@@ -130,6 +131,9 @@ func TestEveryPageFitsAPhoneAndHasLabels(t *testing.T) {
 func tourAChange(b *tab, admin *client) {
 	admin.get("/instances/payments-guide/edit").press("Preview", fields{"parameters.audience": "partners"}).deploy()
 	b.visit("instance", "/instances/payments-guide")
+	b.navigateBy(b.pointAt(".tree a", ""))
+	b.inspect("resource")
+	b.visit("repair", "/instances/payments-guide/repair")
 	b.visit("history", "/instances/payments-guide/history")
 	b.visit("manage", "/instances/payments-guide/manage")
 	b.visit("destroy", "/instances/payments-guide/destroy")
@@ -152,10 +156,12 @@ func tourTrouble(w *world, b *tab, admin *client) {
 	require.NoError(w.T, os.Remove(pages[0]))
 	b.visit("drift", admin.get("/instances/launch-page/manage").press("Check for drift").rested().shows("has changed 1 resource", "Gone").path)
 
-	failed := admin.get("/templates/docs-site/new").press("Create without a preview", fields{"name": "release-notes", "parameters.hostname": "../notes"})
+	longest := strings.Repeat("w", 40)
+	failed := admin.get("/templates/docs-site/new").press("Create without a preview", fields{"name": longest, "parameters.hostname": "../notes"})
 	b.visit("failed", failed.rested().shows("Failed").path)
-	require.Equal(w.T, "Failed.", b.read(`document.querySelector("#headline").innerText`), "its preview failed, so it made nothing")
-	b.visit("instance-failed", "/instances/release-notes")
+	require.Equal(w.T, "Failed. Nothing was changed.", b.read(`document.querySelector("#headline").innerText`), "its preview failed, so it made nothing")
+	b.visit("instance-failed", "/instances/"+longest)
+	b.visit("destroy-long", "/instances/"+longest+"/destroy")
 	b.visit("instances", "/instances")
 	b.visit("fleet", "/fleet")
 }
@@ -166,7 +172,7 @@ func tourARollout(b *tab) {
 	b.inspect("rollout-previewed")
 	b.click("Start the rollout")
 	b.sees("h1", "Finished")
-	b.sees("main", "Upgraded 2 of 3 instances.", "Its owners have a change of their own")
+	b.sees("main", "Upgraded 2 of 2 instances.", "Left out: Busy", "is still open")
 	b.inspect("rollout")
 	b.visit("rollouts", "/rollouts")
 }
