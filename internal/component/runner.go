@@ -43,7 +43,7 @@ type Setup struct {
 
 	// Stored gives the stack's resources as they were before the operation.
 	Stored func() []apitype.ResourceV3
-	// RootConfig gives the config that the root program was last deployed with, and the secrets of its present one.
+	// RootConfig gives the config that the root program was last deployed with, and the secrets of its present one and of its environment.
 	RootConfig func() (last program.Config, secrets secrecy.Set)
 	// PlacedRoot gives the root program in its folder, even in an operation that does not run it.
 	PlacedRoot func() (*checkout.Checkout, error)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 
@@ -119,7 +120,7 @@ func (d *deployment) storedOutputs() (resource.PropertyMap, error) {
 func (d *deployment) rootConfig() (last program.Config, secrets secrecy.Set) {
 	// These were decrypted when they were read.
 	last, _ = d.lastConfig.plain()
-	return last, d.config.values.secrets()
+	return last, append(d.config.values.secrets(), secrecy.OfEnviron(os.Environ())...)
 }
 
 func (d *deployment) previewOnly() bool {

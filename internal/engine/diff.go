@@ -80,9 +80,13 @@ func (d *describer) diffsOf(step engine.StepEventMetadata, action string) []run.
 			return c.new == nil && !slices.ContainsFunc(named, func(path resource.PropertyPath) bool { return overlap(c.path, path) })
 		})
 	}
-	if refresh && len(changes) == 0 {
-		changes = compare(nil, oldOutputs, newOutputs)
-	} else if !refresh {
+	if refresh {
+		// A setting that the program leaves out shows only among the outputs.
+		ofInputs := slices.Clone(changes)
+		changes = append(changes, slices.DeleteFunc(compare(nil, oldOutputs, newOutputs), func(output change) bool {
+			return slices.ContainsFunc(ofInputs, func(input change) bool { return overlap(input.path, output.path) })
+		})...)
+	} else {
 		// A provider also compares the inputs with what exists, as when drift is put right.
 		for _, path := range named {
 			if !slices.ContainsFunc(changes, func(c change) bool { return overlap(c.path, path) }) {

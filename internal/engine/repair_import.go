@@ -166,6 +166,13 @@ func (d *deployment) read(ctx context.Context, state *pkgresource.State, id reso
 	case found.ID == "" || found.Outputs == nil:
 		return fmt.Errorf("its provider finds no %s with the ID %s", state.Type, id)
 	}
+	for name, value := range lo.FromPtr(found.Inputs).All() {
+		// Many resources have their name as their ID. The next update would give this one the name of another.
+		wanted := state.Inputs[resource.PropertyKey(name)]
+		if wasCreating && value.IsString() && value.AsString() == string(id) && wanted.IsString() && !strings.EqualFold(wanted.StringValue(), string(id)) {
+			return fmt.Errorf("the resource with the ID %s is another one: the interrupted create had the %s %s", id, name, wanted.StringValue())
+		}
+	}
 	given, now := state.Inputs, time.Now().UTC()
 	if !wasCreating && found.Inputs != nil {
 		state.Inputs = keepSecret(*found.Inputs, given, nil)

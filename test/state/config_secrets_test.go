@@ -55,3 +55,12 @@ func TestConfigFileOfAnotherStackIsEncryptedAnew(t *testing.T) {
 	m.Up("app", "--config-file", "app/Pulumi.prod.yaml")
 	assert.Equal(t, appOutputs, m.Up("app", "--show-secrets").Outputs)
 }
+
+func TestACredentialInTheEnvironmentIsSecretInAnOutput(t *testing.T) {
+	t.Parallel()
+	m := machineWith(t, "name: app\nruntime: yaml\noutputs: {url: {fn::readFile: url}, region: {fn::readFile: region}}")
+	m.Write("app", testkit.Files{"url": "postgres://admin:" + password + "@db", "region": "eu-west-1"})
+	m.Env["PGPASSWORD"], m.Env["AWS_REGION"] = password, "eu-west-1"
+	assert.Equal(t, map[string]any{"url": "[secret]", "region": "eu-west-1"}, m.Up("app").Outputs)
+	m.RequireNowhere(password, m.Home)
+}
