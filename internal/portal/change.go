@@ -80,6 +80,9 @@ func (p *Portal) expandRetry(ctx context.Context, caller *auth.Caller, name stri
 	switch isItsOwn := err == nil && r.InstanceID == instance.ID && r.Kind == model.KindDeploy; {
 	case err != nil && !errors.Is(err, store.ErrNotFound):
 		return request, err
+	case request.Retry == 0 && err == nil && r.Kind == model.KindDestroy && r.Altered:
+		return request, model.Conflict("What failed is run %d, which had begun to destroy %s. Destroy it again to go on. To bring it back instead, deploy revision %d again.",
+			r.ID, instance.Name, cmp.Or(instance.Deployed, instance.Requested))
 	case request.Retry == 0 && (!isItsOwn || (instance.Deployed == 0 && r.Revision != instance.Requested)):
 		// Nothing has failed, or the draft has been corrected since.
 		return request, nil
@@ -107,6 +110,9 @@ func (t *InstanceTx) change(caller *auth.Caller, releaseID string, request model
 		return nil, err
 	} else if s.goesBack {
 		terms.GoesBackTo = request.From
+	}
+	if err := t.mustSteerImports(caller, s.base.Number); err != nil {
+		return nil, err
 	}
 	revision, err := t.revise(s, releaseID, request.Values, request.Unset)
 	if err != nil {

@@ -150,7 +150,7 @@ func (p *Portal) equip(instance *store.Instance, target *catalog.Target, request
 	return err
 }
 
-// dropOwnDraft frees a name that only the caller's own unconfirmed previews hold, as after going back to the form.
+// dropOwnDraft frees a name that only the caller's own previews hold, as after going back to the form, or after a preview failed.
 func (t *InstanceTx) dropOwnDraft(caller *auth.Caller) error {
 	other, err := t.tx.InstanceNamed(t.ctx, t.instance.Name)
 	if errors.Is(err, store.ErrNotFound) {
@@ -159,7 +159,7 @@ func (t *InstanceTx) dropOwnDraft(caller *auth.Caller) error {
 		return err
 	}
 	return t.p.update(t.ctx, t.tx, other, func(old *InstanceTx) error {
-		if only, err := old.isOnlyPreviewed(); err != nil || !only {
+		if open, err := old.openRuns(); err != nil || slices.ContainsFunc(open, func(r store.Run) bool { return r.Confirmed }) {
 			return err
 		}
 		last, err := old.revision(other.Requested)

@@ -38,7 +38,7 @@ func mustSteer(caller *auth.Caller, r *store.Run, instance *store.Instance) erro
 	case isBeingAdopted(instance):
 		return caller.MustAdminister("decide on an adoption")
 	case r.Kind == model.KindUnlock, r.Kind == model.KindRepair, r.Kind == model.KindPreview:
-		return caller.MustAdminister("cancel this run")
+		return caller.MustAdminister("decide on this run")
 	case r.Kind == model.KindDestroy:
 		return mustDestroy(caller, instance)
 	case len(r.Terms.Replace) > 0 && !caller.May(catalog.Destroy, instance.Team):
@@ -63,9 +63,16 @@ func (p *Portal) Confirm(ctx context.Context, caller *auth.Caller, id int64, req
 		if err := mustSteer(caller, r, t.instance); err != nil {
 			return err
 		}
-		if r.Confirmed && r.Previewed && (r.EndedAt == 0 || r.Status == model.RunSucceeded) {
+		if r.Confirmed && (r.Previewed || r.Kind == model.KindRepair) && (r.EndedAt == 0 || r.Status == model.RunSucceeded) {
 			// A second click.
 			return nil
+		}
+		if r.Kind == model.KindRepair && r.Status == model.RunAwaitingConfirmation {
+			return t.confirmRepair(caller, r)
+		} else if r.Kind == model.KindDeploy {
+			if err := t.mustSteerImports(caller, r.Revision); err != nil {
+				return err
+			}
 		}
 		r.Terms.Displace = append(r.Terms.Displace, request.Displace...)
 		return t.Confirm(caller, r)

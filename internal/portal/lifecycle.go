@@ -1,6 +1,7 @@
 package portal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 // enqueue completes and stores a new run.
@@ -79,18 +81,53 @@ func (t *InstanceTx) advance(r *store.Run, report *store.Report) error {
 	if err != nil {
 		return err
 	}
-	importsOwned, err := t.warnOfOwnedImports(report)
+	surprises, err := t.warnOfSurprises(r, report)
 	if err != nil {
 		return err
 	}
-	removes := len(RemovalsOf(report.Steps)) > 0 && !r.Terms.AllowRemovals && r.Kind != model.KindDestroy
-	if r.Previewed = true; removes || len(displaced) > 0 || importsOwned {
+	removes := len(RemovalsOf(report.Steps)) > 0 && r.Kind != model.KindDestroy
+	if r.Previewed = true; (removes && !r.Terms.AllowRemovals) || len(displaced) > 0 || surprises {
 		r.Confirmed = false
 	}
 	if !r.Confirmed {
 		return t.move(r, hold)
 	}
+	if removes {
+		// The entry of the request could not say what would go.
+		whole, err := t.spellOut(r, report.Steps)
+		if err := cmp.Or(err, t.audit(auth.System, "previewed", r.ID, whole+", as "+r.AskedBy+" allowed")); err != nil {
+			return err
+		}
+	}
 	return t.proceed(r, report.Steps)
+}
+
+// warnOfSurprises reports whether a preview does something that its request gave no hint of, and adds a warning for each.
+func (t *InstanceTx) warnOfSurprises(r *store.Run, report *store.Report) (bool, error) {
+	before := len(report.Warnings)
+	imports, err := t.importsExisting(r.Revision)
+	if err != nil {
+		return false, err
+	}
+	for _, step := range report.Steps {
+		if imports && step.Action == run.ActionImport && len(step.Diffs) > 0 {
+			changed := model.Map(step.Diffs, func(diff run.Diff) string { return diff.Path })
+			report.Warnings = append(report.Warnings, run.Warning{URN: step.URN, Text: "Once it is imported, the template changes its " + suggest.Some(changed, mostInTitle) + "."})
+		}
+	}
+	if r.Terms.RepairDrift {
+		variables, err := t.variablesSinceDeployed()
+		if err != nil {
+			return false, err
+		} else if len(variables) > 0 {
+			report.Warnings = append(report.Warnings, run.Warning{Text: "The target has had " + suggest.Some(variables, mostInTitle) +
+				" changed since the deployment. If that leads to another server, the resources only seem to be gone, and this makes a second copy there."})
+		}
+	}
+	if _, err := t.warnOfOwnedImports(report); err != nil || len(report.Warnings) == before {
+		return false, err
+	}
+	return true, t.put(report)
 }
 
 // proceed takes a confirmed run on from its preview.

@@ -1,11 +1,14 @@
 package portal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
@@ -34,16 +37,62 @@ func (p *Portal) Repair(ctx context.Context, caller *auth.Caller, name string, r
 		for _, resource := range request.Forgets {
 			decisions = append(decisions, "forget "+model.NameIn(resource))
 		}
-		summary := takeStockSummary
+		summary, action := takeStockSummary, "asked"
 		if len(decisions) > 0 {
-			summary = "Repair: " + strings.Join(decisions, ", ")
+			summary, action = "Repair: "+strings.Join(decisions, ", "), "repaired"
 		}
 		r, err := t.enqueue(caller, model.KindRepair, onStack(t.instance), summary, store.Run{Terms: store.Terms{Repairs: request.Repairs}})
 		if err != nil {
 			return nil, err
 		}
-		return r, t.audit(caller, "repaired", r.ID, summary)
+		if held, err := t.holdOwnedImports(r); err != nil || held {
+			return r, cmp.Or(err, t.audit(caller, "previewed", r.ID, summary))
+		}
+		return r, t.audit(caller, action, r.ID, summary)
 	})
+}
+
+// holdOwnedImports has a repair wait for confirmation if it imports what another instance seems to own.
+func (t *InstanceTx) holdOwnedImports(r *store.Run) (bool, error) {
+	holding, err := t.tx.HoldingOf(t.ctx, t.instance.ID)
+	if err != nil {
+		return false, err
+	}
+	report := &store.Report{ID: r.ID}
+	for _, name := range slices.Sorted(maps.Keys(r.Terms.Repairs.Imports)) {
+		// Only an interrupted create has a known type.
+		create, _ := lo.Find(holding.PendingCreates, func(create run.PendingCreate) bool { return create.URN == name || create.Name == name })
+		imported := run.Resource{URN: cmp.Or(create.URN, name), Name: model.NameIn(name), Type: create.Type, ID: r.Terms.Repairs.Imports[name]}
+		report.Steps = append(report.Steps, run.Step{Resource: imported, Action: run.ActionImport})
+	}
+	if owned, err := t.warnOfOwnedImports(report); err != nil || !owned {
+		return false, err
+	}
+	r.Confirmed, r.Changes = false, store.Map[int]{run.ActionImport: len(report.Steps)}
+	return true, t.move(r, hold)
+}
+
+// confirmRepair needs no approval and displaces nothing, since a repair changes no real resource.
+func (t *InstanceTx) confirmRepair(caller *auth.Caller, r *store.Run) error {
+	r.Confirmed, r.Changes = true, nil
+	return cmp.Or(t.audit(caller, "repaired", r.ID, r.Summary), t.move(r, release))
+}
+
+// importsExisting reports whether a deployment is a first one, for which an administrator has named existing resources.
+func (t *InstanceTx) importsExisting(revision int) (bool, error) {
+	if t.instance.Deployed != 0 {
+		return false, nil
+	}
+	asked, err := t.revision(revision)
+	return err == nil && len(asked.Imports) > 0, err
+}
+
+// mustSteerImports keeps others from the values that such resources are then changed to.
+func (t *InstanceTx) mustSteerImports(caller *auth.Caller, revision int) error {
+	if imports, err := t.importsExisting(revision); err != nil || !imports {
+		return err
+	}
+	return caller.MustAdminister("go on with an instance that imports existing resources")
 }
 
 const takeStockSummary = "Read what the stack holds"
@@ -69,9 +118,10 @@ func (t *InstanceTx) warnOfOwnedImports(report *store.Report) (found bool, err e
 			return false, err
 		}
 		for _, holder := range holders {
-			if holder.Name != t.instance.Name && slices.ContainsFunc(holder.Resources, func(r run.Resource) bool { return r.Type == step.Type && r.ID == step.ID }) {
+			if holder.Name != t.instance.Name && slices.ContainsFunc(holder.Resources, func(r run.Resource) bool { return (r.Type == step.Type || step.Type == "") && r.ID == step.ID }) {
 				found, report.Warnings = true, append(report.Warnings, run.Warning{URN: step.URN, Text: fmt.Sprintf(
-					"Another instance already has a resource of this type with the ID %s. If it is the same one, destroying either instance deletes it.", step.ID)})
+					"Another instance already has a resource %swith the ID %s. If it is the same one, destroying either instance deletes it.",
+					lo.Ternary(step.Type == "", "", "of this type "), step.ID)})
 				break
 			}
 		}

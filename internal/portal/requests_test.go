@@ -189,3 +189,49 @@ func TestAPreviewDoesNotHoldForAnotherServer(t *testing.T) {
 	require.Contains(t, stale.Message, "PGHOST")
 	require.Empty(t, stale.Tally())
 }
+
+func TestARepairOfDriftWaitsIfTheTargetMayLeadElsewhere(t *testing.T) {
+	s, ann, _, _ := withShop(t, "")
+	s.WriteCatalog(team + "targets: [{name: prod, env: {PGHOST: two}}]")
+
+	held := s.Await(s.Edit(ann, "db", model.ChangeRequest{RepairDrift: true}), model.RunAwaitingConfirmation)
+
+	require.Equal(t, "Repair drift and take the target's new PGHOST", held.Summary)
+	require.Contains(t, held.Warnings[0].Text, "second copy")
+	s.Await(s.Confirm(ann, held.ID), model.RunSucceeded)
+	require.Equal(t, "Repair drift", s.Await(s.Edit(ann, "db", model.ChangeRequest{RepairDrift: true}), model.RunSucceeded).Summary)
+}
+
+func TestTheAuditLogNamesWhatAnAllowedRemovalTook(t *testing.T) {
+	s, _, _, junior := withShop(t, "")
+	s.Await(s.Edit(junior, "db", allowing(portaltest.Setting("encoding", "latin1"))), model.RunSucceeded)
+	require.Contains(t, audited(s, "previewed"), "which replaces or deletes database, as "+junior.Name+" allowed")
+}
+
+func TestARetryDoesNotUndoHalfADestroy(t *testing.T) {
+	s, ann, _, junior := withShop(t, "")
+	s.FailApplies(portaltest.BreaksOff, "db")
+	s.Await(portaltest.OK(s.Portal.Destroy(t.Context(), ann, "db", model.DestroyRequest{Confirm: "db"}))(t), model.RunFailed)
+	s.FailApplies(portaltest.NoFault)
+
+	refusal := portaltest.Refused(s.Portal.Change(t.Context(), junior, "db", model.ChangeRequest{}))(t, http.StatusConflict)
+
+	require.Contains(t, refusal.Message, "deploy revision 1 again")
+	s.Await(s.Edit(junior, "db", model.ChangeRequest{From: 1}), model.RunSucceeded)
+}
+
+func TestOnlyAnAdministratorGoesOnWithImports(t *testing.T) {
+	s, ann, _, _ := withShop(t, "")
+	order := model.CreateRequest{Template: "shop", Name: "old", Imports: values{"typo": "legacy"}}
+	s.Cloud.Fault = func(run.Spec) portaltest.Fault { return portaltest.Refuses }
+	s.Await(portaltest.OK(s.Portal.Create(t.Context(), s.Admin, order))(t), model.RunFailed)
+	s.FailApplies(portaltest.NoFault)
+	portaltest.Refused(s.Portal.Change(t.Context(), ann, "old", portaltest.Setting("note", "mine")))(t, http.StatusForbidden)
+
+	order.Imports, order.Preview = values{"database": "legacy"}, true
+	corrected := s.Await(portaltest.OK(s.Portal.Create(t.Context(), s.Admin, order))(t), model.RunAwaitingConfirmation)
+
+	portaltest.Refused(s.Portal.Confirm(t.Context(), ann, corrected.ID, model.ConfirmRequest{}))(t, http.StatusForbidden)
+	s.Await(s.Confirm(s.Admin, corrected.ID), model.RunSucceeded)
+	s.Await(s.Set(ann, "old", "note", "mine"), model.RunSucceeded)
+}

@@ -3,6 +3,7 @@ package portal
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
@@ -77,7 +78,7 @@ func viewVisibleRun(ctx context.Context, reader store.Reader, caller *auth.Calle
 // viewDisplaced lists the runs that would lose their place to a run.
 func (p *Portal) viewDisplaced(ctx context.Context, instance *store.Instance, r *store.Run) ([]model.Run, error) {
 	open, err := p.store.OpenRuns(ctx, instance.ID)
-	displaced := displacedBy(open, r)
+	displaced := displacedBy(slices.DeleteFunc(open, func(other store.Run) bool { return !other.Kind.ChangesResources() }), r)
 	views := make([]model.Run, len(displaced))
 	for i := 0; i < len(views) && err == nil; i++ {
 		views[i], _, err = describeRun(ctx, p.store.Reader, &displaced[i], instance)
@@ -102,7 +103,7 @@ func (p *Portal) Run(ctx context.Context, caller *auth.Caller, id int64) (detail
 	cat := p.Catalog()
 	detail = model.RunDetail{
 		Run: view, Steps: append([]run.Step{}, report.Steps...), OutputChanges: report.OutputChanges, Warnings: report.Warnings, Asked: viewRevision(*revision),
-		NeedsApproval: r.Gated || (r.Status == model.RunAwaitingConfirmation && needsApproval(cat.Target(instance.Target), report.Steps)),
+		NeedsApproval: r.Gated || (r.Status == model.RunAwaitingConfirmation && r.Kind.ChangesResources() && needsApproval(cat.Target(instance.Target), report.Steps)),
 		Can:           actionsOnRun(cat, caller, r, instance),
 	}
 	detail.Can.Download = len(report.Files) > 0 && instance.DestroyedAt == 0 && mustExport(caller, instance) == nil
@@ -124,7 +125,7 @@ func (p *Portal) describePeople(ctx context.Context, r *store.Run, instance *sto
 	if r.Kind == model.KindDeploy && r.Revision != r.Baseline {
 		detail.Authors, err = auth.NamesOf(ctx, p.store.Reader, revision.AuthorIDs)
 	}
-	if err == nil && r.Status == model.RunAwaitingConfirmation {
+	if err == nil && r.Status == model.RunAwaitingConfirmation && r.Kind.ChangesResources() {
 		detail.Displaces, err = p.viewDisplaced(ctx, instance, r)
 	}
 	if err == nil && r.Status.Waiting() && detail.NeedsApproval {

@@ -31,6 +31,19 @@ func (p *Portal) changedVariables(instance *store.Instance, target *catalog.Targ
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(lo.Assign(before, now))), func(name string) bool { return before[name] == now[name] }), nil
 }
 
+// variablesSinceDeployed names the target's variables that are not as the instance was deployed with.
+func (t *InstanceTx) variablesSinceDeployed() ([]string, error) {
+	target := t.cat.Target(t.instance.Target)
+	if target == nil || t.instance.DeployedRun == 0 {
+		return nil, nil
+	}
+	deployed, err := t.run(t.instance.DeployedRun)
+	if err != nil {
+		return nil, err
+	}
+	return t.p.changedVariables(t.instance, target, deployed)
+}
+
 // changedSettings names the parameters and variables that deploying an instance again would change. It is nil if there are none.
 func (p *Portal) changedSettings(ctx context.Context, reader store.Reader, cat *catalog.Catalog, i *store.Instance) ([]string, error) {
 	target := cat.Target(i.Target)

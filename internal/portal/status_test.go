@@ -91,7 +91,7 @@ func TestChangedSettingsAreShownUntilTheyAreDeployed(t *testing.T) {
 	s.WriteCatalog(team + "targets: [{name: prod, env: {PGHOST: other}, parameters: {note: fixed}}]")
 	require.Equal(t, 1, fleet(s).SettingsChanged)
 	require.Equal(t, []string{"PGHOST", "note"}, s.Show("db").ChangedSettings)
-	require.Equal(t, "Change note, title", s.Await(s.Set(ann, "db", "title", "new"), model.RunSucceeded).Summary)
+	require.Equal(t, "Change note, title and take the target's new PGHOST", s.Await(s.Set(ann, "db", "title", "new"), model.RunSucceeded).Summary)
 	require.Zero(t, fleet(s).SettingsChanged)
 }
 

@@ -75,7 +75,11 @@ func (t *InstanceTx) changesFromDeployed(asked *store.Revision, most int) (claus
 	if keys := differingKeys(before, after); len(keys) > 0 {
 		clauses = append(clauses, "change "+suggest.Some(keys, most))
 	}
-	return clauses, errors.Join(beforeErr, err)
+	variables, variablesErr := t.variablesSinceDeployed()
+	if len(variables) > 0 {
+		clauses = append(clauses, "take the target's new "+suggest.Some(variables, most))
+	}
+	return clauses, errors.Join(beforeErr, err, variablesErr)
 }
 
 // spellOut is a run's title in full, with its authors and what its preview removes.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -161,6 +162,11 @@ func waitingRequests(s *story) {
 	s.sees("main", "Failed. Nothing was changed.", "Approved by bob (service): as discussed", "REGION changed since the preview")
 	s.open("/runs")
 	s.lacks("replace")
+	// A job of the portal's compares the catalog with each instance.
+	require.Eventually(s.T, func() bool {
+		db, err := s.Instance(s.T.Context(), "db")
+		return err == nil && len(db.ChangedSettings) == 2
+	}, patience, 50*time.Millisecond)
 	s.open("/instances/db")
 	s.sees("main", "db Ready", "The catalog's settings have changed since it was deployed: REGION, aws:region.")
 }
@@ -281,6 +287,12 @@ func waysOut(s *story) {
 	s.toggle("It exists")
 	s.click("Repair")
 	s.sees("#refusal", "Give the ID that it exists under.")
+	s.fill("ID of server", "orders")
+	s.pressEnter()
+	s.sees("main", "This will import 1 resource.", "Another instance already has a resource of this type with the ID orders")
+	s.click("Import it all the same")
+	s.sees("main", "Failed", "is another one: the interrupted create had the address made")
+	s.open("/instances/new/repair")
 	s.fill("ID of server", "made")
 	s.pressEnter()
 	s.sees("h1", "Succeeded")
@@ -307,6 +319,7 @@ func existingResources(s *story) {
 	s.toggle("Existing resources")
 	s.preview("Name", "imported", "Address", "legacy", "Import existing resources", "server=legacy")
 	s.sees("#steps", "Import server")
+	s.sees("main", "Once it is imported, the template changes its")
 	s.deploy()
 	require.Equal(s.T, []string{"legacy", "orders"}, s.Servers())
 

@@ -84,7 +84,7 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 	require.Len(t, runs, 2)
 	assert.Equal(t, model.KindDestroy, runs[0].Kind)
 
-	assert.Regexp(t, `admin +revealed +shop +shop +- +login`, w.Run("audit", "search", "--action", "revealed", "--since", "1h").Stdout)
+	assert.Regexp(t, `admin +revealed +shop +dev +shop +- +login`, w.Run("audit", "search", "--action", "revealed", "--since", "1h").Stdout)
 	exported := w.Run("audit", "export").Stdout
 	assert.Len(t, testkit.Decode[[]model.AuditEntry](t, w.Run("audit", "search", "--limit", "0", "--json")), strings.Count(exported, "\n"))
 	assert.Empty(t, w.Run("audit", "export", "--until", "2020-01-01").Stdout)

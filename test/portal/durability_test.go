@@ -49,7 +49,7 @@ func killedServer(t *testing.T, database newDatabase) {
 	killRunner(w)
 	w.Server.Restart()
 	w.Await(third, model.RunFailed)
-	require.True(t, w.Show("blog").Incomplete)
+	require.Equal(t, third.ID, w.Show("blog").UnfinishedRun)
 	gate.Open()
 	w.AwaitSuccess(w.Edit("blog", model.ChangeRequest{}))
 	require.False(t, w.Show("blog").Incomplete)

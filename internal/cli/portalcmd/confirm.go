@@ -55,7 +55,8 @@ func (r *runFlags) report(c *portalCall, queued model.Run) error {
 	c.say("Run %d of %s: %s", previewed.ID, previewed.Instance, previewed.Summary)
 	if !isInteractive() {
 		return errors.Join(c.conclude(previewed), fmt.Errorf("run %d waits for confirmation%s", previewed.ID,
-			when(slices.ContainsFunc(previewed.Steps, run.Step.Removes), ", which --allow-removals gives in advance for what it replaces or deletes")), c.document(previewed))
+			when(!r.AllowRemovals && previewed.Kind == model.KindDeploy && slices.ContainsFunc(previewed.Steps, run.Step.Removes),
+				", which --allow-removals gives in advance for what it replaces or deletes")), c.document(previewed))
 	}
 	if queued, err = c.askToConfirm(previewed); err != nil {
 		return err

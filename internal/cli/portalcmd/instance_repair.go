@@ -2,6 +2,7 @@ package portalcmd
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -40,6 +41,8 @@ func instanceRepairCommand() *cobra.Command {
 			return err
 		} else if err := c.conclude(ended); err != nil {
 			return errors.Join(err, c.document(ended))
+		} else if ended.Status == model.RunAwaitingConfirmation {
+			return errors.Join(fmt.Errorf("run %d waits for confirmation", ended.ID), c.document(ended))
 		}
 		i, err := c.Instance(c.ctx, ended.InstanceID)
 		if err != nil {

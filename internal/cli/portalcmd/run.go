@@ -176,9 +176,16 @@ func runCancelCommand() *cobra.Command {
 	var waiting waitFlags
 	var force bool
 	command := numberedCommand("cancel RUN", "End a run after the steps in flight or, the second time, at once", func(c *portalCall, id int64) error {
+		before, err := c.Run(c.ctx, id)
+		if err != nil {
+			return err
+		}
 		r, err := lo.Ternary(force, c.End, c.Cancel)(c.ctx, id)
 		if err != nil {
 			return err
+		} else if before.Stopping && r.Stopping && !waiting.asked() {
+			c.say("Run %d was already stopping, so its runner has been ended at once.", id)
+			return c.document(r)
 		} else if !waiting.asked() {
 			return waiting.report(c, r)
 		}

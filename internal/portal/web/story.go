@@ -106,6 +106,8 @@ func verbOf(r model.RunDetail) string {
 		return "Ask for approval"
 	case r.Kind == model.KindDestroy:
 		return "Destroy"
+	case r.Kind == model.KindRepair:
+		return "Import it all the same"
 	}
 	return "Deploy"
 }
