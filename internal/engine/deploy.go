@@ -65,7 +65,7 @@ func (d *deployment) deploy(ctx context.Context) error {
 	defer func() { d.result.Programs = ledger.Used() }()
 	d.setUpHosts(ctx, ledger)
 	for _, step := range []func(context.Context) error{
-		d.lock, d.configure, d.checkUndecided, d.install, d.ensureManager, d.preview, d.checkBounds,
+		d.lock, d.configure, d.checkUndecided, d.digestProgram, d.install, d.ensureManager, d.preview, d.checkBounds,
 	} {
 		if err := step(ctx); err != nil {
 			return err

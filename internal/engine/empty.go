@@ -6,6 +6,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/samber/lo"
 
+	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
@@ -25,6 +26,7 @@ func (d *deployment) checkEmpty(urns ...resource.URN) error {
 	if len(names) == 0 {
 		return nil
 	}
+	d.refusal.Store(new(run.RefusedEmpty))
 	advice := "destroy the stack"
 	if len(urns) > 0 {
 		advice = "remove the sub-program from its caller"

@@ -87,6 +87,10 @@ func (s *session) addCause(urn resource.URN, text string) {
 // describeFailure gives a reader who has not seen the display what it showed of the cause.
 func (s *session) describeFailure(err error) *run.Failure {
 	failure := &run.Failure{Stage: cmp.Or(s.stage, run.Setup), Message: err.Error()}
+	if refusal := s.refusal.Load(); refusal != nil {
+		failure.Refusal = *refusal
+	}
+	failure.Interrupted = errors.Is(err, errCutOff)
 	_, locked := errors.AsType[*state.LockedError](err)
 	_, conflict := errors.AsType[backenderr.ConflictingUpdateError](err)
 	if locked || conflict {

@@ -59,6 +59,8 @@ func (p watchedProvider) Delete(ctx context.Context, request plugin.DeleteReques
 	return response, err
 }
 
+var errCutOff = errors.New("gave no answer, so that step may have taken effect, and it stays pending")
+
 // explainCutOff adds to the error of an update whose provider died.
 func (d *deployment) explainCutOff() error {
 	var names []string
@@ -69,7 +71,7 @@ func (d *deployment) explainCutOff() error {
 		return nil
 	}
 	slices.Sort(names)
-	return fmt.Errorf("the provider of %s gave no answer, so that step may have taken effect, and it stays pending", strings.Join(names, ", "))
+	return fmt.Errorf("the provider of %s %w", strings.Join(names, ", "), errCutOff)
 }
 
 // undecided lists what needs a decision. It needs no key.
@@ -135,6 +137,7 @@ func (d *deployment) checkUndecided(ctx context.Context) error {
 		return nil
 	}
 	d.result.Undecided = found
+	d.refusal.Store(new(run.RefusedUndecided))
 	return errors.New(text)
 }
 

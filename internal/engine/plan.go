@@ -46,8 +46,12 @@ func (p plan) encode() (json.RawMessage, error) {
 	if err != nil {
 		return nil, fmt.Errorf("writing the plan: %w", err)
 	}
-	// The engine never reads this back.
+	// The engine never reads these back, and a plan must fit in a Kubernetes Secret.
 	serialized.Config = nil
+	for urn, planned := range serialized.ResourcePlans {
+		planned.Outputs = nil
+		serialized.ResourcePlans[urn] = planned
+	}
 	return json.Marshal(storedPlan{serialized, p.open})
 }
 

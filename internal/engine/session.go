@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
@@ -35,10 +36,13 @@ type session struct {
 	backend  *state.Backend
 	keyring  *state.Keyring
 	stack    *state.Stack
+	// backendURL may hold a password.
+	backendURL string
 
 	result run.Result
 	// stage is empty until the engine starts.
-	stage run.Stage
+	stage   run.Stage
+	refusal atomic.Pointer[run.Refusal]
 	// causes are the errors that the display has shown, and advice what we have to add to them.
 	causes, advice []string
 	warnings       warnings
@@ -113,8 +117,14 @@ func (s *session) openStack(ctx context.Context) error {
 		return err
 	}
 	s.result.Stack, s.result.Project = name.String(), name.Project
+	if err := s.checkAddress(); err != nil {
+		return err
+	}
 	if sourceErr != nil {
 		return s.doWithoutSource(ref, sourceErr)
+	}
+	if err := s.checkNotRenamed(ctx); err != nil {
+		return err
 	}
 	if !s.stack.Exists() && s.needsStack() {
 		return s.noSuchStack(ctx)
@@ -198,6 +208,7 @@ func (s *session) openBackend(ctx context.Context) error {
 		return err
 	}
 	s.atClose(s.backend.Close)
+	s.backendURL = url
 	s.keyring = s.backend.Keyring(keys, s.home.DerivedKeys())
 	return nil
 }

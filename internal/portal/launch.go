@@ -204,7 +204,7 @@ func (t *InstanceTx) bounds(r *store.Run) (*run.Bounds, error) {
 	if err != nil {
 		return nil, err
 	}
-	bounds := &run.Bounds{Removals: RemovalsOf(report.Steps)}
+	bounds := &run.Bounds{Removals: run.RemovalsOf(report.Steps)}
 	if r.Gated {
 		err = t.p.open(t.instance, sealedPlan, report.Plan, &bounds.Plan)
 	}

@@ -47,11 +47,6 @@ func needsApproval(target *catalog.Target, steps []run.Step) bool {
 // isExpiry is for a destroy whose target's lifetime is all the agreement that it needs.
 func isExpiry(r *store.Run) bool { return slices.Equal(r.AskerIDs, []string{auth.System.ID}) }
 
-// RemovalsOf gives the URNs of the resources that the steps replace or delete.
-func RemovalsOf(steps []run.Step) []string {
-	return lo.FilterMap(steps, func(step run.Step, _ int) (string, bool) { return step.URN, step.Removes() })
-}
-
 // displacedBy picks the open runs that would lose their place to a run, and that its asker must first be told of.
 // That leaves out the asker's own previews and, for a destroy, all of the asker's own runs.
 func displacedBy(open []store.Run, r *store.Run) []store.Run {
@@ -85,7 +80,7 @@ func (t *InstanceTx) advance(r *store.Run, report *store.Report) error {
 	if err != nil {
 		return err
 	}
-	removes := len(RemovalsOf(report.Steps)) > 0 && r.Kind != model.KindDestroy
+	removes := len(run.RemovalsOf(report.Steps)) > 0 && r.Kind != model.KindDestroy
 	if r.Previewed = true; (removes && !r.Terms.AllowRemovals) || len(displaced) > 0 || surprises {
 		r.Confirmed = false
 	}

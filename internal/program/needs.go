@@ -171,7 +171,7 @@ func (n *needs) holdWhole(top string) {
 	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == nodeModules || isFile(filepath.Join(path, "pyvenv.cfg"))):
+		case entry.IsDir() && isInstalled(path):
 			return fs.SkipDir
 		case entry.Type() == fs.ModeSymlink:
 			n.hold(filepath.Dir(path), entry.Name())

@@ -19,6 +19,12 @@ type Result struct {
 	// Project and Runtime are those of the program.
 	Project string `json:"project,omitempty"`
 	Runtime string `json:"runtime,omitempty"`
+	// Address is a digest of the stack's backend and full name.
+	Address string `json:"address,omitempty"`
+	// ProjectBackend is the backend's URL, with any password, if the program's manifest chose it.
+	ProjectBackend string `json:"projectBackend,omitempty"`
+	// Digest is that of the program's files. Unlike Revision, it stays the same when another part of the source changes.
+	Digest string `json:"digest,omitempty"`
 	// Failure is nil on success.
 	Failure *Failure `json:"failure,omitempty"`
 	// Undeclared are the given config keys that the program does not declare, and so are likely mistyped.
@@ -103,7 +109,21 @@ type Failure struct {
 	BeyondBounds bool `json:"beyondBounds,omitempty"`
 	// Excesses say how it went beyond, each in a phrase such as "replace db (type)".
 	Excesses []string `json:"excesses,omitempty"`
+	// Interrupted means that a step may have been cut short. The next run finds out whether that needs a decision.
+	Interrupted bool `json:"interrupted,omitempty"`
+	// Refusal is set if a guard stopped the operation, and would stop it again until a person acts.
+	Refusal Refusal `json:"refusal,omitempty"`
 }
+
+// Refusal names a guard.
+type Refusal string
+
+// The refusals.
+const (
+	RefusedEmpty     Refusal = "empty"
+	RefusedRename    Refusal = "rename"
+	RefusedUndecided Refusal = "undecided"
+)
 
 // Warning is something that did not stop an operation, but that a person should read. It holds no known secret.
 type Warning struct {
@@ -142,6 +162,17 @@ type Step struct {
 // Removes reports whether the step loses what the resource holds, or may.
 func (s Step) Removes() bool {
 	return s.Action == ActionReplace || s.Action == ActionDelete || s.Action == ActionRisk
+}
+
+// RemovalsOf gives the URNs of the resources that the steps replace or delete.
+func RemovalsOf(steps []Step) []string {
+	urns := []string{}
+	for _, step := range steps {
+		if step.Removes() {
+			urns = append(urns, step.URN)
+		}
+	}
+	return urns
 }
 
 // Diff is one changed property. Its values are text for people, shortened if long, and hold no secret.

@@ -60,6 +60,9 @@ type Spec struct {
 	Repairs Repairs `json:"repairs,omitzero"`
 	Options Options `json:"options,omitzero"`
 
+	// Volumes says what is mounted at each path, so that Result.Address can tell two file:// backends of one path apart.
+	Volumes map[string]string `json:"volumes,omitempty"`
+
 	Lock      Lock      `json:"lock,omitzero"`
 	Existence Existence `json:"existence,omitzero"`
 	Isolation Isolation `json:"isolation,omitzero"`
@@ -77,8 +80,10 @@ type Lock struct {
 type Existence struct {
 	// Required fails rather than create the stack.
 	Required bool `json:"required,omitempty"`
-	// DeployedProject is the project whose stack an earlier run deployed here. It is not created a second time.
+	// DeployedProject is the project whose stack an earlier run deployed here. It is not created a second time, under any name.
 	DeployedProject string `json:"deployedProject,omitempty"`
+	// Address, with Report.Address, refuses any stack but the one for which an earlier Result gave it.
+	Address string `json:"address,omitempty"`
 	// Create makes the stack even if there are signs that it already exists elsewhere, or has been lost.
 	Create bool `json:"create,omitempty"`
 	// MayBeAbsent lets a destroy, or a repair with no decisions, succeed when there is no such stack.
@@ -106,6 +111,9 @@ type Report struct {
 	Plan bool `json:"plan,omitempty"`
 	// Files makes a successful update fill in Result.Files, as Export does.
 	Files bool `json:"files,omitempty"`
+	// Address fills in Result.Address and ProjectBackend, and Digest fills in Result.Digest.
+	Address bool `json:"address,omitempty"`
+	Digest  bool `json:"digest,omitempty"`
 	// Secrets fills in Result.Secrets.
 	Secrets bool `json:"secrets,omitempty"`
 }
@@ -124,6 +132,8 @@ type Source struct {
 	Ref string `json:"ref"`
 	// Revision pins Ref. When empty, Ref is resolved once.
 	Revision string `json:"revision,omitempty"`
+	// Root is the top of the tree that a folder was fetched with, where its sub-programs may be.
+	Root string `json:"root,omitempty"`
 	// Optional marks a guess, such as the working directory, to be dropped
 	// unless it is the program of the stack that the Spec names.
 	Optional bool `json:"optional,omitempty"`

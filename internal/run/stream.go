@@ -29,6 +29,8 @@ type Order struct {
 	ResultLimit int `json:"resultLimit,omitempty"`
 	// CancelFile, if set, is a file that cancels the run once it is not empty.
 	CancelFile string `json:"cancelFile,omitempty"`
+	// PackedBounds is Spec.Bounds in an order that is Packed.
+	PackedBounds []byte `json:"packedBounds,omitempty"`
 }
 
 // Gate is a server that a runner must ask before it begins, and that has the run's files.

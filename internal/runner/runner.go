@@ -40,7 +40,7 @@ func ReadOrder(path string) (order run.Order, err error) {
 	if err := decoder.Decode(&order); err != nil {
 		return order, fmt.Errorf("reading the order: %w; the runner must be the same version of Stackyard as its server", err)
 	}
-	return order, nil
+	return order.Unpacked()
 }
 
 // Serve carries out an order. Its caller must print nothing after ErrFailed:
@@ -110,13 +110,17 @@ func carryOut(ctx context.Context, order run.Order, stream *run.Writer) (run.Res
 	return result, err
 }
 
-// fitResult leaves out the project's files if they would cost the server the whole result.
+// fitResult leaves out the project's files, or fails a plan, if they would cost the server the whole result.
 func fitResult(result run.Result, order run.Order, stream *run.Writer) run.Result {
-	if order.ResultLimit == 0 || result.Files == nil {
+	if order.ResultLimit == 0 || (result.Files == nil && result.Plan == nil) {
 		return result
 	}
 	if content, _ := json.Marshal(result); len(content) <= order.ResultLimit {
 		return result
+	}
+	if result.Files == nil {
+		return run.Result{Failure: &run.Failure{Stage: run.Previewing, Message: fmt.Sprintf(
+			"the plan, of %d steps, is too large to pass through a Job's log: make the change in smaller parts, or split the stack", len(result.Steps))}}
 	}
 	message := fmt.Sprintf("the project, of %d KiB compressed, is too large to pass through a Job's log: keep the template in a smaller repository",
 		len(result.Files.Archive)>>10)

@@ -11,6 +11,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
 // runMoved keeps each member in step with its run, in the run's own transaction.
@@ -47,7 +48,7 @@ func (s *Service) runMoved(ctx context.Context, tx *store.Tx, r *store.Run) erro
 
 // judge records what a member's preview found.
 func (s *Service) judge(rollout *store.Rollout, member *store.Member, r *store.Run, report *store.Report) {
-	member.Status, member.Message, member.Removals = model.MemberWaiting, r.Message, portal.RemovalsOf(report.Steps)
+	member.Status, member.Message, member.Removals = model.MemberWaiting, r.Message, run.RemovalsOf(report.Steps)
 	switch {
 	case r.Status != model.RunSucceeded:
 		member.Status, member.Verdict = model.MemberSkipped, model.VerdictFails

@@ -7,7 +7,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/executor"
-	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
@@ -93,7 +92,7 @@ func (s *Stack) change(spec run.Spec, version string, fault Fault, previews bool
 	if previews {
 		return executor.Outcome{Result: run.Result{Steps: steps}, Reported: true, Dead: true}
 	}
-	if excess, _ := lo.Difference(portal.RemovalsOf(steps), spec.Bounds.Removals); len(excess) > 0 {
+	if excess, _ := lo.Difference(run.RemovalsOf(steps), spec.Bounds.Removals); len(excess) > 0 {
 		return failed(run.Previewing, "the change goes beyond what was previewed")
 	}
 	s.State = state

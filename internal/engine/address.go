@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/url"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/stackyard-dev/stackyard/internal/program"
+	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/state"
+)
+
+// locatingParameters are those of a backend's URL that choose a place. The others say how to reach it.
+var locatingParameters = []string{"endpoint", "prefix", "storage_account", "table"}
+
+// addressOf is the same for every run of one stack, whatever its credentials and wherever its volume is mounted.
+func addressOf(backend string, name state.Name, volumes map[string]string) string {
+	// The backend has been opened, so its URL parses.
+	parsed, _ := url.Parse(backend)
+	place := path.Join("/", parsed.Host, parsed.Path)
+	for mount := place; parsed.Scheme == "file" && mount != "/"; mount = path.Dir(mount) {
+		if volume, has := volumes[mount]; has {
+			place = path.Join(volume, place[len(mount):])
+			break
+		}
+	}
+	parts := []string{parsed.Scheme, place, name.Organization, name.Project, name.Stack}
+	for _, parameter := range locatingParameters {
+		parts = append(parts, parsed.Query().Get(parameter))
+	}
+	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
+}
+
+// checkAddress says which stack was opened, and refuses one that is not the expected one.
+func (s *session) checkAddress() error {
+	if !s.spec.Report.Address {
+		return nil
+	}
+	address := addressOf(s.backendURL, s.stack.Name, s.spec.Volumes)
+	if expected := s.spec.Existence.Address; expected != "" && expected != address {
+		return fmt.Errorf("stack %s in %s is not the one that was deployed: the backend or its volume has changed since. Put it back",
+			s.stack.Name, s.backend)
+	}
+	if s.result.Address = address; s.checkout != nil {
+		if own := s.checkout.Program.Project.Backend; own != nil && own.URL == s.backendURL {
+			s.result.ProjectBackend = own.URL
+		}
+	}
+	return nil
+}
+
+// checkNotRenamed refuses a program whose project has a new name, while the old name's stack has resources.
+func (s *session) checkNotRenamed(ctx context.Context) error {
+	before := s.stack.Name
+	if before.Project = s.spec.Existence.DeployedProject; before.Project == "" || before == s.stack.Name || !s.deploysProgram() {
+		return nil
+	}
+	old, err := s.backend.Stack(ctx, before)
+	if err != nil {
+		return err
+	}
+	if old.Exists() {
+		stored, err := old.Deployment(ctx)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(stored.Resources, func(res apitype.ResourceV3) bool { return isReal(res.URN, res.Custom) && !res.External }) {
+			s.refusal.Store(new(run.RefusedRename))
+			return fmt.Errorf("the project was deployed as %s and is now called %s. That name has a state of its own, "+
+				"so the update would make a second copy of every resource", before.Project, s.stack.Name.Project)
+		}
+	}
+	// The backend remembers the project that it was last asked for.
+	s.stack, err = s.backend.Stack(ctx, s.stack.Name)
+	return err
+}
+
+// digestProgram comes before the install, which adds files.
+func (d *deployment) digestProgram(context.Context) error {
+	if !d.spec.Report.Digest || !d.runsProgram() {
+		return nil
+	}
+	dir, err := program.RealPath(d.checkout.Program.Dir)
+	if err != nil {
+		return err
+	}
+	root := dir
+	if top, err := program.RealPath(d.spec.Source.Root); d.spec.Source.Root != "" && err == nil && strings.HasPrefix(dir, top+"/") {
+		root = top
+	}
+	d.result.Digest, err = program.Digest(root, filepath.Join(".", dir[len(root):]))
+	return err
+}
