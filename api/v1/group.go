@@ -22,6 +22,10 @@ const (
 	Finalizer = "finalizer.stack.pulumi.com"
 	// ReconcileRequestAnnotation asks for a run whenever its value changes.
 	ReconcileRequestAnnotation = "pulumi.com/reconciliation-request"
+	// ApprovedPlanAnnotation holds the ID of the plan that may be applied.
+	ApprovedPlanAnnotation = "pulumi.com/approved-plan"
+	// RepairAnnotation holds a Repair.
+	RepairAnnotation = "pulumi.com/repair"
 	// StackNameLabel is on everything that is made for a Stack.
 	StackNameLabel = "pulumi.com/stack-name"
 	// SecretOutputsAnnotation lists, as JSON, the keys of an output Secret that hold secrets.

@@ -18,6 +18,7 @@ import (
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reconciling",type=string,JSONPath=`.status.conditions[?(@.type=="Reconciling")].reason`
 // +kubebuilder:printcolumn:name="Stalled",type=string,JSONPath=`.status.conditions[?(@.type=="Stalled")].reason`
+// +kubebuilder:printcolumn:name="Drifted",type=string,JSONPath=`.status.conditions[?(@.type=="Drifted")].status`
 // +kubebuilder:printcolumn:name="Permalink",type=string,JSONPath=`.status.lastUpdate.permalink`
 // +kubebuilder:printcolumn:name="Stack",type=string,priority=1,JSONPath=`.spec.stack`
 // +kubebuilder:printcolumn:name="Last Commit",type=string,priority=1,JSONPath=`.status.lastUpdate.lastAttemptedCommit`
@@ -49,13 +50,20 @@ type StackSpec struct {
 	SecretsProvider string `json:"secretsProvider,omitempty"`
 	// UseLocalStackOnly fails rather than create a stack that the backend does not have.
 	UseLocalStackOnly bool `json:"useLocalStackOnly,omitempty"`
+	// Approval holds a change until its plan is approved: Never, the default; Destructive, if it replaces or deletes; or Always.
+	// +kubebuilder:validation:Enum=Never;Destructive;Always
+	Approval string `json:"approval,omitempty"`
+	// Suspend stops new runs, a destroy too. One that has begun goes on.
+	Suspend bool `json:"suspend,omitempty"`
+	// DriftCheck, such as "6h", is how often to compare the real resources with what was deployed. A check changes nothing.
+	DriftCheck string `json:"driftCheck,omitempty"`
 	// SkipPreview updates without a preview, and so may replace or delete what no preview would have shown.
 	SkipPreview bool `json:"skipPreview,omitempty"`
 	// AllowUnpreviewed lets an update replace and delete in a sub-program that could not be previewed.
 	AllowUnpreviewed bool `json:"allowUnpreviewed,omitempty"`
 	// AllowEmpty lets a program that declares no resources delete those that it had.
 	AllowEmpty bool `json:"allowEmpty,omitempty"`
-	// PendingCreates says what follows a create that was cut short. Stop, the default, fails each later run until someone decides.
+	// PendingCreates says what follows a create that was cut short. Stop, the default, stalls the Stack until someone decides.
 	// Retry takes it that the create made nothing, and so may make a second copy.
 	// +kubebuilder:validation:Enum=Stop;Retry
 	PendingCreates string `json:"pendingCreates,omitempty"`
@@ -101,7 +109,7 @@ type StackSpec struct {
 	Refresh bool `json:"refresh,omitempty"`
 	// Preview previews the program and deploys nothing.
 	Preview bool `json:"preview,omitempty"`
-	// DestroyOnFinalize destroys the stack's resources when the Stack is deleted.
+	// DestroyOnFinalize destroys the stack's resources when the Stack is deleted, if it deployed them and no other Stack has taken over.
 	DestroyOnFinalize bool `json:"destroyOnFinalize,omitempty"`
 	// RunProgram runs the program during a destroy.
 	RunProgram bool `json:"runProgram,omitempty"`

@@ -10,6 +10,8 @@ const (
 	Ready       = "Ready"
 	Reconciling = "Reconciling"
 	Stalled     = "Stalled"
+	// Drifted is there only with spec.driftCheck.
+	Drifted = "Drifted"
 )
 
 // The reasons of Ready.
@@ -17,6 +19,21 @@ const (
 	ProcessingCompleted = "ProcessingCompleted"
 	NotReadyInProgress  = "NotReadyInProgress"
 	NotReadyStalled     = "NotReadyStalled"
+)
+
+// The reasons of a run that is due and waits. Ready and Reconciling both have them.
+const (
+	AwaitingApproval = "AwaitingApproval"
+	Queued           = "Queued"
+	Suspended        = "Suspended"
+)
+
+// The reasons of Drifted.
+const (
+	DriftDetected    = "DriftDetected"
+	NoDrift          = "NoDrift"
+	DriftCheckFailed = "DriftCheckFailed"
+	DriftCheckDue    = "DriftCheckDue"
 )
 
 // The reasons of Reconciling.
@@ -35,6 +52,25 @@ const (
 	UpdateFailed         = "UpdateFailed"
 	NamespaceTerminating = "NamespaceTerminating"
 	DependentsRemain     = "DependentsRemain"
+	StackShared          = "StackShared"
+	ProgramEmptied       = "ProgramEmptied"
+	ProjectRenamed       = "ProjectRenamed"
+	InterruptedCreate    = "InterruptedCreate"
+)
+
+// Purpose is what a run is for, if it is not the Stack's operation itself.
+type Purpose string
+
+// The purposes.
+const (
+	// ForPlan previews the operation, for approval.
+	ForPlan Purpose = "plan"
+	// ForRepair carries out the decisions of RepairAnnotation.
+	ForRepair Purpose = "repair"
+	// ForDrift checks for drift.
+	ForDrift Purpose = "drift"
+	// ForOutputs reads the outputs, to write their Secret again.
+	ForOutputs Purpose = "outputs"
 )
 
 // The states of a finished operation.
@@ -71,12 +107,30 @@ type StackStatus struct {
 	CurrentUpdate *CurrentUpdate `json:"currentUpdate,omitempty"`
 	// LastUpdate is the operation that ended last.
 	LastUpdate *LastUpdate `json:"lastUpdate,omitempty"`
+	// Plan awaits approval or is being applied. With spec.preview, it is what is pending.
+	Plan *Plan `json:"plan,omitempty"`
+	// Undecided stalls the Stack until it is repaired.
+	Undecided *Undecided `json:"undecided,omitempty"`
+	// LastRepair is the last run for the annotation pulumi.com/repair.
+	LastRepair *SideRun `json:"lastRepair,omitempty"`
+	// LastDriftCheck is the run that the condition Drifted tells of.
+	LastDriftCheck *SideRun `json:"lastDriftCheck,omitempty"`
+	// LastOutputsRead is the last run that was to bring the outputs' Secret back.
+	LastOutputsRead *SideRun `json:"lastOutputsRead,omitempty"`
+	// OutputsPublished says that the outputs' Secret has been written, and so comes back if it is deleted.
+	OutputsPublished bool `json:"outputsPublished,omitempty"`
+	// KnownHosts has the key that each SSH host first presented. It serves while no known_hosts is given.
+	KnownHosts string `json:"knownHosts,omitempty"`
 	// ProjectInfo lets a destroy find the stack without its source.
 	ProjectInfo *ProjectInfo `json:"projectInfo,omitempty"`
 	// Footprint is None, Possible or Deployed: what runs may have left in the backend.
 	Footprint Footprint `json:"footprint,omitempty"`
-	// DeployedStack is where the last successful up left its state.
-	DeployedStack *DeployedStack `json:"deployedStack,omitempty"`
+	// DeployedStack is where the last up that reached its resources left its state. No other stack is ever destroyed.
+	DeployedStack *StackLocation `json:"deployedStack,omitempty"`
+	// NamedStack is the stack that the last run found the spec to name, whether or not it deployed.
+	NamedStack *StackLocation `json:"namedStack,omitempty"`
+	// RetainedInputs maps each Secret and ConfigMap that the last up read to a copy, for a destroy that outlives them.
+	RetainedInputs map[string]string `json:"retainedInputs,omitempty"`
 	// RetainedSource is the program that was deployed, kept for a destroy that needs its files.
 	RetainedSource *RetainedSource `json:"retainedSource,omitempty"`
 	// DeadLocks names the locks of runners that are known to have ended. The next run releases them.
@@ -96,12 +150,22 @@ type CurrentUpdate struct {
 	Commit string `json:"commit,omitempty"`
 	// Type is up, preview, refresh or destroy.
 	Type string `json:"type,omitempty"`
+	// Purpose is plan, repair, drift or outputs, unless this is the operation itself.
+	Purpose Purpose `json:"purpose,omitempty"`
+	// Request is the annotation that a repair carries out.
+	Request string `json:"request,omitempty"`
+	// Stack is what the spec named when the run began.
+	Stack *StackLocation `json:"stack,omitempty"`
+	// Inputs maps the Secrets and ConfigMaps that it read to their copies.
+	Inputs map[string]string `json:"inputs,omitempty"`
 	// Lock is the name by which it locks the stack.
 	Lock string `json:"lock,omitempty"`
 	// Snapshot names the immutable ConfigMap that holds its program.
 	Snapshot string `json:"snapshot,omitempty"`
 	// Abandoned says why it was given up before its runner started.
-	Abandoned   string `json:"abandoned,omitempty"`
+	Abandoned string `json:"abandoned,omitempty"`
+	// Withdrawn means that it was abandoned for lack of room, which is no failure.
+	Withdrawn   bool `json:"withdrawn,omitempty"`
 	Fingerprint `json:",inline"`
 }
 
@@ -109,6 +173,10 @@ type CurrentUpdate struct {
 type Fingerprint struct {
 	// ProgramDigest is that of a Program's content, whose revision starts again when it is recreated.
 	ProgramDigest string `json:"programDigest,omitempty"`
+	// SpecDigest is that of the spec, without approval, suspend and driftCheck. An edit of those alone starts no run.
+	SpecDigest string `json:"specDigest,omitempty"`
+	// ConfigDigest changes with the values of configRef, secretsRef and envs.
+	ConfigDigest string `json:"configDigest,omitempty"`
 	// InputVersions changes with any Secret or ConfigMap that gave a variable or a config value.
 	InputVersions string `json:"inputVersions,omitempty"`
 }
@@ -125,7 +193,11 @@ type LastUpdate struct {
 	// Message gives the cause of a failure.
 	Message string `json:"message,omitempty"`
 	// Stage is how far a failure came: setup, locking, previewing or running.
-	Stage                string `json:"stage,omitempty"`
+	Stage string `json:"stage,omitempty"`
+	// Interrupted means that a step may have been cut short. One more attempt then follows, to name what was being created.
+	Interrupted bool `json:"interrupted,omitempty"`
+	// Refusal names the guard that stopped it, if any. A retry would end the same way.
+	Refusal              string `json:"refusal,omitempty"`
 	LastAttemptedCommit  string `json:"lastAttemptedCommit,omitempty"`
 	LastSuccessfulCommit string `json:"lastSuccessfulCommit,omitempty"`
 	// Permalink is the update's page on Pulumi Cloud.
@@ -136,6 +208,16 @@ type LastUpdate struct {
 	// +optional
 	Failures    int64 `json:"failures"`
 	Fingerprint `json:",inline"`
+}
+
+// SideRun is a run that has ended, and was not the Stack's operation.
+type SideRun struct {
+	Name string      `json:"name"`
+	Time metav1.Time `json:"time"`
+	// Error gives the cause of a failure.
+	Error string `json:"error,omitempty"`
+	// Request is the annotation that a repair carried out.
+	Request string `json:"request,omitempty"`
 }
 
 // ProjectInfo describes the Pulumi project.
@@ -151,8 +233,10 @@ type RetainedSource struct {
 	Snapshot string `json:"snapshot,omitempty"`
 }
 
-// DeployedStack repeats the fields of the spec that locate a state.
-type DeployedStack struct {
+// StackLocation repeats the fields of the spec that locate a state.
+type StackLocation struct {
 	Stack   string `json:"stack,omitempty"`
 	Backend string `json:"backend,omitempty"`
+	// Address is a digest of the backend, its volume, the project and the stack, as a runner found them.
+	Address string `json:"address,omitempty"`
 }

@@ -1,14 +1,14 @@
 # docs/chart.md shows these at work.
 
-# As the Dockerfile builds it. Runners' pods pull it too.
-image: stackyard:dev
+# Required: none is published, so build and push one. Runners' pods pull it too.
+image: ""
 # Always, IfNotPresent or Never. Empty leaves it to Kubernetes.
 imagePullPolicy: ""
 imagePullSecrets: []
 
 operator:
   enabled: true
-  # The definitions of Stack and Program. They stay after an uninstall.
+  # The definitions of Stack and Program, and the policy that guards approval. They stay after an uninstall.
   crds: true
   # Serve only the release's namespace, with no cluster-wide permission.
   singleNamespace: false

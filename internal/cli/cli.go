@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/portalcmd"
+	"github.com/stackyard-dev/stackyard/internal/cli/stackcmd"
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/language/yaml"
 	"github.com/stackyard-dev/stackyard/internal/runner"
@@ -100,6 +101,7 @@ A SOURCE is one of:
 		lsCommand(), unlockCommand(), repairCommand())
 	group("Work with programs", inspectCommand(), packCommand(), sdkCommand(), pluginCommand(), cacheCommand())
 	group("Run a server", append(portalcmd.ServerCommands(), operatorCommand(), installCommand())...)
+	group("Use the Kubernetes operator", stackcmd.Command())
 	group("Use a portal (set STACKYARD_URL and STACKYARD_TOKEN)", portalcmd.ClientCommands()...)
 	root.AddCommand(versionCommand(), runnerCommand(), stageCommand(), copySelfCommand(), outlineCommand())
 	return root

@@ -15,11 +15,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/stackyard-dev/stackyard/internal/cli/term"
 	"github.com/stackyard-dev/stackyard/internal/operator"
-	"github.com/stackyard-dev/stackyard/internal/operator/install"
 )
 
 // sourceLimits are the operator's own variables that also hold for every fetch.
@@ -28,6 +28,7 @@ var sourceLimits = []string{"STACKYARD_MAX_SOURCE_BYTES", "STACKYARD_MAX_SOURCE_
 func operatorCommand() *cobra.Command {
 	var options operator.Options
 	var kubeconfig, knownHosts string
+	var pullSecrets []string
 	var secureMetrics bool
 	command := &cobra.Command{
 		Use:   "operator",
@@ -37,19 +38,21 @@ func operatorCommand() *cobra.Command {
 			if err := term.CheckPullPolicy(string(options.ImagePullPolicy)); err != nil {
 				return err
 			}
-			if options.Workers < 1 || options.MaxRunTime <= 0 {
-				return term.Usagef("--workers and --max-run-time must be more than zero")
+			if options.Workers < 1 || options.MaxConcurrentRuns < 1 || options.MaxRunTime <= 0 {
+				return term.Usagef("--workers, --max-concurrent-runs and --max-run-time must be more than zero")
 			}
 			if options.KnownHosts, err = readKnownHosts(knownHosts); err != nil {
 				return err
 			}
 			options.InsecureMetrics = !secureMetrics
-			return runOperator(command, kubeconfig, options)
+			return runOperator(command, kubeconfig, pullSecrets, options)
 		},
 	}
 	flags := command.Flags()
 	flags.StringVar(&kubeconfig, "kubeconfig", "", "a kubeconfig file (default: KUBECONFIG, ~/.kube/config, or the pod's service account)")
-	flags.StringVar(&options.Image, "image", install.ImageDefault, "an image with stackyard on its PATH, which is copied into each runner's pod")
+	flags.StringVar(&options.Image, "image", "", "an image with stackyard on its PATH, which is copied into each runner's pod (required)")
+	flags.StringArrayVar(&pullSecrets, "image-pull-secret", nil, "the `NAME` of a Secret in the operator's namespace, which each run gets a copy of to pull images")
+	flags.IntVar(&options.MaxConcurrentRuns, "max-concurrent-runs", operator.MaxConcurrentRunsDefault, "how many runs may be in flight at once; the rest wait their turn")
 	flags.StringVar((*string)(&options.ImagePullPolicy), "image-pull-policy", "", "the pull policy of --image: Always, IfNotPresent or Never")
 	flags.StringVar(&options.RunnerImage, "runner-image", "", "the image of Stacks that name none, in place of Pulumi's")
 	flags.StringVarP(&options.Namespace, "namespace", "n", "", "the only namespace to serve (default: all)")
@@ -65,7 +68,7 @@ func operatorCommand() *cobra.Command {
 	return command
 }
 
-func runOperator(command *cobra.Command, kubeconfig string, options operator.Options) error {
+func runOperator(command *cobra.Command, kubeconfig string, pullSecrets []string, options operator.Options) error {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = kubeconfig
 	loaded := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil)
@@ -75,10 +78,16 @@ func runOperator(command *cobra.Command, kubeconfig string, options operator.Opt
 	}
 	// The API server's own fairness does better than a limit here.
 	cluster.QPS = -1
-	if options.LeaderElectionNamespace == "" {
-		if options.LeaderElectionNamespace, _, err = loaded.Namespace(); err != nil {
-			return err
-		}
+	if options.Image == "" {
+		return term.Usagef("pass --image: runners' pods get their stackyard binary from it")
+	}
+	own, _, err := loaded.Namespace()
+	if err != nil {
+		return err
+	}
+	options.LeaderElectionNamespace = cmp.Or(options.LeaderElectionNamespace, own)
+	for _, name := range pullSecrets {
+		options.PullSecrets = append(options.PullSecrets, client.ObjectKey{Namespace: own, Name: name})
 	}
 	for _, name := range sourceLimits {
 		if value := os.Getenv(name); value != "" {

@@ -35,7 +35,7 @@ A NAME is a resource's name or, where several share one, its URN.`,
 	flags.BoolVar(&in.spec.Options.TakeOver, "take-over", false, "use a stack that another source deployed")
 	flags.BoolVarP(&in.spec.Options.Approved, "yes", "y", false, "do not ask at a terminal")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
-		if repairs.Imports, err = parseImports(imports); err != nil {
+		if repairs.Imports, err = term.ParseImports(imports); err != nil {
 			return err
 		}
 		if err := in.nameStack(args); err != nil {
@@ -51,21 +51,6 @@ A NAME is a resource's name or, where several share one, its URN.`,
 		return err
 	}
 	return command
-}
-
-func parseImports(texts []string) (map[string]string, error) {
-	imports := map[string]string{}
-	for _, text := range texts {
-		name, id, _ := strings.Cut(text, "=")
-		if name == "" || id == "" {
-			return nil, term.Usagef("--import takes NAME=ID: the resource's name in the program, and the ID that its provider knows it by")
-		}
-		if _, repeated := imports[name]; repeated {
-			return nil, term.Usagef("--import names %s twice", name)
-		}
-		imports[name] = id
-	}
-	return imports, nil
 }
 
 func describeUndecided(stack string, found run.Undecided) string {

@@ -67,6 +67,12 @@ type Pod struct {
 	FetchEnv []corev1.EnvVar
 	// Template is a strategic merge patch for the pod template.
 	Template json.RawMessage
+	// PullSecrets are added to those of the template.
+	PullSecrets []string
+	// StandIns maps "Secret/NAME" or "ConfigMap/NAME" to the name of the object that the pod is to read in its place.
+	StandIns map[string]string
+	// Anonymous runs the pod under the default service account with no token, whatever the rest says.
+	Anonymous bool
 }
 
 // Order is what the runner reads. It adds what holds for every server's run: a server has all of a stack's

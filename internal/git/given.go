@@ -23,8 +23,10 @@ type Credentials struct {
 	// SSHKey is a private key in PEM or OpenSSH form.
 	SSHKey        []byte `json:"sshKey,omitempty"`
 	SSHPassphrase string `json:"sshPassphrase,omitempty"`
-	// KnownHosts is the text of a known_hosts file. If it is empty, the server's key is not checked.
+	// KnownHosts is the text of a known_hosts file, which must list an SSH server.
 	KnownHosts []byte `json:"knownHosts,omitempty"`
+	// FirstUse says that no one has vouched for KnownHosts: it is what the server presented when it was first met.
+	FirstUse bool `json:"firstUse,omitempty"`
 }
 
 // Resolve gives the commit that ref names in a remote repository. The ref is a full commit, which
@@ -112,15 +114,12 @@ func (a givenAccess) dial(ctx context.Context, address *url.URL) (transport.Sess
 	return nil, errors.New("the repository needs credentials or does not exist; check the address, then set gitAuth")
 }
 
-// WithKnownHosts falls back on this machine's files for an SSH host. It reports whether the host's key will be checked.
-func (c Credentials) WithKnownHosts(address *url.URL) (_ Credentials, checked bool) {
-	if address.Scheme != "ssh" {
-		return c, true
+// WithKnownHosts prefers this machine's files, if they list an SSH host, to a key that was only trusted on first use.
+func (c Credentials) WithKnownHosts(address *url.URL) Credentials {
+	if own := machineKnownHosts(sshAddress(address)); own != nil && (c.FirstUse || len(c.KnownHosts) == 0) {
+		c.KnownHosts = own
 	}
-	if len(c.KnownHosts) == 0 {
-		c.KnownHosts = machineKnownHosts(sshAddress(address))
-	}
-	return c, len(c.KnownHosts) > 0
+	return c
 }
 
 func sshAddress(address *url.URL) string {

@@ -44,7 +44,7 @@ func TestResolveGitMatchesAnyRef(t *testing.T) {
 	repo.Git("branch", "feature/x")
 	for _, repo.OldProtocol = range []bool{false, true} {
 		overHTTP, overSSH := repo.ServeOverHTTP(""), repo.ServeOverSSH()
-		creds := Credentials{SSHKey: mustRead(t, overSSH.KeyFile)}
+		creds := Credentials{SSHKey: mustRead(t, overSSH.KeyFile), KnownHosts: mustRead(t, overSSH.KnownHostsFile)}
 		for _, address := range []string{overHTTP.URL, overSSH.URL} {
 			for ref, want := range map[string]string{
 				"": tip, "main": tip, "refs/heads/main": tip, "feature/x": tip, "both": tip,
@@ -92,6 +92,7 @@ func TestResolveGitUsesOnlyWhatItIsGiven(t *testing.T) {
 		{overSSH.URL, Credentials{SSHKey: []byte("s3cret")}, "not a private key"},
 		{overSSH.URL, Credentials{SSHKey: mustRead(t, repo.ServeOverSSH().KeyFile)}, "refused the SSH key"},
 	} {
+		test.creds.KnownHosts = mustRead(t, overSSH.KnownHostsFile)
 		commit, err := Resolve(t.Context(), test.address, "main", test.creds, onLoopback)
 		if test.refusal == "" {
 			require.NoError(t, err)
@@ -116,6 +117,7 @@ func TestGivenKnownHosts(t *testing.T) {
 		knownhosts.HashHostname(host) + " " + key: "",
 		"other,[127.0.0.?]:* " + key:              "",
 		"*,!" + host + " " + key:                  "is not in known_hosts",
+		"":                                        "is not in known_hosts",
 		"127.0.0.1 " + key:                        "is not in known_hosts",
 		host + " " + otherKey:                     "does not trust",
 		host + " " + key + "@revoked * " + key:    "does not trust",
@@ -128,6 +130,26 @@ func TestGivenKnownHosts(t *testing.T) {
 			assert.ErrorContains(t, err, refusal, text)
 		}
 	}
+}
+
+func TestOnlyTheFirstKeyOfAHostIsRecorded(t *testing.T) {
+	repo := sourcetest.NewRepo(t)
+	first, second := repo.ServeOverSSH(), repo.ServeOverSSH()
+
+	known, err := TrustOnFirstUse(t.Context(), first.URL, "", onLoopback)
+	require.NoError(t, err)
+	assert.Equal(t, string(mustRead(t, first.KnownHostsFile)), known)
+
+	first.Close()
+	for address, want := range map[string]string{
+		first.URL: known, "https://127.0.0.1:1/a.git": known, second.URL: known + string(mustRead(t, second.KnownHostsFile)),
+	} {
+		got, err := TrustOnFirstUse(t.Context(), address, known, onLoopback)
+		require.NoError(t, err)
+		assert.Equal(t, want, got, address)
+	}
+	_, err = TrustOnFirstUse(t.Context(), second.URL, "", network.Guard{})
+	assert.ErrorIs(t, err, network.ErrRefused)
 }
 
 func TestGitHubAppToken(t *testing.T) {

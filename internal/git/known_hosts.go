@@ -64,12 +64,8 @@ func matchesHost(patterns []string, host string) (matched bool) {
 	return matched
 }
 
-// trustGivenHosts makes config accept only a key that text has for the host, or any key if text is blank.
+// trustGivenHosts makes config accept only a key that text has for the host.
 func trustGivenHosts(config *ssh.ClientConfig, text []byte, hostPort string) error {
-	if len(bytes.TrimSpace(text)) == 0 {
-		config.HostKeyCallback = ssh.InsecureIgnoreHostKey()
-		return nil
-	}
 	known := findHostKeys(text, hostPort)
 	host, port, _ := net.SplitHostPort(hostPort)
 	if known.empty() {

@@ -66,6 +66,9 @@ func (p *pass) adopt(ctx context.Context) error {
 		(last != nil && (last.State == v1.Succeeded || last.LastSuccessfulCommit != "")) {
 		footprint = v1.FootprintDeployed
 	}
+	if last := status.LastUpdate; last != nil && last.State == v1.Succeeded && last.Type == string(run.Up) && last.Generation == p.stack.Generation {
+		status.DeployedStack = new(locationOf(p.stack.Spec))
+	}
 	if status.Footprint = footprint; inFlight {
 		return p.resolveInherited(ctx, updates.Items)
 	}

@@ -4,14 +4,27 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	v1 "github.com/stackyard-dev/stackyard/api/v1"
+	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
 var missingFile = regexp.MustCompile(`(?i)no such file|cannot find module|ModuleNotFoundError|is not in std|no required module provides`)
 
 // advise puts the way out of a common failure in the Stack's own terms.
-func (p *pass) advise(message string) string {
-	from := p.stack.Spec.ConfigMapSource
+func (p *pass) advise(failure *run.Failure) string {
+	from, message := p.stack.Spec.ConfigMapSource, failure.Message
 	switch {
+	case failure.Refusal == run.RefusedEmpty:
+		return "\nTo let the update delete them, set spec.allowEmpty."
+	case failure.Refusal == run.RefusedRename:
+		return "\nPut the old name back. Or, if a second copy is what you mean, give spec.stack a new value too: the old resources then stay."
+	case failure.BeyondBounds && p.stack.Spec.Approval != "" && p.stack.Spec.Approval != v1.ApprovalNever:
+		return "\nThe next attempt makes a new plan."
+	case failure.BeyondBounds:
+		return "\nIf no preview can show it, set spec.skipPreview."
+	case strings.Contains(message, untrustedKey):
+		return p.adviseOnHostKey()
 	case strings.Contains(message, "no backend:"):
 		return "\nSet spec.backend, or give PULUMI_ACCESS_TOKEN in spec.envRefs."
 	case strings.Contains(message, "incorrect passphrase"):
@@ -27,14 +40,8 @@ func (p *pass) advise(message string) string {
 		return "\nGive each in spec.config, or in spec.secretsRef if it is a secret."
 	case strings.Contains(message, "its dependencies were pinned"):
 		return "\nTo resolve them afresh, delete the Secret " + p.key.Name + dependenciesSuffix + "."
-	case strings.Contains(message, "declares no resources"):
-		return "\nTo let the update delete them, set spec.allowEmpty."
-	case strings.Contains(message, "stopped while creating"):
-		return "\n`stackyard repair` does that, with this Stack's backend. If they do not exist, spec.pendingCreates: Retry goes on."
 	case strings.Contains(message, "must be accepted first"):
 		return "\nTo accept it, set spec.allowUnpreviewed."
-	case strings.Contains(message, "goes beyond what was previewed"):
-		return "\nIf no preview can show it, set spec.skipPreview."
 	case strings.Contains(message, "its state is gone"):
 		return "\nTo start from an empty state, also delete the Stack with spec.destroyOnFinalize false, and apply it again."
 	case from != nil && missingFile.MatchString(message) && !strings.Contains(message, "opening the backend"):

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -43,14 +44,18 @@ func (p *pass) stall(cause *stall) {
 	}
 }
 
-func (p *pass) markReady() {
-	p.setCondition(v1.Ready, metav1.ConditionTrue, v1.ProcessingCompleted, "the stack is up to date")
+func (p *pass) markReady(message string) {
+	p.setCondition(v1.Ready, metav1.ConditionTrue, v1.ProcessingCompleted, message)
 	meta.RemoveStatusCondition(&p.stack.Status.Conditions, v1.Reconciling)
 	meta.RemoveStatusCondition(&p.stack.Status.Conditions, v1.Stalled)
 }
 
 func (p *pass) markReconciling(reason, message string) {
-	p.setCondition(v1.Ready, metav1.ConditionFalse, v1.NotReadyInProgress, "reconciliation is in progress")
+	if reason == v1.AwaitingApproval || reason == v1.Queued || reason == v1.Suspended {
+		p.setCondition(v1.Ready, metav1.ConditionFalse, reason, message)
+	} else {
+		p.setCondition(v1.Ready, metav1.ConditionFalse, v1.NotReadyInProgress, "reconciliation is in progress")
+	}
 	p.setCondition(v1.Reconciling, metav1.ConditionTrue, reason, message)
 	meta.RemoveStatusCondition(&p.stack.Status.Conditions, v1.Stalled)
 }
@@ -80,4 +85,13 @@ func shorten(text string, limit int) string {
 
 func isStalled(stack *v1.Stack) bool {
 	return meta.IsStatusConditionTrue(stack.Status.Conditions, v1.Stalled)
+}
+
+// IsAwaitingApproval reports whether the plan in a Stack's status waits, and is that of its present spec.
+func IsAwaitingApproval(stack *v1.Stack) bool {
+	return stack.Status.Plan != nil && stack.Status.ObservedGeneration == stack.Generation && readyReason(stack) == v1.AwaitingApproval
+}
+
+func readyReason(stack *v1.Stack) string {
+	return cmp.Or(meta.FindStatusCondition(stack.Status.Conditions, v1.Ready), &metav1.Condition{}).Reason
 }

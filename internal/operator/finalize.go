@@ -3,7 +3,7 @@ package operator
 import (
 	"context"
 	"errors"
-	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,83 +17,50 @@ import (
 
 const adviceAbandon = "To delete the Stack and leave its resources, set spec.destroyOnFinalize to false."
 
-// finalize sees a deleted Stack out. No run is in flight.
+// finalize sees a deleted Stack out.
 func (p *pass) finalize(ctx context.Context) error {
-	spec, last := p.stack.Spec, p.stack.Status.LastUpdate
-	if !spec.DestroyOnFinalize || spec.Preview {
+	spec, status := p.stack.Spec, p.stack.Status
+	switch last := status.LastUpdate; {
+	case status.CurrentUpdate != nil:
+		p.markReconciling(v1.StackProcessing, "waiting for the earlier run "+status.CurrentUpdate.Name+" to end")
+		return nil
+	case !spec.DestroyOnFinalize || spec.Preview:
 		return p.release(ctx)
-	}
 	// A deletion raises the generation, so this is no destroy from before it.
-	tried := last != nil && last.Type == string(run.Destroy) && last.Generation == p.stack.Generation
-	if tried && last.State == v1.Succeeded {
+	case last != nil && last.Type == string(run.Destroy) && last.Generation == p.stack.Generation && last.State == v1.Succeeded:
 		return p.release(ctx)
-	}
-	// Even then a destroy is tried, since the Stack may have been pointed at a stack that existed.
-	neverRan := p.stack.Status.Footprint == v1.FootprintNone
-	if neverRan && (p.templates.operation(spec) == run.Preview || (tried && last.Stage == string(run.Setup))) {
+	case status.Footprint == v1.FootprintNone:
+		p.notef(eventResourcesKept, "Nothing is destroyed, since this Stack never deployed")
 		return p.release(ctx)
 	}
 	err := p.destroy(ctx)
-	stalled, ok := errors.AsType[*stall](err)
-	switch {
-	case !ok || stalled.reason == v1.DependentsRemain:
-		return err
-	case neverRan:
-		return p.release(ctx)
+	if stalled, ok := errors.AsType[*stall](err); ok && stalled.reason != v1.DependentsRemain {
+		return &stall{reason: stalled.reason, message: stalled.message + "\n" + adviceAbandon, final: stalled.final}
 	}
-	return &stall{reason: stalled.reason, message: stalled.message + "\n" + adviceAbandon, final: stalled.final}
+	return err
 }
 
-func (p *pass) destroy(ctx context.Context) error {
-	// The namespace takes the Stack's Secrets with it, and they would be blamed.
-	if isStalled(p.stack) || p.stack.Status.LastUpdate == nil || p.stack.Status.LastUpdate.Generation != p.stack.Generation {
-		probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: p.key.Namespace, GenerateName: "stackyard-"}}
-		if err := p.live.Create(ctx, probe, client.DryRunAll); apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
-			return p.namespaceTerminating()
-		}
+// awaitStragglers lets the command that deleted a Stack finish. It may go on to create the Stack under a new name, or to delete its Secrets.
+func (p *pass) awaitStragglers(_ context.Context, next *nextRun) error {
+	left := p.Timing.DestroyDelay - time.Since(p.stack.DeletionTimestamp.Time)
+	if left <= 0 {
+		return nil
 	}
-	if p.templatesErr != nil {
-		return p.templatesErr
-	}
-	if gone, err := p.dependentsAreGone(ctx); err != nil || !gone {
-		return err
-	}
-	program, err := p.sourceForDestroy(ctx)
-	if err != nil {
-		return err
-	}
-	next := &nextRun{operation: run.Destroy, program: program}
-	if due, err := p.isDue(ctx, next); err != nil || !due {
-		return err
-	}
-	return p.start(ctx, next)
+	p.wakeIn(left)
+	return p.wait(next, v1.StackProcessing, "the destroy is about to start")
 }
 
-// sourceForDestroy gives a destroy the program's files whenever they can be had, since dynamic resources and
-// local plugins need them. It insists on them only to run the program, or to learn the project's name.
-func (p *pass) sourceForDestroy(ctx context.Context) (program, error) {
-	runsProgram := p.runsProgram(run.Destroy)
-	origins := []func(context.Context) (program, error){p.retainedSource, p.resolveSource}
-	if runsProgram {
-		// The present source comes first, so that a program that fails can be corrected.
-		slices.Reverse(origins)
+// checkNamespace comes before the Secrets are read, since a namespace that is being deleted takes them, and they would be blamed.
+func (p *pass) checkNamespace(ctx context.Context, _ *nextRun) error {
+	if readyReason(p.stack) == v1.AwaitingApproval {
+		// Even a dry run counts as a write.
+		return nil
 	}
-	optional := !runsProgram && p.stack.Status.ProjectInfo != nil
-	var causes []error
-	for _, origin := range origins {
-		found, err := origin(ctx)
-		if !isStall(err) {
-			if found.plan != nil {
-				found.plan.Optional = optional
-			}
-			return found, err
-		}
-		causes = append(causes, err)
+	probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: p.key.Namespace, GenerateName: "stackyard-"}}
+	if err := p.live.Create(ctx, probe, client.DryRunAll); apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return p.namespaceTerminating()
 	}
-	if optional {
-		return program{}, nil
-	}
-	return program{}, stallf(v1.SourceUnavailable, "the destroy needs the program: %v", errors.Join(causes...))
+	return nil
 }
 
 func (p *pass) namespaceTerminating() error {

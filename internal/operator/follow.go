@@ -13,6 +13,9 @@ import (
 // follow looks at the run in flight. It clears CurrentUpdate once the run has ended.
 func (p *pass) follow(ctx context.Context) error {
 	current := p.stack.Status.CurrentUpdate
+	if current == nil {
+		return nil
+	}
 	key := p.named(current.Name)
 	status, err := p.jobs.Observe(ctx, key)
 	if err != nil {
@@ -34,8 +37,9 @@ func (p *pass) follow(ctx context.Context) error {
 }
 
 func (p *pass) markRunning() {
-	current := p.stack.Status.CurrentUpdate
-	p.markReconciling(v1.StackProcessing, fmt.Sprintf("%s is running as Job %s", current.Type, current.Name))
+	if current := p.stack.Status.CurrentUpdate; !isUpkeep(current.Purpose) {
+		p.markReconciling(v1.StackProcessing, fmt.Sprintf("%s is running as Job %s", titleOf(current.Type, current.Purpose), current.Name))
+	}
 }
 
 // startingPoll is short, since some obstacles show only as events, which nothing watches.
@@ -45,12 +49,8 @@ func (p *pass) startingPoll() time.Duration { return min(p.Timing.Recheck, 5*tim
 func (p *pass) awaitStart(ctx context.Context, status job.Status) error {
 	current := p.stack.Status.CurrentUpdate
 	p.wakeIn(p.startingPoll())
-	outdated := current.Generation != p.stack.Generation || current.ReconcileRequest != requestOf(p.stack)
-	waited := time.Since(status.Since)
-	// With nothing to destroy, a deletion has no reason to wait out the limit.
-	pointless := status.Stuck && p.isDeleted() && p.stack.Status.Footprint == v1.FootprintNone
-	if current.Abandoned == "" && status.Obstacle != "" && (outdated || pointless || waited > p.Timing.StartLimit) {
-		current.Abandoned = "the runner could not start: " + shorten(status.Obstacle, messageBytes)
+	if current.Abandoned == "" && status.Obstacle != "" && p.givesUp(status) {
+		current.Abandoned, current.Withdrawn = "the runner could not start: "+shorten(status.Obstacle, messageBytes), status.NoRoom
 	}
 	obstacle := status.Obstacle
 	if p.isDeleted() && current.Type == string(run.Destroy) {
@@ -63,6 +63,9 @@ func (p *pass) awaitStart(ctx context.Context, status job.Status) error {
 			return err
 		}
 		return p.jobs.Stop(ctx, p.named(current.Name))
+	case isUpkeep(current.Purpose):
+	case status.NoRoom:
+		p.markReconciling(v1.Queued, fmt.Sprintf("Job %s is waiting for room: %s", current.Name, obstacle))
 	case status.Stuck:
 		p.stall(&stall{reason: v1.WorkspaceFailed, message: fmt.Sprintf("Job %s cannot start: %s", current.Name, obstacle)})
 	case status.Obstacle != "":
@@ -71,6 +74,14 @@ func (p *pass) awaitStart(ctx context.Context, status job.Status) error {
 		p.markRunning()
 	}
 	return nil
+}
+
+// givesUp reports whether a run that cannot start should go. One that only lacks room waits for as long as it keeps no one else waiting.
+func (p *pass) givesUp(status job.Status) bool {
+	current, waited := p.stack.Status.CurrentUpdate, time.Since(status.Since)
+	someoneWaits, poorerWaits := p.queue.rivals(p.key)
+	return current.Generation != p.stack.Generation || current.ReconcileRequest != requestOf(p.stack) || p.stack.Spec.Suspend ||
+		(waited > p.Timing.Patience && poorerWaits) || (waited > p.Timing.StartLimit && (someoneWaits || !status.NoRoom))
 }
 
 func (p *pass) cancelIfIdle(ctx context.Context, started time.Time) error {

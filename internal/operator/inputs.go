@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
+	"github.com/stackyard-dev/stackyard/internal/executor/job"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
@@ -44,23 +45,28 @@ func (in *inputs) backend(template []corev1.EnvVar) string {
 	return cmp.Or(in.env[backendVariable], in.wholeBackend)
 }
 
-func (p *pass) readInputs(ctx context.Context, next *nextRun) (*inputs, error) {
-	in := &inputs{valueReader: p.newValueReader(), env: map[string]string{}, config: map[string]run.Value{}}
+// readInputs reads them once for a run.
+func (p *pass) readInputs(ctx context.Context, next *nextRun) error {
+	if next.inputs != nil {
+		return nil
+	}
+	in := &inputs{valueReader: next.values, env: map[string]string{}, config: map[string]run.Value{}}
 	steps := []func(context.Context) error{in.readWholeObjects, in.readVariables, in.readTemplateSecrets}
-	// A destroy from state takes its config from there, and must not wait for a ConfigMap that went with the Stack.
-	if p.runsProgram(next.operation) {
+	// A run from state takes its config from there.
+	if p.runsProgram(next) {
 		steps = append(steps, in.readConfig, in.readSecretConfig)
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return in, nil
+	next.inputs = in
+	return nil
 }
 
-func (p *pass) runsProgram(operation run.Operation) bool {
-	return operation == run.Up || operation == run.Preview || p.templates.destroyRunsProgram(p.stack.Spec)
+func (p *pass) runsProgram(next *nextRun) bool {
+	return next.operation == run.Up || next.operation == run.Preview || (!isUpkeep(next.purpose) && p.templates.destroyRunsProgram(p.stack.Spec))
 }
 
 func sortedKeys[V any](values map[string]V) []string { return slices.Sorted(maps.Keys(values)) }
@@ -144,6 +150,8 @@ func (in *inputs) readTemplateSecrets(ctx context.Context) (failure error) {
 		return data
 	}
 	workspace, pod := in.templates.workspace.Spec, in.templates.pod.Spec
+	// Volumes are read only so that they are copied for a destroy.
+	job.EachReference(&pod, func(kind string, name *string) { read(kind, *name) })
 	containers := slices.Concat(pod.InitContainers, pod.Containers, []corev1.Container{{Env: workspace.Env, EnvFrom: workspace.EnvFrom}})
 	for _, container := range containers {
 		for _, variable := range container.Env {

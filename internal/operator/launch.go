@@ -1,15 +1,12 @@
 package operator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -18,53 +15,75 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/executor/job"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/source"
+	"github.com/stackyard-dev/stackyard/internal/stage"
 )
 
-// nextRun is an operation that may be started.
+// nextRun is a run that may be started. Each step on its way fills some of it in.
 type nextRun struct {
 	operation run.Operation
+	purpose   v1.Purpose
 	program   program
+	values    *valueReader
 	// inputs are read only when they are needed.
-	inputs *inputs
+	inputs       *inputs
+	configDigest string
 	// reason says why it is due.
 	reason string
+	// plan is nil unless the run applies one.
+	plan    *sealedPlan
+	repairs run.Repairs
 }
 
-// start records a run and then creates its Job. In that order, a crash between the two costs a retry and never runs twice.
-func (p *pass) start(ctx context.Context, next *nextRun) (err error) {
-	if busy, err := p.strayRunner(ctx); err != nil || busy != "" {
-		p.markReconciling(v1.StackProcessing, fmt.Sprintf("waiting for the earlier run %s to end", busy))
-		p.wakeIn(p.Timing.Recheck)
+func (p *pass) newRun(operation run.Operation, purpose v1.Purpose) *nextRun {
+	return &nextRun{operation: operation, purpose: purpose, values: p.newValueReader()}
+}
+
+// start is the last step of every run.
+func (p *pass) start(ctx context.Context, next *nextRun) error {
+	return through(ctx, next, p.checkSuspended, p.checkIdle, p.readInputs, p.checkQueue, p.launch)
+}
+
+func (p *pass) checkSuspended(_ context.Context, next *nextRun) error {
+	if p.stack.Spec.Suspend {
+		return p.wait(next, v1.Suspended, fmt.Sprintf("the %s waits until spec.suspend is unset", titleOf(string(next.operation), next.purpose)))
+	}
+	return nil
+}
+
+func (p *pass) checkIdle(ctx context.Context, next *nextRun) error {
+	busy, err := p.strayRunner(ctx)
+	if current := p.stack.Status.CurrentUpdate; current != nil {
+		busy = current.Name
+	}
+	if err != nil || busy == "" {
 		return err
 	}
-	if next.inputs == nil {
-		if next.inputs, err = p.readInputs(ctx, next); err != nil {
-			return err
-		}
+	p.wakeIn(p.Timing.Recheck)
+	return p.wait(next, v1.StackProcessing, fmt.Sprintf("waiting for the earlier run %s to end", busy))
+}
+
+func (p *pass) checkQueue(_ context.Context, next *nextRun) error {
+	if p.queued = !p.queue.admit(p.key); p.queued {
+		return p.wait(next, v1.Queued, fmt.Sprintf("waiting for its turn: the operator has %d runs at a time", p.MaxConcurrentRuns))
 	}
-	if err := p.addGitCredentials(ctx, next); err != nil {
-		return err
-	}
-	if p.stack.Spec.Backend == "" {
-		p.warnOfPassingState(next.inputs.backend(p.templates.workspace.Spec.Env))
-	}
+	return nil
+}
+
+// launch records a run and then creates its Job. In that order, a crash between the two costs a retry and never runs twice.
+func (p *pass) launch(ctx context.Context, next *nextRun) error {
 	update := p.describe(next)
-	update.Name = fmt.Sprintf("%s-%x", p.key.Name, time.Now().UnixMilli())
+	update.Name, update.Stack = fmt.Sprintf("%s-%x", p.key.Name, time.Now().UnixMilli()), new(locationOf(p.stack.Spec))
 	// The UID keeps apart clusters and namespaces that share a backend.
 	update.Lock = fmt.Sprintf("stackyard-%s-%s", update.Name, p.stack.UID)
 	if update.Snapshot = next.program.snapshot; next.program.content != nil {
 		update.Snapshot = update.Name + "-source"
 	}
-	launch := p.newLaunch(next, update)
-	if launch.Spec.Dependencies, err = p.readPins(ctx, update); err != nil {
-		return err
+	if next.purpose == v1.ForRepair {
+		update.Request = p.repairRequest()
 	}
-	createJob, err := p.jobs.Prepare(ctx, p.named(update.Name), launch)
-	if err == nil && next.program.content != nil {
-		err = p.takeSnapshot(ctx, update.Snapshot, next.program)
-	}
+	createJob, err := p.prepare(ctx, next, &update)
 	if err != nil {
-		return p.explainRefusal(err, update.Name)
+		return p.explainRefusal(next, err, update.Name)
 	}
 
 	// A shutdown should not fall between the record and the Job.
@@ -72,22 +91,68 @@ func (p *pass) start(ctx context.Context, next *nextRun) (err error) {
 	defer cancel()
 	p.stack.Status.CurrentUpdate = &update
 	p.markRunning()
+	if !isUpkeep(next.purpose) {
+		p.announceStart(next, update)
+	}
+	if err := p.save(ctx); err != nil {
+		return err
+	}
+	p.wakeIn(p.startingPoll())
+	if err = createJob(ctx); isRefusal(err) {
+		update.Abandoned, update.Withdrawn = "the cluster refuses the runner's Job: "+err.Error(), job.IsOverQuota(err.Error())
+		return nil
+	}
+	return err
+}
+
+// prepare makes all that a run's Job needs. The sweep takes it away again if the run is not recorded.
+func (p *pass) prepare(ctx context.Context, next *nextRun, update *v1.CurrentUpdate) (createJob func(context.Context) error, err error) {
+	if err := p.addGitCredentials(ctx, next); err != nil {
+		return nil, err
+	}
+	if p.isDeleted() || (p.stack.Spec.DestroyOnFinalize && next.operation == run.Up && next.purpose == "") {
+		if update.Inputs, err = next.values.copyInputs(ctx); err != nil {
+			return nil, err
+		}
+	}
+	launch := executor.Launch{Key: run.NewKey(), Env: next.inputs.env, Secrets: next.inputs.secrets, Plan: next.program.plan, Snapshot: update.Snapshot}
+	if dir := p.templates.workspace.Spec.Local.Dir; launch.Plan == nil && dir != "" && !strings.HasPrefix(dir+"/", job.WorkspacePath+"/") {
+		launch.Plan = &stage.Plan{Folder: dir}
+	}
+	if launch.Spec, err = p.newSpec(ctx, next, *update); err != nil {
+		return nil, err
+	}
+	if launch.Pod, err = p.newPod(ctx, next, *update); err != nil {
+		return nil, err
+	}
+	if createJob, err = p.jobs.Prepare(ctx, p.named(update.Name), launch); err == nil && next.program.content != nil {
+		err = p.takeSnapshot(ctx, update.Snapshot, next.program)
+	}
+	return createJob, err
+}
+
+func (p *pass) announceStart(next *nextRun, update v1.CurrentUpdate) {
+	if p.stack.Spec.Backend == "" {
+		p.warnOfPassingState(next.inputs.backend(p.templates.workspace.Spec.Env))
+	}
 	if p.isDeleted() && next.reason == reasonChanged {
 		next.reason = "the Stack is being deleted"
 	} else if keys := next.program.ignoredKeys; len(keys) > 0 {
 		p.warnf(eventKeysIgnored, "The ConfigMap's key %s holds the whole program, so these have no effect: %s. "+
 			"Make it again with `kubectl replace`.", source.PackedKey, strings.Join(keys, ", "))
 	}
-	p.notef(eventUpdateDetected, "Starting %s as Job %s: %s", update.Type, update.Name, next.reason)
-	if err := p.save(ctx); err != nil {
-		return err
+	p.notef(eventUpdateDetected, "Starting %s as Job %s: %s", titleOf(update.Type, update.Purpose), update.Name, next.reason)
+}
+
+// titleOf names a run in a message.
+func titleOf(operation string, purpose v1.Purpose) string {
+	switch purpose {
+	case v1.ForPlan:
+		return "preview of the " + operation
+	case v1.ForRepair:
+		return "repair"
 	}
-	p.wakeIn(p.startingPoll())
-	if err = createJob(ctx); isRefusal(err) {
-		update.Abandoned = "the cluster refuses the runner's Job: " + err.Error()
-		return nil
-	}
-	return err
+	return operation
 }
 
 // addGitCredentials drops a source that cannot be signed in to, if the operation can do without it.
@@ -96,12 +161,9 @@ func (p *pass) addGitCredentials(ctx context.Context, next *nextRun) error {
 	if plan == nil || plan.Git == nil {
 		return nil
 	}
-	auth, err := p.newValueReader().readGitAuth(ctx)
+	auth, err := next.values.readGitAuth(ctx)
 	if err == nil {
 		plan.Git.Credentials, err = p.signIn(ctx, auth)
-	}
-	if credentials := plan.Git.Credentials; len(credentials.SSHKey) > 0 && len(credentials.KnownHosts) == 0 {
-		p.warnf(eventHostNotVerified, "The git host's SSH key is not checked: add the key %s to the Secret that holds the private key", knownHostsKey)
 	}
 	if isStall(err) && plan.Optional {
 		next.program.plan = nil
@@ -115,9 +177,14 @@ func isRefusal(err error) bool {
 }
 
 // explainRefusal leaves out the run's name, which differs at each attempt and would make every one news.
-func (p *pass) explainRefusal(err error, runName string) error {
+func (p *pass) explainRefusal(next *nextRun, err error, runName string) error {
 	message := strings.ReplaceAll(err.Error(), runName, p.key.Name)
 	switch {
+	case isStall(err):
+		return err
+	case job.IsOverQuota(message):
+		p.wakeIn(p.Timing.Recheck)
+		return p.wait(next, v1.Queued, "waiting for room: "+message)
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return p.namespaceTerminating()
 	case errors.Is(err, job.ErrTemplate):
@@ -128,85 +195,4 @@ func (p *pass) explainRefusal(err error, runName string) error {
 		return stallf(v1.WorkspaceFailed, "%s", message)
 	}
 	return errors.New(message)
-}
-
-func (p *pass) newLaunch(next *nextRun, update v1.CurrentUpdate) executor.Launch {
-	workspace := p.templates.workspace
-	labels := lo.Assign(workspace.Metadata.Labels, p.templates.update.Metadata.Labels, p.labels())
-	annotations := lo.Assign(workspace.Metadata.Annotations, p.templates.update.Metadata.Annotations)
-	return executor.Launch{
-		Spec: p.newSpec(next, update), Key: run.NewKey(), Env: next.inputs.env, Secrets: next.inputs.secrets,
-		Plan: next.program.plan, Snapshot: update.Snapshot,
-		Pod: executor.Pod{
-			Labels: labels, Annotations: annotations,
-			Image: workspace.Spec.Image, ImagePullPolicy: workspace.Spec.ImagePullPolicy,
-			ServiceAccountName: cmp.Or(workspace.Spec.ServiceAccountName, p.stack.Spec.ServiceAccountName),
-			Baseline:           workspace.Spec.SecurityProfile == "baseline",
-			Resources:          workspace.Spec.Resources,
-			Env:                slices.Concat(next.inputs.podEnv, workspace.Spec.Env),
-			EnvFrom:            slices.Concat(next.inputs.envFrom, workspace.Spec.EnvFrom),
-			FetchEnv:           p.FetchEnv,
-			Template:           workspace.Spec.PodTemplate,
-		},
-	}
-}
-
-func (p *pass) newSpec(next *nextRun, update v1.CurrentUpdate) run.Spec {
-	given, status := p.stack.Spec, p.stack.Status
-	spec := run.Spec{
-		Operation: next.operation, Stack: given.Stack, SecretsProvider: given.SecretsProvider,
-		Source: &run.Source{Ref: "."},
-		// Not the ConfigMap's name, which kustomize changes with each edit.
-		DefaultProject: p.key.Name,
-		Config:         next.inputs.config, Environments: given.Environment,
-		Options: p.newOptions(next),
-		Lock:    run.Lock{Name: update.Lock, Dead: status.DeadLocks}, Existence: run.Existence{Required: given.UseLocalStackOnly},
-	}
-	if dir := p.templates.workspace.Spec.Local.Dir; dir != "" && next.program.plan == nil {
-		spec.Source.Ref = dir
-	}
-	if p.names(status.DeployedStack) && status.ProjectInfo != nil {
-		spec.Existence.DeployedProject = status.ProjectInfo.Name
-	}
-	if next.operation == run.Destroy {
-		spec.Options.RemoveStack = p.templates.update.Spec.Remove
-		// Otherwise a missing stack means that the backend or the name was changed, and the resources are still out there.
-		removedBefore := spec.Options.RemoveStack && status.LastUpdate != nil && status.LastUpdate.Type == string(run.Destroy) &&
-			status.LastUpdate.Stage != string(run.Setup)
-		spec.Existence.MayBeAbsent = status.Footprint != v1.FootprintDeployed || removedBefore
-	}
-	if p.isDeleted() && status.ProjectInfo != nil {
-		spec.Project, spec.Source.Optional = status.ProjectInfo.Name, !p.runsProgram(run.Destroy)
-	}
-	return spec
-}
-
-func (p *pass) newOptions(next *nextRun) run.Options {
-	given, update := p.stack.Spec, p.templates.update.Spec
-	options := run.Options{
-		// An update removes only what its preview showed. A destroy or a refresh has nothing to learn from one.
-		Approved: true, SkipPreview: given.SkipPreview || next.operation != run.Up,
-		AllowEmpty: given.AllowEmpty, AllowUnpreviewed: given.AllowUnpreviewed,
-		ClearPendingCreates: given.PendingCreates == "Retry", SkipInstall: p.templates.workspace.Spec.SkipInstall,
-		Message:  cmp.Or(update.Message, fmt.Sprintf("Stack %s: %s", p.key, next.reason)),
-		Parallel: update.Parallel, ContinueOnError: update.ContinueOnError, Refresh: update.Refresh,
-	}
-	if next.operation == run.Up || next.operation == run.Preview {
-		options.Targets, options.TargetDependents, options.Replace = given.Targets, given.TargetDependents, update.Replace
-		options.RunProgram = update.RunProgram != nil && *update.RunProgram
-		if given.Refresh {
-			options.Refresh = cmp.Or(update.Refresh, &given.Refresh)
-		}
-	} else {
-		options.RunProgram = p.templates.destroyRunsProgram(given)
-	}
-	// The destroy that releases a finalizer must be whole and real, whatever the template says.
-	if !p.isDeleted() {
-		options.ExpectNoChanges, options.PreviewOnly = update.ExpectNoChanges, update.PreviewOnly && next.operation == run.Refresh
-		options.TargetDependents = *cmp.Or(update.TargetDependents, &options.TargetDependents)
-		if update.Target != nil {
-			options.Targets = update.Target
-		}
-	}
-	return options
 }

@@ -40,6 +40,8 @@ const Name = "stackyard-operator"
 const (
 	WorkersDefault    = 16
 	MaxRunTimeDefault = 2 * time.Hour
+	// MaxConcurrentRunsDefault keeps a change to many Stacks from filling a small cluster with pods.
+	MaxConcurrentRunsDefault = 20
 )
 
 // Options configure an operator.
@@ -47,6 +49,8 @@ type Options struct {
 	// Image has stackyard on its PATH. Init containers bring it into each runner's pod.
 	Image           string
 	ImagePullPolicy corev1.PullPolicy
+	// PullSecrets are copied into a Stack's namespace for the length of each run.
+	PullSecrets []client.ObjectKey
 	// RunnerImage replaces Pulumi's images for Stacks that name none.
 	RunnerImage string
 	// Namespace, if set, is the only one that is watched.
@@ -59,6 +63,8 @@ type Options struct {
 	FetchEnv   []corev1.EnvVar
 	Workers    int
 	MaxRunTime time.Duration
+	// MaxConcurrentRuns counts over all namespaces.
+	MaxConcurrentRuns int
 
 	LeaderElection bool
 	// LeaderElectionNamespace is by default the operator's own.
@@ -84,16 +90,20 @@ type Timing struct {
 	Patience time.Duration
 	// StartLimit is how long a runner may be kept from starting before its run fails.
 	StartLimit time.Duration
+	// DestroyDelay is the time between a Stack's deletion and its destroy.
+	DestroyDelay time.Duration
 }
 
 func (o Options) withDefaults() Options {
 	o.Workers, o.MaxRunTime = cmp.Or(o.Workers, WorkersDefault), cmp.Or(o.MaxRunTime, MaxRunTimeDefault)
+	o.MaxConcurrentRuns = cmp.Or(o.MaxConcurrentRuns, MaxConcurrentRunsDefault)
 	o.Timing = Timing{
-		FirstRetry: cmp.Or(o.Timing.FirstRetry, 10*time.Second),
-		MinResync:  cmp.Or(o.Timing.MinResync, time.Minute),
-		Recheck:    cmp.Or(o.Timing.Recheck, 30*time.Second),
-		Patience:   cmp.Or(o.Timing.Patience, 2*time.Minute),
-		StartLimit: cmp.Or(o.Timing.StartLimit, 15*time.Minute),
+		DestroyDelay: cmp.Or(o.Timing.DestroyDelay, 5*time.Second),
+		FirstRetry:   cmp.Or(o.Timing.FirstRetry, 10*time.Second),
+		MinResync:    cmp.Or(o.Timing.MinResync, time.Minute),
+		Recheck:      cmp.Or(o.Timing.Recheck, 30*time.Second),
+		Patience:     cmp.Or(o.Timing.Patience, 2*time.Minute),
+		StartLimit:   cmp.Or(o.Timing.StartLimit, 15*time.Minute),
 	}
 	return o
 }
@@ -199,6 +209,7 @@ func shrink(cached any) (any, error) {
 	delete(object.GetAnnotations(), planAnnotation)
 	if stack, ok := object.(*v1.Stack); ok {
 		stack.Status.Outputs, stack.Spec.Config, stack.Spec.Secrets, stack.Spec.WorkspaceTemplate = nil, nil, nil, nil
+		stack.Status.Plan = nil
 	}
 	return object, nil
 }

@@ -26,6 +26,9 @@ var (
 	stacksFailing     = prometheus.NewDesc("stacks_failing", "1 if the Stack's last operation failed.", stackLabels, nil)
 	stacksReconciling = prometheus.NewDesc("stacks_reconciling", "1 if the Stack is Reconciling.", stackLabels, nil)
 	stacksStalled     = prometheus.NewDesc("stacks_stalled", "1 if the Stack is Stalled.", stackLabels, nil)
+	stacksHeld        = prometheus.NewDesc("stacks_awaiting_approval", "1 if the Stack has a plan that waits for approval.", stackLabels, nil)
+	stacksQueued      = prometheus.NewDesc("stacks_queued", "1 if the Stack's run waits for its turn or for room.", stackLabels, nil)
+	stacksDrifted     = prometheus.NewDesc("stacks_drifted", "1 if the Stack is Drifted.", stackLabels, nil)
 	stackLabels       = []string{"namespace", "name"}
 )
 
@@ -33,7 +36,7 @@ var (
 type collector struct{ cached client.Reader }
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
-	for _, gauge := range []*prometheus.Desc{stacksActive, programsActive, stacksFailing, stacksReconciling, stacksStalled} {
+	for _, gauge := range []*prometheus.Desc{stacksActive, programsActive, stacksFailing, stacksReconciling, stacksStalled, stacksHeld, stacksQueued, stacksDrifted} {
 		out <- gauge
 	}
 }
@@ -56,6 +59,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			stacksFailing:     stack.Status.LastUpdate != nil && stack.Status.LastUpdate.State == v1.Failed,
 			stacksReconciling: meta.IsStatusConditionTrue(stack.Status.Conditions, v1.Reconciling),
 			stacksStalled:     isStalled(&stack),
+			stacksHeld:        readyReason(&stack) == v1.AwaitingApproval,
+			stacksQueued:      readyReason(&stack) == v1.Queued,
+			stacksDrifted:     meta.IsStatusConditionTrue(stack.Status.Conditions, v1.Drifted),
 		} {
 			value := 0.0
 			if holds {

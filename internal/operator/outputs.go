@@ -10,10 +10,12 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
@@ -84,25 +86,75 @@ func (p *pass) publishOutputs(ctx context.Context, update string, result run.Res
 	if err != nil {
 		return err
 	}
-	secretKeys, err := json.Marshal(all.secret)
-	if err != nil {
-		return err
-	}
 	for _, owner := range []string{update, p.key.Name} {
-		secret := &corev1.Secret{
-			ObjectMeta: job.Meta(p.named(owner+outputsSuffix), p.labels(), map[string]string{v1.SecretOutputsAnnotation: string(secretKeys)}),
-			Immutable:  new(owner == update), Data: all.clear,
-		}
-		err := p.putSecret(ctx, secret)
 		// The update has happened, and must be recorded even if its outputs have nowhere to go.
-		if isRefusal(err) || errors.Is(err, errNotOurs) {
-			p.warnf(eventOutputsFailure, "The outputs cannot be written to Secret %s: %v", secret.Name, err)
-		} else if err != nil {
-			return fmt.Errorf("writing Secret %s: %w", secret.Name, err)
+		if _, err := p.writeOutputs(ctx, owner, all); err != nil {
+			return err
 		}
 	}
 	p.stack.Status.Outputs = all.masked()
 	return nil
+}
+
+// writeOutputs warns of a refusal, and gives it apart from an error that is worth a retry.
+func (p *pass) writeOutputs(ctx context.Context, owner string, all outputs) (*run.Failure, error) {
+	secretKeys, err := json.Marshal(all.secret)
+	if err != nil {
+		return nil, err
+	}
+	secret := &corev1.Secret{
+		ObjectMeta: job.Meta(p.named(owner+outputsSuffix), p.labels(), map[string]string{v1.SecretOutputsAnnotation: string(secretKeys)}),
+		Immutable:  new(owner != p.key.Name), Data: all.clear,
+	}
+	if err = p.putSecret(ctx, secret); isRefusal(err) || errors.Is(err, errNotOurs) {
+		p.warnf(eventOutputsFailure, "The outputs cannot be written to Secret %s: %v", secret.Name, err)
+		return &run.Failure{Message: err.Error()}, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("writing Secret %s: %w", secret.Name, err)
+	}
+	p.stack.Status.OutputsPublished = p.stack.Status.OutputsPublished || owner == p.key.Name
+	return nil, nil
+}
+
+// restoreOutputs brings a deleted Secret back from the state, which alone has its secrets.
+func (p *pass) restoreOutputs(ctx context.Context) error {
+	status, name := &p.stack.Status, p.key.Name+outputsSuffix
+	secrets, err := p.owned(ctx, secretKind)
+	if slices.ContainsFunc(secrets, func(secret metav1.PartialObjectMetadata) bool { return secret.Name == name }) {
+		status.OutputsPublished = true
+		return nil
+	} else if err != nil || !status.OutputsPublished {
+		return err
+	}
+	if err := p.live.Get(ctx, p.named(name), &corev1.Secret{}); !apierrors.IsNotFound(err) {
+		return err
+	}
+	var at time.Time
+	if last := status.LastOutputsRead; last != nil && last.Error != "" {
+		at = last.Time.Add(p.upkeepRetry())
+	}
+	return p.startUpkeep(ctx, p.newRun(run.Outputs, v1.ForOutputs), at, p.failToRestore)
+}
+
+func (p *pass) failToRestore(failed *v1.SideRun) {
+	p.stack.Status.LastOutputsRead = failed
+	p.warnf(eventOutputsFailure, "The outputs cannot be read to bring Secret %s back: %s", p.key.Name+outputsSuffix, failed.Error)
+}
+
+func (p *pass) recordOutputs(ctx context.Context, current v1.CurrentUpdate, result run.Result) error {
+	if result.Failure != nil {
+		p.failToRestore(newSideRun(current, result.Failure))
+		return nil
+	}
+	all, err := newOutputs(result)
+	if err != nil {
+		return err
+	}
+	refusal, err := p.writeOutputs(ctx, p.key.Name, all)
+	if err == nil {
+		p.stack.Status.LastOutputsRead = newSideRun(current, refusal)
+	}
+	return err
 }
 
 func (p *pass) isOurs(secret *corev1.Secret) bool {

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,30 +13,30 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
+	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// prerequisitesAreMet goes through all of them, so that each one that is too old is asked to run at once.
-func (p *pass) prerequisitesAreMet(ctx context.Context) (bool, error) {
+// checkPrerequisites goes through all of them, so that each one that is too old is asked to run at once.
+func (p *pass) checkPrerequisites(ctx context.Context, next *nextRun) error {
 	var unmet []string
 	for _, prerequisite := range p.stack.Spec.Prerequisites {
 		lack, err := p.checkPrerequisite(ctx, prerequisite)
 		if err != nil {
-			return false, err
+			return err
 		}
 		if lack != "" {
 			unmet = append(unmet, fmt.Sprintf("Stack %s %s", prerequisite.Name, lack))
 		}
 	}
 	if len(unmet) == 0 {
-		return true, nil
+		return nil
 	}
 	ancestors, err := p.ancestors(ctx)
 	if ancestors[p.key.Name] {
-		return false, stallf(v1.SpecInvalid, "prerequisites: they lead back to this Stack, so none can run first; remove one of the cycle")
+		return stallf(v1.SpecInvalid, "prerequisites: they lead back to this Stack, so none can run first; remove one of the cycle")
 	}
-	p.markReconciling(v1.PrerequisiteNotSatisfied, "waiting for prerequisites: "+strings.Join(unmet, "; "))
 	p.wakeIn(p.Timing.Recheck)
-	return false, err
+	return cmp.Or(err, p.wait(next, v1.PrerequisiteNotSatisfied, "waiting for prerequisites: "+strings.Join(unmet, "; ")))
 }
 
 // checkPrerequisite says what it lacks, if anything.
@@ -48,24 +49,50 @@ func (p *pass) checkPrerequisite(ctx context.Context, prerequisite v1.Prerequisi
 	}
 	var other v1.Stack
 	err = p.get(ctx, "prerequisites", kindStack, prerequisite.Name, &other, v1.PrerequisiteNotSatisfied)
-	switch last := other.Status.LastUpdate; {
+	switch status := other.Status; {
 	case isStall(err):
 		return "does not exist", nil
 	case err != nil:
 		return "", err
 	case other.DeletionTimestamp != nil:
 		return "is being deleted", nil
-	case last == nil || last.Generation != other.Generation || last.ReconcileRequest != requestOf(&other):
+	case status.CurrentUpdate != nil && !isUpkeep(status.CurrentUpdate.Purpose):
+		return "is running", nil
+	case IsAwaitingApproval(&other):
+		return "awaits approval", nil
+	case status.LastUpdate == nil:
 		return "has yet to run", nil
-	case last.State != v1.Succeeded:
+	}
+	switch news, err := p.findNewsOf(ctx, other.DeepCopy()); {
+	case isStall(err):
+		return "is stalled", nil
+	case err != nil:
+		return "", err
+	case news != "" || (other.Status.LastUpdate.State == v1.Succeeded && other.Status.Plan != nil && other.Status.Plan.Type != string(run.Preview)):
+		p.queue.wake(client.ObjectKeyFromObject(&other))
+		return "has yet to run", nil
+	case other.Status.LastUpdate.State != v1.Succeeded:
 		return "has failed", nil
-	case within <= 0 || time.Since(last.LastResyncTime.Time) <= within:
+	case within <= 0 || time.Since(other.Status.LastUpdate.LastResyncTime.Time) <= within:
 		return "", nil
 	}
 	// Every dependent asks with the same value, so together they cause one run.
 	before := other.DeepCopy()
 	metav1.SetMetaDataAnnotation(&other.ObjectMeta, v1.ReconcileRequestAnnotation, "after-"+other.Status.LastUpdate.Name)
 	return "has yet to run", p.live.Patch(ctx, &other, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+// findNewsOf looks at another Stack's input itself. One edit can reach both Stacks, and the other's status may not show it yet.
+func (p *pass) findNewsOf(ctx context.Context, other *v1.Stack) (news string, err error) {
+	theirs := &pass{stackReconciler: p.stackReconciler, key: client.ObjectKeyFromObject(other), stack: other, freshAfter: p.polledAt}
+	if theirs.templates, err = readTemplates(other.Spec); err != nil {
+		return "", err
+	}
+	next := theirs.newRun(theirs.templates.operation(other.Spec), "")
+	if err := cmp.Or(theirs.carryOver(ctx), theirs.findSource(ctx, next)); err != nil {
+		return "", err
+	}
+	return theirs.findNews(ctx, next)
 }
 
 // ancestors names the Stack's prerequisites, theirs, and so on.
@@ -84,17 +111,17 @@ func (p *pass) ancestors(ctx context.Context) (map[string]bool, error) {
 	return found, nil
 }
 
-// dependentsAreGone holds a destroy back until the Stacks that build on this one have destroyed their own resources.
-func (p *pass) dependentsAreGone(ctx context.Context) (bool, error) {
+// checkDependents holds a destroy back until the Stacks that build on this one have destroyed their own resources.
+func (p *pass) checkDependents(ctx context.Context, next *nextRun) error {
 	var dependents v1.StackList
 	err := p.cached.List(ctx, &dependents, client.InNamespace(p.key.Namespace), client.MatchingFields{referenceIndex: reference(kindStack, p.key.Name)})
 	if err != nil {
-		return false, err
+		return err
 	}
 	// In a cycle, each would wait for the other.
 	ancestors, err := p.ancestors(ctx)
 	if err != nil {
-		return false, err
+		return err
 	}
 	var leaving, holding []string
 	for _, other := range dependents.Items {
@@ -111,12 +138,12 @@ func (p *pass) dependentsAreGone(ctx context.Context) (bool, error) {
 	slices.Sort(leaving)
 	slices.Sort(holding)
 	if len(holding) > 0 {
-		return false, stallf(v1.DependentsRemain, "the destroy waits for Stacks that have this one as a prerequisite: %s. "+
+		return stallf(v1.DependentsRemain, "the destroy waits for Stacks that have this one as a prerequisite: %s. "+
 			"Delete them and see their destroys through, or remove the prerequisite from them.", strings.Join(holding, ", "))
 	}
-	if len(leaving) > 0 {
-		p.markReconciling(v1.StackProcessing, "waiting for dependents to be destroyed first: "+strings.Join(leaving, ", "))
-		p.wakeIn(p.Timing.Recheck)
+	if len(leaving) == 0 {
+		return nil
 	}
-	return len(leaving) == 0, nil
+	p.wakeIn(p.Timing.Recheck)
+	return p.wait(next, v1.StackProcessing, "waiting for dependents to be destroyed first: "+strings.Join(leaving, ", "))
 }

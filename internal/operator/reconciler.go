@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
 	"github.com/stackyard-dev/stackyard/internal/executor/job"
+	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
 type stackReconciler struct {
@@ -27,6 +29,8 @@ type stackReconciler struct {
 	jobs       *job.Jobs
 	rival      *rival
 	references *referenceWatcher
+	// queue is set before the first Stack is reconciled.
+	queue *runQueue
 	// polls holds the last gitPoll of each Stack.
 	polls sync.Map
 }
@@ -42,6 +46,10 @@ type pass struct {
 	pending []event
 	// wake is when to look again, or zero to wait for a change.
 	wake time.Duration
+	// queued means that a run waits in the queue.
+	queued bool
+	// polledAt is when the Stack's repository gave the commit of this pass. An answer from before freshAfter is asked for again.
+	polledAt, freshAfter time.Time
 
 	templates templates
 	// templatesErr stalls a new run, and does not keep the one in flight from being recorded.
@@ -63,7 +71,10 @@ func (r *stackReconciler) Reconcile(ctx context.Context, request reconcile.Reque
 		err = p.sweep(ctx)
 	} else if err == nil {
 		err = p.run(ctx)
+	} else {
+		return reconcile.Result{}, err
 	}
+	r.queue.settle(p.key, p.saved != nil && p.saved.CurrentUpdate != nil, p.queued)
 	if apierrors.IsConflict(err) {
 		// The Stack changed under this pass, which is routine.
 		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
@@ -74,12 +85,12 @@ func (r *stackReconciler) Reconcile(ctx context.Context, request reconcile.Reque
 }
 
 func (p *pass) run(ctx context.Context) error {
+	p.saved = p.stack.Status.DeepCopy()
 	if !p.isDeleted() {
 		if err := p.patchFinalizers(ctx, p.stack, controllerutil.AddFinalizer); err != nil {
 			return err
 		}
 	}
-	p.saved = p.stack.Status.DeepCopy()
 	p.templates, p.templatesErr = readTemplates(p.stack.Spec)
 	if status := &p.stack.Status; status.ObservedGeneration != p.stack.Generation || status.Footprint == "" {
 		p.warnOfUnhonoured()
@@ -107,38 +118,60 @@ func (p *pass) run(ctx context.Context) error {
 }
 
 func (p *pass) step(ctx context.Context) error {
-	if err := p.adopt(ctx); err != nil {
-		return err
-	}
-	if p.stack.Status.CurrentUpdate != nil {
-		if err := p.follow(ctx); err != nil || p.stack.Status.CurrentUpdate != nil {
+	for _, catchUp := range []func(context.Context) error{p.adopt, p.carryOver, p.follow} {
+		if err := catchUp(ctx); err != nil {
 			return err
 		}
+	}
+	if current := p.stack.Status.CurrentUpdate; current != nil && !isUpkeep(current.Purpose) {
+		return nil
 	}
 	if p.isDeleted() {
 		return p.finalize(ctx)
 	}
-	return p.deploy(ctx)
+	err := p.deploy(ctx)
+	if err != nil && !isStall(err) {
+		return err
+	}
+	return cmp.Or(p.upkeep(ctx), err)
 }
 
-// deploy starts an operation if one is due.
+// deploy starts the Stack's operation, if that is due and nothing holds it back.
 func (p *pass) deploy(ctx context.Context) error {
-	if p.templatesErr != nil {
-		return p.templatesErr
-	}
-	program, err := p.resolveSource(ctx)
-	if err != nil {
-		return err
-	}
-	next := &nextRun{operation: p.templates.operation(p.stack.Spec), program: program}
-	if due, err := p.isDue(ctx, next); err != nil || !due {
-		return err
-	}
-	if ready, err := p.prerequisitesAreMet(ctx); err != nil || !ready {
-		return err
-	}
-	return p.start(ctx, next)
+	return through(ctx, p.newRun(p.templates.operation(p.stack.Spec), ""),
+		p.checkTemplates, p.findSource, p.checkRepair, p.checkDue, p.checkApproval, p.checkPrerequisites, p.start)
 }
+
+// destroy does the same for the destroy of a deleted Stack.
+func (p *pass) destroy(ctx context.Context) error {
+	return through(ctx, p.newRun(run.Destroy, ""),
+		p.awaitStragglers, p.checkSharing, p.checkNamespace, p.checkTemplates, p.checkDeployed, p.checkDependents,
+		p.findDeployedSource, p.checkRepair, p.checkDue, p.checkApproval, p.start)
+}
+
+// errWaits ends the steps of a run that is not to start now. The step that gives it has marked why.
+var errWaits = errors.New("the run waits")
+
+func through(ctx context.Context, next *nextRun, steps ...func(context.Context, *nextRun) error) error {
+	for _, step := range steps {
+		if err := step(ctx, next); errors.Is(err, errWaits) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// wait holds a run back.
+func (p *pass) wait(next *nextRun, reason, message string) error {
+	if !isUpkeep(next.purpose) {
+		p.markReconciling(reason, message)
+	}
+	return errWaits
+}
+
+func (p *pass) checkTemplates(context.Context, *nextRun) error { return p.templatesErr }
 
 func (p *pass) isDeleted() bool { return p.stack.DeletionTimestamp != nil }
 

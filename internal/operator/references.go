@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -39,14 +40,15 @@ func (p *pass) get(ctx context.Context, field, kind, name string, into client.Ob
 }
 
 // valueReader reads each Secret and ConfigMap once, so that values from one object agree.
+// For a deleted Stack, it falls back on the copies that the last up left.
 type valueReader struct {
 	*pass
 	read map[string]valueSet
 }
 
 type valueSet struct {
-	data    map[string][]byte
-	version string
+	data   map[string][]byte
+	object client.Object
 }
 
 func (p *pass) newValueReader() *valueReader {
@@ -58,21 +60,19 @@ func (r *valueReader) all(ctx context.Context, field, kind, name string) (map[st
 	if set, done := r.read[id]; done {
 		return set.data, nil
 	}
-	var set valueSet
-	var err error
-	if kind == kindSecret {
-		var secret corev1.Secret
-		err = r.get(ctx, field, kind, name, &secret, v1.SpecInvalid)
-		set = valueSet{secret.Data, secret.ResourceVersion}
-	} else {
-		var configMap corev1.ConfigMap
-		err = r.get(ctx, field, kind, name, &configMap, v1.SpecInvalid)
-		set = valueSet{source.ConfigMapFiles(configMap.Data, configMap.BinaryData), configMap.ResourceVersion}
+	var secret corev1.Secret
+	var configMap corev1.ConfigMap
+	set := valueSet{object: lo.Ternary[client.Object](kind == kindSecret, &secret, &configMap)}
+	err := r.get(ctx, field, kind, name, set.object, v1.SpecInvalid)
+	if retained := r.stack.Status.RetainedInputs[id]; isStall(err) && r.isDeleted() && retained != "" && r.live.Get(ctx, r.named(retained), set.object) == nil {
+		err = nil
 	}
-	if err == nil {
-		r.read[id] = set
+	if err != nil {
+		return nil, err
 	}
-	return set.data, err
+	set.data = lo.Ternary(kind == kindSecret, secret.Data, source.ConfigMapFiles(configMap.Data, configMap.BinaryData))
+	r.read[id] = set
+	return set.data, nil
 }
 
 func (r *valueReader) one(ctx context.Context, field, kind, name, key string) (string, error) {
@@ -104,7 +104,7 @@ func (r *valueReader) resolve(ctx context.Context, field string, ref v1.Resource
 func (r *valueReader) versions() string {
 	hash := sha256.New()
 	for _, id := range slices.Sorted(maps.Keys(r.read)) {
-		_, _ = fmt.Fprintln(hash, id, r.read[id].version)
+		_, _ = fmt.Fprintln(hash, id, r.read[id].object.GetResourceVersion())
 	}
 	return fmt.Sprintf("%.8x", hash.Sum(nil))
 }

@@ -3,9 +3,11 @@ package operator
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -36,6 +38,38 @@ type program struct {
 }
 
 func usesGit(spec v1.StackSpec) bool { return spec.GitSource != v1.GitSource{} }
+
+func (p *pass) findSource(ctx context.Context, next *nextRun) (err error) {
+	next.program, err = p.resolveSource(ctx)
+	return err
+}
+
+// findDeployedSource gives a run from state the program's files whenever they can be had, since dynamic resources and
+// local plugins need them. It insists on them only to run the program, or to learn the project's name.
+func (p *pass) findDeployedSource(ctx context.Context, next *nextRun) error {
+	runsProgram := p.runsProgram(next)
+	origins := []func(context.Context) (program, error){p.retainedSource, p.resolveSource}
+	if runsProgram {
+		// The present source comes first, so that a program that fails can be corrected.
+		slices.Reverse(origins)
+	}
+	optional := !runsProgram && p.stack.Status.ProjectInfo != nil
+	var causes []error
+	for _, origin := range origins {
+		found, err := origin(ctx)
+		if !isStall(err) {
+			if next.program = found; found.plan != nil {
+				found.plan.Optional = optional
+			}
+			return err
+		}
+		causes = append(causes, err)
+	}
+	if optional {
+		return nil
+	}
+	return stallf(v1.SourceUnavailable, "the %s needs the program: %v", next.operation, errors.Join(causes...))
+}
 
 // resolveSource finds the present revision of the Stack's source.
 func (p *pass) resolveSource(ctx context.Context) (program, error) {

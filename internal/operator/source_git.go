@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"regexp"
@@ -15,7 +16,11 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/stage"
 )
 
-const knownHostsKey = "known_hosts"
+const (
+	knownHostsKey = "known_hosts"
+	// untrustedKey is in the refusal of a changed host key, which may reach us as the log of a container.
+	untrustedKey = "which known_hosts does not trust"
+)
 
 var commitPattern = regexp.MustCompile(`^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})$`)
 
@@ -80,28 +85,39 @@ func (p *pass) pollBranch(ctx context.Context) (string, error) {
 	question := gitQuestion{p.stack.UID, p.stack.Generation, requestOf(p.stack), reader.versions()}
 	stored, _ := p.polls.Load(p.key)
 	poll, _ := stored.(gitPoll)
-	if poll.question != question || time.Since(poll.at) >= period(poll) {
+	if poll.question != question || time.Since(poll.at) >= period(poll) || poll.at.Before(p.freshAfter) {
 		poll = gitPoll{question: question}
 		var credentials git.Credentials
 		if credentials, poll.err = p.signIn(ctx, auth); poll.err == nil {
 			poll.commit, err = git.Resolve(ctx, p.stack.Spec.ProjectRepo, p.stack.Spec.Branch, credentials, p.Guard)
-			poll.err = gitStall(err)
+			poll.err = p.gitStall(err)
 		}
 		poll.at = time.Now()
 		p.polls.Store(p.key, poll)
 	}
+	p.polledAt = poll.at
 	p.wakeIn(period(poll) - time.Since(poll.at))
 	return poll.commit, poll.err
 }
 
-func gitStall(err error) error {
+func (p *pass) gitStall(err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, network.ErrRefused):
 		return invalidf("projectRepo: %v", err)
+	case strings.Contains(err.Error(), untrustedKey):
+		return stallf(v1.SourceUnavailable, "%v%s", err, p.adviseOnHostKey())
 	}
 	return stallf(v1.SourceUnavailable, "%v", err)
+}
+
+func (p *pass) adviseOnHostKey() string {
+	if p.stack.Status.KnownHosts == "" {
+		return ""
+	}
+	return "\nThe key that the host first presented is in status.knownHosts. If it really has a new one, " +
+		"put that in the key " + knownHostsKey + " of the Secret that holds the private key."
 }
 
 // gitAuth is either credentials, or an app that can be traded for some.
@@ -110,12 +126,17 @@ type gitAuth struct {
 	app         *git.App
 }
 
-func (p *pass) signIn(ctx context.Context, auth gitAuth) (git.Credentials, error) {
-	if auth.app == nil {
-		return auth.credentials, nil
+// signIn records the key of an SSH host that no known_hosts is given for, when it first meets that host.
+func (p *pass) signIn(ctx context.Context, auth gitAuth) (credentials git.Credentials, err error) {
+	status := &p.stack.Status
+	switch credentials = auth.credentials; {
+	case auth.app != nil:
+		credentials, _, err = git.AppToken(ctx, p.stack.Spec.ProjectRepo, *auth.app, p.Guard)
+	case len(credentials.SSHKey) > 0 && len(bytes.TrimSpace(credentials.KnownHosts)) == 0:
+		status.KnownHosts, err = git.TrustOnFirstUse(ctx, p.stack.Spec.ProjectRepo, status.KnownHosts, p.Guard)
+		credentials.KnownHosts, credentials.FirstUse = []byte(status.KnownHosts), true
 	}
-	credentials, _, err := git.AppToken(ctx, p.stack.Spec.ProjectRepo, *auth.app, p.Guard)
-	return credentials, gitStall(err)
+	return credentials, p.gitStall(err)
 }
 
 func (r *valueReader) readGitAuth(ctx context.Context) (gitAuth, error) {

@@ -50,7 +50,7 @@ func (p *pass) owned(ctx context.Context, kind schema.GroupVersionKind) ([]metav
 // sweep deletes what the saved status no longer needs: everything, once the Stack is gone. It stands in for
 // owner references, by which a foreground deletion of the Stack would take away just what its destroy needs.
 func (p *pass) sweep(ctx context.Context) error {
-	return errors.Join(p.sweepRuns(ctx), p.sweepSnapshots(ctx), p.sweepOutputs(ctx))
+	return errors.Join(p.sweepRuns(ctx), p.sweepConfigMaps(ctx), p.sweepSecrets(ctx))
 }
 
 func (p *pass) sweepRuns(ctx context.Context) error {
@@ -117,27 +117,26 @@ func (p *pass) strayRunner(ctx context.Context) (string, error) {
 	return "", err
 }
 
-func (p *pass) sweepSnapshots(ctx context.Context) error {
-	snapshots, err := p.owned(ctx, configMapKind)
-	current, retained := p.stack.Status.CurrentUpdate, p.stack.Status.RetainedSource
-	for _, snapshot := range snapshots {
-		if (current == nil || current.Snapshot != snapshot.Name) && (retained == nil || retained.Snapshot != snapshot.Name) {
-			err = errors.Join(err, p.remove(ctx, configMapKind, snapshot))
+func (p *pass) sweepConfigMaps(ctx context.Context) error {
+	configMaps, err := p.owned(ctx, configMapKind)
+	for _, configMap := range configMaps {
+		if !p.isRetained(configMap.Name) {
+			err = errors.Join(err, p.remove(ctx, configMapKind, configMap))
 		}
 	}
 	return err
 }
 
-func (p *pass) sweepOutputs(ctx context.Context) error {
+func (p *pass) sweepSecrets(ctx context.Context) error {
 	secrets, err := p.owned(ctx, secretKind)
 	// The name of an update ends in its time, so this puts the newest first.
 	slices.SortFunc(secrets, func(a, b metav1.PartialObjectMetadata) int { return strings.Compare(b.Name, a.Name) })
 	exists, room := p.stack.UID != "", outputSecretsKept
 	for _, secret := range secrets {
 		switch {
-		case secret.Labels[job.RunLabel] != "":
+		case secret.Labels[job.RunLabel] != "", p.isRetained(secret.Name):
 		case exists && (secret.Name == p.key.Name+outputsSuffix || secret.Name == p.key.Name+dependenciesSuffix):
-		case exists && room > 0 && p.isFresh(secret.CreationTimestamp.Time):
+		case exists && room > 0 && strings.HasSuffix(secret.Name, outputsSuffix) && p.isFresh(secret.CreationTimestamp.Time):
 			room--
 		default:
 			err = errors.Join(err, p.remove(ctx, secretKind, secret))

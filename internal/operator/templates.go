@@ -27,6 +27,8 @@ type templates struct {
 	update    template[updateSpec]
 	// pod is workspace.Spec.PodTemplate, decoded.
 	pod corev1.PodTemplateSpec
+	// driftPeriod is spec.driftCheck, decoded.
+	driftPeriod time.Duration
 	// ignored holds the path of each field that has no effect.
 	ignored []string
 }
@@ -91,7 +93,9 @@ func readTemplates(spec v1.StackSpec) (templates, error) {
 	if dir := t.workspace.Spec.Local.Dir; dir != "" && !path.IsAbs(dir) {
 		return t, invalidf("workspaceTemplate.spec.local.dir is %q: give the project's absolute path in the image", dir)
 	}
-	return t, nil
+	var err error
+	t.driftPeriod, err = driftPeriod(spec, t.operation(spec))
+	return t, err
 }
 
 func (t *templates) decode(field string, raw *runtime.RawExtension, into any) error {

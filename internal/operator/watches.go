@@ -2,9 +2,10 @@ package operator
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
 )
@@ -24,6 +26,8 @@ import (
 const (
 	// referenceIndex finds the Stacks that name an object.
 	referenceIndex = "reference"
+	// stackIndex finds the Stacks that may have one stack. stackKey gives its keys.
+	stackIndex = "stack"
 	// ownerIndex finds the objects that were made for a Stack.
 	ownerIndex = "owner"
 	// errorBackoffLimit is the longest wait after an error from the API server.
@@ -43,6 +47,12 @@ func (r *stackReconciler) register(ctx context.Context, mgr manager.Manager) err
 	if err != nil {
 		return err
 	}
+	err = mgr.GetFieldIndexer().IndexField(ctx, &v1.Stack{}, stackIndex, func(object client.Object) []string {
+		return []string{stackKey(object.(*v1.Stack), object.GetDeletionTimestamp() != nil)}
+	})
+	if err != nil {
+		return err
+	}
 	stacks := builder.ControllerManagedBy(mgr).Named("stack-controller").
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: r.Workers,
@@ -50,7 +60,8 @@ func (r *stackReconciler) register(ctx context.Context, mgr manager.Manager) err
 		}).
 		For(&v1.Stack{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: asksForSomething})).
 		Watches(&v1.Stack{}, handler.EnqueueRequestsFromMapFunc(r.relatives)).
-		WatchesRawSource(r.references)
+		WatchesRawSource(r.references).
+		WatchesRawSource(source.Func(r.startQueue))
 	for _, kind := range []schema.GroupVersionKind{podKind, jobKind, secretKind, configMapKind} {
 		object := &metav1.PartialObjectMetadata{}
 		object.SetGroupVersionKind(kind)
@@ -64,16 +75,45 @@ func (r *stackReconciler) register(ctx context.Context, mgr manager.Manager) err
 			stacks.Watches(object, handler.EnqueueRequestsFromMapFunc(ownerOf))
 		} else {
 			stacks.Watches(object, handler.EnqueueRequestsFromMapFunc(r.missingOwnerOf))
+			stacks.Watches(object, handler.EnqueueRequestsFromMapFunc(ownerOf), builder.WithPredicates(comesBack))
 		}
 	}
 	return stacks.Complete(r)
 }
 
+// startQueue counts the runs that an earlier operator left in flight.
+func (r *stackReconciler) startQueue(ctx context.Context, work workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	var stacks v1.StackList
+	if err := r.cached.List(ctx, &stacks, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	var running []client.ObjectKey
+	for i := range stacks.Items {
+		if stack := &stacks.Items[i]; stack.Status.CurrentUpdate != nil {
+			running = append(running, client.ObjectKeyFromObject(stack))
+		}
+	}
+	r.queue = newRunQueue(r.MaxConcurrentRuns, running, func(key client.ObjectKey) { work.Add(reconcile.Request{NamespacedName: key}) })
+	return nil
+}
+
+// comesBack picks the deletions of objects that are then made again.
+var comesBack = predicate.Funcs{
+	CreateFunc: func(ctrlevent.CreateEvent) bool { return false },
+	UpdateFunc: func(ctrlevent.UpdateEvent) bool { return false },
+	DeleteFunc: func(deleted ctrlevent.DeleteEvent) bool {
+		name := deleted.Object.GetName()
+		return name == deleted.Object.GetLabels()[v1.StackNameLabel]+outputsSuffix || strings.HasSuffix(name, planSuffix)
+	},
+}
+
 // asksForSomething passes over the operator's own writes to status.
 func asksForSomething(update ctrlevent.UpdateEvent) bool {
 	before, after := update.ObjectOld.(*v1.Stack), update.ObjectNew.(*v1.Stack)
-	return before.Generation != after.Generation || before.UID != after.UID || requestOf(before) != requestOf(after) ||
-		!equality.Semantic.DeepEqual(before.Finalizers, after.Finalizers)
+	return before.Generation != after.Generation || before.UID != after.UID || !slices.Equal(before.Finalizers, after.Finalizers) ||
+		slices.ContainsFunc([]string{v1.ReconcileRequestAnnotation, v1.ApprovedPlanAnnotation, v1.RepairAnnotation}, func(name string) bool {
+			return before.Annotations[name] != after.Annotations[name]
+		})
 }
 
 func ownerOf(_ context.Context, object client.Object) []reconcile.Request {
@@ -93,7 +133,7 @@ func (r *stackReconciler) missingOwnerOf(ctx context.Context, object client.Obje
 	return owner
 }
 
-// relatives are the Stacks that may be waiting for this one: its dependents and, once deleted, its prerequisites.
+// relatives are the Stacks that may be waiting for this one: its dependents and, once they are deleted, its prerequisites and namesakes.
 func (r *stackReconciler) relatives(ctx context.Context, object client.Object) []reconcile.Request {
 	stack := object.(*v1.Stack)
 	waiting := r.references.referrers(ctx, kindStack, stack)
@@ -102,6 +142,15 @@ func (r *stackReconciler) relatives(ctx context.Context, object client.Object) [
 		key := client.ObjectKey{Namespace: stack.Namespace, Name: prerequisite.Name}
 		if r.cached.Get(ctx, key, &other) == nil && other.DeletionTimestamp != nil {
 			waiting = append(waiting, reconcile.Request{NamespacedName: key})
+		}
+	}
+	var namesakes v1.StackList
+	if r.cached.List(ctx, &namesakes, client.UnsafeDisableDeepCopy, client.MatchingFields{stackIndex: stackKey(stack, true)}) == nil {
+		for i := range namesakes.Items {
+			// An update brings the Stack as it was, too, so the end of a claim also wakes.
+			if other := &namesakes.Items[i]; other.UID != stack.UID && stack.DeletionTimestamp == nil && claimOf(stack, other) != noClaim {
+				waiting = append(waiting, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(other)})
+			}
 		}
 	}
 	return waiting

@@ -93,19 +93,18 @@ func TestSSH(t *testing.T) {
 	}
 }
 
-func TestAWorkspaceFallsBackOnThisMachinesKnownHosts(t *testing.T) {
+func TestAWorkspacePrefersThisMachinesKnownHostsToAKeyOfFirstUse(t *testing.T) {
 	repo := sourcetest.NewRepo(t)
 	commit := repo.Commit(project)
 	server := repo.ServeOverSSH()
 	host, _, _ := strings.Cut(readText(t, server.KnownHostsFile), " ")
 	_, otherKey, _ := strings.Cut(readText(t, repo.ServeOverSSH().KnownHostsFile), " ")
-	creds := git.Credentials{SSHKey: []byte(readText(t, server.KeyFile))}
+	creds := git.Credentials{SSHKey: []byte(readText(t, server.KeyFile)), KnownHosts: []byte(readText(t, server.KnownHostsFile)), FirstUse: true}
 
 	workspace := Workspace{Root: t.TempDir()}
-	warnings, err := workspace.WriteGit(t.Context(), server.URL, commit, creds)
+	_, err := workspace.WriteGit(t.Context(), server.URL, commit, creds)
 	require.NoError(t, err)
 	assert.Equal(t, project, readFiles(t, workspace.Root))
-	assert.Contains(t, strings.Join(warnings, "\n"), "is not checked")
 
 	t.Setenv("HOME", sourcetest.WriteFiles(t, t.TempDir(), files{".ssh/known_hosts": host + " " + otherKey}))
 	_, err = workspace.WriteGit(t.Context(), server.URL, commit, creds)

@@ -63,7 +63,6 @@ func (w Workspace) WriteArchive(ctx context.Context, content []byte) error {
 }
 
 // WriteGit writes a commit of a remote repository, signing in with creds alone, and gives any warnings.
-// With no creds.KnownHosts, an SSH host is checked against this machine's files if they list it.
 func (w Workspace) WriteGit(ctx context.Context, address, commit string, creds git.Credentials) (warnings []string, err error) {
 	remote, err := git.ParseAddress(address)
 	if err != nil {
@@ -72,10 +71,7 @@ func (w Workspace) WriteGit(ctx context.Context, address, commit string, creds g
 	if !git.IsCommit(commit) {
 		return nil, git.ErrNotACommit(commit)
 	}
-	creds, checked := creds.WithKnownHosts(remote)
-	if !checked {
-		warnings = append(warnings, fmt.Sprintf("the key of the SSH host %s is not checked, since no known_hosts lists it", remote.Host))
-	}
+	creds = creds.WithKnownHosts(remote)
 	err = w.write("repository "+network.Location(remote), func(f fetcher) (string, error) {
 		f.ref, f.given = Ref{Kind: Git, remote: remote}, &creds
 		if f.ref.dir, err = cleanSubfolder(w.Dir); err != nil {

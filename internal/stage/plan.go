@@ -10,13 +10,15 @@ import (
 // Resolving the source again gives a new one.
 const ExitArtifactGone = 3
 
-// Plan says what to lay out. Exactly one of ConfigMap, Git, Flux and Files is set. It may hold secrets.
+// Plan says what to lay out. Exactly one of ConfigMap, Git, Flux, Files and Folder is set. It may hold secrets.
 type Plan struct {
 	ConfigMap *ConfigMap `json:"configMap,omitempty"`
 	Git       *Git       `json:"git,omitempty"`
 	Flux      *Flux      `json:"flux,omitempty"`
 	// Files maps slash-separated paths to their text.
 	Files map[string]string `json:"files,omitempty"`
+	// Folder is a program that the runner's image has. It is only linked to.
+	Folder string `json:"folder,omitempty"`
 
 	// Dir is the program's folder inside the source, which must exist. The whole source is laid out
 	// in the target, so the program is at <target>/<Dir>.

@@ -40,7 +40,9 @@ func Run(ctx context.Context, plan Plan, target string) (warnings []string, err 
 	workspace := source.Workspace{Root: target, Dir: plan.Dir, Limits: limits}
 	switch {
 	case plan.sources() != 1:
-		err = errors.New("a plan needs exactly one of configMap, git, flux and files")
+		err = errors.New("a plan needs exactly one of configMap, git, flux, files and folder")
+	case plan.Folder != "":
+		return nil, link(plan.Link, plan.Folder)
 	case plan.ConfigMap != nil:
 		err = plan.ConfigMap.writeTo(ctx, workspace)
 	case plan.Git != nil:
@@ -60,7 +62,7 @@ func Run(ctx context.Context, plan Plan, target string) (warnings []string, err 
 }
 
 func (p Plan) sources() (count int) {
-	for _, set := range []bool{p.ConfigMap != nil, p.Git != nil, p.Flux != nil, len(p.Files) > 0} {
+	for _, set := range []bool{p.ConfigMap != nil, p.Git != nil, p.Flux != nil, len(p.Files) > 0, p.Folder != ""} {
 		if set {
 			count++
 		}

@@ -46,9 +46,9 @@ func parse(t *testing.T, manifests string) objects {
 func helm(t *testing.T, values string) testkit.Output {
 	t.Helper()
 	m := testkit.New(t)
-	m.Write(".", testkit.Files{"values.yaml": values})
+	m.Write(".", testkit.Files{"image.yaml": "image: stackyard:test", "values.yaml": values})
 	return m.Start(m.Program(testkit.Tool(t, "helm", "bin", "helm"),
-		"template", "acme", testkit.Repo("deploy", "chart"), "--namespace", "platform", "--values", "values.yaml"))()
+		"template", "acme", testkit.Repo("deploy", "chart"), "--namespace", "platform", "--values", "image.yaml,values.yaml"))()
 }
 
 func render(t *testing.T, values string) objects {
@@ -70,7 +70,7 @@ func (o objects) pod(t *testing.T, name string) corev1.PodSpec {
 func TestTheOperatorIsThatOfStackyardInstall(t *testing.T) {
 	t.Parallel()
 	for values, flags := range map[string][]string{
-		"{}": nil,
+		"{}": {"--image=stackyard:test"},
 		"{image: example.com/stackyard:1, operator: {singleNamespace: true, replicas: 2, args: ['--allowed-git-hosts=*.example.com']}}": {
 			"--image=example.com/stackyard:1", "--single-namespace", "--replicas=2", "--allowed-git-hosts=*.example.com",
 		},
@@ -80,7 +80,7 @@ func TestTheOperatorIsThatOfStackyardInstall(t *testing.T) {
 		charted := render(t, values)
 		require.ElementsMatch(t, slices.Collect(maps.Keys(installed)), slices.Collect(maps.Keys(charted)))
 		for name, object := range installed {
-			if object.GetKind() == "CustomResourceDefinition" {
+			if kind := object.GetKind(); kind == "CustomResourceDefinition" || strings.HasPrefix(kind, "ValidatingAdmissionPolicy") {
 				require.NoError(t, unstructured.SetNestedField(object.Object, "keep", "metadata", "annotations", "helm.sh/resource-policy"))
 			}
 			assert.Equal(t, object.Object, charted[name].Object, "%s: run `make generate`, or edit deploy/chart/templates/operator.yaml", name)
@@ -162,6 +162,7 @@ func TestValuesThatCannotWorkAreRefused(t *testing.T) {
 	const portal = "operator: {enabled: false}\nportal: {enabled: true, url: 'https://portal.example.com', "
 	for values, words := range map[string]string{
 		"operator: {enabled: false}":               "nothing to install",
+		"image: ''":                                "none is published",
 		"operator: {replica: 2}":                   "replica",
 		"portal: {enabled: true}":                  "set portal.url",
 		portal + "}":                               "set portal.backend",

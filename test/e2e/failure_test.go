@@ -80,12 +80,11 @@ func TestAKilledRunnersLockIsReleased(t *testing.T) {
 	failed := u.awaitFailure("dev")
 	assert.Contains(t, failed.Status.LastUpdate.Message, "exited with status 137")
 
-	u.await("dev", func(s *v1.Stack) bool {
-		return strings.Contains(s.Status.LastUpdate.Message, "stopped while creating thing")
-	})
+	reason := stall(u.await("dev", func(s *v1.Stack) bool { return stall(s) != "" }))
+	assert.Contains(t, reason, v1.InterruptedCreate+": a run stopped while creating thing")
 	assert.Empty(t, u.locks())
 	held.open()
-	u.sh(`kubectl patch stack dev --type=merge --patch '{"spec": {"pendingCreates": "Retry"}}'`)
+	u.sh("stackyard stack repair dev --discard thing")
 	assert.Equal(t, `"done"`, output(u.await("dev", func(s *v1.Stack) bool { return s.Status.LastUpdate.State == v1.Succeeded }), "result"))
 }
 

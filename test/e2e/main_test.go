@@ -72,7 +72,7 @@ func setUp() error {
 			kubectl delete pod fixture -n stackyard-e2e --ignore-not-found
 			kubectl delete deployment `+operatorDeployment+` -n `+operatorNamespace+` --ignore-not-found --cascade=foreground
 			kubectl apply -f testdata/fixture.yaml
-			stackyard install --image `+operatorImage+` | kubectl apply -f -
+			stackyard install --image `+operatorImage+` --runner-image `+runnerImage+` | kubectl apply -f -
 			`+untilServed("stacks.pulumi.com,programs.pulumi.com")+`
 			kubectl rollout status deployment/`+operatorDeployment+` -n `+operatorNamespace+`
 			kubectl wait --for=condition=Ready pod/fixture -n stackyard-e2e --timeout=4m

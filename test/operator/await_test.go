@@ -1,6 +1,7 @@
 package operator_test
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -72,6 +73,10 @@ func isReady(stack *v1.Stack) bool {
 	return meta.IsStatusConditionTrue(stack.Status.Conditions, v1.Ready)
 }
 
+func readyMessage(stack *v1.Stack) string {
+	return cmp.Or(meta.FindStatusCondition(stack.Status.Conditions, v1.Ready), &metav1.Condition{}).Message
+}
+
 // AwaitValue waits for a Ready Stack whose output "value" is the given string.
 func (w *world) AwaitValue(name, value string) *v1.Stack {
 	w.t.Helper()
@@ -92,6 +97,8 @@ func (w *world) AwaitReason(name, reason string, texts ...string) *v1.Stack {
 	notReady := v1.NotReadyInProgress
 	if meta.IsStatusConditionTrue(stack.Status.Conditions, v1.Stalled) {
 		notReady = v1.NotReadyStalled
+	} else if slices.Contains([]string{v1.AwaitingApproval, v1.Queued, v1.Suspended}, reason) {
+		notReady = reason
 	}
 	require.Equal(w.t, notReady, meta.FindStatusCondition(stack.Status.Conditions, v1.Ready).Reason)
 	return stack

@@ -39,7 +39,7 @@ func TestAConfigMapIsDeployedAndLeavesNoPod(t *testing.T) {
 
 	table, err := kubectl("", "get", "stacks", "-n", w.namespace, "-o", "wide")
 	require.NoError(t, err)
-	assert.Regexp(t, `NAME +LAST UPDATE +AGE +READY +RECONCILING +STALLED +PERMALINK +STACK +LAST COMMIT\ndev +succeeded +\w+ +True +dev +sha256:`, table)
+	assert.Regexp(t, `NAME +LAST UPDATE +AGE +READY +RECONCILING +STALLED +DRIFTED +PERMALINK +STACK +LAST COMMIT\ndev +succeeded +\w+ +True +dev +sha256:`, table)
 }
 
 func TestAnEditRedeploysEveryStackAndALabelNone(t *testing.T) {
@@ -150,11 +150,11 @@ func TestACopiedStackAndAnUndeclaredKeyAreWarnedOf(t *testing.T) {
 
 	w.Stack("copy", "{configMapSource: {name: program}, stack: dev, config: {heading: other}}")
 
-	assert.Contains(t, w.AwaitEvent("copy", "StackShared"), "Stack dev has the same backend")
+	assert.Contains(t, w.AwaitEvent("copy", "StackShared"), "and Stack dev have deployed the same stack")
 	assert.Contains(t, w.AwaitEvent("copy", "ConfigNotDeclared"), "heading")
 }
 
-func TestAProgramWithNoManifestKeepsItsProjectWhenTheConfigMapIsRenamed(t *testing.T) {
+func TestAProgramWithNoManifestKeepsItsProjectWhenItsConfigMapOrItsStackIsRenamed(t *testing.T) {
 	w := newWorld(t)
 	w.ConfigMap("program-5g6h7k8m9t", map[string]string{"Main.yaml": thing("value: one")})
 	w.ConfigMap("program-b2c4d5f6g7", map[string]string{"Main.yaml": thing("value: two")})
@@ -164,5 +164,8 @@ func TestAProgramWithNoManifestKeepsItsProjectWhenTheConfigMapIsRenamed(t *testi
 	w.Patch(stackNamed("site"), "spec: {configMapSource: {name: program-b2c4d5f6g7}}")
 
 	w.AwaitValue("site", "two")
+
+	w.Stack("renamed", "configMapSource: {name: program-b2c4d5f6g7}\nstack: site")
+	assert.Equal(t, "site", w.AwaitValue("renamed", "two").Status.ProjectInfo.Name)
 	assert.Equal(t, "create thing, update thing", strings.Join(w.machine.ProbeLog(), ", "))
 }

@@ -79,15 +79,13 @@ func TestADestroyThatCannotReachItsStackKeepsTheFinalizer(t *testing.T) {
 	w.YAMLProgram("program", thing("value: one"))
 	w.Stack("dev", fromProgram+destroying)
 	w.AwaitReady("dev")
-	w.Delete(&corev1.Secret{ObjectMeta: named("keys")})
+	w.Patch(stackNamed("dev"), "spec: {stack: other, envSecrets: [new]}")
 	w.Delete(stackNamed("dev"))
-	w.AwaitReason("dev", v1.SpecInvalid, "there is no Secret keys", "destroyOnFinalize to false")
-
-	w.Patch(stackNamed("dev"), "spec: {stack: other}")
-	w.Secret("keys", map[string]string{"passphrase": passphrase})
-	w.AwaitReason("dev", v1.WorkspaceFailed, "there is no stack app/other")
+	w.AwaitReason("dev", v1.SpecInvalid, "it destroys no other stack", "destroyOnFinalize to false")
 
 	w.Patch(stackNamed("dev"), "spec: {stack: dev}")
+	w.AwaitReason("dev", v1.SpecInvalid, "there is no Secret new")
+	w.Secret("new", nil)
 	w.AwaitGone("dev")
 	assert.Equal(t, []string{"create thing", "delete thing"}, w.machine.ProbeLog())
 }

@@ -120,6 +120,7 @@ func TestAnInvalidSpecStallsWithItsCause(t *testing.T) {
 		"profile":     {fromProgram + "workspaceTemplate: {spec: {securityProfile: none}}", "restricted or baseline"},
 		"ttl":         {fromProgram + "updateTemplate: {spec: {ttlAfterCompleted: soon}}", "updateTemplate cannot be read"},
 		"duration":    {fromProgram + "prerequisites: [{name: a, requirement: {succeededWithinDuration: soon}}]", "write a duration"},
+		"drift":       {fromProgram + "driftCheck: daily", "write a duration"},
 		"cycle":       {fromProgram + "prerequisites: [{name: cycle}]", "lead back to this Stack"},
 		"job":         {fromProgram + "workspaceTemplate: {spec: {podTemplate: {spec: {containers: [{name: side}]}}}}", "image: Required value"},
 	} {

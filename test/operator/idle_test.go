@@ -34,15 +34,19 @@ func (c traffic) count(key string) int {
 	return c.counts[key]
 }
 
-func TestASettledOrStalledStackCausesNoWrites(t *testing.T) {
+func TestASettledStalledOrHeldStackCausesNoWrites(t *testing.T) {
 	w := newWorld(t)
 	w.YAMLProgram("program", thing("value: one"))
-	w.Stack("dev", fromProgram)
+	w.Stack("dev", fromProgram+destroying+"driftCheck: 6h")
+	w.Stack("held", fromProgram+"approval: Always")
 	w.Stack("stalled", "configMapSource: {name: missing}")
-	w.AwaitReady("dev")
+	w.AwaitDrift("dev", v1.NoDrift, "")
+	w.AwaitPlan("held")
 	w.AwaitReason("stalled", v1.SourceUnavailable)
 	w.AwaitNoPods()
-	w.AwaitCount(&corev1.SecretList{}, 2)
+	// Two of outputs, a copy of the passphrase, and the plan. The ConfigMaps are the deployed program, and the plan.
+	w.AwaitCount(&corev1.SecretList{}, 4)
+	w.AwaitCount(&corev1.ConfigMapList{}, 2)
 	w.StopOperator()
 	seen := traffic{mu: &sync.Mutex{}, counts: map[string]int{}}
 	w.wrap = func(next http.RoundTripper) http.RoundTripper { return traffic{next, seen.mu, seen.counts} }
@@ -57,7 +61,7 @@ func TestASettledOrStalledStackCausesNoWrites(t *testing.T) {
 	assert.Eventually(t, func() bool {
 		labels++
 		w.Patch(&corev1.ConfigMap{ObjectMeta: named("program")}, fmt.Sprintf("metadata: {labels: {count: '%d'}}", labels))
-		return looks("dev") > 5 && looks("stalled") > 5
+		return looks("dev") > 5 && looks("stalled") > 5 && looks("held") > 5
 	}, patience, 50*time.Millisecond)
 	for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
 		assert.Zero(t, seen.count(method), method)

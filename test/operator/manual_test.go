@@ -21,7 +21,6 @@ func (w *world) followManual(page string) string {
 	reader.WriteExamples()
 	require.NoError(w.t, clientcmd.WriteToFile(*config, filepath.Join(reader.Env["HOME"], ".kube", "config")))
 	reader.Env["PATH"] = strings.Join([]string{testkit.Repo("bin"), testkit.Tool(w.t, "kube", "bin"), reader.Env["PATH"]}, ":")
-	reader.Env["BACKEND"] = "file://" + w.backend
 	var script strings.Builder
 	for _, block := range testkit.Blocks(w.t, page) {
 		if block.NeedsCluster() {
@@ -34,9 +33,12 @@ func (w *world) followManual(page string) string {
 func TestTheReadmesCommandsRun(t *testing.T) {
 	w := newWorld(t)
 
-	w.followManual("README.md")
+	assert.Contains(t, w.followManual("README.md"), `hello-yaml/dev/index.html"}`)
 
-	assert.Contains(t, string(w.AwaitReady("site").Status.Outputs["page"].Raw), "hello-yaml/dev/index.html")
+	// The second run finds what the first left on the volume.
+	w.Request("site", "again")
+	w.AwaitReady("site")
+	assert.Contains(t, w.node.Log(w.node.Jobs()[1].Name), "3 unchanged")
 }
 
 func TestGettingStartedsCommandsRun(t *testing.T) {

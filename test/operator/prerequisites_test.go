@@ -4,11 +4,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
+	"github.com/stackyard-dev/stackyard/internal/operator"
+	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
+	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
 func TestDependentsRunLastAndAreDestroyedFirst(t *testing.T) {
@@ -44,4 +49,45 @@ func TestAnOldPrerequisiteIsAskedToRunAgain(t *testing.T) {
 	w.Request("base", "again")
 	w.AwaitReady("base")
 	assert.Len(t, w.node.Jobs(), 4, "a settled dependent does not follow its prerequisite")
+}
+
+func TestAnEditThatFailsInAPrerequisiteGoesNoFurther(t *testing.T) {
+	w := newWorld(t)
+	program := func(value string, worksIn ...string) {
+		files := lo.SliceToMap(worksIn, func(stack string) (string, string) { return stack, "" })
+		files["Pulumi.yaml"] = manifest("variables: {check: {fn::readFile: '${pulumi.stack}'}}\n" + thing("value: "+value))
+		w.ConfigMap("program", files)
+	}
+	program("one", "staging", "prod")
+	w.Stack("staging", fromProgram)
+	w.Stack("prod", fromProgram+"prerequisites: [{name: staging}]")
+	w.AwaitValue("prod", "one")
+
+	// Suspended, staging has the edit and no run to show for it.
+	w.Patch(stackNamed("staging"), "spec: {suspend: true}")
+	program("two", "prod")
+	w.AwaitReason("prod", v1.PrerequisiteNotSatisfied, "Stack staging has yet to run")
+	w.Patch(stackNamed("staging"), "spec: {suspend: false}")
+
+	assert.Equal(t, `"one"`, output(w.AwaitReason("prod", v1.PrerequisiteNotSatisfied, "Stack staging has failed"), "value"))
+	assert.Len(t, w.node.Jobs(), 3)
+	program("three", "staging", "prod")
+	w.AwaitValue("prod", "three")
+}
+
+func TestADependentSeesACommitThatItsPrerequisiteHasNotPolledYet(t *testing.T) {
+	w := newWorld(t, func(options *operator.Options) { options.Timing.MinResync = 200 * time.Millisecond })
+	repo := sourcetest.NewRepo(t)
+	program := func(name string) { repo.Commit(testkit.Files{"Pulumi.yaml": manifest(things("first", name))}) }
+	program("first-too")
+	source := "branch: main\nprojectRepo: " + repo.ServeOverHTTP("").URL + "\n"
+	w.Stack("staging", source+"resyncFrequencySeconds: 3600")
+	w.Stack("prod", source+"prerequisites: [{name: staging}]")
+	first := w.AwaitReady("prod").Status.LastUpdate.Name
+
+	program("second")
+
+	w.Await("prod", func(stack *v1.Stack) bool { return isReady(stack) && stack.Status.LastUpdate.Name != first })
+	assert.Equal(t, []string{"staging", "prod", "staging", "prod"},
+		lo.Map(w.node.Jobs(), func(job batchv1.Job, _ int) string { return job.Labels[v1.StackNameLabel] }))
 }

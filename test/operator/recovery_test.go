@@ -50,7 +50,7 @@ func TestAKilledRunnersLockIsReleasedByTheNextRun(t *testing.T) {
 	assert.Equal(t, stack.Status.DeadLocks[0]+".json", filepath.Base(w.Locks()[0]))
 	gate.Open()
 	w.Request("dev", "again")
-	w.AwaitReason("dev", v1.WorkspaceFailed, "stopped while creating thing", "spec.pendingCreates")
+	w.AwaitReason("dev", v1.InterruptedCreate, "stopped while creating thing", "spec.pendingCreates")
 	w.Patch(stackNamed("dev"), "spec: {pendingCreates: Retry}")
 	assert.Empty(t, w.AwaitValue("dev", "one").Status.DeadLocks)
 	assert.Empty(t, w.Locks())

@@ -94,7 +94,6 @@ func TestEveryFormOfGitAuth(t *testing.T) {
 		assert.Equal(t, commit, w.AwaitValue(name, "one").Status.LastUpdate.LastSuccessfulCommit)
 	}
 
-	w.AwaitEvent("secret-ssh", "HostKeyNotVerified")
 	// Neither the answer to another Stack nor a pinned commit gets round the credentials.
 	w.Stack("stranger", "branch: v1\nrepoDir: infra\n"+overHTTP)
 	w.AwaitReason("stranger", v1.SourceUnavailable, "needs credentials")
@@ -102,6 +101,31 @@ func TestEveryFormOfGitAuth(t *testing.T) {
 	w.AwaitReason("pinned", v1.WorkspaceFailed, "init container fetch", "needs credentials")
 	w.Stack("impostor", "branch: v1\ngitAuthSecret: ssh\nprojectRepo: "+repo.ServeOverSSH().URL)
 	w.AwaitReason("impostor", v1.SourceUnavailable, "not in known_hosts")
+}
+
+func TestTheFirstHostKeyIsRecordedAndAnotherRefused(t *testing.T) {
+	w := newWorld(t)
+	repo := sourcetest.NewRepo(t)
+	commit := repo.Commit(inSubfolder("one"))
+	server := repo.ServeOverSSH()
+	key := map[string]string{"sshPrivateKey": testkit.Read(t, server.KeyFile)}
+	w.Secret("key", key)
+	source := "\nrepoDir: infra\ngitAuthSecret: key\nprojectRepo: " + server.URL
+	w.Stack("branch", "branch: main"+source)
+	w.Stack("commit", "commit: "+commit+source)
+	for _, name := range []string{"branch", "commit"} {
+		assert.Equal(t, testkit.Read(t, server.KnownHostsFile), w.AwaitValue(name, "one").Status.KnownHosts)
+	}
+
+	key["known_hosts"] = server.ChangeKey()
+	repo.Commit(inSubfolder("two"))
+	for name, reason := range map[string]string{"branch": v1.SourceUnavailable, "commit": v1.WorkspaceFailed} {
+		w.Request(name, "again")
+		w.AwaitReason(name, reason, "does not trust", "status.knownHosts")
+	}
+
+	w.Secret("key", key)
+	w.AwaitValue("branch", "two")
 }
 
 func TestAFluxArtifactIsFollowedByItsRevision(t *testing.T) {
@@ -175,7 +199,9 @@ func TestAProgramTakesAnyFieldAndIsKnownByItsContent(t *testing.T) {
 func TestAStackWithNoSourceRunsWhatThePodBrings(t *testing.T) {
 	w := newWorld(t)
 	w.machine.Write("baked", inSubfolder("baked"))
-	w.Stack("image", destroying+"workspaceTemplate: {spec: {local: {dir: "+w.machine.Path("baked", "infra")+"}}}")
+	w.Stack("image", destroying+"workspaceTemplate: {spec: {local: {dir: "+w.machine.Path("baked", "infra")+`},
+		podTemplate: {spec: {initContainers: [{name: look, image: shell,
+		volumeMounts: [{name: share, mountPath: /share}], command: [test, -f, /share/workspace/Pulumi.yaml]}]}}}}`)
 	w.Stack("init", `workspaceTemplate: {spec: {podTemplate: {spec: {initContainers: [{name: fetch, image: shell,
 		volumeMounts: [{name: share, mountPath: /share}], command: [cp, -r, `+w.machine.Path("baked", "infra")+`, /share/workspace]}]}}}}`)
 	w.Stack("nothing", "{}")

@@ -69,7 +69,7 @@ func newNamespace(t *testing.T) *world {
 		Image: operatorImage, RunnerImage: operatorImage, Namespace: w.namespace,
 		Guard: network.Guard{AllowedHosts: []string{"127.0.0.1"}},
 		// With these timers out of reach, a test passes only if a watch does its work.
-		Timing: operator.Timing{FirstRetry: time.Hour, Recheck: time.Hour},
+		Timing: operator.Timing{FirstRetry: time.Hour, Recheck: time.Hour, DestroyDelay: time.Millisecond},
 		Logger: funcr.New(func(_, line string) { w.log.Store(line, true) }, funcr.Options{}),
 	}
 	require.NoError(t, admin.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{

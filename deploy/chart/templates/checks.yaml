@@ -2,6 +2,9 @@
 {{- if not (or .Values.operator.enabled $portal.enabled) -}}
   {{- fail "there is nothing to install: set operator.enabled or portal.enabled" -}}
 {{- end -}}
+{{- if not .Values.image -}}
+  {{- fail "set image: none is published, so build one with `make image IMAGE=NAME` and push it where the cluster can pull it" -}}
+{{- end -}}
 {{- if $portal.enabled -}}
   {{- $postgres := eq $portal.database "postgres" -}}
   {{- $jobs := eq $portal.runner.kind "job" -}}

@@ -38,7 +38,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
-  # Programs and their snapshots.
+  # Programs, their snapshots, and plans.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, delete]
@@ -46,6 +46,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, update, delete]
+  # A runner's own pull secrets, and whether its account outlives a deleted Stack.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get]
   # Only events say why a Job has no pod.
   - apiGroups: [""]
     resources: [events]

@@ -78,7 +78,7 @@ func instanceShowCommand() *cobra.Command {
 		if n := slices.IndexFunc(i.RecentRuns, func(r model.Run) bool { return r.ID == i.FailedRun }); n >= 0 {
 			c.say("\nRun %d did not succeed:", i.FailedRun)
 			for line := range strings.Lines(i.RecentRuns[n].Message) {
-				c.say("  %s", oneLine(strings.TrimRight(line, "\n")))
+				c.say("  %s", term.OneLine(strings.TrimRight(line, "\n")))
 			}
 		}
 		c.undecided(i)
@@ -94,7 +94,7 @@ func instanceShowCommand() *cobra.Command {
 		indents := map[string]string{}
 		for _, resource := range i.Resources {
 			indents[resource.URN] = indents[resource.Parent] + "  "
-			c.say("%s%s (%s)", indents[resource.URN], oneLine(resource.Name), oneLine(resource.Type))
+			c.say("%s%s (%s)", indents[resource.URN], term.OneLine(resource.Name), term.OneLine(resource.Type))
 		}
 		if len(i.OpenRuns) == 0 {
 			return nil
@@ -128,7 +128,7 @@ func instanceHistoryCommand() *cobra.Command {
 		return list(c, revisions, "It has no revisions.", "REVISION VERSION ASKED BY DEPLOYED PARAMETERS", func(r model.Revision) []string {
 			var pairs []string
 			for _, key := range slices.Sorted(maps.Keys(r.Parameters)) {
-				pairs = append(pairs, key+"="+oneLine(r.Parameters[key]))
+				pairs = append(pairs, key+"="+term.OneLine(r.Parameters[key]))
 			}
 			return []string{number(r.Number), r.Version, ago(r.CreatedAt), r.CreatedBy, ago(r.DeployedAt), strings.Join(pairs, " ")}
 		})
@@ -150,8 +150,8 @@ func instanceRevealCommand() *cobra.Command {
 		}
 		// A script needs the value exactly.
 		value := term.ValueText(secrets[c.arg(1)])
-		if term.IsTerminal(os.Stdout) && strings.ContainsFunc(value, steersTerminal) {
-			value = oneLine(value)
+		if term.IsTerminal(os.Stdout) && strings.ContainsFunc(value, term.SteersTerminal) {
+			value = term.OneLine(value)
 		}
 		_, err = fmt.Fprintln(c.stdout, value)
 		return err

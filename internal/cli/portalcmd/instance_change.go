@@ -98,7 +98,7 @@ func changeCommand(use, short string, request *model.ChangeRequest, prepare func
 		}
 		// Only the request makes the portal look for a version that was just published.
 		if queued.Version == before.Version {
-			_, _ = fmt.Fprintf(os.Stderr, "There is no version newer than %s, so that is deployed again.\n", oneLine(before.Version))
+			_, _ = fmt.Fprintf(os.Stderr, "There is no version newer than %s, so that is deployed again.\n", term.OneLine(before.Version))
 		}
 		return asking.report(c, queued)
 	})

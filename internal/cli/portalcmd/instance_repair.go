@@ -68,7 +68,7 @@ It changes the stack's state, and no real resource. With no flag, it lists what 
 // undecided prints what an instance's repair must decide on.
 func (c *portalCall) undecided(i model.InstanceDetail) {
 	for _, create := range i.Undecided.Creates {
-		c.say("\nCreating %s (%s) was interrupted, so it may exist.", oneLine(create.Name), oneLine(create.Type))
+		c.say("\nCreating %s (%s) was interrupted, so it may exist.", term.OneLine(create.Name), term.OneLine(create.Type))
 		section(c, "Its inputs", create.Inputs)
 		c.say("If it does:     stackyard instance repair %s --import %s=ID", i.Name, shellWord(create.Name))
 		c.say("If it does not: stackyard instance repair %s --discard %s", i.Name, shellWord(create.Name))

@@ -7,11 +7,9 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 
@@ -21,27 +19,14 @@ import (
 
 var colorCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 
-// steersTerminal reports whether a character could move the cursor, start an escape sequence or reorder a line.
-func steersTerminal(r rune) bool {
-	return r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
-}
-
 // printable is for text from a portal, which other people wrote.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if steersTerminal(r) {
+		if term.SteersTerminal(r) {
 			return -1
 		}
 		return r
 	}, colorCode.ReplaceAllString(text, ""))
-}
-
-// oneLine quotes text that could pass for a line of its own.
-func oneLine(text string) string {
-	if strings.ContainsAny(text, "\n\t") || strings.ContainsFunc(text, steersTerminal) {
-		return strconv.Quote(text)
-	}
-	return text
 }
 
 type printableError struct{ error }
@@ -58,7 +43,7 @@ func (c *portalCall) say(format string, args ...any) {
 func writeJSON(out io.Writer, encoded string) error {
 	var text strings.Builder
 	for _, r := range encoded {
-		if steersTerminal(r) {
+		if term.SteersTerminal(r) {
 			fmt.Fprintf(&text, `\u%04x`, r)
 		} else {
 			text.WriteRune(r)
@@ -89,7 +74,7 @@ func list[Item any](c *portalCall, items []Item, ifEmpty, header string, row fun
 	for _, item := range items {
 		cells := row(item)
 		for i, cell := range cells {
-			cells[i] = cmp.Or(oneLine(cell), "-")
+			cells[i] = cmp.Or(term.OneLine(cell), "-")
 		}
 		rows = append(rows, cells)
 	}
@@ -101,7 +86,7 @@ func (c *portalCall) facts(indent string, pairs ...string) {
 	table := tabwriter.NewWriter(c.text, 0, 0, 2, ' ', 0)
 	for pair := range slices.Chunk(pairs, 2) {
 		if pair[1] != "" {
-			_, _ = fmt.Fprintf(table, "%s%s:\t%s\n", indent, oneLine(pair[0]), oneLine(pair[1]))
+			_, _ = fmt.Fprintf(table, "%s%s:\t%s\n", indent, term.OneLine(pair[0]), term.OneLine(pair[1]))
 		}
 	}
 	_ = table.Flush()

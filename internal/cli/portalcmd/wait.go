@@ -116,7 +116,7 @@ func (w *waitFlags) follow(c *portalCall, r model.Run) (detail model.RunDetail, 
 func (c *portalCall) progress(event run.Event) {
 	verbs := map[run.EventKind]string{run.StepStarted: "started", run.StepDone: "done", run.StepFailed: "failed"}
 	if verb, isStep := verbs[event.Kind]; isStep && !event.Planned {
-		c.say("  %s %s (%s): %s", event.Step, oneLine(event.Name), oneLine(event.Type), verb)
+		c.say("  %s %s (%s): %s", event.Step, term.OneLine(event.Name), term.OneLine(event.Type), verb)
 	}
 }
 

@@ -88,3 +88,19 @@ func (c *ConfigFlags) RegisterParameters(command *cobra.Command) {
 	command.Flags().StringArrayVarP(&c.plain, "config", "c", nil, "set the parameter `KEY=VALUE`")
 	command.Flags().StringArrayVar(&c.secret, "secret", nil, "set a secret `KEY=VALUE`; KEY alone reads it from a prompt or standard input")
 }
+
+// ParseImports reads the values of --import.
+func ParseImports(texts []string) (map[string]string, error) {
+	imports := map[string]string{}
+	for _, text := range texts {
+		name, id, _ := strings.Cut(text, "=")
+		if name == "" || id == "" {
+			return nil, Usagef("--import takes NAME=ID: the resource's name in the program, and the ID that its provider knows it by")
+		}
+		if _, repeated := imports[name]; repeated {
+			return nil, Usagef("--import names %s twice", name)
+		}
+		imports[name] = id
+	}
+	return imports, nil
+}

@@ -111,7 +111,11 @@ func (j *Jobs) Prepare(ctx context.Context, key client.ObjectKey, given executor
 func newSecret(r launch) (*corev1.Secret, error) {
 	inPod := r.Order()
 	inPod.ResultLimit, inPod.CancelFile = logResultLimit, cancelPath+"/"+cancelFile
-	order, orderErr := json.Marshal(inPod)
+	if given := inPod.Spec.Source; given != nil && r.Plan != nil {
+		placed := *given
+		placed.Root, inPod.Spec.Source = sourcePath, &placed
+	}
+	order, orderErr := json.Marshal(inPod.Packed())
 	plan, planErr := json.Marshal(r.placedPlan())
 	data := map[string][]byte{orderKey: order, planKey: plan}
 	for i, name := range r.envNames() {
@@ -126,7 +130,7 @@ func (r launch) placedPlan() *stage.Plan {
 		return nil
 	}
 	plan := *r.Plan
-	plan.Link = workspacePath
+	plan.Link = WorkspacePath
 	if plan.ConfigMap != nil {
 		plan.ConfigMap = &stage.ConfigMap{Path: snapshotPath, Layout: plan.ConfigMap.Layout}
 	}

@@ -40,6 +40,8 @@ type Status struct {
 	Obstacle string
 	// Stuck means that the obstacle is unlikely to pass by itself.
 	Stuck bool
+	// NoRoom means that the obstacle is a full cluster or a full quota, which others may clear at any time.
+	NoRoom bool
 
 	// Outcome is that of an Ended run. Dead is set only if Kubernetes vouches for the runner's end.
 	executor.Outcome
@@ -83,10 +85,14 @@ func (j *Jobs) Observe(ctx context.Context, key client.ObjectKey) (Status, error
 	if status.Obstacle == "" && time.Since(status.Since) > j.Patience {
 		status.Obstacle = "nothing has created its pod"
 	}
+	status.NoRoom = IsOverQuota(status.Obstacle)
 	// A Job can be a moment ahead of its service account.
 	status.Stuck = status.Obstacle != "" && time.Since(status.Since) > min(j.Patience, 5*eventDelay)
 	return status, err
 }
+
+// IsOverQuota reports whether a refusal is that of a ResourceQuota that is full. The API server marks it only in its text.
+func IsOverQuota(message string) bool { return strings.Contains(message, "exceeded quota") }
 
 // IsBusy reports whether a run's runner is at work.
 func (j *Jobs) IsBusy(ctx context.Context, key client.ObjectKey) (bool, error) {
@@ -143,6 +149,8 @@ func (j *Jobs) observePod(ctx context.Context, key client.ObjectKey, pod *corev1
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
 			status.Obstacle = fmt.Sprintf("the pod is not scheduled: %s: %s", condition.Reason, condition.Message)
+			// The scheduler has the same reason for a claim that does not exist.
+			status.NoRoom = !strings.Contains(condition.Message, `persistentvolumeclaim "`)
 		}
 	}
 	status.Stuck = status.Obstacle != "" && time.Since(status.Since) > j.Patience

@@ -21,22 +21,26 @@ const (
 	BootstrapContainer = "bootstrap"
 	FetchContainer     = "fetch"
 
-	workspacePath = sharePath + "/workspace"
-	snapshotPath  = "/var/run/stackyard/snapshot"
-	shareVolume   = "share"
-	sharePath     = "/share"
-	cacheVolume   = "stackyard-cache"
-	cachePath     = "/var/cache/stackyard"
-	orderPath     = "/var/run/stackyard/order"
-	planPath      = "/var/run/stackyard/plan"
-	cancelVolume  = "stackyard-cancel"
-	cancelPath    = "/var/run/stackyard/cancel"
-	cancelFile    = "reason"
+	// WorkspacePath leads to the program's folder.
+	WorkspacePath = sharePath + "/workspace"
+
+	sourcePath   = sharePath + "/source"
+	snapshotPath = "/var/run/stackyard/snapshot"
+	shareVolume  = "share"
+	sharePath    = "/share"
+	cacheVolume  = "stackyard-cache"
+	cachePath    = "/var/cache/stackyard"
+	orderPath    = "/var/run/stackyard/order"
+	planPath     = "/var/run/stackyard/plan"
+	cancelVolume = "stackyard-cancel"
+	cancelPath   = "/var/run/stackyard/cancel"
+	cancelFile   = "reason"
 )
 
 const (
-	restrictedImageDefault = "pulumi/pulumi:latest-nonroot"
-	baselineImageDefault   = "pulumi/pulumi:latest"
+	// The tag is fixed, so that a Stack's toolchain changes only with the operator.
+	baselineImageDefault   = "pulumi/pulumi:3.276.0"
+	restrictedImageDefault = baselineImageDefault + "-nonroot"
 	restrictedUser         = 1000
 	// gracePeriod lets the steps in flight finish and be saved when a pod is deleted.
 	gracePeriod = 10 * time.Minute
@@ -53,6 +57,8 @@ func (j *Jobs) newJob(r launch) (*batchv1.Job, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The template shares memory with the launch, which finish must not change.
+	template = *template.DeepCopy()
 	j.finish(&template, r)
 	return &batchv1.Job{ObjectMeta: r.meta(), Spec: batchv1.JobSpec{
 		// A second pod would be a second run.
@@ -83,7 +89,7 @@ func (j *Jobs) basePod(r launch) corev1.PodTemplateSpec {
 	}
 	if r.Plan != nil {
 		// Only this container sees the plan, and so the source's credentials.
-		fetch := j.helper(r, FetchContainer, "stage", planPath+"/"+planKey, sharePath+"/source")
+		fetch := j.helper(r, FetchContainer, "stage", planPath+"/"+planKey, sourcePath)
 		fetch.Env = r.Pod.FetchEnv
 		fetch.VolumeMounts = append(fetch.VolumeMounts, corev1.VolumeMount{Name: "stackyard-plan", MountPath: planPath, ReadOnly: true})
 		pod.Volumes = append(pod.Volumes, secretVolume("stackyard-plan", r.key.Name, planKey))
@@ -148,10 +154,15 @@ func (j *Jobs) runner(r launch) corev1.Container {
 	for _, variable := range r.Pod.Env {
 		env = setVariable(env, variable)
 	}
+	workingDir := WorkspacePath
+	if r.Plan != nil && r.Plan.Folder != "" {
+		// A link to a folder that the image lacks would keep the container from starting, and so from saying that.
+		workingDir = sharePath
+	}
 	return corev1.Container{
 		Name: RunnerContainer, Image: cmp.Or(r.Pod.Image, j.RunnerImage, image), ImagePullPolicy: r.Pod.ImagePullPolicy,
 		Command:    []string{sharePath + "/stackyard", "runner", orderPath + "/" + orderKey},
-		WorkingDir: workspacePath,
+		WorkingDir: workingDir,
 		Env:        env, EnvFrom: r.Pod.EnvFrom,
 		Resources:       r.resources(),
 		SecurityContext: r.securityContext(),
@@ -224,6 +235,13 @@ func (j *Jobs) finish(template *corev1.PodTemplateSpec, r launch) {
 	template.Finalizers = []string{PodFinalizer}
 	pod := &template.Spec
 	pod.RestartPolicy = corev1.RestartPolicyNever
+	for _, name := range r.Pod.PullSecrets {
+		pod.ImagePullSecrets = append(pod.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
+	}
+	if r.Pod.Anonymous {
+		pod.ServiceAccountName, pod.DeprecatedServiceAccount, pod.AutomountServiceAccountToken = "default", "", new(false)
+	}
+	EachReference(pod, func(kind string, name *string) { *name = cmp.Or(r.Pod.StandIns[kind+"/"+*name], *name) })
 	if pod.ActiveDeadlineSeconds == nil {
 		pod.ActiveDeadlineSeconds = new(int64((j.maxRunTime(r) + setupAllowance).Seconds()))
 	}

@@ -52,7 +52,7 @@ func TestADefaultJobIsRestrictedRunsOnceAndHoldsNoSecret(t *testing.T) {
 	assert.Equal(t, []any{"default", int64(600), int64(5400), int64(1000)},
 		[]any{pod.ServiceAccountName, *pod.TerminationGracePeriodSeconds, *pod.ActiveDeadlineSeconds, *pod.SecurityContext.RunAsUser})
 	runner := pod.Containers[0]
-	assert.Equal(t, []string{"pulumi/pulumi:latest-nonroot", "/share/stackyard", "/share/workspace"}, []string{runner.Image, runner.Command[0], runner.WorkingDir})
+	assert.Equal(t, []string{"pulumi/pulumi:3.276.0-nonroot", "/share/stackyard", "/share/workspace"}, []string{runner.Image, runner.Command[0], runner.WorkingDir})
 	assert.Equal(t, "2Gi", runner.Resources.Requests.StorageEphemeral().String())
 	for _, mount := range runner.VolumeMounts {
 		assert.NotEqual(t, planPath, mount.MountPath, "the program must not see git's credentials")
@@ -66,7 +66,7 @@ func TestBaselineAndOurOwnImage(t *testing.T) {
 	r := testRun(t, "")
 	r.Pod.Baseline = true
 	_, pod := jobOf(t, r)
-	assert.Equal(t, "pulumi/pulumi:latest", pod.Containers[0].Image)
+	assert.Equal(t, "pulumi/pulumi:3.276.0", pod.Containers[0].Image)
 	assert.Nil(t, pod.SecurityContext.RunAsUser)
 	assert.Nil(t, pod.Containers[0].SecurityContext)
 

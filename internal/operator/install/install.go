@@ -4,21 +4,19 @@ package install
 import (
 	"embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 	"text/template"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// Defaults for Options.
-const (
-	NamespaceDefault = "stackyard-system"
-	// ImageDefault is the tag that `make image` gives.
-	ImageDefault = "stackyard:dev"
-)
+// NamespaceDefault is where the operator runs, unless it is told otherwise.
+const NamespaceDefault = "stackyard-system"
 
 //go:embed crds/*.yaml operator.yaml.tmpl
 var files embed.FS
@@ -29,6 +27,8 @@ type Options struct {
 	// SingleNamespace confines the operator, and its permissions, to Namespace.
 	SingleNamespace bool
 	Replicas        int
+	// PullSecrets name Secrets of Namespace.
+	PullSecrets []string
 	// Args are further flags of `stackyard operator`.
 	Args []string
 }
@@ -38,7 +38,11 @@ func (o Options) Check() error {
 	switch {
 	case len(validation.IsDNS1123Label(o.Namespace)) > 0:
 		return fmt.Errorf("%q cannot name a namespace: use up to 63 lower-case letters, digits and -", o.Namespace)
-	case o.Image == "" || strings.ContainsAny(o.Image, " \t\n"):
+	case o.Image == "":
+		return errors.New("pass --image: none is published, so build one with `make image IMAGE=NAME` and push it where the cluster can pull it")
+	case slices.ContainsFunc(o.PullSecrets, func(name string) bool { return len(validation.IsDNS1123Subdomain(name)) > 0 }):
+		return fmt.Errorf("--image-pull-secret takes the name of a Secret in namespace %s", o.Namespace)
+	case strings.ContainsAny(o.Image, " \t\n"):
 		return fmt.Errorf("%q cannot name an image: give one such as registry.example.com/stackyard:1.0", o.Image)
 	case o.Replicas < 1:
 		return fmt.Errorf("%d replicas would run nothing: give 1 or more", o.Replicas)
@@ -46,7 +50,7 @@ func (o Options) Check() error {
 	return nil
 }
 
-// WriteCRDs writes the definitions of Stack and Program.
+// WriteCRDs writes the definitions of Stack and Program, and the admission policy without which spec.approval would bind no one.
 func WriteCRDs(out io.Writer) error {
 	names, err := fs.Glob(files, "crds/*.yaml")
 	if err != nil {

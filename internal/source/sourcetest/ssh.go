@@ -32,6 +32,8 @@ type SSHServer struct {
 	KeyFile string
 	// KnownHostsFile holds the server's key.
 	KnownHostsFile string
+	// ChangeKey makes the server present another key from now on. It gives that as a line of known_hosts.
+	ChangeKey func() string
 	// Close stops the server before the test ends.
 	Close func()
 }
@@ -64,6 +66,11 @@ func (r *Repo) ServeOverSSH() SSHServer {
 	served := SSHServer{
 		URL: "ssh://git@" + host + "/" + RepoPath + ".git", Host: host,
 		Key: clientKey, KeyFile: filepath.Join(dir, "key"), KnownHostsFile: filepath.Join(dir, "known_hosts"),
+		ChangeKey: func() string {
+			_, signer := newKey(r.t)
+			server.AddHostKey(signer)
+			return knownhosts.Line([]string{host}, signer.PublicKey())
+		},
 		Close: func() {
 			_ = listener.Close() // the server knows of it only once Serve has begun
 			_ = server.Close()

@@ -32,6 +32,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Stalled")].reason
       name: Stalled
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Drifted")].status
+      name: Drifted
+      type: string
     - jsonPath: .status.lastUpdate.permalink
       name: Permalink
       type: string
@@ -82,6 +85,14 @@ spec:
                 description: AllowUnpreviewed lets an update replace and delete in
                   a sub-program that could not be previewed.
                 type: boolean
+              approval:
+                description: 'Approval holds a change until its plan is approved:
+                  Never, the default; Destructive, if it replaces or deletes; or Always.'
+                enum:
+                - Never
+                - Destructive
+                - Always
+                type: string
               backend:
                 description: Backend is the URL of the state backend. With only an
                   access token, it is Pulumi Cloud.
@@ -161,8 +172,13 @@ spec:
                 type: boolean
               destroyOnFinalize:
                 description: DestroyOnFinalize destroys the stack's resources when
-                  the Stack is deleted.
+                  the Stack is deleted, if it deployed them and no other Stack has
+                  taken over.
                 type: boolean
+              driftCheck:
+                description: DriftCheck, such as "6h", is how often to compare the
+                  real resources with what was deployed. A check changes nothing.
+                type: string
               envRefs:
                 additionalProperties:
                   description: ResourceRef is a value, or where to find one.
@@ -680,7 +696,7 @@ spec:
                 type: integer
               pendingCreates:
                 description: |-
-                  PendingCreates says what follows a create that was cut short. Stop, the default, fails each later run until someone decides.
+                  PendingCreates says what follows a create that was cut short. Stop, the default, stalls the Stack until someone decides.
                   Retry takes it that the create made nothing, and so may make a second copy.
                 enum:
                 - Stop
@@ -820,6 +836,10 @@ spec:
               stack:
                 description: Stack is "dev", "org/dev" or "org/project/dev".
                 type: string
+              suspend:
+                description: Suspend stops new runs, a destroy too. One that has begun
+                  goes on.
+                type: boolean
               targetDependents:
                 description: TargetDependents adds what depends on the targets.
                 type: boolean
@@ -924,6 +944,10 @@ spec:
                   commit:
                     description: Commit is the revision of the source.
                     type: string
+                  configDigest:
+                    description: ConfigDigest changes with the values of configRef,
+                      secretsRef and envs.
+                    type: string
                   generation:
                     format: int64
                     type: integer
@@ -931,6 +955,12 @@ spec:
                     description: InputVersions changes with any Secret or ConfigMap
                       that gave a variable or a config value.
                     type: string
+                  inputs:
+                    additionalProperties:
+                      type: string
+                    description: Inputs maps the Secrets and ConfigMaps that it read
+                      to their copies.
+                    type: object
                   lock:
                     description: Lock is the name by which it locks the stack.
                     type: string
@@ -941,15 +971,42 @@ spec:
                     description: ProgramDigest is that of a Program's content, whose
                       revision starts again when it is recreated.
                     type: string
+                  purpose:
+                    description: Purpose is plan, repair, drift or outputs, unless
+                      this is the operation itself.
+                    type: string
                   reconcileRequest:
+                    type: string
+                  request:
+                    description: Request is the annotation that a repair carries out.
                     type: string
                   snapshot:
                     description: Snapshot names the immutable ConfigMap that holds
                       its program.
                     type: string
+                  specDigest:
+                    description: SpecDigest is that of the spec, without approval,
+                      suspend and driftCheck. An edit of those alone starts no run.
+                    type: string
+                  stack:
+                    description: Stack is what the spec named when the run began.
+                    properties:
+                      address:
+                        description: Address is a digest of the backend, its volume,
+                          the project and the stack, as a runner found them.
+                        type: string
+                      backend:
+                        type: string
+                      stack:
+                        type: string
+                    type: object
                   type:
                     description: Type is up, preview, refresh or destroy.
                     type: string
+                  withdrawn:
+                    description: Withdrawn means that it was abandoned for lack of
+                      room, which is no failure.
+                    type: boolean
                 type: object
               deadLocks:
                 description: DeadLocks names the locks of runners that are known to
@@ -958,9 +1015,13 @@ spec:
                   type: string
                 type: array
               deployedStack:
-                description: DeployedStack is where the last successful up left its
-                  state.
+                description: DeployedStack is where the last up that reached its resources
+                  left its state. No other stack is ever destroyed.
                 properties:
+                  address:
+                    description: Address is a digest of the backend, its volume, the
+                      project and the stack, as a runner found them.
+                    type: string
                   backend:
                     type: string
                   stack:
@@ -970,9 +1031,73 @@ spec:
                 description: 'Footprint is None, Possible or Deployed: what runs may
                   have left in the backend.'
                 type: string
+              knownHosts:
+                description: KnownHosts has the key that each SSH host first presented.
+                  It serves while no known_hosts is given.
+                type: string
+              lastDriftCheck:
+                description: LastDriftCheck is the run that the condition Drifted
+                  tells of.
+                properties:
+                  error:
+                    description: Error gives the cause of a failure.
+                    type: string
+                  name:
+                    type: string
+                  request:
+                    description: Request is the annotation that a repair carried out.
+                    type: string
+                  time:
+                    format: date-time
+                    type: string
+                required:
+                - name
+                - time
+                type: object
+              lastOutputsRead:
+                description: LastOutputsRead is the last run that was to bring the
+                  outputs' Secret back.
+                properties:
+                  error:
+                    description: Error gives the cause of a failure.
+                    type: string
+                  name:
+                    type: string
+                  request:
+                    description: Request is the annotation that a repair carried out.
+                    type: string
+                  time:
+                    format: date-time
+                    type: string
+                required:
+                - name
+                - time
+                type: object
+              lastRepair:
+                description: LastRepair is the last run for the annotation pulumi.com/repair.
+                properties:
+                  error:
+                    description: Error gives the cause of a failure.
+                    type: string
+                  name:
+                    type: string
+                  request:
+                    description: Request is the annotation that a repair carried out.
+                    type: string
+                  time:
+                    format: date-time
+                    type: string
+                required:
+                - name
+                - time
+                type: object
               lastUpdate:
                 description: LastUpdate is the operation that ended last.
                 properties:
+                  configDigest:
+                    description: ConfigDigest changes with the values of configRef,
+                      secretsRef and envs.
+                    type: string
                   failures:
                     description: Failures counts the retries that have failed since
                       the input last changed.
@@ -985,6 +1110,10 @@ spec:
                     description: InputVersions changes with any Secret or ConfigMap
                       that gave a variable or a config value.
                     type: string
+                  interrupted:
+                    description: Interrupted means that a step may have been cut short.
+                      One more attempt then follows, to name what was being created.
+                    type: boolean
                   lastAttemptedCommit:
                     type: string
                   lastResyncTime:
@@ -1007,6 +1136,14 @@ spec:
                     type: string
                   reconcileRequest:
                     type: string
+                  refusal:
+                    description: Refusal names the guard that stopped it, if any.
+                      A retry would end the same way.
+                    type: string
+                  specDigest:
+                    description: SpecDigest is that of the spec, without approval,
+                      suspend and driftCheck. An edit of those alone starts no run.
+                    type: string
                   stage:
                     description: 'Stage is how far a failure came: setup, locking,
                       previewing or running.'
@@ -1016,6 +1153,19 @@ spec:
                     type: string
                   type:
                     description: Type is up, preview, refresh or destroy.
+                    type: string
+                type: object
+              namedStack:
+                description: NamedStack is the stack that the last run found the spec
+                  to name, whether or not it deployed.
+                properties:
+                  address:
+                    description: Address is a digest of the backend, its volume, the
+                      project and the stack, as a runner found them.
+                    type: string
+                  backend:
+                    type: string
+                  stack:
                     type: string
                 type: object
               observedGeneration:
@@ -1032,6 +1182,96 @@ spec:
                   a secret anywhere in it reads "[secret]".
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              outputsPublished:
+                description: OutputsPublished says that the outputs' Secret has been
+                  written, and so comes back if it is deleted.
+                type: boolean
+              plan:
+                description: Plan awaits approval or is being applied. With spec.preview,
+                  it is what is pending.
+                properties:
+                  commit:
+                    description: Commit is the revision of the source.
+                    type: string
+                  configDigest:
+                    description: ConfigDigest changes with the values of configRef,
+                      secretsRef and envs.
+                    type: string
+                  counts:
+                    additionalProperties:
+                      format: int32
+                      type: integer
+                    description: Counts has the number of resources for each action,
+                      and of changed outputs as "output".
+                    type: object
+                  generation:
+                    format: int64
+                    type: integer
+                  id:
+                    description: ID is what the annotation pulumi.com/approved-plan
+                      must hold to apply it.
+                    type: string
+                  inputVersions:
+                    description: InputVersions changes with any Secret or ConfigMap
+                      that gave a variable or a config value.
+                    type: string
+                  name:
+                    description: Name is that of the ConfigMap and the Secret that
+                      hold the whole plan.
+                    type: string
+                  omittedSteps:
+                    description: OmittedSteps counts those that Steps has no room
+                      for.
+                    format: int32
+                    type: integer
+                  programDigest:
+                    description: ProgramDigest is that of a Program's content, whose
+                      revision starts again when it is recreated.
+                    type: string
+                  reconcileRequest:
+                    type: string
+                  specDigest:
+                    description: SpecDigest is that of the spec, without approval,
+                      suspend and driftCheck. An edit of those alone starts no run.
+                    type: string
+                  steps:
+                    description: Steps lists removals first, and at most 50 in all.
+                      `stackyard stack plan` prints every one, with its properties.
+                    items:
+                      description: PlanStep is what would happen to one resource.
+                      properties:
+                        action:
+                          description: Action is create, update, import, replace,
+                            delete or risk. At risk is a resource whose program could
+                            not be previewed.
+                          type: string
+                        name:
+                          type: string
+                        type:
+                          type: string
+                        urn:
+                          type: string
+                      required:
+                      - action
+                      - name
+                      - type
+                      - urn
+                      type: object
+                    type: array
+                  time:
+                    description: Time is when the preview ended.
+                    format: date-time
+                    type: string
+                  type:
+                    description: Type is up, destroy or, for a Stack that only previews,
+                      preview.
+                    type: string
+                required:
+                - id
+                - name
+                - time
+                - type
+                type: object
               projectInfo:
                 description: ProjectInfo lets a destroy find the stack without its
                   source.
@@ -1040,6 +1280,12 @@ spec:
                     type: string
                   runtime:
                     type: string
+                type: object
+              retainedInputs:
+                additionalProperties:
+                  type: string
+                description: RetainedInputs maps each Secret and ConfigMap that the
+                  last up read to a copy, for a destroy that outlives them.
                 type: object
               retainedSource:
                 description: RetainedSource is the program that was deployed, kept
@@ -1051,6 +1297,39 @@ spec:
                     description: Snapshot names an immutable copy of the ConfigMap
                       or the Program.
                     type: string
+                type: object
+              undecided:
+                description: Undecided stalls the Stack until it is repaired.
+                properties:
+                  creates:
+                    description: Creates are the resources that may exist outside
+                      the state. At most 50 are listed at a time.
+                    items:
+                      description: Resource names a resource of a Pulumi stack.
+                      properties:
+                        name:
+                          type: string
+                        type:
+                          type: string
+                        urn:
+                          type: string
+                      required:
+                      - name
+                      - type
+                      - urn
+                      type: object
+                    type: array
+                  id:
+                    description: ID is what the annotation pulumi.com/repair must
+                      name, so that an old decision settles no later interruption.
+                    type: string
+                  journals:
+                    description: Journals are the IDs of those that could not be replayed.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - id
                 type: object
             type: object
         type: object
@@ -1076,6 +1355,9 @@ spec:
       type: string
     - jsonPath: .status.conditions[?(@.type=="Stalled")].reason
       name: Stalled
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Drifted")].status
+      name: Drifted
       type: string
     - jsonPath: .status.lastUpdate.permalink
       name: Permalink
@@ -1131,6 +1413,14 @@ spec:
                 description: AllowUnpreviewed lets an update replace and delete in
                   a sub-program that could not be previewed.
                 type: boolean
+              approval:
+                description: 'Approval holds a change until its plan is approved:
+                  Never, the default; Destructive, if it replaces or deletes; or Always.'
+                enum:
+                - Never
+                - Destructive
+                - Always
+                type: string
               backend:
                 description: Backend is the URL of the state backend. With only an
                   access token, it is Pulumi Cloud.
@@ -1210,8 +1500,13 @@ spec:
                 type: boolean
               destroyOnFinalize:
                 description: DestroyOnFinalize destroys the stack's resources when
-                  the Stack is deleted.
+                  the Stack is deleted, if it deployed them and no other Stack has
+                  taken over.
                 type: boolean
+              driftCheck:
+                description: DriftCheck, such as "6h", is how often to compare the
+                  real resources with what was deployed. A check changes nothing.
+                type: string
               envRefs:
                 additionalProperties:
                   description: ResourceRef is a value, or where to find one.
@@ -1729,7 +2024,7 @@ spec:
                 type: integer
               pendingCreates:
                 description: |-
-                  PendingCreates says what follows a create that was cut short. Stop, the default, fails each later run until someone decides.
+                  PendingCreates says what follows a create that was cut short. Stop, the default, stalls the Stack until someone decides.
                   Retry takes it that the create made nothing, and so may make a second copy.
                 enum:
                 - Stop
@@ -1869,6 +2164,10 @@ spec:
               stack:
                 description: Stack is "dev", "org/dev" or "org/project/dev".
                 type: string
+              suspend:
+                description: Suspend stops new runs, a destroy too. One that has begun
+                  goes on.
+                type: boolean
               targetDependents:
                 description: TargetDependents adds what depends on the targets.
                 type: boolean
@@ -1973,6 +2272,10 @@ spec:
                   commit:
                     description: Commit is the revision of the source.
                     type: string
+                  configDigest:
+                    description: ConfigDigest changes with the values of configRef,
+                      secretsRef and envs.
+                    type: string
                   generation:
                     format: int64
                     type: integer
@@ -1980,6 +2283,12 @@ spec:
                     description: InputVersions changes with any Secret or ConfigMap
                       that gave a variable or a config value.
                     type: string
+                  inputs:
+                    additionalProperties:
+                      type: string
+                    description: Inputs maps the Secrets and ConfigMaps that it read
+                      to their copies.
+                    type: object
                   lock:
                     description: Lock is the name by which it locks the stack.
                     type: string
@@ -1990,15 +2299,42 @@ spec:
                     description: ProgramDigest is that of a Program's content, whose
                       revision starts again when it is recreated.
                     type: string
+                  purpose:
+                    description: Purpose is plan, repair, drift or outputs, unless
+                      this is the operation itself.
+                    type: string
                   reconcileRequest:
+                    type: string
+                  request:
+                    description: Request is the annotation that a repair carries out.
                     type: string
                   snapshot:
                     description: Snapshot names the immutable ConfigMap that holds
                       its program.
                     type: string
+                  specDigest:
+                    description: SpecDigest is that of the spec, without approval,
+                      suspend and driftCheck. An edit of those alone starts no run.
+                    type: string
+                  stack:
+                    description: Stack is what the spec named when the run began.
+                    properties:
+                      address:
+                        description: Address is a digest of the backend, its volume,
+                          the project and the stack, as a runner found them.
+                        type: string
+                      backend:
+                        type: string
+                      stack:
+                        type: string
+                    type: object
                   type:
                     description: Type is up, preview, refresh or destroy.
                     type: string
+                  withdrawn:
+                    description: Withdrawn means that it was abandoned for lack of
+                      room, which is no failure.
+                    type: boolean
                 type: object
               deadLocks:
                 description: DeadLocks names the locks of runners that are known to
@@ -2007,9 +2343,13 @@ spec:
                   type: string
                 type: array
               deployedStack:
-                description: DeployedStack is where the last successful up left its
-                  state.
+                description: DeployedStack is where the last up that reached its resources
+                  left its state. No other stack is ever destroyed.
                 properties:
+                  address:
+                    description: Address is a digest of the backend, its volume, the
+                      project and the stack, as a runner found them.
+                    type: string
                   backend:
                     type: string
                   stack:
@@ -2019,9 +2359,73 @@ spec:
                 description: 'Footprint is None, Possible or Deployed: what runs may
                   have left in the backend.'
                 type: string
+              knownHosts:
+                description: KnownHosts has the key that each SSH host first presented.
+                  It serves while no known_hosts is given.
+                type: string
+              lastDriftCheck:
+                description: LastDriftCheck is the run that the condition Drifted
+                  tells of.
+                properties:
+                  error:
+                    description: Error gives the cause of a failure.
+                    type: string
+                  name:
+                    type: string
+                  request:
+                    description: Request is the annotation that a repair carried out.
+                    type: string
+                  time:
+                    format: date-time
+                    type: string
+                required:
+                - name
+                - time
+                type: object
+              lastOutputsRead:
+                description: LastOutputsRead is the last run that was to bring the
+                  outputs' Secret back.
+                properties:
+                  error:
+                    description: Error gives the cause of a failure.
+                    type: string
+                  name:
+                    type: string
+                  request:
+                    description: Request is the annotation that a repair carried out.
+                    type: string
+                  time:
+                    format: date-time
+                    type: string
+                required:
+                - name
+                - time
+                type: object
+              lastRepair:
+                description: LastRepair is the last run for the annotation pulumi.com/repair.
+                properties:
+                  error:
+                    description: Error gives the cause of a failure.
+                    type: string
+                  name:
+                    type: string
+                  request:
+                    description: Request is the annotation that a repair carried out.
+                    type: string
+                  time:
+                    format: date-time
+                    type: string
+                required:
+                - name
+                - time
+                type: object
               lastUpdate:
                 description: LastUpdate is the operation that ended last.
                 properties:
+                  configDigest:
+                    description: ConfigDigest changes with the values of configRef,
+                      secretsRef and envs.
+                    type: string
                   failures:
                     description: Failures counts the retries that have failed since
                       the input last changed.
@@ -2034,6 +2438,10 @@ spec:
                     description: InputVersions changes with any Secret or ConfigMap
                       that gave a variable or a config value.
                     type: string
+                  interrupted:
+                    description: Interrupted means that a step may have been cut short.
+                      One more attempt then follows, to name what was being created.
+                    type: boolean
                   lastAttemptedCommit:
                     type: string
                   lastResyncTime:
@@ -2056,6 +2464,14 @@ spec:
                     type: string
                   reconcileRequest:
                     type: string
+                  refusal:
+                    description: Refusal names the guard that stopped it, if any.
+                      A retry would end the same way.
+                    type: string
+                  specDigest:
+                    description: SpecDigest is that of the spec, without approval,
+                      suspend and driftCheck. An edit of those alone starts no run.
+                    type: string
                   stage:
                     description: 'Stage is how far a failure came: setup, locking,
                       previewing or running.'
@@ -2065,6 +2481,19 @@ spec:
                     type: string
                   type:
                     description: Type is up, preview, refresh or destroy.
+                    type: string
+                type: object
+              namedStack:
+                description: NamedStack is the stack that the last run found the spec
+                  to name, whether or not it deployed.
+                properties:
+                  address:
+                    description: Address is a digest of the backend, its volume, the
+                      project and the stack, as a runner found them.
+                    type: string
+                  backend:
+                    type: string
+                  stack:
                     type: string
                 type: object
               observedGeneration:
@@ -2081,6 +2510,96 @@ spec:
                   a secret anywhere in it reads "[secret]".
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              outputsPublished:
+                description: OutputsPublished says that the outputs' Secret has been
+                  written, and so comes back if it is deleted.
+                type: boolean
+              plan:
+                description: Plan awaits approval or is being applied. With spec.preview,
+                  it is what is pending.
+                properties:
+                  commit:
+                    description: Commit is the revision of the source.
+                    type: string
+                  configDigest:
+                    description: ConfigDigest changes with the values of configRef,
+                      secretsRef and envs.
+                    type: string
+                  counts:
+                    additionalProperties:
+                      format: int32
+                      type: integer
+                    description: Counts has the number of resources for each action,
+                      and of changed outputs as "output".
+                    type: object
+                  generation:
+                    format: int64
+                    type: integer
+                  id:
+                    description: ID is what the annotation pulumi.com/approved-plan
+                      must hold to apply it.
+                    type: string
+                  inputVersions:
+                    description: InputVersions changes with any Secret or ConfigMap
+                      that gave a variable or a config value.
+                    type: string
+                  name:
+                    description: Name is that of the ConfigMap and the Secret that
+                      hold the whole plan.
+                    type: string
+                  omittedSteps:
+                    description: OmittedSteps counts those that Steps has no room
+                      for.
+                    format: int32
+                    type: integer
+                  programDigest:
+                    description: ProgramDigest is that of a Program's content, whose
+                      revision starts again when it is recreated.
+                    type: string
+                  reconcileRequest:
+                    type: string
+                  specDigest:
+                    description: SpecDigest is that of the spec, without approval,
+                      suspend and driftCheck. An edit of those alone starts no run.
+                    type: string
+                  steps:
+                    description: Steps lists removals first, and at most 50 in all.
+                      `stackyard stack plan` prints every one, with its properties.
+                    items:
+                      description: PlanStep is what would happen to one resource.
+                      properties:
+                        action:
+                          description: Action is create, update, import, replace,
+                            delete or risk. At risk is a resource whose program could
+                            not be previewed.
+                          type: string
+                        name:
+                          type: string
+                        type:
+                          type: string
+                        urn:
+                          type: string
+                      required:
+                      - action
+                      - name
+                      - type
+                      - urn
+                      type: object
+                    type: array
+                  time:
+                    description: Time is when the preview ended.
+                    format: date-time
+                    type: string
+                  type:
+                    description: Type is up, destroy or, for a Stack that only previews,
+                      preview.
+                    type: string
+                required:
+                - id
+                - name
+                - time
+                - type
+                type: object
               projectInfo:
                 description: ProjectInfo lets a destroy find the stack without its
                   source.
@@ -2089,6 +2608,12 @@ spec:
                     type: string
                   runtime:
                     type: string
+                type: object
+              retainedInputs:
+                additionalProperties:
+                  type: string
+                description: RetainedInputs maps each Secret and ConfigMap that the
+                  last up read to a copy, for a destroy that outlives them.
                 type: object
               retainedSource:
                 description: RetainedSource is the program that was deployed, kept
@@ -2100,6 +2625,39 @@ spec:
                     description: Snapshot names an immutable copy of the ConfigMap
                       or the Program.
                     type: string
+                type: object
+              undecided:
+                description: Undecided stalls the Stack until it is repaired.
+                properties:
+                  creates:
+                    description: Creates are the resources that may exist outside
+                      the state. At most 50 are listed at a time.
+                    items:
+                      description: Resource names a resource of a Pulumi stack.
+                      properties:
+                        name:
+                          type: string
+                        type:
+                          type: string
+                        urn:
+                          type: string
+                      required:
+                      - name
+                      - type
+                      - urn
+                      type: object
+                    type: array
+                  id:
+                    description: ID is what the annotation pulumi.com/repair must
+                      name, so that an old decision settles no later interruption.
+                    type: string
+                  journals:
+                    description: Journals are the IDs of those that could not be replayed.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - id
                 type: object
             type: object
         type: object

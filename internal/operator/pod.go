@@ -1,0 +1,78 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/stackyard-dev/stackyard/api/v1"
+	"github.com/stackyard-dev/stackyard/internal/executor"
+	"github.com/stackyard-dev/stackyard/internal/executor/job"
+)
+
+// workspaceLabels are those by which network policies that were written for Pulumi's operator admit a runner, as to Flux's artifacts.
+var workspaceLabels = map[string]string{"auto.pulumi.com/component": "workspace"}
+
+func (p *pass) newPod(ctx context.Context, next *nextRun, update v1.CurrentUpdate) (pod executor.Pod, err error) {
+	workspace := p.templates.workspace
+	pod = executor.Pod{
+		Labels:      lo.Assign(workspaceLabels, workspace.Metadata.Labels, p.templates.update.Metadata.Labels, p.labels()),
+		Annotations: lo.Assign(workspace.Metadata.Annotations, p.templates.update.Metadata.Annotations),
+		Image:       workspace.Spec.Image, ImagePullPolicy: workspace.Spec.ImagePullPolicy,
+		ServiceAccountName: cmp.Or(workspace.Spec.ServiceAccountName, p.stack.Spec.ServiceAccountName),
+		Baseline:           workspace.Spec.SecurityProfile == "baseline",
+		Resources:          workspace.Spec.Resources,
+		Env:                slices.Concat(next.inputs.podEnv, workspace.Spec.Env),
+		EnvFrom:            slices.Concat(next.inputs.envFrom, workspace.Spec.EnvFrom),
+		FetchEnv:           p.FetchEnv,
+		Template:           workspace.Spec.PodTemplate,
+		// The originals may be deleted before the pod starts.
+		StandIns: update.Inputs,
+	}
+	if !p.isDeleted() && len(p.PullSecrets) == 0 {
+		return pod, nil
+	}
+	var account corev1.ServiceAccount
+	err = p.live.Get(ctx, p.named(cmp.Or(p.templates.pod.Spec.ServiceAccountName, pod.ServiceAccountName, "default")), &account)
+	if apierrors.IsNotFound(err) && p.isDeleted() {
+		// The account went with the Stack. An annotation on the default one could give the destroy another identity in a cloud.
+		err = p.live.Get(ctx, p.named("default"), &account)
+		pod.Anonymous = err == nil && len(lo.OmitByKeys(account.Annotations, []string{corev1.LastAppliedConfigAnnotation})) == 0
+	}
+	if client.IgnoreNotFound(err) != nil || len(p.PullSecrets) == 0 {
+		return pod, client.IgnoreNotFound(err)
+	}
+	if pod.PullSecrets, err = p.copyPullSecrets(ctx, update.Name); len(p.templates.pod.Spec.ImagePullSecrets) == 0 {
+		// Kubernetes gives an account's pull secrets only to a pod that names none.
+		for _, own := range account.ImagePullSecrets {
+			pod.PullSecrets = append(pod.PullSecrets, own.Name)
+		}
+	}
+	return pod, err
+}
+
+func pullSecretName(run string, index int) string { return fmt.Sprintf("%s-pull-%d", run, index) }
+
+// copyPullSecrets lends a run the operator's pull secrets, since a pod can use only those of its own namespace.
+func (p *pass) copyPullSecrets(ctx context.Context, run string) (copies []string, err error) {
+	for i, key := range p.PullSecrets {
+		var original corev1.Secret
+		if err := p.live.Get(ctx, key, &original); apierrors.IsNotFound(err) {
+			return nil, stallf(v1.WorkspaceFailed, "the operator's --image-pull-secret names %s, which does not exist: have its administrator create it", key)
+		} else if err != nil {
+			return nil, err
+		}
+		copies = append(copies, pullSecretName(run, i))
+		lent := &corev1.Secret{ObjectMeta: job.Meta(p.named(copies[i]), p.labels(), nil), Immutable: new(true), Type: original.Type, Data: original.Data}
+		if err := p.live.Create(ctx, lent); err != nil {
+			return nil, fmt.Errorf("the cluster refuses a copy of the pull secret: %w", err)
+		}
+	}
+	return copies, nil
+}
