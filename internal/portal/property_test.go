@@ -196,9 +196,10 @@ func (g *game) check() {
 			continue
 		}
 		require.True(g.T, before.EndedAt.IsZero(), "run %d moved after its end", r.ID)
-		if r.Status == model.RunSucceeded {
+		switch r.Status {
+		case model.RunSucceeded:
 			g.checkDeployment(r)
-		} else if r.Status == model.RunSuperseded {
+		case model.RunSuperseded:
 			g.checkDisplacement(r)
 		}
 	}

@@ -98,11 +98,12 @@ func (s *Stack) change(spec run.Spec, version string, fault Fault, previews bool
 	s.State = state
 	for _, step := range steps {
 		s.take(step, wanted[step.Name])
-		if fault == Dies {
+		switch fault {
+		case Dies:
 			s.Pending = lo.Ternary(step.Action == run.ActionCreate, step.Name, "")
 			delete(s.State, s.Pending)
 			return executor.Lost(run.Running, true, "the runner was killed")
-		} else if fault == BreaksOff {
+		case BreaksOff:
 			outcome := failed(run.Running, "the provider broke off")
 			outcome.Result.Steps = steps[:1]
 			return outcome
