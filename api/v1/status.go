@@ -239,4 +239,6 @@ type StackLocation struct {
 	Backend string `json:"backend,omitempty"`
 	// Address is a digest of the backend, its volume, the project and the stack, as a runner found them.
 	Address string `json:"address,omitempty"`
+	// Lineage is a digest of when the stack was first deployed. It tells the same resources under another address.
+	Lineage string `json:"lineage,omitempty"`
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
@@ -39,7 +40,7 @@ func addressOf(backend string, name state.Name, volumes map[string]string) strin
 }
 
 // checkAddress says which stack was opened, and refuses one that is not the expected one.
-func (s *session) checkAddress() error {
+func (s *session) checkAddress(ctx context.Context) error {
 	if !s.spec.Report.Address {
 		return nil
 	}
@@ -53,7 +54,25 @@ func (s *session) checkAddress() error {
 			s.result.ProjectBackend = own.URL
 		}
 	}
+	s.noteLineage(ctx)
 	return nil
+}
+
+// noteLineage leaves a state that cannot be read to the operation, which may be its repair.
+func (s *session) noteLineage(ctx context.Context) {
+	if !s.spec.Report.Address || s.result.Lineage != "" {
+		return
+	}
+	stored, err := s.stack.Deployment(ctx)
+	if err != nil || stored == nil {
+		return
+	}
+	for _, res := range stored.Resources {
+		if res.Type == resource.RootStackType && res.Created != nil {
+			s.result.Lineage = fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, res.URN, res.Created.UnixNano())))
+			return
+		}
+	}
 }
 
 // checkNotRenamed refuses a program whose project has a new name, while the old name's stack has resources.

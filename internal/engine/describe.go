@@ -62,7 +62,8 @@ func isListed(res apitype.ResourceV3) bool { return isDeclared(res.URN) && !res.
 
 // readBack tells what the stack holds now, whether or not the operation succeeded.
 func (d *deployment) readBack(ctx context.Context) error {
-	if err := d.readOutputs(ctx); err != nil || !d.spec.Report.Steps {
+	err := d.readOutputs(ctx)
+	if d.noteLineage(ctx); err != nil || !d.spec.Report.Steps {
 		return err
 	}
 	stored, err := d.stack.Deployment(ctx)

@@ -10,8 +10,10 @@ import (
 	backendsecrets "github.com/pulumi/pulumi/pkg/v3/backend/secrets"
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
+	"github.com/samber/lo"
 
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/secrecy"
 	"github.com/stackyard-dev/stackyard/internal/state"
 )
 
@@ -128,10 +130,26 @@ func (s *session) readOutputs(ctx context.Context) error {
 		for name, value := range outputs.All() {
 			if value.HasSecrets() {
 				s.result.Secrets[name] = plainValue(value, true)
+			} else if isMasked(s.result.Outputs[name]) {
+				// A server shows outputs to people who may not read its credentials.
+				s.result.Secrets[name], s.result.Outputs[name] = s.result.Outputs[name], run.SecretText
 			}
 		}
 	}
 	return nil
+}
+
+// isMasked reports whether a plain value holds a text that this process hides.
+func isMasked(value any) bool {
+	switch value := value.(type) {
+	case string:
+		return secrecy.Mask(value) != value
+	case []any:
+		return slices.ContainsFunc(value, isMasked)
+	case map[string]any:
+		return slices.ContainsFunc(lo.Values(value), isMasked)
+	}
+	return false
 }
 
 func plainMap(values property.Map, showSecrets bool) map[string]any {

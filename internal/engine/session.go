@@ -117,7 +117,7 @@ func (s *session) openStack(ctx context.Context) error {
 		return err
 	}
 	s.result.Stack, s.result.Project = name.String(), name.Project
-	if err := s.checkAddress(); err != nil {
+	if err := s.checkAddress(ctx); err != nil {
 		return err
 	}
 	if sourceErr != nil {

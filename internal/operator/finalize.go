@@ -24,7 +24,10 @@ func (p *pass) finalize(ctx context.Context) error {
 	case status.CurrentUpdate != nil:
 		p.markReconciling(v1.StackProcessing, "waiting for the earlier run "+status.CurrentUpdate.Name+" to end")
 		return nil
-	case !spec.DestroyOnFinalize || spec.Preview:
+	case !spec.DestroyOnFinalize:
+		return p.release(ctx)
+	case spec.Preview:
+		p.notef(eventResourcesKept, "Nothing is destroyed, since this Stack only previews")
 		return p.release(ctx)
 	// A deletion raises the generation, so this is no destroy from before it.
 	case last != nil && last.Type == string(run.Destroy) && last.Generation == p.stack.Generation && last.State == v1.Succeeded:

@@ -51,7 +51,7 @@ func (p *pass) locationFound(current v1.CurrentUpdate, result run.Result) *v1.St
 		found = new(locationOf(p.stack.Spec))
 	}
 	if found != nil {
-		found.Address = result.Address
+		found.Address, found.Lineage = result.Address, result.Lineage
 	}
 	return found
 }

@@ -61,7 +61,7 @@ func (p *pass) checkPrerequisite(ctx context.Context, prerequisite v1.Prerequisi
 	case IsAwaitingApproval(&other):
 		return "awaits approval", nil
 	case status.LastUpdate == nil:
-		return "has yet to run", nil
+		return yetToRun(&other), nil
 	}
 	switch news, err := p.findNewsOf(ctx, other.DeepCopy()); {
 	case isStall(err):
@@ -70,7 +70,7 @@ func (p *pass) checkPrerequisite(ctx context.Context, prerequisite v1.Prerequisi
 		return "", err
 	case news != "" || (other.Status.LastUpdate.State == v1.Succeeded && other.Status.Plan != nil && other.Status.Plan.Type != string(run.Preview)):
 		p.queue.wake(client.ObjectKeyFromObject(&other))
-		return "has yet to run", nil
+		return yetToRun(&other), nil
 	case other.Status.LastUpdate.State != v1.Succeeded:
 		return "has failed", nil
 	case within <= 0 || time.Since(other.Status.LastUpdate.LastResyncTime.Time) <= within:
@@ -79,7 +79,14 @@ func (p *pass) checkPrerequisite(ctx context.Context, prerequisite v1.Prerequisi
 	// Every dependent asks with the same value, so together they cause one run.
 	before := other.DeepCopy()
 	metav1.SetMetaDataAnnotation(&other.ObjectMeta, v1.ReconcileRequestAnnotation, "after-"+other.Status.LastUpdate.Name)
-	return "has yet to run", p.live.Patch(ctx, &other, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	return yetToRun(&other), p.live.Patch(ctx, &other, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+func yetToRun(stack *v1.Stack) string {
+	if stack.Spec.Suspend {
+		return "has yet to run, and is suspended"
+	}
+	return "has yet to run"
 }
 
 // findNewsOf looks at another Stack's input itself. One edit can reach both Stacks, and the other's status may not show it yet.

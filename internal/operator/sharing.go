@@ -26,6 +26,11 @@ func isSameSpec(a, b v1.StackLocation) bool {
 	return a.Stack == b.Stack && secrecy.Redact(a.Backend) == secrecy.Redact(b.Backend)
 }
 
+// isSameState is also true of one folder on two kinds of volume, and of a state and its copy.
+func isSameState(a, b v1.StackLocation) bool {
+	return a.Address == b.Address || (a.Lineage != "" && a.Lineage == b.Lineage)
+}
+
 // checkDeployed keeps a destroy from a stack that the spec was pointed at afterwards.
 func (p *pass) checkDeployed(context.Context, *nextRun) error {
 	if deployed := p.stack.Status.DeployedStack; deployed != nil && !names(p.stack, deployed) {
@@ -124,9 +129,9 @@ func claimOf(other, own *v1.Stack) claim {
 	mine, theirs := own.Status.DeployedStack, other.Status.NamedStack
 	if mine != nil && mine.Address != "" && names(other, theirs) {
 		switch {
-		case theirs.Address != mine.Address:
+		case !isSameState(*theirs, *mine):
 			return noClaim
-		case deploys && other.Status.DeployedStack.Address == mine.Address:
+		case deploys && isSameState(*other.Status.DeployedStack, *mine):
 			return hasDeployed
 		}
 		return mayClaim

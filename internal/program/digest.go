@@ -7,14 +7,17 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 )
 
+var planID = regexp.MustCompile(`\bp[0-9a-f]{16}\b`)
+
 // Digest hashes the files that the program in the folder dir of the tree at root needs. It leaves out the manifests of Stacks,
-// so that committing the approval of a plan beside its program does not make that another program.
+// kustomizations and the IDs of plans, so that committing an approval beside its program does not make that another program.
 func Digest(root, dir string) (string, error) {
 	needed, err := Needs(root, dir, nil)
 	hash := sha256.New()
@@ -35,8 +38,8 @@ func Digest(root, dir string) (string, error) {
 			case entry.Type().IsRegular():
 				content, err = os.ReadFile(path)
 			}
-			if content != nil && !holdsStack(path, content) {
-				_, _ = fmt.Fprintf(hash, "%q %x\n", strings.TrimPrefix(path, root), sha256.Sum256(content))
+			if content != nil && !describesStack(path, content) {
+				_, _ = fmt.Fprintf(hash, "%q %x\n", strings.TrimPrefix(path, root), sha256.Sum256(planID.ReplaceAll(content, nil)))
 			}
 			return err
 		})
@@ -49,7 +52,10 @@ func isInstalled(dir string) bool {
 	return slices.Contains([]string{".git", nodeModules, "__pycache__"}, filepath.Base(dir)) || isFile(filepath.Join(dir, "pyvenv.cfg"))
 }
 
-func holdsStack(path string, content []byte) bool {
+func describesStack(path string, content []byte) bool {
+	if slices.Contains([]string{"kustomization.yaml", "kustomization.yml", "Kustomization"}, filepath.Base(path)) {
+		return true
+	}
 	if !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path)) {
 		return false
 	}

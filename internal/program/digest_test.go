@@ -15,6 +15,7 @@ func TestADigestCoversTheProgramAndNoStackManifest(t *testing.T) {
 	program := map[string]string{
 		"app/Pulumi.yaml": "name: app\nruntime: yaml\nresources: {db: {type: 'stackyard:index:Program', properties: {source: ../db}}}",
 		"app/stack.yaml":  stack,
+		"app/values.yaml": "approved: p0123456789abcdef",
 		"db/Pulumi.yaml":  "name: db\nruntime: yaml",
 	}
 	digest := func(files map[string]string) string {
@@ -29,11 +30,13 @@ func TestADigestCoversTheProgramAndNoStackManifest(t *testing.T) {
 		text   string
 		counts bool
 	}{
-		"app/stack.yaml":      {stack + "metadata: {annotations: {pulumi.com/approved-plan: abc}}", false},
-		"cluster/values.yaml": {"approved: abc", false},
-		"app/Pulumi.dev.yaml": {"config: {size: 2}", true},
-		"app/empty":           {"", true},
-		"db/schema.sql":       {"drop table orders", true},
+		"app/stack.yaml":         {stack + "metadata: {annotations: {pulumi.com/approved-plan: abc}}", false},
+		"app/kustomization.yaml": {"commonAnnotations: {pulumi.com/approved-plan: abc}", false},
+		"app/values.yaml":        {"approved: pfedcba9876543210", false},
+		"cluster/values.yaml":    {"approved: abc", false},
+		"app/Pulumi.dev.yaml":    {"config: {size: 2}", true},
+		"app/empty":              {"", true},
+		"db/schema.sql":          {"drop table orders", true},
 	} {
 		assert.Equal(t, test.counts, digest(program) != digest(lo.Assign(program, map[string]string{name: test.text})), name)
 	}

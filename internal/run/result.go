@@ -21,6 +21,8 @@ type Result struct {
 	Runtime string `json:"runtime,omitempty"`
 	// Address is a digest of the stack's backend and full name.
 	Address string `json:"address,omitempty"`
+	// Lineage is a digest of when the stack was first deployed. It is the same for a copy of the state, and under any Address.
+	Lineage string `json:"lineage,omitempty"`
 	// ProjectBackend is the backend's URL, with any password, if the program's manifest chose it.
 	ProjectBackend string `json:"projectBackend,omitempty"`
 	// Digest is that of the program's files. Unlike Revision, it stays the same when another part of the source changes.

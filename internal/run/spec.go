@@ -111,7 +111,7 @@ type Report struct {
 	Plan bool `json:"plan,omitempty"`
 	// Files makes a successful update fill in Result.Files, as Export does.
 	Files bool `json:"files,omitempty"`
-	// Address fills in Result.Address and ProjectBackend, and Digest fills in Result.Digest.
+	// Address fills in Result.Address, Lineage and ProjectBackend, and Digest fills in Result.Digest.
 	Address bool `json:"address,omitempty"`
 	Digest  bool `json:"digest,omitempty"`
 	// Secrets fills in Result.Secrets.

@@ -26,7 +26,8 @@ func TestADestroyIsHeldWithNoPodAndOutlivesItsSecret(t *testing.T) {
 	u.await("dev", func(s *v1.Stack) bool { return operator.IsAwaitingApproval(s) })
 	u.sh("kubectl wait --for=delete pods --all --timeout=4m")
 	assert.Equal(t, files{"index.html": "hello"}, u.deployed("site/dev"))
-	assert.Contains(t, u.sh("stackyard stack approve dev; kubectl wait --for=delete stack/dev --timeout=4m"), "! DELETE page")
+	assert.Contains(t, u.sh(`stackyard stack approve dev --plan "$(kubectl get stack dev -o jsonpath='{.status.plan.id}')"
+		kubectl wait --for=delete stack/dev --timeout=4m`), "! DELETE page")
 	assert.Empty(t, u.deployed("site/dev"))
 }
 

@@ -65,7 +65,8 @@ func TestARemovalIsHeldAndAnApprovalServesOnce(t *testing.T) {
 	w.AwaitNoPods()
 	assert.Len(t, w.machine.ProbeLog(), 2)
 	assert.Contains(t, w.machine.Fail(w.stackCommand("approve", "dev", "--plan", "p0")...), "the plan that waits is "+plan.ID)
-	assert.Contains(t, w.machine.Run(w.stackCommand("approve", "dev")...).Stdout, "! DELETE db")
+	assert.Contains(t, w.machine.Fail(w.stackCommand("approve", "dev")...), "name the plan that you have read: --plan "+plan.ID)
+	assert.Contains(t, w.machine.Run(w.stackCommand("approve", "dev", "--plan", plan.ID)...).Stdout, "! DELETE db")
 	assert.Nil(t, w.AwaitReady("dev").Status.Plan)
 	assert.Equal(t, []string{"create cache", "delete db"}, w.machine.ProbeLog()[2:])
 

@@ -87,8 +87,9 @@ workspaceTemplate: {spec: {env: [{name: T_TEMPLATE, value: template}], podTempla
 	for name, immutable := range map[string]bool{"dev-stack-outputs": false, stack.Status.LastUpdate.Name + "-stack-outputs": true} {
 		data, secret := w.secretData(name)
 		assert.JSONEq(t, `{"inner": ["hush-config-value"]}`, data["nested"])
+		assert.JSONEq(t, `["hush-one-key"]`, data["unmarked"])
 		assert.Equal(t, `"<text>"`, data["text"])
-		assert.Equal(t, `["nested"]`, secret.Annotations[v1.SecretOutputsAnnotation])
+		assert.Equal(t, `["nested","unmarked"]`, secret.Annotations[v1.SecretOutputsAnnotation])
 		assert.Equal(t, immutable, *secret.Immutable)
 	}
 	visible := w.visibleText()

@@ -1,6 +1,7 @@
 package operator_test
 
 import (
+	"os"
 	"regexp"
 	"testing"
 
@@ -43,6 +44,23 @@ func TestOnlyTheLastStackThatDeployedDestroys(t *testing.T) {
 	w.ConfigMap("shop", map[string]string{"Pulumi.yaml": "name: shop\nruntime: yaml"})
 	w.AwaitGone("renamed")
 	assert.Equal(t, []string{"create thing", "delete thing"}, w.machine.ProbeLog())
+}
+
+func TestAStackThatHasTheSameStateByAnotherPathKeepsTheResources(t *testing.T) {
+	w := newWorld(t)
+	w.YAMLProgram("program", thing("value: one"))
+	w.Stack("dev", fromProgram+destroying)
+	w.AwaitReady("dev")
+	moved := t.TempDir()
+	require.NoError(t, os.CopyFS(moved, os.DirFS(w.backend)))
+	w.Stack("moved", fromProgram+"stack: dev\nbackend: file://"+moved)
+	w.AwaitReady("moved")
+
+	w.Delete(stackNamed("dev"))
+
+	w.AwaitGone("dev")
+	assert.Contains(t, w.AwaitEvent("dev", "ResourcesKept"), "Stack moved has deployed")
+	assert.Equal(t, []string{"create thing"}, w.machine.ProbeLog())
 }
 
 func TestADestroyRefusesAnotherBackendThanTheDeployedOne(t *testing.T) {

@@ -66,7 +66,7 @@ func TestAnEditThatFailsInAPrerequisiteGoesNoFurther(t *testing.T) {
 	// Suspended, staging has the edit and no run to show for it.
 	w.Patch(stackNamed("staging"), "spec: {suspend: true}")
 	program("two", "prod")
-	w.AwaitReason("prod", v1.PrerequisiteNotSatisfied, "Stack staging has yet to run")
+	w.AwaitReason("prod", v1.PrerequisiteNotSatisfied, "Stack staging has yet to run, and is suspended")
 	w.Patch(stackNamed("staging"), "spec: {suspend: false}")
 
 	assert.Equal(t, `"one"`, output(w.AwaitReason("prod", v1.PrerequisiteNotSatisfied, "Stack staging has failed"), "value"))

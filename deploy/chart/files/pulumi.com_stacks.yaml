@@ -997,6 +997,10 @@ spec:
                         type: string
                       backend:
                         type: string
+                      lineage:
+                        description: Lineage is a digest of when the stack was first
+                          deployed. It tells the same resources under another address.
+                        type: string
                       stack:
                         type: string
                     type: object
@@ -1023,6 +1027,10 @@ spec:
                       project and the stack, as a runner found them.
                     type: string
                   backend:
+                    type: string
+                  lineage:
+                    description: Lineage is a digest of when the stack was first deployed.
+                      It tells the same resources under another address.
                     type: string
                   stack:
                     type: string
@@ -1164,6 +1172,10 @@ spec:
                       project and the stack, as a runner found them.
                     type: string
                   backend:
+                    type: string
+                  lineage:
+                    description: Lineage is a digest of when the stack was first deployed.
+                      It tells the same resources under another address.
                     type: string
                   stack:
                     type: string
@@ -2325,6 +2337,10 @@ spec:
                         type: string
                       backend:
                         type: string
+                      lineage:
+                        description: Lineage is a digest of when the stack was first
+                          deployed. It tells the same resources under another address.
+                        type: string
                       stack:
                         type: string
                     type: object
@@ -2351,6 +2367,10 @@ spec:
                       project and the stack, as a runner found them.
                     type: string
                   backend:
+                    type: string
+                  lineage:
+                    description: Lineage is a digest of when the stack was first deployed.
+                      It tells the same resources under another address.
                     type: string
                   stack:
                     type: string
@@ -2492,6 +2512,10 @@ spec:
                       project and the stack, as a runner found them.
                     type: string
                   backend:
+                    type: string
+                  lineage:
+                    description: Lineage is a digest of when the stack was first deployed.
+                      It tells the same resources under another address.
                     type: string
                   stack:
                     type: string

@@ -65,7 +65,7 @@ func approveCommand() *cobra.Command {
 		Long: `Let the operator apply the plan that a Stack holds, and no other.
 
 It prints the plan, and sets the annotation ` + v1.ApprovedPlanAnnotation + ` to its ID. That takes the RBAC verb approve.
-Without --plan, a terminal asks first.`,
+A terminal asks first, unless --plan names the plan. A script must name it.`,
 		Example: "  stackyard stack approve orders -n shop --plan p3f9c1a7be04d2c55",
 	}
 	wanted := command.Flags().String("plan", "", "approve only if the plan still has this `ID`")
@@ -81,7 +81,10 @@ Without --plan, a terminal asks first.`,
 		if err != nil {
 			return err
 		}
-		if c.printPlan(detail); *wanted == "" && term.IsTerminal(os.Stdin) && term.IsTerminal(os.Stderr) {
+		if c.printPlan(detail); *wanted == "" {
+			if !term.IsTerminal(os.Stdin) || !term.IsTerminal(os.Stderr) {
+				return fmt.Errorf("there is no terminal to ask at, so name the plan that you have read: --plan %s", plan.ID)
+			}
 			if answer, err := term.Ask(c.ctx, "Type yes to apply it: ", false); err != nil {
 				return err
 			} else if !strings.EqualFold(strings.TrimSpace(answer), "yes") {

@@ -13,5 +13,6 @@ if config.get_bool("crash"):
 
 pulumi.export("plain env", {k: v for k, v in os.environ.items() if k.startswith("T_")})
 pulumi.export("nested", {"inner": [config.require_secret("token")]})
+pulumi.export("unmarked", [os.environ["S_REF"]])
 pulumi.export("text", "<text>")
 pulumi.export("dotted", config.require("a.b"))
