@@ -18,6 +18,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/run"
+	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
 
@@ -258,6 +259,7 @@ func (g *game) leave() {
 var seeds = flag.Int("seeds", 6, "how many games the property test plays")
 
 func TestRandomRequestsKeepThePromises(t *testing.T) {
+	sourcetest.NeedGit(t)
 	t.Parallel()
 	tally := map[string]int{}
 	for seed := range *seeds {

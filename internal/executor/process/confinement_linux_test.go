@@ -1,6 +1,7 @@
 package process
 
 import (
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -10,7 +11,7 @@ import (
 )
 
 func TestAStacksNameOpensNoFolderButItsOwn(t *testing.T) {
-	runners := Runners{Binary: "true", Dir: t.TempDir(), Home: t.TempDir(), Confinement: &Confinement{}}
+	runners := Runners{Binary: os.Args[0], Dir: t.TempDir(), Home: t.TempDir(), Confinement: &Confinement{}}
 	for name, spec := range map[string]run.Spec{
 		"project": {Project: "..", Stack: "portal"}, "stack": {Project: "site", Stack: "acme/.."}, "none": {Project: "site"},
 	} {
