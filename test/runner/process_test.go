@@ -236,6 +236,7 @@ func TestARunnerInheritsOnlyWhatIsAllowed(t *testing.T) {
 	}
 	delete(s.Env, "PROBE_LOG")
 	delete(s.Env, "PROBE_CLOUD")
+	delete(s.Env, "PROBE_DIR")
 	machine := s.Env
 	for name, value := range machine {
 		t.Setenv(name, value)
