@@ -6,6 +6,7 @@ templates:
     parameters:
       name: &name
         label: Database name
+        immutable: true
         pattern: "[a-z][a-z0-9]{2,29}"
         patternMessage: Use 3 to 30 small letters and digits, and start with a letter.
       connectionLimit: {min: 1, max: 200}
@@ -20,6 +21,9 @@ templates:
     title: Service
     parameters:
       name: {<<: *name, label: Service name}
+      databaseUrl: {label: Database, link: {template: database, output: url}}
+      queueUrl: {label: Queue, link: {template: queue, output: url}}
+      bucket: {link: {template: queue, output: bucket}}
   - name: app
     source: .//app
     title: Application

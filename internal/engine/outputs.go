@@ -15,7 +15,7 @@ import (
 )
 
 // plannedOutputs are the stack's outputs as a preview leaves them, and how they change.
-func (d *deployment) plannedOutputs(events []engine.Event) (planned map[string]any, changes []run.Diff, err error) {
+func (d *deployment) plannedOutputs(events []engine.Event) (planned property.Map, changes []run.Diff, err error) {
 	for _, event := range slices.Backward(events) {
 		step, ok := event.Payload().(engine.ResourceOutputsEventPayload)
 		if !ok || step.Metadata.New == nil || step.Metadata.URN.QualifiedType() != resource.RootStackType {
@@ -23,9 +23,9 @@ func (d *deployment) plannedOutputs(events []engine.Event) (planned map[string]a
 		}
 		stored, err := d.storedOutputs()
 		after := step.Metadata.New.State.Outputs
-		return plainMap(resource.FromResourcePropertyMap(after), d.spec.Options.ShowSecrets), outputChanges(stored, after), err
+		return resource.FromResourcePropertyMap(after), outputChanges(stored, after), err
 	}
-	return nil, nil, nil
+	return property.Map{}, nil, nil
 }
 
 // outputChanges compares secrets in clear, and shows none.
@@ -56,7 +56,8 @@ func (d *deployment) reportOutputChanges(now *apitype.DeploymentV3) error {
 func (d *deployment) showPlannedOutputs(events []engine.Event) error {
 	planned, changes, err := d.plannedOutputs(events)
 	if d.previewOnly() {
-		d.result.Outputs, d.result.OutputChanges = planned, changes
+		d.reportOutputs(planned)
+		d.result.OutputChanges = changes
 	}
 	unknown := lo.Filter(changes, func(change run.Diff, _ int) bool {
 		return change.Old != nil && lo.FromPtr(change.New) == run.UnknownText

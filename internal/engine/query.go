@@ -124,6 +124,11 @@ func (s *session) readOutputs(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("reading the outputs of %s: %w", s.stack.Name, err)
 	}
+	s.reportOutputs(outputs)
+	return nil
+}
+
+func (s *session) reportOutputs(outputs property.Map) {
 	s.result.Outputs = plainMap(outputs, s.spec.Options.ShowSecrets)
 	if s.spec.Report.Secrets {
 		s.result.Secrets = map[string]any{}
@@ -136,7 +141,6 @@ func (s *session) readOutputs(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
 }
 
 // isMasked reports whether a plain value holds a text that this process hides.

@@ -68,7 +68,7 @@ func (t *InstanceTx) mustBeAt(seen int) error {
 // expandRetry fills in what the run that a request goes on with asked for.
 func (p *Portal) expandRetry(ctx context.Context, caller *auth.Caller, name string, request model.ChangeRequest) (model.ChangeRequest, error) {
 	isEmpty := request.Version == "" && request.From == 0 && !request.RepairDrift &&
-		len(request.Parameters)+len(request.Secrets)+len(request.Unset)+len(request.Replace) == 0
+		request.Count()+len(request.Unset)+len(request.Replace) == 0
 	if request.Retry == 0 && !isEmpty {
 		return request, nil
 	}
@@ -181,7 +181,8 @@ func (t *InstanceTx) recordIfNew(caller *auth.Caller, revision *store.Revision, 
 		asksNoMore = lo.Every(earlier.Edited, revision.Edited) && (earlier.SetsVersion || !revision.SetsVersion)
 	}
 	hasSameBase := earlier.Number == revision.Base || (earlier.DeployedAt == 0 && earlier.Base == revision.Base)
-	if hasSameBase && (asksNoMore || len(open) == 0) && maps.Equal(before, after) && hasSameProgram(revision, earlier) {
+	if hasSameBase && (asksNoMore || len(open) == 0) && maps.Equal(before, after) && hasSameProgram(revision, earlier) && maps.Equal(revision.Links, earlier.Links) {
+		// If an output has changed all the same, the run takes it when its turn comes.
 		return earlier, nil
 	}
 	return revision, t.record(caller, revision)

@@ -224,5 +224,13 @@ func (t *InstanceTx) establish(caller *auth.Caller, releaseID string, request mo
 	if err := t.record(caller, revision); err != nil {
 		return nil, err
 	}
-	return t.deploy(caller, revision, store.Run{Terms: termsOf(request.Asking)})
+	terms := termsOf(request.Asking)
+	if request.CopyOf != "" {
+		original, err := visible(t.ctx, t.tx.Reader, caller, request.CopyOf)
+		if err != nil {
+			return nil, err
+		}
+		terms.CopyOf = original.Name
+	}
+	return t.deploy(caller, revision, store.Run{Terms: terms})
 }

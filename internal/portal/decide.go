@@ -99,12 +99,19 @@ func (t *InstanceTx) Confirm(caller *auth.Caller, r *store.Run) error {
 	if err != nil {
 		return err
 	}
+	if err := t.mustBeAllowed(r, report); err != nil {
+		return err
+	}
 	whole, err := t.spellOut(r, report.Steps)
 	if err != nil {
 		return err
 	}
+	followers, err := t.agreeToEffects(r)
+	if err != nil {
+		return err
+	}
 	r.Confirmed, r.AskerIDs = true, union(r.AskerIDs, []string{caller.ID})
-	if err := t.audit(caller, "asked", r.ID, whole+", as previewed"); err != nil {
+	if err := t.audit(caller, "asked", r.ID, whole+followers+", as previewed"); err != nil {
 		return err
 	}
 	return t.proceed(r, report.Steps)

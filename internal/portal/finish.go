@@ -48,6 +48,12 @@ func (t *InstanceTx) finish(r *store.Run, outcome executor.Outcome) error {
 	case r.Phase == model.PhasePreview && r.Kind.ChangesResources():
 		r.Begun, r.TokenHash = false, ""
 		return t.advance(r, report)
+	case r.Kind == model.KindPreview:
+		if refused, is, err := refusalOf(t.mustKeepOutputs(report)); err != nil {
+			return err
+		} else if is {
+			return t.fail(r, refused)
+		}
 	case r.Ending != "":
 		r.Message = "It finished before it could be stopped."
 	}
@@ -100,7 +106,6 @@ func explain(r *store.Run, failure *run.Failure) string {
 	if r.Gated {
 		agreed = "was approved"
 	}
-	const mostNamed = 10
 	return fmt.Sprintf("It was stopped, as it would now do more than %s: it would %s. Something has changed since the preview. Retry it to see a new one.",
 		agreed, suggest.Some(failure.Excesses, mostNamed))
 }
@@ -121,6 +126,9 @@ func (t *InstanceTx) recordStack(r *store.Run, outcome executor.Outcome, holding
 		i.DeadLocks = append(slices.Clone(i.DeadLocks[max(0, len(i.DeadLocks)-mostKept):]), r.Attempt)
 	}
 	if result.Resources != nil {
+		if err := t.noteNewOutputs(r, holding, outputsIn(result.Outputs, result.Secrets)); err != nil {
+			return err
+		}
 		holding.Outputs, holding.SecretNames, holding.Incomplete = result.Outputs, slices.Sorted(maps.Keys(result.Secrets)), false
 		holding.Resources, holding.Details = result.Resources, result.Details
 		if holding.Secrets, err = t.p.seal(i, sealedOutputs, result.Secrets); err != nil {
@@ -146,6 +154,11 @@ func (t *InstanceTx) recordReport(r *store.Run, result run.Result) (report *stor
 	report.Steps, report.OutputChanges = result.Steps, result.OutputChanges
 	report.Warnings = lo.Uniq(slices.Concat(report.Warnings, result.Warnings))
 	r.Changes = lo.CountValuesBy(result.Steps, func(step run.Step) string { return step.Action })
+	if report.Outputs = nil; r.Phase == model.PhasePreview && r.Kind != model.KindDestroy && len(result.OutputChanges) > 0 {
+		if report.Outputs, err = t.p.seal(t.instance, sealedForecast, outputsIn(result.Outputs, result.Secrets)); err != nil {
+			return nil, err
+		}
+	}
 	if len(result.Plan) > 0 {
 		report.Plan, err = t.p.seal(t.instance, sealedPlan, result.Plan)
 	} else if r.Kind == model.KindExport && result.Files != nil {
@@ -185,6 +198,11 @@ func (t *InstanceTx) deployed(r *store.Run, files *run.Project) error {
 	i.Deployed, i.DeployedRun, i.FailedRun, i.UnfinishedRun, revision.DeployedAt = r.Revision, r.ID, 0, 0, now
 	if err := t.put(revision); err != nil {
 		return err
+	}
+	if len(i.Outdated) > 0 {
+		if err := t.tx.AttemptEffects(t.ctx, i.ID, r.ID); err != nil {
+			return err
+		}
 	}
 	if err := cmp.Or(t.reviewSettings(), t.reviewDrift(r)); err != nil || files == nil {
 		return err

@@ -88,6 +88,10 @@ func (p *Portal) ChangeForm(ctx context.Context, caller *auth.Caller, name strin
 		Instance: viewInstance(cat, instance.InstanceRow), Version: release.Version, Versions: versionsFor(cat.Template(instance.Template), s.version, release.Version),
 		Base: instance.Requested, Start: cmp.Or(instance.Deployed, instance.Requested), GoesBack: s.goesBack,
 		Fields: append([]catalog.Field{}, rules.Fields...), Values: map[string]string{}, Secrets: []string{},
+		Links: producerNames(s.links),
+	}
+	if form.Linkable, err = p.linkable(ctx, form.Fields, instance.Team, instance.Target, instance.ID); err != nil {
+		return form, err
 	}
 	for i, field := range form.Fields {
 		switch value, has := s.values[field.Key]; {

@@ -19,7 +19,7 @@ func viewInstance(cat *catalog.Catalog, i store.InstanceRow) model.Instance {
 	view := model.Instance{
 		ID: i.ID, Name: i.Name, Team: i.Team, Template: i.Template, Target: i.Target, Version: i.Version, Status: i.Status,
 		Forgotten: i.Forgotten, Discarded: isDiscarded(i), FailedRun: i.FailedRun, UnfinishedRun: i.UnfinishedRun, NeedsRepair: i.NeedsRepair,
-		DriftRun: i.DriftRun, FailedCheck: i.FailedCheck, ChangedSettings: i.ChangedSettings,
+		DriftRun: i.DriftRun, FailedCheck: i.FailedCheck, ChangedSettings: i.ChangedSettings, Outdated: i.Outdated, Protected: isProtected(cat, i),
 		CreatedBy: i.CreatedBy, CreatedAt: i.CreatedAt.Time(), UpdatedAt: i.UpdatedAt.Time(),
 	}
 	if target, err := targetOf(cat, i); err != nil && i.DestroyedAt == 0 {
@@ -40,12 +40,14 @@ func viewInstance(cat *catalog.Catalog, i store.InstanceRow) model.Instance {
 func viewRevision(r store.Revision) model.Revision {
 	view := model.Revision{
 		Number: r.Number, Version: r.Version, Parameters: map[string]string{}, SecretsSetIn: r.SecretsSetIn,
-		CreatedBy: r.CreatedBy, CreatedAt: r.CreatedAt.Time(), DeployedAt: r.DeployedAt.Time(),
+		CreatedBy: r.CreatedBy, CreatedAt: r.CreatedAt.Time(), DeployedAt: r.DeployedAt.Time(), Links: producerNames(r.Links),
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.Parameters)) {
 		value := r.Parameters[key]
 		if view.Parameters[key] = value.Text; value.Secret {
 			view.Parameters[key], view.Secrets = run.SecretText, append(view.Secrets, key)
+		} else if value.Unknown {
+			view.Parameters[key] = run.UnknownText
 		} else if value.Object {
 			view.Lists = append(view.Lists, key)
 		}
@@ -104,7 +106,7 @@ func (p *Portal) Instance(ctx context.Context, caller *auth.Caller, name string)
 		detail.Deployed = &shown
 	}
 	if detail.Labels, detail.Order, err = p.labelsOf(ctx, instance, &standing.Deployed); err == nil {
-		err = p.describeRuns(ctx, instance, &detail)
+		err = cmp.Or(p.describeRuns(ctx, instance, &detail), p.describeLinks(ctx, caller, instance, &detail))
 	}
 	return detail, err
 }
@@ -136,7 +138,7 @@ func (p *Portal) labelsOf(ctx context.Context, instance *store.Instance, revisio
 }
 
 func actionsOn(cat *catalog.Catalog, caller *auth.Caller, instance *store.Instance) model.InstanceActions {
-	can := model.InstanceActions{Transfer: []string{}}
+	can := model.InstanceActions{Transfer: []string{}, Share: []string{}}
 	if instance.DestroyedAt != 0 {
 		return can
 	}
@@ -154,9 +156,17 @@ func actionsOn(cat *catalog.Catalog, caller *auth.Caller, instance *store.Instan
 	can.Unlock, can.Forget = caller.Admin && instance.Attempted != 0, caller.Admin
 	if can.Repair = can.Unlock; target == nil {
 		// Only what needs no runner is left.
-		can = model.InstanceActions{Transfer: can.Transfer, Reveal: can.Reveal, Forget: can.Forget}
+		can = model.InstanceActions{Transfer: can.Transfer, Share: can.Share, Reveal: can.Reveal, Forget: can.Forget}
 	}
+	protected := isProtected(cat, instance.InstanceRow)
+	can.Protect, can.Unprotect = !protected && caller.May(catalog.Edit, instance.Team), protected && caller.May(catalog.Destroy, instance.Team)
+	template := cat.Template(instance.Template)
+	can.Copy = template != nil && len(teamsFor(cat, caller, template)) > 0
+	shares := mustShare(caller, instance) == nil && cat.IsLinkedTo(instance.Template)
 	for _, team := range cat.Teams {
+		if shares && team.Name != instance.Team && target != nil && target.OfferedTo(team.Name) {
+			can.Share = append(can.Share, team.Name)
+		}
 		if owned && team.Name != instance.Team && mustTransfer(cat, caller, instance, team.Name) == nil {
 			can.Transfer = append(can.Transfer, team.Name)
 		}

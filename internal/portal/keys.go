@@ -16,6 +16,8 @@ const (
 	sealedParameters   = "secret parameters"
 	sealedDependencies = "dependencies"
 	sealedOutputs      = "secret outputs"
+	sealedLinked       = "linked outputs"
+	sealedForecast     = "foreseen outputs"
 	sealedResultKey    = "key of a run"
 	sealedSettings     = "settings"
 	sealedPlan         = "plan"

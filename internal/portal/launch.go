@@ -78,8 +78,14 @@ func (t *InstanceTx) mustStandAsPreviewed(r *store.Run, target *catalog.Target) 
 	changed, err := t.p.changedVariables(t.instance, target, r)
 	if len(changed) > 0 {
 		return model.Conflict("Target %s has had %s changed since the preview. Retry it to see a new one.", target.Name, suggest.Some(changed, mostInTitle))
+	} else if err != nil {
+		return err
 	}
-	return err
+	report, err := t.tx.ReportOf(t.ctx, r.ID)
+	if err != nil {
+		return err
+	}
+	return t.mustBeAllowed(r, report)
 }
 
 func (t *InstanceTx) launch(r *store.Run) (*executor.Launch, error) {

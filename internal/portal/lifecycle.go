@@ -45,7 +45,9 @@ func needsApproval(target *catalog.Target, steps []run.Step) bool {
 }
 
 // isExpiry is for a destroy whose target's lifetime is all the agreement that it needs.
-func isExpiry(r *store.Run) bool { return slices.Equal(r.AskerIDs, []string{auth.System.ID}) }
+func isExpiry(r *store.Run) bool {
+	return r.Kind == model.KindDestroy && slices.Equal(r.AskerIDs, []string{auth.System.ID})
+}
 
 // displacedBy picks the open runs that would lose their place to a run, and that its asker must first be told of.
 // That leaves out the asker's own previews and, for a destroy, all of the asker's own runs.
@@ -65,27 +67,36 @@ func (t *InstanceTx) unagreed(r *store.Run) ([]store.Run, error) {
 
 // advance takes a run that has just been previewed to its next wait, or to its apply.
 func (t *InstanceTx) advance(r *store.Run, report *store.Report) error {
-	open, err := t.OpenChanges()
-	if err != nil {
+	if overtaken, err := t.isOvertaken(r); err != nil {
 		return err
-	}
-	if r.Status == model.RunRunning && slices.ContainsFunc(open, func(other store.Run) bool { return other.Status == model.RunQueued && other.Previewed }) {
+	} else if overtaken {
 		return t.move(r, requeue)
+	}
+	if refused, is, err := refusalOf(t.mustBeAllowed(r, report)); err != nil {
+		return err
+	} else if is {
+		return t.fail(r, refused)
 	}
 	displaced, err := t.unagreed(r)
 	if err != nil {
 		return err
 	}
+	removals := run.RemovalsOf(report.Steps)
+	removes := len(removals) > 0 && r.Kind != model.KindDestroy
+	if (removes && !r.Terms.AllowRemovals && !lo.Every(r.Terms.Agreed, removals)) || len(displaced) > 0 {
+		r.Confirmed = false
+	}
+	if r.Status == model.RunRunning && (!r.Confirmed || needsApproval(t.cat.Target(t.instance.Target), report.Steps)) {
+		if begun, err := t.beginForecast(r, report); begun || err != nil {
+			return err
+		}
+	}
 	surprises, err := t.warnOfSurprises(r, report)
 	if err != nil {
 		return err
 	}
-	removes := len(run.RemovalsOf(report.Steps)) > 0 && r.Kind != model.KindDestroy
-	if r.Previewed = true; (removes && !r.Terms.AllowRemovals) || len(displaced) > 0 || surprises {
-		r.Confirmed = false
-	}
-	if !r.Confirmed {
-		return t.move(r, hold)
+	if r.Previewed, r.Confirmed = true, r.Confirmed && !surprises; !r.Confirmed {
+		return errors.Join(t.move(r, hold), t.tellOfHeldFollower(r))
 	}
 	if removes {
 		// The entry of the request could not say what would go.
@@ -95,6 +106,26 @@ func (t *InstanceTx) advance(r *store.Run, report *store.Report) error {
 		}
 	}
 	return t.proceed(r, report.Steps)
+}
+
+// isOvertaken reports whether what a run's preview started from has changed, or is about to.
+func (t *InstanceTx) isOvertaken(r *store.Run) (bool, error) {
+	if r.Status == model.RunQueued {
+		return false, nil
+	}
+	open, err := t.OpenChanges()
+	if err != nil || r.Baseline != t.instance.Deployed || slices.ContainsFunc(open, func(other store.Run) bool { return other.Status.Active() && other.Previewed }) {
+		return err == nil, err
+	}
+	return t.hasStaleLinks(r)
+}
+
+// refusalOf takes apart an error that may be a refusal.
+func refusalOf(err error) (message string, is bool, other error) {
+	if refused, is := errors.AsType[*model.Error](err); is {
+		return refused.Error(), true, nil
+	}
+	return "", false, err
 }
 
 // warnOfSurprises reports whether a preview does something that its request gave no hint of, and adds a warning for each.
@@ -202,7 +233,10 @@ func (t *InstanceTx) end(r *store.Run, m move, message string) error {
 	if err != nil {
 		return err
 	}
-	report.Plan = nil
+	if report.Plan = nil; r.Kind != model.KindPreview {
+		report.Outputs = nil
+	}
+	t.followUp(r)
 	if err := errors.Join(t.move(r, m), t.put(report)); err != nil || t.instance.DestroyedAt != 0 {
 		return err
 	}
@@ -255,11 +289,15 @@ func (t *InstanceTx) discardIfAbandoned() error {
 	return t.retire()
 }
 
+func isDestroying(r store.Run) bool {
+	return r.Kind == model.KindDestroy && r.Confirmed && (r.Ending == "" || r.HasApplied())
+}
+
 // mustNotBeEnding refuses work that a destroy would undo, or that would undo a destroy.
 func (t *InstanceTx) mustNotBeEnding() error {
 	open, err := t.openRuns()
 	for _, r := range open {
-		if r.Kind == model.KindDestroy && r.Confirmed && (r.Ending == "" || r.HasApplied()) {
+		if isDestroying(r) {
 			return model.Conflict("Run %d is to destroy %s. Cancel that first.", r.ID, t.instance.Name)
 		}
 	}

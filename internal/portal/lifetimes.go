@@ -89,7 +89,14 @@ func (t *InstanceTx) followExpiry(lifetime *catalog.Lifetime) error {
 		}
 		return t.notify(catalog.EventExpiryWarning, nil, message)
 	}
+	isNews := i.ExpiryTriedAt == 0
 	i.ExpiryTriedAt = now
+	if why, isKept, err := refusalOf(t.mustNotBeKept()); err != nil || (isKept && !isNews) {
+		return err
+	} else if isKept {
+		message := i.Name + " has expired, but stays. " + why
+		return cmp.Or(t.audit(auth.System, "kept", 0, message), t.notify(catalog.EventExpiryWarning, nil, message))
+	}
 	// A destroy that waits for approval gives way, since this one needs none.
 	open, err := t.openRuns()
 	if err != nil || slices.ContainsFunc(open, func(r store.Run) bool {

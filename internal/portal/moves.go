@@ -14,12 +14,14 @@ type move string
 const (
 	// claim gives a run to a replica, which starts its runner.
 	claim move = "claim"
+	// foresee has a previewed run wait for the previews of its consumers.
+	foresee move = "foresee"
 	// hold stops a previewed run for confirmation, and gate for approval.
 	hold move = "hold"
 	gate move = "gate"
 	// release lets a previewed run go to its apply.
 	release move = "release"
-	// requeue has a run previewed again, as another is about to apply.
+	// requeue has a run previewed again, as what it started from has changed, or is about to.
 	requeue   move = "requeue"
 	succeed   move = "succeed"
 	fail      move = "fail"
@@ -30,7 +32,7 @@ const (
 
 // moves has every way in which a run's status changes. A deployment or a destroy is always previewed first:
 //
-//	queued → running (preview) → awaiting-confirmation → awaiting-approval → queued → running (apply) → an end
+//	queued → running (preview) → previewing-consumers → awaiting-confirmation → awaiting-approval → queued → running (apply) → an end
 //
 // It skips the waits that nothing calls for. Any other run goes from queued through running to an end.
 // The destroy of an instance that no runner has touched needs none, and leaves the queue at once.
@@ -39,18 +41,19 @@ var moves = map[move]struct {
 	to   model.RunStatus
 }{
 	claim:     {from(model.RunQueued), model.RunRunning},
-	hold:      {from(model.RunQueued, model.RunRunning), model.RunAwaitingConfirmation},
-	gate:      {from(model.RunRunning, model.RunAwaitingConfirmation), model.RunAwaitingApproval},
-	release:   {from(model.RunRunning, model.RunAwaitingConfirmation, model.RunAwaitingApproval), model.RunQueued},
-	requeue:   {from(model.RunRunning), model.RunQueued},
+	foresee:   {from(model.RunRunning), model.RunPreviewingConsumers},
+	hold:      {from(model.RunQueued, model.RunRunning, model.RunPreviewingConsumers), model.RunAwaitingConfirmation},
+	gate:      {from(model.RunRunning, model.RunPreviewingConsumers, model.RunAwaitingConfirmation), model.RunAwaitingApproval},
+	release:   {from(model.RunRunning, model.RunPreviewingConsumers, model.RunAwaitingConfirmation, model.RunAwaitingApproval), model.RunQueued},
+	requeue:   {from(model.RunRunning, model.RunPreviewingConsumers), model.RunQueued},
 	succeed:   {from(model.RunQueued, model.RunRunning, model.RunAwaitingConfirmation), model.RunSucceeded},
-	fail:      {from(model.RunRunning), model.RunFailed},
+	fail:      {from(model.RunRunning, model.RunPreviewingConsumers), model.RunFailed},
 	reject:    {from(model.RunAwaitingApproval), model.RunRejected},
 	cancel:    {openStatuses, model.RunCancelled},
 	supersede: {openStatuses, model.RunSuperseded},
 }
 
-var openStatuses = from(model.RunQueued, model.RunRunning, model.RunAwaitingConfirmation, model.RunAwaitingApproval)
+var openStatuses = from(model.RunQueued, model.RunRunning, model.RunPreviewingConsumers, model.RunAwaitingConfirmation, model.RunAwaitingApproval)
 
 // stops are the moves by which a run can be told to end, by the status that they give.
 var stops = map[model.RunStatus]move{model.RunCancelled: cancel, model.RunSuperseded: supersede}

@@ -1,6 +1,7 @@
 package portal
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -37,7 +38,7 @@ func (p *Portal) Destroy(ctx context.Context, caller *auth.Caller, name string, 
 		if err := mustConfirm(t.instance, request.Confirm); err != nil {
 			return nil, err
 		}
-		if err := t.mustNotBeEnding(); err != nil {
+		if err := cmp.Or(t.mustNotBeEnding(), t.mustNotBeKept()); err != nil {
 			return nil, err
 		}
 		return t.destroy(caller, "Destroy", termsOf(request.Asking))
@@ -67,7 +68,7 @@ func (p *Portal) Forget(ctx context.Context, caller *auth.Caller, name, confirm 
 		if err := mustConfirm(t.instance, confirm); err != nil {
 			return err
 		}
-		if err := t.mustBeIdle(); err != nil {
+		if err := cmp.Or(t.mustBeIdle(), t.mustNotBeKept()); err != nil {
 			return err
 		}
 		if err := t.audit(caller, "forgot", 0, "stack "+t.instance.Project+"/"+t.instance.Stack+" is left as it is"); err != nil {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 
@@ -33,7 +32,7 @@ func templateOf(cat *catalog.Catalog, instance *store.Instance, revision *store.
 	return cmp.Or(cat.Template(instance.Template), &catalog.Template{Rules: revision.Rules, Environments: revision.Environments, Include: revision.Include})
 }
 
-// formOf lays the catalog's rules over a release for an instance. The revision serves if the template has left the catalog.
+// formOf lays the catalog's rules over a release for an instance. The revision is the one that is deployed, or a draft's.
 func (p *Portal) formOf(ctx context.Context, reader store.Reader, cat *catalog.Catalog, instance *store.Instance, revision *store.Revision, releaseID string) (*catalog.Form, *catalog.Release, error) {
 	target, err := targetOf(cat, instance.InstanceRow)
 	if err != nil {
@@ -43,9 +42,19 @@ func (p *Portal) formOf(ctx context.Context, reader store.Reader, cat *catalog.C
 	if err != nil {
 		return nil, nil, err
 	}
-	form := catalog.NewForm(release, templateOf(cat, instance, revision).Rules, target.Parameters)
+	rules := templateOf(cat, instance, revision).Rules
+	form := catalog.NewForm(release, rules, target.Parameters)
 	form.Project = cmp.Or(form.Project, instance.Project)
-	return form, release, nil
+	if revision.DeployedAt == 0 || !slices.ContainsFunc(lo.Values(rules), func(rule catalog.Rule) bool { return rule.Immutable }) {
+		return form, release, nil
+	}
+	earlier, err := p.release(ctx, reader, revision.ReleaseID)
+	if err != nil {
+		return nil, nil, err
+	}
+	deployed, err := p.parametersOf(instance, revision)
+	form.Lock(catalog.NewForm(earlier, rules, target.Parameters), deployed)
+	return form, release, err
 }
 
 func (p *Portal) parametersOf(instance *store.Instance, revision *store.Revision) (map[string]run.Value, error) {
@@ -70,12 +79,24 @@ func (t *InstanceTx) revise(s start, releaseID string, values model.Values, unse
 		return nil, err
 	}
 	given := valuesOf(values)
-	resolved, found, err := form.Resolve(s.values, given, unset)
+	links, err := t.readLinks(form, s, values, unset)
+	if err != nil {
+		return nil, err
+	}
+	resolved, found, err := form.Resolve(links.over(s.values), given, unset)
 	if err != nil {
 		t.p.log.Error("reading a fixed parameter", "template", t.instance.Template, "error", err)
 		return nil, model.Conflict("A value that the catalog fixes cannot be read. Tell the platform team; the server's log says which.")
-	} else if len(found) > 0 {
+	} else if len(found) == 0 {
+		links.keepApplying(form, resolved)
+	}
+	if found = lo.Assign(found, links.problems); len(found) > 0 {
 		return nil, model.FieldErrors(lo.MapKeys(found, func(_, key string) string { return model.ParameterField + key })).Err()
+	}
+	if revision.Links = links.sources; len(links.sources) > 0 {
+		if revision.Linked, err = t.p.seal(t.instance, sealedLinked, links.values); err != nil {
+			return nil, err
+		}
 	}
 	if slices.ContainsFunc(lo.Keys(form.Fixed), form.IsSecret) {
 		t.instance.HoldsCredentials = true
@@ -83,10 +104,7 @@ func (t *InstanceTx) revise(s start, releaseID string, values model.Values, unse
 	template := templateOf(t.cat, t.instance, s.base)
 	revision.Rules, revision.Environments, revision.Include = template.Rules, template.Environments, template.Include
 	revision.Version, revision.Trees = release.Version, []string{release.Tree}
-	// A key may be spelt with its project's name.
-	revision.Edited = union(s.edited, model.Map(slices.Concat(lo.Keys(given), unset), func(key string) string {
-		return strings.TrimPrefix(strings.TrimPrefix(key, form.Project+":config:"), form.Project+":")
-	}))
+	revision.Edited = union(s.edited, model.Map(slices.Concat(lo.Keys(given), lo.Keys(values.Links), unset), form.Key))
 	if t.instance.Deployed == 0 {
 		revision.Imports = s.base.Imports
 	}
@@ -103,7 +121,7 @@ func (t *InstanceTx) setParameters(revision, base *store.Revision, values map[st
 	secrets := map[string]run.Value{}
 	for key, value := range values {
 		if revision.Parameters[key] = value; value.Secret {
-			secrets[key], revision.Parameters[key] = value, run.Value{Secret: true, Object: value.Object}
+			secrets[key], revision.Parameters[key] = value, run.Value{Secret: true, Object: value.Object, Unknown: value.Unknown}
 			if revision.SecretsSetIn[key] = base.SecretsSetIn[key]; before[key] != value {
 				revision.SecretsSetIn[key] = unnumbered
 			}

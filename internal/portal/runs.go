@@ -1,6 +1,7 @@
 package portal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -116,6 +117,11 @@ func (p *Portal) Run(ctx context.Context, caller *auth.Caller, id int64) (detail
 	}
 	if detail.Labels, detail.Order, err = p.labelsOf(ctx, instance, revision); err != nil {
 		return detail, err
+	}
+	if detail.Cause = cmp.Or(r.Terms.Follows, r.Terms.Foresees); r.Kind.ChangesResources() || r.Kind == model.KindRepair {
+		if detail.Consumers, err = p.describeEffects(ctx, caller, r); err != nil {
+			return detail, err
+		}
 	}
 	return detail, p.describePeople(ctx, r, instance, revision, &detail)
 }

@@ -24,6 +24,9 @@ type start struct {
 	releaseID string
 	version   string
 	values    map[string]run.Value
+	links     map[string]store.Source
+	// foreseen has, by producer, the outputs that a preview is to take in place of the present ones.
+	foreseen map[string]outputs
 	// These are of the revision that was gone back to or taken up.
 	edited      []string
 	setsVersion bool
@@ -45,7 +48,7 @@ func (p *Portal) startOf(ctx context.Context, reader store.Reader, instance *sto
 			return s, err
 		}
 	}
-	s.releaseID, s.version = s.base.ReleaseID, s.base.Version
+	s.releaseID, s.version, s.links = s.base.ReleaseID, s.base.Version, lo.Assign(s.base.Links)
 	if named.DeployedAt == 0 {
 		// Editing a request that has never been carried out must not let its author approve it.
 		s.authorIDs = named.AuthorIDs
@@ -56,9 +59,11 @@ func (p *Portal) startOf(ctx context.Context, reader store.Reader, instance *sto
 	theirs, err := p.parametersOf(instance, named)
 	s.edited, s.setsVersion, s.goesBack = named.Edited, named.SetsVersion, named.DeployedAt != 0
 	if s.goesBack {
-		// An old secret may have leaked, so every secret stays as it is deployed: set, or absent.
+		// An old secret may have leaked, so every secret stays as it is deployed: set, or absent. A link gives its present value.
 		s.setsVersion, s.edited = true, slices.DeleteFunc(slices.Sorted(maps.Keys(lo.Assign(s.values, theirs))), func(key string) bool {
-			return s.values[key].Secret || theirs[key].Secret
+			_, wasLinked := named.Links[key]
+			_, isLinked := s.links[key]
+			return (s.values[key].Secret || theirs[key].Secret) && !wasLinked && (!isLinked || theirs[key].Secret)
 		})
 	}
 	if s.setsVersion {
@@ -66,7 +71,9 @@ func (p *Portal) startOf(ctx context.Context, reader store.Reader, instance *sto
 	}
 	for _, key := range s.edited {
 		delete(s.values, key)
+		delete(s.links, key)
 	}
+	maps.Copy(s.links, lo.PickByKeys(named.Links, s.edited))
 	maps.Copy(s.values, lo.PickByKeys(theirs, s.edited))
 	return s, err
 }
@@ -81,9 +88,13 @@ func (t *InstanceTx) rebase(r *store.Run) error {
 	}
 	if asked.DeployedAt != 0 {
 		// It asks for nothing new.
-		asked, err = t.revision(i.Deployed)
-	} else if i.Deployed != 0 && asked.Base != i.Deployed {
-		asked, err = t.layOverDeployed(asked)
+		if asked, err = t.revision(i.Deployed); err != nil {
+			return err
+		}
+	}
+	stale, err := t.staleLinks(asked)
+	if err == nil && (len(stale) > 0 || (asked.DeployedAt == 0 && i.Deployed != 0 && asked.Base != i.Deployed)) {
+		asked, err = t.layOverDeployed(r, asked)
 	}
 	if err != nil {
 		return err
@@ -93,8 +104,11 @@ func (t *InstanceTx) rebase(r *store.Run) error {
 	return err
 }
 
-func (t *InstanceTx) layOverDeployed(asked *store.Revision) (*store.Revision, error) {
-	const outdated = "Another deployment came first, and this request does not fit what that left"
+func (t *InstanceTx) layOverDeployed(r *store.Run, asked *store.Revision) (*store.Revision, error) {
+	outdated, author := "It cannot take the present outputs of the instances that it uses", auth.Named(r.AskerIDs[0], r.AskedBy)
+	if asked.DeployedAt == 0 {
+		outdated, author = "Another deployment came first, and this request does not fit what that left", auth.Named(asked.AuthorIDs[0], asked.CreatedBy)
+	}
 	s, err := t.p.startOf(t.ctx, t.tx.Reader, t.instance, asked.Number)
 	if err != nil {
 		return nil, err
@@ -111,5 +125,5 @@ func (t *InstanceTx) layOverDeployed(asked *store.Revision) (*store.Revision, er
 			return nil, model.Conflict("%s: version %s has no parameter %s.", outdated, revision.Version, key)
 		}
 	}
-	return revision, t.record(auth.Named(asked.AuthorIDs[0], asked.CreatedBy), revision)
+	return revision, t.record(author, revision)
 }

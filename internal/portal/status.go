@@ -27,7 +27,7 @@ func (t *InstanceTx) derive() error {
 		return err
 	}
 	i.Version, i.Status = revision.Version, statusOf(i, open)
-	return nil
+	return t.deriveLinks(revision, open)
 }
 
 func statusOf(i *store.Instance, open []store.Run) model.InstanceStatus {
@@ -90,8 +90,9 @@ func (t *InstanceTx) retire() error {
 	i := t.instance
 	i.DestroyedAt, i.ExpiresAt, i.Warned = t.tx.Now(), 0, false
 	i.FailedRun, i.UnfinishedRun, i.NeedsRepair, i.DriftRun, i.FailedCheck, i.ChangedSettings = 0, 0, false, 0, 0, nil
+	i.Outdated, i.CauseRun, i.FollowRun, i.SharedWith = nil, 0, 0, nil
 	open, err := t.openRuns()
-	if err != nil {
+	if err := cmp.Or(err, t.tx.SettleEffects(t.ctx, i.ID)); err != nil {
 		return err
 	}
 	for _, r := range open {

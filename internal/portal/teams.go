@@ -106,7 +106,7 @@ func (p *Portal) Transfer(ctx context.Context, caller *auth.Caller, name, team s
 		if err := t.mustBeIdle(); err != nil {
 			return err
 		}
-		if err := t.checkQuota(team); err != nil {
+		if err := cmp.Or(t.mustMoveWithLinks(team), t.checkQuota(team)); err != nil {
 			return err
 		}
 		// Each team finds it in its own log.
@@ -114,7 +114,8 @@ func (p *Portal) Transfer(ctx context.Context, caller *auth.Caller, name, team s
 		if err := t.audit(caller, "transferred", 0, detail); err != nil {
 			return err
 		}
-		t.instance.Team = team
+		// Whom it is shared with is the new owners' to say.
+		t.instance.Team, t.instance.SharedWith = team, nil
 		return t.audit(caller, "received", 0, detail)
 	})
 }

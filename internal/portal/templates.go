@@ -24,7 +24,7 @@ func viewTemplate(caller *auth.Caller, template *catalog.Template) model.Templat
 }
 
 func viewTarget(target *catalog.Target) model.Target {
-	view := model.Target{Name: target.Name, Description: target.Description, Approval: target.Approval}
+	view := model.Target{Name: target.Name, Description: target.Description, Approval: target.Approval, Protects: target.Protect}
 	if target.Lifetime != nil {
 		view.Lifetime, view.MaxLifetime = spellDuration(target.Lifetime.Default), spellDuration(target.Lifetime.Max)
 	}
@@ -161,5 +161,6 @@ func (p *Portal) Template(ctx context.Context, caller *auth.Caller, name string,
 		}
 	}
 	detail.Fields = append([]catalog.Field{}, catalog.NewForm(release, template.Rules, fixed).Fields...)
-	return detail, nil
+	detail.Linkable, err = p.linkable(ctx, detail.Fields, detail.Team, detail.Target, "")
+	return detail, err
 }

@@ -21,6 +21,9 @@ import (
 // mostInTitle bounds the names in a title. The audit log and notices have them all.
 const mostInTitle = 4
 
+// mostNamed bounds the names in a message.
+const mostNamed = 10
+
 // differingKeys gives the parameters whose values differ.
 func differingKeys(a, b map[string]run.Value) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(lo.Assign(a, b))), func(key string) bool { return a[key] == b[key] })
@@ -33,6 +36,8 @@ func (t *InstanceTx) title(r *store.Run, asked *store.Revision, most int) (strin
 	switch {
 	case i.Deployed == 0 && i.Adopted:
 		clauses = append(clauses, "adopt stack "+i.Project+"/"+i.Stack)
+	case i.Deployed == 0 && r.Terms.CopyOf != "":
+		clauses = append(clauses, "create as a copy of "+r.Terms.CopyOf)
 	case i.Deployed == 0:
 		clauses = append(clauses, "create from "+i.Template)
 	case r.Terms.GoesBackTo != 0:
@@ -72,8 +77,25 @@ func (t *InstanceTx) changesFromDeployed(asked *store.Revision, most int) (claus
 	if asked.Version != deployed.Version {
 		clauses = append(clauses, "change version to "+asked.Version)
 	}
-	if keys := differingKeys(before, after); len(keys) > 0 {
-		clauses = append(clauses, "change "+suggest.Some(keys, most))
+	var edited, relinked, followed []string
+	differing := differingKeys(before, after)
+	for _, key := range union(differing, lo.Keys(asked.Links)) {
+		switch source, isLinked := asked.Links[key]; {
+		case !isLinked:
+			edited = append(edited, key)
+		case source != deployed.Links[key]:
+			relinked = append(relinked, key+" to "+source.Producer)
+		case slices.Contains(differing, key):
+			followed = append(followed, source.Output+" of "+source.Producer)
+		}
+	}
+	for _, clause := range []struct {
+		verb    string
+		objects []string
+	}{{"change ", edited}, {"link ", relinked}, {"take the new ", lo.Uniq(followed)}} {
+		if len(clause.objects) > 0 {
+			clauses = append(clauses, clause.verb+suggest.Some(clause.objects, most))
+		}
 	}
 	variables, variablesErr := t.variablesSinceDeployed()
 	if len(variables) > 0 {
@@ -98,6 +120,9 @@ func (t *InstanceTx) spellOut(r *store.Run, steps []run.Step) (string, error) {
 			return "", err
 		}
 		text += fmt.Sprintf(" (revision %d, version %s", revision.Number, revision.Version)
+		if producers := lo.MapToSlice(revision.Links, func(_ string, source store.Source) string { return source.Producer }); len(producers) > 0 {
+			text += ", using " + strings.Join(union(producers, nil), " and ")
+		}
 		if revision.DeployedAt == 0 && !slices.Equal(authors, []string{r.AskedBy}) {
 			text += ", written by " + strings.Join(authors, " and ")
 		}

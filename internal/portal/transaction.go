@@ -24,6 +24,8 @@ type InstanceTx struct {
 	instance *store.Instance
 	// moved are the runs that have come to rest, for the listeners.
 	moved []int64
+	// afterwards is work on other instances, which must find this one stored.
+	afterwards []func() error
 }
 
 // Listener hears of each run that has ended or begun to wait, in the transaction that moved it.
@@ -52,7 +54,12 @@ func (p *Portal) update(ctx context.Context, tx *store.Tx, instance *store.Insta
 	if err := t.commit(do); err != nil {
 		return err
 	}
-	// The instance is stored by now, so a listener may update it too.
+	// The instance is stored by now, so these may update it too.
+	for _, do := range t.afterwards {
+		if err := do(); err != nil {
+			return err
+		}
+	}
 	for _, id := range lo.Uniq(t.moved) {
 		for _, listener := range p.listeners {
 			r, err := store.Get[store.Run](ctx, tx.Reader, id)
@@ -66,6 +73,8 @@ func (p *Portal) update(ctx context.Context, tx *store.Tx, instance *store.Insta
 	}
 	return nil
 }
+
+func (t *InstanceTx) then(do func() error) { t.afterwards = append(t.afterwards, do) }
 
 // commit stores what do makes of the instance, with the status that follows from it.
 func (t *InstanceTx) commit(do func(*InstanceTx) error) error {

@@ -18,6 +18,19 @@ func (p *Portal) KeepVersion(ctx context.Context, caller *auth.Caller, template,
 	return p.keepOrderable(ctx, caller, offered, name)
 }
 
+// KeepRef stores the files of a branch or a commit of a template, and returns the release's ID.
+func (p *Portal) KeepRef(ctx context.Context, caller *auth.Caller, template, ref string) (string, error) {
+	offered, err := p.offered(ctx, caller, template, "")
+	if err != nil {
+		return "", err
+	}
+	version, err := p.options.Catalog.VersionAt(ctx, offered, ref)
+	if err != nil {
+		return "", model.Invalid("ref", "%s.", capitalised(err.Error()))
+	}
+	return p.keepRelease(ctx, caller, offered, version)
+}
+
 // upgrade stores what is deployed as a revision of a rollout's release, with the pins of another revision unless that is nil.
 func (t *InstanceTx) upgrade(rollout *store.Rollout, pinned *store.Revision) (*store.Revision, error) {
 	s, err := t.p.startOf(t.ctx, t.tx.Reader, t.instance, 0)
@@ -30,6 +43,8 @@ func (t *InstanceTx) upgrade(rollout *store.Rollout, pinned *store.Revision) (*s
 	} else if pinned != nil {
 		copyPins(revision, pinned)
 	}
+	// A request that takes up a trial's revision must not get its branch.
+	revision.SetsVersion = !rollout.Trial
 	return revision, t.record(auth.Named(rollout.AskerID, rollout.AskedBy), revision)
 }
 

@@ -49,6 +49,12 @@ func entryKey(ref Ref, revision string) string {
 	return key
 }
 
+// At names the same program at another branch, tag or commit.
+func (r Ref) At(version string) Ref {
+	r.version = version
+	return r
+}
+
 // Subfolder names the program in the slash-separated folder dir of this one. A Folder source keeps its own
 // folder as the root that Store.Keep freezes.
 func (r Ref) Subfolder(dir string) (Ref, error) {

@@ -82,7 +82,8 @@ func (r *runFlags) awaitPreview(c *portalCall, queued model.Run) (detail model.R
 func (c *portalCall) askToConfirm(previewed model.RunDetail) (model.Run, error) {
 	c.steps(previewed)
 	c.concerns(previewed)
-	lost := when(slices.ContainsFunc(previewed.Steps, run.Step.Removes), "The data in what it replaces or deletes will be lost. ")
+	lost := when(slices.ContainsFunc(previewed.Steps, run.Step.Removes) || slices.ContainsFunc(previewed.Consumers, func(c model.Consumer) bool { return c.Own && c.Removes }),
+		"The data in what it replaces or deletes will be lost. ")
 	answer, err := term.Ask(c.ctx, lost+"Type yes to go ahead: ", false)
 	if err != nil {
 		return model.Run{}, fmt.Errorf("%w\nRun %d still waits for confirmation", err, previewed.ID)

@@ -18,9 +18,9 @@ import (
 func instanceCommand() *cobra.Command {
 	return term.CommandGroup("instance", "Create, change and destroy a portal's instances",
 		instanceListCommand(), instanceShowCommand(), instanceResourceCommand(), instanceHistoryCommand(), instanceRevealCommand(),
-		instanceCreateCommand(), instanceSetCommand(), instanceUpgradeCommand(), instanceRollbackCommand(), instanceRetryCommand(),
+		instanceCreateCommand(), instanceCopyCommand(), instanceSetCommand(), instanceUpgradeCommand(), instanceRollbackCommand(), instanceRetryCommand(),
 		instanceRefreshCommand(), instanceDriftCommand(), instanceReplaceCommand(), instanceRepairCommand(), instanceUnlockCommand(),
-		instanceExtendCommand(), instanceTransferCommand(),
+		instanceExtendCommand(), instanceTransferCommand(), instanceShareCommand(), instanceUnshareCommand(), instanceProtectCommand(), instanceUnprotectCommand(),
 		instanceDestroyCommand(), instanceForgetCommand(), instanceExportCommand(), instanceAdoptCommand())
 }
 
@@ -47,7 +47,7 @@ func instanceListCommand() *cobra.Command {
 	flags.StringVar(&query.Version, "version", "", "only those at this version")
 	flags.StringVar((*string)(&query.Status), "status", "", "only those with this status, such as ready or failed")
 	flags.BoolVar(&query.Drifted, "drifted", false, "only those that have drifted")
-	flags.StringVar((*string)(&query.Needs), "needs", "", "only those that need a repair, whose drift check fails, or whose settings have changed: `repair|check|settings`")
+	flags.StringVar((*string)(&query.Needs), "needs", "", "only those that need a repair, whose drift check fails, or whose settings or linked outputs have changed: `repair|check|settings|links`")
 	flags.BoolVar(&query.Destroyed, "destroyed", false, "include destroyed instances")
 	flags.IntVar(&limit, "limit", 0, "the most to list (default: all)")
 	return command
@@ -59,6 +59,7 @@ func notesOn(i model.Instance) string {
 		when(i.FailedRun != 0, fmt.Sprintf("run %d failed", i.FailedRun)), when(i.DriftRun != 0, fmt.Sprintf("run %d found drift", i.DriftRun)),
 		when(i.NeedsRepair, "needs a repair"), when(i.FailedCheck != 0, fmt.Sprintf("drift check %d failed", i.FailedCheck)),
 		when(len(i.ChangedSettings) > 0, "the catalog has since changed "+joined(", ", i.ChangedSettings...)),
+		when(len(i.Outdated) > 0, "out of date in "+joined(", ", i.Outdated...)), when(i.Protected, "protected"),
 		when(!i.ExpiresAt.IsZero(), lo.Ternary(i.ExpiresAt.Before(time.Now()), "expired ", "expires ")+ago(i.ExpiresAt)))
 }
 
@@ -71,7 +72,7 @@ func instanceShowCommand() *cobra.Command {
 			return c.document(i)
 		}
 		c.facts("", "Name", i.Name, "ID", i.ID, "Status", i.Standing(), "Template", i.Template, "Version", i.Version, "Team", i.Team,
-			"Target", i.Target, "Stack", i.Stack, "Created", ago(i.CreatedAt)+" by "+i.CreatedBy, "Notes", notesOn(i.Instance))
+			"Target", i.Target, "Stack", i.Stack, "Created", ago(i.CreatedAt)+" by "+i.CreatedBy, "Shared with", joined(", ", i.SharedWith...), "Notes", notesOn(i.Instance))
 		if i.Stranded != "" {
 			c.say("\n%s", i.Stranded)
 		}
@@ -88,6 +89,7 @@ func instanceShowCommand() *cobra.Command {
 			section(c, "Its parameters", i.Requested.Parameters)
 		}
 		section(c, "Outputs", i.Outputs)
+		c.links(i)
 		if len(i.Resources) > 0 {
 			c.say("\nResources:")
 		}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,9 +14,29 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
-func (c *portalCall) values(config *term.ConfigFlags) (model.Values, error) {
-	values := model.Values{Parameters: map[string]string{}, Secrets: map[string]string{}}
-	given, err := config.Read(c.ctx)
+// valueFlags give parameters.
+type valueFlags struct {
+	config term.ConfigFlags
+	links  []string
+}
+
+func (f *valueFlags) register(command *cobra.Command) {
+	f.config.RegisterParameters(command)
+	command.Flags().StringArrayVar(&f.links, "link", nil, "take a linked parameter from an instance, as `KEY=INSTANCE`")
+}
+
+func (f *valueFlags) read(c *portalCall) (model.Values, error) {
+	values := model.Values{Parameters: map[string]string{}, Secrets: map[string]string{}, Links: map[string]string{}}
+	for _, pair := range f.links {
+		key, name, isPair := strings.Cut(pair, "=")
+		if !isPair || key == "" {
+			return values, term.Usagef("--link takes KEY=INSTANCE, such as databaseUrl=orders-db")
+		} else if _, repeated := values.Links[key]; repeated {
+			return values, term.Usagef("--link names %s twice", key)
+		}
+		values.Links[key] = name
+	}
+	given, err := f.config.Read(c.ctx)
 	for key, value := range given {
 		if value.Secret {
 			values.Secrets[key] = value.Text
@@ -29,11 +50,11 @@ func (c *portalCall) values(config *term.ConfigFlags) (model.Values, error) {
 // orderFlags describe a new instance.
 type orderFlags struct {
 	request model.CreateRequest
-	config  term.ConfigFlags
+	values  valueFlags
 }
 
 func (o *orderFlags) register(command *cobra.Command) {
-	o.config.RegisterParameters(command)
+	o.values.register(command)
 	flags := command.Flags()
 	flags.StringVar(&o.request.Version, "version", "", "the template's version (default: the latest)")
 	flags.StringVar(&o.request.Team, "team", "", "the team that will own it, if you have several")
@@ -44,7 +65,7 @@ func (o *orderFlags) register(command *cobra.Command) {
 func (o *orderFlags) read(c *portalCall) (request model.CreateRequest, err error) {
 	request = o.request
 	request.Template, request.Name = c.args[0], c.args[1]
-	request.Values, err = c.values(&o.config)
+	request.Values, err = o.values.read(c)
 	return request, err
 }
 
@@ -75,10 +96,10 @@ func instanceCreateCommand() *cobra.Command {
 
 // changeCommand asks for a deployment of the request, which prepare may complete.
 func changeCommand(use, short string, request *model.ChangeRequest, prepare func(*portalCall) error) *cobra.Command {
-	var config term.ConfigFlags
+	var values valueFlags
 	var asking runFlags
 	command := portalCommand(use, short, func(c *portalCall) (err error) {
-		if request.Values, err = c.values(&config); err != nil {
+		if request.Values, err = values.read(c); err != nil {
 			return err
 		}
 		if prepare != nil {
@@ -102,7 +123,7 @@ func changeCommand(use, short string, request *model.ChangeRequest, prepare func
 		}
 		return asking.report(c, queued)
 	})
-	config.RegisterParameters(command)
+	values.register(command)
 	command.Flags().StringArrayVar(&request.Unset, "unset", nil, "take the parameter `KEY` back to its default")
 	command.Flags().IntVar(&request.Base, "if-revision", 0, "refuse unless the last revision asked for is still this `NUMBER`")
 	asking.register(command)
@@ -112,8 +133,8 @@ func changeCommand(use, short string, request *model.ChangeRequest, prepare func
 func instanceSetCommand() *cobra.Command {
 	var request model.ChangeRequest
 	command := changeCommand("set NAME", "Change an instance's parameters; the others stay as they are deployed", &request, func(*portalCall) error {
-		if request.Version == "" && len(request.Parameters)+len(request.Secrets)+len(request.Unset) == 0 {
-			return term.Usagef("there is nothing to set: give -c, --secret, --unset or --version, or use `stackyard instance retry`")
+		if request.Version == "" && request.Count()+len(request.Unset) == 0 {
+			return term.Usagef("there is nothing to set: give -c, --secret, --link, --unset or --version, or use `stackyard instance retry`")
 		}
 		return nil
 	})

@@ -97,6 +97,33 @@ func instanceTransferCommand() *cobra.Command {
 	})
 }
 
+func instanceProtectCommand() *cobra.Command {
+	return portalCommand("protect NAME", "Refuse an instance's destroy, its expiry, and any change that replaces or deletes", func(c *portalCall) error {
+		return c.sayOfInstance(c.Protect(c.ctx, c.args[0]), "%[1]s is protected.")
+	})
+}
+
+func instanceUnprotectCommand() *cobra.Command {
+	return portalCommand("unprotect NAME", "Lift an instance's protection; it takes the right to destroy", func(c *portalCall) error {
+		return c.sayOfInstance(c.Unprotect(c.ctx, c.args[0]), "%[1]s is not protected.")
+	})
+}
+
+// sayOfInstance tells of a change that makes no run, unless it failed. format takes the command's arguments.
+func (c *portalCall) sayOfInstance(err error, format string) error {
+	if err != nil {
+		return err
+	}
+	if c.say(format, c.arg(0), c.arg(1)); !c.json {
+		return nil
+	}
+	instance, err := c.Instance(c.ctx, c.args[0])
+	if err != nil {
+		return err
+	}
+	return c.document(instance)
+}
+
 func instanceDestroyCommand() *cobra.Command {
 	var asking runFlags
 	var yes bool
@@ -104,6 +131,9 @@ func instanceDestroyCommand() *cobra.Command {
 		i, err := c.Instance(c.ctx, c.args[0])
 		if err != nil {
 			return err
+		}
+		if i.Kept != "" && i.Can.Destroy {
+			return errors.New(i.Kept)
 		}
 		warning := fmt.Sprintf("This deletes every resource of %s, on target %s, with the data in them.", i.Name, i.Target)
 		if err := c.mustConfirm(yes || asking.Preview, i.Name, warning); err != nil {

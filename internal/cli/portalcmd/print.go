@@ -139,7 +139,10 @@ func (c *portalCall) fields(fields []catalog.Field) error {
 		if f.Max != nil {
 			rules = append(rules, "at most "+humanize.Ftoa(*f.Max))
 		}
-		rules = append(rules, when(f.Pattern != "", "matches "+f.Pattern))
+		rules = append(rules, when(f.Pattern != "", "matches "+f.Pattern), when(f.When != nil, "only when "+f.When.String()), when(f.Immutable, "immutable"))
+		if f.Link != nil {
+			rules = append(rules, "--link to the "+f.Link.Output+" of a "+f.Link.Template)
+		}
 		return []string{f.Key, f.Type, f.Default, joined("; ", rules...), strings.Join(strings.Fields(f.Description), " ")}
 	})
 }

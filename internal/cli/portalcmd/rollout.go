@@ -31,8 +31,10 @@ func rolloutPreviewCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		waiting.wait = waiting.wait || rollout.Trial
 		return waiting.reportRollout(c, rollout)
 	})
+	command.Flags().StringVar(&request.Ref, "ref", "", "try this `BRANCH` or commit instead, wait, and fail if an instance would lose something or cannot take it")
 	command.Flags().StringVar(&request.Version, "version", "", "the version to roll out (default: the latest)")
 	command.Flags().StringVar(&request.Target, "target", "", "only the instances on this target")
 	waiting.register(command)
@@ -72,6 +74,9 @@ func (c *portalCall) showRollout(r model.RolloutDetail) error {
 	}
 	c.facts("", "Rollout", number(r.ID), "Template", r.Template, "Version", r.Version, "Target", r.Target, "Status", string(r.Status),
 		"Message", strings.ReplaceAll(r.Message, "\n", " "), "Previews", counted(r.Verdicts), "Instances", counted(r.Statuses))
+	for _, removal := range r.Removals {
+		c.say("It %s.", term.OneLine(removal.Spell(len(r.Members))))
+	}
 	c.say("")
 	return list(c, r.Members, "It has no instances.", "INSTANCE TARGET FROM PREVIEW WAVE STATUS RUN MESSAGE", func(m model.RolloutMember) []string {
 		message, _, more := strings.Cut(m.Message, "\n")
@@ -167,6 +172,12 @@ func (w *waitFlags) reportRollout(c *portalCall, r model.Rollout) error {
 	err = c.showRollout(detail)
 	switch detail.Status {
 	case model.RolloutFinished:
+		return err
+	case model.RolloutTried:
+		losing, stuck := detail.Verdicts[model.VerdictRemoves], len(detail.Members)-detail.Statuses[model.MemberWaiting]
+		if losing+stuck > 0 {
+			return errors.Join(err, fmt.Errorf("of %d instances, %d would lose something at %s, and %d cannot take it", len(detail.Members), losing, detail.Version, stuck))
+		}
 		return err
 	case model.RolloutPreviewed:
 		c.say("\nNothing has changed. `stackyard rollout start %d` goes ahead.", r.ID)

@@ -31,6 +31,7 @@ func (c *portalCall) concerns(r model.RunDetail) {
 	for _, warning := range r.Warnings {
 		c.say("  warning: %s", model.WarningText(warning))
 	}
+	c.consumers(r)
 	for _, other := range r.Displaces {
 		c.say("It takes the place of run %d, by %s, which is %s: %s", other.ID, other.AskedBy, other.Status, other.Summary)
 	}

@@ -100,7 +100,8 @@ func (w *waitFlags) follow(c *portalCall, r model.Run) (detail model.RunDetail, 
 			} else if detail.Active() {
 				continue
 			} else if detail.Status != model.RunAwaitingApproval {
-				return nil
+				detail, err = c.awaitConsumers(ctx, detail)
+				return err
 			}
 			c.steps(detail)
 			c.concerns(detail)
@@ -142,6 +143,7 @@ func (c *portalCall) conclude(r model.RunDetail) error {
 				section(c, "Outputs", instance.Outputs)
 			}
 		}
+		return whyUnfollowed(r)
 	case model.RunFailed:
 		c.concerns(r)
 		return fmt.Errorf("run %d failed: %s\n`stackyard run logs %[1]d` shows its log", r.ID, r.Message)

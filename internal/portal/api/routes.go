@@ -88,6 +88,14 @@ func (s *service) instanceRoutes() {
 		func(ctx context.Context, caller *auth.Caller, in *form) (model.ChangeForm, error) {
 			return s.p.ChangeForm(ctx, caller, in.Name, in.ChangeQuery)
 		})
+	type order struct {
+		Name string `path:"name"`
+		model.TemplateQuery
+	}
+	route(s, operation("GET /instances/{name}/copy", "get-copy", "Get an order for create-instance that is filled in from an instance, but for secrets and links"),
+		func(ctx context.Context, caller *auth.Caller, in *order) (model.Copy, error) {
+			return s.p.Copy(ctx, caller, in.Name, in.TemplateQuery)
+		})
 	route(s, queuing("PATCH /instances/{name}", "change-instance", "Change parameters or the version, go back to a revision, repair drift, replace a resource, or with {} retry"),
 		func(ctx context.Context, caller *auth.Caller, in *namedWith[model.ChangeRequest]) (model.Run, error) {
 			return s.p.Change(ctx, caller, in.Name, in.Body)
@@ -119,6 +127,22 @@ func (s *service) operationRoutes() {
 	action(s, operation(post+"transfer", "transfer-instance", "Give an instance to another team"),
 		func(ctx context.Context, caller *auth.Caller, in *namedWith[model.TransferRequest]) error {
 			return s.p.Transfer(ctx, caller, in.Name, in.Body.Team)
+		})
+	action(s, operation(post+"share", "share-instance", "Let another team link to an instance"),
+		func(ctx context.Context, caller *auth.Caller, in *namedWith[model.TransferRequest]) error {
+			return s.p.Share(ctx, caller, in.Name, in.Body.Team)
+		})
+	action(s, operation(post+"unshare", "unshare-instance", "Stop sharing an instance with a team that does not use it"),
+		func(ctx context.Context, caller *auth.Caller, in *namedWith[model.TransferRequest]) error {
+			return s.p.Unshare(ctx, caller, in.Name, in.Body.Team)
+		})
+	action(s, operation(post+"protect", "protect-instance", "Refuse an instance's destroy, its expiry, and any run that replaces or deletes"),
+		func(ctx context.Context, caller *auth.Caller, in *named) error {
+			return s.p.Protect(ctx, caller, in.Name)
+		})
+	action(s, operation(post+"unprotect", "unprotect-instance", "Lift an instance's protection"),
+		func(ctx context.Context, caller *auth.Caller, in *named) error {
+			return s.p.Unprotect(ctx, caller, in.Name)
 		})
 	action(s, operation(post+"forget", "forget-instance", "Remove an instance from the portal, and leave its stack and resources"),
 		func(ctx context.Context, caller *auth.Caller, in *namedWith[model.ForgetRequest]) error {
@@ -159,7 +183,7 @@ func (s *service) rolloutRoutes() {
 		func(ctx context.Context, caller *auth.Caller, _ *struct{}) (model.Page[model.Rollout], error) {
 			return whole(s.rollouts.Rollouts(ctx, caller))
 		})
-	route(s, queuing("POST /rollouts", "preview-rollout", "Preview a version against every instance of a template"), withBody(s.rollouts.PreviewRollout))
+	route(s, queuing("POST /rollouts", "preview-rollout", "Preview a version or a branch against every instance of a template"), withBody(s.rollouts.PreviewRollout))
 	route(s, operation("GET /rollouts/{id}", "get-rollout", "Describe a rollout, with its instances"), byID(s.rollouts.Rollout))
 	route(s, operation("POST /rollouts/{id}/start", "start-rollout", "Deploy a canary and then waves"),
 		func(ctx context.Context, caller *auth.Caller, in *numberedWith[*model.WavePlan]) (model.Rollout, error) {

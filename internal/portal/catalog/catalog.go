@@ -110,6 +110,18 @@ type Field struct {
 	Guessed bool `json:"guessed,omitempty"`
 	// Preset marks a provider's setting that the manifest gives a value. It is on the form only if it has a rule.
 	Preset bool `json:"preset,omitempty"`
+	// Link, When and Immutable are as in Rule. When names only fields of the same form.
+	Link      *Link     `json:"link,omitempty"`
+	When      Condition `json:"when,omitempty"`
+	Immutable bool      `json:"immutable,omitempty"`
+	// Locked means that it is Immutable and has been deployed.
+	Locked bool `json:"locked,omitempty"`
+}
+
+// Link names the output of another template's instances that a parameter takes its value from.
+type Link struct {
+	Template string `json:"template"`
+	Output   string `json:"output"`
 }
 
 // Rule lies over one parameter. It is stored as JSON with an instance, for when its template has left the catalog.
@@ -131,6 +143,11 @@ type Rule struct {
 	Order int `json:"order,omitempty"`
 	// Value fixes the parameter, and takes it off the form.
 	Value *Setting `json:"value,omitempty"`
+	Link  *Link    `json:"link,omitempty"`
+	// When keeps the parameter off the form, and at its default, unless the condition holds.
+	When Condition `json:"when,omitempty"`
+	// Immutable fixes the parameter after an instance's first deployment.
+	Immutable bool `json:"immutable,omitempty"`
 }
 
 // Setting is text in the catalog, or a secret that the server reads from its environment or from a file.
@@ -200,6 +217,8 @@ type Target struct {
 	Approval    Approval
 	// Approvers are entries, as in Catalog.Admins. With none, the owning team's right to approve decides.
 	Approvers []string
+	// Protect is whether an instance is protected until someone says otherwise.
+	Protect bool
 	// Lifetime is nil where instances never expire.
 	Lifetime *Lifetime
 	// DriftCheck is the time between checks, or 0 for none.
@@ -228,11 +247,22 @@ type Pod struct {
 	Template json.RawMessage
 }
 
-// Webhook receives signed notices.
+// Format is how a webhook's notices are written.
+type Format string
+
+// The formats. A Slack message is not signed, as its URL is the secret.
+const (
+	FormatJSON  Format = "json"
+	FormatSlack Format = "slack"
+)
+
+// Webhook receives notices.
 type Webhook struct {
 	// Name is unique.
 	Name        string
 	URL, Secret Setting
+	// Format is empty for FormatJSON.
+	Format Format
 	// Events are some of the Event constants. Empty means all.
 	Events []string
 }
@@ -245,10 +275,11 @@ const (
 	EventDriftDetected     = "drift.detected"
 	EventExpiryWarning     = "expiry.warning"
 	EventExpired           = "expiry.reached"
+	EventOutdated          = "link.outdated"
 )
 
 var events = []string{
-	EventApprovalRequested, EventApprovalDecided, EventRunFailed, EventDriftDetected, EventExpiryWarning, EventExpired,
+	EventApprovalRequested, EventApprovalDecided, EventRunFailed, EventDriftDetected, EventExpiryWarning, EventExpired, EventOutdated,
 }
 
 // Mirror is a folder of a git repository.

@@ -42,6 +42,7 @@ func Check(ctx context.Context, options Options) []Finding {
 		}
 	}
 	c.checkGuardrails(slices.Concat(kept...))
+	c.checkLinks()
 	slices.SortStableFunc(c.findings, func(a, b Finding) int { return a.Line - b.Line })
 	return c.findings
 }
@@ -53,6 +54,8 @@ type checker struct {
 	findings []Finding
 	// declared are the keys of every template that could be read.
 	declared []string
+	// latest are the templates that could be read.
+	latest []latest
 }
 
 func (c *checker) add(severity Severity, line int, template, format string, args ...any) {
@@ -79,7 +82,9 @@ func (c *checker) checkEntry(ctx context.Context, e *entry, templates []*Templat
 			maps.DeleteFunc(unused, func(typed string, _ Rule) bool { return isSpellingOf(field.Key, found.Project, typed) })
 		}
 		c.checkParameters(e, t, &found.Release)
+		c.checkConditions(e, t, &found.Release)
 		c.checkEnvironments(e, t)
+		c.latest = append(c.latest, latest{e, t, found})
 	}
 	c.declared = append(c.declared, declared...)
 	if len(templates) == 0 {
@@ -176,13 +181,10 @@ func (c *checker) isInEarlierVersion(ctx context.Context, templates []*Template,
 
 // checkParameters finds where the rules and the manifest do not agree.
 func (c *checker) checkParameters(e *entry, t *Template, release *Release) {
-	rules, lines := respelt(release.Project, e.Rules), respelt(release.Project, e.ruleLines)
+	rules := respelt(release.Project, e.Rules)
 	for _, declared := range release.Parameters {
 		key, rule := declared.Key, rules[declared.Key]
-		field := declared.under(rule)
-		report := func(severity Severity, format string, args ...any) {
-			c.add(severity, cmp.Or(lines[key], e.line), t.Name, "the parameter `%s` %s", key, fmt.Sprintf(format, args...))
-		}
+		field, report := declared.under(rule), c.reporter(e, t, release, key)
 		if rule.Type != "" && rule.Type != field.Type {
 			report(Error, "is of type %s in the manifest, so it cannot be of type %s; remove the rule's `type`", declared.Type, rule.Type)
 		}
@@ -206,7 +208,7 @@ func (c *checker) checkParameters(e *entry, t *Template, release *Release) {
 		if field.Secret && inClear {
 			report(Warning, "is secret, and everyone who reads this file can see its value; use `value: {fromEnv: NAME}`")
 		}
-		if !field.Secret && field.Type != program.TypeBoolean && looksSecret(key) && (rule.Value == nil || inClear) {
+		if !field.Secret && field.Type != program.TypeBoolean && looksSecret(key) && rule.Link == nil && (rule.Value == nil || inClear) {
 			report(Warning, "looks like a secret, but is stored and shown in clear; give it the rule `secret: true`")
 		}
 		if rule.Value != nil && !rule.Value.IsSecret() {

@@ -23,6 +23,7 @@ func (f Field) under(rule Rule) Field {
 	f.Label, f.Description = cmp.Or(rule.Label, f.Label), cmp.Or(rule.Description, f.Description)
 	f.Secret, f.Multiline = f.Secret || rule.Secret, f.Multiline || rule.Multiline
 	f.Choices, f.Min, f.Max, f.Pattern, f.PatternMessage = rule.Choices, rule.Min, rule.Max, rule.Pattern, rule.PatternMessage
+	f.Link, f.When, f.Immutable = rule.Link, rule.When, rule.Immutable
 	if rule.Default != nil {
 		f.Default = *rule.Default
 	}

@@ -83,6 +83,7 @@ func (r *reader) target(name func(value) string) func(value) *Target {
 			"policyPacks": into(&t.PolicyPacks, listOf(r, r.policyPack)),
 			"approval":    into(&t.Approval, oneOf(r, Never, Always, Destructive)),
 			"approvers":   into(&t.Approvers, listOf(r, r.someone)),
+			"protect":     into(&t.Protect, r.flag),
 			"lifetime":    into(&t.Lifetime, r.lifetime),
 			"driftCheck":  into(&t.DriftCheck, r.duration),
 			"pod":         into(&t.Pod, r.pod),
@@ -193,7 +194,11 @@ func (r *reader) webhook(name func(value) string) func(value) *Webhook {
 				r.warnOfClearSecret("secret", v)
 			},
 			"events": into(&hook.Events, someOf(r, oneOf(r, events...))),
-		}, "name", "url", "secret")
+			"format": into(&hook.Format, oneOf(r, FormatJSON, FormatSlack)),
+		}, "name", "url")
+		if _, has := v.member("secret"); !has && v.isMapping() && hook.Format != FormatSlack {
+			r.errorf(v, "%s has no `secret` to sign its notices with; add it, or `format: slack`", v.called)
+		}
 		return hook
 	}
 }

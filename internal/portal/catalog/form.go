@@ -2,15 +2,14 @@ package catalog
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
-	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
 // Form is a release's parameters under a template's rules and a target's settings.
@@ -27,6 +26,11 @@ type Form struct {
 	all map[string]Field
 	// needsText are optional by rule, but the program insists on a value, and so gets empty text.
 	needsText map[string]bool
+	// conditional are the keys that have a condition, and declaredRequired those that the program insists on.
+	conditional      map[string]Condition
+	declaredRequired map[string]bool
+	// deployed has the values of the keys that are locked.
+	deployed map[string]run.Value
 }
 
 // Problems maps a parameter's key to what is wrong with it, in words that never quote its value.
@@ -35,7 +39,10 @@ type Problems map[string]string
 // NewForm lays rules, and then a target's parameters, over a release. Those for a key that the release does not declare are
 // ignored, since other versions and templates may have it, except for a value in a namespace such as aws:region.
 func NewForm(release *Release, rules map[string]Rule, targetParameters map[string]Setting) *Form {
-	f := &Form{Fixed: map[string]Setting{}, Project: release.Project, all: map[string]Field{}, needsText: map[string]bool{}}
+	f := &Form{
+		Fixed: map[string]Setting{}, Project: release.Project, all: map[string]Field{}, needsText: map[string]bool{},
+		conditional: map[string]Condition{}, declaredRequired: map[string]bool{}, deployed: map[string]run.Value{},
+	}
 	rules = respelt(release.Project, rules)
 	for _, declared := range release.Parameters {
 		f.add(declared, rules[declared.Key])
@@ -57,11 +64,46 @@ func NewForm(release *Release, rules map[string]Rule, targetParameters map[strin
 		if field.Secret {
 			field.Default = ""
 		}
-		f.Fields = append(f.Fields, field)
+		if f.narrowCondition(&field) {
+			f.Fields = append(f.Fields, field)
+		}
 	}
 	rank := func(field Field) int { return cmp.Or(rules[field.Key].Order, math.MaxInt) }
 	slices.SortStableFunc(f.Fields, func(a, b Field) int { return cmp.Compare(rank(a), rank(b)) })
 	return f
+}
+
+// narrowCondition leaves in a field's condition only what the form can change. It reports whether that can ever hold.
+func (f *Form) narrowCondition(field *Field) (possible bool) {
+	whole := Condition(respelt(f.Project, field.When))
+	if field.When = nil; len(whole) > 0 {
+		f.conditional[field.Key] = whole
+	}
+	for key, values := range whole {
+		other, declared := f.all[key]
+		if fixed, is := f.Fixed[key]; is && !whole.allows(other, fixed.Text) {
+			return false
+		} else if declared && !is {
+			field.When = lo.Assign(field.When, Condition{key: values})
+		}
+	}
+	return true
+}
+
+// Lock holds the immutable parameters to the values that were deployed under another form.
+// One that was not on that form, or did not apply, can still be set once.
+func (f *Form) Lock(earlier *Form, deployed map[string]run.Value) {
+	applied := Applying(earlier.Fields, func(field Field) string { return deployed[field.Key].Text })
+	for key, field := range f.all {
+		_, wasFixed := earlier.Fixed[key]
+		_, wasSet := deployed[key]
+		if field.Immutable && (wasFixed && wasSet || slices.ContainsFunc(applied, func(other Field) bool { return other.Key == key })) {
+			f.deployed[key] = deployed[key]
+		}
+	}
+	for i, field := range f.Fields {
+		_, f.Fields[i].Locked = f.deployed[field.Key]
+	}
 }
 
 // respelt gives each key as Field.Key has it. Of two spellings of one key, the bare one wins.
@@ -86,7 +128,10 @@ func (f *Form) add(declared Field, rule Rule) {
 		field.Default, field.Required = "", true
 	} else if rule.Required != nil {
 		field.Required = *rule.Required
+	} else if rule.When != nil {
+		field.Required = true
 	}
+	f.declaredRequired[field.Key] = declared.Required && declared.takesEmptyText()
 	switch {
 	case field.Default != "":
 		field.Required = false
@@ -109,99 +154,10 @@ func (f *Form) fix(key string, setting Setting, rule Rule) {
 	f.Fixed[key] = setting
 }
 
+// Key gives a key as Field.Key has it, since one may be spelt with its project's name.
+func (f *Form) Key(typed string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(typed, f.Project+":config:"), f.Project+":")
+}
+
 // IsSecret reports whether the parameter is a secret whoever gives it: by the manifest, by a rule, or by where it is fixed from.
 func (f *Form) IsSecret(key string) bool { return f.all[key].Secret || f.Fixed[key].IsSecret() }
-
-// Resolve gives the whole of an instance's config: given over kept, less unset, with defaults and fixed values.
-// Empty text unsets a parameter too. The config is nil if there are Problems. The error is that of a fixed value
-// that cannot be read.
-func (f *Form) Resolve(kept, given map[string]run.Value, unset []string) (map[string]run.Value, Problems, error) {
-	problems := Problems{}
-	changes := f.changes(given, unset, kept, problems)
-	config := map[string]run.Value{}
-	for _, shown := range f.Fields {
-		field := f.all[shown.Key]
-		value := kept[field.Key]
-		if change, changed := changes[field.Key]; changed {
-			value = run.Value{Text: change.Text, Secret: change.Text != "" && (change.Secret || value.Secret)}
-		}
-		if value.Text == "" {
-			value = run.Value{Text: field.Default}
-		}
-		if field.Type == program.TypeBoolean && isOfType(value.Text, field.Type) {
-			value.Text = strings.ToLower(value.Text) // the only spelling that every SDK reads
-		}
-		// Spaces that are already deployed pass, so that they do not stop an upgrade or an edit of another field.
-		isBlank := strings.TrimSpace(value.Text) == ""
-		switch {
-		case problems[field.Key] != "":
-		case field.Required && (value.Text == "" || isBlank && value.Text != kept[field.Key].Text):
-			problems[field.Key] = "This is required."
-		case value.Text != "":
-			if problem := field.check(value.Text); problem != "" {
-				problems[field.Key] = problem
-			}
-			config[field.Key] = run.Value{Text: value.Text, Secret: value.Secret || field.Secret, Object: field.IsStructured()}
-		case f.needsText[field.Key]:
-			config[field.Key] = run.Value{}
-		}
-	}
-	if len(problems) > 0 {
-		return nil, problems, nil
-	}
-	for _, key := range slices.Sorted(maps.Keys(f.Fixed)) {
-		text, err := f.Fixed[key].Resolve()
-		if err != nil {
-			return nil, nil, fmt.Errorf("the fixed parameter %s: %w", key, err)
-		}
-		field := f.all[key]
-		config[key] = run.Value{Text: text, Secret: f.IsSecret(key), Object: f.Fixed[key].Object || field.IsStructured() && isOfType(text, field.Type)}
-	}
-	return config, nil, nil
-}
-
-// changes gives what was asked for by Field.Key, with empty text for what is to be unset.
-func (f *Form) changes(given map[string]run.Value, unset []string, kept map[string]run.Value, problems Problems) map[string]run.Value {
-	var keys []string
-	for _, field := range f.Fields {
-		keys = append(keys, field.Key)
-	}
-	changes := map[string]run.Value{}
-	ask := func(typed string, value run.Value) {
-		key, err := typed, error(nil)
-		if _, known := f.all[typed]; !known {
-			key, err = fieldKey(f.Project, typed)
-		}
-		earlier, repeated := changes[key]
-		_, known := f.all[key]
-		_, wasKept := kept[key]
-		switch {
-		case slices.Contains(keys, key) && repeated && earlier.Text != value.Text:
-			problems[key] = "This is given twice, in different ways. Keep one."
-		case slices.Contains(keys, key):
-			changes[key] = run.Value{Text: value.Text, Secret: value.Secret || earlier.Secret}
-		case known:
-			problems[key] = "This is fixed by the catalog, and cannot be changed."
-		case err != nil || !wasKept || value.Text != "":
-			problems[typed] = undeclared(cmp.Or(key, typed), keys)
-		}
-	}
-	for typed, value := range given {
-		ask(typed, value)
-	}
-	for _, typed := range unset {
-		ask(typed, run.Value{})
-	}
-	return changes
-}
-
-func undeclared(typed string, keys []string) string {
-	const refused = "This version of the template has no such parameter."
-	if near := cmp.Or(nearest(typed, keys), nearest(typed[strings.LastIndex(typed, ":")+1:], keys)); near != "" {
-		return fmt.Sprintf("%s Did you mean %s?", refused, near)
-	}
-	if len(keys) == 0 {
-		return refused + " It takes none."
-	}
-	return fmt.Sprintf("%s It takes %s.", refused, suggest.Some(keys, maxListed))
-}

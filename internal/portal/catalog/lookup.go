@@ -37,3 +37,15 @@ func find[T any](all []*T, matches func(*T) bool) *T {
 	}
 	return nil
 }
+
+// IsLinkedTo reports whether any parameter takes an output of a template's instances.
+func (c *Catalog) IsLinkedTo(template string) bool {
+	for _, t := range c.Templates {
+		for _, rule := range t.Rules {
+			if rule.Link != nil && rule.Link.Template == template {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -52,6 +52,8 @@ type reading struct {
 	Release
 	title, description string
 	warnings           []string
+	// outputs is nil if only running the program can tell.
+	outputs []string
 }
 
 func readKept(kept source.Kept) (*reading, error) {
@@ -66,7 +68,7 @@ func readKept(kept source.Kept) (*reading, error) {
 		return strings.TrimSpace(strings.NewReplacer(unnamed, kept.Tree.Name, "${PROJECT}", kept.Tree.Name).Replace(text))
 	}
 	found := &reading{Release: Release{Ref: kept.Ref, Revision: kept.Revision, Tree: kept.Key, Runtime: p.Runtime(), Parameters: fieldsOf(p)}}
-	if p.Name() != unnamed {
+	if found.outputs = outputsOf(p); p.Name() != unnamed {
 		found.Project = p.Name()
 	}
 	for i, field := range found.Parameters {
@@ -85,6 +87,23 @@ func readKept(kept source.Kept) (*reading, error) {
 		found.warnings = append(found.warnings, relative.Replace(warning))
 	}
 	return found, nil
+}
+
+// outputsOf knows those of a YAML program that is all in its manifest.
+func outputsOf(p *program.Program) []string {
+	root, err := program.ParseMapping("Pulumi.yaml", p.Manifest)
+	if err != nil || p.Runtime() != "yaml" || p.Project.Main != "" {
+		return nil
+	}
+	outputs, has := value{Node: root}.member("outputs")
+	if _, hasResources := (value{Node: root}).member("resources"); !has && !hasResources {
+		return nil
+	}
+	names := []string{}
+	for name := range outputs.pairs() {
+		names = append(names, name.Value)
+	}
+	return names
 }
 
 // readReadme gives "" if there is none that can be read: a template works without.

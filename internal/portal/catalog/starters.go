@@ -54,6 +54,12 @@ func (r Rule) over(base Rule) Rule {
 	r.Default, r.Required, r.Value = cmp.Or(r.Default, base.Default), cmp.Or(r.Required, base.Required), cmp.Or(r.Value, base.Value)
 	r.Secret, r.Multiline = r.Secret || base.Secret, r.Multiline || base.Multiline
 	r.Min, r.Max, r.Order = cmp.Or(r.Min, base.Min), cmp.Or(r.Max, base.Max), cmp.Or(r.Order, base.Order)
+	if r.Immutable = r.Immutable || base.Immutable; r.Value == nil {
+		r.Link = cmp.Or(r.Link, base.Link)
+	}
+	if r.When == nil && r.Value == nil {
+		r.When = base.When
+	}
 	if r.Choices == nil {
 		r.Choices = base.Choices
 	}

@@ -140,6 +140,17 @@ func (w *Watcher) Release(ctx context.Context, t *Template, v Version) (*Release
 	return &release, nil
 }
 
+// VersionAt gives a branch or a commit of a template's repository as a version, which is not on offer.
+func (w *Watcher) VersionAt(ctx context.Context, t *Template, ref string) (Version, error) {
+	if t.origin.ref.Kind != source.Git {
+		return Version{}, fmt.Errorf("the source of %s is not a git repository, so it has no branches", t.Name)
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	listing, err := w.library.store.List(ctx, t.origin.ref.At(ref))
+	return Version{Name: ref, Revision: cmp.Or(listing.Tip, ref)}, err
+}
+
 // reload reads the file by its path each time, which also sees through a swap of links.
 func (w *Watcher) reload(ctx context.Context) {
 	w.reloading.Lock()

@@ -137,6 +137,35 @@ func (c *Client) Transfer(ctx context.Context, name, team string) error {
 	return err
 }
 
+// Share lets another team link to an instance.
+func (c *Client) Share(ctx context.Context, name, team string) error {
+	_, err := post[struct{}](ctx, c, instancePath(name, "/share"), model.TransferRequest{Team: team})
+	return err
+}
+
+// Unshare ends that.
+func (c *Client) Unshare(ctx context.Context, name, team string) error {
+	_, err := post[struct{}](ctx, c, instancePath(name, "/unshare"), model.TransferRequest{Team: team})
+	return err
+}
+
+// Protect has the portal refuse to remove anything of an instance.
+func (c *Client) Protect(ctx context.Context, name string) error {
+	_, err := post[struct{}](ctx, c, instancePath(name, "/protect"), nil)
+	return err
+}
+
+// Unprotect lifts that.
+func (c *Client) Unprotect(ctx context.Context, name string) error {
+	_, err := post[struct{}](ctx, c, instancePath(name, "/unprotect"), nil)
+	return err
+}
+
+// Copy gives an order that is filled in from an instance.
+func (c *Client) Copy(ctx context.Context, name string, query model.TemplateQuery) (model.Copy, error) {
+	return get[model.Copy](ctx, c, instancePath(name, "/copy")+encode(query))
+}
+
 // Forget removes an instance from the portal, and leaves its resources.
 func (c *Client) Forget(ctx context.Context, name, confirm string) error {
 	_, err := post[struct{}](ctx, c, instancePath(name, "/forget"), model.ForgetRequest{Confirm: confirm})

@@ -23,7 +23,7 @@ type Expiry struct {
 	Limited   bool      `json:"limited,omitempty" doc:"The target's limit allowed less than was asked for"`
 }
 
-// TransferRequest names an instance's next owner.
+// TransferRequest names an instance's next owner, or a team to share it with.
 type TransferRequest struct {
 	Team string `json:"team"`
 }

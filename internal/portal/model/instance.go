@@ -26,6 +26,8 @@ type Instance struct {
 	DriftRun        int64          `json:"driftRun,omitempty" doc:"The last drift check or refresh, if that found any"`
 	FailedCheck     int64          `json:"failedCheck,omitempty" doc:"The last drift check, if that failed"`
 	ChangedSettings []string       `json:"changedSettings,omitempty" doc:"The parameters and variables that the catalog has changed since it was deployed"`
+	Outdated        []string       `json:"outdated,omitempty" doc:"The linked parameters whose outputs have changed since it was deployed"`
+	Protected       bool           `json:"protected,omitempty" doc:"Nothing of it can be destroyed, replaced or deleted"`
 	ExpiresAt       time.Time      `json:"expiresAt,omitzero"`
 	ExpiresSoon     bool           `json:"expiresSoon,omitempty"`
 	CreatedBy       string         `json:"createdBy"`
@@ -59,6 +61,11 @@ type InstanceDetail struct {
 	Resources     []run.Resource    `json:"resources" doc:"Parents first"`
 	Incomplete    bool              `json:"incomplete,omitempty" doc:"A runner was lost, so the stack may have more resources than are listed"`
 	Undecided     run.Undecided     `json:"undecided,omitzero" doc:"What a repair must decide on"`
+	Uses          []Neighbour       `json:"uses" doc:"The instances whose outputs it takes"`
+	UsedBy        []Neighbour       `json:"usedBy"`
+	SharedWith    []string          `json:"sharedWith,omitempty" doc:"The other teams that may link to it"`
+	WaitsFor      string            `json:"waitsFor,omitempty" doc:"Why it has not followed a change of an output, if it is to"`
+	Kept          string            `json:"kept,omitempty" doc:"Why it cannot be destroyed, if it is protected or in use"`
 	OpenRuns      []Run             `json:"openRuns"`
 	RecentRuns    []Run             `json:"recentRuns" doc:"The last five, newest first"`
 	Can           InstanceActions   `json:"can"`
@@ -66,17 +73,21 @@ type InstanceDetail struct {
 
 // InstanceActions is what the caller may do to an instance as it stands.
 type InstanceActions struct {
-	Edit    bool `json:"edit" doc:"Also changing its version and going back"`
-	Retry   bool `json:"retry"`
-	Refresh bool `json:"refresh" doc:"Also checking for drift, and repairing it"`
-	Replace bool `json:"replace" doc:"One of its resources"`
-	Repair  bool `json:"repair" doc:"Its stack's state"`
-	Extend  bool `json:"extend"`
-	Destroy bool `json:"destroy"`
-	Reveal  bool `json:"reveal"`
-	Export  bool `json:"export"`
-	Unlock  bool `json:"unlock"`
-	Forget  bool `json:"forget"`
+	Edit      bool     `json:"edit" doc:"Also changing its version and going back"`
+	Retry     bool     `json:"retry"`
+	Refresh   bool     `json:"refresh" doc:"Also checking for drift, and repairing it"`
+	Replace   bool     `json:"replace" doc:"One of its resources"`
+	Repair    bool     `json:"repair" doc:"Its stack's state"`
+	Extend    bool     `json:"extend"`
+	Destroy   bool     `json:"destroy"`
+	Reveal    bool     `json:"reveal"`
+	Export    bool     `json:"export"`
+	Unlock    bool     `json:"unlock"`
+	Forget    bool     `json:"forget"`
+	Protect   bool     `json:"protect"`
+	Unprotect bool     `json:"unprotect"`
+	Copy      bool     `json:"copy"`
+	Share     []string `json:"share" doc:"The teams with which it can be shared, or is"`
 	// Transfer is empty unless the caller may give the instance away.
 	Transfer []string `json:"transfer" doc:"The teams to which it can be moved"`
 }
@@ -90,9 +101,10 @@ type Revision struct {
 	CreatedAt  time.Time         `json:"createdAt"`
 	DeployedAt time.Time         `json:"deployedAt,omitzero" doc:"When it last succeeded"`
 
-	Secrets      []string       `json:"secrets,omitempty" doc:"The parameters that are secret"`
-	Lists        []string       `json:"lists,omitempty" doc:"The parameters whose text is a JSON list or map"`
-	SecretsSetIn map[string]int `json:"secretsSetIn,omitempty" doc:"The revision that gave each secret"`
+	Secrets      []string          `json:"secrets,omitempty" doc:"The parameters that are secret"`
+	Lists        []string          `json:"lists,omitempty" doc:"The parameters whose text is a JSON list or map"`
+	Links        map[string]string `json:"links,omitempty" doc:"The instance that each linked parameter comes from"`
+	SecretsSetIn map[string]int    `json:"secretsSetIn,omitempty" doc:"The revision that gave each secret"`
 }
 
 // InstanceResource is one of an instance's resources, as its stack's state has it. Secrets are hidden.
@@ -109,6 +121,7 @@ const (
 	NeedsRepair   Attention = "repair"
 	NeedsCheck    Attention = "check"
 	NeedsSettings Attention = "settings"
+	NeedsValues   Attention = "links"
 )
 
 // InstanceQuery picks instances. An empty field picks all.
@@ -121,7 +134,7 @@ type InstanceQuery struct {
 	Version   string         `query:"version"`
 	Status    InstanceStatus `query:"status"`
 	Drifted   bool           `query:"drifted"`
-	Needs     Attention      `query:"needs" enum:"repair,check,settings" doc:"Only those that need a repair, whose drift check fails, or whose settings have changed"`
+	Needs     Attention      `query:"needs" enum:"repair,check,settings,links" doc:"Only those that need a repair, whose drift check fails, or whose settings or linked outputs have changed"`
 	Destroyed bool           `query:"destroyed" doc:"Include destroyed instances"`
 }
 

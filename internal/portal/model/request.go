@@ -20,7 +20,11 @@ type Asking struct {
 type Values struct {
 	Parameters map[string]string `json:"parameters,omitempty" doc:"Text, and JSON for a list or a map. One that is declared secret is encrypted, however it is given"`
 	Secrets    map[string]string `json:"secrets,omitempty" doc:"Parameters to encrypt, whether or not they are declared secret"`
+	Links      map[string]string `json:"links,omitempty" doc:"For each linked parameter, the name of the instance whose output it takes"`
 }
+
+// Count is how many parameters are given.
+func (v Values) Count() int { return len(v.Parameters) + len(v.Secrets) + len(v.Links) }
 
 // CreateRequest asks for a new instance.
 type CreateRequest struct {
@@ -31,6 +35,7 @@ type CreateRequest struct {
 	Target   string            `json:"target,omitempty" doc:"The default is the first that is open to the team"`
 	Lifetime string            `json:"lifetime,omitempty" doc:"Such as 8h or 7d, on a target whose instances expire"`
 	Imports  map[string]string `json:"imports,omitempty" doc:"For administrators: the IDs of existing resources to take in place of creating them, by name or URN"`
+	CopyOf   string            `json:"copyOf,omitempty" doc:"The instance that the values are from, for the run's title and the audit log"`
 	Values
 	Asking
 }
@@ -75,6 +80,8 @@ type ChangeForm struct {
 	Fields   []catalog.Field   `json:"fields"`
 	Values   map[string]string `json:"values" doc:"Those that are kept, but for secrets"`
 	Secrets  []string          `json:"secrets" doc:"The secrets that are kept unless replaced"`
+	Links    map[string]string `json:"links" doc:"The instance that each linked parameter comes from"`
+	Linkable Linkable          `json:"linkable"`
 }
 
 // DestroyRequest asks for an instance and all of its resources to be deleted.

@@ -1,6 +1,11 @@
 package model
 
-import "time"
+import (
+	"fmt"
+	"time"
+
+	"github.com/stackyard-dev/stackyard/internal/run"
+)
 
 // Rollout takes the instances of one template to one version.
 type Rollout struct {
@@ -8,7 +13,8 @@ type Rollout struct {
 	Template  string               `json:"template"`
 	Target    string               `json:"target,omitempty"`
 	Version   string               `json:"version"`
-	Status    RolloutStatus        `json:"status" enum:"previewing,previewed,running,paused,stopped,finished,cancelled"`
+	Status    RolloutStatus        `json:"status" enum:"previewing,previewed,running,paused,stopped,finished,cancelled,tried"`
+	Trial     bool                 `json:"trial,omitempty" doc:"Its version is a branch or a commit, so it cannot be started"`
 	Message   string               `json:"message,omitempty" doc:"Why it stopped"`
 	AskedBy   string               `json:"askedBy"`
 	CreatedAt time.Time            `json:"createdAt"`
@@ -23,7 +29,24 @@ func (r Rollout) Active() bool { return r.Status == RolloutPreviewing || r.Statu
 // RolloutDetail is a rollout with its instances.
 type RolloutDetail struct {
 	Rollout
-	Members []RolloutMember `json:"members" doc:"By wave and name"`
+	Members  []RolloutMember `json:"members" doc:"By wave and name"`
+	Removals []Removal       `json:"removals" doc:"What its previews replace or delete, the commonest first"`
+}
+
+// Removal is one resource's fate in some of a rollout's instances.
+type Removal struct {
+	Action    string `json:"action" enum:"replace,delete,risk"`
+	Resource  string `json:"resource"`
+	Instances int    `json:"instances"`
+}
+
+// Spell is such as "replaces database in 3 of 212".
+func (r Removal) Spell(total int) string {
+	verb := r.Action + "s"
+	if r.Action == run.ActionRisk {
+		verb = "may replace or delete"
+	}
+	return fmt.Sprintf("%s %s in %d of %d", verb, r.Resource, r.Instances, total)
 }
 
 // RolloutMember is one instance's part in a rollout.
@@ -46,6 +69,7 @@ type RolloutMember struct {
 type RolloutRequest struct {
 	Template string `json:"template"`
 	Version  string `json:"version,omitempty" doc:"The default is the latest"`
+	Ref      string `json:"ref,omitempty" doc:"A branch or a commit to try in place of a version. Such a rollout cannot be started"`
 	Target   string `json:"target,omitempty" doc:"Only the instances on this target"`
 }
 

@@ -19,7 +19,7 @@ type Run struct {
 	Summary    string         `json:"summary" doc:"Such as: Change version to v2.0.0"`
 	Revision   int            `json:"revision"`
 	Version    string         `json:"version"`
-	Status     RunStatus      `json:"status" enum:"queued,running,awaiting-confirmation,awaiting-approval,succeeded,failed,cancelled,rejected,superseded"`
+	Status     RunStatus      `json:"status" enum:"queued,running,previewing-consumers,awaiting-confirmation,awaiting-approval,succeeded,failed,cancelled,rejected,superseded"`
 	Phase      Phase          `json:"phase,omitempty" enum:"preview,apply" doc:"The latest that it has entered"`
 	Stopping   bool           `json:"stopping,omitempty" doc:"It was cancelled, and is finishing the steps in flight"`
 	Message    string         `json:"message,omitempty" doc:"Why it failed or ended, or the approver's comment"`
@@ -73,6 +73,8 @@ type RunDetail struct {
 	Steps         []run.Step        `json:"steps" doc:"What its preview found or, once it has applied, what it did"`
 	OutputChanges []run.Diff        `json:"outputChanges,omitempty" doc:"The same for the outputs"`
 	Warnings      []run.Warning     `json:"warnings,omitempty" doc:"The engine's warnings, and the advisory policies that it breaks"`
+	Consumers     []Consumer        `json:"consumers,omitempty" doc:"The instances whose inputs it changes or may, each after those that it uses"`
+	Cause         int64             `json:"cause,omitempty" doc:"The run upstream whose outputs it follows, or previews"`
 	Authors       []string          `json:"authors,omitempty" doc:"Those who wrote a part of its revision"`
 	Displaces     []Run             `json:"displaces,omitempty" doc:"The waiting runs that confirming it would take the place of"`
 	Approvers     []string          `json:"approvers,omitempty" doc:"The groups and people who may approve it"`

@@ -26,16 +26,20 @@ const (
 	RunRunning              RunStatus = "running"
 	RunAwaitingConfirmation RunStatus = "awaiting-confirmation"
 	RunAwaitingApproval     RunStatus = "awaiting-approval"
-	RunSucceeded            RunStatus = "succeeded"
-	RunFailed               RunStatus = "failed"
-	RunCancelled            RunStatus = "cancelled"
-	RunRejected             RunStatus = "rejected"
+	// RunPreviewingConsumers has been previewed, and waits for the previews of the instances that use its outputs.
+	RunPreviewingConsumers RunStatus = "previewing-consumers"
+	RunSucceeded           RunStatus = "succeeded"
+	RunFailed              RunStatus = "failed"
+	RunCancelled           RunStatus = "cancelled"
+	RunRejected            RunStatus = "rejected"
 	// RunSuperseded means that another request took its place.
 	RunSuperseded RunStatus = "superseded"
 )
 
 // Active reports whether a run goes on without anyone's help.
-func (s RunStatus) Active() bool { return s == RunQueued || s == RunRunning }
+func (s RunStatus) Active() bool {
+	return s == RunQueued || s == RunRunning || s == RunPreviewingConsumers
+}
 
 // Waiting reports whether a run has been previewed, and waits for a person.
 func (s RunStatus) Waiting() bool { return s == RunAwaitingConfirmation || s == RunAwaitingApproval }
@@ -49,7 +53,7 @@ const (
 	KindDestroy RunKind = "destroy"
 	KindRefresh RunKind = "refresh"
 	KindDrift   RunKind = "drift"
-	// KindPreview is a rollout's look at one instance.
+	// KindPreview shows what a rollout, or a change upstream, would do to one instance.
 	KindPreview RunKind = "preview"
 	KindExport  RunKind = "export"
 	KindUnlock  RunKind = "unlock"
@@ -86,6 +90,8 @@ const (
 	RolloutStopped   RolloutStatus = "stopped"
 	RolloutFinished  RolloutStatus = "finished"
 	RolloutCancelled RolloutStatus = "cancelled"
+	// RolloutTried is the end of a trial, which cannot be started.
+	RolloutTried RolloutStatus = "tried"
 )
 
 // OpenRollouts are the statuses of a rollout that has not ended.

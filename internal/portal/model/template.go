@@ -21,15 +21,16 @@ type Template struct {
 // TemplateDetail is one version of a template, as it would be ordered for one team and target.
 type TemplateDetail struct {
 	Template
-	Version string          `json:"version"`
-	Readme  string          `json:"readme,omitempty" doc:"Markdown"`
-	Fields  []catalog.Field `json:"fields"`
-	Team    string          `json:"team,omitempty" doc:"Absent if the caller may create it for no team"`
-	Teams   []string        `json:"teams" doc:"Those for which the caller may create it"`
-	Target  string          `json:"target,omitempty"`
-	Targets []Target        `json:"targets" doc:"Those open to that team"`
-	Quotas  []Quota         `json:"quotas,omitempty" doc:"Those that it would count against"`
-	Full    string          `json:"full,omitempty" doc:"Says which quota leaves that team no room for it on that target"`
+	Version  string          `json:"version"`
+	Readme   string          `json:"readme,omitempty" doc:"Markdown"`
+	Fields   []catalog.Field `json:"fields"`
+	Linkable Linkable        `json:"linkable"`
+	Team     string          `json:"team,omitempty" doc:"Absent if the caller may create it for no team"`
+	Teams    []string        `json:"teams" doc:"Those for which the caller may create it"`
+	Target   string          `json:"target,omitempty"`
+	Targets  []Target        `json:"targets" doc:"Those open to that team"`
+	Quotas   []Quota         `json:"quotas,omitempty" doc:"Those that it would count against"`
+	Full     string          `json:"full,omitempty" doc:"Says which quota leaves that team no room for it on that target"`
 }
 
 // Target is a place to deploy to.
@@ -37,6 +38,7 @@ type Target struct {
 	Name        string           `json:"name"`
 	Description string           `json:"description,omitempty"`
 	Approval    catalog.Approval `json:"approval" enum:"never,always,destructive"`
+	Protects    bool             `json:"protects,omitempty" doc:"Its instances are protected by default"`
 	Lifetime    string           `json:"lifetime,omitempty" doc:"That of a new instance. Absent where instances do not expire"`
 	MaxLifetime string           `json:"maxLifetime,omitempty"`
 }

@@ -41,7 +41,6 @@ func Notify(ctx context.Context, tx *store.Tx, cat *catalog.Catalog, notice mode
 	return err
 }
 
-// callWebhook signs a notice as the Standard Webhooks specification does.
 func (s *Sender) callWebhook(ctx context.Context, name string, delivery *store.Delivery) error {
 	webhooks := s.Catalog().Webhooks
 	i := slices.IndexFunc(webhooks, func(webhook *catalog.Webhook) bool { return webhook.Name == name })
@@ -50,21 +49,15 @@ func (s *Sender) callWebhook(ctx context.Context, name string, delivery *store.D
 		return nil
 	}
 	address, addressErr := webhooks[i].URL.Resolve()
-	secret, secretErr := webhooks[i].Secret.Resolve()
-	if err := errors.Join(addressErr, secretErr); err != nil {
+	content, header, err := s.compose(webhooks[i], delivery)
+	if err := errors.Join(addressErr, err); err != nil {
 		return err
 	}
-	id, now := fmt.Sprintf("msg_%d_%d", delivery.CreatedAt, delivery.ID), strconv.FormatInt(s.Store.Clock().Unix(), 10)
-	mac := hmac.New(sha256.New, signingKey(secret))
-	mac.Write(slices.Concat([]byte(id+"."+now+"."), delivery.Content))
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(delivery.Content))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(content))
 	if err != nil {
 		return errors.New("its URL is not valid")
 	}
-	request.Header = http.Header{
-		"Content-Type": {"application/json"}, "User-Agent": {"stackyard"}, "Webhook-Id": {id}, "Webhook-Timestamp": {now},
-		"Webhook-Signature": {"v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))},
-	}
+	request.Header = header
 	response, err := webhookClient.Do(request)
 	if failure, is := errors.AsType[*url.Error](err); is {
 		// A webhook's URL is often its credential.
@@ -77,6 +70,23 @@ func (s *Sender) callWebhook(ctx context.Context, name string, delivery *store.D
 		return fmt.Errorf("it answered %d", response.StatusCode)
 	}
 	return nil
+}
+
+// compose signs a notice as the Standard Webhooks specification does, or words it for Slack.
+func (s *Sender) compose(webhook *catalog.Webhook, delivery *store.Delivery) (content []byte, header http.Header, err error) {
+	header = http.Header{"Content-Type": {"application/json"}, "User-Agent": {"stackyard"}}
+	if webhook.Format == catalog.FormatSlack {
+		content, err = slackMessage(delivery.Content)
+		return content, header, err
+	}
+	secret, err := webhook.Secret.Resolve()
+	id, now := fmt.Sprintf("msg_%d_%d", delivery.CreatedAt, delivery.ID), strconv.FormatInt(s.Store.Clock().Unix(), 10)
+	mac := hmac.New(sha256.New, signingKey(secret))
+	mac.Write(slices.Concat([]byte(id+"."+now+"."), delivery.Content))
+	header.Set("Webhook-Id", id)
+	header.Set("Webhook-Timestamp", now)
+	header.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+	return delivery.Content, header, err
 }
 
 // signingKey takes a secret as it is, unless it has the specification's own spelling.

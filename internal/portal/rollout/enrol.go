@@ -18,7 +18,15 @@ func (s *Service) PreviewRollout(ctx context.Context, caller *auth.Caller, reque
 		Template: request.Template, Target: request.Target, Status: model.RolloutPreviewing,
 		AskedBy: caller.Name, AskerID: caller.ID, CreatedAt: s.store.Now(), UpdatedAt: s.store.Now(),
 	}
-	if rollout.Version, rollout.ReleaseID, err = s.portal.KeepVersion(ctx, caller, request.Template, request.Version); err != nil {
+	switch rollout.Version, rollout.Trial = request.Ref, request.Ref != ""; {
+	case !rollout.Trial:
+		rollout.Version, rollout.ReleaseID, err = s.portal.KeepVersion(ctx, caller, request.Template, request.Version)
+	case request.Version != "":
+		err = model.Invalid("ref", "Give a version to roll out, or a branch to try, and not both.")
+	default:
+		rollout.ReleaseID, err = s.portal.KeepRef(ctx, caller, request.Template, request.Ref)
+	}
+	if err != nil {
 		return view, err
 	}
 	if request.Target != "" && s.portal.Catalog().Target(request.Target) == nil {
@@ -47,7 +55,7 @@ func makeRoom(ctx context.Context, tx *store.Tx, rollout *store.Rollout) error {
 	open, err := tx.Rollouts(ctx, store.EveryRow, model.OpenRollouts...)
 	for i := 0; i < len(open) && err == nil; i++ {
 		other := open[i]
-		if other.Template != rollout.Template || (other.Target != rollout.Target && other.Target != "" && rollout.Target != "") {
+		if rollout.Trial || other.Trial || other.Template != rollout.Template || (other.Target != rollout.Target && other.Target != "" && rollout.Target != "") {
 			continue
 		}
 		if other.Status != model.RolloutPreviewed && other.Status != model.RolloutStopped {
@@ -60,6 +68,7 @@ func makeRoom(ctx context.Context, tx *store.Tx, rollout *store.Rollout) error {
 }
 
 // enrol stores a new rollout with its members: the instances on another version, and those that an upgrade left half way from this one.
+// A trial has every deployed instance, and may have none.
 func enrol(ctx context.Context, tx *store.Tx, rollout *store.Rollout) error {
 	instances, err := tx.Instances(ctx, store.InstanceFilter{Scope: store.Scope{All: true}, Template: rollout.Template, Target: rollout.Target}, store.EveryRow)
 	if err != nil {
@@ -67,7 +76,7 @@ func enrol(ctx context.Context, tx *store.Tx, rollout *store.Rollout) error {
 	}
 	records := []store.Record{rollout}
 	for _, i := range instances {
-		isMember := i.Deployed != 0 && i.Version != rollout.Version
+		isMember := i.Deployed != 0 && (i.Version != rollout.Version || rollout.Trial)
 		if !isMember && i.Deployed != 0 && i.UnfinishedRun != 0 {
 			unfinished, err := store.Get[store.Run](ctx, tx.Reader, i.UnfinishedRun)
 			if err != nil {
@@ -82,7 +91,7 @@ func enrol(ctx context.Context, tx *store.Tx, rollout *store.Rollout) error {
 			})
 		}
 	}
-	if len(records) == 1 {
+	if len(records) == 1 && !rollout.Trial {
 		return model.Conflict("No deployed instance of %s is on another version than %s, so there is nothing to roll out.", rollout.Template, rollout.Version)
 	}
 	return tx.Put(ctx, records...)

@@ -27,6 +27,10 @@ func (s *Service) obstacle(ctx context.Context, tx *store.Tx, t *portal.Instance
 		return "It has been destroyed.", nil
 	case i.NeedsRepair:
 		return "A create was interrupted, so an administrator must repair it first.", nil
+	case rollout.Trial:
+		return "", nil
+	case len(member.Removals) > 0 && t.IsProtected():
+		return "It is protected, and the version would replace or delete something.", nil
 	case isBusy:
 		return fmt.Sprintf("Run %d, by %s, is still open.", other.ID, other.AskedBy), nil
 	case i.Version != member.FromVersion:
@@ -51,7 +55,7 @@ func (s *Service) obstacle(ctx context.Context, tx *store.Tx, t *portal.Instance
 
 func (s *Service) isDowngrade(rollout *store.Rollout, from string) bool {
 	template := s.portal.Catalog().Template(rollout.Template)
-	return template != nil && template.IsOlder(rollout.Version, from)
+	return !rollout.Trial && template != nil && template.IsOlder(rollout.Version, from)
 }
 
 func (s *Service) previewMember(ctx context.Context, tx *store.Tx, t *portal.InstanceTx, rollout *store.Rollout, member *store.Member) error {

@@ -2,16 +2,20 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
+	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
 // Service keeps a portal's rollouts. Only administrators may see or steer one.
@@ -34,7 +38,7 @@ func (s *Service) Job() portal.Job {
 
 func viewRollout(ctx context.Context, reader store.Reader, r *store.Rollout) (model.Rollout, error) {
 	view := model.Rollout{
-		ID: r.ID, Template: r.Template, Target: r.Target, Version: r.Version, Status: r.Status, Message: r.Message, AskedBy: r.AskedBy,
+		ID: r.ID, Template: r.Template, Target: r.Target, Version: r.Version, Status: r.Status, Trial: r.Trial, Message: r.Message, AskedBy: r.AskedBy,
 		CreatedAt: r.CreatedAt.Time(), UpdatedAt: r.UpdatedAt.Time(), Verdicts: map[model.Verdict]int{}, Statuses: map[model.MemberStatus]int{},
 	}
 	tallies, err := reader.Tallies(ctx, r.ID)
@@ -95,7 +99,34 @@ func (s *Service) Rollout(ctx context.Context, caller *auth.Caller, id int64) (d
 			Wave: m.Wave, Canary: m.Canary, Status: m.Status, Message: m.Message, PreviewRun: m.PreviewRun, DeployRun: m.DeployRun,
 		}
 	})
+	if err == nil {
+		detail.Removals, err = s.removalsOf(ctx, members)
+	}
 	return detail, err
+}
+
+// removalsOf counts the instances in which each resource would be replaced or deleted.
+func (s *Service) removalsOf(ctx context.Context, members []store.Member) ([]model.Removal, error) {
+	counts := map[model.Removal]int{}
+	for _, member := range lo.Filter(members, func(m store.Member, _ int) bool { return len(m.Removals) > 0 }) {
+		report, err := s.store.ReportOf(ctx, member.PreviewRun)
+		if err != nil {
+			return nil, err
+		}
+		for _, removal := range lo.Uniq(lo.FilterMap(report.Steps, func(step run.Step, _ int) (model.Removal, bool) {
+			return model.Removal{Action: step.Action, Resource: step.Name}, step.Removes()
+		})) {
+			counts[removal]++
+		}
+	}
+	removals := lo.MapToSlice(counts, func(removal model.Removal, count int) model.Removal {
+		removal.Instances = count
+		return removal
+	})
+	slices.SortFunc(removals, func(a, b model.Removal) int {
+		return cmp.Or(b.Instances-a.Instances, cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Action, b.Action))
+	})
+	return removals, nil
 }
 
 func audit(ctx context.Context, tx *store.Tx, caller *auth.Caller, done string, r *store.Rollout) error {
@@ -111,7 +142,9 @@ func (s *Service) steerRollout(ctx context.Context, caller *auth.Caller, id int6
 		if err != nil {
 			return err
 		}
-		if !slices.Contains(from, rollout.Status) {
+		if rollout.Trial && to == model.RolloutRunning {
+			return model.Conflict("Rollout %d only tries %s, so it cannot be %s. Tag a version, and roll that out.", id, rollout.Version, done)
+		} else if !slices.Contains(from, rollout.Status) {
 			return model.Conflict("Rollout %d cannot be %s, as it is %s.", id, done, rollout.Status)
 		}
 		rollout.Status, rollout.Message, rollout.UpdatedAt = to, "", s.store.Now()

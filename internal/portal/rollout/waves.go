@@ -43,7 +43,9 @@ func (s *Service) nextStep(ctx context.Context, reader store.Reader, id int64) (
 		return nil, err
 	}
 	next, then, begin := model.MemberPending, model.RolloutPreviewed, s.previewMember
-	if rollout.Status == model.RolloutRunning {
+	if rollout.Trial {
+		then = model.RolloutTried
+	} else if rollout.Status == model.RolloutRunning {
 		next, then, begin = model.MemberWaiting, model.RolloutFinished, s.deployMember
 	}
 	busy, err := reader.Members(ctx, id, batch, model.MemberPreviewing, model.MemberDeploying)

@@ -16,7 +16,7 @@ import (
 // tables come after those that they refer to. Runners are left out, or a restored copy would remove those of its original.
 var tables = []string{
 	"counters", "people", "tokens", "trees", "releases", "instances", "instance_trees", "holdings", "revisions",
-	"runs", "findings", "events", "rollouts", "members", "deliveries", "audit",
+	"runs", "findings", "events", "rollouts", "members", "links", "effects", "deliveries", "audit",
 }
 
 // A dump is JSON lines: a header, and then for each table a line that names it and a line for each row.

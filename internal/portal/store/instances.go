@@ -27,6 +27,10 @@ type InstanceRow struct {
 	DriftRun, FailedCheck int64
 	// ChangedSettings are the parameters and variables that the catalog has changed since DeployedRun.
 	ChangedSettings List[string]
+	// Outdated are the linked parameters whose outputs are no longer as they were deployed.
+	Outdated List[string]
+	// Protection is empty to do as its target says.
+	Protection Protection
 
 	ExpiresAt Time
 	Warned    bool
@@ -36,6 +40,15 @@ type InstanceRow struct {
 	// Forgotten means that it ended with its stack left as it was.
 	Forgotten bool
 }
+
+// Protection is what someone has chosen for one instance.
+type Protection string
+
+// The choices.
+const (
+	Protected   Protection = "on"
+	Unprotected Protection = "off"
+)
 
 // Instance is a template, its revisions, and one stack. It stays on record after it is destroyed.
 type Instance struct {
@@ -58,6 +71,13 @@ type Instance struct {
 	Requested int
 	// DeadLocks name the locks that dead runners may have left.
 	DeadLocks List[string]
+
+	// SharedWith are the other teams that may link to it.
+	SharedWith List[string]
+	// Uses is derived: its rows in the table of links.
+	Uses List[Link]
+	// CauseRun is the change upstream that it is yet to follow, and FollowRun the one attempt to.
+	CauseRun, FollowRun int64
 
 	DriftCheckedAt Time
 	// Lifetime counts from the first deployment, which sets ExpiresAt.
@@ -120,6 +140,7 @@ type InstanceFilter struct {
 
 var attention = map[model.Attention]string{
 	model.NeedsRepair: "needs_repair", model.NeedsCheck: "failed_check <> 0", model.NeedsSettings: "changed_settings <> 'null'",
+	model.NeedsValues: "outdated <> 'null'",
 }
 
 func (f InstanceFilter) conditions() *conditions {

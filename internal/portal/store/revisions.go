@@ -55,6 +55,9 @@ type Revision struct {
 	Secrets    []byte
 	// SecretsSetIn has the revision that gave each secret, so that a change can be shown without the value.
 	SecretsSetIn Map[int]
+	// Links are by parameter. Linked has the outputs that they gave.
+	Links  Map[Source]
+	Linked []byte
 	// Rules, Environments and Include serve once the template has left the catalog.
 	Rules                 Map[catalog.Rule]
 	Environments, Include List[string]
@@ -100,7 +103,7 @@ func (r Reader) Standing(ctx context.Context, instance *Instance) (Standing, err
 		Revision
 		Holding
 	}
-	rows, err := all[row](ctx, r, `SELECT number, release_id, version, parameters, secrets_set_in, rules, created_by, created_at, deployed_at,
+	rows, err := all[row](ctx, r, `SELECT number, release_id, version, parameters, secrets_set_in, links, rules, created_by, created_at, deployed_at,
 		COALESCE(outputs, '{}') AS outputs, COALESCE(secret_names, '[]') AS secret_names,
 		COALESCE(pending_creates, '[]') AS pending_creates, COALESCE(journals, '[]') AS journals,
 		COALESCE(resources, '[]') AS resources, COALESCE(incomplete, FALSE) AS incomplete

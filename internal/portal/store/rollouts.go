@@ -15,6 +15,8 @@ type Rollout struct {
 	Version, ReleaseID string
 	Status             model.RolloutStatus
 	Message            string
+	// Trial means that Version is a branch or a commit, which is only previewed.
+	Trial bool
 	// Canary is how many instances of a target must deploy before the others.
 	Canary               int
 	AskedBy, AskerID     string

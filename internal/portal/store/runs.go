@@ -73,6 +73,13 @@ type Terms struct {
 	RepairDrift   bool           `json:"repairDrift,omitempty"`
 	Replace       []run.Resource `json:"replace,omitempty"`
 	Repairs       run.Repairs    `json:"repairs,omitzero"`
+	// Foresees is the run whose effect on this instance a preview shows.
+	Foresees int64 `json:"foresees,omitempty"`
+	// Follows is the run whose outputs a deployment takes up. Agreed are the removals that were confirmed with that run.
+	Follows int64    `json:"follows,omitempty"`
+	Agreed  []string `json:"agreed,omitempty"`
+	// CopyOf names the instance whose values a new one was ordered with.
+	CopyOf string `json:"copyOf,omitempty"`
 }
 
 // Value implements driver.Valuer.
@@ -90,6 +97,8 @@ type Report struct {
 	OutputChanges List[run.Diff]
 	Warnings      List[run.Warning]
 	Plan, Files   []byte
+	// Outputs are those that a preview foresees, if any changes.
+	Outputs []byte
 }
 
 func (Report) table() string { return "findings" }

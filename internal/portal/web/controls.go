@@ -17,6 +17,9 @@ const (
 	kindText     = "text"
 	kindNumber   = "number"
 	kindPassword = "password"
+	kindRows     = "rows"
+	// kindFixed only shows a value.
+	kindFixed = "fixed"
 )
 
 // control is one labelled input of a form.
@@ -43,7 +46,14 @@ type control struct {
 	// Unset is the name of the box that removes a kept secret, and Unsetting its state.
 	Unset     string
 	Unsetting bool
+
+	// Rows is for kindRows, and Offer for a link.
+	Rows  *item
+	Offer *offer
 }
+
+// offer leads to the form for an instance to link to.
+type offer struct{ Template, Path string }
 
 type option struct{ Value, Label, Help string }
 
@@ -65,7 +75,7 @@ func (v *visit) judged(c control) control {
 	if c.field == "" {
 		c.field = c.Name
 	}
-	c.Lost = c.Secret && v.r.PostForm.Get(c.Name) != ""
+	c.Lost = c.Lost || c.Secret && v.r.PostForm.Get(c.Name) != ""
 	if v.refused != nil && v.refused.Fields[c.field] != "" {
 		c.Error = v.refused.Fields[c.field]
 		v.faults = append(v.faults, fault{ID: c.ID(), Label: c.Label, Message: c.Error, field: c.field})

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -17,6 +18,8 @@ import (
 type orderForm struct {
 	model.TemplateDetail
 	Adopting bool
+	// CopyOf names the instance that it was filled in from.
+	CopyOf string
 	// Hidden are the choices that have only one option.
 	Hidden, Basics, Stack, Parameters, Existing []control
 }
@@ -26,7 +29,25 @@ var approvalWords = map[catalog.Approval]string{
 	catalog.Destructive: "Replacing or deleting needs approval.",
 }
 
-func (v *visit) createPage() error { return v.orderPage(false) }
+func (v *visit) createPage() error {
+	if v.r.Method == http.MethodGet && v.value("copy") != "" {
+		order, err := v.portal.Copy(v.ctx, v.caller, v.value("copy"), model.TemplateQuery{Version: v.value("version"), Team: v.value("team"), Target: v.value("target")})
+		if err != nil {
+			return err
+		}
+		v.refill(url.Values{"version": {order.Version}, "team": {order.Team}, "target": {order.Target}}, order.Parameters)
+	}
+	return v.orderPage(false)
+}
+
+// refill enters values as if they had been typed.
+func (v *visit) refill(basics url.Values, parameters map[string]string) {
+	v.r.PostForm = basics
+	for key, text := range parameters {
+		v.r.PostForm.Set(plainInput+key, text)
+	}
+	maps.Copy(v.r.Form, v.r.PostForm)
+}
 
 func (v *visit) adoptPage() error {
 	if !v.caller.Admin {
@@ -54,12 +75,13 @@ func (v *visit) refillAdoption() error {
 	if err != nil {
 		return err
 	}
-	v.r.PostForm = url.Values{"name": {instance.Name}, "stack": {path.Join(instance.Organization, instance.Stack)},
-		"version": {earlier.Version}, "team": {instance.Team}, "target": {instance.Target}}
-	for key := range lo.OmitByKeys(earlier.Asked.Parameters, earlier.Asked.Secrets) {
-		v.r.PostForm.Set(plainInput+key, valueOf(earlier.Asked, key))
+	v.refill(url.Values{
+		"name": {instance.Name}, "stack": {path.Join(instance.Organization, instance.Stack)},
+		"version": {earlier.Version}, "team": {instance.Team}, "target": {instance.Target},
+	}, lo.OmitByKeys(earlier.Asked.Parameters, slices.Concat(earlier.Asked.Secrets, lo.Keys(earlier.Asked.Links))))
+	for key, name := range earlier.Asked.Links {
+		v.r.PostForm.Set(linkInput+key, name)
 	}
-	maps.Copy(v.r.Form, v.r.PostForm)
 	return nil
 }
 
@@ -98,7 +120,8 @@ func (v *visit) orderPage(adopting bool) error {
 			v.control(control{Name: "passphrase", Kind: kindPassword, Label: "Passphrase", Optional: true, Secret: true, Help: "The stack's, if it has one."}),
 		}
 	}
-	form.Parameters = v.parameterControls(detail.Fields, nil)
+	form.Parameters = v.parameterControls(parametersOfOrder(detail))
+	form.CopyOf = v.value("copy")
 	if v.caller.Admin && !adopting {
 		form.Existing = []control{v.control(importsControl("The instance takes these over in place of creating them, and destroying it deletes them."))}
 	}
@@ -154,6 +177,9 @@ func targetOptions(targets []model.Target) (options []option) {
 		if target.Description != "" {
 			notes = append([]string{strings.TrimSuffix(target.Description, ".") + "."}, notes...)
 		}
+		if target.Protects {
+			notes = append(notes, "Instances are protected.")
+		}
 		if target.Lifetime != "" {
 			notes = append(notes, "Instances expire after "+target.Lifetime+".")
 		}
@@ -163,11 +189,17 @@ func targetOptions(targets []model.Target) (options []option) {
 }
 
 // isReshaping reports whether the form was sent only to get the fields that fit its choices.
-func (v *visit) isReshaping() bool { return v.value("intent") == "reshape" }
+func (v *visit) isReshaping() bool {
+	return v.value("intent") == "reshape" || v.r.PostForm.Has(addButton) || v.r.PostForm.Has(dropButton)
+}
 
 func (v *visit) createRequest() (model.CreateRequest, error) {
 	detail, err := v.template()
+	if err != nil {
+		return model.CreateRequest{}, err
+	}
 	request := model.CreateRequest{
+		CopyOf:   v.value("copy"),
 		Template: v.name(), Name: v.value("name"), Version: v.value("version"), Team: v.value("team"), Target: v.value("target"),
 		Asking: model.Asking{Preview: v.value("intent") != "deploy", RequestKey: v.requestKey()},
 	}
@@ -175,7 +207,7 @@ func (v *visit) createRequest() (model.CreateRequest, error) {
 	if chosenTarget(detail).Lifetime != "" {
 		request.Lifetime = v.value("lifetime")
 	}
-	request.Values, _ = v.parameterValues(detail.Fields)
+	request.Values, _, err = v.parameterValues(parametersOfOrder(detail))
 	return request, err
 }
 
@@ -184,10 +216,10 @@ func (v *visit) create() error {
 		return v.createPage()
 	}
 	request, err := v.createRequest()
-	if err != nil {
-		return err
+	if err == nil {
+		request.Imports, err = v.imports()
 	}
-	if request.Imports, err = v.imports(); err != nil {
+	if err != nil {
 		return v.proceed(err, "", v.createPage)
 	}
 	queued, err := v.portal.Create(v.ctx, v.caller, request)
@@ -200,7 +232,7 @@ func (v *visit) adopt() error {
 	}
 	request, err := v.createRequest()
 	if err != nil {
-		return err
+		return v.proceed(err, "", v.adoptPage)
 	}
 	queued, err := v.portal.Adopt(v.ctx, v.caller, model.AdoptRequest{CreateRequest: request, Stack: v.value("stack"), Passphrase: v.r.PostForm.Get("passphrase")})
 	return v.proceed(err, runPath(queued.ID), v.adoptPage)

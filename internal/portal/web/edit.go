@@ -39,7 +39,7 @@ func (v *visit) editPage() error {
 	} else if v.value("version") != "" {
 		data.Choice.Was = "chosen"
 	}
-	data.Parameters = v.parameterControls(form.Fields, &form)
+	data.Parameters = v.parameterControls(parametersOfEdit(form))
 	for _, field := range form.Fields {
 		if slices.Contains(form.TakesUp, field.Key) {
 			data.TakenUp = append(data.TakenUp, field.Label)
@@ -66,7 +66,9 @@ func (v *visit) edit() error {
 	if request.Base, err = v.number("base"); err != nil {
 		return err
 	}
-	request.Values, request.Unset = v.parameterValues(form.Fields)
+	if request.Values, request.Unset, err = v.parameterValues(parametersOfEdit(form)); err != nil {
+		return v.proceed(err, "", v.editPage)
+	}
 	queued, err := v.portal.Change(v.ctx, v.caller, v.name(), request)
 	return v.proceed(err, runPath(queued.ID), v.editPage)
 }

@@ -17,7 +17,7 @@ var instanceStatuses = statusOptions(model.InstanceReady, model.InstanceFailed, 
 
 var attentionOptions = []option{
 	{Value: string(model.NeedsRepair), Label: "Needs repair"}, {Value: string(model.NeedsCheck), Label: "Check failed"},
-	{Value: string(model.NeedsSettings), Label: "Settings changed"},
+	{Value: string(model.NeedsSettings), Label: "Settings changed"}, {Value: string(model.NeedsValues), Label: "Out of date"},
 }
 
 func (v *visit) instancesPage() error {
@@ -86,6 +86,7 @@ func notesOn(i model.Instance) (notes []string) {
 	}{
 		{i.NeedsRepair, "Needs repair"}, {i.FailedRun != 0 && i.UnfinishedRun == 0, "Last run failed"}, {i.DriftRun != 0, "Drifted"},
 		{i.FailedCheck != 0, "Check failed"}, {len(i.ChangedSettings) > 0, "Settings changed"}, {i.Stranded != "", "No target"}, {i.ExpiresSoon, "Expires soon"},
+		{len(i.Outdated) > 0, "Out of date"},
 	} {
 		if note.holds {
 			notes = append(notes, note.text)
@@ -118,6 +119,7 @@ type overview struct {
 	instanceView
 	OutputRows, ParameterRows []entry
 	Tree                      []*branch
+	Graph                     *graph
 	Failure                   *model.Run
 	// Expired says that its time is up.
 	Expired bool
@@ -146,7 +148,7 @@ func (v *visit) showInstance(revealed map[string]any) error {
 		return v.redirect(instance.Path)
 	}
 	data := overview{
-		instanceView: instance, OutputRows: outputRows(instance.InstanceDetail, revealed), Tree: treeOf(instance),
+		instanceView: instance, OutputRows: outputRows(instance.InstanceDetail, revealed), Tree: treeOf(instance), Graph: graphOf(instance.InstanceDetail),
 		ParameterRows: parameterRows(*cmp.Or(instance.Deployed, &instance.Requested), instance.Labels, instance.Order),
 		Expired:       instance.ExpiresAt.Before(v.portal.Now()),
 		Offered:       slices.ContainsFunc(v.portal.Templates(v.caller, instance.Template), func(t model.Template) bool { return t.Name == instance.Template }),

@@ -23,11 +23,12 @@ func (v *visit) managePage() error {
 	}
 	return v.render("manage", page{Title: "Manage " + instance.Name, Section: "instances", Data: struct {
 		instanceView
-		By, NewTeam, Confirm control
+		By, NewTeam, Friend, Confirm control
 	}{
 		instance,
 		v.control(control{Name: "by", Kind: kindText, Label: "Extend by", Optional: true, Hint: "Such as 8h or 2d. If empty, the target's usual lifetime."}),
 		v.control(control{Name: "team", Kind: kindSelect, Label: "New team", Options: optionsOf(instance.Can.Transfer)}),
+		v.control(control{Name: "with", Kind: kindSelect, Label: "Share with", Options: optionsOf(lo.Without(instance.Can.Share, instance.SharedWith...))}),
 		v.confirmControl(instance.Name),
 	}})
 }
@@ -50,6 +51,27 @@ func (v *visit) transfer() error {
 	return v.proceed(err, instancePath(v.name())+"?done=transferred", v.managePage)
 }
 
+func (v *visit) protect() error {
+	return v.managed(v.portal.Protect(v.ctx, v.caller, v.name()), "protected")
+}
+
+func (v *visit) unprotect() error {
+	return v.managed(v.portal.Unprotect(v.ctx, v.caller, v.name()), "unprotected")
+}
+
+func (v *visit) share() error {
+	return v.managed(v.portal.Share(v.ctx, v.caller, v.name(), v.value("with")), "shared")
+}
+
+func (v *visit) unshare() error {
+	return v.managed(v.portal.Unshare(v.ctx, v.caller, v.name(), v.value("with")), "unshared")
+}
+
+// managed stays on the page, with a notice or a refusal.
+func (v *visit) managed(err error, done string) error {
+	return v.proceed(err, instancePath(v.name())+"/manage?done="+done, v.managePage)
+}
+
 func (v *visit) forget() error {
 	return v.proceed(v.portal.Forget(v.ctx, v.caller, v.name(), v.value("confirm")), "/instances?done=forgotten", v.managePage)
 }
@@ -60,6 +82,8 @@ func (v *visit) destroyPage() error {
 		return err
 	}
 	switch {
+	case instance.Can.Destroy && instance.Kept != "":
+		return model.Conflict("%s", instance.Kept)
 	case instance.Can.Destroy:
 	case v.refused != nil:
 		return v.refused

@@ -52,6 +52,8 @@ type fault struct{ ID, Label, Message, field string }
 
 // notices are chosen by the query's "done", so that a link cannot put words of its own on a page.
 var notices = map[string]string{
+	"protected": "It is protected now.", "unprotected": "Its protection is lifted.",
+	"shared": "That team can now link to it.", "unshared": "That team can no longer link to it.",
 	"signed-out":  "You have signed out.",
 	"extended":    "The expiry has been put off.",
 	"limited":     "The expiry has been put off, but by less than you asked: its target allows no more.",

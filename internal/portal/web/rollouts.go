@@ -50,6 +50,7 @@ func (v *visit) rolloutControls(templates []model.Template) []control {
 	return []control{
 		v.judged(control{Name: "template", Kind: kindSelect, Label: "Template", Value: chosen.Name, Options: optionsOf(names), Reshapes: true}),
 		v.control(control{Name: "version", Kind: kindSelect, Label: "To version", Options: versionOptions(chosen.Versions, chosen.Latest, chosen.Latest, "latest"), Value: chosen.Latest}),
+		v.control(control{Name: "ref", Kind: kindText, Label: "Or try a branch", Optional: true}),
 		v.filter("target", "On target", "Every target", optionsOf(targets)),
 	}
 }
@@ -59,7 +60,11 @@ func (v *visit) previewRollout() error {
 		v.r.PostForm.Del("version")
 		return v.rolloutsPage()
 	}
-	previewing, err := v.rollouts.PreviewRollout(v.ctx, v.caller, model.RolloutRequest{Template: v.value("template"), Version: v.value("version"), Target: v.value("target")})
+	request := model.RolloutRequest{Template: v.value("template"), Ref: v.value("ref"), Target: v.value("target")}
+	if request.Ref == "" {
+		request.Version = v.value("version")
+	}
+	previewing, err := v.rollouts.PreviewRollout(v.ctx, v.caller, request)
 	return v.proceed(err, rolloutPath(previewing.ID), v.rolloutsPage)
 }
 

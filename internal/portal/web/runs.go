@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/samber/lo"
+
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
-var runStatuses = statusOptions(model.RunQueued, model.RunRunning, model.RunAwaitingConfirmation, model.RunAwaitingApproval,
+var runStatuses = statusOptions(model.RunQueued, model.RunRunning, model.RunPreviewingConsumers, model.RunAwaitingConfirmation, model.RunAwaitingApproval,
 	model.RunSucceeded, model.RunFailed, model.RunCancelled, model.RunRejected, model.RunSuperseded)
 
 type runList struct {
@@ -43,9 +45,11 @@ type runView struct {
 	Stages         []stage
 	// Removals counts what a preview would replace or delete.
 	Removals int
-	Changed  []difference
-	Values   []entry
-	Decision control
+	// Followers counts the consumers that would follow a preview, and Losing those of them that would lose something.
+	Followers, Losing int
+	Changed           []difference
+	Values            []entry
+	Decision          control
 	// Notes are its warnings, as text.
 	Notes []string
 }
@@ -74,6 +78,10 @@ func (v *visit) runPage() error {
 			view.Removals++
 		}
 	}
+	if detail.Status.Waiting() {
+		view.Followers = lo.CountBy(detail.Consumers, func(c model.Consumer) bool { return c.Own })
+		view.Losing = lo.CountBy(detail.Consumers, func(c model.Consumer) bool { return c.Own && c.Removes })
+	}
 	if detail.Kind == model.KindDeploy || detail.Kind == model.KindPreview {
 		if view.Values = parameterRows(detail.Asked, detail.Labels, detail.Order); detail.Before != nil {
 			view.Changed = differences(*detail.Before, detail.Asked, detail.Labels, detail.Order)
@@ -81,11 +89,13 @@ func (v *visit) runPage() error {
 	}
 	view.Decision = v.control(control{Name: "comment", Kind: kindText, Label: "Comment", Optional: true})
 	p := page{Title: detail.Summary + " · " + detail.Instance, Section: "runs", Data: view}
-	if detail.EndedAt.IsZero() {
+	if detail.EndedAt.IsZero() || lo.SomeBy(detail.Consumers, func(c model.Consumer) bool { return c.Active }) {
 		p.Live = live{Source: runPath(detail.ID), State: stateOf(detail.Run)}
 	}
 	if detail.Status.Waiting() {
 		p.Live.State += fmt.Sprint(" ", len(detail.Displaces))
+	} else if detail.Status == model.RunPreviewingConsumers || !detail.EndedAt.IsZero() {
+		p.Live.State += " " + digest(fmt.Sprint(model.Map(detail.Consumers, func(c model.Consumer) model.ConsumerStatus { return c.Status })))
 	} else if detail.Active() {
 		p.Live.Stream = fmt.Sprintf("%s/events?after=%d", runPath(detail.ID), view.last)
 	}

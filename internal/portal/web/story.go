@@ -28,6 +28,8 @@ func headline(r model.RunDetail) string {
 	switch {
 	case r.Stopping:
 		return "Stopping, once the steps in flight have finished…"
+	case r.Status == model.RunPreviewingConsumers:
+		return "Working out what would change in the instances that use it…"
 	case r.Status == model.RunQueued:
 		return "Waiting for its turn…"
 	case r.Status == model.RunRunning && (r.Kind == model.KindPreview || r.Kind.ChangesResources() && r.Phase != model.PhaseApply):
@@ -66,6 +68,8 @@ func outcome(r model.RunDetail) string {
 		return "The stack is not locked now."
 	case r.Kind == model.KindRepair:
 		return "The instance's page shows what its stack holds now. No real resource was changed."
+	case r.Kind == model.KindPreview && r.Cause != 0:
+		return sentence("Following would %s.", butOutputs("Following would change no resources.", "Following would change only %s.", r), r.Changes, nil)
 	case r.Kind == model.KindPreview:
 		return sentence("The rollout would %s.", butOutputs("The rollout would change no resources.", "The rollout would change only %s.", r), r.Changes, nil)
 	case r.Kind.ReadsResources() && total == 0:

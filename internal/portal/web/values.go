@@ -57,7 +57,10 @@ func valueOf(revision model.Revision, key string) string {
 // parameterRows has the template's own parameters, and not a target's settings for its providers.
 func parameterRows(revision model.Revision, labels map[string]string, order []string) (rows []entry) {
 	for _, key := range order {
-		if _, has := revision.Parameters[key]; has {
+		if producer := revision.Links[key]; producer != "" {
+			value := lo.Ternary(slices.Contains(revision.Secrets, key), "A secret", valueOf(revision, key))
+			rows = append(rows, entry{Key: key, Label: labels[key], Value: value + " from " + producer})
+		} else if _, has := revision.Parameters[key]; has {
 			rows = append(rows, entry{Key: key, Label: labels[key], Value: valueOf(revision, key), Hidden: slices.Contains(revision.Secrets, key)})
 		}
 	}
@@ -70,7 +73,9 @@ func differences(before, after model.Revision, labels map[string]string, order [
 		found = append(found, difference{"Version", before.Version, after.Version})
 	}
 	for _, key := range lo.Union(order, slices.Sorted(maps.Keys(lo.Assign(before.Parameters, after.Parameters)))) {
-		if label := cmp.Or(labels[key], key); before.Parameters[key] != after.Parameters[key] {
+		if label := cmp.Or(labels[key], key); before.Links[key] != after.Links[key] {
+			found = append(found, difference{label, cmp.Or(before.Links[key], valueOf(before, key)), cmp.Or(after.Links[key], valueOf(after, key))})
+		} else if before.Parameters[key] != after.Parameters[key] {
 			found = append(found, difference{label, valueOf(before, key), valueOf(after, key)})
 		} else if before.SecretsSetIn[key] != after.SecretsSetIn[key] {
 			found = append(found, difference{Label: label, New: "another secret"})

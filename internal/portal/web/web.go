@@ -78,6 +78,10 @@ var guardedRoutes = []route{
 	{"POST /instances/{name}/unlock", queue((*portal.Portal).Unlock)},
 	{"POST /instances/{name}/extend", (*visit).extend},
 	{"POST /instances/{name}/transfer", (*visit).transfer},
+	{"POST /instances/{name}/protect", (*visit).protect},
+	{"POST /instances/{name}/unprotect", (*visit).unprotect},
+	{"POST /instances/{name}/share", (*visit).share},
+	{"POST /instances/{name}/unshare", (*visit).unshare},
 	{"POST /instances/{name}/forget", (*visit).forget},
 
 	{"GET /approvals", (*visit).approvalsPage},

@@ -47,9 +47,9 @@ const (
 
 // tones has every status that is not quiet, of instances, runs, resources, rollouts and tokens.
 var tones = map[string]string{
-	"running": busy, "deploying": busy, "refreshing": busy, "destroying": busy, "previewing": busy,
+	"running": busy, "deploying": busy, "refreshing": busy, "destroying": busy, "previewing": busy, "previewing-consumers": busy,
 	"ready": good, "succeeded": good, "finished": good, "done": good, "live": good,
-	"awaiting-approval": warn, "awaiting-confirmation": warn, "previewed": warn, "paused": warn, "interrupted": warn,
+	"awaiting-approval": warn, "awaiting-confirmation": warn, "previewed": warn, "paused": warn, "interrupted": warn, "outdated": warn,
 	"failed": bad, "rejected": bad, "stopped": bad,
 }
 

@@ -20,6 +20,27 @@ templates:
       onCall: {label: Who to call, order: 3, multiline: true}
       colour: {label: Colour, order: 4, choices: [teal, indigo, crimson, darkorange]}
 
+  - name: demo-database
+    source: builtin:demo-database
+    tags: [no account needed, links]
+    parameters:
+      database:
+        label: Database name
+        order: 1
+        immutable: true
+        pattern: "[a-z][a-z0-9]{0,29}"
+        patternMessage: Use up to 30 lower-case letters and digits, starting with a letter.
+      password: {label: Password, order: 2, pattern: "[A-Za-z0-9_-]{8,64}", patternMessage: "Use 8 to 64 letters, digits, hyphens and underscores."}
+      tier: {label: Tier, order: 3, choices: [small, large]}
+      backupHour: {label: Backup hour, order: 4, min: 0, max: 23, when: {tier: large}}
+
+  - name: demo-service
+    source: builtin:demo-service
+    tags: [no account needed, links]
+    parameters:
+      databaseUrl: {label: Database, order: 1, link: {template: demo-database, output: url}}
+      hosts: {label: Host names, order: 2}
+
   - name: kubernetes-namespace
     source: builtin:kubernetes-namespace
     tags: [kubernetes]

@@ -16,6 +16,8 @@ templates:
       replicas: {type: integer, min: 1, max: 5, required: true}
       notes: {multiline: true, pattern: "[^<]*", patternMessage: Use no markup.}
       password: {secret: true, value: {fromEnv: SITE_PASSWORD}}
+      zone: {immutable: true, when: {size: [large], replicas: 3}}
+      upstream: {link: {template: site, output: url}}
       aws:region: {value: eu-west-1}
   - source: https://127.0.0.1:1/platform/templates.git
     tagPrefix: release-
@@ -49,6 +51,7 @@ targets:
     approval: always
     approvers: [{group: release-managers}]
     lifetime: {default: 30d, max: 90d, warning: 1d12h}
+    protect: true
     driftCheck: 6h
     pod:
       image: runner:1
@@ -59,6 +62,7 @@ webhooks:
     url: https://chat.example.com/hook
     secret: {fromEnv: CHAT_SECRET}
     events: [run.failed]
+  - {name: slack, url: {fromEnv: SLACK_URL}, format: slack}
 mirror:
   repository: git@git.example.com:platform/deployed.git
   branch: deployed

@@ -94,13 +94,14 @@ function showEndOfLog() {
 
 let reshapings = 0;
 
-// reshape gets the fields that fit a form's version, team and target. Secrets stay in the browser meanwhile.
-async function reshape(form) {
+// reshape gets the fields that fit a form's choices, and the button that was pressed, if any. Secrets stay in the browser meanwhile.
+async function reshape(form, button) {
   const turn = ++reshapings;
   const read = () => {
     const values = new URLSearchParams(new FormData(form));
     form.querySelectorAll("[data-secret]").forEach((input) => values.delete(input.name));
     values.set("intent", "reshape");
+    if (button) values.set(button.name, button.value);
     return values;
   };
   const body = read();
@@ -111,10 +112,11 @@ async function reshape(form) {
   form.removeAttribute("aria-busy");
   // Sending the form will say what is wrong.
   if (!fresh) return;
-  if (read().toString() !== body.toString()) return reshape(form);
+  if (read().toString() !== body.toString()) return reshape(form, button);
   const secrets = [...form.querySelectorAll("[data-secret]")];
   replace(form, fresh);
   for (const { id, value } of secrets) if (byId(id)) setSecret(byId(id), value);
+  if (button?.name === "add") byId(button.id)?.previousElementSibling.querySelector("input:not([type=hidden]), select")?.focus();
 }
 
 // A password input would drop the line breaks of a key or a certificate, where no one can see it.
@@ -144,7 +146,13 @@ async function copy(button) {
 }
 
 document.addEventListener("change", ({ target }) => target.matches("[data-reshapes]") && reshape(target.form));
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  const reshaper = target.closest("[data-reshape]");
+  if (reshaper) {
+    event.preventDefault();
+    reshape(reshaper.form, reshaper);
+  }
   target.closest("summary")?.parentElement.setAttribute("data-toggled", "");
   if (target.matches("[data-copy]")) copy(target);
   if (target.matches("[data-back]")) history.back();

@@ -1,0 +1,66 @@
+package web
+
+import (
+	"fmt"
+
+	"github.com/samber/lo"
+
+	"github.com/stackyard-dev/stackyard/internal/portal/model"
+)
+
+// The picture's measures. It has three columns: what an instance uses, the instance, and what uses it.
+const (
+	boxWidth, boxHeight = 180, 32
+	columnStep, rowStep = 250, 44
+	mostBoxes           = 6
+	mostLetters         = 24
+)
+
+// graph is the picture of an instance's links. Arrows point the way that values go.
+type graph struct {
+	Width, Height int
+	Boxes         []box
+	Arrows        []string
+}
+
+type box struct {
+	X, Y         int
+	Label, Class string
+}
+
+// graphOf is nil for an instance with no links.
+func graphOf(i model.InstanceDetail) *graph {
+	columns := lo.Filter([][]box{boxesOf(i.Uses), {{Label: i.Name, Class: "self"}}, boxesOf(i.UsedBy)}, func(column []box, _ int) bool { return len(column) > 0 })
+	if len(columns) == 1 {
+		return nil
+	}
+	rows := len(lo.MaxBy(columns, func(a, b []box) bool { return len(a) > len(b) }))
+	g := &graph{Width: 2*columnStep + boxWidth + 2, Height: (rows-1)*rowStep + boxHeight + 2}
+	for c, column := range columns {
+		for r := range column {
+			b := &column[r]
+			b.X, b.Y, b.Label = 1+(3-len(columns))*columnStep/2+c*columnStep, 1+(rows-len(column))*rowStep/2+r*rowStep, lo.Ellipsis(b.Label, mostLetters)
+			for _, from := range lo.NthOrEmpty(columns[:c], -1) {
+				g.Arrows = append(g.Arrows, arrow(from.X+boxWidth, from.Y+boxHeight/2, b.X, b.Y+boxHeight/2))
+			}
+		}
+		g.Boxes = append(g.Boxes, column...)
+	}
+	return g
+}
+
+func boxesOf(neighbours []model.Neighbour) (boxes []box) {
+	instances := lo.PartitionBy(neighbours, func(n model.Neighbour) string { return n.Instance })
+	for n, links := range instances {
+		if n == mostBoxes-1 && len(instances) > mostBoxes {
+			return append(boxes, box{Label: fmt.Sprint(len(instances)-n, " more")})
+		}
+		boxes = append(boxes, box{Label: links[0].Instance, Class: lo.Ternary(lo.SomeBy(links, func(n model.Neighbour) bool { return n.Outdated }), warn, "")})
+	}
+	return boxes
+}
+
+func arrow(x1, y1, x2, y2 int) string {
+	middle := (x1 + x2) / 2
+	return fmt.Sprintf("M%d %d C%d %d %d %d %d %d m-7 -4 l7 4 l-7 4", x1, y1, middle, y1, middle, y2, x2, y2)
+}
