@@ -154,7 +154,23 @@ func (b *tab) toggle(text string) {
 	perform(b, b.pointAt("label, summary", text))
 }
 
-func input(label string) string { return withText("label", label) + "?.control" }
+func input(label string) string {
+	return "(" + withText("label", label) + "?.control ?? " + script(`[...document.querySelectorAll("[aria-label]")].find((e) => e.ariaLabel === %s)`, label) + ")"
+}
+
+// addRow gives a list or a map one more.
+func (b *tab) addRow(label string) {
+	b.t.Helper()
+	b.await(input("Add a row to " + label))
+	b.read(input("Add a row to "+label) + ".click()")
+}
+
+// choose picks an option of the select that has this label.
+func (b *tab) choose(label, value string) {
+	b.t.Helper()
+	b.await(input(label) + script(`?.querySelector("option[value=" + JSON.stringify(%s) + "]")`, value))
+	b.read(input(label) + script(".value = %s, ", value) + input(label) + `.dispatchEvent(new Event("change", {bubbles: true}))`)
+}
 
 // fill types over the text of the input that has this label.
 func (b *tab) fill(label, text string) {

@@ -173,7 +173,8 @@ func waitingRequests(s *story) {
 
 func forms(s *story) {
 	s.as(s.ann.Token.Secret, "/instances/db/edit")
-	s.preview("Label", "[secret]", "Hosts", "a&b.test\rc.test", "Password", password)
+	s.addRow("Hosts")
+	s.preview("Hosts, row 2", "c.test", "Label", "[secret]", "Hosts, row 1", "a&b.test", "Password", password)
 	s.read("history.back()")
 	s.await(input("Label") + `.value === "[secret]"`)
 	s.open("/instances/db")
@@ -189,11 +190,11 @@ func forms(s *story) {
 	s.lacks("aws:region")
 
 	s.open("/instances/db/edit")
-	s.preview("Hosts", "")
+	s.preview("Hosts, row 1", "")
 	s.sees("#headline", "This changes no resources, but it changes")
 	s.click("Deploy")
 	s.sees("#headline", "and no resources.")
-	require.Equal(s.T, `["a.test"]`, s.Show("db").Parameters["hosts"])
+	require.Equal(s.T, `["c.test"]`, s.Show("db").Parameters["hosts"])
 
 	s.open("/instances/db/edit?from=1")
 	s.preview()

@@ -118,6 +118,11 @@ func (s *stage) draft() any {
 	return lo.Must(s.Cancel(s.T.Context(), queued.ID)).Instance
 }
 
+func (s *stage) shared() any {
+	require.NoError(s.T, s.Share(s.T.Context(), "store", "data"))
+	return "store"
+}
+
 func (s *stage) deployed() any { return take(&s.spare) }
 
 func (s *stage) destroy(name any, preview bool) model.Run {
@@ -167,6 +172,11 @@ func (s *stage) instanceAccess() []access {
 		{route: "POST /instances", subject: s.newName, body: order + `, "imports": {"page": "index.txt"}}`, forbidden: everyone},
 		{route: "POST /instances/{name}/repair", subject: store, forbidden: members},
 		{route: "POST /instances/{name}/unlock", subject: store, forbidden: members},
+		{route: "GET /instances/{name}/copy", subject: store, allowed: members},
+		{route: "POST /instances/{name}/protect", subject: store, allowed: "editor owner", forbidden: members},
+		{route: "POST /instances/{name}/unprotect", subject: store, allowed: "destroyer owner", forbidden: members},
+		{route: "POST /instances/{name}/share", subject: store, body: `{"team": "data"}`, allowed: "owner", forbidden: members},
+		{route: "POST /instances/{name}/unshare", subject: s.shared, body: `{"team": "data"}`, allowed: "editor owner", forbidden: members},
 		{route: "POST /instances/{name}/transfer", subject: s.draft, body: `{"team": "data"}`, allowed: "owner", forbidden: members},
 		{route: "POST /instances/{name}/destroy", subject: s.deployed, body: `{"confirm": "%"}`, allowed: "destroyer owner", forbidden: members},
 		{route: "POST /instances/{name}/destroy", subject: s.draft, body: `{"confirm": "%"}`, allowed: "creator destroyer owner", forbidden: members},
@@ -253,7 +263,7 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 
 func TestTheClientHasEveryMethodThatTakesACaller(t *testing.T) {
 	// A token has no session to sign out of, and a client no button to press twice. The rest are parts of other answers.
-	unrouted := []string{"SignOut", "CancelGently", "Afresh", "KeepVersion", "Quotas"}
+	unrouted := []string{"SignOut", "CancelGently", "Afresh", "KeepVersion", "KeepRef", "Quotas"}
 	for _, service := range []reflect.Type{reflect.TypeFor[*portal.Portal](), reflect.TypeFor[*auth.Service](), reflect.TypeFor[*rollout.Service]()} {
 		for method := range service.Methods() {
 			if slices.Contains(slices.Collect(method.Type.Ins()), reflect.TypeFor[*auth.Caller]()) && !slices.Contains(unrouted, method.Name) {

@@ -39,7 +39,9 @@ func (c *portalCall) links(i model.InstanceDetail) {
 		c.say("  used by %s%s: %s, as its %s", n.Instance, note(n), term.OneLine(n.Output), term.OneLine(n.Parameter))
 	}
 	if len(i.Outdated) > 0 && (i.WaitsFor != "" || len(i.OpenRuns) == 0) {
-		c.say("  %s", joined(" ", i.WaitsFor, "`stackyard instance retry "+i.Name+"` deploys it with the new outputs."))
+		// A retry would take up what failed.
+		command := lo.Ternary(i.FailedRun == 0, "retry "+i.Name, "rollback "+i.Name+" "+number(i.Deployed.Number))
+		c.say("  %s", joined(" ", i.WaitsFor, "`stackyard instance "+command+"` deploys it with the new outputs."))
 	}
 }
 

@@ -38,10 +38,13 @@ func (c *checker) checkLinks() {
 	for _, consumer := range c.latest {
 		for _, field := range consumer.links() {
 			producer, known := c.latestOf(field.Link.Template)
+			report := c.reporter(consumer.entry, consumer.template, &consumer.Release, field.Key)
 			if !known {
+				if consumer.entry.origin.starter != "" {
+					report(Error, "links to %s, which the catalog lacks; add `source: %s%[1]s`", field.Link.Template, starterScheme)
+				}
 				continue
 			}
-			report := c.reporter(consumer.entry, consumer.template, &consumer.Release, field.Key)
 			if producer.outputs != nil && !slices.Contains(producer.outputs, field.Link.Output) {
 				report(Error, "links to the output `%s`, which %s does not have; %s", field.Link.Output, field.Link.Template, wayOut(field.Link.Output, producer.outputs))
 			}

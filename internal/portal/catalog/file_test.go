@@ -36,13 +36,13 @@ func TestEveryKeyIsRead(t *testing.T) {
 			PolicyPacks: []PolicyPack{
 				{Path: "/etc/portal/policies/base"}, {Path: "/etc/portal/policies/prod", Config: "/etc/portal/policies/prod.json"},
 			},
-			Approval: Always, Approvers: []string{"release-managers"}, DriftCheck: 6 * time.Hour,
+			Approval: Always, Approvers: []string{"release-managers"}, DriftCheck: 6 * time.Hour, Protect: true,
 			Lifetime: &Lifetime{Default: 30 * day, Max: 90 * day, Warning: 36 * time.Hour},
 			Pod:      Pod{Image: "runner:1", ServiceAccountName: "prod", Template: json.RawMessage(`{"spec":{"priority":5}}`)},
 		}},
 		Webhooks: []*Webhook{{
 			Name: "chat", URL: Setting{Text: "https://chat.example.com/hook"}, Secret: Setting{FromEnv: "CHAT_SECRET"}, Events: []string{EventRunFailed},
-		}},
+		}, {Name: "slack", URL: Setting{FromEnv: "SLACK_URL"}, Format: FormatSlack}},
 		Mirror: &Mirror{Repository: Setting{Text: "git@git.example.com:platform/deployed.git"}, Branch: "deployed", Folder: "instances"},
 	}, f.Catalog)
 
@@ -52,6 +52,8 @@ func TestEveryKeyIsRead(t *testing.T) {
 		"replicas":   {Type: "integer", Min: new(1.0), Max: new(5.0), Required: new(true)},
 		"notes":      {Multiline: true, Pattern: "[^<]*", PatternMessage: "Use no markup."},
 		"password":   {Secret: true, Value: &Setting{FromEnv: "SITE_PASSWORD"}},
+		"zone":       {Immutable: true, When: Condition{"size": {"large"}, "replicas": {"3"}}},
+		"upstream":   {Link: &Link{Template: "site", Output: "url"}},
 		"aws:region": {Value: &Setting{Text: "eu-west-1"}},
 	}, site.Rules)
 	require.Equal(t, []any{"Web site", "A site.", "/etc/portal/templates//site", []string{"web"}, []string{"acme/base"}},

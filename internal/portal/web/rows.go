@@ -145,7 +145,7 @@ func (it *item) spell() (text, problem string) {
 	switch {
 	case it.Type == typeNull && trimmed == "":
 		return typeNull, ""
-	case it.Type == program.TypeNumber && json.Unmarshal([]byte(trimmed), new(float64)) != nil:
+	case it.Type == program.TypeNumber && (trimmed == typeNull || json.Unmarshal([]byte(trimmed), new(float64)) != nil):
 		problem = "A row that is for a number holds something else. Enter one such as 8 or 2.5."
 	case it.Type == program.TypeNumber, it.Type == program.TypeBoolean && (trimmed == "true" || trimmed == "false"):
 		return trimmed, ""

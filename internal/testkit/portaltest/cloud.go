@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"strconv"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -38,6 +39,13 @@ func Wanted(version string, values map[string]string) Resources {
 	}
 }
 
+// outputsOf gives Program's: its values, of which password is a secret. A version with "bare" in its name has no title.
+func outputsOf(version string, values map[string]string) map[string]string {
+	return lo.PickBy(lo.Assign(map[string]string{"password": ""}, values), func(name, _ string) bool {
+		return name == "password" || name == "note" || name == "encoding" || (name == "title" && !strings.Contains(version, "bare"))
+	})
+}
+
 // Fault is a way in which a runner goes wrong.
 type Fault int
 
@@ -55,6 +63,8 @@ const (
 // Stack is what a Cloud holds for one instance.
 type Stack struct {
 	Real, State Resources
+	// Outputs are those of the last deployment that succeeded.
+	Outputs map[string]string
 	// Pending is the resource of a create that was interrupted.
 	Pending string
 	// Touched counts the steps that have been taken, Removed those that lost something, and Doubled the creates of what existed.

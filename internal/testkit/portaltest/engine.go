@@ -73,8 +73,33 @@ func (s *Stack) carryOut(spec run.Spec, version string, fault Fault) executor.Ou
 	}
 	if failure := outcome.Result.Failure; !previews && outcome.Reported && (failure == nil || failure.Stage == run.Running) {
 		outcome.Result.Resources = model.Map(slices.Sorted(maps.Keys(s.State)), resourceNamed)
+		report(&outcome.Result, s.Outputs)
 	}
 	return outcome
+}
+
+func report(result *run.Result, outputs map[string]string) {
+	result.Outputs, result.Secrets = map[string]any{}, map[string]any{}
+	for name, text := range outputs {
+		if result.Outputs[name] = text; name == "password" {
+			result.Outputs[name], result.Secrets[name] = run.SecretText, text
+		}
+	}
+}
+
+// preview does not know the note of a database that is to change, as if its provider worked that out.
+func (s *Stack) preview(steps []run.Step, outputs map[string]string) executor.Outcome {
+	result := run.Result{Steps: steps}
+	if len(outputs) > 0 && slices.ContainsFunc(steps, func(step run.Step) bool { return step.Name == "database" }) {
+		outputs["note"] = run.UnknownText
+	}
+	for _, name := range slices.Sorted(maps.Keys(lo.Assign(s.Outputs, outputs))) {
+		if s.Outputs[name] != outputs[name] {
+			result.OutputChanges = append(result.OutputChanges, run.Diff{Path: name})
+		}
+	}
+	report(&result, outputs)
+	return executor.Outcome{Result: result, Reported: true, Dead: true}
 }
 
 func (s *Stack) change(spec run.Spec, version string, fault Fault, previews bool) executor.Outcome {
@@ -85,12 +110,14 @@ func (s *Stack) change(spec run.Spec, version string, fault Fault, previews bool
 	if lo.FromPtr(spec.Options.Refresh) {
 		state = s.seen()
 	}
+	var outputs map[string]string
 	if spec.Operation != run.Destroy {
-		wanted = Wanted(version, lo.MapValues(spec.Config, func(value run.Value, _ string) string { return value.Text }))
+		values := lo.MapValues(spec.Config, func(value run.Value, _ string) string { return lo.Ternary(value.Unknown, run.UnknownText, value.Text) })
+		wanted, outputs = Wanted(version, values), outputsOf(version, values)
 	}
 	steps := stepsBetween(state, wanted, true, spec.Options.Replace)
 	if previews {
-		return executor.Outcome{Result: run.Result{Steps: steps}, Reported: true, Dead: true}
+		return s.preview(steps, outputs)
 	}
 	if excess, _ := lo.Difference(run.RemovalsOf(steps), spec.Bounds.Removals); len(excess) > 0 {
 		return failed(run.Previewing, "the change goes beyond what was previewed")
@@ -109,6 +136,7 @@ func (s *Stack) change(spec run.Spec, version string, fault Fault, previews bool
 			return outcome
 		}
 	}
+	s.Outputs = outputs
 	return executor.Outcome{Result: run.Result{Steps: steps}, Reported: true, Dead: true}
 }
 

@@ -66,6 +66,18 @@ func (s *Sim) Publish(version, moreConfig string) {
 	}
 }
 
+// Branch commits a manifest as Publish does, on a branch and with no tag.
+func (s *Sim) Branch(name, moreConfig string) {
+	s.repo.Git("checkout", "-q", "-b", name)
+	s.Cloud.versions[s.repo.Commit(sourcetest.Files{"Pulumi.yaml": Program + moreConfig})] = name
+	s.repo.Git("checkout", "-q", "-")
+}
+
+// Entry is one more template of Program for WriteCatalog, with rules for its parameters.
+func (s *Sim) Entry(name, rules string) string {
+	return "  - {name: " + name + ", source: " + s.repo.FileURL() + ", parameters: {" + rules + "}}\n"
+}
+
 // WriteCatalog takes what follows the source of shop's entry.
 func (s *Sim) WriteCatalog(rest string) {
 	s.T.Helper()
