@@ -60,7 +60,7 @@ func TestLinksFromTheCommandLine(t *testing.T) {
 	stackFile := testkit.Read(t, w.Path("web", "Pulumi."+shown(w, "web").Name+"-"+shown(w, "web").ID+".yaml"))
 	assert.Regexp(t, `(?s)password:\s+secure: .*path: first seen|path: first seen.*password:\s+secure: `, stackFile)
 
-	assert.Contains(t, w.Fail("instance", "copy", "db", "live", "--target", "prod"), "give --secret password")
+	assert.Contains(t, w.Start(w.Command("instance", "copy", "db", "live", "--target", "prod"))().Stderr, "give --secret password")
 	w.Run("instance", "copy", "db", "live", "--target", "prod", "--secret", "password=another-password", "--wait")
 	live := shown(w, "live")
 	assert.Equal(t, []any{"seen", true, "Create as a copy of db"}, []any{live.Parameters["text"], live.Protected, live.RecentRuns[0].Summary})
