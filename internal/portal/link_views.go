@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
@@ -108,10 +110,10 @@ func (p *Portal) describeWait(ctx context.Context, r *store.Run, effect store.Ef
 		}
 	}
 	switch {
-	case effect.Pending:
+	case effect.Pending && r.EndedAt == 0:
 		consumer.Status, consumer.Active = model.ConsumerPreviewing, true
 	case r.Status != model.RunSucceeded && !effect.Owed:
-		consumer.Status = model.ConsumerPreviewed
+		consumer.Status, consumer.Active = lo.Ternary(consumer.Status == model.ConsumerStatus(model.RunSucceeded), model.ConsumerPreviewed, model.ConsumerUnpreviewed), false
 	case effect.Owed && i.CauseRun == 0:
 		consumer.Status = model.ConsumerOutdated
 	case above != nil:

@@ -352,6 +352,20 @@ func TestAValueThatWasTypedBeforeTheLinkRuleIsKept(t *testing.T) {
 	assert.Equal(t, "first-secret", c.real("db", "password"))
 }
 
+func TestBelowAFailedPreviewAnyOutputMayChange(t *testing.T) {
+	c := newChain(t)
+	c.add("app", "web", values{"title": "db"})
+	c.add("edge", "cdn", values{"password": "web"})
+	c.Cloud.Fault = func(spec run.Spec) portaltest.Fault {
+		return lo.Ternary(strings.HasPrefix(spec.Stack, "web-"), portaltest.Refuses, portaltest.NoFault)
+	}
+
+	preview := c.Await(c.Edit(c.ann, "db", previewing(portaltest.Setting("title", "new"))), model.RunAwaitingConfirmation)
+
+	assert.Equal(t, []string{"web preview-failed", "cdn previewed"}, standings(preview))
+	assert.Equal(t, "the provider refused", preview.Consumers[0].Message)
+}
+
 func TestCancellingARunCancelsItsForecast(t *testing.T) {
 	c := newChain(t)
 	c.add("app", "web", values{"title": "db"})

@@ -40,7 +40,7 @@ func Quieten(ctx context.Context, tx *store.Tx) error {
 }
 
 func (t *InstanceTx) quieten(why string) error {
-	t.instance.Warned = false
+	t.instance.Warned, t.instance.CauseRun, t.instance.FollowRun = false, 0, 0
 	for {
 		// Ending one run can end others.
 		open, err := t.openRuns()

@@ -43,6 +43,7 @@ var suite = scenarios{
 	"TokensAndAudit":            tokensAndAudit,
 	"PeopleOfTheEarlierRelease": peopleOfTheEarlierRelease,
 	"SearchingAnOldAuditLog":    searchingAnOldAuditLog,
+	"LinksOutlastAKill":         linksOutlastAKill,
 	"Lifetimes":                 lifetimes,
 	"Drift":                     drift,
 	"RolloutVerdicts":           rolloutVerdicts,

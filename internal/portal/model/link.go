@@ -23,9 +23,10 @@ type ConsumerStatus string
 // The statuses, beside those of the run in which it follows.
 const (
 	ConsumerPreviewing ConsumerStatus = "previewing"
-	// ConsumerPreviewed is until the change upstream has been made.
-	ConsumerPreviewed ConsumerStatus = "previewed"
-	ConsumerWaiting   ConsumerStatus = "waiting"
+	// ConsumerPreviewed and ConsumerUnpreviewed are until the change upstream has been made.
+	ConsumerPreviewed   ConsumerStatus = "previewed"
+	ConsumerUnpreviewed ConsumerStatus = "preview-failed"
+	ConsumerWaiting     ConsumerStatus = "waiting"
 	// ConsumerOutdated is left to its own team.
 	ConsumerOutdated ConsumerStatus = "outdated"
 	// ConsumerUnchanged turned out to have nothing to follow.
@@ -39,7 +40,7 @@ type Consumer struct {
 	Own      bool           `json:"own" doc:"It follows by itself. Any other is left to its team"`
 	Visible  bool           `json:"visible" doc:"The caller may look at it. If not, it has no inputs, steps or runs here"`
 	Inputs   []string       `json:"inputs,omitempty" doc:"The parameters that change"`
-	Status   ConsumerStatus `json:"status" doc:"previewing, previewed, waiting, outdated, unchanged, or the status of deployRun"`
+	Status   ConsumerStatus `json:"status" doc:"previewing, previewed, preview-failed, waiting, outdated, unchanged, or the status of deployRun"`
 	Message  string         `json:"message,omitempty" doc:"Why its preview or its deployment failed, or what it waits for"`
 	Changes  map[string]int `json:"changes,omitempty" doc:"The steps of its latest preview or deployment, counted by action"`
 	Steps    []run.Step     `json:"steps,omitempty"`

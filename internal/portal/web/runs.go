@@ -47,9 +47,11 @@ type runView struct {
 	Removals int
 	// Followers counts the consumers that would follow a preview, and Losing those of them that would lose something.
 	Followers, Losing int
-	Changed           []difference
-	Values            []entry
-	Decision          control
+	// Unpreviewed counts those whose previews failed.
+	Unpreviewed int
+	Changed     []difference
+	Values      []entry
+	Decision    control
 	// Notes are its warnings, as text.
 	Notes []string
 }
@@ -79,7 +81,8 @@ func (v *visit) runPage() error {
 		}
 	}
 	if detail.Status.Waiting() {
-		view.Followers = lo.CountBy(detail.Consumers, func(c model.Consumer) bool { return c.Own })
+		view.Followers = lo.CountBy(detail.Consumers, func(c model.Consumer) bool { return c.Own && c.Status == model.ConsumerPreviewed })
+		view.Unpreviewed = lo.CountBy(detail.Consumers, func(c model.Consumer) bool { return c.Status == model.ConsumerUnpreviewed })
 		view.Losing = lo.CountBy(detail.Consumers, func(c model.Consumer) bool { return c.Own && c.Removes })
 	}
 	if detail.Kind == model.KindDeploy || detail.Kind == model.KindPreview {

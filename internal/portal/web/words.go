@@ -50,7 +50,7 @@ var tones = map[string]string{
 	"running": busy, "deploying": busy, "refreshing": busy, "destroying": busy, "previewing": busy, "previewing-consumers": busy,
 	"ready": good, "succeeded": good, "finished": good, "done": good, "live": good,
 	"awaiting-approval": warn, "awaiting-confirmation": warn, "previewed": warn, "paused": warn, "interrupted": warn, "outdated": warn,
-	"failed": bad, "rejected": bad, "stopped": bad,
+	"failed": bad, "rejected": bad, "stopped": bad, "preview-failed": bad,
 }
 
 func statusWords[S ~string](status S) string {
