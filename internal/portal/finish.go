@@ -54,6 +54,9 @@ func (t *InstanceTx) finish(r *store.Run, outcome executor.Outcome) error {
 		} else if is {
 			return t.fail(r, refused)
 		}
+		if begun, err := t.beginForecast(r, report); begun || err != nil {
+			return err
+		}
 	case r.Ending != "":
 		r.Message = "It finished before it could be stopped."
 	}
@@ -126,7 +129,7 @@ func (t *InstanceTx) recordStack(r *store.Run, outcome executor.Outcome, holding
 		i.DeadLocks = append(slices.Clone(i.DeadLocks[max(0, len(i.DeadLocks)-mostKept):]), r.Attempt)
 	}
 	if result.Resources != nil {
-		if err := t.noteNewOutputs(r, holding, outputsIn(result.Outputs, result.Secrets)); err != nil {
+		if err := t.noteOutputs(r, result, holding); err != nil {
 			return err
 		}
 		holding.Outputs, holding.SecretNames, holding.Incomplete = result.Outputs, slices.Sorted(maps.Keys(result.Secrets)), false
@@ -154,7 +157,9 @@ func (t *InstanceTx) recordReport(r *store.Run, result run.Result) (report *stor
 	report.Steps, report.OutputChanges = result.Steps, result.OutputChanges
 	report.Warnings = lo.Uniq(slices.Concat(report.Warnings, result.Warnings))
 	r.Changes = lo.CountValuesBy(result.Steps, func(step run.Step) string { return step.Action })
-	if report.Outputs = nil; r.Phase == model.PhasePreview && r.Kind != model.KindDestroy && len(result.OutputChanges) > 0 {
+	if report.Outputs = nil; r.Phase == model.PhasePreview && r.Kind != model.KindDestroy && result.Failure == nil &&
+		// After a failure, the state's outputs may not be those that the consumers have.
+		(len(result.OutputChanges) > 0 || t.instance.UnfinishedRun != 0) {
 		if report.Outputs, err = t.p.seal(t.instance, sealedForecast, outputsIn(result.Outputs, result.Secrets)); err != nil {
 			return nil, err
 		}

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"maps"
 
 	"github.com/samber/lo"
 
@@ -17,16 +17,22 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
-// noteNewOutputs has the consumers of each output that a run has changed marked, once the instance is stored.
-func (t *InstanceTx) noteNewOutputs(r *store.Run, before *store.Holding, after outputs) error {
-	consumers, err := t.tx.Consumers(t.ctx, t.instance.ID)
-	if err != nil || len(consumers) == 0 {
+// noteOutputs keeps what a failed run has left from the consumers. After a deployment that succeeded,
+// it has those of each new output marked, once the instance is stored.
+func (t *InstanceTx) noteOutputs(r *store.Run, result run.Result, holding *store.Holding) error {
+	earlier, err := t.p.outputsHeld(t.instance, holding)
+	after := outputsIn(result.Outputs, result.Secrets)
+	if holding.LastGood = nil; err != nil || maps.Equal(earlier, after) {
 		return err
 	}
-	earlier, outputsErr := t.p.outputsHeld(t.instance, before)
+	if r.Kind != model.KindDeploy || result.Failure != nil {
+		holding.LastGood, err = t.p.seal(t.instance, sealedLastGood, earlier)
+		return err
+	}
+	consumers, consumersErr := t.tx.Consumers(t.ctx, t.instance.ID)
 	// The changes that this instance was itself following go on downstream.
 	causes, err := t.tx.OwedEffects(t.ctx, t.instance.ID)
-	if err := errors.Join(outputsErr, err); err != nil {
+	if err := errors.Join(consumersErr, err); err != nil {
 		return err
 	}
 	if r.Terms.Follows == 0 {
@@ -47,6 +53,10 @@ func (t *InstanceTx) noteNewOutputs(r *store.Run, before *store.Holding, after o
 // outdate marks the instance after a run of a producer has changed some of its links.
 func (t *InstanceTx) outdate(producer *store.Instance, r *store.Run, links []store.Neighbour, causes []store.Effect) error {
 	i, isOwn := t.instance, producer.Team == t.instance.Team
+	if err := t.reviewLinks(); err != nil || (i.Deployed != 0 && len(i.Outdated) == 0 && i.Deployed == i.Requested && i.CauseRun == 0) {
+		// Its links to these outputs are fixed.
+		return cmp.Or(err, t.endStaleRuns(producer.Name+" has new outputs, which this was not previewed with."))
+	}
 	if isOwn {
 		i.CauseRun, i.FollowRun = cmp.Or(r.Terms.Follows, r.ID), 0
 	}
@@ -62,7 +72,7 @@ func (t *InstanceTx) outdate(producer *store.Instance, r *store.Run, links []sto
 		}
 	}
 	news := fmt.Sprintf("%s has a new %s", producer.Name, suggest.Some(union(model.Map(links, func(n store.Neighbour) string { return n.Output }), nil), mostInTitle))
-	if err := cmp.Or(t.endStaleRuns(news+", which this was not previewed with."), t.reviewLinks()); err != nil || isOwn || len(i.Outdated) == 0 {
+	if err := cmp.Or(t.endStaleRuns(news+", which this was not previewed with."), t.reviewSettings()); err != nil || isOwn || len(i.Outdated) == 0 {
 		return err
 	}
 	message := fmt.Sprintf("%s is out of date: %s. Deploy it again to take that.", i.Name, news)
@@ -98,32 +108,41 @@ func (t *InstanceTx) reviewLinks() error {
 func (t *InstanceTx) followUp(r *store.Run) {
 	ctx, tx, p, wasForecasting := t.ctx, t.tx, t.p, r.Status == model.RunPreviewingConsumers
 	t.then(func() error {
-		switch {
-		case r.Terms.Foresees != 0:
-			return p.endPreview(ctx, tx, r)
-		case !r.Kind.ChangesResources() && r.Kind != model.KindRepair:
-			return nil
-		case wasForecasting:
+		if wasForecasting {
 			if err := p.dropForecast(ctx, tx, r.ID); err != nil {
 				return err
 			}
+		}
+		if r.Terms.Foresees != 0 {
+			return p.endPreview(ctx, tx, r)
+		} else if !r.Kind.ChangesResources() && r.Kind != model.KindRepair {
+			return nil
 		}
 		if i := t.instance; len(i.Uses)+len(i.Outdated) > 0 || i.CauseRun != 0 {
 			if err := p.Update(ctx, tx, i.ID, (*InstanceTx).follow); err != nil {
 				return err
 			}
 		}
-		return p.followBelow(ctx, tx, t.instance.ID)
+		return p.followBelow(ctx, tx, r)
 	})
 }
 
-// followBelow lets each instance downstream follow, if it has that to do.
-func (p *Portal) followBelow(ctx context.Context, tx *store.Tx, instanceID string) error {
-	below, err := tx.Downstream(ctx, instanceID)
+// followBelow lets each instance downstream of a run follow, if it has that to do.
+func (p *Portal) followBelow(ctx context.Context, tx *store.Tx, r *store.Run) error {
+	below, err := tx.Downstream(ctx, r.InstanceID)
 	for i := 0; i < len(below) && err == nil; i++ {
-		if below[i].CauseRun != 0 && below[i].FollowRun == 0 {
-			err = p.Update(ctx, tx, below[i].ID, (*InstanceTx).follow)
+		if below[i].CauseRun == 0 || below[i].FollowRun != 0 {
+			continue
 		}
+		err = p.Update(ctx, tx, below[i].ID, func(t *InstanceTx) error {
+			if err := t.follow(); err != nil || t.instance.FollowRun == 0 || r.Terms.Follows != 0 || r.Status != model.RunSucceeded {
+				return err
+			}
+			// A person's retry has released it, so that run lists it too.
+			effect, err := tx.EffectOn(ctx, r.ID, t.instance.ID)
+			effect.Own, effect.Owed, effect.DeployRun, effect.Depth = true, true, t.instance.FollowRun, max(effect.Depth, 1)
+			return cmp.Or(err, t.put(effect))
+		})
 	}
 	return err
 }
@@ -138,7 +157,7 @@ func (t *InstanceTx) follow() error {
 	}
 	if len(i.Outdated) == 0 {
 		i.CauseRun, i.FollowRun = 0, 0
-		return t.tx.SettleEffects(t.ctx, i.ID)
+		return cmp.Or(t.forgetFailedFollower(), t.tx.SettleEffects(t.ctx, i.ID))
 	}
 	if i.CauseRun == 0 || i.FollowRun != 0 {
 		return nil
@@ -153,6 +172,18 @@ func (t *InstanceTx) follow() error {
 	i.FollowRun = r.ID
 	detail := fmt.Sprintf("%s, after run %d by %s", r.Summary, i.CauseRun, r.AskedBy)
 	return cmp.Or(t.tx.AttemptEffects(t.ctx, i.ID, r.ID), t.audit(auth.System, "followed", r.ID, detail))
+}
+
+// forgetFailedFollower drops the note of a run that changed nothing, and whose values are no longer wanted.
+func (t *InstanceTx) forgetFailedFollower() error {
+	if t.instance.FailedRun == 0 {
+		return nil
+	}
+	failed, err := t.run(t.instance.FailedRun)
+	if err == nil && failed.Terms.Follows != 0 && !failed.Altered {
+		t.instance.FailedRun = t.instance.UnfinishedRun
+	}
+	return err
 }
 
 // queueFollower asks for what is deployed, in the name of those who asked for the cause. The run takes the new outputs when its turn comes.
@@ -196,10 +227,7 @@ func holdUp(ctx context.Context, reader store.Reader, i *store.Instance) (string
 	}
 	upstream, err := reader.Upstream(ctx, i.ID)
 	for _, above := range upstream {
-		isSource := slices.ContainsFunc(i.Uses, func(link store.Link) bool {
-			return link.ProducerID == above.ID && slices.Contains(i.Outdated, link.Parameter)
-		})
-		if (above.CauseRun == i.CauseRun && len(above.Outdated) > 0) || (isSource && above.UnfinishedRun != 0) {
+		if above.CauseRun == i.CauseRun && len(above.Outdated) > 0 {
 			return "It waits for " + above.Name + " to be deployed.", nil
 		}
 	}

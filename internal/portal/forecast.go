@@ -28,7 +28,8 @@ func (p *Portal) foreseenBy(instance *store.Instance, report *store.Report) (for
 
 // beginForecast reports whether a run that is about to wait for a person must first wait for its consumers' previews.
 func (t *InstanceTx) beginForecast(r *store.Run, report *store.Report) (bool, error) {
-	if r.Kind != model.KindDeploy || r.RolloutID != 0 || r.Terms.Follows != 0 {
+	// A rollout looks at the consumers once, in its own previews.
+	if r.Kind != lo.Ternary(r.RolloutID != 0, model.KindPreview, model.KindDeploy) || r.Terms.Follows != 0 {
 		return false, nil
 	}
 	// A run that was previewed again has those of its earlier preview.
@@ -109,6 +110,8 @@ func (p *Portal) advanceForecast(ctx context.Context, tx *store.Tx, runID int64)
 		report, err := tx.ReportOf(ctx, runID)
 		if err != nil {
 			return err
+		} else if cause.Kind == model.KindPreview {
+			return t.end(cause, succeed, "")
 		}
 		return t.advance(cause, report)
 	})
@@ -143,7 +146,7 @@ func (t *InstanceTx) previewEffect(cause *store.Run, effect *store.Effect, other
 		if err != nil {
 			return err
 		}
-		if s.foreseen[producer.ID] = foreseen; present[source.Output] != foreseen[source.Output] {
+		if s.foreseen[producer.ID] = foreseen; !source.Fixed && present[source.Output] != foreseen[source.Output] {
 			effect.Inputs = append(effect.Inputs, key)
 			effect.Own = effect.Own || (producer.Team == i.Team && (producer.ID == cause.InstanceID || others[producer.ID].Own))
 		}

@@ -100,9 +100,12 @@ func (t *InstanceTx) mustKeepOutputs(report *store.Report) error {
 	present, err := t.outputsOf(t.instance)
 	for _, consumer := range consumers {
 		_, has := present[consumer.Output]
-		if _, stays := foreseen[consumer.Output]; has && !stays {
+		// A consumer whose rule names the output's new name follows to that.
+		renamed := t.cat.LinkOf(consumer.Template, consumer.Parameter)
+		if has && !lo.HasKey(foreseen, consumer.Output) && (renamed == nil || !lo.HasKey(foreseen, renamed.Output)) {
 			users := lo.Filter(consumers, func(other store.Neighbour, _ int) bool { return other.Output == consumer.Output })
-			return model.Conflict("This would drop the output %s, which is in use by %s. Keep a version that has it, or link those to another instance first.",
+			return model.Conflict("This would drop the output %s, which is in use by %s. Link those to another instance first or, if it has a new name, "+
+				"have the platform team put that in the catalog's link.",
 				consumer.Output, namesOf(users))
 		}
 	}

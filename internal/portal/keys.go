@@ -17,6 +17,7 @@ const (
 	sealedDependencies = "dependencies"
 	sealedOutputs      = "secret outputs"
 	sealedLinked       = "linked outputs"
+	sealedLastGood     = "last good outputs"
 	sealedForecast     = "foreseen outputs"
 	sealedResultKey    = "key of a run"
 	sealedSettings     = "settings"

@@ -112,7 +112,7 @@ func (p *Portal) describeWait(ctx context.Context, r *store.Run, effect store.Ef
 	switch {
 	case effect.Pending && r.EndedAt == 0:
 		consumer.Status, consumer.Active = model.ConsumerPreviewing, true
-	case r.Status != model.RunSucceeded && !effect.Owed:
+	case (r.Status != model.RunSucceeded || r.Kind == model.KindPreview) && !effect.Owed:
 		consumer.Status, consumer.Active = lo.Ternary(consumer.Status == model.ConsumerStatus(model.RunSucceeded), model.ConsumerPreviewed, model.ConsumerUnpreviewed), false
 	case effect.Owed && i.CauseRun == 0:
 		consumer.Status = model.ConsumerOutdated

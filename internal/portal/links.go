@@ -39,9 +39,14 @@ func outputsIn(plain, secrets map[string]any) outputs {
 	return all
 }
 
-func (p *Portal) outputsHeld(instance *store.Instance, holding *store.Holding) (outputs, error) {
+// outputsHeld are those of the last deployment that succeeded.
+func (p *Portal) outputsHeld(instance *store.Instance, holding *store.Holding) (good outputs, err error) {
+	if len(holding.LastGood) > 0 {
+		err = p.open(instance, sealedLastGood, holding.LastGood, &good)
+		return good, err
+	}
 	var secrets map[string]any
-	err := p.open(instance, sealedOutputs, holding.Secrets, &secrets)
+	err = p.open(instance, sealedOutputs, holding.Secrets, &secrets)
 	return outputsIn(holding.Outputs, secrets), err
 }
 
@@ -89,7 +94,7 @@ func (t *InstanceTx) readLinks(form *catalog.Form, s start, values model.Values,
 		if errors.Is(err, store.ErrNotFound) || (name != "" && err == nil && !producer.IsOpenTo(t.instance.Team)) {
 			l.problems[field.Key], err = t.noSuchProducer(field, name)
 		} else if err == nil && producer != nil {
-			err = t.link(l, field, producer, s.foreseen)
+			err = t.link(l, form, field, producer, s)
 		}
 		if err != nil {
 			return nil, err
@@ -115,23 +120,33 @@ func (t *InstanceTx) noSuchProducer(field catalog.Field, name string) (string, e
 	return fmt.Sprintf("Team %s has no instance %q, and none is shared with it. %s", i.Team, name, advice), err
 }
 
-func (t *InstanceTx) link(l *linking, field catalog.Field, producer *store.Instance, foreseen map[string]outputs) error {
+func (t *InstanceTx) link(l *linking, form *catalog.Form, field catalog.Field, producer *store.Instance, s start) error {
 	problem, err := t.whyNotLinkable(producer)
-	if problem == "" && producer.Template != field.Link.Template {
-		problem = fmt.Sprintf("%s is an instance of %s. Choose one of %s.", producer.Name, producer.Template, field.Link.Template)
-	}
-	given, isForeseen := foreseen[producer.ID]
+	given, isForeseen := s.foreseen[producer.ID]
 	if !isForeseen && err == nil {
 		given, err = t.outputsOf(producer)
 	}
-	value, has := given[field.Link.Output]
-	if problem == "" && !has {
-		problem = fmt.Sprintf("%s, at version %s, has no output %s. Change its version, or choose another instance.", producer.Name, producer.Version, field.Link.Output)
+	source := store.Source{ProducerID: producer.ID, Producer: producer.Name, Output: field.Link.Output, Fixed: field.Immutable}
+	if before := s.links[field.Key]; before.ProducerID == producer.ID && !lo.HasKey(given, source.Output) && lo.HasKey(given, before.Output) {
+		// The rule names the output of a version that the producer has yet to take.
+		source.Output = before.Output
 	}
-	if problem != "" {
+	value, has := given[source.Output]
+	if field.Locked && s.base.Links[field.Key].ProducerID == producer.ID {
+		value, has = s.values[field.Key], true
+	}
+	switch isEmpty := value.Text == "" && !value.Unknown; {
+	case problem != "":
+	case producer.Template != field.Link.Template:
+		problem = fmt.Sprintf("%s is an instance of %s. Choose one of %s.", producer.Name, producer.Template, field.Link.Template)
+	case !has:
+		problem = fmt.Sprintf("%s, at version %s, has no output %s. Change its version, or choose another instance.", producer.Name, producer.Version, source.Output)
+	case isEmpty && !form.AllowEmpty(field.Key):
+		problem = fmt.Sprintf("The output %s of %s is empty, and this needs a value.", source.Output, producer.Name)
+	}
+	if l.sources[field.Key], l.values[field.Key] = source, value; problem != "" {
 		l.problems[field.Key] = problem
 	}
-	l.sources[field.Key], l.values[field.Key] = store.Source{ProducerID: producer.ID, Producer: producer.Name, Output: field.Link.Output}, value
 	return err
 }
 
@@ -182,18 +197,7 @@ func (l *linking) keepApplying(form *catalog.Form, config map[string]run.Value) 
 }
 
 // staleLinks names the linked parameters of a revision whose outputs have changed since it read them.
-func (t *InstanceTx) staleLinks(revision *store.Revision) ([]string, error) {
-	return t.linksThatDiffer(revision, func(producerID string) (outputs, error) {
-		producer, err := t.other(producerID)
-		if err != nil {
-			return nil, err
-		}
-		return t.outputsOf(producer)
-	})
-}
-
-// linksThatDiffer skips a producer for which read gives nil. It gives nil if none differs.
-func (t *InstanceTx) linksThatDiffer(revision *store.Revision, read func(producerID string) (outputs, error)) (keys []string, err error) {
+func (t *InstanceTx) staleLinks(revision *store.Revision) (keys []string, err error) {
 	if len(revision.Links) == 0 {
 		return nil, nil
 	}
@@ -202,11 +206,19 @@ func (t *InstanceTx) linksThatDiffer(revision *store.Revision, read func(produce
 		return nil, err
 	}
 	for _, key := range slices.Sorted(maps.Keys(revision.Links)) {
-		given, err := read(revision.Links[key].ProducerID)
+		source := revision.Links[key]
+		if source.Fixed && t.instance.Deployed != 0 {
+			continue
+		}
+		producer, err := t.other(source.ProducerID)
 		if err != nil {
 			return nil, err
 		}
-		if value, has := given[revision.Links[key].Output]; given != nil && (!has || value != linked[key]) {
+		given, err := t.outputsOf(producer)
+		if err != nil {
+			return nil, err
+		}
+		if value, has := given[source.Output]; !has || value != linked[key] {
 			keys = append(keys, key)
 		}
 	}

@@ -124,8 +124,9 @@ func TestThoseBelowAFailureWaitForItsRetry(t *testing.T) {
 	assert.Equal(t, []any{[]string{"title"}, "It waits for web to be deployed."}, []any{c.Show("cdn").Outdated, c.Show("cdn").WaitsFor})
 
 	c.FailApplies(portaltest.NoFault)
-	c.Await(c.Edit(c.junior, "web", model.ChangeRequest{}), model.RunSucceeded)
+	retried := c.Await(c.Edit(c.junior, "web", model.ChangeRequest{}), model.RunSucceeded)
 
+	assert.Equal(t, []string{"cdn succeeded"}, standings(retried))
 	assert.Equal(t, []string{"db", "web", "web", "cdn"}, c.applied)
 	assert.Equal(t, []string{"second-secret", "new"}, []string{c.real("cdn", "password"), c.real("cdn", "title")})
 	assert.Equal(t, []string{"web succeeded", "cdn succeeded"}, standings(c.Await(first.Run, model.RunSucceeded)))
@@ -364,6 +365,78 @@ func TestBelowAFailedPreviewAnyOutputMayChange(t *testing.T) {
 
 	assert.Equal(t, []string{"web preview-failed", "cdn previewed"}, standings(preview))
 	assert.Equal(t, "the provider refused", preview.Consumers[0].Message)
+}
+
+func TestAFailedDeploymentsOutputsReachNoOne(t *testing.T) {
+	c := newChain(t)
+	c.add("app", "web", values{"title": "db"})
+	c.FailApplies(portaltest.BreaksOff, "db")
+	c.Await(c.Set(c.ann, "db", "title", "half"), model.RunFailed)
+	require.Equal(t, "half", c.Show("db").Outputs["title"])
+
+	c.Await(c.Edit(c.ann, "web", model.ChangeRequest{}), model.RunSucceeded)
+
+	assert.Equal(t, "hello", c.real("web", "title"))
+	c.FailApplies(portaltest.NoFault)
+	assert.Equal(t, []string{"web previewed"}, standings(c.Await(c.Edit(c.ann, "db", model.ChangeRequest{Asking: model.Asking{Preview: true}}), model.RunAwaitingConfirmation)))
+}
+
+func TestAnOutputCanBeRenamed(t *testing.T) {
+	c := newChain(t)
+	c.add("app", "web", values{"title": "db"})
+	c.Publish("v2.0.0+bare", "")
+	c.WriteCatalog(strings.Replace(c.catalog("{name: prod}"), link("title", "shop", "title"), link("title", "shop", "encoding"), 1))
+	c.Settle()
+	assert.Equal(t, []string{"title"}, c.Show("web").ChangedSettings)
+
+	preview := c.Await(c.Edit(c.ann, "db", previewing(model.ChangeRequest{Version: "v2.0.0+bare"})), model.RunAwaitingConfirmation)
+	c.Confirm(c.ann, preview.ID)
+
+	assert.Equal(t, []string{"web succeeded"}, standings(c.Await(preview.Run, model.RunSucceeded)))
+	assert.Equal(t, "Link title to the encoding of db", c.Show("web").RecentRuns[0].Summary)
+
+	// No version has this name yet.
+	c.WriteCatalog(strings.Replace(c.catalog("{name: prod}"), link("title", "shop", "title"), link("title", "shop", "future"), 1))
+	c.Await(c.Edit(c.ann, "web", relinking("password", "db")), model.RunSucceeded)
+	assert.Equal(t, "utf8", c.real("web", "title"))
+}
+
+func TestAChangedRuleIsNotTakenUpUnseen(t *testing.T) {
+	c := newChain(t)
+	c.add("app", "web", values{"title": "db"})
+	c.WriteCatalog(strings.Replace(c.catalog("{name: prod}"), link("title", "shop", "title"), link("title", "shop", "password"), 1))
+
+	assert.Equal(t, []string{"web awaiting-confirmation"}, standings(c.Await(c.Set(c.ann, "db", "title", "new"), model.RunSucceeded)))
+}
+
+func TestAnEmptyOutputIsNoDefaultAndAnImmutableLinkIsReadOnce(t *testing.T) {
+	c := newChain(t)
+	c.WriteCatalog(c.Entry("app", link("note", "shop", "password")+"encoding: {immutable: true, link: {template: shop, output: title}}") + twoTeams + "targets: [{name: prod}]")
+	c.add("app", "web", values{"note": "db", "encoding": "db"})
+
+	c.Await(c.Edit(c.ann, "db", model.ChangeRequest{Unset: []string{"password"}}), model.RunSucceeded)
+	assert.Empty(t, c.real("web", "note"))
+	assert.Empty(t, c.Show("web").ChangedSettings)
+
+	assert.Empty(t, c.Await(c.Set(c.ann, "db", "title", "new"), model.RunSucceeded).Consumers)
+	c.Await(c.Edit(c.ann, "web", model.ChangeRequest{}), model.RunSucceeded)
+	assert.Equal(t, "hello", c.real("web", "encoding"))
+}
+
+func TestARolloutForeseesWhatAConsumerWouldLose(t *testing.T) {
+	c := newChain(t)
+	c.add("app", "web", values{"encoding": "db"})
+	c.Publish("v2.0.0", "")
+	c.WriteCatalog("    parameters: {title: {value: latin1}}\n" + c.catalog("{name: prod}"))
+
+	rollout := lo.Must(c.Rollouts.PreviewRollout(t.Context(), c.Admin, model.RolloutRequest{Template: "shop"}))
+	c.Settle()
+
+	found := lo.Must(c.Rollouts.Rollout(t.Context(), c.Admin, rollout.ID))
+	assert.Equal(t, "web, which uses it, would lose database.", found.Members[0].Message)
+	assert.Equal(t, "replaces database, of a linked app, in 1 of 1", found.Removals[0].Spell(1))
+	_, err := c.Rollouts.StartRollout(t.Context(), c.Admin, rollout.ID, model.WavePlan{})
+	require.ErrorContains(t, err, "held back, by a removal")
 }
 
 func TestCancellingARunCancelsItsForecast(t *testing.T) {

@@ -46,7 +46,7 @@ var moves = map[move]struct {
 	gate:      {from(model.RunRunning, model.RunPreviewingConsumers, model.RunAwaitingConfirmation), model.RunAwaitingApproval},
 	release:   {from(model.RunRunning, model.RunPreviewingConsumers, model.RunAwaitingConfirmation, model.RunAwaitingApproval), model.RunQueued},
 	requeue:   {from(model.RunRunning, model.RunPreviewingConsumers), model.RunQueued},
-	succeed:   {from(model.RunQueued, model.RunRunning, model.RunAwaitingConfirmation), model.RunSucceeded},
+	succeed:   {from(model.RunQueued, model.RunRunning, model.RunPreviewingConsumers, model.RunAwaitingConfirmation), model.RunSucceeded},
 	fail:      {from(model.RunRunning, model.RunPreviewingConsumers), model.RunFailed},
 	reject:    {from(model.RunAwaitingApproval), model.RunRejected},
 	cancel:    {openStatuses, model.RunCancelled},

@@ -118,7 +118,7 @@ func (p *Portal) Run(ctx context.Context, caller *auth.Caller, id int64) (detail
 	if detail.Labels, detail.Order, err = p.labelsOf(ctx, instance, revision); err != nil {
 		return detail, err
 	}
-	if detail.Cause = cmp.Or(r.Terms.Follows, r.Terms.Foresees); r.Kind.ChangesResources() || r.Kind == model.KindRepair {
+	if detail.Cause = cmp.Or(r.Terms.Follows, r.Terms.Foresees); r.Kind == model.KindDeploy || r.Kind == model.KindPreview {
 		if detail.Consumers, err = p.describeEffects(ctx, caller, r); err != nil {
 			return detail, err
 		}

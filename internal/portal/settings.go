@@ -66,6 +66,10 @@ func (p *Portal) changedSettings(ctx context.Context, reader store.Reader, cat *
 	if err != nil {
 		return nil, err
 	}
+	relinked, err := p.changedLinks(ctx, reader, form, s)
+	if names = append(names, relinked...); err != nil {
+		return nil, err
+	}
 	// Health reports a fixed value that cannot be read.
 	if resolved, problems, err := form.Resolve(s.values, nil, nil); err == nil && len(problems) == 0 {
 		names = append(names, differingKeys(s.values, resolved)...)
@@ -75,7 +79,26 @@ func (p *Portal) changedSettings(ctx context.Context, reader store.Reader, cat *
 	if len(names) == 0 {
 		return nil, nil
 	}
-	return names, nil
+	return lo.Uniq(names), nil
+}
+
+// changedLinks names the linked parameters whose rules are gone, or lead elsewhere now. It readies the form for empty outputs.
+func (p *Portal) changedLinks(ctx context.Context, reader store.Reader, form *catalog.Form, s start) (keys []string, err error) {
+	for _, key := range slices.Sorted(maps.Keys(s.links)) {
+		producer, producerErr := store.Get[store.Instance](ctx, reader, s.links[key].ProducerID)
+		holding, err := reader.HoldingOf(ctx, s.links[key].ProducerID)
+		if err := cmp.Or(producerErr, err); err != nil {
+			return nil, err
+		}
+		field, _ := lo.Find(form.Fields, func(field catalog.Field) bool { return field.Key == key })
+		if rule := field.Link; rule == nil || rule.Template != producer.Template || (rule.Output != s.links[key].Output && lo.HasKey(holding.Outputs, rule.Output)) {
+			keys = append(keys, key)
+		}
+		if s.values[key].Text == "" {
+			form.AllowEmpty(key)
+		}
+	}
+	return keys, nil
 }
 
 func (t *InstanceTx) reviewSettings() (err error) {

@@ -77,14 +77,18 @@ func (t *InstanceTx) changesFromDeployed(asked *store.Revision, most int) (claus
 	if asked.Version != deployed.Version {
 		clauses = append(clauses, "change version to "+asked.Version)
 	}
-	var edited, relinked, followed []string
+	var edited, unlinked, relinked, followed []string
 	differing := differingKeys(before, after)
-	for _, key := range union(differing, lo.Keys(asked.Links)) {
+	for _, key := range union(differing, lo.Keys(lo.Assign(asked.Links, deployed.Links))) {
 		switch source, isLinked := asked.Links[key]; {
+		case !isLinked && lo.HasKey(deployed.Links, key):
+			unlinked = append(unlinked, key)
 		case !isLinked:
 			edited = append(edited, key)
-		case source != deployed.Links[key]:
+		case source.ProducerID != deployed.Links[key].ProducerID:
 			relinked = append(relinked, key+" to "+source.Producer)
+		case source.Output != deployed.Links[key].Output:
+			relinked = append(relinked, key+" to the "+source.Output+" of "+source.Producer)
 		case slices.Contains(differing, key):
 			followed = append(followed, source.Output+" of "+source.Producer)
 		}
@@ -92,7 +96,7 @@ func (t *InstanceTx) changesFromDeployed(asked *store.Revision, most int) (claus
 	for _, clause := range []struct {
 		verb    string
 		objects []string
-	}{{"change ", edited}, {"link ", relinked}, {"take the new ", lo.Uniq(followed)}} {
+	}{{"change ", edited}, {"unlink ", unlinked}, {"link ", relinked}, {"take the new ", lo.Uniq(followed)}} {
 		if len(clause.objects) > 0 {
 			clauses = append(clauses, clause.verb+suggest.Some(clause.objects, most))
 		}

@@ -68,7 +68,7 @@ func TestTheBuiltInPairWithoutTheScript(t *testing.T) {
 	require.Equal(t, "3", w.Show("db").Parameters["backupHour"])
 
 	form = admin.get("/templates/demo-service/new").press("Add a row", fields{"name": "web", "links.databaseUrl": "db"})
-	form = form.press("Add a row", fields{"rows.hosts/1": `"quoted", <b>`}).press("Remove", fields{"rows.hosts/2": "third"})
+	form = form.press("Add a row", fields{"rows.hosts/1": `"quoted", <b>`}).press("✕", fields{"rows.hosts/2": "third"})
 	form.press("Preview").deploy()
 	require.JSONEq(t, `{"database": "demo://app:first-password@localhost/orders", "hosts": ["\"quoted\", <b>", "third"]}`, w.FilesOf("web")["service.json"])
 

@@ -73,6 +73,9 @@ func instanceShowCommand() *cobra.Command {
 		}
 		c.facts("", "Name", i.Name, "ID", i.ID, "Status", i.Standing(), "Template", i.Template, "Version", i.Version, "Team", i.Team,
 			"Target", i.Target, "Stack", i.Stack, "Created", ago(i.CreatedAt)+" by "+i.CreatedBy, "Shared with", joined(", ", i.SharedWith...), "Notes", notesOn(i.Instance))
+		if i.ExpiresSoon && i.Kept != "" {
+			c.say("\nIt does not expire for now: %s", i.Kept)
+		}
 		if i.Stranded != "" {
 			c.say("\n%s", i.Stranded)
 		}

@@ -38,10 +38,10 @@ func (c *portalCall) links(i model.InstanceDetail) {
 	for _, n := range i.UsedBy {
 		c.say("  used by %s%s: %s, as its %s", n.Instance, note(n), term.OneLine(n.Output), term.OneLine(n.Parameter))
 	}
-	if len(i.Outdated) > 0 && (i.WaitsFor != "" || len(i.OpenRuns) == 0) {
-		// A retry would take up what failed.
-		command := lo.Ternary(i.FailedRun == 0, "retry "+i.Name, "rollback "+i.Name+" "+number(i.Deployed.Number))
-		c.say("  %s", joined(" ", i.WaitsFor, "`stackyard instance "+command+"` deploys it with the new outputs."))
+	if i.WaitsFor != "" {
+		c.say("  %s", i.WaitsFor)
+	} else if len(i.Outdated) > 0 && len(i.OpenRuns) == 0 {
+		c.say("  `stackyard instance retry %s` deploys it with the new outputs%s.", i.Name, when(i.FailedRun != 0, ", and with all that run "+number(i.FailedRun)+" asked for"))
 	}
 }
 
@@ -53,8 +53,11 @@ func (c *portalCall) consumers(r model.RunDetail) {
 	for _, consumer := range r.Consumers {
 		c.say("  %s%s: %s", consumer.Instance, when(!consumer.Own, " (left to team "+consumer.Team+")"), joined("; ",
 			string(consumer.Status)+when(consumer.DeployRun != 0, " in run "+number(consumer.DeployRun)),
-			when(len(consumer.Inputs) > 0, "new "+strings.Join(consumer.Inputs, ", ")), counted(consumer.Changes), term.OneLine(consumer.Message)))
-		if r.EndedAt.IsZero() || consumer.Status == model.ConsumerStatus(model.RunAwaitingConfirmation) {
+			when(len(consumer.Inputs) > 0, "new "+strings.Join(consumer.Inputs, ", ")), counted(consumer.Changes)))
+		for line := range strings.Lines(consumer.Message) {
+			c.say("    %s", term.OneLine(strings.TrimSpace(line)))
+		}
+		if len(consumer.Steps) > 0 && (consumer.Status == model.ConsumerPreviewed || consumer.Status == model.ConsumerStatus(model.RunAwaitingConfirmation)) {
 			for _, line := range term.StepLines(consumer.Steps, nil, false) {
 				c.say("  %s", line)
 			}

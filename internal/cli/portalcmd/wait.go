@@ -143,7 +143,9 @@ func (c *portalCall) conclude(r model.RunDetail) error {
 				section(c, "Outputs", instance.Outputs)
 			}
 		}
-		return whyUnfollowed(r)
+		if r.Kind == model.KindDeploy {
+			return whyUnfollowed(r)
+		}
 	case model.RunFailed:
 		c.concerns(r)
 		return fmt.Errorf("run %d failed: %s\n`stackyard run logs %[1]d` shows its log", r.ID, r.Message)

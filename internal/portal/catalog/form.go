@@ -154,6 +154,17 @@ func (f *Form) fix(key string, setting Setting, rule Rule) {
 	f.Fixed[key] = setting
 }
 
+// AllowEmpty has a parameter take empty text as its value, and not as its default. It reports whether it can.
+func (f *Form) AllowEmpty(key string) bool {
+	field := f.all[key]
+	if field.Required || !field.takesEmptyText() {
+		return false
+	}
+	field.Default = ""
+	f.all[key], f.needsText[key] = field, true
+	return true
+}
+
 // Key gives a key as Field.Key has it, since one may be spelt with its project's name.
 func (f *Form) Key(typed string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(typed, f.Project+":config:"), f.Project+":")

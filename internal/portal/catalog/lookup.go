@@ -49,3 +49,11 @@ func (c *Catalog) IsLinkedTo(template string) bool {
 	}
 	return false
 }
+
+// LinkOf gives the link rule of a template's parameter, or nil.
+func (c *Catalog) LinkOf(template, key string) *Link {
+	if t := c.Template(template); t != nil {
+		return t.Rules[key].Link
+	}
+	return nil
+}

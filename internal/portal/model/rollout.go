@@ -37,6 +37,7 @@ type RolloutDetail struct {
 type Removal struct {
 	Action    string `json:"action" enum:"replace,delete,risk"`
 	Resource  string `json:"resource"`
+	Consumer  string `json:"consumer,omitempty" doc:"The template of the linked instances that have the resource, if it is not the rollout's own"`
 	Instances int    `json:"instances"`
 }
 
@@ -45,6 +46,9 @@ func (r Removal) Spell(total int) string {
 	verb := r.Action + "s"
 	if r.Action == run.ActionRisk {
 		verb = "may replace or delete"
+	}
+	if r.Consumer != "" {
+		r.Resource += ", of a linked " + r.Consumer + ","
 	}
 	return fmt.Sprintf("%s %s in %d of %d", verb, r.Resource, r.Instances, total)
 }

@@ -84,7 +84,7 @@ func whyHeldBack(member *store.Member, plan model.WavePlan) string {
 	switch {
 	case member.Verdict == model.VerdictDowngrade && !plan.AllowDowngrades:
 		return "It is on a newer version."
-	case len(member.Removals) > 0 && !plan.AllowRemovals:
+	case member.Removes() && !plan.AllowRemovals:
 		return "Its preview replaces or deletes something."
 	}
 	return ""

@@ -95,7 +95,7 @@ func (s *Service) Rollout(ctx context.Context, caller *auth.Caller, id int64) (d
 	}
 	detail.Members = model.Map(members, func(m store.Member) model.RolloutMember {
 		return model.RolloutMember{
-			Instance: m.Name, InstanceID: m.InstanceID, Target: m.Target, FromVersion: m.FromVersion, Verdict: m.Verdict, Removes: len(m.Removals) > 0,
+			Instance: m.Name, InstanceID: m.InstanceID, Target: m.Target, FromVersion: m.FromVersion, Verdict: m.Verdict, Removes: m.Removes(),
 			Wave: m.Wave, Canary: m.Canary, Status: m.Status, Message: m.Message, PreviewRun: m.PreviewRun, DeployRun: m.DeployRun,
 		}
 	})
@@ -108,14 +108,21 @@ func (s *Service) Rollout(ctx context.Context, caller *auth.Caller, id int64) (d
 // removalsOf counts the instances in which each resource would be replaced or deleted.
 func (s *Service) removalsOf(ctx context.Context, members []store.Member) ([]model.Removal, error) {
 	counts := map[model.Removal]int{}
-	for _, member := range lo.Filter(members, func(m store.Member, _ int) bool { return len(m.Removals) > 0 }) {
-		report, err := s.store.ReportOf(ctx, member.PreviewRun)
-		if err != nil {
+	for _, member := range lo.Filter(members, func(m store.Member, _ int) bool { return m.Removes() }) {
+		report, reportErr := s.store.ReportOf(ctx, member.PreviewRun)
+		fates, err := fatesBelow(ctx, s.store.Reader, member.PreviewRun)
+		if err := errors.Join(reportErr, err); err != nil {
 			return nil, err
 		}
-		for _, removal := range lo.Uniq(lo.FilterMap(report.Steps, func(step run.Step, _ int) (model.Removal, bool) {
+		found := lo.FilterMap(report.Steps, func(step run.Step, _ int) (model.Removal, bool) {
 			return model.Removal{Action: step.Action, Resource: step.Name}, step.Removes()
-		})) {
+		})
+		for _, fate := range fates {
+			for _, step := range fate.removals {
+				found = append(found, model.Removal{Action: step.Action, Resource: step.Name, Consumer: fate.template})
+			}
+		}
+		for _, removal := range lo.Uniq(found) {
 			counts[removal]++
 		}
 	}
@@ -124,7 +131,7 @@ func (s *Service) removalsOf(ctx context.Context, members []store.Member) ([]mod
 		return removal
 	})
 	slices.SortFunc(removals, func(a, b model.Removal) int {
-		return cmp.Or(b.Instances-a.Instances, cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Action, b.Action))
+		return cmp.Or(b.Instances-a.Instances, cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Action, b.Action), cmp.Compare(a.Consumer, b.Consumer))
 	})
 	return removals, nil
 }

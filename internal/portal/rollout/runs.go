@@ -27,7 +27,7 @@ func (s *Service) runMoved(ctx context.Context, tx *store.Tx, r *store.Run) erro
 		return err
 	case r.Kind == model.KindPreview:
 		s.judge(rollout, member, r, report)
-		return tx.Put(ctx, member)
+		return errors.Join(judgeConsumers(ctx, tx.Reader, member), tx.Put(ctx, member))
 	case r.Status == model.RunAwaitingConfirmation:
 		return s.portal.Update(ctx, tx, r.InstanceID, func(t *portal.InstanceTx) error { return s.confirm(ctx, tx, t, rollout, member, r, report) })
 	case r.EndedAt == 0:

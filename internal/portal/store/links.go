@@ -13,6 +13,8 @@ type Source struct {
 	ProducerID string `json:"producerId"`
 	Producer   string `json:"producer"`
 	Output     string `json:"output"`
+	// Fixed means that the parameter is immutable, and so keeps the value that was first deployed.
+	Fixed bool `json:"fixed,omitempty"`
 }
 
 // Link says that a consumer has, or is about to have, an output of a producer as a parameter.

@@ -17,8 +17,10 @@ type Holding struct {
 	// Secrets has the outputs that SecretNames lists.
 	SecretNames List[string]
 	Secrets     []byte
-	Resources   List[run.Resource]
-	Details     Map[run.ResourceDetail]
+	// LastGood has the outputs of the last deployment that succeeded, if a failed one has left others. Links take these.
+	LastGood  []byte
+	Resources List[run.Resource]
+	Details   Map[run.ResourceDetail]
 	// PendingCreates and Journals wait for a repair.
 	PendingCreates List[run.PendingCreate]
 	Journals       List[run.Journal]

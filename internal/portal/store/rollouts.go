@@ -40,6 +40,9 @@ type Member struct {
 	PreviewRun, DeployRun int64
 }
 
+// Removes reports whether its preview replaces or deletes something, in it or in an instance that uses it.
+func (m Member) Removes() bool { return len(m.Removals) > 0 || m.Verdict == model.VerdictRemoves }
+
 func (Member) table() string { return "members" }
 
 // MemberID is the ID of an instance's part in a rollout.

@@ -10,10 +10,10 @@ import (
 
 // The picture's measures. It has three columns: what an instance uses, the instance, and what uses it.
 const (
-	boxWidth, boxHeight = 180, 32
-	columnStep, rowStep = 250, 44
+	boxWidth, boxHeight = 160, 32
+	columnStep, rowStep = 200, 44
 	mostBoxes           = 6
-	mostLetters         = 24
+	mostLetters         = 20
 )
 
 // graph is the picture of an instance's links. Arrows point the way that values go.
@@ -21,6 +21,12 @@ type graph struct {
 	Width, Height int
 	Boxes         []box
 	Arrows        []string
+	// Uses and UsedBy have each instance's links together.
+	Uses, UsedBy [][]model.Neighbour
+}
+
+func byInstance(links []model.Neighbour) [][]model.Neighbour {
+	return lo.PartitionBy(links, func(n model.Neighbour) string { return n.Instance })
 }
 
 type box struct {
@@ -35,11 +41,12 @@ func graphOf(i model.InstanceDetail) *graph {
 		return nil
 	}
 	rows := len(lo.MaxBy(columns, func(a, b []box) bool { return len(a) > len(b) }))
-	g := &graph{Width: 2*columnStep + boxWidth + 2, Height: (rows-1)*rowStep + boxHeight + 2}
+	g := &graph{Width: (len(columns)-1)*columnStep + boxWidth + 2, Height: (rows-1)*rowStep + boxHeight + 2}
+	g.Uses, g.UsedBy = byInstance(i.Uses), byInstance(i.UsedBy)
 	for c, column := range columns {
 		for r := range column {
 			b := &column[r]
-			b.X, b.Y, b.Label = 1+(3-len(columns))*columnStep/2+c*columnStep, 1+(rows-len(column))*rowStep/2+r*rowStep, lo.Ellipsis(b.Label, mostLetters)
+			b.X, b.Y, b.Label = 1+c*columnStep, 1+(rows-len(column))*rowStep/2+r*rowStep, lo.Ellipsis(b.Label, mostLetters)
 			for _, from := range lo.NthOrEmpty(columns[:c], -1) {
 				g.Arrows = append(g.Arrows, arrow(from.X+boxWidth, from.Y+boxHeight/2, b.X, b.Y+boxHeight/2))
 			}
@@ -50,7 +57,7 @@ func graphOf(i model.InstanceDetail) *graph {
 }
 
 func boxesOf(neighbours []model.Neighbour) (boxes []box) {
-	instances := lo.PartitionBy(neighbours, func(n model.Neighbour) string { return n.Instance })
+	instances := byInstance(neighbours)
 	for n, links := range instances {
 		if n == mostBoxes-1 && len(instances) > mostBoxes {
 			return append(boxes, box{Label: fmt.Sprint(len(instances)-n, " more")})

@@ -101,11 +101,12 @@ func (v *visit) parameterValues(p parameters) (values model.Values, unset []stri
 		secret := lineEnds.Replace(v.r.PostForm.Get(secretInput + key))
 		if rows := v.typedRows(field); rows != nil {
 			var problem string
-			if text, problem = rows.spell(); problem != "" {
-				wrong[model.ParameterField+key] = problem
-			}
+			text, problem = rows.spell()
 			if touched = !field.Secret && digest(text) != v.r.PostForm.Get(wasInput+plainInput+key); field.Secret && !rows.isEmpty() {
 				secret = text
+			}
+			if problem != "" && (touched || secret != "") {
+				wrong[model.ParameterField+key] = problem
 			}
 		}
 		switch name, relinked := v.typed(linkInput + key); {

@@ -114,11 +114,13 @@ func postedItem(form url.Values, name, itemType string) *item {
 	return it
 }
 
-// addRow adds an empty one that is shaped like the last.
+// addRow adds an empty one that is shaped like the others, if they are alike.
 func (it *item) addRow(itemType string) {
 	row := &item{Type: cmp.Or(lo.Ternary(itemType == program.TypeInteger, program.TypeNumber, itemType), program.TypeString)}
 	if last, has := lo.Last(it.Items); has {
-		row = last.emptied()
+		if lo.EveryBy(it.Items, func(other *item) bool { return other.Type == last.Type }) {
+			row = last.emptied()
+		}
 		row.id, row.Key = last.id+1, ""
 	}
 	it.Items = append(it.Items, row)
@@ -146,7 +148,7 @@ func (it *item) spell() (text, problem string) {
 	case it.Type == typeNull && trimmed == "":
 		return typeNull, ""
 	case it.Type == program.TypeNumber && (trimmed == typeNull || json.Unmarshal([]byte(trimmed), new(float64)) != nil):
-		problem = "A row that is for a number holds something else. Enter one such as 8 or 2.5."
+		problem = "Enter a number, such as 8 or 2.5."
 	case it.Type == program.TypeNumber, it.Type == program.TypeBoolean && (trimmed == "true" || trimmed == "false"):
 		return trimmed, ""
 	}
@@ -154,16 +156,19 @@ func (it *item) spell() (text, problem string) {
 		return program.JSONText(it.Text), problem
 	}
 	var parts, keys []string
-	for _, row := range it.Items {
+	for n, row := range it.Items {
 		isPair := it.Type == program.TypeObject
 		if row.isEmpty() && (!isPair || row.Key == "" || row.Type == program.TypeNumber || row.Type == program.TypeBoolean) {
 			continue
 		}
 		part, inner := row.spell()
-		if problem = cmp.Or(problem, inner); isPair && row.Key == "" {
-			problem = "A value has no name. Give it one, or remove its row."
+		if isPair && row.Key == "" {
+			inner = "This value has no name. Give it one, or remove the row."
 		} else if isPair && slices.Contains(keys, row.Key) {
-			problem = "Two pairs have the same name. Keep one."
+			inner = "An earlier pair has the same name. Keep one."
+		}
+		if problem == "" && inner != "" {
+			problem = fmt.Sprintf("Row %d: %s", n+1, inner)
 		}
 		parts, keys = append(parts, lo.Ternary(isPair, program.JSONText(row.Key)+":", "")+part), append(keys, row.Key)
 	}

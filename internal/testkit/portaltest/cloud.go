@@ -63,7 +63,7 @@ const (
 // Stack is what a Cloud holds for one instance.
 type Stack struct {
 	Real, State Resources
-	// Outputs are those of the last deployment that succeeded.
+	// Outputs are those of the last deployment, even if that failed.
 	Outputs map[string]string
 	// Pending is the resource of a create that was interrupted.
 	Pending string

@@ -132,7 +132,7 @@ func (s *Stack) change(spec run.Spec, version string, fault Fault, previews bool
 			return executor.Lost(run.Running, true, "the runner was killed")
 		case BreaksOff:
 			outcome := failed(run.Running, "the provider broke off")
-			outcome.Result.Steps = steps[:1]
+			outcome.Result.Steps, s.Outputs = steps[:1], outputs
 			return outcome
 		}
 	}
