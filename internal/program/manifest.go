@@ -88,7 +88,12 @@ func (p *Program) loadProject(manifest *document, text []byte) (err error) {
 			return err
 		}
 	}
-	p.Project, err = workspace.LoadProjectBytes(p.workManifest, manifest.path, encoding.YAML)
+	// The loader has no use for a YAML program's body, and its parser compares each key of a mapping with every other.
+	settings, err := encodeYAML(without(stock, "resources", "variables", "outputs"))
+	if err != nil {
+		return err
+	}
+	p.Project, err = workspace.LoadProjectBytes(settings, manifest.path, encoding.YAML)
 	if err != nil {
 		return plainProjectError(err)
 	}

@@ -5,17 +5,15 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"strings"
 	"time"
 
-	"github.com/pulumi/pulumi/pkg/v3/backend"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"gocloud.dev/blob"
 )
 
 // checkpoints holds one stack's checkpoint, history and backups in Pulumi's layout.
@@ -53,23 +51,25 @@ func openCheckpoints(ctx context.Context, store *store, name Name) (*checkpoints
 
 func (c *checkpoints) base() string { return stacksFolder + c.name.String() }
 
-// readCurrent takes the newest of the plain and compressed files, as Pulumi does.
-func (c *checkpoints) readCurrent() error {
-	plain := c.base() + ".json"
-	objects, err := c.store.listFiles(c.ctx, plain)
-	if err != nil {
-		return err
-	}
-	var newest time.Time
+// findCheckpoint takes the newest of the plain and compressed files, as Pulumi does. It gives nil if there is none.
+func (s *store) findCheckpoint(ctx context.Context, name Name) (newest *blob.ListObject, err error) {
+	plain := stacksFolder + name.String() + ".json"
+	objects, err := s.listFiles(ctx, plain)
 	for _, object := range objects {
 		switch object.Key {
 		case plain, plain + encoding.GZIPExt, plain + encoding.ZSTDExt:
-			if !object.ModTime.Before(newest) {
-				c.currentKey, newest = object.Key, object.ModTime
+			if newest == nil || !object.ModTime.Before(newest.ModTime) {
+				newest = object
 			}
 		}
 	}
-	if c.currentKey != "" {
+	return newest, err
+}
+
+func (c *checkpoints) readCurrent() error {
+	found, err := c.store.findCheckpoint(c.ctx, c.name)
+	if err == nil && found != nil {
+		c.currentKey = found.Key
 		c.current, err = c.store.bucket.ReadAll(c.ctx, c.currentKey)
 	}
 	return err
@@ -139,33 +139,6 @@ func (c *checkpoints) saveEncoded(content []byte) error {
 		return c.write(fmt.Sprintf("%s.%d", key, time.Now().UnixNano()), content)
 	}
 	return nil
-}
-
-// record adds an update that has ended to the history and the backups.
-func (c *checkpoints) record(update backend.UpdateInfo) error {
-	content, err := c.marshaler.Marshal(&update)
-	if err != nil {
-		return err
-	}
-	now := time.Now().UnixNano()
-	entry := fmt.Sprintf("%s%s/%s-%d", historyFolder, c.name, c.name.Stack, now)
-	err = errors.Join(c.write(entry+".checkpoint"+c.extension, c.current), c.write(entry+".history"+c.extension, content))
-	if err != nil || env.DIYBackendDisableCheckpointBackups.Value() {
-		return err
-	}
-	return c.write(fmt.Sprintf("%s%s/%s.%d%s", backupsFolder, c.name, c.name.Stack, now, c.extension), c.current)
-}
-
-// newestEntry gives the name of the history's last entry, or "". Names sort by time.
-func (c *checkpoints) newestEntry() (newest string, err error) {
-	folder := historyFolder + c.name.String() + "/"
-	keys, err := c.store.keys(c.ctx, folder)
-	for _, key := range keys {
-		if name, _, isEntry := strings.Cut(strings.TrimPrefix(key, folder), ".history."); isEntry {
-			newest = max(newest, name)
-		}
-	}
-	return newest, err
 }
 
 func (c *checkpoints) write(key string, content []byte) error {

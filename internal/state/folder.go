@@ -94,9 +94,14 @@ func syncFolder(path string) error {
 }
 
 // sweep removes what a crash in the middle of put has left of a stack, which must be locked.
-func (f *folder) sweep(owner Name) {
+// It need not read the long folders if the last update is known to be wholly recorded.
+func (f *folder) sweep(owner Name, recorded bool) {
 	name := owner.String()
-	for _, key := range []string{stacksFolder + owner.Project, historyFolder + name, backupsFolder + name, locksFolder + name, journalsFolder + name} {
+	keys := []string{stacksFolder + owner.Project, locksFolder + name, journalsFolder + name}
+	if !recorded {
+		keys = append(keys, historyFolder+name, backupsFolder+name)
+	}
+	for _, key := range keys {
 		entries, _ := os.ReadDir(f.path(key))
 		for _, entry := range entries {
 			if isUnfinished(owner, entry.Name()) {

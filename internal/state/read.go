@@ -77,7 +77,7 @@ func (j *foundJournal) continues(files *checkpoints, stored *apitype.DeploymentV
 	}
 	if slices.Contains(j.checkpoints, digest(files.current)) {
 		// An import can bring a checkpoint back byte for byte, after another update has changed the resources.
-		newest, err := files.newestEntry()
+		newest, err := files.listLastEntry()
 		if err != nil || j.start.History == nil || newest <= *j.start.History {
 			return err == nil, err
 		}

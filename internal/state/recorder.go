@@ -65,7 +65,7 @@ func newRecorder(
 	if err != nil {
 		return nil, err
 	}
-	history, err := files.newestEntry()
+	history, err := files.lastEntry()
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ import (
 // The stack must be locked. If it is cut short, it can be done again.
 func (m *selfManaged) recover(ctx context.Context) error {
 	if m.store.folder != nil {
-		m.store.folder.sweep(m.stack.Name)
+		m.store.folder.sweep(m.stack.Name, m.store.bookmark(ctx, m.stack.Name) != nil)
 	}
 	if found, err := findJournals(ctx, m.store, m.stack.Name); err != nil || len(found) == 0 {
 		return err

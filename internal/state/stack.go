@@ -177,6 +177,11 @@ func (s *Stack) LastUpdate(ctx context.Context, match func(backend.UpdateInfo) b
 	if update := s.unrecorded(); update != nil && match(*update) {
 		return update, nil
 	}
+	if s.backend.SelfManaged() {
+		if mark := s.backend.store.bookmark(ctx, s.Name); mark != nil && match(mark.Update) {
+			return &mark.Update, nil
+		}
+	}
 	const pageSize = 10
 	for page := 1; s.Exists(); page++ {
 		updates, err := s.backend.pulumi.GetHistory(ctx, s.ref, pageSize, page)

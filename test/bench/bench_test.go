@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/stackyard-dev/stackyard/internal/state/statetest"
 )
 
 const resourcesDefault = 500
@@ -46,6 +48,10 @@ var rows = []row{
 	{name: "create", rounds: 3, maxRatio: 1.0 / 25, sized: true, prepare: createOnFiles},
 	{name: "s3", rounds: 3, maxRatio: 1.0 / 10, sized: true, prepare: createOnS3},
 	{name: "scale", rounds: 3, maxRatio: 12, maxBytes: 500 << 20, sized: true, prepare: createTenTimesMore},
+	{name: "large", rounds: 3, maxRatio: 12, sized: true, prepare: createManyMore},
+	{name: "history", rounds: 11, maxRatio: 1.2, sized: true, prepare: updateAfterMany("a folder", folder)},
+	{name: "history-s3", rounds: 11, maxRatio: 1.2, sized: true, prepare: updateAfterMany("S3", statetest.S3)},
+	{name: "history-postgres", rounds: 11, maxRatio: 1.2, sized: true, prepare: updateAfterMany("PostgreSQL", statetest.Postgres)},
 	{name: "no-change", rounds: 11, maxRatio: 0.6, prepare: changeNothing},
 	{name: "typescript", rounds: 5, maxRatio: 1.2, prepare: rerunTemplate("typescript", "TypeScript")},
 	{name: "python", rounds: 5, maxRatio: 1.2, prepare: rerunTemplate("python", "Python")},

@@ -153,6 +153,31 @@ func TestYAMLFilesThatAreMerged(t *testing.T) {
 	m.Resource(stack, "::web")
 }
 
+func TestALargeYAMLProgramKeepsItsOrderAndItsErrors(t *testing.T) {
+	program := func(rest string) files {
+		text := "name: app\nruntime: yaml\nresources:\n  first.one: {type: pulumi:index:Stash, properties: {input: '${v249}'}}\nvariables:\n  v0: start\n"
+		for i := 1; i < 250; i++ {
+			text += fmt.Sprintf("  v%d: ${v%d}\n", i, i-1)
+		}
+		return files{"Pulumi.yaml": text + rest}
+	}
+	m := machine(t, program(""))
+	for rest, cause := range map[string]string{
+		"pulumi: {requiredVersion: '>=99.0.0'}": ">=99.0.0",
+		"  a: ${b}\n  b: ${a}":                  "circular dependency",
+		"  a: ${missing}":                       "missing",
+	} {
+		m.Write("app", program(rest))
+		require.Contains(t, m.FailUp("app", "--skip-preview"), cause)
+	}
+
+	m.Write("app", program("pulumi: {requiredVersion: '>=3.0.0'}\noutputs: {last: '${v249}'}"))
+	report := m.Up("app")
+
+	require.Equal(t, map[string]any{"last": "start"}, report.Outputs)
+	m.Resource(stack, "::first.one")
+}
+
 func TestRuntimeOptionsAndMain(t *testing.T) {
 	t.Parallel()
 	goMain := `package main

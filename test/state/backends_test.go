@@ -87,11 +87,11 @@ func takeOverAStockStack(t *testing.T, backend statetest.Service) {
 
 var nanoseconds = regexp.MustCompile(`\d{10,}`)
 
-// layoutOf returns the kinds of files that a stack of app has.
+// layoutOf returns the kinds of files that a stack of app has, but for the one that only we write.
 func layoutOf(backend statetest.Service, stack string) []string {
 	var kinds []string
 	for _, key := range backend.Keys() {
-		if strings.Contains(key, "/app/"+stack) {
+		if strings.Contains(key, "/app/"+stack) && !strings.HasSuffix(key, "-bookmark") {
 			kinds = append(kinds, nanoseconds.ReplaceAllString(strings.ReplaceAll(strings.TrimSuffix(key, ".attrs"), stack, "STACK"), "TIME"))
 		}
 	}

@@ -168,6 +168,11 @@ func (r Request) runProgram(ctx context.Context, common *commonState, output io.
 	program.Log = newPacedLog(explainingLog{program.Log}, r.Run.Parallel)
 	config := typedConfig(template, r.Run)
 	formatTexts(template, r.Run, config)
+	if version := sortInOnePass(template); version != "" {
+		if err := program.RequirePulumiVersion(version); err != nil {
+			return err
+		}
+	}
 	err = pulumi.RunWithContext(program, func(program *pulumi.Context) error {
 		return pulumiyaml.RunTemplate(program, template, config, loader)
 	})

@@ -58,8 +58,9 @@ func (s Source) Check() (*Outline, error) {
 	for _, entry := range loaded.template.Outputs.Entries {
 		outline.Exports = append(outline.Exports, entry.Key.GetValue())
 	}
-	// This takes long for a large program, and once it is done the template's memory is free.
+	// Once this is done, the template's memory is free.
 	outline.Packages = sync.OnceValue(func() []yamlpackages.PackageDecl {
+		sortInOnePass(loaded.template)
 		// Running the program reports these diagnostics better, with the lines that they point at.
 		referenced, _ := pulumiyaml.GetReferencedPackages(loaded.template)
 		return referenced

@@ -2,6 +2,7 @@ package statetest
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -35,7 +36,7 @@ func S3(t testing.TB) Service {
 	server := exec.CommandContext(t.Context(), testkit.Tool(t, "seaweedfs", "bin", "weed"), args...)
 	server.Dir, server.Env = dir, []string{"HOME=" + dir, "AWS_ACCESS_KEY_ID=tester", "AWS_SECRET_ACCESS_KEY=s3-secret-key"}
 	answers := func(method, url string) bool {
-		request, err := http.NewRequestWithContext(t.Context(), method, "http://"+url, strings.NewReader("ready"))
+		request, err := http.NewRequestWithContext(t.Context(), method, "http://"+url, strings.NewReader("{}"))
 		require.NoError(t, err)
 		response, err := http.DefaultClient.Do(request)
 		if err != nil {
@@ -52,6 +53,11 @@ func S3(t testing.TB) Service {
 		URL:  "s3://state/team/a?endpoint=" + address["s3"] + "&disableSSL=true&s3ForcePathStyle=true&region=us-east-1",
 		Env:  map[string]string{"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "s3-secret-key"},
 		Keys: func() []string { return filesBelow(t, "http://"+address["filer"], "/buckets/state/team/a") },
+		Fill: func(pattern string, first, count int) {
+			for n := first; n < first+count; n++ {
+				require.True(t, answers(http.MethodPut, address["filer"]+"/buckets/state/team/a/"+fmt.Sprintf(pattern, n)))
+			}
+		},
 	}
 }
 

@@ -19,6 +19,8 @@ type Service struct {
 	Env map[string]string
 	// Keys lists what a real backend holds. It is nil for a fake.
 	Keys func() []string
+	// Fill gives a real backend count objects of two bytes. pattern has a %d for the number of each.
+	Fill func(pattern string, first, count int)
 }
 
 // serve answers one request at a time, so that a fake needs no locks of its own.
