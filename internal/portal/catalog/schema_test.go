@@ -62,7 +62,7 @@ func TestSchemaAndParserAgree(t *testing.T) {
 	require.NoError(t, validate(t, schema, root))
 
 	// What no schema can know: what else the file says, and the syntax of git and of paths.
-	beyondSchema := []string{"there is no ", "breaks its own rule", " above its ", "and no `pattern`", "git branch", "`tagPrefix` is for", "not a range"}
+	beyondSchema := []string{"there is no ", "breaks its own rule", " above its ", "and no `pattern`", "git branch", "`tagPrefix` is for", "not a range", "has no `secret`"}
 	refused := 0
 	compare := func(line int, change string) {
 		bySchema, byParser := validate(t, schema, root), parseNodes(t, root)

@@ -83,7 +83,7 @@ func decodeItem(decoder *json.Decoder) *item {
 	case json.Delim:
 		whole := &item{Type: lo.Ternary(token == '[', program.TypeArray, program.TypeObject)}
 		for decoder.More() {
-			var key json.Token = ""
+			key := json.Token("")
 			if whole.Type == program.TypeObject {
 				key, _ = decoder.Token()
 			}
