@@ -14,6 +14,7 @@ import (
 
 func createManyMore(b *testing.B) contest {
 	r, small, large := newRig(b), 4**resources, 40**resources
+	r.Env["STACKYARD_MAX_MANIFEST_BYTES"] = fmt.Sprint(2 * valueBytes * large)
 	r.Write("small", stashes("small", small))
 	r.Write("large", stashes("large", large))
 	return contest{
