@@ -112,7 +112,7 @@ func TestCompressedCheckpointsPassBothWays(t *testing.T) {
 	}
 }
 
-func TestACleanRunLeavesOnlyTheFilesThatPulumiWould(t *testing.T) {
+func TestACleanRunLeavesOnlyPulumisFilesAndABookmark(t *testing.T) {
 	t.Parallel()
 	layout := func(m *testkit.Machine) []string {
 		var paths []string
@@ -129,7 +129,7 @@ func TestACleanRunLeavesOnlyTheFilesThatPulumiWould(t *testing.T) {
 	stock.Pulumi("app", "stack", "tag", "set", "team", "a")
 	stockUp(stock, "dev")
 
-	assert.Equal(t, layout(stock), layout(ours))
+	assert.ElementsMatch(t, append(layout(stock), ".pulumi/history/app/dev/dev-bookmark"), layout(ours))
 	assert.Empty(t, testkit.ReadTree(t, ours.Env["TMPDIR"]))
 	assert.ElementsMatch(t, []string{"Pulumi.yaml", "Pulumi.dev.yaml"}, slices.Collect(maps.Keys(testkit.ReadTree(t, ours.Path("app")))))
 }
