@@ -30,20 +30,20 @@ func (s *session) checkNotLost(ctx context.Context) error {
 		return nil
 	}
 	name := s.stack.Name
-	remains, err := s.stack.Remains(ctx)
+	leftovers, err := s.stack.Leftovers(ctx)
 	if err != nil {
 		return err
 	}
 	var sign, way string
 	switch path := s.keyedStackFile(); {
-	case remains.History != "":
-		sign, way = "its history is there", cmp.Or(remains.Restore, "restore the state")
+	case leftovers.History != "":
+		sign, way = "its history is there", cmp.Or(leftovers.Restore, "restore the state")
 		if s.spec.Options.Unattended {
-			way += ". To start from nothing, delete " + remains.History + " there"
+			way += ". To start from nothing, delete " + leftovers.History + " there"
 		}
 	case s.spec.Existence.DeployedProject == name.Project && s.deploysProgram():
 		sign, way = "it was deployed", "restore the state, or check the backend and its volume"
-	case path != "" && !remains.Emptied:
+	case path != "" && !leftovers.Emptied:
 		sign, way = filepath.Base(path)+" names its key", "name the backend that it is in"
 	default:
 		return nil
@@ -82,8 +82,8 @@ func (s *session) keyedStackFile() string {
 
 func (s *session) noSuchStack(ctx context.Context) error {
 	name := s.stack.Name
-	if remains, _ := s.stack.Remains(ctx); remains.Restore != "" {
-		return fmt.Errorf("the state of stack %s is gone from %s, though its history is there: %s", name, s.backend, remains.Restore)
+	if leftovers, _ := s.stack.Leftovers(ctx); leftovers.Restore != "" {
+		return fmt.Errorf("the state of stack %s is gone from %s, though its history is there: %s", name, s.backend, leftovers.Restore)
 	}
 	// A server's backend may hold other people's stacks.
 	if s.spec.Options.Unattended {

@@ -197,7 +197,7 @@ func (d *deployment) update(ctx context.Context, how pass, done *passed) (state.
 		update.BeforeStep = d.guard.check
 	}
 	if d.makesPlan() && !how.rehearsal {
-		update.Opts.Engine.GeneratePlan, update.TakePlan = true, func(made *deploy.Plan) { done.plan = made }
+		update.Opts.Engine.GeneratePlan, update.OnPlan = true, func(made *deploy.Plan) { done.plan = made }
 	}
 	return update, err
 }

@@ -98,7 +98,7 @@ func (d *deployment) metadata(cfg stackConfig) (*backend.UpdateMetadata, error) 
 	}
 	entries := map[string]string{backend.ExecutionKind: "cli", backend.ExecutionAgent: "stackyard", revisionEntry: d.result.Revision}
 	if name := d.spec.Lock.Name; name != "" {
-		entries[state.LockEntry] = name
+		entries[state.LockMetadataKey] = name
 	}
 	documents := map[string]any{keptEntry: kept, savedEntry: saved, backend.StackEnvironments: imports}
 	for key := range cfg.kept {

@@ -41,11 +41,11 @@ type Backend struct {
 type Location struct {
 	// URL is the caller's own choice, if any.
 	URL string
-	// Project may be nil.
+	// Project is nil outside a project.
 	Project *workspace.Project
 	// ProjectDir is the project's folder, or empty for a fetched source.
 	ProjectDir string
-	// Home is empty where its state would not last.
+	// Home holds the default backend. It is empty on a server, where that folder would not last.
 	Home home.Dir
 }
 
@@ -60,7 +60,7 @@ func (l Location) Resolve() (string, error) {
 	case err != nil:
 		return "", fmt.Errorf("reading the current Pulumi login: %w; set PULUMI_HOME to a folder of your own, or pass --backend", err)
 	case from == pkgworkspace.CloudURLSourceProject:
-		return l.anchor(found)
+		return l.resolveProjectURL(found)
 	case found != "":
 		return found, nil
 	case l.Home == "" && env.AccessToken.Value() != "":
@@ -74,13 +74,13 @@ func (l Location) Resolve() (string, error) {
 	return HomeURL(l.Home), nil
 }
 
-// HomeURL is the backend of last resort.
+// HomeURL is the default backend, a folder in Stackyard's home.
 func HomeURL(dir home.Dir) string {
 	return diy.FilePathPrefix + (&url.URL{Path: dir.State()}).EscapedPath()
 }
 
-// anchor ties a project's relative file backend to the project, not to the working directory.
-func (l Location) anchor(projectURL string) (string, error) {
+// resolveProjectURL makes a project's relative file backend relative to the project, not to the working directory.
+func (l Location) resolveProjectURL(projectURL string) (string, error) {
 	path, isFile := strings.CutPrefix(projectURL, diy.FilePathPrefix)
 	if !isFile || filepath.IsAbs(path) || strings.HasPrefix(path, "~") {
 		return projectURL, nil
@@ -97,7 +97,7 @@ func Open(ctx context.Context, rawURL string, sink diag.Sink) (*Backend, error) 
 	_, err := url.Parse(rawURL)
 	switch {
 	case err != nil:
-		// The parser's own message quotes pieces of the URL.
+		// The parser's error is left out, since it quotes pieces of the URL, which may hold a password.
 		return nil, fmt.Errorf("backend %q is not a valid URL: escape characters such as %%, / and @ in a password or a folder's name", b)
 	case diy.IsDIYBackendURL(rawURL):
 		if b.pulumi, err = diy.New(ctx, sink, withoutSidecars(rawURL), nil); err == nil {

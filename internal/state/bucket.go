@@ -19,7 +19,7 @@ import (
 	"gocloud.dev/blob/gcsblob"
 )
 
-// openStore opens the same place as Pulumi's self-managed backend, which keeps its own handle private.
+// openStore opens a second handle on the bucket of a self-managed backend, since Pulumi keeps its own handle private.
 func openStore(ctx context.Context, rawURL string) (*store, error) {
 	if strings.HasPrefix(rawURL, diy.FilePathPrefix) {
 		return openFolder(ctx, rawURL)
@@ -93,8 +93,8 @@ func openFolder(ctx context.Context, rawURL string) (*store, error) {
 	return &store{bucket: bucket, folder: local}, nil
 }
 
-// withoutSidecars stops Pulumi's own handle from keeping an .attrs file beside each file of a folder.
-// It rewrites those in place, so a crash can leave one empty, and its file then cannot be read.
+// withoutSidecars stops Pulumi's handle from keeping an .attrs file beside each file of a folder. It rewrites .attrs
+// files in place, so a crash can leave one empty, which makes the file beside it unreadable.
 func withoutSidecars(rawURL string) string {
 	path, rawQuery, _ := strings.Cut(rawURL, "?")
 	query, err := url.ParseQuery(rawQuery)
@@ -120,7 +120,8 @@ func modernS3Query(query url.Values) url.Values {
 			query.Set("endpoint", scheme+endpoint)
 		}
 	}
-	// Many S3-compatible stores reject the SDK's default checksums, and send none, of which it warns for each object.
+	// Many S3-compatible stores reject the SDK's default checksums. They also send none, and the SDK would warn of that
+	// for each object.
 	for _, checksums := range []string{"request_checksum_calculation", "response_checksum_validation"} {
 		if endpoint != "" && !query.Has(checksums) && os.Getenv("AWS_"+strings.ToUpper(checksums)) == "" {
 			query.Set(checksums, "when_required")

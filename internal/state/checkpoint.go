@@ -19,7 +19,7 @@ import (
 // checkpoints holds one stack's checkpoint, history and backups in Pulumi's layout.
 // The stack must be locked for any write. It is a backend.SnapshotPersister.
 type checkpoints struct {
-	// ctx is held because Save is given none.
+	// ctx is a field because SnapshotPersister's Save takes no context.
 	ctx       context.Context
 	store     *store
 	name      Name
@@ -75,7 +75,7 @@ func (c *checkpoints) readCurrent() error {
 	return err
 }
 
-// digest tells one checkpoint from another.
+// digest identifies content, such as a checkpoint, by its hash.
 func digest(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
 
 // decode returns the current checkpoint's deployment, which is empty if there is none.
@@ -93,7 +93,8 @@ func (c *checkpoints) decode() (apitype.TypedDeployment, error) {
 }
 
 func (c *checkpoints) encode(deployment apitype.TypedDeployment) ([]byte, error) {
-	// This is apitype.VersionedCheckpoint, which would have the deployment encoded and then scanned again.
+	// The fields are those of apitype.VersionedCheckpoint, whose json.RawMessage would cost a second pass over the
+	// deployment.
 	return c.marshaler.Marshal(struct {
 		Version    int                  `json:"version"`
 		Features   []string             `json:"features,omitempty"`
@@ -112,26 +113,28 @@ func (c *checkpoints) Save(deployment apitype.TypedDeployment) error {
 	return c.saveWithCopy(content)
 }
 
-// saveWithCopy makes the .bak file the same as the checkpoint. An older one would lack resources, so it would be unsafe to restore.
+// saveWithCopy writes the checkpoint and an identical .bak file. A .bak file that cannot be written is removed, since
+// an older one would lack resources and be unsafe to restore.
 func (c *checkpoints) saveWithCopy(content []byte) error {
 	if err := c.saveEncoded(content); err != nil {
 		return err
 	}
 	if c.store.put(c.ctx, c.name, c.currentKey+copySuffix, content) != nil {
-		// The history holds a copy too.
+		// The failure is not reported, since the history holds a copy too.
 		_ = c.store.remove(c.ctx, c.currentKey+copySuffix)
 	}
 	return nil
 }
 
-// saveEncoded alone serves a running update, whose journal leads from the .bak file to the present state.
+// saveEncoded writes the checkpoint but not the .bak file. That is enough during an update, whose journal holds every
+// step since the .bak file was written.
 func (c *checkpoints) saveEncoded(content []byte) error {
 	key := c.base() + c.extension
 	if err := c.write(key, content); err != nil {
 		return err
 	}
 	if c.currentKey != "" && c.currentKey != key {
-		// The compression changed. Readers take the newer file even if this one stays.
+		// The compression changed. The removal may fail, since readers take the newer file.
 		_ = c.store.remove(c.ctx, c.currentKey)
 	}
 	c.current, c.currentKey = content, key

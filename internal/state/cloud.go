@@ -23,27 +23,27 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 )
 
-// cloud leaves each update to Pulumi's own client.
+// cloud is the driver for Pulumi Cloud. It leaves each update to Pulumi's own client.
 type cloud struct{ stack *Stack }
 
-// LockEntry is where an update's metadata has its LockRequest.Name.
-const LockEntry = "stackyard.lock"
+// LockMetadataKey is the key of LockRequest.Name in an update's metadata.
+const LockMetadataKey = "stackyard.lock"
 
-// Lock has nothing to take, as the service leases the stack to one update at a time.
-// It cancels the update in progress if that is a dead holder's.
+// Lock takes no lock, since the service admits one update at a time. If the update in progress belongs to one of
+// request.Dead, Lock cancels it.
 func (c cloud) Lock(ctx context.Context, request LockRequest) (func() error, error) {
 	release := func() error { return nil }
 	if len(request.Dead) == 0 {
 		return release, nil
 	}
 	last, err := c.stack.LastUpdate(ctx, func(backend.UpdateInfo) bool { return true })
-	if last != nil && last.Result == backend.InProgressResult && slices.Contains(request.Dead, last.Environment[LockEntry]) {
+	if last != nil && last.Result == backend.InProgressResult && slices.Contains(request.Dead, last.Environment[LockMetadataKey]) {
 		_, err = c.ForceUnlock(ctx, nil)
 	}
 	return release, err
 }
 
-// CheckIdle has no use for the dead, whose update Lock has cancelled.
+// CheckIdle ignores the list of dead holders, since Lock has already cancelled their update.
 func (c cloud) CheckIdle(ctx context.Context, _ []string) error {
 	last, err := c.stack.LastUpdate(ctx, func(backend.UpdateInfo) bool { return true })
 	if last != nil && last.Result == backend.InProgressResult {
@@ -108,11 +108,12 @@ func (c cloud) Apply(ctx context.Context, update Update) (display.ResourceChange
 	return changes, err
 }
 
-// keepPending puts back the operations that Pulumi's client has recorded as failed.
-func (c cloud) keepPending(ctx context.Context, operations []pkgresource.Operation, keys secrets.Manager) error {
+// keepPending records operations as pending again. Pulumi's client drops them as failed, though their outcome is
+// unknown.
+func (c cloud) keepPending(ctx context.Context, operations []pkgresource.Operation, secretsManager secrets.Manager) error {
 	return c.stack.Edit(ctx, func(deployment *apitype.DeploymentV3) error {
 		for _, operation := range operations {
-			stored, _, err := stack.SerializeOperation(ctx, operation, keys.Encrypter(), false)
+			stored, _, err := stack.SerializeOperation(ctx, operation, secretsManager.Encrypter(), false)
 			if err != nil {
 				return err
 			}
@@ -137,26 +138,26 @@ func (c cloud) run(ctx context.Context, update Update) (display.ResourceChanges,
 		}
 		return service.Destroy(ctx, stack, operation)
 	}
-	// The client's own display is muted, since it would show what screen leaves out.
+	// The client's own display is muted, since it would show the source code that progressDisplay leaves out.
 	operation.Opts.Display.Stdout, operation.Opts.Display.IsInteractive = io.Discard, false
 	operation.Opts.Display.Type = progress.DisplayProgress
-	var screen *screen
-	events, stopEvents := pump(func(event engine.Event) {
+	var shown *progressDisplay
+	events, stopEvents := forwardEvents(func(event engine.Event) {
 		if started, is := event.Payload().(engine.UpdateStartedEventPayload); is {
-			screen = newScreen(update, c.stack.ref.Name(), started.Permalink)
+			shown = newProgressDisplay(update, c.stack.ref.Name(), started.Permalink)
 		} else {
-			screen.show(event)
+			shown.show(event)
 		}
 		update.Observe(event)
 	})
 	defer func() {
-		if stopEvents(); screen != nil {
-			screen.close()
+		if stopEvents(); shown != nil {
+			shown.close()
 		}
 	}()
 	if update.DryRun {
 		plan, changes, err := service.Preview(ctx, stack, operation, events)
-		update.givePlan(plan)
+		update.reportPlan(plan)
 		return changes, err
 	}
 	return service.Update(ctx, stack, operation, events)

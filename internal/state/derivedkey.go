@@ -26,11 +26,12 @@ const (
 	checkText  = "pulumi"
 )
 
-// generatedPhrase matches the passphrases that we and the portal make, which have 256 random bits.
+// generatedPhrase matches the passphrases that the CLI and the portal generate, which have 256 random bits.
 var generatedPhrase = regexp.MustCompile(`^[A-Z2-7]{52}$`)
 
-// derivedKey is the key of a generated passphrase. Deriving it is slow by design, to hinder guesses, and takes half of a small update.
-// Such a passphrase cannot be guessed, so its key is cached, encrypted with a quick hash of it.
+// derivedKey is the secrets manager of a generated passphrase. Deriving a key is slow by design, to hinder guessing,
+// and takes half the time of a small update. A generated passphrase cannot be guessed, so its key is cached on disk,
+// encrypted with a fast hash of the passphrase.
 type derivedKey struct {
 	config.Crypter
 	phrase, salt string
@@ -42,12 +43,12 @@ func (k derivedKey) Encrypter() config.Encrypter { return k.Crypter }
 func (k derivedKey) Decrypter() config.Decrypter { return k.Crypter }
 
 func (k derivedKey) State() json.RawMessage {
-	// Text can always be encoded.
+	// Encoding strings cannot fail.
 	state, _ := json.Marshal(map[string]string{"salt": k.salt})
 	return state
 }
 
-func (k derivedKey) with(key []byte) derivedKey {
+func (k derivedKey) withKey(key []byte) derivedKey {
 	crypter := config.NewSymmetricCrypter(key)
 	k.key, k.Crypter = key, config.NewCiphertextToPlaintextCachedCrypter(crypter, crypter)
 	return k
@@ -58,19 +59,19 @@ func (k derivedKey) derive(random []byte) (derivedKey, error) {
 	if err != nil {
 		return k, err
 	}
-	return k.with(key), nil
+	return k.withKey(key), nil
 }
 
-// entry is the key's file in the cache, and what that is encrypted with.
-func (k derivedKey) entry(cache string) (path string, crypter config.Crypter) {
+// cacheEntry returns the path of the key's file in the cache, and the crypter of that file.
+func (k derivedKey) cacheEntry(cache string) (path string, crypter config.Crypter) {
 	// This fails only for a length that the hash cannot give.
 	key, _ := hkdf.Key(sha256.New, []byte(k.phrase), []byte(k.salt), "stackyard derived key", config.SymmetricCrypterKeyBytes)
 	return filepath.Join(cache, fmt.Sprintf("%.16x", sha256.Sum256([]byte(k.salt)))), config.NewSymmetricCrypter(key)
 }
 
-// remember may fail, since the key can be derived again.
-func (k derivedKey) remember(cache string) {
-	path, crypter := k.entry(cache)
+// saveToCache ignores failures, since the key can be derived again.
+func (k derivedKey) saveToCache(cache string) {
+	path, crypter := k.cacheEntry(cache)
 	if sealed, err := crypter.EncryptValue(context.Background(), string(k.key)); err == nil && os.MkdirAll(cache, 0o700) == nil {
 		_ = os.WriteFile(path, []byte(sealed), 0o600)
 	}
@@ -90,7 +91,7 @@ func (k *Keyring) newPassphraseManager(phrase string) (salt string, manager secr
 	}
 	check, err := key.EncryptValue(context.Background(), checkText)
 	key.salt = "v1:" + base64.StdEncoding.EncodeToString(random) + ":" + check
-	return key.salt, key, func() { key.remember(k.cache) }, err
+	return key.salt, key, func() { key.saveToCache(k.cache) }, err
 }
 
 func (k *Keyring) passphraseManager(phrase, salt string) (secrets.Manager, error) {
@@ -99,10 +100,10 @@ func (k *Keyring) passphraseManager(phrase, salt string) (secrets.Manager, error
 		return passphrase.GetPassphraseSecretsManager(phrase, salt)
 	}
 	key := derivedKey{phrase: phrase, salt: salt}
-	path, crypter := key.entry(k.cache)
+	path, crypter := key.cacheEntry(k.cache)
 	sealed, _ := os.ReadFile(path)
 	if cached, err := crypter.DecryptValue(context.Background(), string(sealed)); err == nil {
-		return key.with([]byte(cached)), nil
+		return key.withKey([]byte(cached)), nil
 	}
 	random, err := base64.StdEncoding.DecodeString(parts[1])
 	if err == nil {
@@ -114,6 +115,6 @@ func (k *Keyring) passphraseManager(phrase, salt string) (secrets.Manager, error
 	if check, _ := key.DecryptValue(context.Background(), parts[2]); check != checkText {
 		return nil, passphrase.ErrIncorrectPassphrase
 	}
-	key.remember(k.cache)
+	key.saveToCache(k.cache)
 	return key, nil
 }

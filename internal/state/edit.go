@@ -24,7 +24,7 @@ func (s *Stack) Edit(ctx context.Context, change func(*apitype.DeploymentV3) err
 	if err := change(edited); err != nil {
 		return err
 	}
-	if tidy(edited); edited.Metadata.IntegrityErrorMetadata != nil && !backend.DisableIntegrityChecking {
+	if normalize(edited); edited.Metadata.IntegrityErrorMetadata != nil && !backend.DisableIntegrityChecking {
 		return fmt.Errorf("the state of %s would fail Pulumi's integrity check, so it was left as it is: %s",
 			s.Name, edited.Metadata.IntegrityErrorMetadata.Error)
 	}
@@ -41,14 +41,14 @@ func (s *Stack) Edit(ctx context.Context, change func(*apitype.DeploymentV3) err
 	return s.Reload(ctx)
 }
 
-// statePackages have no resource that exists outside the state.
-var statePackages = []tokens.Package{"pulumi", "random", "tls"}
+// stateOnlyPackages are the providers whose resources exist only in the state.
+var stateOnlyPackages = []tokens.Package{"pulumi", "random", "tls"}
 
 // CanBeMadeTwice reports whether creating a resource again could leave a second one behind.
 func CanBeMadeTwice(kind tokens.Type, custom bool) bool {
 	pkg, _, _ := strings.Cut(string(kind), ":")
-	// A File is written to its own path again.
-	return custom && kind != "stackyard:index:File" && !slices.Contains(statePackages, tokens.Package(pkg))
+	// A second File overwrites the first, since both have the same path.
+	return custom && kind != "stackyard:index:File" && !slices.Contains(stateOnlyPackages, tokens.Package(pkg))
 }
 
 // NeedsDecision reports whether a pending operation may have made a resource that the state does not know.

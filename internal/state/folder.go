@@ -10,13 +10,13 @@ import (
 	"syscall"
 )
 
-// sidecarSuffix ends the names of the files in which gocloud keeps metadata, and which it never lists.
-// Our unfinished files have it too, so that neither CLI takes one for a lock or a checkpoint.
+// sidecarSuffix ends the names of gocloud's metadata files, which it never lists. Our temporary files have it too, so
+// that neither CLI takes one for a lock or a checkpoint.
 const sidecarSuffix = ".attrs"
 
 // folder writes the files of a file:// backend so that neither a crash nor a power cut damages one.
 type folder struct {
-	// root goes in front of a key.
+	// root is the prefix that turns a key into a path.
 	root string
 	// mode is that of new folders.
 	mode fs.FileMode
@@ -24,13 +24,13 @@ type folder struct {
 
 func (f *folder) path(key string) string { return filepath.Clean(f.root + key) }
 
-// unfinishedPrefix starts the names of a stack's unfinished files. No stack has an @ in its name.
-func unfinishedPrefix(owner Name) string { return owner.Stack + "@" }
+// tempPrefix starts the names of a stack's temporary files. No stack has an @ in its name.
+func tempPrefix(owner Name) string { return owner.Stack + "@" }
 
-// put gives a file its name only once its content is on the disk.
+// put writes a file atomically: it syncs a temporary file and renames it.
 func (f *folder) put(owner Name, key string, content []byte) error {
 	path := f.path(key)
-	file, err := f.create(filepath.Join(filepath.Dir(path), unfinishedPrefix(owner)+rand.Text()+sidecarSuffix))
+	file, err := f.create(filepath.Join(filepath.Dir(path), tempPrefix(owner)+rand.Text()+sidecarSuffix))
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (f *folder) put(owner Name, key string, content []byte) error {
 
 // create makes a new file, and the folders above it.
 func (f *folder) create(path string) (*os.File, error) {
-	// Another stack's update may remove a folder that is still empty.
+	// Retry, since another stack's update may remove the new folder while it is still empty.
 	for tries := 1; ; tries++ {
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 		if !errors.Is(err, fs.ErrNotExist) || tries == writeAttempts {
@@ -60,7 +60,7 @@ func (f *folder) create(path string) (*os.File, error) {
 	}
 }
 
-// makeFolder is os.MkdirAll for folders that must outlive a power cut.
+// makeFolder is like os.MkdirAll, but syncs each parent so that the folders survive a power cut.
 func (f *folder) makeFolder(path string) error {
 	err := os.Mkdir(path, f.mode)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -93,9 +93,9 @@ func syncFolder(path string) error {
 	return errors.Join(err, dir.Close())
 }
 
-// sweep removes what a crash in the middle of put has left of a stack, which must be locked.
-// It need not read the long folders if the last update is known to be wholly recorded.
-func (f *folder) sweep(owner Name, recorded bool) {
+// removeTempFiles removes the temporary files that a crash during put left behind. The stack must be locked. If
+// recorded is set, the last update reached the history whole, and the large history and backup folders are skipped.
+func (f *folder) removeTempFiles(owner Name, recorded bool) {
 	name := owner.String()
 	keys := []string{stacksFolder + owner.Project, locksFolder + name, journalsFolder + name}
 	if !recorded {
@@ -104,7 +104,7 @@ func (f *folder) sweep(owner Name, recorded bool) {
 	for _, key := range keys {
 		entries, _ := os.ReadDir(f.path(key))
 		for _, entry := range entries {
-			if isUnfinished(owner, entry.Name()) {
+			if isTempFile(owner, entry.Name()) {
 				_ = os.Remove(filepath.Join(f.path(key), entry.Name()))
 			}
 		}
@@ -112,12 +112,12 @@ func (f *folder) sweep(owner Name, recorded bool) {
 	f.pruneJournals(owner)
 }
 
-func isUnfinished(owner Name, file string) bool {
-	// Only a sidecar of a lock with an @ in its name has a second dot.
-	if rest, is := strings.CutPrefix(file, unfinishedPrefix(owner)); is {
+func isTempFile(owner Name, file string) bool {
+	// A second dot means that this is the sidecar of a lock whose name has an @.
+	if rest, is := strings.CutPrefix(file, tempPrefix(owner)); is {
 		return strings.Count(rest, ".") == 1 && strings.HasSuffix(rest, sidecarSuffix)
 	}
-	// Tags are written through Pulumi's own handle.
+	// Pulumi's own handle writes the tags, and names its temporary files differently.
 	return strings.HasPrefix(file, owner.Stack+".pulumi-tags.") && strings.HasSuffix(file, ".tmp")
 }
 

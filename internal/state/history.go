@@ -12,21 +12,21 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 )
 
-// bookmark has the last entry of a stack's history, which only a listing of all of it could otherwise find.
-// It holds for as long as the checkpoint is the very file that the entry's update left, as any later update writes another.
+// bookmark caches the last entry of a stack's history, to save listing the whole history. It is valid while the
+// checkpoint is the file that the entry's update wrote, since any later update writes a new one.
 type bookmark struct {
 	Checkpoint string             `json:"checkpoint"`
 	Entry      string             `json:"entry"`
 	Update     backend.UpdateInfo `json:"update"`
 }
 
-// bookmarkKey is spelt like an entry's, so that Pulumi renames and removes it with them.
+// bookmarkKey is named like a history entry, so that Pulumi renames and removes the bookmark with the history.
 func bookmarkKey(name Name) string {
 	return fmt.Sprintf("%s%s/%s-bookmark", historyFolder, name, name.Stack)
 }
 
-// stampOf is "" for a checkpoint that cannot be found.
-func (s *store) stampOf(ctx context.Context, name Name) string {
+// checkpointFingerprint identifies the checkpoint's file without reading it. It is "" if the file cannot be found.
+func (s *store) checkpointFingerprint(ctx context.Context, name Name) string {
 	found, err := s.findCheckpoint(ctx, name)
 	if err != nil || found == nil {
 		return ""
@@ -34,23 +34,23 @@ func (s *store) stampOf(ctx context.Context, name Name) string {
 	return fmt.Sprintf("%s %d %d %x", found.Key, found.Size, found.ModTime.UnixNano(), found.MD5)
 }
 
-// bookmark is nil unless there is one that holds.
+// bookmark returns the stack's bookmark, or nil if it is missing or out of date.
 func (s *store) bookmark(ctx context.Context, name Name) *bookmark {
 	var mark bookmark
 	content, err := s.bucket.ReadAll(ctx, bookmarkKey(name))
-	if err != nil || json.Unmarshal(content, &mark) != nil || mark.Checkpoint == "" || mark.Checkpoint != s.stampOf(ctx, name) {
+	if err != nil || json.Unmarshal(content, &mark) != nil || mark.Checkpoint == "" || mark.Checkpoint != s.checkpointFingerprint(ctx, name) {
 		return nil
 	}
 	return &mark
 }
 
-// record adds an update that has ended to the history and the backups.
-func (c *checkpoints) record(update backend.UpdateInfo) error {
+// addToHistory adds an update that has ended to the history and the backups.
+func (c *checkpoints) addToHistory(update backend.UpdateInfo) error {
 	content, err := c.marshaler.Marshal(&update)
 	if err != nil {
 		return err
 	}
-	// An update that wrote no checkpoint would leave the old one standing.
+	// Remove the old bookmark first: it would still look valid if this update wrote no checkpoint.
 	_ = c.store.remove(c.ctx, bookmarkKey(c.name))
 	now := time.Now().UnixNano()
 	entry := fmt.Sprintf("%s-%d", c.name.Stack, now)
@@ -62,8 +62,8 @@ func (c *checkpoints) record(update backend.UpdateInfo) error {
 	if err != nil {
 		return err
 	}
-	// Without a bookmark, the next run lists the history.
-	if content, err = json.Marshal(bookmark{Checkpoint: c.store.stampOf(c.ctx, c.name), Entry: entry, Update: update}); err == nil {
+	// A failure to write the bookmark only makes the next run list the history.
+	if content, err = json.Marshal(bookmark{Checkpoint: c.store.checkpointFingerprint(c.ctx, c.name), Entry: entry, Update: update}); err == nil {
 		_ = c.store.put(c.ctx, c.name, bookmarkKey(c.name), content)
 	}
 	return nil
@@ -77,7 +77,7 @@ func (c *checkpoints) lastEntry() (string, error) {
 	return c.listLastEntry()
 }
 
-// listLastEntry trusts no bookmark. Names sort by time.
+// listLastEntry is lastEntry without the bookmark. The entries' names sort by time.
 func (c *checkpoints) listLastEntry() (newest string, err error) {
 	folder := historyFolder + c.name.String() + "/"
 	keys, err := c.store.keys(c.ctx, folder)

@@ -16,8 +16,8 @@ func TestABookmarkHoldsUntilTheCheckpointIsWrittenAgain(t *testing.T) {
 	ctx, s := t.Context(), newFolderStore(t)
 	files := lo.Must(openCheckpoints(ctx, s, testStack))
 	require.NoError(t, files.Save(apitype.TypedDeployment{Version: apitype.DeploymentSchemaVersionCurrent}))
-	require.NoError(t, files.record(backend.UpdateInfo{Message: "first"}))
-	require.NoError(t, files.record(backend.UpdateInfo{Message: "second"}))
+	require.NoError(t, files.addToHistory(backend.UpdateInfo{Message: "first"}))
+	require.NoError(t, files.addToHistory(backend.UpdateInfo{Message: "second"}))
 
 	mark := s.bookmark(ctx, testStack)
 	require.NotNil(t, mark)

@@ -22,7 +22,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 )
 
-// Why a passphrase's secrets stay shut.
+// The reasons why secrets under a passphrase cannot be decrypted.
 var (
 	ErrNoPassphrase = errors.New(
 		"no passphrase: set PULUMI_CONFIG_PASSPHRASE, or PULUMI_CONFIG_PASSPHRASE_FILE to a file that holds it")
@@ -35,7 +35,7 @@ const keyHashBytes = 6
 
 // Keyring opens secrets managers, and derives each passphrase's key only once.
 type Keyring struct {
-	// dir holds generated passphrases, and cache the keys that were derived from such.
+	// dir holds generated passphrases, and cache holds the keys derived from them.
 	dir, cache string
 	others     secrets.Provider
 
@@ -76,7 +76,8 @@ func (k *Keyring) OpenStack(ctx context.Context, name Name, kind string, state j
 	return nil, err
 }
 
-// adoptEarlierKey files a generated key of the stack under the state's salt, if it fits.
+// adoptEarlierKey looks for an earlier generated passphrase of the stack that fits the state's salt, and saves it under
+// that salt. It reports whether it did.
 func (k *Keyring) adoptEarlierKey(name Name, state json.RawMessage) bool {
 	var settings workspace.ProjectStack
 	if k.dir == "" || passphrase.EditProjectStack(&settings, state) != nil {
@@ -107,8 +108,8 @@ func (k *Keyring) OpenSettings(settings *workspace.ProjectStack, ask AskFunc) (s
 	return nil, nil
 }
 
-// OfType makes the keyring a secrets.Provider for the engine. A referenced stack with another
-// passphrase still gives its plain outputs, so a missing key fails only when it is used.
+// OfType makes the keyring a secrets.Provider for the engine. A missing passphrase fails only when a secret is used, so
+// that a referenced stack with another passphrase still gives its plain outputs.
 func (k *Keyring) OfType(ctx context.Context, kind string, state json.RawMessage) (secrets.Manager, error) {
 	manager, err := k.Open(ctx, kind, state, nil)
 	if errors.Is(err, ErrNoPassphrase) || errors.Is(err, ErrWrongPassphrase) {
@@ -140,7 +141,7 @@ func (k *Keyring) unlock(salt string, ask AskFunc) (secrets.Manager, error) {
 	return k.bySalt[salt], nil
 }
 
-// findPassphrase prefers a generated key, which is right for its salt whatever the environment holds for other stacks.
+// findPassphrase prefers a generated passphrase to the environment's, which may be meant for other stacks.
 func (k *Keyring) findPassphrase(salt string) (string, error) {
 	if file := k.findKeyFile(salt); file != "" {
 		return ReadPassphraseFile(file)
@@ -160,7 +161,8 @@ func (k *Keyring) keyFile(name Name, salt string) string {
 	return filepath.Join(k.dir, name.Project, name.Stack+keySuffix(salt))
 }
 
-// keySuffix ends a key file's name. Going by the salt finds the key of a renamed or referenced stack.
+// keySuffix ends a key file's name. It depends only on the salt, so the key of a renamed or referenced stack is found
+// too.
 func keySuffix(salt string) string {
 	sum := sha256.Sum256([]byte(salt))
 	return "-" + hex.EncodeToString(sum[:keyHashBytes]) + ".key"
@@ -177,7 +179,7 @@ func PassphraseFromEnvironment() (string, error) {
 	return "", ErrNoPassphrase
 }
 
-// ReadPassphraseFile trims the text, as Pulumi does.
+// ReadPassphraseFile returns the file's text without surrounding space, as Pulumi does.
 func ReadPassphraseFile(path string) (string, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
@@ -190,7 +192,7 @@ func isKMS(provider string) bool {
 	return provider != "" && provider != "default" && provider != passphrase.Type
 }
 
-// lockedManager stands for a passphrase that we do not have.
+// lockedManager is the secrets manager of a passphrase that we do not have. Every use of it fails with cause.
 type lockedManager struct {
 	state json.RawMessage
 	cause error

@@ -15,7 +15,7 @@ type Summary struct {
 	Name       Name
 	Resources  int
 	LastUpdate *time.Time
-	// Unreadable says why only the name is known.
+	// Unreadable is the error from reading the stack. If it is set, only Name is known.
 	Unreadable error
 }
 
@@ -61,7 +61,7 @@ func (b *Backend) addJournals(ctx context.Context, summaries []Summary) error {
 	return nil
 }
 
-// listOneByOne keeps one damaged checkpoint from hiding the other stacks.
+// listOneByOne reads each stack separately, so that one damaged checkpoint does not hide the other stacks.
 func (b *Backend) listOneByOne(ctx context.Context) ([]Summary, error) {
 	refs, _, err := b.pulumi.ListStackNames(ctx, backend.ListStackNamesFilter{}, nil)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/google/uuid"
 )
 
-// LockRequest names locks. The zero value takes one with a random name.
+// LockRequest describes the lock to take. The zero value takes one with a random name.
 type LockRequest struct {
 	// Name must be unique to this process.
 	Name string
@@ -52,7 +52,7 @@ func (m *selfManaged) lockKey(name string) string {
 	return m.lockPrefix() + url.PathEscape(name) + ".json"
 }
 
-// Lock takes the place of holders that are known to be dead, and recovers what they left.
+// Lock takes the stack's lock. It removes the locks of holders that are known to be dead, and recovers their journals.
 func (m *selfManaged) Lock(ctx context.Context, request LockRequest) (func() error, error) {
 	m.ownLock = m.lockKey(cmp.Or(request.Name, uuid.NewString()))
 	release, released, err := m.takeOver(ctx, m.ownLock, m.isDead(request.Dead))
@@ -67,24 +67,24 @@ func (m *selfManaged) CheckIdle(ctx context.Context, dead []string) error {
 	return err
 }
 
-// isDead accepts the locks that are named, and those whose holder has provably ended.
+// isDead returns a test for the locks that are in names, or whose holder has provably ended.
 func (m *selfManaged) isDead(names []string) func(lock) bool {
 	return func(l lock) bool {
 		return l.liveness == dead || slices.ContainsFunc(names, func(name string) bool { return m.lockKey(name) == l.key })
 	}
 }
 
-// takeOver follows Pulumi's protocol: look, write, and look again. The locks that may go
-// stay until the recovery is over, so that Pulumi's CLI is kept out even if that fails.
-func (m *selfManaged) takeOver(ctx context.Context, key string, mayGo func(lock) bool) (release func() error, released []lock, err error) {
-	if _, err := m.otherLocks(ctx, key, mayGo); err != nil {
+// takeOver follows Pulumi's protocol: list the locks, write ours, and list them again. The removable locks stay until
+// recovery has succeeded, so that a failed recovery still keeps Pulumi's CLI out.
+func (m *selfManaged) takeOver(ctx context.Context, key string, removable func(lock) bool) (release func() error, released []lock, err error) {
+	if _, err := m.otherLocks(ctx, key, removable); err != nil {
 		return nil, nil, err
 	}
 	content, err := json.Marshal(thisProcess(m.stack.Name))
 	if err != nil {
 		return nil, nil, err
 	}
-	// Once the write starts, the lock must come off again, cancelled or not.
+	// Once the write starts, the lock must be released even if ctx is cancelled.
 	ctx = context.WithoutCancel(ctx)
 	release = func() error {
 		if m.journalLeft {
@@ -93,8 +93,8 @@ func (m *selfManaged) takeOver(ctx context.Context, key string, mayGo func(lock)
 		return m.store.remove(ctx, key)
 	}
 	putErr := m.store.put(ctx, m.stack.Name, key, content)
-	// A rival that won may be why the write failed.
-	if released, err = m.otherLocks(ctx, key, mayGo); err == nil && putErr != nil {
+	// Check for other locks before putErr: a process that won the race may be why the write failed.
+	if released, err = m.otherLocks(ctx, key, removable); err == nil && putErr != nil {
 		err = fmt.Errorf("locking stack %s: %w", m.stack.Name, putErr)
 	}
 	if err == nil {
@@ -154,12 +154,12 @@ func (m *selfManaged) removeLocks(ctx context.Context, locks []lock) error {
 	return nil
 }
 
-// otherLocks returns the locks besides our own, and fails unless all of them may go.
-func (m *selfManaged) otherLocks(ctx context.Context, own string, mayGo func(lock) bool) ([]lock, error) {
+// otherLocks returns the locks besides our own, and fails unless all of them are removable.
+func (m *selfManaged) otherLocks(ctx context.Context, own string, removable func(lock) bool) ([]lock, error) {
 	locks, err := m.locks(ctx)
 	locks = slices.DeleteFunc(locks, func(l lock) bool { return l.key == own })
 	for _, l := range locks {
-		if !mayGo(l) {
+		if !removable(l) {
 			return nil, &LockedError{Stack: m.stack.Name, Holder: l.holder, Running: l.liveness == running}
 		}
 	}

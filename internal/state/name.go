@@ -17,7 +17,7 @@ type Name struct{ Organization, Project, Stack string }
 
 // ParseName reads "stack", "project/stack" or "organization/project/stack".
 func ParseName(text string) (Name, error) {
-	// The text is not quoted back: -s may have been taken for --secret.
+	// The error does not quote the text, which is a secret if the user took -s for --secret.
 	if strings.Contains(text, "=") {
 		return Name{}, errors.New(`a stack's name cannot hold "=": -s names the stack, and --secret KEY=VALUE sets a secret`)
 	}
@@ -26,7 +26,7 @@ func ParseName(text string) (Name, error) {
 		return Name{}, fmt.Errorf("stack %q has too many parts: write STACK, PROJECT/STACK or ORGANIZATION/PROJECT/STACK", text)
 	}
 	for _, part := range parts {
-		// Pulumi's own rule lets these through, and they become paths.
+		// Pulumi accepts these names, but a name becomes part of a path.
 		if part == "." || part == ".." {
 			return Name{}, fmt.Errorf("stack %q is not valid: %q cannot be a name", text, part)
 		}

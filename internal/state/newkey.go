@@ -22,7 +22,7 @@ var kmsSchemes = []string{"awskms", "azurekeyvault", "gcpkms", "hashivault"}
 
 // NewKey is a secrets manager for a stack that has none. Nothing of it is stored until Save.
 type NewKey struct {
-	// Manager is nil for Pulumi Cloud's own, which exists only once the stack does.
+	// Manager is nil for Pulumi Cloud's own manager, which exists only once the stack does.
 	Manager secrets.Manager
 	// File is where Save puts a generated passphrase. It is empty when none was generated.
 	File string
@@ -32,8 +32,8 @@ type NewKey struct {
 	FromEnvironment bool
 
 	generated string
-	// stored may be nil.
-	stored func()
+	// onSave, if not nil, is called by Save.
+	onSave func()
 }
 
 // NewKey makes a manager of the given provider: "", "default", "passphrase" or a KMS URL.
@@ -64,15 +64,15 @@ func (k *Keyring) NewKey(s *Stack, provider string) (NewKey, error) {
 	if key.FromEnvironment = key.generated == ""; !key.FromEnvironment {
 		key.File = k.keyFile(s.Name, salt)
 	}
-	key.Manager, key.stored = stack.NewBatchingCachingSecretsManager(manager), stored
+	key.Manager, key.onSave = stack.NewBatchingCachingSecretsManager(manager), stored
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.bySalt[salt] = key.Manager
 	return key, nil
 }
 
-// SharedKey is for a new stack whose stack file names a manager, as in a copied project. If that has a generated
-// passphrase, the stack gets a file of its own, so that it outlives the other's.
+// SharedKey returns the key of a new stack whose stack file already names a manager, as in a copied project. A
+// generated passphrase is copied to a file of the new stack, so that removing the other stack's file is harmless.
 func (k *Keyring) SharedKey(name Name, manager secrets.Manager, salt string) (NewKey, error) {
 	key, original := NewKey{Manager: manager}, k.findKeyFile(salt)
 	if _, err := os.Stat(k.keyFile(name, salt)); original == "" || err == nil {
@@ -84,10 +84,10 @@ func (k *Keyring) SharedKey(name Name, manager secrets.Manager, salt string) (Ne
 	return key, err
 }
 
-// Save puts a generated passphrase on disk. It must come before any state that depends on it.
+// Save writes a generated passphrase to disk. Call it before saving any state that the passphrase encrypts.
 func (n NewKey) Save() error {
-	if n.stored != nil {
-		n.stored()
+	if n.onSave != nil {
+		n.onSave()
 	}
 	if n.File == "" {
 		return nil

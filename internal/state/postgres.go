@@ -10,9 +10,9 @@ import (
 
 func (b *Backend) isPostgres() bool { return strings.HasPrefix(b.url, "postgres://") }
 
-// checkNoLookalike refuses a name that differs from another stack's only where one of them has an underscore.
-// Pulumi's PostgreSQL driver takes that for a wildcard, and panics on the second stack that it then finds.
-// It looks at the stacks whose names start with prefix.
+// checkNoLookalike refuses a name that differs from another stack's only where one of them has an underscore. Pulumi's
+// PostgreSQL driver takes an underscore for a wildcard, and panics when two stacks match. Only the stacks whose names
+// start with prefix are compared.
 func (b *Backend) checkNoLookalike(ctx context.Context, name Name, prefix string) error {
 	if !b.isPostgres() {
 		return nil

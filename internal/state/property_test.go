@@ -99,11 +99,11 @@ func compareOneRun(t *testing.T, s *store, program *randomProgram, seen map[disp
 	base, err := openSnapshot(t.Context(), before.state.Deployment, stack.Base64SecretsProvider{})
 	require.NoError(t, err)
 	update, keys := randomOperation(program, base), b64.NewBase64SecretsManager()
-	ours, err := newRecorder(before.files, backend.UpdateInfo{Kind: update.Kind}, base, keys, nil)
+	ours, err := newJournalSaver(before.files, backend.UpdateInfo{Kind: update.Kind}, base, keys, nil)
 	require.NoError(t, err)
 
 	steps := []string{fmt.Sprintf("%s refresh=%v continue=%v", update.Kind, update.Opts.Engine.Refresh, update.Opts.Engine.ContinueOnError)}
-	events, stopEvents := pump(func(event engine.Event) {
+	events, stopEvents := forwardEvents(func(event engine.Event) {
 		if step, ok := event.Payload().(engine.ResourcePreEventPayload); ok {
 			seen[step.Metadata.Op]++
 			steps = append(steps, fmt.Sprint(step.Metadata.Op, " ", step.Metadata.URN.Name()))
@@ -153,7 +153,7 @@ func (j *judge) compare(when string) {
 
 // spellOut gives a state as text, resources in their order, less the time of writing.
 func spellOut(t *testing.T, state apitype.TypedDeployment) string {
-	d := detachDeployment(state.Deployment)
+	d := cloneDeployment(state.Deployment)
 	d.Manifest.Time = time.Time{}
 	slices.SortStableFunc(d.PendingOperations, func(a, b apitype.OperationV2) int {
 		return cmp.Or(cmp.Compare(a.Resource.URN, b.Resource.URN), cmp.Compare(a.Type, b.Type))

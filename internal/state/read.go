@@ -20,7 +20,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/state/journal"
 )
 
-// readAttempts bounds how often a reader starts again because an update ended or began under it.
+// readAttempts bounds how often a read starts again because an update began or ended during it.
 const readAttempts = 5
 
 // foundJournal is the journal of an update that is still running, or was cut short.
@@ -35,7 +35,7 @@ type foundJournal struct {
 	damage error
 }
 
-// parse replays as much of the journal as is sound.
+// parse replays the journal up to its first damaged record.
 func (j *foundJournal) parse() error {
 	lines, err := journal.Read(j.content)
 	if j.damage = err; errors.Is(err, journal.ErrNewer) {
@@ -44,7 +44,7 @@ func (j *foundJournal) parse() error {
 	var start *journalStart
 	var entries []apitype.JournalEntry
 	for i, line := range lines {
-		var r record
+		var r journalRecord
 		if json.Unmarshal(line, &r) != nil || (r.Start != nil) != (i == 0) {
 			j.damage = fmt.Errorf("line %d is not a record that belongs there", i+2)
 			break
@@ -70,24 +70,27 @@ func (j *foundJournal) parse() error {
 	return nil
 }
 
-// continues reports whether no one but the journal's update has changed the stored state.
+// continues reports whether the journal may be replayed: only its own update has changed the stored state since it
+// began.
 func (j *foundJournal) continues(files *checkpoints, stored *apitype.DeploymentV3) (bool, error) {
 	if j.start == nil || files.currentKey == "" {
 		return false, nil
 	}
 	if slices.Contains(j.checkpoints, digest(files.current)) {
-		// An import can bring a checkpoint back byte for byte, after another update has changed the resources.
+		// The digest is not enough: an import can restore a checkpoint byte for byte after a later update. The history
+		// shows whether there was such an update.
 		newest, err := files.listLastEntry()
 		if err != nil || j.start.History == nil || newest <= *j.start.History {
 			return err == nil, err
 		}
 	}
-	// The update, or a recovery, was cut short after it had written all that the journal holds.
-	return sameJSON(timeless(stored), timeless(j.state.Deployment)), nil
+	// The checkpoint may also equal the replayed state, if the update or a recovery was cut short just after writing
+	// it.
+	return sameJSON(withoutManifest(stored), withoutManifest(j.state.Deployment)), nil
 }
 
-// timeless leaves out when, and by which version, a state was written.
-func timeless(deployment *apitype.DeploymentV3) apitype.DeploymentV3 {
+// withoutManifest leaves out when, and by which version, a state was written.
+func withoutManifest(deployment *apitype.DeploymentV3) apitype.DeploymentV3 {
 	copied := *deployment
 	copied.Manifest = apitype.ManifestV1{}
 	return copied
@@ -99,24 +102,24 @@ func sameJSON(a, b any) bool {
 	return firstErr == nil && secondErr == nil && bytes.Equal(first, second)
 }
 
-// reading is a stack's checkpoint together with its journals.
-type reading struct {
+// storedState is a stack's checkpoint together with its journals.
+type storedState struct {
 	files    *checkpoints
 	journals []*foundJournal
-	// state is the checkpoint's, or that of the journal which continues it.
+	// state is the result of the replayed journal, or else the checkpoint's content.
 	state apitype.TypedDeployment
-	// replayed is that journal, or nil.
+	// replayed is the journal that continues the checkpoint, or nil.
 	replayed *foundJournal
 }
 
-// isKept reports whether a journal holds something that the state may lack.
-func (r *reading) isKept(j *foundJournal) bool {
+// isUnapplied reports whether a journal was not replayed, or only in part.
+func (r *storedState) isUnapplied(j *foundJournal) bool {
 	return j.aside || j.damage != nil || (j.start != nil && j != r.replayed)
 }
 
-// read needs no lock, and writes nothing.
-func (s *store) read(ctx context.Context, name Name) (*reading, error) {
-	var before *reading
+// read loads a stack's checkpoint and journals. It needs no lock, and writes nothing.
+func (s *store) read(ctx context.Context, name Name) (*storedState, error) {
+	var before *storedState
 	for tries := 1; ; tries++ {
 		r, err := s.readOnce(ctx, name)
 		if tries == readAttempts || (err != nil && !isMissing(err)) {
@@ -125,8 +128,9 @@ func (s *store) read(ctx context.Context, name Name) (*reading, error) {
 		if err != nil {
 			continue
 		}
-		// A journal that does not fit may be one that an update is writing. It is foreign only if nothing moves.
-		fits := !slices.ContainsFunc(r.journals, func(j *foundJournal) bool { return !j.aside && r.isKept(j) })
+		// A journal may fail to match only because a running update changed the files between our reads. Accept the
+		// mismatch once two reads in a row find the same checkpoint.
+		fits := !slices.ContainsFunc(r.journals, func(j *foundJournal) bool { return !j.aside && r.isUnapplied(j) })
 		if fits || (before != nil && bytes.Equal(before.files.current, r.files.current)) {
 			return r, nil
 		}
@@ -134,13 +138,13 @@ func (s *store) read(ctx context.Context, name Name) (*reading, error) {
 	}
 }
 
-func (s *store) readOnce(ctx context.Context, name Name) (*reading, error) {
-	// The checkpoint comes second: a journal that has just gone is in it by then.
+func (s *store) readOnce(ctx context.Context, name Name) (*storedState, error) {
+	// List the journals before reading the checkpoint, which then includes any journal that was removed in between.
 	found, err := findJournals(ctx, s, name)
 	if err != nil {
 		return nil, err
 	}
-	r := &reading{}
+	r := &storedState{}
 	if r.files, err = openCheckpoints(ctx, s, name); err != nil {
 		return nil, err
 	}
@@ -170,10 +174,10 @@ func (s *store) readOnce(ctx context.Context, name Name) (*reading, error) {
 	return r, nil
 }
 
-// damagedCheckpoint is a fault that an older checkpoint can mend.
+// damagedCheckpoint is the error for a checkpoint that cannot be decoded. Restoring a copy can mend it.
 type damagedCheckpoint struct{ error }
 
-func (m *selfManaged) read(ctx context.Context) (*reading, error) {
+func (m *selfManaged) read(ctx context.Context) (*storedState, error) {
 	r, err := m.store.read(ctx, m.stack.Name)
 	if _, damaged := errors.AsType[damagedCheckpoint](err); damaged {
 		return nil, m.stack.unreadable(ctx, err)
@@ -188,17 +192,18 @@ func (m *selfManaged) export(ctx context.Context) (apitype.TypedDeployment, erro
 	if err != nil {
 		return apitype.TypedDeployment{}, err
 	}
-	// A listing of files skips a folder that it cannot read. An empty state would have everything created again.
+	// A missing checkpoint is an error, since a listing silently skips a folder that it cannot read, and an empty state
+	// would have every resource created again.
 	if r.files.currentKey == "" {
 		return apitype.TypedDeployment{}, m.stack.unreadable(ctx, errors.New("its checkpoint has gone, or its folder cannot be listed"))
 	}
 	if m.unfinished = nil; r.replayed != nil {
 		m.unfinished = &r.replayed.start.Update
 	}
-	if !m.told && r.replayed != nil {
+	if !m.replayNoted && r.replayed != nil {
 		m.stack.backend.notef("An update of %s is running or was cut short, so its state is read from that update's journal", m.stack.Name)
 	}
-	m.told, m.doubtful = true, r.doubtful()
+	m.replayNoted, m.doubtful = true, r.doubtful()
 	return r.state, nil
 }
 

@@ -63,12 +63,12 @@ func FuzzReplay(f *testing.F) {
 		require.NoError(t, w.Sync())
 
 		j := parsed(t, content)
-		empty := reading{journals: []*foundJournal{j}, state: apitype.TypedDeployment{Deployment: &apitype.DeploymentV3{}}}
+		empty := storedState{journals: []*foundJournal{j}, state: apitype.TypedDeployment{Deployment: &apitype.DeploymentV3{}}}
 		if doubtful := empty.doubtful(); j.damage != nil {
 			assert.Contains(t, doubtful[0].Problem, "is damaged")
 		}
 		if j.start != nil {
-			assert.True(t, sameJSON(timeless(j.state.Deployment), timeless(parsed(t, content).state.Deployment)), "two replays differ")
+			assert.True(t, sameJSON(withoutManifest(j.state.Deployment), withoutManifest(parsed(t, content).state.Deployment)), "two replays differ")
 		}
 	})
 }

@@ -8,32 +8,32 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 )
 
-// saver keeps the state of one update.
+// saver saves the state during one update.
 type saver interface {
-	// start returns what the engine reports its steps to. Closing that writes the last checkpoint.
+	// start returns the snapshot manager for the engine. Closing the manager writes the last checkpoint.
 	start(events chan<- engine.Event) engine.SnapshotManager
-	// finish comes after that, and adds the update to the history.
+	// finish adds the update to the history. Call it after the manager is closed.
 	finish(update backend.UpdateInfo) error
 }
 
-// newSaver must be given the very snapshot that the engine gets.
+// newSaver returns the update's saver. base must be the same pointer that the engine gets.
 func newSaver(files *checkpoints, entry backend.UpdateInfo, base *deploy.Snapshot, update Update) (saver, error) {
 	if env.DisableJournaling.Value() {
-		return rewriter{files: files, base: base, keys: update.SecretsManager}, nil
+		return checkpointSaver{files: files, base: base, secretsManager: update.SecretsManager}, nil
 	}
-	return newRecorder(files, entry, base, update.SecretsManager, update.PlannedCreates)
+	return newJournalSaver(files, entry, base, update.SecretsManager, update.PlannedCreates)
 }
 
-// rewriter writes the whole checkpoint at each step, as Pulumi's CLI does.
-type rewriter struct {
-	files *checkpoints
-	base  *deploy.Snapshot
-	keys  secrets.Manager
+// checkpointSaver writes the whole checkpoint at each step, as Pulumi's CLI does.
+type checkpointSaver struct {
+	files          *checkpoints
+	base           *deploy.Snapshot
+	secretsManager secrets.Manager
 }
 
-func (r rewriter) start(events chan<- engine.Event) engine.SnapshotManager {
+func (r checkpointSaver) start(events chan<- engine.Event) engine.SnapshotManager {
 	// Given the events, the manager repairs a snapshot that the engine broke, as it does on Pulumi Cloud.
-	return backend.NewSnapshotManager(r.files, r.keys, r.base, events)
+	return backend.NewSnapshotManager(r.files, r.secretsManager, r.base, events)
 }
 
-func (r rewriter) finish(update backend.UpdateInfo) error { return r.files.record(update) }
+func (r checkpointSaver) finish(update backend.UpdateInfo) error { return r.files.addToHistory(update) }

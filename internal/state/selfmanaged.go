@@ -17,7 +17,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// selfManaged drives the engine itself, so that how state is saved is ours to choose.
+// selfManaged is the driver for folders, buckets and PostgreSQL. It runs the engine itself, to control how state is
+// saved.
 type selfManaged struct {
 	stack *Stack
 	store *store
@@ -26,11 +27,12 @@ type selfManaged struct {
 	ownLock string
 	// unfinished is the update whose journal the last read replayed.
 	unfinished *backend.UpdateInfo
-	// told is set once the user has heard of that.
-	told bool
+	// replayNoted is set once the user has been told that the state comes from a journal.
+	replayNoted bool
 	// doubtful are the journals that the last read could not replay.
 	doubtful []run.Journal
-	// journalLeft keeps the lock in place, since it alone keeps Pulumi's CLI from a checkpoint that is behind.
+	// journalLeft means that the checkpoint is behind the journal. The lock then stays, to keep Pulumi's CLI from using
+	// that checkpoint.
 	journalLeft bool
 }
 
@@ -88,7 +90,7 @@ func (m *selfManaged) Apply(ctx context.Context, update Update) (display.Resourc
 	finishErr := saver.finish(entry)
 	m.journalLeft = errors.Is(finishErr, errJournalLeft)
 	if finishErr != nil && result.IsBail(err) {
-		// A caller takes a bail for an error that has been shown, and would drop the other with it.
+		// Callers treat a bail as already shown and print nothing, so joining it to finishErr would hide finishErr.
 		return changes, fmt.Errorf("the %s failed, and then: %w", update.Kind, finishErr)
 	}
 	return changes, errors.Join(err, finishErr)
@@ -116,15 +118,15 @@ func (m *selfManaged) run(ctx context.Context, update Update, target *deploy.Tar
 	_, _ = fmt.Fprint(options.Stdout, options.Color.Colorize(
 		colors.SpecHeadline+label+" ("+m.stack.Name.String()+"):"+colors.Reset+"\n"))
 
-	screen := newScreen(update, target.Name, "")
-	events, stopEvents := pump(func(event engine.Event) {
-		if !screen.ended {
-			screen.show(event)
+	shown := newProgressDisplay(update, target.Name, "")
+	events, stopEvents := forwardEvents(func(event engine.Event) {
+		if !shown.ended {
+			shown.show(event)
 			update.Observe(event)
 		}
 	})
 
-	// With no managers in it, this one does nothing.
+	// An empty CombinedManager saves nothing, as a dry run needs.
 	var snapshots engine.SnapshotManager = &engine.CombinedManager{}
 	if saver != nil {
 		snapshots = saver.start(events)
@@ -137,15 +139,15 @@ func (m *selfManaged) run(ctx context.Context, update Update, target *deploy.Tar
 			Events:                      events,
 			SnapshotManager:             guardedSnapshots{snapshots, update},
 			SnapshotManagerCapabilities: engine.SnapshotManagerCapabilities{StateMigrations: true},
-			BackendClient:               backend.NewBackendClient(m.stack.backend.referenced(), update.SecretsProvider),
+			BackendClient:               backend.NewBackendClient(m.stack.backend.forReferences(), update.SecretsProvider),
 		},
 		update.Opts.Engine, update.DryRun)
-	update.givePlan(plan)
-	<-screen.done
+	update.reportPlan(plan)
+	<-shown.done
 	scope.Close()
 	closeErr := snapshots.Close()
 	stopEvents()
-	screen.close()
+	shown.close()
 	if closeErr != nil {
 		return changes, fmt.Errorf("saving the state of %s: %w", m.stack.Name, closeErr)
 	}
@@ -168,8 +170,8 @@ func entryPoint(update Update) engineFunc {
 	return engine.Update
 }
 
-// pump hands every event on the channel to handle. Calling stop waits for the last.
-func pump(handle func(engine.Event)) (events chan<- engine.Event, stop func()) {
+// forwardEvents calls handle for each event sent on the channel. Calling stop waits for the last event.
+func forwardEvents(handle func(engine.Event)) (events chan<- engine.Event, stop func()) {
 	channel, done := make(chan engine.Event), make(chan struct{})
 	go func() {
 		defer close(done)

@@ -34,11 +34,11 @@ type Stack struct {
 type driver interface {
 	// Lock keeps other updates out until release is called.
 	Lock(ctx context.Context, request LockRequest) (release func() error, err error)
-	// ForceUnlock removes every lock, whoever holds it, and describes them. It first calls ifRunning if a holder provably runs.
-	// Like Lock, it recovers what an update that was cut short has left.
+	// ForceUnlock removes every lock and returns descriptions of the holders. It first calls ifRunning if a holder is
+	// provably alive. Like Lock, it recovers the journal of an update that was cut short.
 	ForceUnlock(ctx context.Context, ifRunning func(holder string) error) ([]string, error)
-	// CheckIdle gives a LockedError if another process may be updating the stack. Its pending steps are then still in flight.
-	// The dead are as in LockRequest.
+	// CheckIdle returns a LockedError if another process may be updating the stack, in which case pending operations
+	// may still be in flight. dead is as in LockRequest.
 	CheckIdle(ctx context.Context, dead []string) error
 	// Apply runs the engine once.
 	Apply(ctx context.Context, update Update) (display.ResourceChanges, error)
@@ -59,12 +59,13 @@ type Update struct {
 	DryRun bool
 	// Observe sees the engine's events. On Pulumi Cloud, the steps of a refresh or a destroy lack their State.
 	Observe func(engine.Event)
-	// BeforeStep may refuse a step, and is never called on Pulumi Cloud. TakePlan gets a preview's plan. Either may be nil.
+	// BeforeStep may refuse a step, and is never called on Pulumi Cloud. OnPlan gets a preview's plan. Either may be
+	// nil.
 	BeforeStep func(deploy.Step) error
-	TakePlan   func(*deploy.Plan)
+	OnPlan     func(*deploy.Plan)
 	// OutcomeUnknown reports whether a step that failed may have taken effect all the same. It then stays pending.
 	OutcomeUnknown func(resource.URN) bool
-	// PlannedCreates are those that a preview of the update showed, if there was one.
+	// PlannedCreates are the resources that a preview of the update would create, if there was a preview.
 	PlannedCreates []apitype.ResourceV3
 }
 
@@ -93,7 +94,7 @@ func (b *Backend) Stack(ctx context.Context, name Name) (*Stack, error) {
 	return s, s.Reload(ctx)
 }
 
-// Reload forgets what was read of the stack. Pulumi caches snapshots, and the engine changes them in place.
+// Reload discards what was read of the stack, since Pulumi caches snapshots and the engine changes them in place.
 func (s *Stack) Reload(ctx context.Context) error {
 	var err error
 	if s.pulumi, err = s.backend.pulumi.GetStack(ctx, s.ref); err != nil {

@@ -24,7 +24,7 @@ const (
 	journalsFolder = ".pulumi/journals/"
 )
 
-// writeAttempts rides out a short outage, which would otherwise fail the update.
+// writeAttempts is enough tries to outlast a short outage, which would otherwise fail the update.
 const writeAttempts = 10
 
 // store holds the objects of a self-managed backend.
@@ -34,7 +34,7 @@ type store struct {
 	folder *folder
 }
 
-// put writes an object of a stack durably, and whole or not at all.
+// put writes an object of a stack atomically and durably.
 func (s *store) put(ctx context.Context, owner Name, key string, content []byte) error {
 	if s.folder != nil {
 		return s.folder.put(owner, key, content)
@@ -46,7 +46,7 @@ func (s *store) put(ctx context.Context, owner Name, key string, content []byte)
 func (s *store) write(ctx context.Context, owner Name, key string, content []byte) error {
 	attempt := func() (struct{}, error) {
 		err := s.put(ctx, owner, key, content)
-		if isLasting(err) {
+		if isPermanent(err) {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
@@ -57,10 +57,10 @@ func (s *store) write(ctx context.Context, owner Name, key string, content []byt
 	return nil
 }
 
-// isLasting reports whether a failed write needs a person, as a full disk does.
-func isLasting(err error) bool {
-	for _, lasting := range []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EROFS, syscall.ENOTDIR, fs.ErrPermission} {
-		if errors.Is(err, lasting) {
+// isPermanent reports whether retrying a failed write is useless, as on a full disk.
+func isPermanent(err error) bool {
+	for _, permanent := range []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EROFS, syscall.ENOTDIR, fs.ErrPermission} {
+		if errors.Is(err, permanent) {
 			return true
 		}
 	}
@@ -95,7 +95,7 @@ func (s *store) listFiles(ctx context.Context, prefix string) ([]*blob.ListObjec
 // keys returns all keys that start with prefix.
 func (s *store) keys(ctx context.Context, prefix string) ([]string, error) {
 	objects, err := listAll(ctx, s.bucket, &blob.ListOptions{Prefix: prefix})
-	// A listing of files or rows fails if one is deleted meanwhile.
+	// Retry, since a listing of files or rows fails if one is deleted meanwhile.
 	for tries := 1; isMissing(err) && tries < writeAttempts; tries++ {
 		objects, err = listAll(ctx, s.bucket, &blob.ListOptions{Prefix: prefix})
 	}

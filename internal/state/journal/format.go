@@ -1,7 +1,7 @@
-// Package journal writes and reads a log of JSON records that outlives a crash at any byte.
+// Package journal writes and reads a log of JSON records that survives a crash at any byte.
 //
-// The first line names the format and its version. Each further line is a checksum, a space and a record.
-// The checksum is the CRC-32C of all records so far, so a lost or misplaced line is noticed too.
+// The first line names the format and its version. Each further line is a checksum, a space and a record. The checksum
+// is the CRC-32C of all records so far, so a lost or misplaced line is noticed too.
 package journal
 
 import (
@@ -12,7 +12,7 @@ import (
 	"strconv"
 )
 
-// Version is that of the lines, and of the records that package state puts in them.
+// Version covers both the format of the lines and the records that package state puts in them.
 const Version = 1
 
 const title = "stackyard-journal "
@@ -27,8 +27,8 @@ var ErrNewer = errors.New("a newer Stackyard wrote it: use that version, or a la
 
 func checksumText(sum uint32) []byte { return fmt.Appendf(nil, "%08x", sum) }
 
-// Read returns a journal's records. A last line with no end is a write that was cut short, which no one
-// was told had succeeded, so it is dropped. Any other fault is an error, given with the records before it.
+// Read returns a journal's records. A last line without a newline is dropped: its write was cut short, and never
+// reported as a success. Any other fault is an error, returned with the records before it.
 func Read(content []byte) ([][]byte, error) {
 	first, rest, whole := bytes.Cut(content, []byte("\n"))
 	if !whole {

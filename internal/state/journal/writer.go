@@ -16,16 +16,16 @@ type Writer struct {
 	// added and durable count records.
 	added, durable int
 	writing        bool
-	// failure is final: after a failed write, no one knows where the journal ends.
+	// failure is permanent: after a failed write, it is unknown where the journal ends.
 	failure error
 
-	// These belong to the caller that is writing.
+	// Only the caller that set writing may use these fields.
 	begun bool
 	sum   uint32
 }
 
-// NewWriter returns a writer that stores nothing before its first Sync.
-// Store is called for one piece at a time, and must return only once the piece is durable.
+// NewWriter returns a writer that stores nothing before its first Sync. It calls store for one batch at a time, and
+// store must return only once the batch is durable.
 func NewWriter(store func(lines []byte) error) *Writer {
 	w := &Writer{store: store}
 	w.settled = sync.NewCond(&w.mu)

@@ -69,7 +69,7 @@ func filesBelow(t testing.TB, filer, folder string) (paths []string) {
 	response, err := http.DefaultClient.Do(request)
 	require.NoError(t, err)
 	defer func() { _ = response.Body.Close() }()
-	// It removes empty folders in its own time.
+	// The filer removes empty folders in the background.
 	if response.StatusCode == http.StatusNotFound {
 		return nil
 	}

@@ -48,7 +48,7 @@ func readBody(r *http.Request) []byte {
 	return content
 }
 
-// decode leaves a bad request's fields empty, which fails the test that sent it soon enough.
+// decode ignores errors. A bad request's fields stay empty, which fails the test that sent it.
 func decode[T any](r *http.Request) (request T) {
 	_ = json.NewDecoder(r.Body).Decode(&request)
 	return request

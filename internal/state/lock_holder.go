@@ -19,45 +19,46 @@ type holder struct {
 	Username  string    `json:"username"`
 	Hostname  string    `json:"hostname"`
 	Timestamp time.Time `json:"timestamp"`
-	// Ours is nil in a lock of Pulumi's CLI, which ignores it.
-	Ours *ourHolder `json:"stackyard,omitempty"`
+	// Details is nil in a lock of Pulumi's CLI, which ignores the field.
+	Details *holderDetails `json:"stackyard,omitempty"`
 }
 
-type ourHolder struct {
+type holderDetails struct {
 	// User is the plain name, as Username holds advice too.
 	User string `json:"user"`
-	// Place is empty, or the same for exactly those processes that mean the same by a PID and a start time.
-	Place string `json:"place,omitempty"`
+	// Namespace is equal for two processes only if a PID and a start time mean the same to both. It may be empty.
+	Namespace string `json:"place,omitempty"`
 	// Started is in clock ticks since the boot. It tells the holder from a later process with its PID.
 	Started uint64 `json:"started,omitempty"`
 }
 
 func thisProcess(name Name) holder {
-	me := holder{PID: os.Getpid(), Timestamp: time.Now(), Ours: &ourHolder{User: strconv.Itoa(os.Getuid())}}
+	me := holder{PID: os.Getpid(), Timestamp: time.Now(), Details: &holderDetails{User: strconv.Itoa(os.Getuid())}}
 	// A container's user often has no name.
 	if account, err := user.Current(); err == nil {
-		me.Ours.User = account.Username
+		me.Details.User = account.Username
 	}
-	// Pulumi's CLI prints this field, after it has recommended `pulumi cancel`.
+	// Pulumi's CLI prints Username after it recommends `pulumi cancel`, so this is the one place to warn against that.
 	me.Username = fmt.Sprintf("Stackyard (if it is gone, do NOT cancel: run `stackyard unlock -s %s` first, "+
-		"which recovers steps that pulumi cannot see) as %s", name, me.Ours.User)
+		"which recovers steps that pulumi cannot see) as %s", name, me.Details.User)
 	me.Hostname, _ = os.Hostname()
 	if stat, err := processStat(me.PID); err == nil {
-		me.Ours.Place, me.Ours.Started = thisPlace(), stat.Starttime
+		me.Details.Namespace, me.Details.Started = currentNamespace(), stat.Starttime
 	}
 	return me
 }
 
 func (h holder) String() string {
 	name := h.Username
-	if h.Ours != nil {
-		name = h.Ours.User
+	if h.Details != nil {
+		name = h.Details.User
 	}
 	return fmt.Sprintf("%s@%s (pid %d) since %s", name, h.Hostname, h.PID, h.Timestamp.Format(time.RFC3339))
 }
 
-// thisPlace names this boot of this kernel, and our namespaces in it. Without Linux's /proc it is empty.
-func thisPlace() string {
+// currentNamespace identifies this boot of the kernel, and our PID and time namespaces. Without Linux's /proc it is
+// empty.
+func currentNamespace() string {
 	boot, bootErr := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	pids, pidsErr := os.Readlink("/proc/self/ns/pid")
 	// A /proc that was mounted for another namespace has other processes under our PIDs.
@@ -65,7 +66,7 @@ func thisPlace() string {
 	if bootErr != nil || pidsErr != nil || len(boot) == 0 || self != strconv.Itoa(os.Getpid()) {
 		return ""
 	}
-	// This one shifts start times. Older kernels have none.
+	// A time namespace shifts start times. Older kernels have none.
 	clocks, _ := os.Readlink("/proc/self/ns/time")
 	return digest([]byte(strings.Join([]string{string(boot), pids, clocks}, " ")))
 }
@@ -87,11 +88,11 @@ const (
 	dead
 )
 
-// liveness is unknown for a holder in another place. That may be this machine before a reboot,
-// but also a copy of it that has the same name and is still at work.
+// liveness is unknown for a holder in another namespace, even with our hostname. That may be this machine before a
+// reboot, but it may also be a clone of it that is still running.
 func (h holder) liveness() liveness {
 	hostname, _ := os.Hostname()
-	if h.Ours == nil || h.Ours.Place == "" || h.Ours.Place != thisPlace() || h.Hostname != hostname || h.PID <= 0 {
+	if h.Details == nil || h.Details.Namespace == "" || h.Details.Namespace != currentNamespace() || h.Hostname != hostname || h.PID <= 0 {
 		return unknown
 	}
 	// /proc may hide the processes of other users, so only a signal proves that there is none.
@@ -102,7 +103,7 @@ func (h holder) liveness() liveness {
 	switch {
 	case err != nil:
 		return unknown
-	case stat.Starttime != h.Ours.Started, stat.State == "Z" && stat.NumThreads <= 1:
+	case stat.Starttime != h.Details.Started, stat.State == "Z" && stat.NumThreads <= 1:
 		return dead
 	}
 	return running

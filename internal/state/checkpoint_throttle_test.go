@@ -14,7 +14,7 @@ func TestPaceNeverLetsACreateBeginUnmentioned(t *testing.T) {
 		return apitype.ResourceV3{URN: resource.URN("urn:pulumi:dev::app::cloud:index:Server::" + name), Type: "cloud:index:Server", Custom: true}
 	}
 	now, id := time.Now(), int64(0)
-	p := newPace([]apitype.ResourceV3{server("a"), server("b"), server("c"), server("d")})
+	p := newThrottle([]apitype.ResourceV3{server("a"), server("b"), server("c"), server("d")})
 	create := func(res apitype.ResourceV3, takes time.Duration) (waits [2]bool) {
 		id++
 		operation := &apitype.OperationV2{Type: apitype.OperationTypeCreating, Resource: res}

@@ -17,11 +17,12 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 )
 
-// byteStringFeature marks a state with text that is not UTF-8. Inside a secret, only the engine can see that.
+// byteStringFeature marks a state with text that is not UTF-8. The replayer cannot see such text inside a secret, so
+// the feature is taken from what the engine recorded.
 const byteStringFeature = "byteString"
 
-// record is one line of a journal. It has one of its fields.
-type record struct {
+// journalRecord is one line of a journal. Exactly one field is set.
+type journalRecord struct {
 	// Start is the first record.
 	Start *journalStart `json:"start,omitempty"`
 	// Entry is what Pulumi's engine says of a step.
@@ -31,7 +32,7 @@ type record struct {
 	Checkpoint string `json:"checkpoint,omitempty"`
 }
 
-// journalStart makes a journal complete in itself, since the update overwrites the checkpoint that it began with.
+// journalStart holds all that a replay starts from, since the update overwrites the checkpoint that it began with.
 type journalStart struct {
 	// Update goes into the history if the update never ends.
 	Update backend.UpdateInfo `json:"update"`
@@ -44,23 +45,24 @@ type journalStart struct {
 
 // replay returns the state after entries. It needs no key, and changes none of its arguments.
 func (start *journalStart) replay(entries []apitype.JournalEntry) (state apitype.TypedDeployment, err error) {
-	// Pulumi's replayer trusts its input.
+	// Pulumi's replayer panics on inconsistent entries.
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the journal's entries do not fit together: %v", cause)
 		}
 	}()
-	replayer := backend.NewJournalReplayer(detachDeployment(&start.Base))
+	replayer := backend.NewJournalReplayer(cloneDeployment(&start.Base))
 	byteStrings := slices.Contains(start.Features, byteStringFeature)
 	for _, entry := range entries {
 		byteStrings = byteStrings || entry.RequiresByteString
 		if entry.Kind == apitype.JournalEntryKindRebuiltBaseState {
-			// After a refresh, the same replayer would go on dropping dependencies on resources that have since been renamed.
+			// Start a new replayer after a refresh. The old one would drop dependencies on resources that are renamed
+			// later.
 			if state, err = replayer.GenerateDeployment(); err == nil {
 				replayer = backend.NewJournalReplayer(state.Deployment)
 			}
 		} else {
-			err = replayer.Add(detachEntry(entry))
+			err = replayer.Add(cloneEntry(entry))
 		}
 		if err != nil {
 			return state, err
@@ -72,12 +74,12 @@ func (start *journalStart) replay(entries []apitype.JournalEntry) (state apitype
 	if byteStrings && !slices.Contains(state.Features, byteStringFeature) {
 		state.Version, state.Features = apitype.DeploymentSchemaVersionLatest, slices.Sorted(slices.Values(append(state.Features, byteStringFeature)))
 	}
-	tidy(state.Deployment)
+	normalize(state.Deployment)
 	return state, nil
 }
 
-// tidy gives a replayed deployment the form that Pulumi's snapshot manager would write.
-func tidy(deployment *apitype.DeploymentV3) {
+// normalize gives a deployment the form that Pulumi's snapshot manager would write.
+func normalize(deployment *apitype.DeploymentV3) {
 	slices.SortStableFunc(deployment.PendingOperations, func(a, b apitype.OperationV2) int {
 		return cmp.Or(cmp.Compare(a.Resource.URN, b.Resource.URN), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Resource.ID, b.Resource.ID))
 	})
@@ -93,14 +95,15 @@ func tidy(deployment *apitype.DeploymentV3) {
 	}
 }
 
-// repair sorts resources and drops their dangling references, as Pulumi does when its engine has left
-// those. It changes nothing unless the result is sound.
+// repair sorts resources and drops their dangling references, as Pulumi does when its engine leaves such faults. It
+// changes nothing unless the result passes the integrity check.
 func repair(deployment *apitype.DeploymentV3) bool {
-	// The repair looks at no properties, so it is done without them, and without their key.
+	// The repair ignores properties, so they are left out and no secret needs decrypting. SourcePosition carries each
+	// resource's index, by which its properties are put back.
 	var outline deploy.Snapshot
 	for i, res := range deployment.Resources {
 		res.Inputs, res.Outputs, res.ReplacementTrigger, res.SourcePosition = nil, nil, nil, strconv.Itoa(i)
-		state, err := stack.DeserializeResource(detach(res), config.NopDecrypter)
+		state, err := stack.DeserializeResource(cloneResource(res), config.NopDecrypter)
 		if err != nil {
 			return false
 		}
@@ -128,8 +131,8 @@ func repair(deployment *apitype.DeploymentV3) bool {
 	return true
 }
 
-// detach copies the parts of a resource that the engine and the replayer change in place.
-func detach(res apitype.ResourceV3) apitype.ResourceV3 {
+// cloneResource copies the parts of a resource that the engine and the replayer change in place.
+func cloneResource(res apitype.ResourceV3) apitype.ResourceV3 {
 	res.Dependencies, res.ReplaceWith, res.Aliases = slices.Clone(res.Dependencies), slices.Clone(res.ReplaceWith), slices.Clone(res.Aliases)
 	if shared := res.PropertyDependencies; shared != nil {
 		res.PropertyDependencies = make(map[resource.PropertyKey][]resource.URN, len(shared))
@@ -140,40 +143,40 @@ func detach(res apitype.ResourceV3) apitype.ResourceV3 {
 	return res
 }
 
-func detachSnippet(snippet apitype.SnippetV1) apitype.SnippetV1 {
+func cloneSnippet(snippet apitype.SnippetV1) apitype.SnippetV1 {
 	snippet.References = maps.Clone(snippet.References)
 	return snippet
 }
 
-func detachOperation(operation apitype.OperationV2) apitype.OperationV2 {
-	operation.Resource = detach(operation.Resource)
+func cloneOperation(operation apitype.OperationV2) apitype.OperationV2 {
+	operation.Resource = cloneResource(operation.Resource)
 	return operation
 }
 
-func detachDeployment(shared *apitype.DeploymentV3) *apitype.DeploymentV3 {
+func cloneDeployment(shared *apitype.DeploymentV3) *apitype.DeploymentV3 {
 	own := *shared
-	own.Resources, own.PendingOperations = mapped(own.Resources, detach), mapped(own.PendingOperations, detachOperation)
-	own.Snippets, own.Extensions = mapped(own.Snippets, detachSnippet), maps.Clone(own.Extensions)
+	own.Resources, own.PendingOperations = mapped(own.Resources, cloneResource), mapped(own.PendingOperations, cloneOperation)
+	own.Snippets, own.Extensions = mapped(own.Snippets, cloneSnippet), maps.Clone(own.Extensions)
 	return &own
 }
 
-func detachEntry(entry apitype.JournalEntry) apitype.JournalEntry {
+func cloneEntry(entry apitype.JournalEntry) apitype.JournalEntry {
 	if entry.State != nil {
-		entry.State = new(detach(*entry.State))
+		entry.State = new(cloneResource(*entry.State))
 	}
 	if entry.Operation != nil {
-		entry.Operation = new(detachOperation(*entry.Operation))
+		entry.Operation = new(cloneOperation(*entry.Operation))
 	}
 	if entry.NewSnapshot != nil {
-		entry.NewSnapshot = detachDeployment(entry.NewSnapshot)
+		entry.NewSnapshot = cloneDeployment(entry.NewSnapshot)
 	}
-	entry.States, entry.Snippets = mapped(entry.States, detach), mapped(entry.Snippets, detachSnippet)
+	entry.States, entry.Snippets = mapped(entry.States, cloneResource), mapped(entry.Snippets, cloneSnippet)
 	entry.BaseStatePatches = mapped(entry.BaseStatePatches, func(patch apitype.JournalBaseStatePatch) apitype.JournalBaseStatePatch {
-		patch.State = detach(patch.State)
+		patch.State = cloneResource(patch.State)
 		return patch
 	})
 	entry.NewStatePatches = mapped(entry.NewStatePatches, func(patch apitype.JournalNewStatePatch) apitype.JournalNewStatePatch {
-		patch.State = detach(patch.State)
+		patch.State = cloneResource(patch.State)
 		return patch
 	})
 	return entry

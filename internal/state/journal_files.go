@@ -27,18 +27,18 @@ const parallelRequests = 16
 
 func journalPrefix(name Name) string { return journalsFolder + name.String() + "/" }
 
-// journalFiles are the objects of one update's journal. A folder has one part, which grows.
-// Other stores cannot append, so each write there is a part.
+// journalFiles are the objects of one update's journal. In a folder the journal is one part, which grows. Other stores
+// cannot append, so each write there makes a new part.
 type journalFiles struct {
 	store *store
 	name  Name
 	id    string
-	// parts are keys, in order. The last may be that of a failed write.
+	// parts are the keys of the parts, in order. The last may belong to a write that failed.
 	parts []string
 	// aside is set if the parts have been joined into one object that is never replayed.
 	aside bool
 
-	// file is a folder's one part, while it is written.
+	// file is the open part, in a folder.
 	file *os.File
 }
 
@@ -88,10 +88,10 @@ func (j *journalFiles) append(ctx context.Context, lines []byte) error {
 	}
 	var err error
 	if j.file != nil {
-		// There is no second try: after a failed sync, the next may report success for data that was dropped.
+		// Do not retry: after a failed sync, the next may report success for data that the kernel dropped.
 		err = appendDurably(j.file, lines)
 	} else if err = j.store.put(ctx, j.name, key, lines); err == nil {
-		// The first write is whole or absent, so a journal that lacks its start is a damaged one.
+		// The first write is atomic, so a journal that lacks its start record can only be damaged.
 		j.file, err = os.OpenFile(j.store.folder.path(key), os.O_WRONLY|os.O_APPEND, 0)
 	}
 	if err != nil {
@@ -100,7 +100,7 @@ func (j *journalFiles) append(ctx context.Context, lines []byte) error {
 	return nil
 }
 
-// close ends the appending. All that counts has been synced.
+// close ignores errors, since every record that matters has been synced.
 func (j *journalFiles) close() {
 	if j.file != nil {
 		_ = j.file.Close()
@@ -124,7 +124,7 @@ func (j *journalFiles) read(ctx context.Context) ([]byte, error) {
 	return bytes.Join(parts, nil), err
 }
 
-// removeParts takes the first part away first, so that the others are never mistaken for a journal.
+// removeParts removes the first part before the others, so that an interrupted removal never looks like a journal.
 func (j *journalFiles) removeParts(ctx context.Context) error {
 	if len(j.parts) == 0 {
 		return nil

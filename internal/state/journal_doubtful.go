@@ -13,7 +13,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// DoubtfulJournals returns those that the last reading of the state found.
+// DoubtfulJournals returns the journals that may hold steps which the state lacks, as of the last read of the state.
 func (s *Stack) DoubtfulJournals() []run.Journal {
 	if m, is := s.driver.(*selfManaged); is {
 		return m.doubtful
@@ -22,11 +22,11 @@ func (s *Stack) DoubtfulJournals() []run.Journal {
 }
 
 // isDoubtful reports whether a journal may hold a step that the state lacks.
-func (r *reading) isDoubtful(j *foundJournal) bool {
-	return r.isKept(j) && (j.damage != nil || j.start == nil || len(j.missedBy(r.state.Deployment)) > 0)
+func (r *storedState) isDoubtful(j *foundJournal) bool {
+	return r.isUnapplied(j) && (j.damage != nil || j.start == nil || len(j.missedBy(r.state.Deployment)) > 0)
 }
 
-func (r *reading) doubtful() (journals []run.Journal) {
+func (r *storedState) doubtful() (journals []run.Journal) {
 	for _, j := range r.journals {
 		if !r.isDoubtful(j) {
 			continue
@@ -44,7 +44,7 @@ func (r *reading) doubtful() (journals []run.Journal) {
 	return journals
 }
 
-// setAside keeps a journal where it is never replayed, beside the state that it leads to.
+// setAside stores the journal under a name that is never replayed, with an export of the state that it would give.
 func (j *foundJournal) setAside(ctx context.Context) error {
 	if j.start != nil {
 		deployment, err := json.Marshal(j.state.Deployment)
@@ -77,7 +77,8 @@ func (j *foundJournal) describe() string {
 	return fmt.Sprintf("the %s of %s", j.start.Update.Kind, time.Unix(j.start.Update.StartTime, 0).UTC().Format(time.RFC3339))
 }
 
-// missedBy describes the journal's steps that another state does not show. It names no property, so no secret.
+// missedBy describes the journal's steps that the state now does not show. It leaves out properties, which may be
+// secret.
 func (j *foundJournal) missedBy(now *apitype.DeploymentV3) []string {
 	before, after, current := byIdentity(&j.start.Base), byIdentity(j.state.Deployment), byIdentity(now)
 	var lines []string

@@ -22,7 +22,7 @@ func (b *Backend) logIn(ctx context.Context) (err error) {
 	}
 	notLoggedIn := fmt.Errorf("not logged in to %s: set PULUMI_ACCESS_TOKEN", b)
 	account, err := workspace.GetAccount(b.url)
-	// Under a coding agent, Pulumi's client signs up for an account rather than fail.
+	// When it detects a coding agent, Pulumi's client signs up for an account rather than fail.
 	if agentdetect.Detect(os.Getenv) != "" && (err != nil || !account.HasCredential()) {
 		return notLoggedIn
 	}
@@ -38,7 +38,7 @@ func (b *Backend) logIn(ctx context.Context) (err error) {
 	return nil
 }
 
-// logInWithToken leaves no token behind. Pulumi's own login would store it, where later runs would find and use it.
+// logInWithToken logs in without storing the token. Pulumi's own login would store it, and later runs would use it.
 func (b *Backend) logInWithToken(ctx context.Context) error {
 	insecure := pkgworkspace.GetCloudInsecure(pkgworkspace.Instance, b.url)
 	address := httpstate.ValueOrDefaultURL(pkgworkspace.Instance, b.url)

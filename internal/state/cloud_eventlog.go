@@ -13,8 +13,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
 
-// followEventLog returns a path for the display's event log, the only way to the events
-// of a refresh or a destroy on Pulumi Cloud. Calling stop waits for the last.
+// followEventLog returns a path for the display's event log, and passes what is logged there to update.Observe. Pulumi
+// Cloud's client offers no other way to see the events of a refresh or a destroy. Calling stop waits for the last
+// event.
 func followEventLog(update Update) (path string, stop func(), err error) {
 	reader, writer, err := os.Pipe()
 	if err != nil {
@@ -30,7 +31,7 @@ func followEventLog(update Update) (path string, stop func(), err error) {
 				_, _ = io.Copy(io.Discard, reader)
 				return
 			}
-			if event, err := progress.ConvertJSONEvent(logged); err == nil && survivesLog(event) {
+			if event, err := progress.ConvertJSONEvent(logged); err == nil && isObservable(event) {
 				update.Observe(event)
 			}
 		}
@@ -42,9 +43,9 @@ func followEventLog(update Update) (path string, stop func(), err error) {
 	}, nil
 }
 
-// survivesLog reports whether a logged event is still of use. The log drops
-// the mark that hides the steps of default providers.
-func survivesLog(event engine.Event) bool {
+// isObservable reports whether to pass on a logged event. The log drops the flag that hides the steps of default
+// providers, so those are recognised by their URNs.
+func isObservable(event engine.Event) bool {
 	shown := func(urn resource.URN) bool { return !providers.IsDefaultProvider(urn) }
 	switch payload := event.Payload().(type) {
 	case engine.DiagEventPayload, engine.ResourceOperationFailedPayload:

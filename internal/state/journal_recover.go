@@ -9,11 +9,11 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/backend"
 )
 
-// recover leaves no journal to replay: each goes into the checkpoint, or is set aside.
-// The stack must be locked. If it is cut short, it can be done again.
+// recover writes each journal into the checkpoint or sets it aside, so that none is left to replay. The stack must be
+// locked. It is safe to repeat after a crash.
 func (m *selfManaged) recover(ctx context.Context) error {
 	if m.store.folder != nil {
-		m.store.folder.sweep(m.stack.Name, m.store.bookmark(ctx, m.stack.Name) != nil)
+		m.store.folder.removeTempFiles(m.stack.Name, m.store.bookmark(ctx, m.stack.Name) != nil)
 	}
 	if found, err := findJournals(ctx, m.store, m.stack.Name); err != nil || len(found) == 0 {
 		return err
@@ -23,14 +23,14 @@ func (m *selfManaged) recover(ctx context.Context) error {
 		return err
 	}
 	if r.replayed != nil {
-		err = m.adopt(ctx, r)
+		err = m.saveReplayed(ctx, r)
 	}
 	for _, j := range r.journals {
 		if err == nil && r.isDoubtful(j) && !j.aside {
 			err = j.setAside(ctx)
 		}
 		if err == nil && j.aside && !r.isDoubtful(j) {
-			// The state has come to show all of its steps.
+			// The state now shows all of the journal's steps.
 			err = j.removeAside(ctx)
 		} else if err == nil {
 			err = j.removeParts(ctx)
@@ -39,12 +39,12 @@ func (m *selfManaged) recover(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("recovering stack %s from its journal: %w", m.stack.Name, err)
 	}
-	m.unfinished, m.told, m.doubtful = nil, false, r.doubtful()
+	m.unfinished, m.replayNoted, m.doubtful = nil, false, r.doubtful()
 	return nil
 }
 
-// adopt does what the replayed journal's update would have done at its end.
-func (m *selfManaged) adopt(ctx context.Context, r *reading) error {
+// saveReplayed writes the checkpoint and the history entry that the replayed journal's update did not get to write.
+func (m *selfManaged) saveReplayed(ctx context.Context, r *storedState) error {
 	if err := r.files.Save(r.state); err != nil {
 		return err
 	}
@@ -56,11 +56,11 @@ func (m *selfManaged) adopt(ctx context.Context, r *reading) error {
 	if err != nil {
 		return err
 	}
-	if last == nil || last.Environment[journalEntry] != r.replayed.id {
+	if last == nil || last.Environment[journalMetadataKey] != r.replayed.id {
 		// The entry has the update's config, which later runs start from.
 		update := r.replayed.start.Update
 		update.EndTime = time.Now().Unix()
-		if err := r.files.record(update); err != nil {
+		if err := r.files.addToHistory(update); err != nil {
 			return err
 		}
 	}

@@ -5,7 +5,8 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 )
 
-// guardedSnapshots applies an update's BeforeStep and OutcomeUnknown. The engine takes no step that it could not record as begun.
+// guardedSnapshots applies an update's BeforeStep and OutcomeUnknown. An error from BeginMutation stops the step, since
+// the engine takes no step that it could not record as begun.
 type guardedSnapshots struct {
 	engine.SnapshotManager
 	update Update
@@ -26,7 +27,7 @@ type guardedMutation struct {
 	update Update
 }
 
-// End leaves a step pending if no one knows how it ended.
+// End leaves a failed step pending if its outcome is unknown.
 func (g guardedMutation) End(step deploy.Step, successful bool) error {
 	if !successful && g.update.OutcomeUnknown(step.URN()) {
 		return nil
@@ -34,9 +35,9 @@ func (g guardedMutation) End(step deploy.Step, successful bool) error {
 	return g.SnapshotMutation.End(step, successful)
 }
 
-// givePlan passes on the plan that a run of the engine made, if it was asked for.
-func (u Update) givePlan(plan *deploy.Plan) {
-	if u.TakePlan != nil && plan != nil {
-		u.TakePlan(plan)
+// reportPlan passes the engine's plan to OnPlan, if there are both.
+func (u Update) reportPlan(plan *deploy.Plan) {
+	if u.OnPlan != nil && plan != nil {
+		u.OnPlan(plan)
 	}
 }

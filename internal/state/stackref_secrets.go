@@ -13,16 +13,18 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// ForUpdate is the keyring as an update's engine sees it. The engine gives an empty map for a referenced stack's
-// secret that it cannot decrypt. This gives secrecy.Unreadable, which is refused wherever a program uses it.
-func (k *Keyring) ForUpdate(own secrets.Manager) secrets.Provider { return updateKeys{k, own} }
+// ForUpdate returns the secrets provider for an update's engine. A referenced stack's secret that cannot be decrypted
+// becomes secrecy.Unreadable, which is refused wherever a program uses it. The engine alone would give an empty map.
+func (k *Keyring) ForUpdate(own secrets.Manager) secrets.Provider {
+	return updateSecretsProvider{k, own}
+}
 
-type updateKeys struct {
+type updateSecretsProvider struct {
 	keyring *Keyring
 	own     secrets.Manager
 }
 
-func (u updateKeys) OfType(ctx context.Context, kind string, state json.RawMessage) (secrets.Manager, error) {
+func (u updateSecretsProvider) OfType(ctx context.Context, kind string, state json.RawMessage) (secrets.Manager, error) {
 	manager, err := u.keyring.OfType(ctx, kind, state)
 	var mine, theirs any
 	if err != nil || json.Unmarshal(u.own.State(), &mine) != nil || json.Unmarshal(state, &theirs) != nil || reflect.DeepEqual(mine, theirs) {
@@ -31,7 +33,7 @@ func (u updateKeys) OfType(ctx context.Context, kind string, state json.RawMessa
 	return referencedManager{manager}, nil
 }
 
-// referencedManager is another stack's.
+// referencedManager is the secrets manager of a referenced stack.
 type referencedManager struct{ secrets.Manager }
 
 func (m referencedManager) Decrypter() config.Decrypter { return m }

@@ -14,8 +14,8 @@ import (
 // copySuffix ends the name of the copy beside a checkpoint.
 const copySuffix = ".bak"
 
-// lastCopy finds the newest sound copy of a stack's checkpoint, or gives "". Pulumi's CLI leaves the .bak file
-// a step behind, but then writes a whole copy into the history.
+// lastCopy finds the newest readable copy of a stack's checkpoint, or returns "". It looks in the history too, since
+// Pulumi's CLI leaves the .bak file one step behind.
 func (s *Stack) lastCopy(ctx context.Context) (key string, state *apitype.DeploymentV3) {
 	if !s.backend.SelfManaged() {
 		return "", nil
@@ -28,7 +28,7 @@ func (s *Stack) lastCopy(ctx context.Context) (key string, state *apitype.Deploy
 		return !strings.HasSuffix(object.Key, copySuffix) && !strings.Contains(path.Base(object.Key), ".checkpoint.json")
 	})
 	slices.SortStableFunc(copies, func(a, b *blob.ListObject) int { return b.ModTime.Compare(a.ModTime) })
-	// The copies of one state number two. An older state would lack resources.
+	// The last state has two copies. Any further one is of an older state, which would lack resources.
 	for _, object := range copies[:min(len(copies), 2)] {
 		content, err := objects.bucket.ReadAll(ctx, object.Key)
 		if decoded, decodeErr := (&checkpoints{current: content, currentKey: object.Key}).decode(); err == nil && decodeErr == nil {
@@ -38,7 +38,7 @@ func (s *Stack) lastCopy(ctx context.Context) (key string, state *apitype.Deploy
 	return "", nil
 }
 
-// restoreAdvice is empty if there is no copy to restore.
+// restoreAdvice tells the user how to restore the checkpoint. It is empty if there is no copy.
 func (s *Stack) restoreAdvice(ctx context.Context) string {
 	key, _ := s.lastCopy(ctx)
 	if key == "" {
@@ -48,31 +48,32 @@ func (s *Stack) restoreAdvice(ctx context.Context) string {
 	return fmt.Sprintf("copy %s to %s%s%s in the backend", key, stacksFolder, s.Name, compression)
 }
 
-// Remains is what a backend still has of a stack that does not exist.
-type Remains struct {
-	// History is the folder of its history, if that is there. Removing a stack removes its history too.
+// Leftovers is what a backend still has of a stack that does not exist.
+type Leftovers struct {
+	// History is the folder of the stack's history, if there is one. Removing a stack removes its history, so a history
+	// means that the checkpoint was lost.
 	History string
-	// Restore says how to bring it back, if there is a way.
+	// Restore says how to bring the stack back, if there is a way.
 	Restore string
-	// Emptied means that it had no resources left.
+	// Emptied means that the stack's last state had no resources.
 	Emptied bool
 }
 
-// Remains finds nothing on Pulumi Cloud.
-func (s *Stack) Remains(ctx context.Context) (remains Remains, err error) {
+// Leftovers looks for the history and the checkpoint copies of a missing stack. It finds nothing on Pulumi Cloud.
+func (s *Stack) Leftovers(ctx context.Context) (leftovers Leftovers, err error) {
 	if !s.backend.SelfManaged() {
-		return remains, nil
+		return leftovers, nil
 	}
 	if _, last := s.lastCopy(ctx); last != nil && len(last.Resources)+len(last.PendingOperations) == 0 {
-		return Remains{Emptied: true}, nil
+		return Leftovers{Emptied: true}, nil
 	}
 	folder := historyFolder + s.Name.String() + "/"
 	history, err := s.backend.store.keys(ctx, folder)
 	if err != nil {
-		return remains, fmt.Errorf("listing the history of %s: %w", s.Name, err)
+		return leftovers, fmt.Errorf("listing the history of %s: %w", s.Name, err)
 	}
 	if len(history) > 0 {
-		remains.History, remains.Restore = folder, s.restoreAdvice(ctx)
+		leftovers.History, leftovers.Restore = folder, s.restoreAdvice(ctx)
 	}
-	return remains, nil
+	return leftovers, nil
 }

@@ -58,8 +58,8 @@ func (s *Stack) EnterEnvironment(
 	return environment.Properties["pulumiConfig"], leave, nil
 }
 
-// exportEnvironment sets a variable for each of an environment's variables and files. Pulumi's function
-// for that is in the package of its ESC command, whose imports would double the time that we take to start.
+// exportEnvironment sets a variable for each of an environment's variables and files. Pulumi's function for this is in
+// the package of its ESC command, and importing that would double our start-up time.
 func exportEnvironment(environment *esc.Environment) (removeFiles func(), err error) {
 	reveal := func(value esc.Value) string {
 		text := value.ToString(false)
