@@ -11,48 +11,50 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
-// childCallbacks are the transforms and hooks that a sub-program has registered.
-type childCallbacks struct {
+// subProgramCallbacks are the transforms and hooks that a sub-program has registered.
+type subProgramCallbacks struct {
 	mu               sync.Mutex
 	stackTransforms  []*pulumirpc.Callback
 	invokeTransforms []*pulumirpc.Callback
 	hooks            map[string]bool
 }
 
-func (c *childCallbacks) transforms() (stack, invoke []*pulumirpc.Callback) {
+func (c *subProgramCallbacks) transforms() (stack, invoke []*pulumirpc.Callback) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.stackTransforms, c.invokeTransforms
 }
 
-func (c *childCallbacks) dropStackTransforms() {
+func (c *subProgramCallbacks) dropStackTransforms() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.stackTransforms = nil
 }
 
-func (c *childCallbacks) hasHooks() bool {
+func (c *subProgramCallbacks) hasHooks() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(c.hooks) > 0
 }
 
-// hookName is the same on every run, since state keeps it for the resource's delete.
+// hookName qualifies a hook's name with its scope. It must be the same on every run, since the state keeps it for the
+// resource's delete.
 func hookName(scope resource.URN, name string) string {
 	return string(scope.QualifiedType()) + "/" + name
 }
 
-// addHook registers a hook under a name of this instance's, as the engine has one namespace for all programs.
-// It adds the instance's former names, which resources that are deleted during a rename still have.
-func (in *instance) addHook(name string, register func(qualified string) error) error {
-	in.callbacks.mu.Lock()
-	if in.callbacks.hooks == nil {
-		in.callbacks.hooks = map[string]bool{}
+// addHook registers a hook under a name qualified by the sub-program, since the engine has one namespace for all
+// programs. It registers the sub-program's former names too, since resources that are deleted during a rename still
+// have those.
+func (sub *subProgram) addHook(name string, register func(qualified string) error) error {
+	sub.callbacks.mu.Lock()
+	if sub.callbacks.hooks == nil {
+		sub.callbacks.hooks = map[string]bool{}
 	}
-	in.callbacks.hooks[name] = true
-	in.callbacks.mu.Unlock()
-	names := []string{hookName(in.scope, name)}
-	for _, former := range in.formerScopes() {
+	sub.callbacks.hooks[name] = true
+	sub.callbacks.mu.Unlock()
+	names := []string{hookName(sub.scope, name)}
+	for _, former := range sub.formerScopes() {
 		names = append(names, hookName(former, name))
 	}
 	for _, qualified := range union(names, nil) {
@@ -63,38 +65,40 @@ func (in *instance) addHook(name string, register func(qualified string) error) 
 	return nil
 }
 
-// qualifyHooks renames the sub-program's own hooks, and leaves those that its callers or children bound.
-func (in *instance) qualifyHooks(binding *pulumirpc.RegisterResourceRequest_ResourceHooksBinding) {
-	in.callbacks.mu.Lock()
-	defer in.callbacks.mu.Unlock()
+// qualifyHooks qualifies the names of the sub-program's own hooks. Those that its callers or children bound stay as
+// they are.
+func (sub *subProgram) qualifyHooks(binding *pulumirpc.RegisterResourceRequest_ResourceHooksBinding) {
+	sub.callbacks.mu.Lock()
+	defer sub.callbacks.mu.Unlock()
 	for _, names := range [][]string{
 		binding.GetBeforeCreate(), binding.GetAfterCreate(), binding.GetBeforeUpdate(), binding.GetAfterUpdate(),
 		binding.GetBeforeDelete(), binding.GetAfterDelete(), binding.GetOnError(),
 	} {
 		for i, name := range names {
-			if in.callbacks.hooks[name] {
-				names[i] = hookName(in.scope, name)
+			if sub.callbacks.hooks[name] {
+				names[i] = hookName(sub.scope, name)
 			}
 		}
 	}
 }
 
 // applyStackTransforms is the scope's one transform, which the engine calls for each of its descendants.
-func (in *instance) applyStackTransforms(ctx context.Context, encoded []byte) (proto.Message, error) {
-	transforms, _ := in.callbacks.transforms()
-	return in.applyTransforms(ctx, encoded, transforms)
+func (sub *subProgram) applyStackTransforms(ctx context.Context, encoded []byte) (proto.Message, error) {
+	transforms, _ := sub.callbacks.transforms()
+	return sub.applyTransforms(ctx, encoded, transforms)
 }
 
-func (in *instance) wrapTransform(transform *pulumirpc.Callback) *pulumirpc.Callback {
-	wrapped := in.server.callback(func(ctx context.Context, encoded []byte) (proto.Message, error) {
-		return in.applyTransforms(ctx, encoded, []*pulumirpc.Callback{transform})
+func (sub *subProgram) wrapTransform(transform *pulumirpc.Callback) *pulumirpc.Callback {
+	wrapped := sub.server.callback(func(ctx context.Context, encoded []byte) (proto.Message, error) {
+		return sub.applyTransforms(ctx, encoded, []*pulumirpc.Callback{transform})
 	})
 	wrapped.AcceptsByteString = transform.AcceptsByteString
 	return wrapped
 }
 
-// applyTransforms shows transforms the resource as it would be if the program ran alone, and fits their result into the scope.
-func (in *instance) applyTransforms(ctx context.Context, encoded []byte, transforms []*pulumirpc.Callback) (proto.Message, error) {
+// applyTransforms shows transforms the resource as it would be if the program ran alone, and maps their result back
+// into the scope.
+func (sub *subProgram) applyTransforms(ctx context.Context, encoded []byte, transforms []*pulumirpc.Callback) (proto.Message, error) {
 	if len(transforms) == 0 {
 		return &pulumirpc.TransformResponse{}, nil
 	}
@@ -102,32 +106,32 @@ func (in *instance) applyTransforms(ctx context.Context, encoded []byte, transfo
 	if err := proto.Unmarshal(encoded, &request); err != nil {
 		return nil, err
 	}
-	if isStandIn(request.Type, request.Name, resource.URN(request.Parent)) {
+	if isScopedProvider(request.Type, request.Name, resource.URN(request.Parent)) {
 		return &pulumirpc.TransformResponse{}, nil
 	}
 	callers, provider := request.Properties.GetFields()[CallersInput], request.Options.Provider
 	delete(request.Properties.GetFields(), CallersInput)
-	if in.isSupplied(provider) {
+	if sub.isSupplied(provider) {
 		request.Options.Provider = ""
 	} else {
 		provider = ""
 	}
-	in.inbound(request.Properties)
+	sub.inbound(request.Properties)
 	for _, transform := range transforms {
 		var response pulumirpc.TransformResponse
-		if err := in.server.call(ctx, transform, &request, &response); err != nil {
+		if err := sub.server.call(ctx, transform, &request, &response); err != nil {
 			return nil, err
 		}
 		request.Properties, request.Options = cmp.Or(response.Properties, request.Properties), cmp.Or(response.Options, request.Options)
 	}
-	in.outbound(request.Properties)
+	sub.outbound(request.Properties)
 	if callers != nil {
 		request.Properties = withField(request.Properties, CallersInput, callers)
 	}
 	options := request.Options
-	options.Provider, options.DependsOn = cmp.Or(options.Provider, provider), union(options.DependsOn, in.dependencies)
-	rebaseAliases(options.Aliases, in.scope)
-	in.qualifyHooks(options.Hooks)
+	options.Provider, options.DependsOn = cmp.Or(options.Provider, provider), union(options.DependsOn, sub.dependencies)
+	rebaseAliases(options.Aliases, sub.scope)
+	sub.qualifyHooks(options.Hooks)
 	return &pulumirpc.TransformResponse{Properties: request.Properties, Options: options}, nil
 }
 
@@ -140,14 +144,14 @@ func withField(fields *structpb.Struct, name string, value *structpb.Value) *str
 }
 
 // applyInvokeTransforms does for one sub-program what the engine would do for the whole stack.
-func (in *instance) applyInvokeTransforms(ctx context.Context, invoke *pulumirpc.ResourceInvokeRequest) error {
-	_, transforms := in.callbacks.transforms()
+func (sub *subProgram) applyInvokeTransforms(ctx context.Context, invoke *pulumirpc.ResourceInvokeRequest) error {
+	_, transforms := sub.callbacks.transforms()
 	request := &pulumirpc.TransformInvokeRequest{Token: invoke.Tok, Args: invoke.Args, Options: &pulumirpc.TransformInvokeOptions{
 		Provider: invoke.Provider, Version: invoke.Version, PluginDownloadUrl: invoke.PluginDownloadURL, PluginChecksums: invoke.PluginChecksums,
 	}}
 	for _, transform := range transforms {
 		var response pulumirpc.TransformInvokeResponse
-		if err := in.server.call(ctx, transform, request, &response); err != nil {
+		if err := sub.server.call(ctx, transform, request, &response); err != nil {
 			return err
 		}
 		request.Args, request.Options = cmp.Or(response.Args, request.Args), cmp.Or(response.Options, request.Options)

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// CallersInput is an input that the proxy adds to a nested sub-program, whose Construct may reach another process.
+	// CallersInput is the input in which the proxy passes callers to a nested sub-program, whose Construct may be
+	// served by another process.
 	CallersInput = "__callers"
 	// callersSetting tells a dynamic provider which sub-program it belongs to. It is kept in state.
 	callersSetting = Package + ":sources"
@@ -19,7 +20,7 @@ const (
 
 // callers is what a nested sub-program inherits.
 type callers struct {
-	// Sources leads from the root program to the caller.
+	// Sources are the sources of the sub-programs from the root down to the caller.
 	Sources []string `json:"sources"`
 	// Settings holds the callers' provider settings, by package.
 	Settings map[string]settings `json:"settings,omitempty"`
@@ -35,7 +36,7 @@ type setting struct {
 
 // encode always gives a secret: settings may be secret, and sources may hold credentials.
 func (c callers) encode() *structpb.Value {
-	// Text and booleans can always be encoded.
+	// Encoding strings and booleans cannot fail.
 	content, _ := json.Marshal(c)
 	return textValue(string(content), true)
 }
@@ -58,13 +59,13 @@ func (r *Resolver) Locate(ctx context.Context, config *structpb.Struct, project,
 	if err != nil {
 		return language.DynamicHome{}, err
 	}
-	line, err := r.follow(ctx, owner.Sources)
+	chain, err := r.follow(ctx, owner.Sources)
 	if err == nil {
-		err = r.place(ctx, line, project, stack)
+		err = r.place(ctx, chain, project, stack)
 	}
 	if err != nil {
 		return language.DynamicHome{}, fmt.Errorf("dynamic resources need the dependencies of the program that made them: %w", err)
 	}
-	info, err := language.Info(line.program().Program.Project, line.program().Dir)
-	return language.DynamicHome{Project: line.program().Program.Name(), Info: info, IsSubProgram: len(owner.Sources) > 0}, err
+	info, err := language.Info(chain.program().Program.Project, chain.program().Dir)
+	return language.DynamicHome{Project: chain.program().Program.Name(), Info: info, IsSubProgram: len(owner.Sources) > 0}, err
 }

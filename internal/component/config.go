@@ -17,18 +17,19 @@ import (
 
 var errUnknown = errors.New("not known yet")
 
-// instanceConfig is all the config that a sub-program sees.
-type instanceConfig struct {
+// subProgramConfig is all the config that a sub-program sees.
+type subProgramConfig struct {
 	values program.Config
-	// given holds the keys that the caller set. The others are the program's defaults.
+	// given holds the keys that the caller set. The other keys of values are the program's defaults.
 	given map[config.Key]bool
 	// secrets holds the text of each secret value, and of each string and number inside one.
 	secrets secrecy.Set
 }
 
-// readConfig checks what the caller gave against what the program declares. It returns errUnknown if not even its keys are known.
-func readConfig(input *structpb.Value, declared *program.Program) (cfg instanceConfig, warnings []string, err error) {
-	cfg = instanceConfig{values: program.Config{}, given: map[config.Key]bool{}}
+// readConfig checks what the caller gave against what the program declares. It returns errUnknown if even the config's
+// keys are unknown.
+func readConfig(input *structpb.Value, declared *program.Program) (cfg subProgramConfig, warnings []string, err error) {
+	cfg = subProgramConfig{values: program.Config{}, given: map[config.Key]bool{}}
 	if input != nil {
 		if err := cfg.readGiven(input, declared.Name()); err != nil {
 			return cfg, nil, err
@@ -53,7 +54,7 @@ func readConfig(input *structpb.Value, declared *program.Program) (cfg instanceC
 	return cfg, warnings, nil
 }
 
-func (c *instanceConfig) readGiven(input *structpb.Value, project string) error {
+func (c *subProgramConfig) readGiven(input *structpb.Value, project string) error {
 	all, allSecret := unwrap(input)
 	if all == nil {
 		return errUnknown
@@ -84,7 +85,7 @@ func (c *instanceConfig) readGiven(input *structpb.Value, project string) error 
 }
 
 // plain strips a value of its wrappers, and adds at least one entry to c.secrets if it holds a secret.
-func (c *instanceConfig) plain(wrapped *structpb.Value, inSecret bool) (any, error) {
+func (c *subProgramConfig) plain(wrapped *structpb.Value, inSecret bool) (any, error) {
 	value, isSecret := unwrap(wrapped)
 	if value == nil {
 		value = unknown()
@@ -131,12 +132,12 @@ func asConfigValue(plain any) program.Value {
 	return program.Value{Text: program.JSONText(plain), Object: true}
 }
 
-func (c *instanceConfig) isKnown() bool {
+func (c *subProgramConfig) isKnown() bool {
 	values, _ := c.forProgram()
 	return !holdsUnknown(values)
 }
 
-func (c *instanceConfig) forProgram() (values map[config.Key]string, secretKeys []config.Key) {
+func (c *subProgramConfig) forProgram() (values map[config.Key]string, secretKeys []config.Key) {
 	values = map[config.Key]string{}
 	for key, value := range c.values {
 		values[key] = value.Text

@@ -16,7 +16,7 @@ const shortestTraced = 6
 // origins maps the text of each config value to the resources that it comes from.
 type origins map[string][]string
 
-// originsOf leaves out what config as a whole depends on, which says nothing of any one value.
+// originsOf skips the dependencies of the config as a whole, which say nothing about any one value.
 func originsOf(config *structpb.Value) origins {
 	found := origins{}
 	var visit func(value *structpb.Value, urns []string)
@@ -39,14 +39,15 @@ func originsOf(config *structpb.Value) origins {
 	return found
 }
 
-// trace makes each input that holds a config value depend on what that comes from, since config itself has no dependencies.
-// By that the engine knows what to delete ahead of a resource that has deleteBeforeReplace.
-func (o origins) trace(request *pulumirpc.RegisterResourceRequest) {
+// addDependencies makes each input that holds a config value depend on the resources that the value comes from, since
+// config carries no dependencies. The engine needs them to know what to delete ahead of a resource with
+// deleteBeforeReplace.
+func (o origins) addDependencies(request *pulumirpc.RegisterResourceRequest) {
 	if len(o) == 0 || !request.Custom {
 		return
 	}
 	for name, input := range request.Object.GetFields() {
-		edit(withField(nil, name, input), func(value *structpb.Value, _ bool) *structpb.Value {
+		rewriteValues(withField(nil, name, input), func(value *structpb.Value, _ bool) *structpb.Value {
 			for text, urns := range o {
 				own, held := request.PropertyDependencies[name], value.GetStringValue()
 				if own != nil && (held == text || (len(text) >= shortestTraced && strings.Contains(held, text))) {

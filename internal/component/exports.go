@@ -22,11 +22,11 @@ import (
 // OutputNames are the outputs of a Program. SDKs declare them by listing them among its inputs.
 var OutputNames = []string{"outputs", "revision", "secretOutputs"}
 
-// setExports puts a program's exports into its component's state. An export with a secret anywhere in it is
-// secret as a whole. SDKs go further and make all of outputs secret, so secretOutputs tells them which really are.
-func (in *instance) setExports(state map[string]*structpb.Value, exports *structpb.Struct) {
+// setExports puts a program's exports into its component's state. An export with a secret anywhere in it is secret as a
+// whole. SDKs then treat all of outputs as secret, so secretOutputs lists the exports that really are.
+func (sub *subProgram) setExports(state map[string]*structpb.Value, exports *structpb.Struct) {
 	fields, secretNames := map[string]*structpb.Value{}, &structpb.ListValue{}
-	allSecret := slices.Contains(in.request.AdditionalSecretOutputs, "outputs")
+	allSecret := slices.Contains(sub.request.AdditionalSecretOutputs, "outputs")
 	for _, name := range slices.Sorted(maps.Keys(exports.GetFields())) {
 		value, isSecret := flatten(exports.Fields[name])
 		if fields[name] = value; isSecret || allSecret {
@@ -35,22 +35,22 @@ func (in *instance) setExports(state map[string]*structpb.Value, exports *struct
 		}
 	}
 	state["outputs"], state["secretOutputs"] = object(fields), structpb.NewListValue(secretNames)
-	// Node.js keeps nulls, so a caller that lacks one has dropped it on purpose.
-	if in.line[len(in.line)-2].Program.Runtime() != language.NodeJS {
-		in.runner.Resolver.nullsOf(ScopeOf(in.outer)).note(string(in.outer), exports)
+	// The Node.js SDK keeps nulls, so a Node.js caller that lacks one has dropped it on purpose.
+	if sub.chain[len(sub.chain)-2].Program.Runtime() != language.NodeJS {
+		sub.manager.Resolver.nullsOf(ScopeOf(sub.outer)).record(string(sub.outer), exports)
 	}
-	if len(secretNames.Values) > 0 && losesNestedSecrets(in.line[len(in.line)-2].Program) {
+	if len(secretNames.Values) > 0 && losesNestedSecrets(sub.chain[len(sub.chain)-2].Program) {
 		whole, _ := flatten(state["outputs"])
 		state["outputs"] = secret(whole)
 	}
 }
 
-// exportNames is an output that is not stored. It lets our SDKs refuse the name of an export that does not exist.
-// It has anyName if the program may have more exports than it gave.
+// exportNames is an output that is not stored. It lists the exports, so that our SDKs can refuse a name that does not
+// exist. It includes anyName if the program may have more exports than it gave.
 const exportNames, anyName = "exportNames", "*"
 
-// knownOutputs is another, with the exports that a preview knows if it does not know them all.
-// SDKs take a map for unknown if any part of it is.
+// knownOutputs is an output that is not stored. If a preview knows only some exports, it holds those, since SDKs take a
+// map for unknown if any part of it is.
 const knownOutputs = "knownOutputs"
 
 // knownPart gives the value of knownOutputs.
@@ -68,19 +68,20 @@ func textList(texts ...string) *structpb.Value {
 	return structpb.NewListValue(&structpb.ListValue{Values: lo.Map(texts, func(text string, _ int) *structpb.Value { return structpb.NewStringValue(text) })})
 }
 
-// checkExports refuses a YAML caller's ${db.outputs.mistyped}, which the interpreter takes for null.
-// A program leaves out an export that is null, which it may be only for now if some of its resources were not created.
-func (in *instance) checkExports(ctx context.Context, exports *structpb.Struct, incomplete bool) error {
+// checkExports refuses a YAML caller's ${db.outputs.mistyped}, which the interpreter would take for null. If the run is
+// incomplete, a missing export is unknown instead: programs omit null exports, and it may be null only because a
+// resource was not created.
+func (sub *subProgram) checkExports(ctx context.Context, exports *structpb.Struct, incomplete bool) error {
 	names := slices.Collect(maps.Keys(exports.GetFields()))
-	if own, isDeclared := in.outline(ctx, in.line.program()); isDeclared {
+	if own, isDeclared := sub.outline(ctx, sub.chain.program()); isDeclared {
 		names = append(names, own.Exports...)
 	} else if incomplete {
 		names = append(names, anyName)
 	}
 	names = union(names, nil)
-	in.exportNames = textList(names...)
-	caller, _ := in.outline(ctx, in.line[len(in.line)-2])
-	for _, use := range caller.Uses[in.request.Name] {
+	sub.exportNames = textList(names...)
+	caller, _ := sub.outline(ctx, sub.chain[len(sub.chain)-2])
+	for _, use := range caller.Uses[sub.request.Name] {
 		name := use.Path[0]
 		switch {
 		case !slices.Contains(names, name) && !slices.Contains(names, anyName):
@@ -95,23 +96,23 @@ func (in *instance) checkExports(ctx context.Context, exports *structpb.Struct, 
 }
 
 // checkDeclaredExports is checkExports for a program that does not run.
-func (in *instance) checkDeclaredExports(ctx context.Context) error {
-	if in.line == nil || in.line.program().Program.Runtime() != language.YAML {
+func (sub *subProgram) checkDeclaredExports(ctx context.Context) error {
+	if sub.chain == nil || sub.chain.program().Program.Runtime() != language.YAML {
 		return nil
 	}
-	if err := in.runner.Resolver.place(ctx, in.line, in.request.Project, in.request.Stack); err != nil {
+	if err := sub.manager.Resolver.place(ctx, sub.chain, sub.request.Project, sub.request.Stack); err != nil {
 		return err
 	}
-	return in.checkExports(ctx, &structpb.Struct{}, true)
+	return sub.checkExports(ctx, &structpb.Struct{}, true)
 }
 
-// outline reports false unless the program is YAML that can be read ahead of its run.
-func (in *instance) outline(ctx context.Context, program *checkout.Checkout) (yaml.Outline, bool) {
+// outline reads a YAML program's exports and references without running it. It reports false for any other program.
+func (sub *subProgram) outline(ctx context.Context, program *checkout.Checkout) (yaml.Outline, bool) {
 	info, err := language.Info(program.Program.Project, program.Dir)
 	if program.Program.Runtime() != language.YAML || err != nil {
 		return yaml.Outline{}, false
 	}
-	return in.runner.Launchers.Outline(ctx, info, in.sink())
+	return sub.manager.Launchers.Outline(ctx, info, sub.sink())
 }
 
 func isNullAt(wrapped *structpb.Value, path []string) bool {

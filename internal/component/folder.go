@@ -40,7 +40,7 @@ func innermost(types string) Scope {
 	return Scope(types[:start] + own)
 }
 
-// Chain leads from the root program to the scope.
+// Chain lists the scopes from the root program down to s.
 func (s Scope) Chain() []Scope {
 	if s == "" {
 		return []Scope{""}
@@ -48,11 +48,12 @@ func (s Scope) Chain() []Scope {
 	return append(innermost(string(s[:strings.LastIndex(string(s), resource.URNTypeDelimiter)])).Chain(), s)
 }
 
-// scopeHeader goes with the call of a function, which has no URN. The engine hands the call's context on to the provider.
+// scopeHeader carries the scope of a function call, which has no URN. The engine passes the call's context on to the
+// provider.
 const scopeHeader = "stackyard-scope-bin"
 
-func (in *instance) calling(ctx context.Context) context.Context {
-	return metadata.AppendToOutgoingContext(ctx, scopeHeader, string(ScopeOf(in.scope)))
+func (sub *subProgram) withScopeHeader(ctx context.Context) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, scopeHeader, string(ScopeOf(sub.scope)))
 }
 
 // ScopeOfCall gives the program that has called a provider's function.
@@ -60,40 +61,40 @@ func ScopeOfCall(ctx context.Context) Scope {
 	return Scope(lo.FirstOrEmpty(metadata.ValueFromIncomingContext(ctx, scopeHeader)))
 }
 
-// running returns nil for a sub-program that has not run in this operation.
-func (r *Resolver) running(scope Scope) *instance {
-	found, _ := r.instances.Load(scope)
-	in, _ := found.(*instance)
-	return in
+// running returns the sub-program of a scope, or nil if it has not run in this operation.
+func (r *Resolver) running(scope Scope) *subProgram {
+	found, _ := r.subPrograms.Load(scope)
+	sub, _ := found.(*subProgram)
+	return sub
 }
 
-// Folder is where a program runs. For one that does not run, as in a destroy, the state tells its source.
-// It reports false if that source can no longer be read.
+// Folder returns the folder in which a scope's program runs. If the program has not run, as in a destroy, its source is
+// taken from the state. Folder reports false if that source can no longer be read.
 func (s Setup) Folder(ctx context.Context, scope Scope, project, stack string) (string, bool) {
-	if in := s.Resolver.running(scope); in != nil {
-		return in.info.ProgramDirectory(), true
+	if sub := s.Resolver.running(scope); sub != nil {
+		return sub.info.ProgramDirectory(), true
 	}
 	dir, _ := s.Resolver.folders.get(string(scope), func() (string, error) {
 		root, err := s.PlacedRoot()
 		if err != nil {
 			return "", nil
 		}
-		line, err := s.Resolver.followFrom(ctx, root, storedSources(s.Stored(), scope))
-		if err != nil || s.Resolver.place(ctx, line, project, stack) != nil {
-			// The state has a source without its credentials, which its caller may yet give.
+		chain, err := s.Resolver.followFrom(ctx, root, storedSources(s.Stored(), scope))
+		if err != nil || s.Resolver.place(ctx, chain, project, stack) != nil {
+			// The state holds a source without its credentials, so let the calling program try again with them.
 			s.Resolver.opened.forgetFailures()
 			return "", nil
 		}
-		info, err := language.Info(line.program().Program.Project, line.program().Dir)
+		info, err := language.Info(chain.program().Program.Project, chain.program().Dir)
 		if err != nil {
-			return line.program().Dir, nil
+			return chain.program().Dir, nil
 		}
 		return info.ProgramDirectory(), nil
 	})
 	return dir, dir != ""
 }
 
-// storedSources leads from the root to a scope. A source that the state does not tell is empty.
+// storedSources lists the sources from the root down to a scope. A source that the state lacks is empty.
 func storedSources(stored []apitype.ResourceV3, scope Scope) []string {
 	return lo.Map(scope.Chain()[1:], func(link Scope, _ int) string {
 		own, _ := lo.Find(stored, func(res apitype.ResourceV3) bool { return IsScope(res.URN) && ScopeOf(res.URN) == link })
@@ -103,22 +104,23 @@ func storedSources(stored []apitype.ResourceV3, scope Scope) []string {
 	})
 }
 
-// Adopt makes the plugin of a remote component part of the sub-program that it is in: it sees that program's config, and its proxy.
-func (r *Resolver) Adopt(scope Scope, info *plugin.ConstructInfo) {
-	if in := r.running(scope); in != nil {
-		info.Project, info.MonitorAddress = in.line.program().Program.Name(), in.server.address
-		info.Config, info.ConfigSecretKeys = in.config.forProgram()
+// ApplyScope makes a remote component part of the sub-program that it is in: its plugin gets that program's config and
+// proxy.
+func (r *Resolver) ApplyScope(scope Scope, info *plugin.ConstructInfo) {
+	if sub := r.running(scope); sub != nil {
+		info.Project, info.MonitorAddress = sub.chain.program().Program.Name(), sub.server.address
+		info.Config, info.ConfigSecretKeys = sub.config.forProgram()
 	}
 }
 
-// IsRelativePath reports whether text can be nothing else.
+// IsRelativePath reports whether text is unmistakably a relative path, such as ./site.
 func IsRelativePath(text string) bool {
 	return (text == "." || text == ".." || strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../")) && !strings.Contains(text, "\n")
 }
 
 var pathInput = regexp.MustCompile(`(?i)^(filename|filepath|outputpath|dir|directory)$`)
 
-// HoldsRelativePath is IsRelativePath for an input whose name may tell too.
+// HoldsRelativePath is like IsRelativePath, but also accepts any relative text in an input that is named like a path.
 func HoldsRelativePath(name, text string) bool {
 	return IsRelativePath(text) || (pathInput.MatchString(name) && text != "" && text != program.Unknown && !filepath.IsAbs(text))
 }
@@ -126,22 +128,23 @@ func HoldsRelativePath(name, text string) bool {
 // fileInput matches the names of inputs that usually take a file, a folder or a command.
 var fileInput = regexp.MustCompile(`(?i)(path|file|dir|directory|folder|chart|context|script|source|command|interpreter)s?$|^(create|update|delete)$`)
 
-// otherInput matches those that only end like one, and those whose "." is no folder.
+// otherInput matches the names that fileInput matches by accident, and those of inputs in which "." is not a folder.
 var otherInput = regexp.MustCompile(`(?i)(profile|resource|delimiter|separator)s?$`)
 
 // shellWord matches the words of a command.
 var shellWord = regexp.MustCompile(`[^\s"'<>|;&()=]+`)
 
-// checkPaths refuses, under Pulumi's own CLI, a path that a provider would read from the root's folder.
-// A bare name such as index.html is often no path, so it counts if the input's name says so, or if both folders have it.
-func (in *instance) checkPaths(token, user string, fields *structpb.Struct) error {
-	own, root := in.info.ProgramDirectory(), in.runner.Plugins.Pwd
-	if pkg := packageOf(token); in.runner.Embedded || pkg == Package || own == root {
+// checkPaths refuses a relative path under Pulumi's own CLI, whose providers would read it from the root's folder. A
+// bare name such as index.html is often not a path, so it counts only if the input's name suggests a file, or if both
+// folders have it.
+func (sub *subProgram) checkPaths(token, user string, fields *structpb.Struct) error {
+	own, root := sub.info.ProgramDirectory(), sub.manager.Plugins.Pwd
+	if pkg := packageOf(token); sub.manager.Embedded || pkg == Package || own == root {
 		return nil
 	}
 	for name, value := range plainStruct(fields).GetFields() {
 		path := relativePathIn(name, value, own, root)
-		// Further down, a filename is as often a label.
+		// Only top-level inputs are judged by name alone: a nested filename is as often a label.
 		if pathInput.MatchString(name) && HoldsRelativePath(name, value.GetStringValue()) {
 			path = value.GetStringValue()
 		}
@@ -153,7 +156,7 @@ func (in *instance) checkPaths(token, user string, fields *structpb.Struct) erro
 	return nil
 }
 
-// relativePathIn gives a path in the input of that name, at any depth, or "".
+// relativePathIn returns a relative path found at any depth of the named input, or "".
 func relativePathIn(name string, value *structpb.Value, own, root string) (found string) {
 	// The proxy makes an asset's path absolute.
 	if signature(value) != "" {

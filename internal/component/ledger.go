@@ -17,9 +17,10 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/home"
 )
 
-// Ledger is what all the sub-programs of one operation must agree on.
+// Ledger holds what all the sub-programs of one operation must agree on: source revisions, and whose outputs are
+// incomplete.
 type Ledger interface {
-	// markIncomplete notes that, in a real update, some of an instance's outputs are not known.
+	// markIncomplete notes that, in a real update, some of a sub-program's outputs are not known.
 	markIncomplete(urn string) error
 	isIncomplete(urn string) bool
 	// pin calls open with the source's revision, or "" if it has none yet, and remembers the one that open returns.
@@ -28,7 +29,7 @@ type Ledger interface {
 
 // MemoryLedger serves an operation that runs in one process.
 type MemoryLedger struct {
-	// Given are revisions that the caller insists on.
+	// Given maps sources to the revisions that they must have.
 	Given map[string]string
 
 	mu         sync.Mutex
@@ -67,13 +68,14 @@ func (p *MemoryLedger) Used() map[string]string {
 	return maps.Clone(p.used)
 }
 
-// ledgerLifetime is far beyond any run.
+// ledgerLifetime is the age at which a folderLedger is deleted, far longer than any run.
 const ledgerLifetime = 7 * 24 * time.Hour
 
-// folderLedger has a file for each entry.
+// folderLedger is a Ledger in a folder, with a file for each entry.
 type folderLedger string
 
-// ParentLedger serves plugin processes: Pulumi's CLI starts new ones for its update, so they share a ledger by their parent.
+// ParentLedger returns the ledger for plugin processes. Pulumi's CLI starts new plugins between its preview and its
+// update, so the ledger is named after their parent process.
 func ParentLedger(dir home.Dir) Ledger {
 	entries, _ := os.ReadDir(dir.Ledgers())
 	for _, entry := range entries {
@@ -85,7 +87,8 @@ func ParentLedger(dir home.Dir) Ledger {
 	return folderLedger(filepath.Join(dir.Ledgers(), fmt.Sprintf("%d-%.8x", parent, sha256.Sum256([]byte(startTime(parent))))))
 }
 
-// startTime tells a process from an earlier one with its ID. If it cannot, no other process will match.
+// startTime tells a process from an earlier one with the same ID. If the time cannot be read, it returns text that
+// matches no other process.
 func startTime(pid int) string {
 	if process, err := procfs.NewProc(pid); err == nil {
 		if stat, err := process.Stat(); err == nil {

@@ -21,10 +21,10 @@ import (
 // exitGrace is how long a sub-program that was kept for its hooks has to end by itself.
 const exitGrace = 5 * time.Second
 
-// process is the running of a sub-program.
+// process is the language runtime that runs a sub-program.
 type process struct {
 	runtime plugin.LanguageRuntime
-	// plugins is nil for a program that has one of our launchers, and no packages.
+	// plugins is nil for a program that uses one of our launchers and declares no packages.
 	plugins *plugin.Context
 	// required gives the providers that the program depends on.
 	required func() ([]workspace.PackageDescriptor, error)
@@ -37,21 +37,22 @@ type process struct {
 	exports *structpb.Struct
 	// exited is nil until the program starts.
 	exited chan struct{}
-	// hasTwins is set if runtime is not what runs the program.
+	// hasTwins is set if twins run the program, in place of runtime.
 	hasTwins bool
 	closers  []io.Closer
 	closed   bool
 }
 
-// hasStarted also orders the caller after all of the instance's set-up.
+// hasStarted reports whether the program has been started. If so, its lock makes the sub-program's set-up visible to
+// the caller.
 func (p *process) hasStarted() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.exited != nil
 }
 
-// own has closer closed with the process, which may already have happened.
-func (p *process) own(closer io.Closer) {
+// closeWith closes closer when the process is closed, or at once if it already is.
+func (p *process) closeWith(closer io.Closer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
@@ -73,7 +74,7 @@ func (p *process) close() {
 		}
 	default:
 	}
-	// They end with the runner's lifetime.
+	// Twins end when the manager is cancelled, and must be waited for.
 	if hasTwins {
 		<-exited
 	}
@@ -82,7 +83,7 @@ func (p *process) close() {
 	}
 }
 
-// hostAt sends an official language plugin's programs to an instance's own engine proxy.
+// hostAt makes an official language plugin report to a sub-program's own engine proxy.
 type hostAt struct {
 	plugin.Host
 	address string
@@ -90,7 +91,8 @@ type hostAt struct {
 
 func (h hostAt) ServerAddr() string { return h.address }
 
-// openRuntime returns a runtime of the caller's own, whose programs report to engineAddress and write to sink.
+// openRuntime returns a new runtime, whose programs report to engineAddress and write to sink. The caller must close
+// it.
 func (s Setup) openRuntime(ctx context.Context, name string, plugins *plugin.Context, engineAddress string, sink diag.Sink) (plugin.LanguageRuntime, error) {
 	if language.Builtin(name) {
 		return s.Launchers.Runtime(name, engineAddress, sink), nil
@@ -101,53 +103,53 @@ func (s Setup) openRuntime(ctx context.Context, name string, plugins *plugin.Con
 }
 
 // prepare renders the program, installs what it needs and opens its language runtime.
-func (in *instance) prepare(ctx context.Context) (err error) {
-	runner, program := in.runner, in.line.program()
+func (sub *subProgram) prepare(ctx context.Context) (err error) {
+	manager, program := sub.manager, sub.chain.program()
 	project, name := program.Program.Project, program.Program.Runtime()
 	if err := plugin.ValidatePulumiVersionRange(project.RequiredPulumiVersion, version.Version); err != nil {
 		return fmt.Errorf("the requiredPulumiVersion of %s: %w", project.Name, err)
 	}
-	if err := in.checkLocalPlugins(ctx, project); err != nil {
+	if err := sub.checkLocalPlugins(ctx, project); err != nil {
 		return err
 	}
-	if err := runner.Resolver.place(ctx, in.line, in.request.Project, in.request.Stack); err != nil {
+	if err := manager.Resolver.place(ctx, sub.chain, sub.request.Project, sub.request.Stack); err != nil {
 		return err
 	}
-	if in.info, err = language.Info(project, program.Dir); err != nil {
+	if sub.info, err = language.Info(project, program.Dir); err != nil {
 		return err
 	}
 	var plugins *plugin.Context
-	declared := language.Packages{Project: project, Dir: program.Dir, Registry: runner.Registry}
+	declared := language.Packages{Project: project, Dir: program.Dir, Registry: manager.Registry}
 	if !language.Builtin(name) || len(project.Packages) > 0 {
-		plugins, err = plugin.NewContextWithRoot(context.WithoutCancel(ctx), in.sink(), nil, runner.Plugins.Host,
-			in.info.ProgramDirectory(), program.Dir, project.Runtime.Options(), false, nil, project.Plugins, project.GetPackageSpecs(), nil, nil)
+		plugins, err = plugin.NewContextWithRoot(context.WithoutCancel(ctx), sub.sink(), nil, manager.Plugins.Host,
+			sub.info.ProgramDirectory(), program.Dir, project.Runtime.Options(), false, nil, project.Plugins, project.GetPackageSpecs(), nil, nil)
 		if err != nil {
 			return err
 		}
-		in.process.own(plugins)
-		if err := runner.Launchers.InstallPackages(ctx, plugins, declared); err != nil {
+		sub.process.closeWith(plugins)
+		if err := manager.Launchers.InstallPackages(ctx, plugins, declared); err != nil {
 			return err
 		}
 	}
-	runtime, err := runner.openRuntime(ctx, name, plugins, in.server.address, in.sink())
+	runtime, err := manager.openRuntime(ctx, name, plugins, sub.server.address, sub.sink())
 	if err != nil {
 		return err
 	}
-	in.process.own(runtime)
-	in.process.runtime, in.process.plugins = runtime, plugins
-	in.process.required = sync.OnceValues(func() ([]workspace.PackageDescriptor, error) {
-		packages, _, err := runtime.GetRequiredPackages(runner.lifetime, in.info)
+	sub.process.closeWith(runtime)
+	sub.process.runtime, sub.process.plugins = runtime, plugins
+	sub.process.required = sync.OnceValues(func() ([]workspace.PackageDescriptor, error) {
+		packages, _, err := runtime.GetRequiredPackages(manager.lifetime, sub.info)
 		return packages, err
 	})
-	if err := runner.Launchers.Install(ctx, name, runtime, in.info, in.sink()); err != nil {
+	if err := manager.Launchers.Install(ctx, name, runtime, sub.info, sub.sink()); err != nil {
 		return err
 	}
-	return runner.Launchers.InstallReported(ctx, plugins, declared, runtime, in.info)
+	return manager.Launchers.InstallReported(ctx, plugins, declared, runtime, sub.info)
 }
 
 // checkLocalPlugins refuses a provider that only the sub-program can find: the engine
 // looks in the root project alone, and a destroy runs no sub-program at all.
-func (in *instance) checkLocalPlugins(ctx context.Context, project *workspace.Project) error {
+func (sub *subProgram) checkLocalPlugins(ctx context.Context, project *workspace.Project) error {
 	var names []string
 	if project.Plugins != nil {
 		for _, provider := range project.Plugins.Providers {
@@ -160,7 +162,7 @@ func (in *instance) checkLocalPlugins(ctx context.Context, project *workspace.Pr
 		}
 	}
 	for _, name := range names {
-		if !slices.ContainsFunc(in.runner.Plugins.ProjectPlugins(), func(p workspace.ProjectPlugin) bool { return p.Name == name }) {
+		if !slices.ContainsFunc(sub.manager.Plugins.ProjectPlugins(), func(p workspace.ProjectPlugin) bool { return p.Name == name }) {
 			return fmt.Errorf("%s loads the provider %s from a folder: list it under `plugins:` or `packages:` in the root project too", project.Name, name)
 		}
 	}
@@ -168,14 +170,14 @@ func (in *instance) checkLocalPlugins(ctx context.Context, project *workspace.Pr
 }
 
 // run returns the program's exports once it has registered all its resources.
-func (in *instance) run(ctx context.Context) (*structpb.Struct, error) {
-	p, request, name := &in.process, in.request, in.line.program().Program.Name()
+func (sub *subProgram) run(ctx context.Context) (*structpb.Struct, error) {
+	p, request, name := &sub.process, sub.request, sub.chain.program().Program.Name()
 	run := plugin.RunInfo{
-		Info: in.info, Pwd: in.info.ProgramDirectory(), MonitorAddress: in.server.address,
-		LoaderAddress: in.runner.Plugins.LoaderAddr(), MapperAddress: in.runner.Plugins.MapperAddr(),
+		Info: sub.info, Pwd: sub.info.ProgramDirectory(), MonitorAddress: sub.server.address,
+		LoaderAddress: sub.manager.Plugins.LoaderAddr(), MapperAddress: sub.manager.Plugins.MapperAddr(),
 		Organization: request.Organization, Project: name, Stack: request.Stack, DryRun: request.DryRun, Parallel: request.Parallel,
 	}
-	run.Config, run.ConfigSecretKeys = in.config.forProgram()
+	run.Config, run.ConfigSecretKeys = sub.config.forProgram()
 	exited := make(chan struct{})
 	p.mu.Lock()
 	p.exited, p.hasTwins = exited, holdsUnknown(run.Config)
@@ -185,14 +187,14 @@ func (in *instance) run(ctx context.Context) (*structpb.Struct, error) {
 		defer close(exited)
 		// The program may outlive Construct, for its hooks.
 		if p.hasTwins {
-			failure = in.runTwins(in.runner.lifetime, run)
+			failure = sub.runTwins(sub.manager.lifetime, run)
 			return
 		}
 		message, reported, err := p.runtime.Run(context.WithoutCancel(ctx), run)
 		if failure = err; message != "" {
 			failure = errors.New(message)
 		} else if reported {
-			failure = errors.New("its own output says why" + in.whereItIs())
+			failure = errors.New("its own output says why" + sub.sourceHint())
 		}
 	}()
 	select {
@@ -200,27 +202,28 @@ func (in *instance) run(ctx context.Context) (*structpb.Struct, error) {
 		return nil, errors.Join(ctx.Err(), p.runtime.Cancel(context.WithoutCancel(ctx)))
 	case <-p.finished:
 	case <-exited:
-		// An official language plugin would otherwise wait for the whole deployment.
+		// Close now, or an official language plugin would stay alive for the whole deployment.
 		defer p.close()
 		if failure != nil {
 			return nil, fmt.Errorf("the sub-program %s failed: %w", name, failure)
 		}
 	}
-	in.callbacks.dropStackTransforms()
+	sub.callbacks.dropStackTransforms()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// A program that quits half-way with status 0 must not pass for one that dropped its other resources.
+	// A program that exits half-way with status 0 must fail, or the engine would delete the resources that it did not
+	// reach.
 	if p.exports == nil {
 		return nil, fmt.Errorf("the sub-program %s ended before it had finished", name)
 	}
 	return p.exports, nil
 }
 
-// whereItIs tells which of several files named Pulumi.yaml a program's errors point into.
-func (in *instance) whereItIs() string {
-	given, isSecret := unwrap(in.request.Inputs.GetFields()["source"])
+// sourceHint names the program's source, since its errors could point into any of several files named Pulumi.yaml.
+func (sub *subProgram) sourceHint() string {
+	given, isSecret := unwrap(sub.request.Inputs.GetFields()["source"])
 	if isSecret {
 		return ""
 	}
-	return ", and its source is " + shown(given.GetStringValue(), in.line[len(in.line)-2].Program.Dir)
+	return ", and its source is " + displaySource(given.GetStringValue(), sub.chain[len(sub.chain)-2].Program.Dir)
 }

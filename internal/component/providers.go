@@ -17,14 +17,15 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/language"
 )
 
-// providers is what an instance knows of its resources' providers. Each resource gets the first of: one that the
-// sub-program chose, a stand-in with the instance's settings, one of the component's `providers`, and the root's default.
+// providers is what a sub-program knows of its resources' providers. Each resource gets the first of: one that the
+// sub-program chose, a scoped provider with the sub-program's settings, one of the component's `providers`, and the
+// root's default.
 type providers struct {
 	// chosen maps a resource's URN to the providers, by package, that the sub-program chose for it and its children.
 	chosen sync.Map
 	// packages maps a package reference to its *pulumirpc.RegisterPackageRequest.
 	packages sync.Map
-	standIns memo[string]
+	scoped   memo[string]
 	// defaults maps "package/name" of the root's default providers in use to their packageUse.
 	defaults sync.Map
 }
@@ -49,19 +50,22 @@ func (p *providers) remember(urn string, chosen map[string]string) {
 	}
 }
 
-// IsStandIn reports whether a provider has the settings of a sub-program's callers, as well as that program's own.
-func IsStandIn(urn resource.URN) bool { return ScopeOf(urn) != "" && references.IsDefaultProvider(urn) }
+// IsScopedProvider reports whether a provider replaces a default provider within one sub-program. Such a provider has
+// the settings of that program and of its callers.
+func IsScopedProvider(urn resource.URN) bool {
+	return ScopeOf(urn) != "" && references.IsDefaultProvider(urn)
+}
 
-// isStandIn reports whether a resource is a provider that we registered in place of a default one.
-func isStandIn(kind, name string, parent resource.URN) bool {
+// isScopedProvider is IsScopedProvider for a resource that has no URN yet.
+func isScopedProvider(kind, name string, parent resource.URN) bool {
 	return references.IsProviderType(tokens.Type(kind)) && strings.HasPrefix(name, "default") &&
 		parent.IsValid() && strings.HasPrefix(string(parent.Type()), scopePrefix)
 }
 
-// isSupplied reports whether a provider reference is one that we gave, and not the sub-program.
-func (in *instance) isSupplied(provider string) bool {
+// isSupplied reports whether the proxy or the caller supplied a provider reference, rather than the sub-program.
+func (sub *subProgram) isSupplied(provider string) bool {
 	reference, err := references.ParseReference(provider)
-	return err == nil && (references.IsDefaultProvider(reference.URN()) || slices.Contains(slices.Collect(maps.Values(in.request.Providers)), provider))
+	return err == nil && (references.IsDefaultProvider(reference.URN()) || slices.Contains(slices.Collect(maps.Values(sub.request.Providers)), provider))
 }
 
 // providerRequest is any request that a provider serves.
@@ -73,59 +77,61 @@ type providerRequest interface {
 }
 
 // providerFor returns the provider of a type or a function, or "" for the root's default. It fills in a missing version.
-func (in *instance) providerFor(ctx context.Context, token, parent string, request providerRequest, version *string) (string, error) {
+func (sub *subProgram) providerFor(ctx context.Context, token, parent string, request providerRequest, version *string) (string, error) {
 	pkg := packageOf(token)
-	if chosen := cmp.Or(request.GetProvider(), in.providers.chosenUnder(parent)[pkg]); chosen != "" || pkg == "pulumi" {
+	if chosen := cmp.Or(request.GetProvider(), sub.providers.chosenUnder(parent)[pkg]); chosen != "" || pkg == "pulumi" {
 		return chosen, nil
 	}
-	use, err := in.describeUse(pkg, request, version)
+	use, err := sub.describeUse(pkg, request, version)
 	if err != nil {
 		return "", err
 	}
-	return in.defaultProvider(ctx, use)
+	return sub.defaultProvider(ctx, use)
 }
 
-func (in *instance) supplyProviders(ctx context.Context, request *pulumirpc.RegisterResourceRequest, chosen map[string]string) (err error) {
+func (sub *subProgram) supplyProviders(ctx context.Context, request *pulumirpc.RegisterResourceRequest, chosen map[string]string) (err error) {
 	pkg := packageOf(request.Type)
 	switch {
 	case references.IsProviderType(tokens.Type(request.Type)):
-		_, err = in.describeUse(string(tokens.Type(request.Type).Name()), request, &request.Version)
+		_, err = sub.describeUse(string(tokens.Type(request.Type).Name()), request, &request.Version)
 		return err
-	case request.Remote && in.isProgram(pkg, request.PackageRef):
-		request.Object = withField(request.Object, CallersInput, in.bequest(chosen).encode())
+	case request.Remote && sub.isProgram(pkg, request.PackageRef):
+		request.Object = withField(request.Object, CallersInput, sub.callersForNested(chosen).encode())
 		return nil
 	case !request.Custom && !request.Remote:
 		return nil
 	}
 	if request.Provider = cmp.Or(request.Provider, chosen[pkg]); request.Provider == "" {
-		if request.Provider, err = in.providerFor(ctx, request.Type, request.Parent, request, &request.Version); err != nil {
+		if request.Provider, err = sub.providerFor(ctx, request.Type, request.Parent, request, &request.Version); err != nil {
 			return err
 		}
 	}
 	if request.Remote {
-		return in.supplyComponent(ctx, request, chosen)
+		return sub.supplyComponent(ctx, request, chosen)
 	}
 	return nil
 }
 
-func (in *instance) isProgram(pkg, packageRef string) bool {
-	registered, ok := in.providers.packages.Load(packageRef)
+func (sub *subProgram) isProgram(pkg, packageRef string) bool {
+	registered, ok := sub.providers.packages.Load(packageRef)
 	return pkg == Package || (ok && registered.(*pulumirpc.RegisterPackageRequest).Name == Package)
 }
 
-// supplyComponent hands a remote component its providers ahead, since its plugin talks to the engine past us.
-func (in *instance) supplyComponent(ctx context.Context, request *pulumirpc.RegisterResourceRequest, chosen map[string]string) error {
+// supplyComponent gives a remote component its providers in advance, since its plugin may register resources past the
+// proxy.
+func (sub *subProgram) supplyComponent(ctx context.Context, request *pulumirpc.RegisterResourceRequest, chosen map[string]string) error {
 	if request.Providers == nil {
 		request.Providers = map[string]string{}
 	}
-	for _, pkg := range in.configuredPackages() {
-		required, err := in.requiredPackage(pkg)
+	for _, pkg := range sub.configuredPackages() {
+		required, err := sub.requiredPackage(pkg)
 		if err != nil {
 			return err
 		}
-		// A config namespace need not be a provider. Only YAML does not list those that its components use.
-		if chosen[pkg] == "" && (required != nil || in.line.program().Program.Runtime() == language.YAML) {
-			if request.Providers[pkg], err = in.providerFor(ctx, pkg, "", &pulumirpc.ResourceInvokeRequest{}, new(string)); err != nil {
+		// A config namespace need not be a provider, so it must be a required package. YAML is exempt, since it does
+		// not list the packages that its components use.
+		if chosen[pkg] == "" && (required != nil || sub.chain.program().Program.Runtime() == language.YAML) {
+			if request.Providers[pkg], err = sub.providerFor(ctx, pkg, "", &pulumirpc.ResourceInvokeRequest{}, new(string)); err != nil {
 				return err
 			}
 		}
@@ -133,12 +139,12 @@ func (in *instance) supplyComponent(ctx context.Context, request *pulumirpc.Regi
 	return nil
 }
 
-// bequest is what a nested sub-program inherits from this one.
-func (in *instance) bequest(chosen map[string]string) callers {
-	inherited := callers{Sources: in.sources, Settings: map[string]settings{}}
-	for _, pkg := range in.configuredPackages() {
+// callersForNested is what a nested sub-program inherits from this one.
+func (sub *subProgram) callersForNested(chosen map[string]string) callers {
+	inherited := callers{Sources: sub.sources, Settings: map[string]settings{}}
+	for _, pkg := range sub.configuredPackages() {
 		if chosen[pkg] == "" {
-			inherited.Settings[pkg] = in.settingsOf(pkg)
+			inherited.Settings[pkg] = sub.settingsOf(pkg)
 		}
 	}
 	return inherited

@@ -28,16 +28,17 @@ type Resolver struct {
 	Ledger Ledger
 	// Holds keeps fetched trees and work folders from being pruned.
 	Holds *cache.Holds
-	// Launchers are told what each work folder was rendered from.
+	// Launchers are told which source each work folder was rendered from.
 	Launchers *language.Launchers
 	// Reserve, if set, is called before anything is rendered into a stack's work folder.
 	Reserve func() error
 
 	opened memo[*checkout.Checkout]
 	placed memo[struct{}]
-	// instances has the *instance that last ran in each Scope, and folders those of the scopes in which none has.
-	instances sync.Map
-	folders   memo[string]
+	// subPrograms maps each Scope to the *subProgram that last ran in it. folders has the folders of the scopes in
+	// which none has run.
+	subPrograms sync.Map
+	folders     memo[string]
 	// nulls has the *exportedNulls of each Scope.
 	nulls sync.Map
 }
@@ -59,13 +60,13 @@ func (m *memo[T]) forgetFailures() {
 	}
 }
 
-// lineage is a sub-program and its callers, the root first.
-type lineage []*checkout.Checkout
+// callChain is a sub-program and its callers, the root first.
+type callChain []*checkout.Checkout
 
-func (l lineage) program() *checkout.Checkout { return l[len(l)-1] }
+func (l callChain) program() *checkout.Checkout { return l[len(l)-1] }
 
-// follow opens each source of a chain from the program before it.
-func (r *Resolver) follow(ctx context.Context, sources []string) (lineage, error) {
+// follow opens a chain of sources, each relative to the program before it.
+func (r *Resolver) follow(ctx context.Context, sources []string) (callChain, error) {
 	root, err := r.Root()
 	if err != nil {
 		return nil, err
@@ -73,21 +74,21 @@ func (r *Resolver) follow(ctx context.Context, sources []string) (lineage, error
 	return r.followFrom(ctx, root, sources)
 }
 
-func (r *Resolver) followFrom(ctx context.Context, root *checkout.Checkout, sources []string) (lineage, error) {
-	line := lineage{root}
+func (r *Resolver) followFrom(ctx context.Context, root *checkout.Checkout, sources []string) (callChain, error) {
+	chain := callChain{root}
 	for i, text := range sources {
-		next, err := r.open(ctx, line.program(), text)
+		next, err := r.open(ctx, chain.program(), text)
 		if err != nil {
 			return nil, err
 		}
-		for _, caller := range line {
+		for _, caller := range chain {
 			if sameFolder(caller.Program.Dir, next.Program.Dir) {
-				return nil, fmt.Errorf("the programs run each other in a cycle: %s", append(line, next).describe(sources[:i+1]))
+				return nil, fmt.Errorf("the programs run each other in a cycle: %s", append(chain, next).describe(sources[:i+1]))
 			}
 		}
-		line = append(line, next)
+		chain = append(chain, next)
 	}
-	return line, nil
+	return chain, nil
 }
 
 func sameFolder(a, b string) bool {
@@ -96,23 +97,23 @@ func sameFolder(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
-func (l lineage) describe(sources []string) string {
+func (l callChain) describe(sources []string) string {
 	links := []string{l[0].Program.Name()}
 	for i, text := range sources {
-		links = append(links, fmt.Sprintf("%s (%s)", l[i+1].Program.Name(), shown(text, l[i].Program.Dir)))
+		links = append(links, fmt.Sprintf("%s (%s)", l[i+1].Program.Name(), displaySource(text, l[i].Program.Dir)))
 	}
 	return strings.Join(links, " -> ")
 }
 
-// shown is a source as its program wrote it, unless that could hold a credential.
-func shown(text, baseDir string) string {
+// displaySource is a source as its program wrote it, but without any credentials.
+func displaySource(text, baseDir string) string {
 	if ref, err := source.Parse(text, baseDir); err == nil && !ref.IsLocal() {
 		return ref.String()
 	}
 	return text
 }
 
-func (l lineage) checkDepth(depth int, sources []string) error {
+func (l callChain) checkDepth(depth int, sources []string) error {
 	limit := maxDepthDefault
 	if text := os.Getenv("STACKYARD_MAX_NESTING"); text != "" {
 		var err error
@@ -142,7 +143,7 @@ func (r *Resolver) open(ctx context.Context, caller *checkout.Checkout, text str
 	return r.fetch(ctx, ref)
 }
 
-// Peek reads the program that text names from baseDir, at the revision that its instances will get.
+// Peek reads the program that text names from baseDir, at the revision that it will run at.
 func (r *Resolver) Peek(ctx context.Context, text, baseDir string) (*checkout.Checkout, error) {
 	ref, err := source.Parse(text, baseDir)
 	if err != nil {
@@ -168,12 +169,12 @@ func (r *Resolver) fetch(ctx context.Context, ref source.Ref) (*checkout.Checkou
 	})
 }
 
-// place gives each program of a lineage its folder. All instances of a program in one stack share it.
-func (r *Resolver) place(ctx context.Context, line lineage, project, stack string) error {
-	for i, program := range line[1:] {
+// place gives each sub-program of a chain its folder. All copies of a program in one stack share that folder.
+func (r *Resolver) place(ctx context.Context, chain callChain, project, stack string) error {
+	for i, program := range chain[1:] {
 		key := program.Ref.Key() + "\x00" + program.Tree.Dir
 		_, err := r.placed.get(fmt.Sprintf("%p", program), func() (struct{}, error) {
-			if program.InPlace() || program.PlaceBeside(line[i]) {
+			if program.InPlace() || program.PlaceBeside(chain[i]) {
 				return struct{}{}, nil
 			}
 			name := fmt.Sprintf("%s-%.6x", program.Program.Name(), sha256.Sum256([]byte(key)))
@@ -186,7 +187,7 @@ func (r *Resolver) place(ctx context.Context, line lineage, project, stack strin
 	return nil
 }
 
-// Render gives a program that does not run in place the folder of that name among a stack's work folders.
+// Render copies a program into the named work folder of a stack, unless the program runs in place.
 func (r *Resolver) Render(ctx context.Context, program *checkout.Checkout, project, stack, name string) error {
 	if program.InPlace() {
 		return nil

@@ -51,7 +51,7 @@ func (s *server) close() {
 	s.peers.close()
 }
 
-// callback lets the engine call handle.
+// callback registers handle, and returns the reference by which the engine can call it.
 func (s *server) callback(handle handler) *pulumirpc.Callback {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -96,7 +96,7 @@ func (s *server) callEncoded(ctx context.Context, callback *pulumirpc.Callback, 
 	return proto.Unmarshal(answer.Response, response)
 }
 
-// connections has one for each address.
+// connections keeps one gRPC connection for each address.
 type connections struct {
 	mu        sync.Mutex
 	byAddress map[string]*grpc.ClientConn
@@ -124,7 +124,7 @@ func passOnReported(ctx context.Context, method string, request, reply any, conn
 	var trailer metadata.MD
 	err := invoke(ctx, method, request, reply, conn, append(options, grpc.Trailer(&trailer))...)
 	if reported := trailer.Get(plugin.ErrorAlreadyReportedTrailer); len(reported) > 0 {
-		// This fails for a call that serves no caller.
+		// This fails harmlessly if the call is not made for a caller of the proxy.
 		_ = grpc.SetTrailer(ctx, metadata.MD{plugin.ErrorAlreadyReportedTrailer: reported})
 	}
 	return err

@@ -9,35 +9,36 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
-// findSkipped lists the instance's dependencies that a real update did not create, by --target or after a failure.
-func (in *instance) findSkipped(ctx context.Context) error {
-	if in.request.DryRun {
-		// Asking registers the engine's own provider, which an update plan must have too.
-		if len(in.dependencies) > 0 {
-			_, _ = in.getResource(ctx, in.dependencies[0])
+// findSkipped lists the sub-program's dependencies that a real update did not create, because of --target or a failure.
+func (sub *subProgram) findSkipped(ctx context.Context) error {
+	if sub.request.DryRun {
+		// The call registers the engine's built-in provider. The update will make it, so the preview's plan must have
+		// that provider too.
+		if len(sub.dependencies) > 0 {
+			_, _ = sub.getResource(ctx, sub.dependencies[0])
 		}
 		return nil
 	}
-	for _, urn := range in.dependencies {
-		response, err := in.getResource(ctx, urn)
+	for _, urn := range sub.dependencies {
+		response, err := sub.getResource(ctx, urn)
 		if err != nil && !strings.Contains(err.Error(), "unknown resource") {
 			return err
 		}
 		// Only a custom resource has a provider, and one that was created has an ID.
 		found := response.GetReturn().GetFields()
 		if err != nil || (found["provider"].GetStringValue() != "" && found["id"].GetStringValue() == "") {
-			in.skipped = append(in.skipped, urn)
+			sub.skipped = append(sub.skipped, urn)
 		}
 	}
 	return nil
 }
 
-// isBlocked reports whether, in a real update, an input comes from something that has no outputs. SDKs expect
-// no unknowns then and just leave such a value out, which would pass for config that the caller dropped.
-func (in *instance) isBlocked() bool {
-	for _, property := range in.request.InputDependencies {
+// isBlocked reports whether, in a real update, an input comes from a resource that has no outputs. SDKs expect no
+// unknowns in an update and omit such a value, which would look like config that the caller removed.
+func (sub *subProgram) isBlocked() bool {
+	for _, property := range sub.request.InputDependencies {
 		for _, urn := range property.Urns {
-			if slices.Contains(in.skipped, urn) || in.runner.Resolver.Ledger.isIncomplete(urn) {
+			if slices.Contains(sub.skipped, urn) || sub.manager.Resolver.Ledger.isIncomplete(urn) {
 				return true
 			}
 		}
@@ -45,35 +46,35 @@ func (in *instance) isBlocked() bool {
 	return false
 }
 
-// noteOutcome marks the instance incomplete if a registration gave the sub-program less than all its outputs.
-// The program's exports cannot tell, for the same reason.
-func (in *instance) noteOutcome(request *pulumirpc.RegisterResourceRequest, response *pulumirpc.RegisterResourceResponse) {
+// noteOutcome marks the sub-program incomplete if a registration returned less than all its outputs. The program's
+// exports cannot show this, since SDKs omit unknown values in an update.
+func (sub *subProgram) noteOutcome(request *pulumirpc.RegisterResourceRequest, response *pulumirpc.RegisterResourceResponse) {
 	uncreated := request.Custom && !request.Remote && response.GetId() == ""
 	if response == nil || response.Unknown || response.Result != pulumirpc.Result_SUCCESS || uncreated ||
-		hasUnknown(response.Object) || in.runner.Resolver.Ledger.isIncomplete(response.Urn) {
-		in.incomplete.Store(true)
+		hasUnknown(response.Object) || sub.manager.Resolver.Ledger.isIncomplete(response.Urn) {
+		sub.incomplete.Store(true)
 	}
 }
 
-// readDependencies are those of the instance that a read can have. The engine stores a read even if it depends
-// on a resource that is not in the state, and a preview cannot tell which will not be.
-func (in *instance) readDependencies() []string {
-	return slices.DeleteFunc(slices.Clone(in.dependencies), func(urn string) bool {
-		return in.request.DryRun || slices.Contains(in.skipped, urn)
+// readDependencies are the sub-program's dependencies that are sure to be in the state. The engine stores a read even
+// if it depends on a resource that the state lacks. A preview cannot tell which will be skipped, so it gets none.
+func (sub *subProgram) readDependencies() []string {
+	return slices.DeleteFunc(slices.Clone(sub.dependencies), func(urn string) bool {
+		return sub.request.DryRun || slices.Contains(sub.skipped, urn)
 	})
 }
 
-// dependenciesOf spares a provider as it does a read: the engine takes every provider for targeted,
-// and refuses one that depends on a resource that it skips.
-func (in *instance) dependenciesOf(resourceType string) []string {
+// dependenciesOf returns the sub-program's dependencies for a new resource. A provider gets only those of a read, since
+// the engine treats every provider as targeted, and refuses one that depends on a skipped resource.
+func (sub *subProgram) dependenciesOf(resourceType string) []string {
 	if strings.HasPrefix(resourceType, "pulumi:providers:") {
-		return in.readDependencies()
+		return sub.readDependencies()
 	}
-	return in.dependencies
+	return sub.dependencies
 }
 
-func (in *instance) getResource(ctx context.Context, urn string) (*pulumirpc.ResourceInvokeResponse, error) {
-	return in.monitor.Invoke(ctx, &pulumirpc.ResourceInvokeRequest{
+func (sub *subProgram) getResource(ctx context.Context, urn string) (*pulumirpc.ResourceInvokeResponse, error) {
+	return sub.monitor.Invoke(ctx, &pulumirpc.ResourceInvokeRequest{
 		Tok: "pulumi:pulumi:getResource", Args: withField(nil, "urn", structpb.NewStringValue(urn)),
 		AcceptResources: true, AcceptsByteString: true,
 	})

@@ -49,15 +49,15 @@ func (t twins) run(ctx context.Context, run plugin.RunInfo) error {
 	if err := errors.Join(monitorErr, engineErr); err != nil {
 		return err
 	}
-	folders := &shadows{}
-	// YAML cannot write a file.
+	folders := &twinFolders{}
+	// A YAML program cannot write files, so it needs no copies.
 	if t.declared.Runtime() != language.YAML {
 		defer folders.remove()
 		if err := folders.make(run.Info.RootDirectory(), run.Info.ProgramDirectory()); err != nil {
 			return fmt.Errorf("copying the program for its preview: %w", err)
 		}
 	}
-	steps := newLockstep(ctx, filled, folders, run.LoaderAddress)
+	lockstep := newLockstep(ctx, filled, folders, run.LoaderAddress)
 	programs, stop := context.WithCancel(ctx)
 	defer stop()
 	var pair [2]*twin
@@ -65,31 +65,31 @@ func (t twins) run(ctx context.Context, run plugin.RunInfo) error {
 	for i := range pair {
 		pair[i] = &twin{
 			passthrough: passthrough{monitor: pulumirpc.NewResourceMonitorClient(monitor)}, engine: pulumirpc.NewEngineClient(engine),
-			index: i, steps: steps, server: newServer(), outcome: make(chan twinFailure, 1),
+			index: i, lockstep: lockstep, server: newServer(), outcome: make(chan twinFailure, 1),
 		}
 		running.Go(func() {
 			defer func() { _ = pair[i].conclude("") }()
-			steps.end(pair[i].run(programs, t, run))
+			lockstep.end(pair[i].run(programs, t, run))
 		})
 	}
-	parted := steps.wait()
-	output, hasFailed := errors.AsType[twinFailure](parted)
+	diverged := lockstep.wait()
+	output, hasFailed := errors.AsType[twinFailure](diverged)
 	var shared twinFailure
-	if output.isOwnFault() {
+	if output.isProgramError() {
 		shared = twinFailure(sharedLines(pair[0].awaitFailure(ctx), pair[1].awaitFailure(ctx)))
 	}
-	if parted != nil {
+	if diverged != nil {
 		stop()
 	}
 	running.Wait()
-	if parted == nil {
-		sayShared(ctx, pair)
-		return folders.settle()
+	if diverged == nil {
+		logShared(ctx, pair)
+		return folders.copyBack()
 	}
-	why := parted.Error()
-	if failure := cmp.Or(ctx.Err(), steps.engineFailure()); failure != nil {
+	why := diverged.Error()
+	if failure := cmp.Or(ctx.Err(), lockstep.engineFailure()); failure != nil {
 		return failure
-	} else if shared.isOwnFault() {
+	} else if shared.isProgramError() {
 		_, _ = pair[0].engine.Log(ctx, &pulumirpc.LogRequest{Severity: pulumirpc.LogSeverity_ERROR, Message: string(shared)})
 		return errors.New("its own output says why")
 	} else if hasFailed {
@@ -98,8 +98,8 @@ func (t twins) run(ctx context.Context, run plugin.RunInfo) error {
 	return unpreviewedError{errors.New("some of its config is not known yet, and " + why)}
 }
 
-// sayShared logs what both twins have said.
-func sayShared(ctx context.Context, pair [2]*twin) {
+// logShared logs the lines that both twins have logged.
+func logShared(ctx context.Context, pair [2]*twin) {
 	said := pair[1].output()
 	for _, logged := range pair[0].logged {
 		if logged.Message = sharedLines(logged.Message, said...); logged.Message != "" {
@@ -111,15 +111,15 @@ func sayShared(ctx context.Context, pair [2]*twin) {
 // twin is the monitor that one of the two runs sees.
 type twin struct {
 	passthrough
-	engine pulumirpc.EngineClient
-	index  int
-	steps  *lockstep
-	server *server
-	// outcome gets the twin's first failure, or an empty one when it ends without.
+	engine   pulumirpc.EngineClient
+	index    int
+	lockstep *lockstep
+	server   *server
+	// outcome gets the twin's first failure, or an empty one if it succeeds.
 	outcome chan twinFailure
 
 	mu sync.Mutex
-	// logged is held back, since only what both twins say is free of placeholders.
+	// logged is held back, since only the lines that both twins log are free of placeholders.
 	logged []*pulumirpc.LogRequest
 }
 
@@ -129,12 +129,12 @@ func (w *twin) run(ctx context.Context, t twins, run plugin.RunInfo) error {
 		pulumirpc.RegisterResourceMonitorServer(server, w)
 		pulumirpc.RegisterEngineServer(server, logs)
 	}, grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, call *grpc.UnaryServerInfo, serve grpc.UnaryHandler) (any, error) {
-		return w.steps.meet(ctx, w, call.FullMethod, request, serve)
+		return w.lockstep.intercept(ctx, w, call.FullMethod, request, serve)
 	}))
 	if err != nil {
 		return err
 	}
-	context.AfterFunc(w.steps.ctx, w.server.close)
+	context.AfterFunc(w.lockstep.ctx, w.server.close)
 	conn, err := w.server.peers.dial(w.server.address)
 	if err != nil {
 		return err
@@ -146,8 +146,8 @@ func (w *twin) run(ctx context.Context, t twins, run plugin.RunInfo) error {
 	defer func() { _ = runtime.Close() }()
 	lasting := context.WithoutCancel(ctx)
 	defer context.AfterFunc(ctx, func() { _ = runtime.Cancel(lasting) })()
-	run.MonitorAddress, run.Config = w.server.address, w.steps.filled.config[w.index]
-	folders := w.steps.shadows
+	run.MonitorAddress, run.Config = w.server.address, w.lockstep.filled.config[w.index]
+	folders := w.lockstep.folders
 	if shadow := (language.Shadow{Dir: folders.prefixes[w.index], TempDir: folders.tempDir}); language.Builtin(t.declared.Runtime()) {
 		ctx = language.InShadow(ctx, shadow)
 	} else {
@@ -168,7 +168,7 @@ func (w *twin) output() []string {
 
 // conclude records the twin's outcome, unless it has one. It returns the output as a failure.
 func (w *twin) conclude(output string) error {
-	failure := twinFailure(w.steps.shadows.realText(output))
+	failure := twinFailure(w.lockstep.folders.realText(output))
 	select {
 	case w.outcome <- failure:
 	default:
@@ -176,7 +176,7 @@ func (w *twin) conclude(output string) error {
 	return failure
 }
 
-// awaitFailure is empty if the twin does not fail.
+// awaitFailure waits for the twin to end and returns its failure, or "" if it succeeds or takes too long.
 func (w *twin) awaitFailure(ctx context.Context) string {
 	select {
 	case failure := <-w.outcome:
@@ -192,7 +192,7 @@ func (w *twin) GetDeploymentInfo(ctx context.Context, request *emptypb.Empty) (*
 	if err != nil {
 		return nil, err
 	}
-	for key, text := range w.steps.filled.config[w.index] {
+	for key, text := range w.lockstep.filled.config[w.index] {
 		info.Config[key.String()] = text
 	}
 	return info, nil
@@ -201,7 +201,7 @@ func (w *twin) GetDeploymentInfo(ctx context.Context, request *emptypb.Empty) (*
 func (w *twin) RegisterPackage(ctx context.Context, request *pulumirpc.RegisterPackageRequest) (*pulumirpc.RegisterPackageResponse, error) {
 	response, err := w.monitor.RegisterPackage(ctx, request)
 	if err == nil {
-		w.steps.results.packages.Store(response.Ref, request)
+		w.lockstep.results.packages.Store(response.Ref, request)
 	}
 	return response, err
 }
@@ -213,10 +213,10 @@ type twinEngine struct {
 }
 
 func (e twinEngine) Log(_ context.Context, request *pulumirpc.LogRequest) (*emptypb.Empty, error) {
-	request.Message = e.twin.steps.shadows.realText(request.Message)
-	// A program that has failed may wait for its calls, and the other twin may never make those.
+	request.Message = e.twin.lockstep.folders.realText(request.Message)
+	// Diverge at once: a failed program may wait for its open calls, which the other twin may never make.
 	if request.Severity == pulumirpc.LogSeverity_ERROR {
-		_ = e.twin.steps.part(e.twin.conclude(request.Message))
+		_ = e.twin.lockstep.diverge(e.twin.conclude(request.Message))
 	}
 	e.twin.mu.Lock()
 	defer e.twin.mu.Unlock()

@@ -17,11 +17,11 @@ const (
 	stackType = string(resource.RootStackType)
 )
 
-// scopeType carries an instance's name, because a URN holds its parents' types but not their names.
-// No two names give one type, and no name can bring in a character that means something in a URN or a --target.
-func scopeType(instanceName string) string {
+// scopeType puts a sub-program's name into its scope's type, because a URN holds its parents' types but not their
+// names. The encoding keeps names distinct, and escapes every character that is special in a URN or a --target.
+func scopeType(name string) string {
 	var encoded strings.Builder
-	for _, b := range []byte(instanceName) {
+	for _, b := range []byte(name) {
 		if b == '.' || b == '-' || ('0' <= b && b <= '9') || ('a' <= b && b <= 'z') || ('A' <= b && b <= 'Z') {
 			encoded.WriteByte(b)
 		} else {
@@ -69,7 +69,8 @@ func scopeAliases(request *pulumirpc.ConstructRequest) (aliases []resource.URN) 
 	return aliases
 }
 
-// rebase reads a URN that a sub-program wrote as if it ran alone. Without this, two instances would claim one resource.
+// rebase moves into the scope a URN that a sub-program wrote as if it ran alone. Without this, two copies of a program
+// would claim one resource.
 func rebase(text string, scope resource.URN) string {
 	urn := resource.URN(text)
 	switch {
@@ -91,7 +92,7 @@ func rebaseAliases(aliases []*pulumirpc.Alias, scope resource.URN) {
 			alias.Alias = &pulumirpc.Alias_Urn{Urn: rebase(alias.GetUrn(), scope)}
 			continue
 		}
-		// The sub-program's project was never in its URNs.
+		// The resource's URNs have always had the root's project, never the sub-program's.
 		spec.Project = ""
 		if spec.GetNoParent() {
 			spec.Parent = &pulumirpc.Alias_Spec_ParentUrn{ParentUrn: string(scope)}

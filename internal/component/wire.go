@@ -9,7 +9,8 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
-// The proxy edits values in their wire form, so that whatever it does not know passes through unchanged.
+// keepAll keeps every kind of value in the wire form, which the proxy edits directly so that what it does not know
+// passes through unchanged.
 
 var keepAll = plugin.MarshalOptions{KeepUnknowns: true, KeepSecrets: true, KeepResources: true, KeepOutputValues: true}
 
@@ -51,8 +52,8 @@ func unwrap(value *structpb.Value) (inner *structpb.Value, isSecret bool) {
 	return value, isSecret
 }
 
-// edit replaces each value below a struct, innermost first, by what change returns for it.
-func edit(fields *structpb.Struct, change func(value *structpb.Value, isSecret bool) *structpb.Value) {
+// rewriteValues replaces each value below a struct, innermost first, by what change returns for it.
+func rewriteValues(fields *structpb.Struct, change func(value *structpb.Value, isSecret bool) *structpb.Value) {
 	var visit func(value *structpb.Value, isSecret bool) *structpb.Value
 	visit = func(value *structpb.Value, isSecret bool) *structpb.Value {
 		inner := value.GetStructValue().GetFields()
@@ -80,7 +81,7 @@ func edit(fields *structpb.Struct, change func(value *structpb.Value, isSecret b
 }
 
 func hasUnknown(fields *structpb.Struct) (found bool) {
-	edit(fields, func(value *structpb.Value, _ bool) *structpb.Value {
+	rewriteValues(fields, func(value *structpb.Value, _ bool) *structpb.Value {
 		found = found || value.GetStringValue() == plugin.UnknownStringValue
 		return value
 	})
@@ -93,7 +94,7 @@ func plainStruct(fields *structpb.Struct) *structpb.Struct {
 	return plain.GetStructValue()
 }
 
-// textOf spells text and numbers as config does, and gives "" for the rest.
+// textOf formats a string or a number as config does, and gives "" for any other value.
 func textOf(value *structpb.Value) string {
 	if number, ok := value.GetKind().(*structpb.Value_NumberValue); ok {
 		return asConfigValue(number.NumberValue).Text
@@ -114,13 +115,13 @@ func eachAsset(value *structpb.Value, do func(fields map[string]*structpb.Value)
 
 // outbound prepares values that leave the sub-program. Its asset paths become absolute, since the engine reads
 // them from the root's folder, and secrets that it read with a plain config.get become secret again.
-func (in *instance) outbound(fields *structpb.Struct) {
-	conceal(fields, in.config.reveals)
-	edit(fields, func(value *structpb.Value, _ bool) *structpb.Value {
+func (sub *subProgram) outbound(fields *structpb.Struct) {
+	markSecrets(fields, sub.config.reveals)
+	rewriteValues(fields, func(value *structpb.Value, _ bool) *structpb.Value {
 		eachAsset(value, func(asset map[string]*structpb.Value) {
 			if path := asset["path"].GetStringValue(); path != "" && !filepath.IsAbs(path) {
-				absolute := filepath.Join(in.info.ProgramDirectory(), path)
-				in.assetPaths.Store(absolute, path)
+				absolute := filepath.Join(sub.info.ProgramDirectory(), path)
+				sub.assetPaths.Store(absolute, path)
 				asset["path"] = structpb.NewStringValue(absolute)
 			}
 		})
@@ -129,10 +130,10 @@ func (in *instance) outbound(fields *structpb.Struct) {
 }
 
 // inbound gives the sub-program back its asset paths as it wrote them.
-func (in *instance) inbound(fields *structpb.Struct) {
-	edit(fields, func(value *structpb.Value, _ bool) *structpb.Value {
+func (sub *subProgram) inbound(fields *structpb.Struct) {
+	rewriteValues(fields, func(value *structpb.Value, _ bool) *structpb.Value {
 		eachAsset(value, func(asset map[string]*structpb.Value) {
-			if written, ok := in.assetPaths.Load(asset["path"].GetStringValue()); ok {
+			if written, ok := sub.assetPaths.Load(asset["path"].GetStringValue()); ok {
 				asset["path"] = structpb.NewStringValue(written.(string))
 			}
 		})

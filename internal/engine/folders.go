@@ -122,7 +122,7 @@ func anchorAll(value property.Value, dir string, origins []string) property.Valu
 
 // authors are the programs that may have written a provider's settings, the outermost first.
 func authors(provider resource.URN) []component.Scope {
-	if component.IsStandIn(provider) {
+	if component.IsScopedProvider(provider) {
 		return component.ScopeOf(provider).Chain()
 	}
 	return []component.Scope{component.ScopeOf(provider)}
@@ -249,7 +249,7 @@ func (p *folderProvider) Delete(ctx context.Context, r plugin.DeleteRequest) (pl
 }
 
 func (p *folderProvider) Construct(ctx context.Context, r plugin.ConstructRequest) (plugin.ConstructResponse, error) {
-	p.host.setup.Resolver.Adopt(component.ScopeOf(r.Parent), &r.Info)
+	p.host.setup.Resolver.ApplyScope(component.ScopeOf(r.Parent), &r.Info)
 	return serve(ctx, p, component.ScopeOf(r.Parent), plugin.Provider.Construct, r)
 }
 

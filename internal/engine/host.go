@@ -44,7 +44,7 @@ type host struct {
 
 	mu        sync.Mutex
 	runtimes  map[string]plugin.LanguageRuntime
-	runners   map[*plugin.Context]*component.Runner
+	runners   map[*plugin.Context]*component.Manager
 	providers map[*plugin.Context][]plugin.Provider
 	// emptyFolder is made for the first program whose source is gone.
 	emptyFolder string
@@ -61,7 +61,7 @@ func (s hostSetup) newHost(ctx context.Context, sink, status diag.Sink, debug pl
 		setup:     s,
 		files:     &provider.Files{Dir: s.Home.Files()},
 		runtimes:  map[string]plugin.LanguageRuntime{},
-		runners:   map[*plugin.Context]*component.Runner{},
+		runners:   map[*plugin.Context]*component.Manager{},
 		providers: map[*plugin.Context][]plugin.Provider{},
 	}, nil
 }
@@ -88,11 +88,11 @@ func (h *host) setupFor(plugins *plugin.Context) component.Setup {
 	return setup
 }
 
-func (h *host) runner(plugins *plugin.Context) *component.Runner {
+func (h *host) runner(plugins *plugin.Context) *component.Manager {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.runners[plugins] == nil {
-		h.runners[plugins] = component.NewRunner(h.setupFor(plugins))
+		h.runners[plugins] = component.NewManager(h.setupFor(plugins))
 	}
 	return h.runners[plugins]
 }
@@ -116,7 +116,7 @@ func (h *host) load(plugins *plugin.Context, wanted workspace.PluginDescriptor, 
 		ours = h.setup.Launchers.DynamicProvider(plugins, wanted.Name, variables, h.locate)
 	case wanted.Name == provider.Name:
 		runner := h.runner(owner)
-		server := &provider.Server{Files: h.files, Programs: func() (*component.Runner, error) { return runner, nil }}
+		server := &provider.Server{Files: h.files, Programs: func() (*component.Manager, error) { return runner, nil }}
 		if ours, err = server.Embed(plugins); err != nil {
 			return nil, err
 		}

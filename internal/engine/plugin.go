@@ -38,7 +38,7 @@ type pluginProcess struct {
 	mu sync.Mutex
 	// host is made for the first sub-program. A stack of Files needs none.
 	host   *host
-	runner *component.Runner
+	runner *component.Manager
 }
 
 // ServePlugin serves the stackyard provider to the engine at engineAddress, until ctx ends or the engine is gone.
@@ -88,7 +88,7 @@ func (p *pluginProcess) cancel() {
 }
 
 // programs builds a plugin host of our own for the root project, since the CLI's is out of reach.
-func (p *pluginProcess) programs() (*component.Runner, error) {
+func (p *pluginProcess) programs() (*component.Manager, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.runner != nil {

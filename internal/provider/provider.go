@@ -26,7 +26,7 @@ type Server struct {
 	// Files is shared by the instances of one run of the engine.
 	Files *Files
 	// Programs gives the runner of sub-programs.
-	Programs func() (*component.Runner, error)
+	Programs func() (*component.Manager, error)
 	// OnCancel, if set, is called when the engine cancels or shuts down.
 	OnCancel func()
 

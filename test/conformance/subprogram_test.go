@@ -41,9 +41,9 @@ func (tr *trial) asSubProgram(t *testing.T) ([]outcome, error) {
 	test := tests.LanguageTests[tr.name]
 	test.SkipEnsurePluginsValidation = true
 	test.Providers = lo.Map(test.Providers, func(load func() plugin.Provider, _ int) func() plugin.Provider {
-		return func() plugin.Provider { return adopt(load(), &callers.runner) }
+		return func() plugin.Provider { return adopt(load(), &callers.manager) }
 	})
-	test.Providers = append(test.Providers, func() plugin.Provider { return ownProvider{runner: &callers.runner} })
+	test.Providers = append(test.Providers, func() plugin.Provider { return ownProvider{manager: &callers.manager} })
 	test.Runs = slices.Clone(test.Runs)
 	for i := range test.Runs {
 		run := &test.Runs[i]
@@ -84,8 +84,8 @@ func withComponent(targets deploy.UrnTargets) deploy.UrnTargets {
 type callerHost struct {
 	host
 	root string
-	// runner belongs to the preview or update that is under way.
-	runner atomic.Pointer[component.Runner]
+	// manager belongs to the preview or update that is under way.
+	manager atomic.Pointer[component.Manager]
 }
 
 func (h *callerHost) InstallDependencies(request *pulumirpc.InstallDependenciesRequest, stream pulumirpc.LanguageRuntime_InstallDependenciesServer) error {
@@ -119,9 +119,9 @@ func (h *callerHost) Run(ctx context.Context, request *pulumirpc.RunRequest) (*p
 		Home: h.home, Ledger: &component.MemoryLedger{}, Holds: &h.holds, Launchers: h.launchers,
 		Root: func() (*checkout.Checkout, error) { return root, nil },
 	}}
-	runner := component.NewRunner(setup)
-	defer func() { _ = runner.Close() }()
-	h.runner.Store(runner)
+	manager := component.NewManager(setup)
+	defer func() { _ = manager.Close() }()
+	h.manager.Store(manager)
 	i, _ := h.record.current()
 	return runAsRoot(ctx, setup, caller{source: h.programs[i], config: tests.LanguageTests[h.name].Runs[i].Config}, request)
 }
@@ -129,30 +129,30 @@ func (h *callerHost) Run(ctx context.Context, request *pulumirpc.RunRequest) (*p
 // adopted constructs its components through the sub-program's proxy, as a provider behind our plugin host does.
 type adopted struct {
 	plugin.Provider
-	runner *atomic.Pointer[component.Runner]
+	manager *atomic.Pointer[component.Manager]
 }
 
-func adopt(loaded plugin.Provider, runner *atomic.Pointer[component.Runner]) plugin.Provider {
+func adopt(loaded plugin.Provider, manager *atomic.Pointer[component.Manager]) plugin.Provider {
 	// A wrapper would hide such a server, and none of them has components.
 	if _, hasServer := loaded.(providers.ProviderWithCustomServer); hasServer {
 		return loaded
 	}
-	return adopted{loaded, runner}
+	return adopted{loaded, manager}
 }
 
 func (p adopted) Construct(ctx context.Context, request plugin.ConstructRequest) (plugin.ConstructResponse, error) {
-	p.runner.Load().Resolver.Adopt(component.ScopeOf(request.Parent), &request.Info)
+	p.manager.Load().Resolver.ApplyScope(component.ScopeOf(request.Parent), &request.Info)
 	return p.Provider.Construct(ctx, request)
 }
 
 // ownProvider is the stackyard provider, as the suite takes one.
 type ownProvider struct {
 	plugin.Provider
-	runner *atomic.Pointer[component.Runner]
+	manager *atomic.Pointer[component.Manager]
 }
 
 func (p ownProvider) NewProviderServer() pulumirpc.ResourceProviderServer {
-	return &provider.Server{Programs: func() (*component.Runner, error) { return p.runner.Load(), nil }}
+	return &provider.Server{Programs: func() (*component.Manager, error) { return p.manager.Load(), nil }}
 }
 
 func (ownProvider) GetPluginInfo(context.Context) (plugin.PluginInfo, error) {

@@ -16,8 +16,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// Root puts a proxy between a stack's own program and the engine. It repairs and watches each registration, and
-// lets a remote pulumi:pulumi:Stack be a sub-program, which the engine's own provider would not construct.
+// Root puts a proxy between a stack's own program and the engine. The proxy corrects and checks each registration, and
+// turns a remote pulumi:pulumi:Stack, which the engine cannot construct, into a sub-program.
 func (s Setup) Root(runtime plugin.LanguageRuntime) plugin.LanguageRuntime {
 	return rootRuntime{runtime, s}
 }
@@ -39,7 +39,7 @@ func (r rootRuntime) Run(ctx context.Context, run plugin.RunInfo) (string, bool,
 		last, monitor.secrets = r.setup.RootConfig()
 	}
 	err = proxy.start(func(server *grpc.Server) { pulumirpc.RegisterResourceMonitorServer(server, monitor) },
-		grpc.ChainUnaryInterceptor(monitor.watch.intercept))
+		grpc.ChainUnaryInterceptor(monitor.guard.intercept))
 	if err != nil {
 		return "", false, err
 	}
@@ -57,13 +57,13 @@ func (r rootRuntime) Run(ctx context.Context, run plugin.RunInfo) (string, bool,
 	} else {
 		message, reported, err = r.LanguageRuntime.Run(ctx, run)
 	}
-	if why, cannotRun := errors.AsType[unpreviewedError](err); cannotRun && monitor.watch.refusal.Load() == nil {
-		// A failure is what keeps the engine from taking the rest for deleted.
+	if why, cannotRun := errors.AsType[unpreviewedError](err); cannotRun && monitor.guard.refusal.Load() == nil {
+		// Report a failure, or the engine would show the program's other resources as deleted.
 		r.setup.Unpreviewed("", why.Error())
 		return "", true, nil
 	}
 	if message == "" && !reported && err == nil {
-		if refusal := monitor.watch.verdict(r.setup); refusal != nil {
+		if refusal := monitor.guard.finalCheck(r.setup); refusal != nil {
 			return "", false, refusal
 		}
 	}
@@ -90,14 +90,15 @@ type rootProxy struct {
 	setup   Setup
 	dryRun  bool
 	secrets secrecy.Set
-	watch   watch
+	guard   requestGuard
 	root    promise.CompletionSource[string]
 }
 
-// RegisterResourceOutputs leaves a stack's output as it is if an update has left out what it comes from. The engine would store it as unknown.
+// RegisterResourceOutputs keeps a stack output's stored value if the update skipped the resource that it comes from.
+// The engine would store it as unknown.
 func (p *rootProxy) RegisterResourceOutputs(ctx context.Context, request *pulumirpc.RegisterResourceOutputsRequest) (*emptypb.Empty, error) {
 	p.setup.Resolver.nullsOf("").restore(request.Outputs)
-	conceal(request.Outputs, p.secrets.In)
+	markSecrets(request.Outputs, p.secrets.In)
 	if !p.dryRun && p.setup.StoredOutputs != nil && isRootStack(resource.URN(request.Urn)) && hasUnknown(request.Outputs) {
 		stored, err := p.setup.StoredOutputs()
 		if err != nil {
@@ -119,20 +120,20 @@ func (p *rootProxy) RegisterResourceOutputs(ctx context.Context, request *pulumi
 	return p.monitor.RegisterResourceOutputs(ctx, request)
 }
 
-// SignalAndWaitForShutdown starts the deletes, so a program that is refused ends without it.
+// SignalAndWaitForShutdown is not forwarded for a program that was refused, since it starts the deletes.
 func (p *rootProxy) SignalAndWaitForShutdown(ctx context.Context, request *emptypb.Empty) (*emptypb.Empty, error) {
-	if p.watch.verdict(p.setup) != nil {
+	if p.guard.finalCheck(p.setup) != nil {
 		return request, nil
 	}
 	return p.monitor.SignalAndWaitForShutdown(ctx, request)
 }
 
 func (p *rootProxy) RegisterResource(ctx context.Context, request *pulumirpc.RegisterResourceRequest) (*pulumirpc.RegisterResourceResponse, error) {
-	repair(ctx, request)
+	fixRegistration(ctx, request)
 	p.setup.Resolver.nullsOf("").restoreInputs(request)
-	conceal(request.Object, p.secrets.In)
-	if respell(request) && request.Parent == "" {
-		// Some SDKs give this type no default parent, and so do not wait for the root either.
+	markSecrets(request.Object, p.secrets.In)
+	if stackToProgram(request) && request.Parent == "" {
+		// Some SDKs give this type no default parent, and may register it before the root, so wait for the root.
 		var err error
 		if request.Parent, err = p.root.Promise().Result(ctx); err != nil {
 			return nil, err
@@ -146,12 +147,12 @@ func (p *rootProxy) RegisterResource(ctx context.Context, request *pulumirpc.Reg
 }
 
 func (p *rootProxy) ReadResource(ctx context.Context, request *pulumirpc.ReadResourceRequest) (*pulumirpc.ReadResourceResponse, error) {
-	conceal(request.Properties, p.secrets.In)
+	markSecrets(request.Properties, p.secrets.In)
 	return p.monitor.ReadResource(ctx, request)
 }
 
-// respell turns a remote Stack into a Program, and reports whether it did.
-func respell(request *pulumirpc.RegisterResourceRequest) bool {
+// stackToProgram turns a remote Stack into a Program, and reports whether it did.
+func stackToProgram(request *pulumirpc.RegisterResourceRequest) bool {
 	if request.Type != stackType || !request.Remote {
 		return false
 	}

@@ -22,11 +22,11 @@ func TestTwinsThatWaitArePartedInTime(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				steps, start := newLockstep(t.Context(), &placeholders{}, &shadows{}, ""), time.Now()
+				steps, start := newLockstep(t.Context(), &placeholders{}, &twinFolders{}, ""), time.Now()
 				answers := make(chan error)
 				for i, name := range c.reads {
 					go func() {
-						_, err := steps.meet(t.Context(), &twin{index: i}, pulumirpc.ResourceMonitor_ReadResource_FullMethodName, &pulumirpc.ReadResourceRequest{Name: name}, nil)
+						_, err := steps.intercept(t.Context(), &twin{index: i}, pulumirpc.ResourceMonitor_ReadResource_FullMethodName, &pulumirpc.ReadResourceRequest{Name: name}, nil)
 						answers <- err
 					}()
 				}

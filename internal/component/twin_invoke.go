@@ -15,11 +15,11 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
-// deepestResult bounds a made-up result, since a schema's types may refer to themselves.
-const deepestResult = 5
+// maxResultDepth bounds a placeholder result, since a schema's types may refer to themselves.
+const maxResultDepth = 5
 
-// invokeResults answers, with placeholders, a function whose arguments are unknown. The protocol's own "unknown" would not do:
-// SDKs give it to a plain call as a result with no properties.
+// invokeResults answers a function whose arguments are unknown with placeholders. The protocol's own "unknown" does not
+// work here: SDKs give it to a plain call as a result with no properties.
 type invokeResults struct {
 	loader string
 	// packages maps a package reference to its *pulumirpc.RegisterPackageRequest.
@@ -27,7 +27,7 @@ type invokeResults struct {
 	schemas  memo[schema.PackageReference]
 }
 
-func (r *invokeResults) makeUp(ctx context.Context, invoke *pulumirpc.ResourceInvokeRequest) (responses [2]proto.Message, err error) {
+func (r *invokeResults) placeholderResponses(ctx context.Context, invoke *pulumirpc.ResourceInvokeRequest) (responses [2]proto.Message, err error) {
 	pkg, err := r.schemas.get(packageOf(invoke.Tok)+invoke.Version, func() (schema.PackageReference, error) { return r.load(ctx, invoke) })
 	var function *schema.Function
 	if err == nil {
@@ -41,7 +41,7 @@ func (r *invokeResults) makeUp(ctx context.Context, invoke *pulumirpc.ResourceIn
 		// SDKs take a lone value from the result's one property, whatever its name.
 		returned = &schema.ObjectType{Properties: []*schema.Property{{Name: "result", Type: returned}}}
 	}
-	for twin, result := range placeholderOfSchema(returned, deepestResult) {
+	for twin, result := range placeholderOfSchema(returned, maxResultDepth) {
 		fields, _ := result.(map[string]any)
 		values, err := structpb.NewStruct(fields)
 		if err != nil {
@@ -80,7 +80,7 @@ func placeholderOfSchema(kind schema.Type, depth int) placeholder {
 		return listOf(placeholderOfSchema(kind.ElementType, depth))
 	case *schema.MapType:
 		item := placeholderOfSchema(kind.ElementType, depth)
-		return placeholder{map[string]any{marks[0]: item[0]}, map[string]any{marks[1]: item[1]}}
+		return placeholder{map[string]any{markers[0]: item[0]}, map[string]any{markers[1]: item[1]}}
 	case *schema.EnumType:
 		return placeholder{kind.Elements[0].Value, kind.Elements[len(kind.Elements)-1].Value}
 	case *schema.ObjectType:

@@ -15,29 +15,30 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
-// largestCopied is the size above which a file is linked. Programs rewrite their bundles and settings, and not their data.
+// largestCopied is the size above which a file is linked rather than copied. Programs rewrite bundles and settings, but
+// not large data.
 const largestCopied = 16 << 20
 
-// shadows are where the twins run, since a program may write a placeholder to a file. Each has a copy of the project's folder and
-// a folder for temporary files, at their paths under a prefix, and links to all that is around them.
-// With the zero value, both run in the real folder.
-type shadows struct {
+// twinFolders are where the twins run, since a program may write a placeholder to a file. Under its own prefix, each
+// twin has a copy of the project's folder, a folder for temporary files, and links to everything around those. With the
+// zero value, both twins run in the real folder.
+type twinFolders struct {
 	temporary string
 	prefixes  [2]string
-	// root, programDir and tempDir are the real ones.
+	// root, programDir and tempDir are the real paths.
 	root, programDir, tempDir string
 
 	mu sync.Mutex
-	// seen is what each copy held when it was last looked at, by real path.
+	// seen is what each copy held at the last scan, by real path.
 	seen [2]map[string]stamp
 	// differing has the real paths of the files that the twins have written differently.
 	differing map[string]bool
 }
 
-// make must be followed by remove, even if it fails.
-func (s *shadows) make(root, programDir string) (err error) {
+// make creates the copies. Call remove afterwards, even if make fails.
+func (s *twinFolders) make(root, programDir string) (err error) {
 	s.root, s.programDir, s.differing = root, programDir, map[string]bool{}
-	// A program is told its real path.
+	// Resolve links, since a program sees its paths without them.
 	if s.tempDir, err = filepath.EvalSymlinks(os.TempDir()); err != nil {
 		return err
 	}
@@ -54,16 +55,16 @@ func (s *shadows) make(root, programDir string) (err error) {
 	return nil
 }
 
-func (s *shadows) fill(prefix string) error {
+func (s *twinFolders) fill(prefix string) error {
 	if err := errors.Join(os.MkdirAll(prefix+s.root, 0o700), os.MkdirAll(prefix+s.tempDir, 0o700)); err != nil {
 		return err
 	}
 	for _, dir := range []string{s.root, s.tempDir} {
-		// What is in the project is copied.
+		// Link the siblings of each folder on the way up, except inside the project, which is copied.
 		for ; dir != filepath.Dir(dir) && !isBelow(filepath.Dir(dir), s.root); dir = filepath.Dir(dir) {
 			siblings, _ := os.ReadDir(filepath.Dir(dir))
 			for _, sibling := range siblings {
-				// The folder on the way down is already there.
+				// The link fails harmlessly for dir itself, which already exists.
 				if path := filepath.Join(filepath.Dir(dir), sibling.Name()); !s.isCompilerCache(path) {
 					_ = os.Symlink(path, prefix+path)
 				}
@@ -78,13 +79,13 @@ func (s *shadows) fill(prefix string) error {
 	})
 }
 
-// isCompilerCache finds ts-node's, which is on the way to a project under the temporary folder.
-// A twin could not write through a link to it, and ts-node fails for that.
-func (s *shadows) isCompilerCache(path string) bool {
+// isCompilerCache matches ts-node's cache in the temporary folder, which must not be linked: a twin could not write
+// through the link, and ts-node would fail.
+func (s *twinFolders) isCompilerCache(path string) bool {
 	return filepath.Dir(path) == s.tempDir && strings.HasPrefix(filepath.Base(path), "ts-node-")
 }
 
-func (s *shadows) copy(prefix, path string, entry fs.DirEntry) error {
+func (s *twinFolders) copy(prefix, path string, entry fs.DirEntry) error {
 	info, err := entry.Info()
 	switch {
 	case err != nil:
@@ -109,42 +110,43 @@ func (s *shadows) copy(prefix, path string, entry fs.DirEntry) error {
 	return os.Symlink(path, prefix+path)
 }
 
-// isBelow is true of dir itself too.
+// isBelow reports whether path is dir or is inside it.
 func isBelow(path, dir string) bool {
 	relative, err := filepath.Rel(dir, path)
 	return err == nil && filepath.IsLocal(relative)
 }
 
-// isInstalled reports whether a folder is large, and not the program's to write.
+// isInstalled reports whether a folder holds dependencies or git's data, which are large and which the program does not
+// write.
 func isInstalled(dir string) bool {
 	_, err := os.Stat(filepath.Join(dir, "pyvenv.cfg"))
 	return err == nil || slices.Contains([]string{"node_modules", ".git", "vendor"}, filepath.Base(dir))
 }
 
-func (s *shadows) remove() { _ = os.RemoveAll(s.temporary) }
+func (s *twinFolders) remove() { _ = os.RemoveAll(s.temporary) }
 
-func (s *shadows) realText(text string) string {
+func (s *twinFolders) realText(text string) string {
 	if s.temporary == "" {
 		return text
 	}
 	return strings.ReplaceAll(strings.ReplaceAll(text, s.prefixes[0], ""), s.prefixes[1], "")
 }
 
-// editValues is edit for all the values in a request.
-func editValues(message proto.Message, change func(*structpb.Value, bool) *structpb.Value) {
+// rewriteMessage is rewriteValues for all the values in a request.
+func rewriteMessage(message proto.Message, change func(*structpb.Value, bool) *structpb.Value) {
 	message.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
 		if field.Message() != nil && field.Cardinality() != protoreflect.Repeated {
 			if fields, ok := value.Message().Interface().(*structpb.Struct); ok {
-				edit(fields, change)
+				rewriteValues(fields, change)
 			}
 		}
 		return true
 	})
 }
 
-// makeReal gives a request the paths that it would have from the real folder.
-func (s *shadows) makeReal(request proto.Message) {
-	editValues(request, func(value *structpb.Value, _ bool) *structpb.Value {
+// useRealPaths replaces the paths of a twin's copy in a request by those of the real folder.
+func (s *twinFolders) useRealPaths(request proto.Message) {
+	rewriteMessage(request, func(value *structpb.Value, _ bool) *structpb.Value {
 		eachAsset(value, func(fields map[string]*structpb.Value) {
 			for name, field := range fields {
 				if text := field.GetStringValue(); text != "" {

@@ -16,24 +16,24 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// stallTime is how long both twins may wait for calls that the other has not made, with nothing else under way.
-// No SDK says that its program is idle, so only time tells this from two calls that have crossed.
+// stallTime is how long both twins may wait for calls that the other has not made, with no call in the engine. No SDK
+// reports that its program is idle, so only a timeout tells this from calls that merely came in a different order.
 const stallTime = 3 * time.Second
 
-// A twin that makes no call may be waiting for something that its placeholder names, or may be building. It has laggingTime
-// once the other waits for it, and silentTime if neither makes one.
+// A twin that makes no call may be waiting for something that its placeholder names, or may be building. It gets
+// laggingTime if the other twin is waiting for it, and silentTime if neither has made a call.
 const laggingTime, silentTime = time.Minute, 10 * time.Minute
 
-var errParted = errors.New("that decides which resources it has, or their names")
+var errDiverged = errors.New("that decides which resources it has, or their names")
 
 // lockstep holds each call of a twin until the other has made it too.
 type lockstep struct {
-	// ctx outlasts the twins, so that a call that has reached the engine ends there as usual.
+	// ctx outlives the twins, so that a call that has reached the engine finishes as usual.
 	ctx     context.Context
 	filled  *placeholders
-	shadows *shadows
+	folders *twinFolders
 	results invokeResults
-	// over is closed when the twins have both ended, or have parted and have no call left in the engine.
+	// over is closed when the twins have both ended, or have diverged and have no call left in the engine.
 	over chan struct{}
 
 	mu       sync.Mutex
@@ -41,9 +41,9 @@ type lockstep struct {
 	ended    int
 	inEngine int
 	stall    *time.Timer
-	// changes tells a stall's timer that it is out of date.
-	changes int
-	parted  error
+	// changes counts the calls of change, so that a stall's timer can tell that it is out of date.
+	changes  int
+	diverged error
 	// failed has the calls that the engine refused.
 	failed []*call
 }
@@ -66,13 +66,13 @@ func (c *call) answer(response proto.Message, err error) {
 	close(c.answered)
 }
 
-func newLockstep(ctx context.Context, filled *placeholders, folders *shadows, loader string) *lockstep {
-	l := &lockstep{ctx: ctx, filled: filled, shadows: folders, results: invokeResults{loader: loader}, over: make(chan struct{})}
+func newLockstep(ctx context.Context, filled *placeholders, folders *twinFolders, loader string) *lockstep {
+	l := &lockstep{ctx: ctx, filled: filled, folders: folders, results: invokeResults{loader: loader}, over: make(chan struct{})}
 	l.change(func() {})
 	return l
 }
 
-// keyOf is empty for a call that has nothing of the program's in it.
+// keyOf returns the key by which the twins' calls are paired. It is empty for a call that cannot depend on config.
 func keyOf(method string, request any) string {
 	if !strings.HasPrefix(method, "/pulumirpc.ResourceMonitor/") || method == pulumirpc.ResourceMonitor_GetDeploymentInfo_FullMethodName {
 		return ""
@@ -98,18 +98,18 @@ func keyOf(method string, request any) string {
 	return method
 }
 
-// meet is each twin's interceptor.
-func (l *lockstep) meet(ctx context.Context, from *twin, method string, request any, serve grpc.UnaryHandler) (any, error) {
+// intercept holds a twin's call until the other twin has made the matching one, or the two have diverged.
+func (l *lockstep) intercept(ctx context.Context, from *twin, method string, request any, serve grpc.UnaryHandler) (any, error) {
 	c := &call{twin: from, key: keyOf(method, request), request: request.(proto.Message), serve: serve, answered: make(chan struct{})}
 	if c.key == "" {
 		return serve(ctx, request)
 	}
 	if registration, ok := request.(*pulumirpc.RegisterResourceRequest); ok {
-		repair(ctx, registration)
+		fixRegistration(ctx, registration)
 	}
-	l.shadows.makeReal(c.request)
-	if strings.Contains(strings.ToLower(c.key), marks[from.index]) {
-		_ = l.part(errors.New("it names a resource by that"))
+	l.folders.useRealPaths(c.request)
+	if strings.Contains(strings.ToLower(c.key), markers[from.index]) {
+		_ = l.diverge(errors.New("it names a resource by that"))
 	}
 	l.change(func() {
 		l.waiting[from.index] = append(l.waiting[from.index], c)
@@ -121,7 +121,8 @@ func (l *lockstep) meet(ctx context.Context, from *twin, method string, request 
 	return c.response, c.err
 }
 
-// correspond tells which calls of one function belong together: those with the same arguments, or with placeholders in both.
+// correspond reports whether two calls are a pair: they have the same key, and either the same arguments or
+// placeholders in both.
 func (l *lockstep) correspond(a, b *call) bool {
 	if a.key != b.key {
 		return false
@@ -130,7 +131,7 @@ func (l *lockstep) correspond(a, b *call) bool {
 	return first == second || (l.filled.heldBy(a.twin.index, first) && l.filled.heldBy(b.twin.index, second))
 }
 
-// argumentsOf is empty for a request that its key alone tells from all others.
+// argumentsOf encodes a request's arguments. It is empty for a request that its key alone identifies.
 func argumentsOf(request proto.Message) string {
 	var arguments proto.Message
 	switch request := request.(type) {
@@ -147,7 +148,8 @@ func argumentsOf(request proto.Message) string {
 	return string(encoded)
 }
 
-// change alters the state, and then acts on what the twins are left waiting for.
+// change runs alter under the lock. It then cancels the waiting calls if the twins have diverged, and closes over or
+// restarts the stall's timer.
 func (l *lockstep) change(alter func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -156,10 +158,10 @@ func (l *lockstep) change(alter func()) {
 	if l.stall != nil {
 		l.stall.Stop()
 	}
-	if l.parted == nil && l.ended > 0 && len(l.waiting[0])+len(l.waiting[1]) > 0 {
-		l.parted = errParted
+	if l.diverged == nil && l.ended > 0 && len(l.waiting[0])+len(l.waiting[1]) > 0 {
+		l.diverged = errDiverged
 	}
-	if l.parted != nil {
+	if l.diverged != nil {
 		for _, c := range slices.Concat(l.waiting[0], l.waiting[1]) {
 			c.answer(nil, errCancelled)
 		}
@@ -167,7 +169,7 @@ func (l *lockstep) change(alter func()) {
 	}
 	switch changes := l.changes; {
 	case l.inEngine > 0:
-	case l.parted != nil || l.ended == 2:
+	case l.diverged != nil || l.ended == 2:
 		select {
 		case <-l.over:
 		default:
@@ -177,11 +179,12 @@ func (l *lockstep) change(alter func()) {
 		l.stall = time.AfterFunc(stallTime, func() { l.change(func() { l.endStall(changes) }) })
 	default:
 		limit := lo.Ternary(len(l.waiting[0])+len(l.waiting[1]) > 0, laggingTime, silentTime)
-		l.stall = time.AfterFunc(limit, func() { _ = l.part(fmt.Errorf("it did nothing for %s with a placeholder for that", limit)) })
+		l.stall = time.AfterFunc(limit, func() { _ = l.diverge(fmt.Errorf("it did nothing for %s with a placeholder for that", limit)) })
 	}
 }
 
-// endStall pairs calls of one function whose arguments differ in no way that can be recognised. If there are none, the twins have parted.
+// endStall pairs the waiting calls by key alone, whatever their arguments. If none can be paired, the twins have
+// diverged.
 func (l *lockstep) endStall(changes int) {
 	if changes != l.changes {
 		return
@@ -192,13 +195,13 @@ func (l *lockstep) endStall(changes int) {
 		}
 	}
 	if l.inEngine == 0 {
-		l.parted = errParted
+		l.diverged = errDiverged
 	}
 }
 
-// forward makes one call of two. The caller holds the lock.
+// forward sends a pair of calls to the engine as one. The caller holds the lock.
 func (l *lockstep) forward(a, b *call) {
-	if l.parted != nil {
+	if l.diverged != nil {
 		return
 	}
 	var pair [2]*call
@@ -216,17 +219,17 @@ func (l *lockstep) forward(a, b *call) {
 }
 
 func (l *lockstep) serve(first, second *call) (responses [2]proto.Message, err error) {
-	if err := l.shadows.settle(); err != nil {
-		return responses, l.part(err)
+	if err := l.folders.copyBack(); err != nil {
+		return responses, l.diverge(err)
 	}
-	l.shadows.hideDifferingFiles(second.request)
+	l.folders.hideDifferingFiles(second.request)
 	differ := argumentsOf(first.request) != argumentsOf(second.request)
 	if invoke, ok := first.request.(*pulumirpc.ResourceInvokeRequest); ok && differ {
-		responses, err = l.results.makeUp(l.ctx, invoke)
-		return responses, l.part(err)
+		responses, err = l.results.placeholderResponses(l.ctx, invoke)
+		return responses, l.diverge(err)
 	}
 	if err := merge(first.request, second.request); err != nil {
-		return responses, l.part(err)
+		return responses, l.diverge(err)
 	}
 	request := l.pairTransforms(first, second)
 	response, err := first.serve(l.ctx, request)
@@ -234,29 +237,31 @@ func (l *lockstep) serve(first, second *call) (responses [2]proto.Message, err e
 		l.change(func() { l.failed = append(l.failed, &call{request: request, err: err}) })
 		return responses, err
 	}
-	// A provider whose settings are unknown answers with nothing, which a program would take for a result without properties.
+	// A provider whose settings are unknown returns an empty result, which a program would take for one without
+	// properties.
 	if result, ok := response.(*pulumirpc.ResourceInvokeResponse); ok && proto.Size(result.Return) == 0 && !result.Unknown && result.Failures == nil {
-		if madeUp, err := l.results.makeUp(l.ctx, request.(*pulumirpc.ResourceInvokeRequest)); err == nil {
+		if madeUp, err := l.results.placeholderResponses(l.ctx, request.(*pulumirpc.ResourceInvokeRequest)); err == nil {
 			return madeUp, nil
 		}
 	}
 	return [2]proto.Message{response.(proto.Message), response.(proto.Message)}, nil
 }
 
-// pairTransforms gives the first twin's request with transforms that ask both twins.
+// pairTransforms returns the first twin's request, with each transform replaced by one that calls both twins and merges
+// their results.
 func (l *lockstep) pairTransforms(first, second *call) proto.Message {
 	both := func(a, b *pulumirpc.Callback, blank proto.Message) *pulumirpc.Callback {
 		paired := first.twin.server.callback(func(ctx context.Context, encoded []byte) (proto.Message, error) {
 			responses := [2]proto.Message{proto.Clone(blank), proto.Clone(blank)}
 			err := errors.Join(first.twin.server.callEncoded(ctx, a, encoded, responses[0]), second.twin.server.callEncoded(ctx, b, encoded, responses[1]))
 			if err != nil {
-				err = twinFailure(l.shadows.realText(err.Error()))
+				err = twinFailure(l.folders.realText(err.Error()))
 			} else {
-				l.shadows.makeReal(responses[0])
-				l.shadows.makeReal(responses[1])
+				l.folders.useRealPaths(responses[0])
+				l.folders.useRealPaths(responses[1])
 				err = merge(responses[0], responses[1])
 			}
-			return lo.Ternary(l.part(err) == nil, responses[0], blank), nil
+			return lo.Ternary(l.diverge(err) == nil, responses[0], blank), nil
 		})
 		paired.AcceptsByteString = a.AcceptsByteString
 		return paired
@@ -270,7 +275,7 @@ func (l *lockstep) pairTransforms(first, second *call) proto.Message {
 	case *pulumirpc.RegisterResourceRequest:
 		others := second.request.(*pulumirpc.RegisterResourceRequest).Transforms
 		if len(others) != len(request.Transforms) {
-			_ = l.part(fmt.Errorf("that decides the transforms of %s", request.Name))
+			_ = l.diverge(fmt.Errorf("that decides the transforms of %s", request.Name))
 			request.Transforms = nil
 		}
 		for i, transform := range request.Transforms {
@@ -280,40 +285,41 @@ func (l *lockstep) pairTransforms(first, second *call) proto.Message {
 	return first.request
 }
 
-// part ends the preview of the program, unless why is nil. It returns why.
-func (l *lockstep) part(why error) error {
+// diverge ends the preview of the program, unless why is nil. It returns why.
+func (l *lockstep) diverge(why error) error {
 	if why != nil {
 		l.change(func() {
-			if l.parted == nil {
-				l.parted = why
+			if l.diverged == nil {
+				l.diverged = why
 			}
 		})
 	}
 	return why
 }
 
-// end is called once for each twin, with its failure.
+// end is called once for each twin, with its failure or nil.
 func (l *lockstep) end(failure error) {
-	_ = l.part(failure)
+	_ = l.diverge(failure)
 	l.change(func() { l.ended++ })
 }
 
-// wait returns why the twins have parted, or nil when both have ended well.
+// wait returns why the twins have diverged, or nil when both have succeeded.
 func (l *lockstep) wait() error {
 	<-l.over
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.parted
+	return l.diverged
 }
 
-// engineFailure is a refusal that no placeholder can have caused. That of a function counts only if the program did not handle it.
+// engineFailure returns an error of the engine's, which no placeholder can have caused. A function's error counts only
+// if the program failed with it.
 func (l *lockstep) engineFailure() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, c := range l.failed {
 		message := status.Convert(c.err).Message()
 		first, _, _ := strings.Cut(message, "\n")
-		if _, isInvoke := c.request.(*pulumirpc.ResourceInvokeRequest); !isInvoke || (l.parted != nil && strings.Contains(l.parted.Error(), first)) {
+		if _, isInvoke := c.request.(*pulumirpc.ResourceInvokeRequest); !isInvoke || (l.diverged != nil && strings.Contains(l.diverged.Error(), first)) {
 			return errors.New(message)
 		}
 	}

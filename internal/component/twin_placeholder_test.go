@@ -17,7 +17,7 @@ import (
 )
 
 // spelled has ? for each unknown value, and A and B for the twins' marks.
-var spelled = strings.NewReplacer("?", program.Unknown, "<A>", marks[0], "<B>", marks[1])
+var spelled = strings.NewReplacer("?", program.Unknown, "<A>", markers[0], "<B>", markers[1])
 
 func TestPlaceholdersHaveTheLastOrTheDeclaredShape(t *testing.T) {
 	dir := t.TempDir()

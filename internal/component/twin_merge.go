@@ -20,8 +20,8 @@ var incidentalFields = []protoreflect.Name{
 	"dependencies", "propertyDependencies", "argDependencies", "dependsOn", "depends_on", "replace_with",
 }
 
-// merge makes unknown each value of the first twin's message that the second's does not share.
-// It fails for an option, which cannot be unknown.
+// merge makes unknown each value of the first twin's message that differs in the second's. It fails if an option
+// differs, since an option cannot be unknown.
 func merge(first, second proto.Message) error {
 	a, b := first.ProtoReflect(), second.ProtoReflect()
 	for i := range a.Descriptor().Fields().Len() {
@@ -56,7 +56,7 @@ func merge(first, second proto.Message) error {
 	return nil
 }
 
-// mergeValues keeps all that two values share. Either may be nil.
+// mergeValues keeps what two values share, and makes the rest unknown. Either may be nil.
 func mergeValues(a, b *structpb.Value) *structpb.Value {
 	fields, others := a.GetStructValue().GetFields(), b.GetStructValue().GetFields()
 	items, otherItems := a.GetListValue().GetValues(), b.GetListValue().GetValues()

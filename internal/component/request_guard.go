@@ -15,14 +15,15 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// watch looks over what one program sends to its monitor. A program may ignore the error of a call, so a refusal also fails its run.
-type watch struct {
-	// declared is set by the first resource of the program's own.
+// requestGuard checks what one program sends to its monitor. A program may ignore the error of a call, so a refusal is
+// also kept to fail its run.
+type requestGuard struct {
+	// declared is set once the program registers a resource other than its stack or a provider.
 	declared atomic.Bool
 	refusal  atomic.Pointer[error]
 }
 
-func (w *watch) intercept(ctx context.Context, request any, _ *grpc.UnaryServerInfo, serve grpc.UnaryHandler) (any, error) {
+func (w *requestGuard) intercept(ctx context.Context, request any, _ *grpc.UnaryServerInfo, serve grpc.UnaryHandler) (any, error) {
 	user := ""
 	switch request := request.(type) {
 	case *pulumirpc.RegisterResourceRequest:
@@ -47,14 +48,14 @@ func (w *watch) intercept(ctx context.Context, request any, _ *grpc.UnaryServerI
 	return serve(ctx, request)
 }
 
-func (w *watch) refuse(err error) error {
+func (w *requestGuard) refuse(err error) error {
 	w.refusal.CompareAndSwap(nil, &err)
 	return err
 }
 
-// verdict is asked once the program has declared all that it will. Until it is nil, the engine must delete nothing.
-// The URNs are those of a sub-program's scope.
-func (w *watch) verdict(setup Setup, urns ...resource.URN) error {
+// finalCheck is called once the program has declared all its resources. The engine must delete nothing unless it
+// returns nil. urns are the present and former URNs of a sub-program's scope.
+func (w *requestGuard) finalCheck(setup Setup, urns ...resource.URN) error {
 	if refusal := w.refusal.Load(); refusal != nil {
 		return *refusal
 	}

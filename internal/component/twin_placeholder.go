@@ -15,24 +15,26 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
-// marks are in every part of each twin's made-up text. They differ in length too, and any piece of one holds a digit.
-var marks = [2]string{"q7c1e9b0k4x7n9r", "z3d8a5f6w2y2j5t8"}
+// markers are in every part of each twin's placeholder text. They differ in length too, and any piece of one holds a
+// digit.
+var markers = [2]string{"q7c1e9b0k4x7n9r", "z3d8a5f6w2y2j5t8"}
 
 // placeholder is what each twin is given for one unknown value.
 type placeholder [2]any
 
-// madeUpURL is the usual placeholder for text, since a URL is what programs most often take apart. Both domains are reserved.
-func madeUpURL(scheme string, twin int) string {
-	return fmt.Sprintf("%s://%[2]s:%[2]s@%[2]s.%[3]s:%[4]d/%[2]s", scheme, marks[twin], [2]string{"example", "invalid"}[twin], twin+1)
+// placeholderURL is the usual placeholder for text, since a URL is what programs most often parse. Both domains are
+// reserved.
+func placeholderURL(scheme string, twin int) string {
+	return fmt.Sprintf("%s://%[2]s:%[2]s@%[2]s.%[3]s:%[4]d/%[2]s", scheme, markers[twin], [2]string{"example", "invalid"}[twin], twin+1)
 }
 
 // placeholderOfType reports false for a type that does not say enough to make up a value of it.
 func placeholderOfType(name, itemType string) (placeholder, bool) {
 	switch name {
 	case program.TypeString:
-		return placeholder{madeUpURL("https", 0), madeUpURL("http", 1)}, true
+		return placeholder{placeholderURL("https", 0), placeholderURL("http", 1)}, true
 	case program.TypeInteger, program.TypeNumber:
-		return placeholder{1.0, unlike(1.0)}, true
+		return placeholder{1.0, differentFrom(1.0)}, true
 	case program.TypeBoolean:
 		return placeholder{false, true}, true
 	case program.TypeArray:
@@ -49,34 +51,35 @@ func listOf(item placeholder) placeholder {
 
 var urlScheme = regexp.MustCompile(`^([A-Za-z][\w+.:-]*)://`)
 
-// unlike gives the second twin a value of the shape of the last deployed one, which differs from it in every part.
-func unlike(last any) any {
+// differentFrom returns the second twin's value: it has the shape of the last deployed value, and differs from it in
+// every part.
+func differentFrom(last any) any {
 	switch last := last.(type) {
 	case bool:
 		return !last
 	case float64:
-		// Far apart, the two lie on either side of most bounds that a program compares a number with.
+		// Numbers that are far apart fall on opposite sides of most bounds that a program checks.
 		const far = 1000
 		return lo.Ternary(last < far, last+far, 1)
 	case []any:
-		items := lo.Map(last, func(item any, _ int) any { return unlike(item) })
-		return append(items, lo.FirstOr(items, any(marks[1])))
+		items := lo.Map(last, func(item any, _ int) any { return differentFrom(item) })
+		return append(items, lo.FirstOr(items, any(markers[1])))
 	case map[string]any:
 		if len(last) == 0 {
-			return map[string]any{marks[1]: marks[1]}
+			return map[string]any{markers[1]: markers[1]}
 		}
-		return lo.MapValues(last, func(field any, _ string) any { return unlike(field) })
+		return lo.MapValues(last, func(field any, _ string) any { return differentFrom(field) })
 	case string:
-		// Config is text, whatever a program reads it as.
+		// Config is text, so a string may hold a number, a boolean or JSON.
 		var typed any
 		if json.Unmarshal([]byte(last), &typed) == nil && typed != nil {
-			return asConfigValue(unlike(typed)).Text
+			return asConfigValue(differentFrom(typed)).Text
 		}
 		if match := urlScheme.FindStringSubmatch(last); match != nil {
-			return madeUpURL(match[1], 1)
+			return placeholderURL(match[1], 1)
 		}
 	}
-	return marks[1]
+	return markers[1]
 }
 
 // placeholders is the config of each twin.
@@ -90,8 +93,8 @@ func isUnknown(text string) bool { return strings.Contains(text, program.Unknown
 
 func holdsUnknown(values map[config.Key]string) bool { return lo.SomeBy(lo.Values(values), isUnknown) }
 
-// fillPlaceholders gives the first twin the last deployed value, so that what the program did with it shows against the second.
-// Where there is none, the declared type serves, or else text.
+// fillPlaceholders replaces the unknown config. The first twin gets the last deployed value, and the second one that
+// differs from it. Without a last value, both are made up from the declared type, or else are text.
 func fillPlaceholders(values map[config.Key]string, last program.Config, declared *program.Program) (*placeholders, error) {
 	p := &placeholders{config: [2]map[config.Key]string{maps.Clone(values), maps.Clone(values)}}
 	for key, text := range values {
@@ -117,7 +120,8 @@ func fillPlaceholders(values map[config.Key]string, last program.Config, declare
 	return p, nil
 }
 
-// fill goes down into a value. The name of path is as a program would declare that part: db.size, or zones[0].
+// fill replaces the unknown parts of a value, recursively. path names the part as a program would declare it: db.size,
+// or zones[0].
 func (p *placeholders) fill(value, last any, path config.Key, declared *program.Program) (filled placeholder, err error) {
 	below := func(part, lastPart any, step string) placeholder {
 		var inner placeholder
@@ -147,7 +151,7 @@ func (p *placeholders) fill(value, last any, path config.Key, declared *program.
 	if text, _ := value.(string); !isUnknown(text) {
 		return placeholder{value, value}, nil
 	}
-	filled, ok := placeholder{last, unlike(last)}, true
+	filled, ok := placeholder{last, differentFrom(last)}, true
 	if last == nil {
 		filled, ok = placeholderOfType(declaredType(declared, path))
 	}
@@ -175,6 +179,6 @@ func declaredType(declared *program.Program, path config.Key) (name, itemType st
 
 // heldBy reports whether a twin's message holds text that was filled in for it.
 func (p *placeholders) heldBy(twin int, message string) bool {
-	return strings.Contains(message, marks[twin]) ||
+	return strings.Contains(message, markers[twin]) ||
 		slices.ContainsFunc(p.texts[twin], func(text string) bool { return text != "" && strings.Contains(message, text) })
 }

@@ -13,7 +13,7 @@ import (
 // monitorProxy is the resource monitor that a sub-program sees.
 type monitorProxy struct {
 	passthrough
-	in *instance
+	sub *subProgram
 }
 
 // GetDeploymentInfo replaces the config: the engine's answer holds the root's secrets in clear.
@@ -22,8 +22,8 @@ func (p *monitorProxy) GetDeploymentInfo(ctx context.Context, request *emptypb.E
 	if err != nil {
 		return nil, err
 	}
-	info.Project, info.Config, info.ConfigSecretKeys = p.in.line.program().Program.Name(), map[string]string{}, nil
-	for key, value := range p.in.config.values {
+	info.Project, info.Config, info.ConfigSecretKeys = p.sub.chain.program().Program.Name(), map[string]string{}, nil
+	for key, value := range p.sub.config.values {
 		info.Config[key.String()] = value.Text
 		if value.Secret {
 			info.ConfigSecretKeys = append(info.ConfigSecretKeys, key.String())
@@ -36,66 +36,66 @@ func (p *monitorProxy) GetDeploymentInfo(ctx context.Context, request *emptypb.E
 	return info, nil
 }
 
-func (p *monitorProxy) parentOr(parent string) string { return cmp.Or(parent, string(p.in.scope)) }
+func (p *monitorProxy) parentOr(parent string) string { return cmp.Or(parent, string(p.sub.scope)) }
 
 func (p *monitorProxy) RegisterResource(ctx context.Context, request *pulumirpc.RegisterResourceRequest) (*pulumirpc.RegisterResourceResponse, error) {
-	in := p.in
-	if respell(request); request.Type == stackType {
-		return &pulumirpc.RegisterResourceResponse{Urn: string(in.scope), Object: &structpb.Struct{}}, nil
+	sub := p.sub
+	if stackToProgram(request); request.Type == stackType {
+		return &pulumirpc.RegisterResourceResponse{Urn: string(sub.scope), Object: &structpb.Struct{}}, nil
 	}
-	repair(ctx, request)
+	fixRegistration(ctx, request)
 	request.Parent = p.parentOr(request.Parent)
-	request.Dependencies = union(request.Dependencies, in.dependenciesOf(request.Type))
-	rebaseAliases(request.Aliases, in.scope)
+	request.Dependencies = union(request.Dependencies, sub.dependenciesOf(request.Type))
+	rebaseAliases(request.Aliases, sub.scope)
 	for i, alias := range request.AliasURNs {
-		request.AliasURNs[i] = rebase(alias, in.scope)
+		request.AliasURNs[i] = rebase(alias, sub.scope)
 	}
-	in.qualifyHooks(request.Hooks)
-	in.runner.Resolver.nullsOf(ScopeOf(in.scope)).restoreInputs(request)
-	in.outbound(request.Object)
+	sub.qualifyHooks(request.Hooks)
+	sub.manager.Resolver.nullsOf(ScopeOf(sub.scope)).restoreInputs(request)
+	sub.outbound(request.Object)
 	for i, transform := range request.Transforms {
-		request.Transforms[i] = in.wrapTransform(transform)
+		request.Transforms[i] = sub.wrapTransform(transform)
 	}
-	chosen := in.providers.chosenFor(request)
-	if err := in.supplyProviders(ctx, request, chosen); err != nil {
+	chosen := sub.providers.chosenFor(request)
+	if err := sub.supplyProviders(ctx, request, chosen); err != nil {
 		return nil, err
 	}
 	if request.Custom || request.Remote {
-		if err := cmp.Or(in.checkPaths(request.Type, request.Name, request.Object), in.checkCollision(request)); err != nil {
-			return nil, in.watch.refuse(err)
+		if err := cmp.Or(sub.checkPaths(request.Type, request.Name, request.Object), sub.checkCollision(request)); err != nil {
+			return nil, sub.guard.refuse(err)
 		}
 	}
-	in.origins.trace(request)
+	sub.origins.addDependencies(request)
 	response, err := p.monitor.RegisterResource(ctx, request)
-	in.registered.add(request, response)
-	in.noteOutcome(request, response)
+	sub.registered.add(request, response)
+	sub.noteOutcome(request, response)
 	if err != nil {
 		return nil, err
 	}
-	in.providers.remember(response.Urn, chosen)
-	in.inbound(response.Object)
+	sub.providers.remember(response.Urn, chosen)
+	sub.inbound(response.Object)
 	return response, nil
 }
 
 // RegisterResourceOutputs holds back the program's exports: SDKs register them even when they are failing.
 func (p *monitorProxy) RegisterResourceOutputs(ctx context.Context, request *pulumirpc.RegisterResourceOutputsRequest) (*emptypb.Empty, error) {
-	p.in.runner.Resolver.nullsOf(ScopeOf(p.in.scope)).restore(request.Outputs)
-	p.in.outbound(request.Outputs)
-	if request.Urn != string(p.in.scope) {
+	p.sub.manager.Resolver.nullsOf(ScopeOf(p.sub.scope)).restore(request.Outputs)
+	p.sub.outbound(request.Outputs)
+	if request.Urn != string(p.sub.scope) {
 		return p.monitor.RegisterResourceOutputs(ctx, request)
 	}
-	p.in.process.mu.Lock()
-	defer p.in.process.mu.Unlock()
-	p.in.process.exports = cmp.Or(request.Outputs, &structpb.Struct{})
+	p.sub.process.mu.Lock()
+	defer p.sub.process.mu.Unlock()
+	p.sub.process.exports = cmp.Or(request.Outputs, &structpb.Struct{})
 	return &emptypb.Empty{}, nil
 }
 
 // SignalAndWaitForShutdown is never forwarded, since it starts the whole stack's deletes.
 func (p *monitorProxy) SignalAndWaitForShutdown(ctx context.Context, _ *emptypb.Empty) (*emptypb.Empty, error) {
-	if process := &p.in.process; p.in.callbacks.hasHooks() {
+	if process := &p.sub.process; p.sub.callbacks.hasHooks() {
 		process.finishedOnce.Do(func() { close(process.finished) })
 		select {
-		case <-p.in.runner.lifetime.Done():
+		case <-p.sub.manager.lifetime.Done():
 		case <-ctx.Done():
 		}
 	}
@@ -104,70 +104,70 @@ func (p *monitorProxy) SignalAndWaitForShutdown(ctx context.Context, _ *emptypb.
 
 func (p *monitorProxy) ReadResource(ctx context.Context, request *pulumirpc.ReadResourceRequest) (_ *pulumirpc.ReadResourceResponse, err error) {
 	request.Parent = p.parentOr(request.Parent)
-	request.Dependencies = union(request.Dependencies, p.in.readDependencies())
-	p.in.outbound(request.Properties)
-	if request.Provider, err = p.in.providerFor(ctx, request.Type, request.Parent, request, &request.Version); err != nil {
+	request.Dependencies = union(request.Dependencies, p.sub.readDependencies())
+	p.sub.outbound(request.Properties)
+	if request.Provider, err = p.sub.providerFor(ctx, request.Type, request.Parent, request, &request.Version); err != nil {
 		return nil, err
 	}
 	response, err := p.monitor.ReadResource(ctx, request)
-	p.in.registered.add(nil, &pulumirpc.RegisterResourceResponse{Urn: response.GetUrn()})
+	p.sub.registered.add(nil, &pulumirpc.RegisterResourceResponse{Urn: response.GetUrn()})
 	if err != nil || response.Unknown || response.Result != pulumirpc.Result_SUCCESS {
-		p.in.incomplete.Store(true)
+		p.sub.incomplete.Store(true)
 	}
-	p.in.inbound(response.GetProperties())
+	p.sub.inbound(response.GetProperties())
 	return response, err
 }
 
 func (p *monitorProxy) ExistsResource(ctx context.Context, request *pulumirpc.ExistsResourceRequest) (_ *pulumirpc.ExistsResourceResponse, err error) {
 	request.Parent = p.parentOr(request.Parent)
-	p.in.outbound(request.Properties)
-	if request.Provider, err = p.in.providerFor(ctx, request.Type, request.Parent, request, &request.Version); err != nil {
+	p.sub.outbound(request.Properties)
+	if request.Provider, err = p.sub.providerFor(ctx, request.Type, request.Parent, request, &request.Version); err != nil {
 		return nil, err
 	}
 	return p.monitor.ExistsResource(ctx, request)
 }
 
 func (p *monitorProxy) Invoke(ctx context.Context, request *pulumirpc.ResourceInvokeRequest) (_ *pulumirpc.ResourceInvokeResponse, err error) {
-	if err := p.in.applyInvokeTransforms(ctx, request); err != nil {
+	if err := p.sub.applyInvokeTransforms(ctx, request); err != nil {
 		return nil, err
 	}
 	request.Parent = p.parentOr(request.Parent)
-	p.in.outbound(request.Args)
-	if request.Provider, err = p.in.providerFor(ctx, request.Tok, request.Parent, request, &request.Version); err != nil {
+	p.sub.outbound(request.Args)
+	if request.Provider, err = p.sub.providerFor(ctx, request.Tok, request.Parent, request, &request.Version); err != nil {
 		return nil, err
 	}
-	if err := p.in.checkPaths(request.Tok, "a call of "+request.Tok, request.Args); err != nil {
-		return nil, p.in.watch.refuse(err)
+	if err := p.sub.checkPaths(request.Tok, "a call of "+request.Tok, request.Args); err != nil {
+		return nil, p.sub.guard.refuse(err)
 	}
-	response, err := p.monitor.Invoke(p.in.calling(ctx), request)
-	p.in.inbound(response.GetReturn())
+	response, err := p.monitor.Invoke(p.sub.withScopeHeader(ctx), request)
+	p.sub.inbound(response.GetReturn())
 	return response, err
 }
 
 func (p *monitorProxy) Call(ctx context.Context, request *pulumirpc.ResourceCallRequest) (_ *pulumirpc.CallResponse, err error) {
-	p.in.outbound(request.Args)
+	p.sub.outbound(request.Args)
 	// A method goes to the provider of its resource.
 	if request.Args.GetFields()["__self__"] == nil {
-		if request.Provider, err = p.in.providerFor(ctx, request.Tok, string(p.in.scope), request, &request.Version); err != nil {
+		if request.Provider, err = p.sub.providerFor(ctx, request.Tok, string(p.sub.scope), request, &request.Version); err != nil {
 			return nil, err
 		}
 	}
-	response, err := p.monitor.Call(p.in.calling(ctx), request)
-	p.in.inbound(response.GetReturn())
+	response, err := p.monitor.Call(p.sub.withScopeHeader(ctx), request)
+	p.sub.inbound(response.GetReturn())
 	return response, err
 }
 
 func (p *monitorProxy) RegisterPackage(ctx context.Context, request *pulumirpc.RegisterPackageRequest) (*pulumirpc.RegisterPackageResponse, error) {
 	response, err := p.monitor.RegisterPackage(ctx, request)
 	if err == nil {
-		p.in.providers.packages.Store(response.Ref, request)
+		p.sub.providers.packages.Store(response.Ref, request)
 	}
 	return response, err
 }
 
 // RegisterStackTransform is never forwarded, since it would reach the whole stack.
 func (p *monitorProxy) RegisterStackTransform(_ context.Context, transform *pulumirpc.Callback) (*emptypb.Empty, error) {
-	callbacks := &p.in.callbacks
+	callbacks := &p.sub.callbacks
 	callbacks.mu.Lock()
 	defer callbacks.mu.Unlock()
 	callbacks.stackTransforms = append(callbacks.stackTransforms, transform)
@@ -175,7 +175,7 @@ func (p *monitorProxy) RegisterStackTransform(_ context.Context, transform *pulu
 }
 
 func (p *monitorProxy) RegisterStackInvokeTransform(_ context.Context, transform *pulumirpc.Callback) (*emptypb.Empty, error) {
-	callbacks := &p.in.callbacks
+	callbacks := &p.sub.callbacks
 	callbacks.mu.Lock()
 	defer callbacks.mu.Unlock()
 	callbacks.invokeTransforms = append(callbacks.invokeTransforms, transform)
@@ -183,7 +183,7 @@ func (p *monitorProxy) RegisterStackInvokeTransform(_ context.Context, transform
 }
 
 func (p *monitorProxy) RegisterResourceHook(ctx context.Context, request *pulumirpc.RegisterResourceHookRequest) (*emptypb.Empty, error) {
-	return &emptypb.Empty{}, p.in.addHook(request.Name, func(name string) error {
+	return &emptypb.Empty{}, p.sub.addHook(request.Name, func(name string) error {
 		request.Name = name
 		_, err := p.monitor.RegisterResourceHook(ctx, request)
 		return err
@@ -191,7 +191,7 @@ func (p *monitorProxy) RegisterResourceHook(ctx context.Context, request *pulumi
 }
 
 func (p *monitorProxy) RegisterErrorHook(ctx context.Context, request *pulumirpc.RegisterErrorHookRequest) (*emptypb.Empty, error) {
-	return &emptypb.Empty{}, p.in.addHook(request.Name, func(name string) error {
+	return &emptypb.Empty{}, p.sub.addHook(request.Name, func(name string) error {
 		request.Name = name
 		_, err := p.monitor.RegisterErrorHook(ctx, request)
 		return err

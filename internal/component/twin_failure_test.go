@@ -12,8 +12,8 @@ import (
 )
 
 func TestAReasonHasNoPieceOfAPlaceholder(t *testing.T) {
-	for twin, mark := range marks {
-		url := madeUpURL("https", twin)
+	for twin, mark := range markers {
+		url := placeholderURL("https", twin)
 		pieces := []string{
 			url, strings.ToUpper(mark), hex.EncodeToString([]byte(url)), base64.StdEncoding.EncodeToString([]byte(url)),
 			fmt.Sprintf("%x", sha256.Sum256([]byte(url))),
@@ -41,6 +41,6 @@ func TestATwinsFailureNamesItsCause(t *testing.T) {
 		"Missing required configuration variable 'p:size'\n\tplease set a value":                     {"Missing required configuration variable 'p:size'", true},
 	} {
 		require.Contains(t, twinFailure(output).reason(), "("+want.cause+")")
-		require.Equal(t, want.own, twinFailure(output).isOwnFault(), output)
+		require.Equal(t, want.own, twinFailure(output).isProgramError(), output)
 	}
 }

@@ -14,13 +14,13 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
-// stamp changes when a file is written. A folder's has only its mode.
+// stamp changes when a file is written. A folder's stamp has only its mode.
 type stamp struct {
 	mode           fs.FileMode
 	size, modified int64
 }
 
-func (s *shadows) stamps(twin int) map[string]stamp {
+func (s *twinFolders) stamps(twin int) map[string]stamp {
 	found := map[string]stamp{}
 	_ = filepath.WalkDir(s.prefixes[twin], func(path string, entry fs.DirEntry, failure error) error {
 		if failure != nil {
@@ -48,7 +48,7 @@ type written struct {
 	content string
 }
 
-func (s *shadows) read(twin int, path string) (written, error) {
+func (s *twinFolders) read(twin int, path string) (written, error) {
 	seen, exists := s.seen[twin][path]
 	if seen.mode.Type() == fs.ModeSymlink {
 		target, err := os.Readlink(s.prefixes[twin] + path)
@@ -83,8 +83,9 @@ func (w written) putAt(path string) error {
 	return nil
 }
 
-// settle gives the real folder what both twins have written alike, since the engine and the providers read files there.
-func (s *shadows) settle() error {
+// copyBack writes to the real folder the files that both twins have written alike, since the engine and the providers
+// read them there.
+func (s *twinFolders) copyBack() error {
 	if s.temporary == "" {
 		return nil
 	}
@@ -101,7 +102,7 @@ func (s *shadows) settle() error {
 	}
 	paths := lo.Keys(changed)
 	slices.Sort(paths)
-	// Backwards, a folder's files are removed before it.
+	// Go backwards, so that a folder's files are removed before the folder.
 	for _, path := range slices.Backward(paths) {
 		first, firstErr := s.read(0, path)
 		second, secondErr := s.read(1, path)
@@ -118,7 +119,7 @@ func (s *shadows) settle() error {
 }
 
 // differs reports whether text names a file that the twins have written differently, or a folder with one.
-func (s *shadows) differs(text string) bool {
+func (s *twinFolders) differs(text string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if text == "" || len(s.differing) == 0 {
@@ -128,7 +129,7 @@ func (s *shadows) differs(text string) bool {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(s.programDir, path)
 	}
-	// What lies around the project is too much to be anything's content.
+	// A folder above the project, such as /, is not meant as content, though it holds the differing files.
 	if path != s.root && (isBelow(s.root, path) || isBelow(s.tempDir, path)) {
 		return false
 	}
@@ -137,11 +138,11 @@ func (s *shadows) differs(text string) bool {
 	return lo.SomeBy(lo.Keys(s.differing), func(file string) bool { return isBelow(file, path) || isBelow(file, s.realText(linked)) })
 }
 
-// hideDifferingFiles makes unknown each asset or path whose content is not known.
-// A function runs in the preview, so one word of its argument is enough, as in a command.
-func (s *shadows) hideDifferingFiles(request proto.Message) {
+// hideDifferingFiles makes unknown each asset or path whose content differs between the twins. A function really runs
+// in a preview, so its argument is unknown if any word of it is such a path, as in a command.
+func (s *twinFolders) hideDifferingFiles(request proto.Message) {
 	_, isInvoke := request.(*pulumirpc.ResourceInvokeRequest)
-	editValues(request, func(value *structpb.Value, _ bool) *structpb.Value {
+	rewriteMessage(request, func(value *structpb.Value, _ bool) *structpb.Value {
 		paths := []string{value.GetStringValue()}
 		if isInvoke {
 			paths = append(paths, shellWord.FindAllString(value.GetStringValue(), -1)...)

@@ -33,9 +33,10 @@ type packageUse struct {
 	ParameterVersion string `json:"parameterVersion,omitempty"`
 }
 
-// describeUse reads a request, and fills in its version from the program's dependencies, as the engine does for the root.
-func (in *instance) describeUse(pkg string, request providerRequest, version *string) (packageUse, error) {
-	if stored, ok := in.providers.packages.Load(request.GetPackageRef()); ok {
+// describeUse returns the package that a request uses. It fills in a missing version from the program's dependencies,
+// as the engine does for the root.
+func (sub *subProgram) describeUse(pkg string, request providerRequest, version *string) (packageUse, error) {
+	if stored, ok := sub.providers.packages.Load(request.GetPackageRef()); ok {
 		registered := stored.(*pulumirpc.RegisterPackageRequest)
 		use := packageUse{Package: registered.Name, Version: registered.Version, URL: registered.DownloadUrl, Checksums: registered.Checksums}
 		if parameter := registered.Parameterization; parameter != nil {
@@ -47,7 +48,7 @@ func (in *instance) describeUse(pkg string, request providerRequest, version *st
 	if use.Version != "" || pkg == Package || language.DynamicRuntime(pkg) != "" {
 		return use, nil
 	}
-	required, err := in.requiredPackage(pkg)
+	required, err := sub.requiredPackage(pkg)
 	if required != nil && required.Version != nil && required.Parameterization == nil {
 		*version = required.Version.String()
 		use.Version = *version
@@ -55,8 +56,8 @@ func (in *instance) describeUse(pkg string, request providerRequest, version *st
 	return use, err
 }
 
-func (in *instance) requiredPackage(pkg string) (*workspace.PackageDescriptor, error) {
-	required, err := in.process.required()
+func (sub *subProgram) requiredPackage(pkg string) (*workspace.PackageDescriptor, error) {
+	required, err := sub.process.required()
 	if i := slices.IndexFunc(required, func(p workspace.PackageDescriptor) bool { return p.PackageName() == pkg }); i >= 0 {
 		return &required[i], nil
 	}
@@ -72,13 +73,13 @@ func (u packageUse) defaultName() string {
 	return registry.NewProviderRequest(tokens.Package(u.Package), version, strings.TrimSuffix(u.URL, "/"), nil, nil).DefaultName()
 }
 
-// fill makes a registration use the package.
-func (in *instance) fill(ctx context.Context, request *pulumirpc.RegisterResourceRequest, use packageUse) error {
+// setPackage makes a registration use the package.
+func (sub *subProgram) setPackage(ctx context.Context, request *pulumirpc.RegisterResourceRequest, use packageUse) error {
 	if use.Plugin == "" {
 		request.Version, request.PluginDownloadURL, request.PluginChecksums = use.Version, use.URL, use.Checksums
 		return nil
 	}
-	registered, err := in.monitor.RegisterPackage(ctx, &pulumirpc.RegisterPackageRequest{
+	registered, err := sub.monitor.RegisterPackage(ctx, &pulumirpc.RegisterPackageRequest{
 		Name: use.Plugin, Version: use.Version, DownloadUrl: use.URL, Checksums: use.Checksums,
 		Parameterization: &pulumirpc.Parameterization{Name: use.Package, Version: use.ParameterVersion, Value: use.Parameter},
 	})
@@ -87,23 +88,23 @@ func (in *instance) fill(ctx context.Context, request *pulumirpc.RegisterResourc
 }
 
 // configuredPackages lists the namespaces, other than the program's own, that have settings.
-func (in *instance) configuredPackages() []string {
-	packages := slices.Collect(maps.Keys(in.inherited.Settings))
-	for key := range in.config.values {
+func (sub *subProgram) configuredPackages() []string {
+	packages := slices.Collect(maps.Keys(sub.inherited.Settings))
+	for key := range sub.config.values {
 		packages = append(packages, key.Namespace())
 	}
 	return slices.DeleteFunc(union(packages, nil), func(pkg string) bool {
-		return pkg == "pulumi" || pkg == in.line.program().Program.Name() || len(in.settingsOf(pkg)) == 0
+		return pkg == "pulumi" || pkg == sub.chain.program().Program.Name() || len(sub.settingsOf(pkg)) == 0
 	})
 }
 
-// settingsOf lays the instance's settings for a provider over those of its callers.
-// The program's defaults yield to a provider that the caller passed: that was a choice, and they are not.
-func (in *instance) settingsOf(pkg string) settings {
+// settingsOf merges the sub-program's settings for a provider over its callers'. The program's defaults are left out if
+// the caller passed a provider, since an explicit choice outranks a default.
+func (sub *subProgram) settingsOf(pkg string) settings {
 	merged := settings{}
-	maps.Copy(merged, in.inherited.Settings[pkg])
-	for key, value := range in.config.values {
-		if key.Namespace() == pkg && (in.config.given[key] || in.request.Providers[pkg] == "") {
+	maps.Copy(merged, sub.inherited.Settings[pkg])
+	for key, value := range sub.config.values {
+		if key.Namespace() == pkg && (sub.config.given[key] || sub.request.Providers[pkg] == "") {
 			merged[key.Name()] = setting{Text: value.Text, Secret: value.Secret}
 		}
 	}
@@ -111,39 +112,41 @@ func (in *instance) settingsOf(pkg string) settings {
 }
 
 // defaultProvider returns the provider of resources for which the sub-program chose none, or "" for the root's default.
-func (in *instance) defaultProvider(ctx context.Context, use packageUse) (string, error) {
-	if err := in.checkDefaultAllowed(use.Package); err != nil {
+func (sub *subProgram) defaultProvider(ctx context.Context, use packageUse) (string, error) {
+	if err := sub.checkDefaultAllowed(use.Package); err != nil {
 		return "", err
 	}
 	key, dynamic := use.Package+"/"+use.defaultName(), language.DynamicRuntime(use.Package)
-	if dynamic == "" && len(in.settingsOf(use.Package)) == 0 {
-		in.providers.defaults.Store(key, use)
-		return in.request.Providers[use.Package], nil
+	if dynamic == "" && len(sub.settingsOf(use.Package)) == 0 {
+		sub.providers.defaults.Store(key, use)
+		return sub.request.Providers[use.Package], nil
 	}
-	if dynamic != "" && (!in.runner.Embedded || !language.Builtin(dynamic)) {
+	if dynamic != "" && (!sub.manager.Embedded || !language.Builtin(dynamic)) {
 		return "", fmt.Errorf("the sub-program %s has dynamic resources, which Pulumi's own plugins would run in the root program's folder: "+
-			"deploy this stack with `stackyard up` and its own launchers", in.line.program().Program.Name())
+			"deploy this stack with `stackyard up` and its own launchers", sub.chain.program().Program.Name())
 	}
-	return in.providers.standIns.get(key, func() (string, error) { return in.registerStandIn(context.WithoutCancel(ctx), use) })
+	return sub.providers.scoped.get(key, func() (string, error) { return sub.registerScopedProvider(context.WithoutCancel(ctx), use) })
 }
 
-// registerStandIn makes a provider under the scope, since default providers read only the root's config.
-// Like them it is part of every targeted update, so it depends on nothing: its resources carry the order.
-func (in *instance) registerStandIn(ctx context.Context, use packageUse) (string, error) {
-	inputs, err := in.standInInputs(ctx, use.Package)
+// registerScopedProvider registers a provider under the scope, since default providers read only the root's config.
+// Like a default provider it is part of every targeted update, so it has no dependencies. Its resources have them
+// instead.
+func (sub *subProgram) registerScopedProvider(ctx context.Context, use packageUse) (string, error) {
+	inputs, err := sub.scopedProviderInputs(ctx, use.Package)
 	if err != nil {
 		return "", err
 	}
 	request := &pulumirpc.RegisterResourceRequest{
 		Type: string(references.MakeProviderType(tokens.Package(use.Package))), Name: use.defaultName(), Custom: true,
-		Parent: string(in.scope), Object: &structpb.Struct{Fields: inputs},
-		// A new version of the plugin makes a new provider, and the old one must be free to go.
+		Parent: string(sub.scope), Object: &structpb.Struct{Fields: inputs},
+		// Never protect or retain it: a new version of the plugin makes a new provider, and the old one must be
+		// deleted.
 		Protect: new(false), RetainOnDelete: new(false),
 	}
-	if err := in.fill(ctx, request, use); err != nil {
+	if err := sub.setPackage(ctx, request, use); err != nil {
 		return "", err
 	}
-	response, err := in.register(ctx, request)
+	response, err := sub.register(ctx, request)
 	return referenceTo(response), err
 }
 
@@ -151,48 +154,49 @@ func referenceTo(provider *pulumirpc.RegisterResourceResponse) string {
 	return provider.GetUrn() + "::" + cmp.Or(provider.GetId(), plugin.UnknownStringValue)
 }
 
-func (in *instance) standInInputs(ctx context.Context, pkg string) (map[string]*structpb.Value, error) {
+func (sub *subProgram) scopedProviderInputs(ctx context.Context, pkg string) (map[string]*structpb.Value, error) {
 	inputs := map[string]*structpb.Value{}
 	if language.DynamicRuntime(pkg) != "" {
 		// A dynamic provider gets all of its program's config, over its callers' settings for it.
-		for name, value := range in.inherited.Settings[pkg] {
+		for name, value := range sub.inherited.Settings[pkg] {
 			inputs[pkg+":"+name] = textValue(value.Text, value.Secret)
 		}
-		last := in.lastConfig()
-		for key, value := range in.config.values {
-			// With an unknown setting it could compare nothing, so in a preview it keeps the one that it has.
+		last := sub.lastConfig()
+		for key, value := range sub.config.values {
+			// A provider with an unknown setting cannot diff its resources, so a preview uses the last deployed value.
 			if earlier, had := last[key]; had && isUnknown(value.Text) {
 				value = earlier
 			}
 			inputs[key.String()] = textValue(value.Text, value.Secret)
 		}
-		inputs[callersSetting] = callers{Sources: in.sources}.encode()
+		inputs[callersSetting] = callers{Sources: sub.sources}.encode()
 		return inputs, nil
 	}
-	if passed := in.request.Providers[pkg]; passed != "" {
-		if err := in.copyProvider(ctx, passed, inputs); err != nil {
+	if passed := sub.request.Providers[pkg]; passed != "" {
+		if err := sub.copyProvider(ctx, passed, inputs); err != nil {
 			return nil, err
 		}
 	} else {
-		for key, text := range in.request.Config {
+		for key, text := range sub.request.Config {
 			if name, ok := strings.CutPrefix(key, pkg+":"); ok {
-				inputs[name] = textValue(text, slices.Contains(in.request.ConfigSecretKeys, key))
+				inputs[name] = textValue(text, slices.Contains(sub.request.ConfigSecretKeys, key))
 			}
 		}
 	}
-	for name, value := range in.settingsOf(pkg) {
+	for name, value := range sub.settingsOf(pkg) {
 		inputs[name] = textValue(value.Text, value.Secret)
 	}
 	return inputs, nil
 }
 
-// copyProvider takes a provider's settings, so that a new region does not also mean other credentials.
-func (in *instance) copyProvider(ctx context.Context, provider string, inputs map[string]*structpb.Value) error {
+// copyProvider copies a provider's settings into inputs, so that a sub-program that only sets a region keeps the
+// caller's credentials.
+func (sub *subProgram) copyProvider(ctx context.Context, provider string, inputs map[string]*structpb.Value) error {
 	reference, err := references.ParseReference(provider)
 	if err != nil {
 		return err
 	}
-	response, err := in.getResource(ctx, string(reference.URN()))
+	response, err := sub.getResource(ctx, string(reference.URN()))
 	if err != nil {
 		return fmt.Errorf("reading the settings of provider %s: %w", reference.URN().Name(), err)
 	}
@@ -204,11 +208,11 @@ func (in *instance) copyProvider(ctx context.Context, provider string, inputs ma
 	return nil
 }
 
-// recordedUses is the output of a scope that lists packages for a replay.
+// recordedUses is the output of a scope that lists the packages which reregister needs.
 const recordedUses = "__packages"
 
-// record gives a scope's outputs: those default providers in use whose names do not tell their plugin.
-func (p *providers) record() map[string]*structpb.Value {
+// scopeOutputs lists the default providers in use whose names are not enough to find their plugin.
+func (p *providers) scopeOutputs() map[string]*structpb.Value {
 	uses := map[string]packageUse{}
 	p.defaults.Range(func(key, stored any) bool {
 		use := stored.(packageUse)
@@ -220,7 +224,7 @@ func (p *providers) record() map[string]*structpb.Value {
 	if len(uses) == 0 {
 		return nil
 	}
-	// Text and bytes can always be encoded.
+	// Encoding strings and bytes cannot fail.
 	content, _ := json.Marshal(uses)
 	return map[string]*structpb.Value{recordedUses: structpb.NewStringValue(string(content))}
 }

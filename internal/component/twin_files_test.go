@@ -19,19 +19,19 @@ func TestOnlyWhatBothTwinsWriteAlikeReachesTheFolder(t *testing.T) {
 	for _, name := range []string{".env", "old/bundle.js", "kept/by-one", "untouched"} {
 		write(filepath.Join(root, name), "the user's")
 	}
-	folders := &shadows{}
+	folders := &twinFolders{}
 	defer folders.remove()
 	require.NoError(t, folders.make(root, root))
 	for twin, prefix := range folders.prefixes {
-		write(prefix+root+"/.env", marks[twin])
-		write(prefix+root+"/dist/app.conf", marks[twin])
+		write(prefix+root+"/.env", markers[twin])
+		write(prefix+root+"/dist/app.conf", markers[twin])
 		write(prefix+root+"/dist/fixed", "alike")
 		require.NoError(t, os.RemoveAll(prefix+root+"/old"))
 	}
 	require.NoError(t, os.Remove(folders.prefixes[0]+root+"/kept/by-one"))
 	write(folders.prefixes[0]+root+"/late", "alike")
 
-	require.NoError(t, folders.settle())
+	require.NoError(t, folders.copyBack())
 	require.Equal(t, []string{"the user's", "the user's", "alike"}, []string{read(".env"), read("kept/by-one"), read("dist/fixed")})
 	require.NoFileExists(t, root+"/dist/app.conf")
 	require.NoDirExists(t, root+"/old")
@@ -44,7 +44,7 @@ func TestOnlyWhatBothTwinsWriteAlikeReachesTheFolder(t *testing.T) {
 
 	// The second twin has caught up.
 	write(folders.prefixes[1]+root+"/late", "alike")
-	require.NoError(t, folders.settle())
+	require.NoError(t, folders.copyBack())
 	require.False(t, folders.differs("late"))
 	require.Equal(t, "alike", read("late"))
 }

@@ -20,29 +20,29 @@ var (
 	disabledDefaultsKey = config.MustMakeKey("pulumi", "disable-default-providers")
 )
 
-func (in *instance) readAutonaming() (err error) {
-	if value, has := in.config.values[autonamingKey]; !has || isUnknown(value.Text) {
+func (sub *subProgram) readAutonaming() (err error) {
+	if value, has := sub.config.values[autonamingKey]; !has || isUnknown(value.Text) {
 		return nil
 	}
-	if !in.runner.Embedded {
+	if !sub.manager.Embedded {
 		return errors.New("it sets pulumi:autonaming, which Pulumi's own CLI would ignore: deploy this stack with `stackyard up`")
 	}
 	values := config.Map{}
-	for key, value := range in.config.values {
-		// A pattern may name config, and a name is never encrypted.
+	for key, value := range sub.config.values {
+		// A pattern may refer to config. Secrets are left out, since a resource's name is never encrypted.
 		if value.Object && !value.Secret {
 			values[key] = config.NewObjectValue(value.Text)
 		} else if !value.Secret {
 			values[key] = config.NewValue(value.Text)
 		}
 	}
-	in.namer, err = autonaming.ParseAutonamingConfig(autonaming.StackContext{
-		Organization: in.request.Organization, Project: in.line.program().Program.Name(), Stack: in.request.Stack,
+	sub.namer, err = autonaming.ParseAutonamingConfig(autonaming.StackContext{
+		Organization: sub.request.Organization, Project: sub.chain.program().Program.Name(), Stack: sub.request.Stack,
 	}, values, config.NopDecrypter)
 	return err
 }
 
-// Autonamer names a resource as the innermost program around it says. The root's namer may be nil.
+// Autonamer names each resource by the autonaming config of the innermost program that has one. root may be nil.
 func (r *Resolver) Autonamer(root naming.Autonamer) naming.Autonamer { return scopedNamer{r, root} }
 
 type scopedNamer struct {
@@ -53,8 +53,8 @@ type scopedNamer struct {
 func (n scopedNamer) AutonamingForResource(urn resource.URN, seed []byte) (*plugin.AutonamingOptions, bool) {
 	namer := n.root
 	for _, scope := range ScopeOf(urn).Chain() {
-		if in := n.resolver.running(scope); in != nil && in.namer != nil {
-			namer = in.namer
+		if sub := n.resolver.running(scope); sub != nil && sub.namer != nil {
+			namer = sub.namer
 		}
 	}
 	if namer == nil {
@@ -64,14 +64,14 @@ func (n scopedNamer) AutonamingForResource(urn resource.URN, seed []byte) (*plug
 }
 
 // checkDefaultAllowed refuses a default provider that the program's config rules out.
-func (in *instance) checkDefaultAllowed(pkg string) error {
+func (sub *subProgram) checkDefaultAllowed(pkg string) error {
 	var disabled []string
-	if value, has := in.config.values[disabledDefaultsKey]; has && json.Unmarshal([]byte(value.Text), &disabled) != nil && !isUnknown(value.Text) {
+	if value, has := sub.config.values[disabledDefaultsKey]; has && json.Unmarshal([]byte(value.Text), &disabled) != nil && !isUnknown(value.Text) {
 		return fmt.Errorf("%s must be a list of packages", disabledDefaultsKey)
 	}
-	if in.request.Providers[pkg] == "" && (slices.Contains(disabled, pkg) || slices.Contains(disabled, "*")) {
+	if sub.request.Providers[pkg] == "" && (slices.Contains(disabled, pkg) || slices.Contains(disabled, "*")) {
 		return fmt.Errorf("%s of %s rules out the default provider of %s: give the resource a provider, or pass one in the component's `providers`",
-			disabledDefaultsKey, in.line.program().Program.Name(), pkg)
+			disabledDefaultsKey, sub.chain.program().Program.Name(), pkg)
 	}
 	return nil
 }

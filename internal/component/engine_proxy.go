@@ -14,7 +14,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// engineProxy forwards what a program asks of the engine, but for the calls that the types around it have.
+// engineProxy forwards a program's calls to the engine. The types that embed it override some of them.
 type engineProxy struct {
 	pulumirpc.UnimplementedEngineServer
 	engine pulumirpc.EngineClient
@@ -41,15 +41,15 @@ func (p engineProxy) RequirePulumiVersion(
 // scopeEngine is the engine that a sub-program sees.
 type scopeEngine struct {
 	engineProxy
-	in *instance
+	sub *subProgram
 }
 
 func (e scopeEngine) Log(ctx context.Context, request *pulumirpc.LogRequest) (*emptypb.Empty, error) {
 	if scope := e.scope(); request.Urn == "" || request.Urn == scope {
-		request.Urn = string(e.in.outer)
+		request.Urn = string(e.sub.outer)
 	}
-	if e.in.process.hasStarted() {
-		request.Message = e.in.config.mask(request.Message)
+	if e.sub.process.hasStarted() {
+		request.Message = e.sub.config.mask(request.Message)
 	}
 	return e.engine.Log(ctx, request)
 }
@@ -65,22 +65,22 @@ func (e scopeEngine) GetRootResource(context.Context, *pulumirpc.GetRootResource
 
 // scope is empty until the program starts. A language plugin may log before that.
 func (e scopeEngine) scope() string {
-	if !e.in.process.hasStarted() {
+	if !e.sub.process.hasStarted() {
 		return ""
 	}
-	return string(e.in.scope)
+	return string(e.sub.scope)
 }
 
 // LogSink is a diag.Sink that sends its messages to an engine, without the secrets that this process knows of.
 type LogSink struct {
 	Engine pulumirpc.EngineClient
-	// URN is what messages about no resource are about. It may be empty.
+	// URN is the default resource of a message. It may be empty.
 	URN resource.URN
 	// Ephemeral messages show only while they are current.
 	Ephemeral bool
 
-	// config is that of the sub-program whose output this takes, if any.
-	config *instanceConfig
+	// config, if set, is that of the sub-program whose output this is. Its secrets are masked.
+	config *subProgramConfig
 }
 
 var severities = map[diag.Severity]pulumirpc.LogSeverity{

@@ -13,12 +13,12 @@ import (
 )
 
 var (
-	// errorLine is how Node.js, Python and the compilers start the line that says why.
+	// errorLine matches the line in which Node.js, Python and the compilers give the reason for a failure.
 	errorLine = regexp.MustCompile(`(?i)(error|exception)( \[\w+\]| TS\d+)?: +\S`)
-	// ownFault matches the failures that no value of config can cause or cure.
-	ownFault = regexp.MustCompile(`(?im)missing required configuration variable|unable to compile typescript|cannot find module|` +
+	// programError matches the failures that no config value can cause or cure.
+	programError = regexp.MustCompile(`(?im)missing required configuration variable|unable to compile typescript|cannot find module|` +
 		`ModuleNotFoundError|ImportError|NameError|ReferenceError|IndentationError|^\s*SyntaxError: ([^J\n]|J[^S])*$`)
-	// wordWithDigit matches any piece of a placeholder, and what a hash or an encoding makes of one.
+	// wordWithDigit matches any piece of a placeholder, even a hashed or encoded one.
 	wordWithDigit = regexp.MustCompile(`[\w:/@.+=%-]*\d[\w:/@.+=%-]*`)
 )
 
@@ -27,7 +27,7 @@ type twinFailure string
 
 func (f twinFailure) Error() string { return string(f) }
 
-// reason may be shown. It has the plain words of the line that is most likely to say why.
+// reason returns the line that most likely explains the failure, with anything like a placeholder hidden.
 func (f twinFailure) reason() string {
 	lines := lo.Compact(lo.Map(strings.Split(colors.Never.Colorize(string(f)), "\n"), func(line string, _ int) string { return strings.TrimSpace(line) }))
 	named, _, _ := lo.FindLastIndexOf(lines, errorLine.MatchString)
@@ -36,10 +36,12 @@ func (f twinFailure) reason() string {
 	return "it fails on a placeholder for that (" + wordWithDigit.ReplaceAllString(cmp.Or(named, first), run.UnknownText) + ")"
 }
 
-// isOwnFault reports whether the program would fail the same in the update.
-func (f twinFailure) isOwnFault() bool { return ownFault.MatchString(colors.Never.Colorize(string(f))) }
+// isProgramError reports whether the program would fail the same way in the update, whatever its config.
+func (f twinFailure) isProgramError() bool {
+	return programError.MatchString(colors.Never.Colorize(string(f)))
+}
 
-// sharedLines keeps the lines of one twin's text that the other's has too. Those hold no placeholder.
+// sharedLines keeps the lines of one twin's text that the other twin printed too, which therefore hold no placeholder.
 func sharedLines(text string, others ...string) string {
 	said := lo.Keyify(lo.FlatMap(others, func(other string, _ int) []string { return slices.Collect(strings.Lines(other)) }))
 	return strings.Join(lo.Filter(slices.Collect(strings.Lines(text)), func(line string, _ int) bool { return lo.HasKey(said, line) }), "")

@@ -18,17 +18,17 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 )
 
-// registered is what an instance has registered so far, which a replay must leave out.
+// registered is what a sub-program has registered so far, which reregister must leave out.
 type registered struct {
-	// byURN holds a registration for each.
+	// byURN maps each URN to its registration.
 	byURN sync.Map
-	// aliased holds the former names of those that were renamed.
+	// aliased maps the former type and name of each renamed resource to the engine's response.
 	aliased sync.Map
 }
 
 type registration struct {
 	reference string
-	// remote is set for a component that has seen to its own children.
+	// remote is set for a remote component, which has registered its own children.
 	remote bool
 }
 
@@ -43,7 +43,7 @@ func (r *registered) add(request *pulumirpc.RegisterResourceRequest, response *p
 	}
 }
 
-// find looks a stored resource up by the URN that a replay would give it, and then by the aliases.
+// find looks a stored resource up by the URN that it would have now, and then by the aliases.
 func (r *registered) find(urn resource.URN) (resource.URN, registration, bool) {
 	found, has := r.byURN.Load(urn)
 	if renamed, isAlias := r.aliased.Load([2]string{string(urn.Type()), urn.Name()}); !has && isAlias {
@@ -54,23 +54,23 @@ func (r *registered) find(urn resource.URN) (resource.URN, registration, bool) {
 	return urn, done, has
 }
 
-// replayer registers earlier resources again, parents and dependencies first.
-type replayer struct {
-	*instance
-	// urns and references map earlier names to present ones, which differ after a rename.
+// reregistrar registers a sub-program's stored resources again unchanged, parents and dependencies first.
+type reregistrar struct {
+	*subProgram
+	// urns and references map stored names to present ones, which differ after a rename.
 	urns       map[resource.URN]string
 	references map[string]string
 	uses       map[string]packageUse
 }
 
-func (in *instance) replay(ctx context.Context) error {
-	r := replayer{
-		instance: in, urns: map[resource.URN]string{in.earlierScope(): string(in.scope)},
+func (sub *subProgram) reregister(ctx context.Context) error {
+	r := reregistrar{
+		subProgram: sub, urns: map[resource.URN]string{sub.priorScope(): string(sub.scope)},
 		references: map[string]string{}, uses: map[string]packageUse{},
 	}
-	// parents are those whose children are replayed.
-	parents := map[resource.URN]bool{in.earlierScope(): true}
-	for _, stored := range in.earlier {
+	// parents are the resources whose children are registered again.
+	parents := map[resource.URN]bool{sub.priorScope(): true}
+	for _, stored := range sub.prior {
 		if recorded, ok := stored.Outputs[recordedUses].(string); ok && strings.HasPrefix(string(stored.Type), scopePrefix) {
 			if err := json.Unmarshal([]byte(recorded), &r.uses); err != nil {
 				return err
@@ -79,14 +79,14 @@ func (in *instance) replay(ctx context.Context) error {
 		if stored.Parent == "" || !parents[stored.Parent] {
 			continue
 		}
-		urn, done, isDone := in.registered.find(in.urnUnder(resource.URN(r.urns[stored.Parent]), string(stored.Type), stored.URN.Name()))
+		urn, done, isDone := sub.registered.find(sub.urnUnder(resource.URN(r.urns[stored.Parent]), string(stored.Type), stored.URN.Name()))
 		if parents[stored.URN] = !done.remote; isDone {
 			r.urns[stored.URN], r.references[string(stored.URN)+"::"+string(stored.ID)] = string(urn), done.reference
 			continue
 		}
 		state, err := stack.DeserializeResource(stored, config.NopDecrypter)
 		if err == nil {
-			err = r.again(ctx, state)
+			err = r.registerAgain(ctx, state)
 		}
 		if err != nil {
 			return fmt.Errorf("keeping %s: %w", stored.URN, err)
@@ -95,8 +95,8 @@ func (in *instance) replay(ctx context.Context) error {
 	return nil
 }
 
-// present drops resources outside the instance, which may be gone.
-func (r replayer) present(urns ...resource.URN) []string {
+// present maps stored URNs to present ones. It drops resources outside the sub-program, which may be gone.
+func (r reregistrar) present(urns ...resource.URN) []string {
 	var present []string
 	for _, urn := range urns {
 		if now, ok := r.urns[urn]; ok {
@@ -106,7 +106,7 @@ func (r replayer) present(urns ...resource.URN) []string {
 	return present
 }
 
-func (r replayer) again(ctx context.Context, state *pkgresource.State) error {
+func (r reregistrar) registerAgain(ctx context.Context, state *pkgresource.State) error {
 	inputs, err := plugin.MarshalProperties(state.Inputs, keepAll)
 	if err != nil {
 		return err
@@ -129,7 +129,7 @@ func (r replayer) again(ctx context.Context, state *pkgresource.State) error {
 		request.RetainOnDelete = &state.RetainOnDelete
 	}
 	if state.Custom {
-		// The callers' transforms run again, on inputs that they have already changed.
+		// Ignore changes, since the callers' transforms run again on inputs that they have already changed.
 		request.IgnoreChanges = []string{"*"}
 		if err := r.setProvider(ctx, request, state.Provider); err != nil {
 			return err
@@ -138,7 +138,7 @@ func (r replayer) again(ctx context.Context, state *pkgresource.State) error {
 	if state.External {
 		return r.readAgain(ctx, state, request)
 	}
-	if !isStandIn(request.Type, request.Name, state.Parent) {
+	if !isScopedProvider(request.Type, request.Name, state.Parent) {
 		request.Dependencies = union(request.Dependencies, r.dependenciesOf(request.Type))
 	}
 	response, err := r.register(ctx, request)
@@ -146,7 +146,7 @@ func (r replayer) again(ctx context.Context, state *pkgresource.State) error {
 	return err
 }
 
-func (r replayer) readAgain(ctx context.Context, state *pkgresource.State, like *pulumirpc.RegisterResourceRequest) error {
+func (r reregistrar) readAgain(ctx context.Context, state *pkgresource.State, like *pulumirpc.RegisterResourceRequest) error {
 	response, err := r.monitor.ReadResource(ctx, &pulumirpc.ReadResourceRequest{
 		Id: string(state.ID), Type: like.Type, Name: like.Name, Parent: like.Parent, Properties: like.Object,
 		Dependencies: union(like.Dependencies, r.readDependencies()), AdditionalSecretOutputs: like.AdditionalSecretOutputs,
@@ -159,8 +159,9 @@ func (r replayer) readAgain(ctx context.Context, state *pkgresource.State, like 
 
 var defaultVersion = regexp.MustCompile(`^default_(\d+)_(\d+)_(\d+)`)
 
-// setProvider lets a default provider resolve afresh, as it may not be registered yet.
-func (r replayer) setProvider(ctx context.Context, request *pulumirpc.RegisterResourceRequest, earlier string) error {
+// setProvider gives a request its stored provider. A default provider is resolved again, since it may not be registered
+// yet.
+func (r reregistrar) setProvider(ctx context.Context, request *pulumirpc.RegisterResourceRequest, earlier string) error {
 	if earlier == "" {
 		return nil
 	}
@@ -173,14 +174,14 @@ func (r replayer) setProvider(ctx context.Context, request *pulumirpc.RegisterRe
 		return nil
 	}
 	if !references.IsDefaultProvider(reference.URN()) {
-		// A transform of the callers' gave it, and will again.
+		// A caller's transform set this provider, and will set it again.
 		return nil
 	}
 	use, recorded := r.uses[pkg+"/"+name]
 	if parts := defaultVersion.FindStringSubmatch(name); !recorded && parts != nil {
 		use.Version = strings.Join(parts[1:], ".")
 	}
-	return r.fill(ctx, request, use)
+	return r.setPackage(ctx, request, use)
 }
 
 func bindHooks(hooks map[resource.HookType][]string) *pulumirpc.RegisterResourceRequest_ResourceHooksBinding {

@@ -10,31 +10,33 @@ import (
 	"google.golang.org/grpc/metadata"
 )
 
-// repair mends what an SDK sends amiss, for root programs and sub-programs alike.
-func repair(ctx context.Context, request *pulumirpc.RegisterResourceRequest) {
-	repairAliases(ctx, request)
+// fixRegistration corrects what SDKs send wrongly, for root programs and sub-programs alike.
+func fixRegistration(ctx context.Context, request *pulumirpc.RegisterResourceRequest) {
+	fixAliases(ctx, request)
 	// A preview cannot read a resource whose ID is unknown. The Go SDK then gives it an empty URN, which the engine refuses.
 	request.Dependencies = lo.Compact(request.Dependencies)
 	for _, dependencies := range request.PropertyDependencies {
 		dependencies.Urns = lo.Compact(dependencies.Urns)
 	}
 	// A YAML resource's stack trace is the interpreter's own, and would be most of its size in state.
-	if slices.ContainsFunc(request.StackTrace.GetFrames(), isInterpreters) {
+	if slices.ContainsFunc(request.StackTrace.GetFrames(), isInterpreterFrame) {
 		request.StackTrace, request.SourcePosition = nil, nil
 	}
 }
 
-func isInterpreters(frame *pulumirpc.StackFrame) bool {
+func isInterpreterFrame(frame *pulumirpc.StackFrame) bool {
 	return frame.GetModule() == "github.com/pulumi/pulumi-yaml"
 }
 
-// fromOldNode reports whether a registration is from a Node.js SDK of the time when it sent aliases wrongly.
+// fromOldNode reports whether a registration is from an old Node.js SDK, which confuses "no parent" and "same parent"
+// in aliases.
 func fromOldNode(ctx context.Context, request *pulumirpc.RegisterResourceRequest) bool {
 	return !request.AliasSpecs && strings.Contains(strings.Join(metadata.ValueFromIncomingContext(ctx, "user-agent"), " "), "grpc-node-js/")
 }
 
-// repairAliases does what the engine would, which cannot tell a Node.js program behind a proxy.
-func repairAliases(ctx context.Context, request *pulumirpc.RegisterResourceRequest) {
+// fixAliases corrects the aliases of an old Node.js SDK. The engine does the same, but cannot recognise that SDK behind
+// a proxy.
+func fixAliases(ctx context.Context, request *pulumirpc.RegisterResourceRequest) {
 	if fromOldNode(ctx, request) {
 		for _, alias := range request.Aliases {
 			spec := alias.GetSpec()
