@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestTwinsThatWaitArePartedInTime(t *testing.T) {
+func TestTwinsThatWaitDivergeInTime(t *testing.T) {
 	for name, c := range map[string]struct {
 		// reads names the resource that each twin asks for.
 		reads []string

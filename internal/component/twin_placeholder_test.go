@@ -16,7 +16,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
-// spelled has ? for each unknown value, and A and B for the twins' marks.
+// spelled has ? for each unknown value, and A and B for the twins' markers.
 var spelled = strings.NewReplacer("?", program.Unknown, "<A>", markers[0], "<B>", markers[1])
 
 func TestPlaceholdersHaveTheLastOrTheDeclaredShape(t *testing.T) {

@@ -18,10 +18,11 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/state"
 )
 
-// locatingParameters are those of a backend's URL that choose a place. The others say how to reach it.
+// locatingParameters are the parameters of a backend's URL that say where the state is. The others say how to connect.
 var locatingParameters = []string{"endpoint", "prefix", "storage_account", "table"}
 
-// addressOf is the same for every run of one stack, whatever its credentials and wherever its volume is mounted.
+// addressOf identifies a stack and its backend. The result is the same whatever the credentials, and wherever the
+// volume is mounted.
 func addressOf(backend string, name state.Name, volumes map[string]string) string {
 	// The backend has been opened, so its URL parses.
 	parsed, _ := url.Parse(backend)
@@ -39,7 +40,7 @@ func addressOf(backend string, name state.Name, volumes map[string]string) strin
 	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
 }
 
-// checkAddress says which stack was opened, and refuses one that is not the expected one.
+// checkAddress reports the address of the opened stack, and refuses one that differs from the expected address.
 func (s *session) checkAddress(ctx context.Context) error {
 	if !s.spec.Report.Address {
 		return nil
@@ -58,7 +59,8 @@ func (s *session) checkAddress(ctx context.Context) error {
 	return nil
 }
 
-// noteLineage leaves a state that cannot be read to the operation, which may be its repair.
+// noteLineage identifies the state by the time at which its root resource was created. It ignores a state that cannot
+// be read, since the operation may be about to repair it.
 func (s *session) noteLineage(ctx context.Context) {
 	if !s.spec.Report.Address || s.result.Lineage != "" {
 		return
@@ -96,12 +98,12 @@ func (s *session) checkNotRenamed(ctx context.Context) error {
 				"so the update would make a second copy of every resource", before.Project, s.stack.Name.Project)
 		}
 	}
-	// The backend remembers the project that it was last asked for.
+	// Open our own stack again, since the backend remembers the project that it was last asked for.
 	s.stack, err = s.backend.Stack(ctx, s.stack.Name)
 	return err
 }
 
-// digestProgram comes before the install, which adds files.
+// digestProgram must run before the install, which adds files to the program's folder.
 func (d *deployment) digestProgram(context.Context) error {
 	if !d.spec.Report.Digest || !d.runsProgram() {
 		return nil

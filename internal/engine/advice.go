@@ -21,20 +21,20 @@ var alreadyExists = regexp.MustCompile(`(?i)already ?exists`)
 
 var unregisteredHook = regexp.MustCompile(`hook ".*" was not registered`)
 
-// advising picks between advice that needs a command line, and what a server's user is told in its place.
+// advising returns the advice for a command line, or the one for a server's user, who has none.
 func (s *session) advising(onCommandLine, unattended string) string {
 	return lo.Ternary(s.spec.Options.Unattended, unattended, onCommandLine)
 }
 
-// forReader prepares a message that may come from Pulumi, or from a package below, for an event or a result.
-func (s *session) forReader(text string) string {
+// rewordAndMask prepares a message from Pulumi or from a lower package for an event or a result.
+func (s *session) rewordAndMask(text string) string {
 	if s.spec.Options.Unattended {
 		text = reword.Text(text)
 	}
 	return secrecy.Mask(text)
 }
 
-// advise notes our way to do what a diagnostic says to do with Pulumi's CLI.
+// advise adds Stackyard's own advice for a diagnostic, in place of any that needs Pulumi's CLI.
 func (s *session) advise(about resource.URN, diagnostic string) {
 	if about.IsValid() && isDeclared(about) && !s.spec.Options.Unattended && s.stage == run.Running && alreadyExists.MatchString(diagnostic) {
 		s.advice = append(s.advice, fmt.Sprintf("If the existing %[1]s is this stack's to manage, run `stackyard repair -s %[2]s --import %[1]s=ID`.", about.Name(), s.stackFlag()))
@@ -57,9 +57,10 @@ func (s *session) advise(about resource.URN, diagnostic string) {
 	}
 }
 
-// noteKeptOutputs follows a failed update, whose display marks the outputs that the program did not reach as removed.
+// noteKeptOutputs says that a failed update has lost no outputs. Pulumi's display shows those that the program did not
+// reach as removed.
 func (d *deployment) noteKeptOutputs() {
-	outputs := sealedOutputs(d.stored)
+	outputs := encryptedOutputs(d.stored)
 	if d.spec.Operation != run.Up || len(outputs) == 0 {
 		return
 	}

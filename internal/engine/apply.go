@@ -48,32 +48,32 @@ func (d *deployment) kind() apitype.UpdateKind {
 	return apitype.UpdateUpdate
 }
 
-// pass is one run of the engine.
-type pass struct {
+// passOptions describe one pass: a single run of the engine. An update usually makes two, a preview and the real one.
+type passOptions struct {
 	dryRun bool
-	// rehearsal marks a preview that only checks the operation, and is not shown.
-	rehearsal bool
+	// hidden marks a preview that only checks the operation, and is not shown.
+	hidden bool
 }
 
-// passed is what a pass did.
-type passed struct {
+// passResult is what a pass did.
+type passResult struct {
 	// describer is nil unless the steps were needed.
 	*describer
-	// events are those of a dry run that a diff is made from.
+	// events are a dry run's step events, from which a diff is made.
 	events []engine.Event
 	plan   *deploy.Plan
 }
 
 // apply runs the engine once.
-func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
-	var done passed
-	if d.stage = run.Running; how.dryRun {
-		d.stage, d.foreseen = run.Previewing, newForesight()
+func (d *deployment) apply(ctx context.Context, pass passOptions) (passResult, error) {
+	var done passResult
+	if d.stage = run.Running; pass.dryRun {
+		d.stage, d.lastPreview = run.Previewing, newPreviewSummary()
 	}
 	if d.importer, d.hosts.ImportID = d.newImporter(), nil; d.importer != nil {
 		d.hosts.ImportID = d.importer.register
 	}
-	update, err := d.update(ctx, how, &done)
+	update, err := d.newUpdate(ctx, pass, &done)
 	if err != nil {
 		return done, err
 	}
@@ -83,28 +83,28 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 		if err != nil {
 			return nil, err
 		}
-		host.wrap = func(loaded plugin.Provider) plugin.Provider { return d.guarded(loaded, how) }
+		host.wrap = func(loaded plugin.Provider) plugin.Provider { return d.wrapProvider(loaded, pass) }
 		hosts = append(hosts, host)
 		return host, nil
 	}
 	// The user has seen this preview before, so it is shown only if it fails.
-	var rehearsed strings.Builder
-	if how.rehearsal {
+	var hiddenOutput strings.Builder
+	if pass.hidden {
 		shown := &update.Opts.Display
-		shown.Stdout, shown.IsInteractive, shown.SuppressProgress = &rehearsed, false, true
+		shown.Stdout, shown.IsInteractive, shown.SuppressProgress = &hiddenOutput, false, true
 	}
-	// The scope alone tells the engine of a cancellation, so that state is still saved after one.
+	// The engine learns of a cancellation only from its cancellation scope, so that the state is still saved after one.
 	changes, err := d.stack.Apply(context.WithoutCancel(ctx), update)
-	// The engine is told that a root program which could not be previewed has failed.
-	_, rootIsBlind := d.foreseen.unpreviewed.Load(resource.URN(""))
-	if rootIsBlind && result.IsBail(err) {
+	// A root program that could not be previewed reports a failure to the engine, but is not one.
+	_, rootUnpreviewed := d.lastPreview.unpreviewed.Load(resource.URN(""))
+	if rootUnpreviewed && result.IsBail(err) {
 		err = nil
 	}
-	beyond := d.beyond(how)
-	if err != nil && beyond == nil {
-		_, _ = fmt.Fprint(d.console.Out, rehearsed.String())
+	outOfBounds := d.boundsError(pass)
+	if err != nil && outOfBounds == nil {
+		_, _ = fmt.Fprint(d.console.Out, hiddenOutput.String())
 	}
-	// The engine leaves this to a goroutine, which the end of the process would cut short.
+	// The engine closes its hosts in a goroutine, which the end of the process would cut short.
 	for _, host := range hosts {
 		_ = host.Close()
 	}
@@ -114,17 +114,17 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 			d.result.Changes[string(step)] = count
 		}
 	}
-	// An update that ends at its preview has made none of the steps that this planned.
-	if d.spec.Report.Steps && !how.rehearsal && (!how.dryRun || d.previewOnly()) {
+	// Leave out the steps of an update's own preview, so that an update that stops there does not report them as done.
+	if d.spec.Report.Steps && !pass.hidden && (!pass.dryRun || d.previewOnly()) {
 		d.result.Steps = done.steps
 	}
 	if d.previewOnly() {
-		d.reportBlindSpots()
+		d.reportUnpreviewed()
 	}
-	if err == nil && how.dryRun && !how.rehearsal && !rootIsBlind {
+	if err == nil && pass.dryRun && !pass.hidden && !rootUnpreviewed {
 		err = d.showPlannedOutputs(done.events)
 	}
-	if how.dryRun && d.importer != nil && beyond == nil {
+	if pass.dryRun && d.importer != nil && outOfBounds == nil {
 		check := d.checkImports
 		if err != nil {
 			check = d.findAmbiguousImport
@@ -134,9 +134,9 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 		}
 	}
 	switch {
-	case beyond != nil && (err == nil || result.IsBail(err)):
-		return done, beyond
-	case result.IsBail(err) && how.dryRun:
+	case outOfBounds != nil && (err == nil || result.IsBail(err)):
+		return done, outOfBounds
+	case result.IsBail(err) && pass.dryRun:
 		return done, reportedError{"preview", d.advice}
 	case result.IsBail(err):
 		return done, reportedError{string(d.kind()), d.advice}
@@ -150,14 +150,14 @@ func (d *deployment) apply(ctx context.Context, how pass) (passed, error) {
 
 func (d *deployment) followsPlan() bool { return d.guard != nil && d.guard.plan.Plan != nil }
 
-// guarded puts a pass's guards in front of a provider.
-func (d *deployment) guarded(provider plugin.Provider, how pass) plugin.Provider {
-	provider = resolvedProvider{watchedProvider{provider, &d.cutOff}}
-	if how.dryRun {
-		provider = diffingProvider{provider, d.foreseen, d.hasUnknownConfig}
+// wrapProvider puts a pass's checks in front of a provider.
+func (d *deployment) wrapProvider(provider plugin.Provider, pass passOptions) plugin.Provider {
+	provider = resolvedInputsProvider{unansweredTracker{provider, &d.unanswered}}
+	if pass.dryRun {
+		provider = diffingProvider{provider, d.lastPreview, d.hasUnknownConfig}
 	}
-	if d.rereads() {
-		provider = d.rereading(provider)
+	if d.refreshesInterrupted() {
+		provider = d.withPartialRefresh(provider)
 	}
 	if d.importer != nil {
 		provider = importingProvider{provider, d.importer}
@@ -165,60 +165,61 @@ func (d *deployment) guarded(provider plugin.Provider, how pass) plugin.Provider
 	if d.followsPlan() {
 		provider = plannedProvider{provider, d.guard}
 	}
-	if !how.dryRun && d.guard != nil && !d.backend.SelfManaged() {
-		provider = guardedProvider{provider, d.guard, d.foreseen}
+	if !pass.dryRun && d.guard != nil && !d.backend.SelfManaged() {
+		provider = guardedProvider{provider, d.guard, d.lastPreview}
 	}
 	return provider
 }
 
-// update sets up a pass, which will fill in done.
-func (d *deployment) update(ctx context.Context, how pass, done *passed) (state.Update, error) {
+// newUpdate sets up a pass, which will fill in done.
+func (d *deployment) newUpdate(ctx context.Context, pass passOptions, done *passResult) (state.Update, error) {
 	operation, err := d.operation(ctx)
 	if d.followsPlan() {
 		operation.Opts.Engine.Autonamer = plannedNamer{operation.Opts.Engine.Autonamer, d.guard.plan}
 	}
 	update := state.Update{
-		UpdateOperation: operation, Kind: d.kind(), DryRun: how.dryRun,
-		OutcomeUnknown: d.cutOff.has, PlannedCreates: d.foreseen.plannedCreates(),
+		UpdateOperation: operation, Kind: d.kind(), DryRun: pass.dryRun,
+		OutcomeUnknown: d.unanswered.has, PlannedCreates: d.lastPreview.plannedCreates(),
 	}
-	if !how.rehearsal && (d.spec.Report.Steps || d.makesPlan()) {
-		done.describer = d.newDescriber(how.dryRun)
+	if !pass.hidden && (d.spec.Report.Steps || d.makesPlan()) {
+		done.describer = d.newDescriber(pass.dryRun)
 	}
 	update.Observe = func(event engine.Event) {
-		d.observe(event, how, done.describer)
-		if how.dryRun {
-			d.foresee(event)
+		d.observe(event, pass, done.describer)
+		if pass.dryRun {
+			d.recordPreviewEvent(event)
 		}
-		if how.dryRun && isStep(event) {
+		if pass.dryRun && isStep(event) {
 			done.events = append(done.events, event)
 		}
 	}
-	if d.guard != nil && !how.dryRun {
+	if d.guard != nil && !pass.dryRun {
 		update.BeforeStep = d.guard.check
 	}
-	if d.makesPlan() && !how.rehearsal {
+	if d.makesPlan() && !pass.hidden {
 		update.Opts.Engine.GeneratePlan, update.OnPlan = true, func(made *deploy.Plan) { done.plan = made }
 	}
 	return update, err
 }
 
-// foresee takes note of a preview's step.
-func (d *deployment) foresee(event engine.Event) {
+// recordPreviewEvent adds a preview's step to lastPreview.
+func (d *deployment) recordPreviewEvent(event engine.Event) {
 	if done, isDone := event.Payload().(engine.ResourceOutputsEventPayload); isDone {
-		d.foreseen.seeDone(done.Metadata)
+		d.lastPreview.addDoneStep(done.Metadata)
 	}
 	payload, isStep := event.Payload().(engine.ResourcePreEventPayload)
 	if !isStep {
 		return
 	}
 	step := payload.Metadata
-	if d.foreseen.see(step); d.guard != nil && step.New != nil {
-		// The guard keeps its refusals for the end of the pass.
+	if d.lastPreview.addStep(step); d.guard != nil && step.New != nil {
+		// The guard remembers its refusals, and they are reported at the end of the pass.
 		_ = d.guard.checkOptions(step.Op, step.New.State)
 	}
 }
 
-// isStep reports whether a diff can be made from an event, which takes the state that Pulumi Cloud's event log drops.
+// isStep reports whether a diff can be made from an event. That needs the step's state, which Pulumi Cloud's event log
+// drops.
 func isStep(event engine.Event) bool {
 	hasState := func(step engine.StepEventMetadata) bool { return step.Res == nil || step.Res.State != nil }
 	switch payload := event.Payload().(type) {
@@ -234,16 +235,16 @@ func (d *deployment) operation(ctx context.Context) (backend.UpdateOperation, er
 	operation := backend.UpdateOperation{
 		SecretsManager:  d.manager,
 		SecretsProvider: d.keyring.ForUpdate(d.manager),
-		Scopes:          scopes{cancelled: ctx.Done(), terminated: d.console.Terminate},
+		Scopes:          cancelScopes{cancelled: ctx.Done(), terminated: d.console.Terminate},
 		Opts:            backend.UpdateOptions{Display: d.displayOptions()},
 	}
 	operation.Proj, operation.Root = d.project()
-	sealed, err := d.config.values.seal(d.manager.Encrypter())
+	encrypted, err := d.config.values.encrypt(d.manager.Encrypter())
 	if err != nil {
 		return operation, fmt.Errorf("encrypting the config: %w", err)
 	}
 	operation.StackConfiguration = backend.StackConfiguration{
-		Config: sealed, Decrypter: d.manager.Decrypter(), EnvironmentImports: d.config.environments,
+		Config: encrypted, Decrypter: d.manager.Decrypter(), EnvironmentImports: d.config.environments,
 	}
 	if operation.M, err = d.metadata(d.config); err != nil {
 		return operation, err
@@ -253,7 +254,7 @@ func (d *deployment) operation(ctx context.Context) (backend.UpdateOperation, er
 	}
 	name := d.stack.Name
 	namer, err := autonaming.ParseAutonamingConfig(
-		autonaming.StackContext{Organization: name.Organization, Project: name.Project, Stack: name.Stack}, sealed, d.manager.Decrypter())
+		autonaming.StackContext{Organization: name.Organization, Project: name.Project, Stack: name.Stack}, encrypted, d.manager.Decrypter())
 	operation.Opts.Engine.Autonamer = d.hosts.Resolver.Autonamer(namer)
 	return operation, err
 }
@@ -277,7 +278,7 @@ func (d *deployment) engineOptions() (engine.UpdateOptions, error) {
 	given := d.spec.Options
 	options := engine.UpdateOptions{
 		Parallel:           cmp.Or(given.Parallel, int32(max(env.Parallel.Value(), 0)), int32(4*runtime.GOMAXPROCS(0))),
-		Refresh:            d.refreshes() || d.rereads(),
+		Refresh:            d.refreshes() || d.refreshesInterrupted(),
 		RefreshProgram:     given.RunProgram && d.spec.Operation != run.Destroy,
 		DestroyProgram:     given.RunProgram && d.spec.Operation == run.Destroy,
 		Targets:            deploy.NewUrnTargets(given.Targets),

@@ -18,33 +18,33 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-const beyondText = "the change goes beyond what was previewed"
+const outOfBoundsText = "the change goes beyond what was previewed"
 
-// beyondError is a refusal by an operation's bounds.
-type beyondError struct {
-	excesses []string
+// outOfBoundsError means that an operation would do more than was previewed or approved.
+type outOfBoundsError struct {
+	violations []string
 	// early means that no step was taken.
 	early bool
 }
 
-func (e beyondError) Error() string {
+func (e outOfBoundsError) Error() string {
 	const mostNamed = 10
-	text := beyondText + ", so it was stopped"
+	text := outOfBoundsText + ", so it was stopped"
 	if e.early {
-		text = beyondText + ", so nothing was done"
+		text = outOfBoundsText + ", so nothing was done"
 	}
-	text += ": it would " + strings.Join(e.excesses[:min(len(e.excesses), mostNamed)], ", ")
-	if more := len(e.excesses) - mostNamed; more > 0 {
+	text += ": it would " + strings.Join(e.violations[:min(len(e.violations), mostNamed)], ", ")
+	if more := len(e.violations) - mostNamed; more > 0 {
 		text += fmt.Sprintf(" and change %d more", more)
 	}
 	return text + ". A new preview will show what is left to do"
 }
 
-// guard keeps the resources outside an operation's removals from being replaced or deleted.
+// guard refuses the steps that an operation's bounds do not allow: other removals, and departures from its plan.
 type guard struct {
-	// kept is settled before the operation's first step.
-	kept map[resource.URN]bool
-	// allowed are URNs as results give them, with secrets hidden.
+	// mustStay has the real resources that may not be removed. It does not change once the steps begin.
+	mustStay map[resource.URN]bool
+	// allowed has the URNs that may be removed. They may come from a result, and so have secrets masked.
 	allowed map[string]bool
 	plan    plan
 	// checked has the URNs whose inputs have been compared with the plan.
@@ -58,18 +58,18 @@ func (g *guard) allows(urn resource.URN) bool {
 	return g.allowed[string(urn)] || g.allowed[secrecy.Mask(string(urn))]
 }
 
-func excess(action string, urn resource.URN) string {
+func violation(action string, urn resource.URN) string {
 	return fmt.Sprintf("%s %s (%s)", action, urn.Name(), urn.Type())
 }
 
 func (g *guard) refuse(action string, urn resource.URN) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.refused = append(g.refused, excess(action, urn))
-	return errors.New(beyondText)
+	g.refused = append(g.refused, violation(action, urn))
+	return errors.New(outOfBoundsText)
 }
 
-// check comes before each step on a self-managed backend.
+// check is called before each step on a self-managed backend.
 func (g *guard) check(step deploy.Step) error {
 	action := actionOf(step.Op(), step.Old() != nil && step.Old().Delete)
 	if (run.Step{Action: action}).Removes() && isReal(step.URN(), step.Res().Custom) && !g.allows(step.URN()) {
@@ -78,16 +78,16 @@ func (g *guard) check(step deploy.Step) error {
 	return g.checkOptions(step.Op(), step.New())
 }
 
-// guardedProvider is the guard on Pulumi Cloud, whose client lets no one near the steps.
+// guardedProvider applies the guard on Pulumi Cloud, whose client offers no hook before a step.
 type guardedProvider struct {
 	plugin.Provider
 	guard *guard
-	// foreseen knows the stored resources that a refresh finds gone, and that are so created and not replaced.
-	foreseen *foresight
+	// lastPreview tells a replacement from the create of a stored resource that a refresh found gone.
+	lastPreview *previewSummary
 }
 
 func (p guardedProvider) Create(ctx context.Context, request plugin.CreateRequest) (plugin.CreateResponse, error) {
-	if p.guard.kept[request.URN] && p.foreseen.creates[request.URN] == nil {
+	if p.guard.mustStay[request.URN] && p.lastPreview.creates[request.URN] == nil {
 		return plugin.CreateResponse{}, p.guard.refuse(run.ActionReplace, request.URN)
 	}
 	return p.Provider.Create(ctx, request)
@@ -100,65 +100,65 @@ func (p guardedProvider) Delete(ctx context.Context, request plugin.DeleteReques
 	return p.Provider.Delete(ctx, request)
 }
 
-// checkBounds holds an operation to the Spec's bounds or, without any, to the removals of its own preview.
-// It refuses the operation whole if it can be seen to go too far, and sets up the guard of its steps.
+// checkBounds sets up the guard from the Spec's bounds or, without any, from the removals of the operation's own
+// preview. If a hidden preview shows that the bounds would be exceeded, it refuses the operation before its first step.
 func (d *deployment) checkBounds(ctx context.Context) error {
 	bounds := d.spec.Bounds
 	switch {
 	case d.previewOnly() || d.spec.Operation == run.Refresh || (bounds == nil && d.spec.Options.SkipPreview):
 		return nil
 	case bounds == nil:
-		d.guard = d.newGuard(lo.Map(lo.Keys(d.foreseen.removals), func(urn resource.URN, _ int) string { return string(urn) }))
+		d.guard = d.newGuard(lo.Map(lo.Keys(d.lastPreview.removals), func(urn resource.URN, _ int) string { return string(urn) }))
 		return nil
 	}
 	d.guard = d.newGuard(bounds.Removals)
 	var err error
-	if d.guard.plan, err = d.givenPlan(); err != nil || (len(d.guard.kept) == 0 && d.guard.plan.Plan == nil && d.newImporter() == nil) {
+	if d.guard.plan, err = d.givenPlan(); err != nil || (len(d.guard.mustStay) == 0 && d.guard.plan.Plan == nil && d.newImporter() == nil) {
 		return err
 	}
-	if err := d.rehearse(ctx); err != nil {
+	if err := d.previewHidden(ctx); err != nil {
 		return err
 	}
-	var excesses []string
-	for _, urn := range slices.Sorted(maps.Keys(d.foreseen.removals)) {
+	var violations []string
+	for _, urn := range slices.Sorted(maps.Keys(d.lastPreview.removals)) {
 		if !d.guard.allows(urn) {
-			excesses = append(excesses, excess(d.foreseen.removals[urn], urn))
+			violations = append(violations, violation(d.lastPreview.removals[urn], urn))
 		}
 	}
 	for _, urn := range d.atRisk() {
-		if !d.guard.allows(urn) && d.foreseen.removals[urn] == "" {
-			excesses = append(excesses, excess("risk", urn))
+		if !d.guard.allows(urn) && d.lastPreview.removals[urn] == "" {
+			violations = append(violations, violation("risk", urn))
 		}
 	}
-	if len(excesses) > 0 {
-		return beyondError{excesses: excesses, early: true}
+	if len(violations) > 0 {
+		return outOfBoundsError{violations: violations, early: true}
 	}
 	d.guard.checked.Clear()
 	return nil
 }
 
 func (d *deployment) newGuard(removals []string) *guard {
-	g := &guard{kept: map[resource.URN]bool{}, allowed: map[string]bool{}}
+	g := &guard{mustStay: map[resource.URN]bool{}, allowed: map[string]bool{}}
 	for _, urn := range removals {
 		g.allowed[urn] = true
 	}
 	for _, state := range d.stored.Resources {
 		if isReal(state.URN, state.Custom) && !state.External && !g.allows(state.URN) {
-			g.kept[state.URN] = true
+			g.mustStay[state.URN] = true
 		}
 	}
 	return g
 }
 
-// rehearse previews the operation out of sight, and leaves no trace of that in the result.
-func (d *deployment) rehearse(ctx context.Context) error {
+// previewHidden previews the operation without showing it, and leaves no trace of that in the result.
+func (d *deployment) previewHidden(ctx context.Context) error {
 	defer func() { d.result.Changes, d.result.Steps, d.result.Permalink = nil, nil, "" }()
-	_, err := d.apply(ctx, pass{dryRun: true, rehearsal: true})
+	_, err := d.apply(ctx, passOptions{dryRun: true, hidden: true})
 	return err
 }
 
-// beyond gives the error of a run of the engine that its bounds stopped, or nil.
-func (d *deployment) beyond(how pass) error {
+// boundsError returns the error of a pass in which the guard refused a step, or nil.
+func (d *deployment) boundsError(pass passOptions) error {
 	if d.guard == nil {
 		return nil
 	}
@@ -167,6 +167,6 @@ func (d *deployment) beyond(how pass) error {
 	if len(d.guard.refused) == 0 {
 		return nil
 	}
-	d.causes = slices.DeleteFunc(d.causes, func(cause string) bool { return how.dryRun || strings.Contains(cause, beyondText) })
-	return beyondError{excesses: lo.Uniq(d.guard.refused), early: how.dryRun}
+	d.causes = slices.DeleteFunc(d.causes, func(cause string) bool { return pass.dryRun || strings.Contains(cause, outOfBoundsText) })
+	return outOfBoundsError{violations: lo.Uniq(d.guard.refused), early: pass.dryRun}
 }

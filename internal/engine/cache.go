@@ -6,8 +6,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/cache"
 )
 
-// boundCache has the cache trimmed last of all, when the stack's lock is already released.
-func (s *session) boundCache(ctx context.Context) error {
+// trimCacheAtClose registers the first cleanup, so that the cache is trimmed last, after the stack's lock is released.
+func (s *session) trimCacheAtClose(ctx context.Context) error {
 	if _, err := cache.MaxBytes(); err != nil {
 		return err
 	}

@@ -9,17 +9,18 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
 )
 
-// scopes passes the two degrees of cancellation on to the engine.
-type scopes struct{ cancelled, terminated <-chan struct{} }
+// cancelScopes passes both kinds of cancellation on to the engine: letting the steps in flight finish, and abandoning
+// them.
+type cancelScopes struct{ cancelled, terminated <-chan struct{} }
 
-type scope struct {
+type cancelScope struct {
 	context       *cancel.Context
 	closing, done chan struct{}
 }
 
-func (s scopes) NewScope(ctx context.Context, events chan<- engine.Event, _ bool) backend.CancellationScope {
+func (s cancelScopes) NewScope(ctx context.Context, events chan<- engine.Event, _ bool) backend.CancellationScope {
 	cancellation, source := cancel.NewContext(ctx)
-	opened := scope{context: cancellation, closing: make(chan struct{}), done: make(chan struct{})}
+	opened := cancelScope{context: cancellation, closing: make(chan struct{}), done: make(chan struct{})}
 	await := func(signal <-chan struct{}, act func(), message string) bool {
 		select {
 		case <-opened.closing:
@@ -42,9 +43,9 @@ func (s scopes) NewScope(ctx context.Context, events chan<- engine.Event, _ bool
 	return opened
 }
 
-func (s scope) Context() *cancel.Context { return s.context }
+func (s cancelScope) Context() *cancel.Context { return s.context }
 
-func (s scope) Close() {
+func (s cancelScope) Close() {
 	close(s.closing)
 	<-s.done
 }

@@ -20,9 +20,9 @@ type stackConfig struct {
 	values values
 	// kept holds the keys whose values later runs start from.
 	kept map[config.Key]bool
-	// saved holds those of them that the stack file has, or will have before the first step.
+	// saved holds the kept keys that the stack file has, or will have before the first step.
 	saved map[config.Key]bool
-	// edit is what the stack file lacks.
+	// edit is the change to make to the stack file.
 	edit         stackFileEdit
 	environments []string
 	// environment is the ESC definition, if any, and fromESC holds the keys that only it gave.
@@ -30,9 +30,9 @@ type stackConfig struct {
 	fromESC     map[config.Key]bool
 }
 
-// resolveConfig lays, each over the next: the spec's values, its config file, kept values,
-// the stack file, ESC and the program's defaults. The stack's manager is nil if it has none yet.
-func (s *session) resolveConfig(ctx context.Context, file stackFile, before past, manager secrets.Manager) (stackConfig, error) {
+// resolveConfig merges the config. In order of precedence, its sources are the spec's values, its config file, kept
+// values, the stack file, ESC and the program's defaults. manager is nil if the stack has none yet.
+func (s *session) resolveConfig(ctx context.Context, file stackFile, before stackHistory, manager secrets.Manager) (stackConfig, error) {
 	cfg := stackConfig{kept: map[config.Key]bool{}, saved: map[config.Key]bool{}}
 	var extra stackFile
 	var err error
@@ -42,8 +42,9 @@ func (s *session) resolveConfig(ctx context.Context, file stackFile, before past
 		}
 	}
 	if !s.runsProgram() {
-		// Providers have their settings in state. The last config is only carried on, for `pulumi config refresh`.
-		cfg.values = s.openPast(before.config, manager)
+		// Providers have their settings in the state, so the last config is only copied to the history, for `pulumi
+		// config refresh`.
+		cfg.values = decryptStored(before.config, manager)
 	} else if cfg.values, err = s.openValues(ctx, file, manager); err != nil {
 		return cfg, err
 	}
@@ -72,7 +73,7 @@ func (s *session) resolveConfig(ctx context.Context, file stackFile, before past
 		return cfg, err
 	}
 	for key := range cfg.saved {
-		// A new object takes the place of the paths into it too.
+		// A newly given object also replaces the saved paths into it.
 		if _, replaced := givenPlain.At(key); replaced {
 			delete(cfg.saved, key)
 			delete(cfg.kept, key)
@@ -94,8 +95,9 @@ func (s *session) resolveConfig(ctx context.Context, file stackFile, before past
 	return cfg, s.planSave(&cfg, file, inFile, kept)
 }
 
-// checkUnsets refuses a slip, which would leave the value in force. To unset what is not there is otherwise harmless.
-func (s *session) checkUnsets(before past) error {
+// checkUnsets refuses an unset that looks like a typo for a kept key, since that value would stay in force. Any other
+// unset of a missing key only gets a warning.
+func (s *session) checkUnsets(before stackHistory) error {
 	for _, text := range s.spec.Unset {
 		key, err := program.ParseKey(s.stack.Name.Project, text)
 		if err != nil {
@@ -104,7 +106,7 @@ func (s *session) checkUnsets(before past) error {
 		if _, has := before.kept[key]; has {
 			continue
 		}
-		if meant, isSlip := program.Mistyped(key, sortedKeys(before.kept)); isSlip {
+		if meant, isTypo := program.Mistyped(key, sortedKeys(before.kept)); isTypo {
 			return fmt.Errorf("there is no kept value of %s to unset, but there is one of %s", text, meant)
 		}
 		s.warnf("there is no kept value of %s to unset; one that was written into a stack file by hand must be removed there", text)
@@ -116,12 +118,13 @@ func sortedKeys[M ~map[config.Key]V, V any](values M) []config.Key {
 	return slices.SortedFunc(maps.Keys(values), func(a, b config.Key) int { return cmp.Compare(a.String(), b.String()) })
 }
 
-// openPast drops what an earlier key of the stack encrypted.
-func (s *session) openPast(stored config.Map, manager secrets.Manager) values {
+// decryptStored decrypts stored config. It drops the secrets that manager cannot decrypt, such as those under an
+// earlier key.
+func decryptStored(stored config.Map, manager secrets.Manager) values {
 	opened := values{}
 	for key, value := range stored {
 		if manager != nil {
-			_ = opened.open(key, value, manager.Decrypter())
+			_ = opened.addStored(key, value, manager.Decrypter())
 		}
 	}
 	return opened
@@ -148,7 +151,7 @@ func (s *session) givenValues(ctx context.Context, extra stackFile, manager secr
 	for key, value := range plain {
 		// A new value for a secret is a secret.
 		wasSecret := (kept[key].Secure() || under[key].Secure()) && !s.unsets(key)
-		// A run of the program sees to declared secrets itself.
+		// When the program runs, complete marks its declared secrets.
 		if !value.Secret && (wasSecret || (!s.runsProgram() && s.checkout != nil && s.checkout.Program.HoldsSecret(key))) {
 			given.set(key, program.Value{Text: value.Text, Secret: true})
 		}
@@ -163,12 +166,12 @@ func (s *session) unsets(key config.Key) bool {
 	})
 }
 
-// keptValues opens the values of earlier runs that this one neither replaces nor unsets.
-func (s *session) keptValues(ctx context.Context, before past, given values, manager secrets.Manager) (values, error) {
-	kept := s.openPast(before.kept, manager)
+// keptValues decrypts the values from earlier runs that this run neither replaces nor unsets.
+func (s *session) keptValues(ctx context.Context, before stackHistory, given values, manager secrets.Manager) (values, error) {
+	kept := decryptStored(before.kept, manager)
 	if len(kept) < len(before.kept) && before.keptKey != nil {
 		if earlier, err := s.keyring.Open(ctx, before.keptKey.Type, before.keptKey.State, nil); err == nil {
-			kept = s.openPast(before.kept, earlier)
+			kept = decryptStored(before.kept, earlier)
 		}
 	}
 	plain, err := given.plain()
@@ -187,8 +190,8 @@ func (s *session) keptValues(ctx context.Context, before past, given values, man
 	return kept, nil
 }
 
-// checkHidden stops a run in which Pulumi's CLI, in the same folder, would deploy another value than we would.
-// To override the stack file of a source that we cannot write is what kept values are for.
+// checkHidden refuses a kept value that hides another in the user's stack file, since Pulumi's CLI would then deploy a
+// different value. If we cannot write the file it only warns: overriding such a file is what kept values are for.
 func (s *session) checkHidden(kept values, inFile program.Config, fileName string) error {
 	plain, err := kept.plain()
 	for _, key := range sortedKeys(plain) {

@@ -31,25 +31,26 @@ type deployment struct {
 	unlock func() error
 	stored *apitype.DeploymentV3
 	config stackConfig
-	// lastConfig is that of the last update.
+	// lastConfig is the config of the last update.
 	lastConfig values
 	manager    secrets.Manager
 	// newKey is set until a stack that had no secrets manager is stored with one.
 	newKey *state.NewKey
 	// guard is nil for an operation without bounds.
-	guard    *guard
-	foreseen *foresight
-	// importer is that of the last pass, and nil without Options.Imports.
+	guard       *guard
+	lastPreview *previewSummary
+	// importer belongs to the latest pass. It is nil without Options.Imports.
 	importer *importer
-	// cutOff has the resources whose provider died in their step.
-	cutOff urnSet
+	// unanswered has the resources whose provider died during their step.
+	unanswered urnSet
 }
 
 func (s *session) newDeployment() *deployment {
-	return &deployment{session: s, foreseen: newForesight()}
+	return &deployment{session: s, lastPreview: newPreviewSummary()}
 }
 
-// deploy writes nothing to a self-managed backend but its lock until the changes are approved.
+// deploy carries out the operation. On a self-managed backend, it writes nothing but the lock until the changes are
+// approved.
 func (d *deployment) deploy(ctx context.Context) error {
 	if err := d.openStack(ctx); err != nil {
 		return err
@@ -74,26 +75,26 @@ func (d *deployment) deploy(ctx context.Context) error {
 	if d.previewOnly() {
 		return nil
 	}
-	// From here on, a write that has begun must end.
-	steady := context.WithoutCancel(ctx)
+	// From here on, a cancellation must not interrupt a write.
+	uncancelled := context.WithoutCancel(ctx)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{d.claim, d.saveConfig, d.clearPendingCreates} {
-		if err := step(steady); err != nil {
+	for _, step := range []func(context.Context) error{d.claimStack, d.saveConfig, d.clearPendingCreates} {
+		if err := step(uncancelled); err != nil {
 			return err
 		}
 	}
-	_, err := d.apply(ctx, pass{})
+	_, err := d.apply(ctx, passOptions{})
 	if err == nil {
-		err = d.forgetJournals(steady)
+		err = d.forgetJournals(uncancelled)
 	}
-	if err = errors.Join(err, d.readBack(steady)); err != nil {
+	if err = errors.Join(err, d.readBack(uncancelled)); err != nil {
 		d.noteKeptOutputs()
-		return errors.Join(err, d.explainCutOff())
+		return errors.Join(err, d.unansweredError())
 	}
 	if d.spec.Report.Files && d.spec.Operation == run.Up {
-		if err := d.giveProject(ctx); err != nil {
+		if err := d.exportProject(ctx); err != nil {
 			d.warnf("the update succeeded, but its project cannot be given: %v", err)
 		}
 	}
@@ -101,24 +102,24 @@ func (d *deployment) deploy(ctx context.Context) error {
 		if err := d.unlock(); err != nil {
 			return err
 		}
-		return d.stack.Remove(steady)
+		return d.stack.Remove(uncancelled)
 	}
 	return nil
 }
 
-// sealedOutputs are a stack's outputs, with their secrets encrypted.
-func sealedOutputs(stored *apitype.DeploymentV3) map[string]any {
+// encryptedOutputs are a stack's outputs, with their secrets encrypted.
+func encryptedOutputs(stored *apitype.DeploymentV3) map[string]any {
 	root, _ := lo.Find(stored.Resources, func(res apitype.ResourceV3) bool { return res.Type == resource.RootStackType && res.Parent == "" })
 	return root.Outputs
 }
 
 // storedOutputs are the stack's outputs before the operation.
 func (d *deployment) storedOutputs() (resource.PropertyMap, error) {
-	return stack.DeserializeProperties(sealedOutputs(d.stored), d.manager.Decrypter())
+	return stack.DeserializeProperties(encryptedOutputs(d.stored), d.manager.Decrypter())
 }
 
 func (d *deployment) rootConfig() (last program.Config, secrets secrecy.Set) {
-	// These were decrypted when they were read.
+	// This cannot fail, since the values were decrypted when they were read.
 	last, _ = d.lastConfig.plain()
 	return last, append(d.config.values.secrets(), secrecy.OfEnviron(os.Environ())...)
 }
@@ -127,11 +128,12 @@ func (d *deployment) previewOnly() bool {
 	return d.spec.Operation == run.Preview || d.spec.Options.PreviewOnly
 }
 
-// locks reports whether the operation takes the stack's lock, and so releases those of the dead.
+// locks reports whether the operation takes the stack's lock, which also releases the locks of dead holders.
 func (d *deployment) locks() bool {
 	switch {
 	case d.previewOnly():
-		// A preview can read a dead run's journal. On Pulumi Cloud, to lock is only to end that run's update.
+		// A self-managed preview needs no lock, since it reads a dead run's journal. On Pulumi Cloud, Lock only cancels
+		// a dead run's update.
 		return !d.backend.SelfManaged()
 	case d.spec.Operation == run.Repair:
 		return d.spec.Repairs.Count() > 0 || len(d.spec.Lock.Dead) > 0
@@ -152,15 +154,16 @@ func (d *deployment) lock(ctx context.Context) error {
 	return d.stack.Reload(ctx)
 }
 
-// recall opens the stack's key, if it has one, and the last update's config, whose secrets it hides from then on.
-func (d *deployment) recall(ctx context.Context) (before past, err error) {
+// loadKeyAndHistory opens the stack's key, if it has one, and reads the last update's config, whose secrets are masked
+// from then on.
+func (d *deployment) loadKeyAndHistory(ctx context.Context) (before stackHistory, err error) {
 	if d.manager, err = d.openStoredManager(ctx, d.stored); err != nil {
 		return before, err
 	}
-	if before, err = d.readPast(ctx); err != nil {
+	if before, err = d.readHistory(ctx); err != nil {
 		return before, err
 	}
-	d.lastConfig = d.openPast(before.config, d.manager)
+	d.lastConfig = decryptStored(before.config, d.manager)
 	d.lastConfig.hide()
 	return before, nil
 }
@@ -183,12 +186,12 @@ func (d *deployment) configure(ctx context.Context) error {
 	if d.checkout == nil && d.runsProgram() {
 		return fmt.Errorf("running the program of %s needs its source: name it", d.stack.Name)
 	}
-	before, err := d.recall(ctx)
+	before, err := d.loadKeyAndHistory(ctx)
 	if err != nil {
 		return err
 	}
 	if !inherit || (d.spec.Isolation.NoKeptConfig && d.runsProgram()) {
-		// Another program's secrets are not for this one.
+		// Drop the kept config, so that one program does not get another's secrets.
 		before.kept, before.saved = nil, nil
 	}
 	if d.result.Revision = before.revision; d.deploysProgram() {
@@ -226,15 +229,15 @@ func (d *deployment) ensureManager(ctx context.Context) error {
 	if d.backend.SelfManaged() || d.stack.Exists() {
 		return nil
 	}
-	err := d.claim(context.WithoutCancel(ctx))
+	err := d.claimStack(context.WithoutCancel(ctx))
 	if err == nil && d.manager == nil {
 		d.manager, err = d.stack.ServiceManager(ctx)
 	}
 	return err
 }
 
-// claim makes the stack exist, and makes it this source's.
-func (d *deployment) claim(ctx context.Context) error {
+// claimStack creates the stack if it is new, and tags this source as its owner.
+func (d *deployment) claimStack(ctx context.Context) error {
 	if d.newKey != nil {
 		if err := d.createStack(ctx, *d.newKey); err != nil {
 			return err
@@ -249,19 +252,20 @@ func (d *deployment) claim(ctx context.Context) error {
 
 // preview shows the changes, and returns nil if they may go ahead.
 func (d *deployment) preview(ctx context.Context) (err error) {
-	var done passed
+	var done passResult
 	switch {
-	// Only a program can add to what the state has, so without one a choice that matches nothing is refused at once.
-	case !d.deploysProgram() && d.checkChoices() != nil:
+	// Without a program, only the state has resources, so a target that matches nothing is refused without a preview.
+	case !d.deploysProgram() && d.checkTargets() != nil:
 	case d.previewOnly() || !d.spec.Options.SkipPreview:
-		if done, err = d.apply(ctx, pass{dryRun: true}); err == nil && d.checkChoices() == nil {
+		if done, err = d.apply(ctx, passOptions{dryRun: true}); err == nil && d.checkTargets() == nil {
 			err = d.checkUnpreviewed()
 		}
-	// With bounds, checkBounds rehearses the imports.
-	case d.checkChoices() != nil, d.newImporter() != nil && d.spec.Bounds == nil:
-		err = d.rehearse(ctx)
+	// The preview is skipped, but targets and imports still need a hidden one. With bounds, checkBounds does that for
+	// imports.
+	case d.checkTargets() != nil, d.newImporter() != nil && d.spec.Bounds == nil:
+		err = d.previewHidden(ctx)
 	}
-	if err = cmp.Or(err, d.checkChoices()); err != nil {
+	if err = cmp.Or(err, d.checkTargets()); err != nil {
 		return err
 	}
 	events := done.events

@@ -25,11 +25,11 @@ import (
 
 const (
 	maxRunTimeDefault = 2 * time.Hour
-	// After a run's time limit, its steps in flight have a tenth of that to finish, within these bounds.
+	// After a run's time limit, its steps in flight get a tenth of that limit to finish, within these bounds.
 	leastGrace, mostGrace = 5 * time.Second, 5 * time.Minute
 )
 
-// Console is how an operation meets the person or the server that started it.
+// Console is an operation's input and output, for the person or the server that started it.
 type Console struct {
 	// Out takes progress, and Err takes notices.
 	Out, Err io.Writer
@@ -59,7 +59,7 @@ type Prompter interface {
 func Version() string { return version.Version }
 
 func init() {
-	// Pulumi's own builds link this in. Without it, requiredPulumiVersion always passes.
+	// Pulumi's own builds set the version when they link. Without it, requiredPulumiVersion always passes.
 	if build, ok := debug.ReadBuildInfo(); ok {
 		for _, module := range build.Deps {
 			if module.Path == "github.com/pulumi/pulumi/pkg/v3" {
@@ -98,13 +98,13 @@ func (s *session) run(ctx context.Context) (err error) {
 	if s.maxRunTime, err = maxRunTime(); err != nil {
 		return err
 	}
-	if err := s.boundCache(ctx); err != nil {
+	if err := s.trimCacheAtClose(ctx); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, s.maxRunTime, fmt.Errorf(
 		"the run was stopped after %s%s", s.maxRunTime, s.advising(": raise STACKYARD_MAX_RUN_TIME to allow more", ", which is its time limit")))
 	defer cancel()
-	// A provider that hangs would never finish its step.
+	// Abandon the steps after a grace period, since a provider that hangs would never finish its step.
 	abandon, stop := context.WithTimeout(context.Background(), s.maxRunTime+min(max(s.maxRunTime/10, leastGrace), mostGrace))
 	defer stop()
 	go func(asked <-chan struct{}) {
@@ -116,7 +116,7 @@ func (s *session) run(ctx context.Context) (err error) {
 	}(s.console.Terminate)
 	s.console.Terminate = abandon.Done()
 	err = s.dispatch(ctx)
-	if err != nil && ctx.Err() != nil && isAftermath(err) {
+	if err != nil && ctx.Err() != nil && isFollowOnError(err) {
 		return context.Cause(ctx)
 	}
 	return err
@@ -142,8 +142,8 @@ func (s *session) dispatch(ctx context.Context) error {
 	return fmt.Errorf("unknown operation %q", s.spec.Operation)
 }
 
-// isAftermath reports whether err says only that the operation did not finish.
-func isAftermath(err error) bool {
+// isFollowOnError reports whether err says only that the operation did not finish, and not why.
+func isFollowOnError(err error) bool {
 	_, reported := errors.AsType[reportedError](err)
 	return reported || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }

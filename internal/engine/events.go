@@ -18,18 +18,18 @@ import (
 )
 
 // observe passes an event of Pulumi's on as one of ours, and keeps what the result needs of it.
-func (s *session) observe(event engine.Event, how pass, steps *describer) {
+func (s *session) observe(event engine.Event, pass passOptions, steps *describer) {
 	step := func(kind run.EventKind, metadata engine.StepEventMetadata) run.Event {
-		if how.rehearsal {
+		if pass.hidden {
 			return run.Event{}
 		}
 		if steps == nil {
-			return run.Event{Kind: kind, URN: secrecy.Mask(string(metadata.URN)), Step: string(metadata.Op), Planned: how.dryRun}
+			return run.Event{Kind: kind, URN: secrecy.Mask(string(metadata.URN)), Step: string(metadata.Op), Planned: pass.dryRun}
 		}
 		if event.Internal() {
 			return run.Event{}
 		}
-		if described, shown := steps.see(kind, metadata); shown {
+		if described, shown := steps.observe(kind, metadata); shown {
 			return described
 		}
 		return run.Event{}
@@ -47,7 +47,7 @@ func (s *session) observe(event engine.Event, how pass, steps *describer) {
 	case engine.PolicyViolationEventPayload:
 		if payload.EnforcementLevel == "mandatory" {
 			s.addCause(payload.ResourceURN, payload.PolicyName+": "+payload.Message)
-		} else if !how.rehearsal {
+		} else if !pass.hidden {
 			s.noteWarning(payload.ResourceURN, payload.PolicyName, payload.Message)
 		}
 	case engine.DiagEventPayload:
@@ -57,11 +57,11 @@ func (s *session) observe(event engine.Event, how pass, steps *describer) {
 			s.addCause(payload.URN, text)
 			s.advise(payload.URN, text)
 		}
-		if payload.Severity == diag.Warning && !payload.Ephemeral && !how.rehearsal && !event.Internal() {
+		if payload.Severity == diag.Warning && !payload.Ephemeral && !pass.hidden && !event.Internal() {
 			s.noteWarning(payload.URN, "", text)
 		}
 		if payload.Severity == diag.Error {
-			ours = run.Event{Kind: run.Diagnostic, Severity: string(payload.Severity), URN: secrecy.Mask(string(payload.URN)), Text: s.forReader(text)}
+			ours = run.Event{Kind: run.Diagnostic, Severity: string(payload.Severity), URN: secrecy.Mask(string(payload.URN)), Text: s.rewordAndMask(text)}
 		}
 	}
 	if ours.Kind != "" && !event.Internal() && s.console.Events != nil {
@@ -69,13 +69,13 @@ func (s *session) observe(event engine.Event, how pass, steps *describer) {
 	}
 }
 
-// aftermath matches what the engine and a program say as they stop for an earlier error.
-var aftermath = regexp.MustCompile(`^(update|preview|refresh|destroy) failed$|^.*resource monitor shut down.*$|^Resource monitor has terminated.*$`)
+// followOnMessage matches what the engine and a program say when they stop because of an earlier error.
+var followOnMessage = regexp.MustCompile(`^(update|preview|refresh|destroy) failed$|^.*resource monitor shut down.*$|^Resource monitor has terminated.*$`)
 
 func (s *session) addCause(urn resource.URN, text string) {
 	const mostKept = 20
 	text = strings.TrimSpace(colors.Never.Colorize(text))
-	if len(s.causes) > 0 && aftermath.MatchString(text) {
+	if len(s.causes) > 0 && followOnMessage.MatchString(text) {
 		return
 	}
 	if urn.IsValid() && urn.QualifiedType() != resource.RootStackType {
@@ -84,27 +84,27 @@ func (s *session) addCause(urn resource.URN, text string) {
 	s.causes = append(s.causes[max(0, len(s.causes)-mostKept):], text)
 }
 
-// describeFailure gives a reader who has not seen the display what it showed of the cause.
+// describeFailure describes err with the causes that the display showed, for a reader who has not seen the display.
 func (s *session) describeFailure(err error) *run.Failure {
 	failure := &run.Failure{Stage: cmp.Or(s.stage, run.Setup), Message: err.Error()}
 	if refusal := s.refusal.Load(); refusal != nil {
 		failure.Refusal = *refusal
 	}
-	failure.Interrupted = errors.Is(err, errCutOff)
+	failure.Interrupted = errors.Is(err, errNoAnswer)
 	_, locked := errors.AsType[*state.LockedError](err)
 	_, conflict := errors.AsType[backenderr.ConflictingUpdateError](err)
 	if locked || conflict {
 		failure.Stage = run.Locking
 	}
-	if beyond, is := errors.AsType[beyondError](err); is {
+	if outOfBounds, is := errors.AsType[outOfBoundsError](err); is {
 		failure.BeyondBounds = true
-		for _, excess := range beyond.excesses {
-			failure.Excesses = append(failure.Excesses, secrecy.Mask(excess))
+		for _, violation := range outOfBounds.violations {
+			failure.Excesses = append(failure.Excesses, secrecy.Mask(violation))
 		}
 	}
 	if len(s.causes) > 0 {
 		failure.Message += ":\n" + strings.Join(s.causes, "\n")
 	}
-	failure.Message = s.forReader(failure.Message)
+	failure.Message = s.rewordAndMask(failure.Message)
 	return failure
 }

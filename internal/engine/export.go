@@ -31,11 +31,12 @@ func (s *session) export(ctx context.Context) error {
 	if d.newKey != nil && d.newKey.Manager != nil {
 		return fmt.Errorf("the state of %s records no key to encrypt its config with: deploy it first", d.stack.Name)
 	}
-	return d.giveProject(ctx)
+	return d.exportProject(ctx)
 }
 
-// giveProject renders the program afresh, since its work folder also has what was installed.
-func (d *deployment) giveProject(ctx context.Context) error {
+// exportProject packs the program and its config into the result. It renders the program again, since the work folder
+// also holds installed dependencies.
+func (d *deployment) exportProject(ctx context.Context) error {
 	scratch, err := os.MkdirTemp("", "stackyard-export-")
 	if err != nil {
 		return err
@@ -49,7 +50,7 @@ func (d *deployment) giveProject(ctx context.Context) error {
 	if err := dropBackend(filepath.Join(dir, "Pulumi.yaml")); err != nil {
 		return err
 	}
-	if standsAlone, err := d.narrow(root); err != nil {
+	if standsAlone, err := d.removeUnneeded(root); err != nil {
 		return err
 	} else if standsAlone {
 		root, tree.Dir = dir, "."
@@ -65,7 +66,7 @@ func (d *deployment) giveProject(ctx context.Context) error {
 	return nil
 }
 
-// dropBackend keeps a manifest from sending Pulumi's CLI to a backend that need not be the stack's.
+// dropBackend removes a manifest's backend, which may not be the one that the stack is in.
 func dropBackend(manifest string) error {
 	content, err := os.ReadFile(manifest)
 	if err != nil {
@@ -100,16 +101,16 @@ func (d *deployment) writeStackFile(root, dir string) error {
 	if err != nil {
 		return err
 	}
-	// What ESC gives stays there, since it may expire.
+	// Leave out the values from ESC, which may expire.
 	own := maps.Clone(d.config.values)
 	maps.DeleteFunc(own, func(key config.Key, _ config.Value) bool { return d.config.fromESC[key] })
-	if settings.Config, err = own.seal(d.manager.Encrypter()); err != nil {
+	if settings.Config, err = own.encrypt(d.manager.Encrypter()); err != nil {
 		return err
 	}
 	settings.Environment = d.config.environment
 
 	rendered := program.Program{Dir: dir, Project: d.checkout.Program.Project}
-	// The source's own file for the stack goes, in every spelling.
+	// Remove the source's own stack file, under each of its possible extensions, and then write ours.
 	for {
 		path, exists := rendered.StackFilePath(d.stack.Name.Stack)
 		if relative, err := filepath.Rel(root, path); err != nil || !filepath.IsLocal(relative) {

@@ -15,26 +15,27 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/state"
 )
 
-// What we add to each entry of Pulumi's history.
+// The keys that we add to the metadata of each entry of Pulumi's history.
 const (
-	// keptEntry is a JSON list of those keys of the entry's config that later runs start from.
-	keptEntry = "stackyard.kept"
-	// savedEntry lists those of them that are in the stack file, which rules as long as it exists.
-	savedEntry = "stackyard.saved"
-	// keptKeyEntry names the secrets manager of the entry's config, which Pulumi's CLI may since have replaced.
-	keptKeyEntry = "stackyard.secretsProvider"
-	// revisionEntry is the revision that was last deployed.
-	revisionEntry = "stackyard.revision"
+	// keptMetadata is a JSON list of the config keys whose values later runs start from.
+	keptMetadata = "stackyard.kept"
+	// savedMetadata lists the kept keys that are in the stack file. While that file exists, its values take precedence.
+	savedMetadata = "stackyard.saved"
+	// managerMetadata names the secrets manager of the entry's config, since Pulumi's CLI may replace the stack's
+	// later.
+	managerMetadata = "stackyard.secretsProvider"
+	// revisionMetadata is the revision that was last deployed.
+	revisionMetadata = "stackyard.revision"
 )
 
-// past is what a stack's history tells the next operation.
-type past struct {
-	// config is that of the last update, whichever tool made it. It is encrypted, and so is kept.
+// stackHistory is what a stack's history tells the next operation.
+type stackHistory struct {
+	// config is the config of the last update, whichever tool made it. Both config and kept are still encrypted.
 	config       config.Map
 	environments []string
 	kept         config.Map
 	saved        map[config.Key]bool
-	// keptKey is nil unless a kept value is a secret.
+	// keptKey is the secrets manager of kept. It is nil unless a kept value is a secret.
 	keptKey  *apitype.SecretsProvidersV1
 	revision string
 }
@@ -44,8 +45,8 @@ type environmentEntry struct {
 	ID string `json:"id"`
 }
 
-func (s *session) readPast(ctx context.Context) (past, error) {
-	var p past
+func (s *session) readHistory(ctx context.Context) (stackHistory, error) {
+	var p stackHistory
 	// On Pulumi Cloud a repair is an import, whose entry has no config.
 	last, err := s.stack.LastUpdate(ctx, func(update backend.UpdateInfo) bool { return update.Kind != apitype.StackImportUpdate })
 	if last == nil {
@@ -58,9 +59,9 @@ func (s *session) readPast(ctx context.Context) (past, error) {
 			p.environments = append(p.environments, entry.ID)
 		}
 	}
-	isOurs := func(update backend.UpdateInfo) bool { return update.Environment[keptEntry] != "" }
+	isOurs := func(update backend.UpdateInfo) bool { return update.Environment[keptMetadata] != "" }
 	if !isOurs(*last) {
-		// Without a tag there is no entry of ours, however long the history is.
+		// A stack without our tag has no entry of ours, so do not search its whole history.
 		if s.stack.Tag(ownerTag) == "" {
 			return p, nil
 		}
@@ -69,16 +70,16 @@ func (s *session) readPast(ctx context.Context) (past, error) {
 		}
 	}
 	var keys []string
-	if err := json.Unmarshal([]byte(last.Environment[keptEntry]), &keys); err != nil {
-		return p, fmt.Errorf("the history of %s has a damaged %s: %w", s.stack.Name, keptEntry, err)
+	if err := json.Unmarshal([]byte(last.Environment[keptMetadata]), &keys); err != nil {
+		return p, fmt.Errorf("the history of %s has a damaged %s: %w", s.stack.Name, keptMetadata, err)
 	}
-	// Without it, the stack's present key is the only one tried.
-	_ = json.Unmarshal([]byte(last.Environment[keptKeyEntry]), &p.keptKey)
-	p.revision, p.kept = last.Environment[revisionEntry], maps.Clone(last.Config)
+	// If this is missing, only the stack's present key is tried.
+	_ = json.Unmarshal([]byte(last.Environment[managerMetadata]), &p.keptKey)
+	p.revision, p.kept = last.Environment[revisionMetadata], maps.Clone(last.Config)
 	maps.DeleteFunc(p.kept, func(key config.Key, _ config.Value) bool { return !slices.Contains(keys, key.String()) })
 	var saved []string
-	// Without it, none was saved.
-	_ = json.Unmarshal([]byte(last.Environment[savedEntry]), &saved)
+	// If this is missing, no value was saved to the stack file.
+	_ = json.Unmarshal([]byte(last.Environment[savedMetadata]), &saved)
 	p.saved = lo.MapValues(p.kept, func(_ config.Value, key config.Key) bool { return slices.Contains(saved, key.String()) })
 	return p, nil
 }
@@ -96,14 +97,14 @@ func (d *deployment) metadata(cfg stackConfig) (*backend.UpdateMetadata, error) 
 			imports = append(imports, environmentEntry{ID: name})
 		}
 	}
-	entries := map[string]string{backend.ExecutionKind: "cli", backend.ExecutionAgent: "stackyard", revisionEntry: d.result.Revision}
+	entries := map[string]string{backend.ExecutionKind: "cli", backend.ExecutionAgent: "stackyard", revisionMetadata: d.result.Revision}
 	if name := d.spec.Lock.Name; name != "" {
 		entries[state.LockMetadataKey] = name
 	}
-	documents := map[string]any{keptEntry: kept, savedEntry: saved, backend.StackEnvironments: imports}
+	documents := map[string]any{keptMetadata: kept, savedMetadata: saved, backend.StackEnvironments: imports}
 	for key := range cfg.kept {
 		if cfg.values[key].Secure() {
-			documents[keptKeyEntry] = apitype.SecretsProvidersV1{Type: d.manager.Type(), State: d.manager.State()}
+			documents[managerMetadata] = apitype.SecretsProvidersV1{Type: d.manager.Type(), State: d.manager.State()}
 		}
 	}
 	for name, document := range documents {

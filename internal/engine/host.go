@@ -44,7 +44,7 @@ type host struct {
 
 	mu        sync.Mutex
 	runtimes  map[string]plugin.LanguageRuntime
-	runners   map[*plugin.Context]*component.Manager
+	managers  map[*plugin.Context]*component.Manager
 	providers map[*plugin.Context][]plugin.Provider
 	// emptyFolder is made for the first program whose source is gone.
 	emptyFolder string
@@ -61,7 +61,7 @@ func (s hostSetup) newHost(ctx context.Context, sink, status diag.Sink, debug pl
 		setup:     s,
 		files:     &provider.Files{Dir: s.Home.Files()},
 		runtimes:  map[string]plugin.LanguageRuntime{},
-		runners:   map[*plugin.Context]*component.Manager{},
+		managers:  map[*plugin.Context]*component.Manager{},
 		providers: map[*plugin.Context][]plugin.Provider{},
 	}, nil
 }
@@ -88,13 +88,13 @@ func (h *host) setupFor(plugins *plugin.Context) component.Setup {
 	return setup
 }
 
-func (h *host) runner(plugins *plugin.Context) *component.Manager {
+func (h *host) manager(plugins *plugin.Context) *component.Manager {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.runners[plugins] == nil {
-		h.runners[plugins] = component.NewManager(h.setupFor(plugins))
+	if h.managers[plugins] == nil {
+		h.managers[plugins] = component.NewManager(h.setupFor(plugins))
 	}
-	return h.runners[plugins]
+	return h.managers[plugins]
 }
 
 func (h *host) locate(ctx context.Context, config *structpb.Struct) (language.DynamicHome, error) {
@@ -115,8 +115,8 @@ func (h *host) load(plugins *plugin.Context, wanted workspace.PluginDescriptor, 
 	case language.Builtin(runtime):
 		ours = h.setup.Launchers.DynamicProvider(plugins, wanted.Name, variables, h.locate)
 	case wanted.Name == provider.Name:
-		runner := h.runner(owner)
-		server := &provider.Server{Files: h.files, Programs: func() (*component.Manager, error) { return runner, nil }}
+		manager := h.manager(owner)
+		server := &provider.Server{Files: h.files, Programs: func() (*component.Manager, error) { return manager, nil }}
 		if ours, err = server.Embed(plugins); err != nil {
 			return nil, err
 		}
@@ -145,7 +145,8 @@ func (h *host) ResolvePlugin(plugins *plugin.Context, wanted workspace.PluginDes
 	return found, explainMissingProvider(wanted, err)
 }
 
-// explainMissingProvider keeps the cause in the chain, since that is what makes the engine try a download.
+// explainMissingProvider adds advice to the error. It must wrap the cause, which is what makes the engine try a
+// download.
 func explainMissingProvider(wanted workspace.PluginDescriptor, err error) error {
 	if _, missing := errors.AsType[*workspace.MissingError](err); !missing {
 		return err
@@ -174,8 +175,8 @@ func (h *host) SignalCancellation() error {
 	err := h.Host.SignalCancellation()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, runner := range h.runners {
-		runner.Cancel()
+	for _, manager := range h.managers {
+		manager.Cancel()
 	}
 	for _, runtime := range h.runtimes {
 		err = errors.Join(err, runtime.Cancel(context.Background()))
@@ -185,11 +186,11 @@ func (h *host) SignalCancellation() error {
 
 func (h *host) ReleaseContext(plugins *plugin.Context) error {
 	h.mu.Lock()
-	runner, providers := h.runners[plugins], h.providers[plugins]
+	manager, providers := h.managers[plugins], h.providers[plugins]
 	delete(h.providers, plugins)
 	h.mu.Unlock()
-	if runner != nil {
-		_ = runner.Close()
+	if manager != nil {
+		_ = manager.Close()
 	}
 	return errors.Join(closeAll(providers), h.Host.ReleaseContext(plugins))
 }
@@ -198,11 +199,11 @@ func (h *host) Close() (err error) {
 	h.closing.Do(func() {
 		h.mu.Lock()
 		providers := slices.Concat(slices.Collect(maps.Values(h.providers))...)
-		runners, runtimes := slices.Collect(maps.Values(h.runners)), slices.Collect(maps.Values(h.runtimes))
+		managers, runtimes := slices.Collect(maps.Values(h.managers)), slices.Collect(maps.Values(h.runtimes))
 		emptyFolder := h.emptyFolder
 		h.mu.Unlock()
-		// Plugins that run from source are stopped by the inner host, through our runtimes.
-		err = errors.Join(closeAll(runners), closeAll(providers), h.Host.Close(), closeAll(runtimes), os.RemoveAll(emptyFolder))
+		// Close the runtimes after the inner host, which uses them to stop the plugins that run from source.
+		err = errors.Join(closeAll(managers), closeAll(providers), h.Host.Close(), closeAll(runtimes), os.RemoveAll(emptyFolder))
 	})
 	return err
 }

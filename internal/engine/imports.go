@@ -21,7 +21,7 @@ import (
 // importer carries out Options.Imports in one pass of the engine, by Pulumi's own import option.
 // A preview always comes first, and checkImports then narrows each name to its one resource.
 type importer struct {
-	// ids are by name or URN.
+	// ids maps each resource's name or URN to the ID to import.
 	ids    map[string]string
 	stored []apitype.ResourceV3
 	// given has the inputs of each resource that is imported, by its URN.
@@ -39,8 +39,8 @@ func isCalled(urn resource.URN, name string) bool {
 	return urn.Name() == name || string(urn) == name || secrecy.Mask(string(urn)) == name
 }
 
-// idOf is the ID to import a resource from, or "". One that the state has gets none: the engine would
-// delete it for another ID, and would refuse to replace it only after the preview.
+// idOf is the ID to import a resource from, or "". A resource that is already in the state gets none: the engine would
+// delete it if the IDs differed, and would refuse to replace it only after the preview.
 func (i *importer) idOf(urn resource.URN) resource.ID {
 	for name, id := range i.ids {
 		if isCalled(urn, name) && !slices.ContainsFunc(i.stored, isManaged(urn)) {
@@ -77,7 +77,7 @@ func (p importingProvider) Read(ctx context.Context, request plugin.ReadRequest)
 	return found, err
 }
 
-// checkImports follows a preview that has succeeded.
+// checkImports checks the imports against a successful preview, and replaces each name by its resource's URN.
 func (d *deployment) checkImports(ctx context.Context) error {
 	narrowed := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(d.spec.Options.Imports)) {
@@ -85,7 +85,7 @@ func (d *deployment) checkImports(ctx context.Context) error {
 		urn, err := d.pickImport(name)
 		switch {
 		case errors.Is(err, errNoMatch):
-			return fmt.Errorf("the program has no resource called %s to import%s", name, listNames(name, lo.Keys(d.foreseen.declared)))
+			return fmt.Errorf("the program has no resource called %s to import%s", name, listNames(name, lo.Keys(d.lastPreview.declared)))
 		case err != nil:
 			return err
 		case id == "":
@@ -103,18 +103,18 @@ func (d *deployment) checkImports(ctx context.Context) error {
 }
 
 func (d *deployment) pickImport(name string) (resource.URN, error) {
-	return pick(name, lo.Filter(lo.Keys(d.foreseen.declared), func(urn resource.URN, _ int) bool { return isCalled(urn, name) }))
+	return pick(name, lo.Filter(lo.Keys(d.lastPreview.declared), func(urn resource.URN, _ int) bool { return isCalled(urn, name) }))
 }
 
-// findAmbiguousImport follows a preview that has failed. If two resources share a name, the wrong one may
-// have failed to import before the other was seen, so this previews again with no imports.
+// findAmbiguousImport looks for the cause of a failed preview in an import whose name fits two resources. The wrong one
+// may have failed before the other was registered, so it previews again without imports.
 func (d *deployment) findAmbiguousImport(ctx context.Context) error {
-	if ctx.Err() != nil || !lo.SomeBy(lo.Values(d.foreseen.imports), func(each *foreseenImport) bool { return each.id == "" }) {
+	if ctx.Err() != nil || !lo.SomeBy(lo.Values(d.lastPreview.imports), func(each *previewedImport) bool { return each.id == "" }) {
 		return nil
 	}
 	imports, causes, result := d.spec.Options.Imports, d.causes, d.result
 	d.spec.Options.Imports, d.causes = nil, nil
-	_ = d.rehearse(ctx)
+	_ = d.previewHidden(ctx)
 	d.spec.Options.Imports, d.causes, d.result = imports, causes, result
 	for _, name := range slices.Sorted(maps.Keys(imports)) {
 		if _, err := d.pickImport(name); err != nil && !errors.Is(err, errNoMatch) {
@@ -129,7 +129,7 @@ func (d *deployment) checkImport(ctx context.Context, urn resource.URN, id resou
 	if stored, has := lo.Find(d.stored.Resources, isManaged(urn)); has {
 		return d.checkSameResource(ctx, stored, id)
 	}
-	imported := d.foreseen.imports[urn]
+	imported := d.lastPreview.imports[urn]
 	if imported == nil {
 		return nil
 	}
@@ -138,24 +138,26 @@ func (d *deployment) checkImport(ctx context.Context, urn resource.URN, id resou
 			urn.Name(), strings.Join(lo.Uniq(imported.conflicts), " and "), id)
 	}
 	isSame := func(other resource.URN, otherID resource.ID, provider string) bool {
-		// Two servers may each have a database of one name. But a resource that goes may be this one under another provider.
+		// The same ID under another provider may be another resource, such as a database of the same name on another
+		// server. It still counts if that resource is being removed, since it may be this one moving to a new provider.
 		return other != urn && other.Type() == urn.Type() && (otherID == id || otherID == imported.id) &&
-			(providerOf(provider) == providerOf(imported.provider) || d.foreseen.removals[other] != "")
+			(providerOf(provider) == providerOf(imported.provider) || d.lastPreview.removals[other] != "")
 	}
 	for _, res := range d.stored.Resources {
 		if !res.External && isSame(res.URN, res.ID, res.Provider) {
 			return fmt.Errorf("the state already has the ID %s, as %s: deleting either would delete both", id, res.URN.Name())
 		}
 	}
-	for other, twin := range d.foreseen.imports {
-		if isSame(other, twin.id, twin.provider) {
+	for other, otherImport := range d.lastPreview.imports {
+		if isSame(other, otherImport.id, otherImport.provider) {
 			return fmt.Errorf("%s and %s would both be imported from the ID %s: deleting either would delete both", urn.Name(), other.Name(), id)
 		}
 	}
 	return nil
 }
 
-// checkSameResource lets an import that has been done be given again. Some providers store another ID than they import from.
+// checkSameResource accepts an import that has already been done. It may have to ask the provider, since some store an
+// ID other than the one that they import from.
 func (d *deployment) checkSameResource(ctx context.Context, stored apitype.ResourceV3, id resource.ID) error {
 	if stored.ID == id || stored.ImportID == id {
 		return nil

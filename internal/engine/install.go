@@ -53,7 +53,7 @@ func (d *deployment) setUpHosts(ctx context.Context, ledger component.Ledger) {
 		CheckEmpty: d.checkEmpty, StoredOutputs: d.storedOutputs, RootConfig: d.rootConfig,
 		Stored:      func() []apitype.ResourceV3 { return d.stored.Resources },
 		PlacedRoot:  sync.OnceValues(func() (*checkout.Checkout, error) { return d.placeRoot(ctx) }),
-		Unpreviewed: func(scope resource.URN, why string) { d.foreseen.unpreviewed.Store(scope, why) },
+		Unpreviewed: func(scope resource.URN, why string) { d.lastPreview.unpreviewed.Store(scope, why) },
 	}}
 }
 
@@ -64,7 +64,8 @@ func (d *deployment) root() (*checkout.Checkout, error) {
 	return d.checkout, nil
 }
 
-// placeRoot gives the program in its folder, where providers read relative paths. With no source named, it is the recorded one.
+// placeRoot returns the root program in its folder, where providers read relative paths. If no source was named, it
+// opens the one that the stack records.
 func (d *deployment) placeRoot(ctx context.Context) (*checkout.Checkout, error) {
 	root, name := d.checkout, d.stack.Name
 	if root == nil {
@@ -133,7 +134,7 @@ func (d *deployment) install(ctx context.Context) error {
 	})
 }
 
-// project is what the engine is told of the program. Without a need for its files, it has no folder.
+// project is what the engine is told of the program. dir is empty if the program's files are not needed.
 func (d *deployment) project() (project *workspace.Project, dir string) {
 	if d.needsFiles() {
 		return d.checkout.Program.Project, d.checkout.Dir
@@ -145,7 +146,7 @@ func (d *deployment) project() (project *workspace.Project, dir string) {
 	}, ""
 }
 
-// withPlugins gives use a plugin host outside a run of the engine.
+// withPlugins calls use with a plugin host, outside a pass of the engine.
 func (d *deployment) withPlugins(ctx context.Context, use func(*host, *plugin.Context) error) error {
 	host, err := d.hosts.newHost(ctx, d.sink, d.sink, nil)
 	if err != nil {

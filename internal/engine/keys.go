@@ -38,7 +38,8 @@ func (s *session) openStoredManager(ctx context.Context, deployment *apitype.Dep
 	return manager, nil
 }
 
-// checkSecretsProvider refuses one that an existing stack would not get. A server's stays in its settings for ever, and is only for creation.
+// checkSecretsProvider refuses a secrets provider that differs from an existing stack's, since it would be ignored. A
+// server is exempt: it sends its setting with every run, and means it only for new stacks.
 func (s *session) checkSecretsProvider(manager secrets.Manager) error {
 	asked := s.spec.SecretsProvider
 	settings, err := state.Settings(manager)
@@ -51,9 +52,9 @@ func (s *session) checkSecretsProvider(manager secrets.Manager) error {
 
 // chooseKey picks the secrets manager of a stack whose state records none.
 func (s *session) chooseKey(ctx context.Context, file stackFile) (state.NewKey, error) {
-	if s.spec.SecretsProvider == "" && file.settings != nil && s.bindsKey(file.settings) {
+	if s.spec.SecretsProvider == "" && file.settings != nil && s.sharesFileKey(file.settings) {
 		manager, err := s.keyring.OpenSettings(file.settings, nil)
-		// A salt that protects nothing is no reason to refuse a first deployment.
+		// A salt that encrypts no value is no reason to refuse a first deployment.
 		if errors.Is(err, state.ErrNoPassphrase) && !file.settings.Config.HasSecureValue() {
 			s.warnf("%s has the salt of a passphrase that is not set, so the stack gets a new key; "+
 				"remove its encryptionsalt before you use Pulumi's CLI there", file.name)
@@ -71,9 +72,9 @@ func (s *session) chooseKey(ctx context.Context, file stackFile) (state.NewKey, 
 	return key, nil
 }
 
-// bindsKey reports whether a new stack should share a stack file's key. A fetched file's
-// passphrase is its author's, unless the file has secrets that we must open anyway.
-func (s *session) bindsKey(settings *workspace.ProjectStack) bool {
+// sharesFileKey reports whether a new stack should use the key that its stack file names. A fetched file's passphrase
+// belongs to its author, so it is used only if the file has secrets that need it anyway.
+func (s *session) sharesFileKey(settings *workspace.ProjectStack) bool {
 	usesPassphrase := settings.SecretsProvider == "" || settings.SecretsProvider == passphrase.Type
 	return s.inOwnFolder() || !usesPassphrase || settings.Config.HasSecureValue()
 }
@@ -92,7 +93,7 @@ func (s *session) openFileManager(ctx context.Context, file stackFile) (secrets.
 	return manager, nil
 }
 
-// createStack stores what a new stack needs: its key first, since state is useless without it.
+// createStack stores a new stack. It saves the key first, since the state is useless without it.
 func (s *session) createStack(ctx context.Context, key state.NewKey) error {
 	if err := key.Save(); err != nil {
 		return fmt.Errorf("saving the stack's key: %w", err)

@@ -24,7 +24,7 @@ const (
 	sourceTag = "stackyard:source"
 )
 
-// tagValue fits text into Pulumi Cloud's limit, keeping different texts apart.
+// tagValue fits text into Pulumi Cloud's limit on tags. A hash keeps different texts distinct.
 func tagValue(text string) string {
 	const limit, kept = 256, 200
 	if len(text) <= limit {
@@ -68,8 +68,8 @@ func (s *session) otherOwner(deployment *apitype.DeploymentV3) string {
 	return "by Pulumi's CLI, from a source that it did not record"
 }
 
-// checkOwner keeps two sources that share a project name from deleting each other's resources.
-// It reports whether what the stack has kept is meant for this source.
+// checkOwner keeps two sources that share a project name from deleting each other's resources. It reports whether this
+// source may inherit the stack's kept config.
 func (s *session) checkOwner(ctx context.Context, deployment *apitype.DeploymentV3) (inherit bool, err error) {
 	other := s.otherOwner(deployment)
 	switch {
@@ -99,7 +99,7 @@ func (s *session) checkOwner(ctx context.Context, deployment *apitype.Deployment
 	return false, fmt.Errorf("%s: %s, or pass --take-over", conflict, advice)
 }
 
-// findDeployedFrom names the stack that was last deployed from a source that can no longer be read.
+// findDeployedFrom finds a stack's project by its source tag, when the source itself can no longer be read.
 func (s *session) findDeployedFrom(ctx context.Context, ref source.Ref, name state.Name, sourceErr error) (state.Name, error) {
 	if sourceErr == nil {
 		return name, fmt.Errorf("which project is stack %s of? Name a source%s", name.Stack, s.advising(", or use -s PROJECT/"+name.Stack, ""))
@@ -116,7 +116,7 @@ func (s *session) findDeployedFrom(ctx context.Context, ref source.Ref, name sta
 	return name, nil
 }
 
-// doWithoutSource goes on with an unreadable source only if the stack is known to have come from it.
+// doWithoutSource lets an operation continue with an unreadable source, if the stack is known to have come from it.
 func (s *session) doWithoutSource(ref source.Ref, sourceErr error) error {
 	if s.stack.Tag(sourceTag) != tagValue(ref.String()) {
 		return s.needsNoSource(sourceErr, s.stack.Name)

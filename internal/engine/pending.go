@@ -28,56 +28,57 @@ func (s *urnSet) has(urn resource.URN) bool {
 	return has
 }
 
-// watchedProvider notes the steps that a provider never answered. The engine would record them as having done nothing.
-type watchedProvider struct {
+// unansweredTracker records the steps that a provider never answered. The engine would record them as having done
+// nothing.
+type unansweredTracker struct {
 	plugin.Provider
-	cutOff *urnSet
+	unanswered *urnSet
 }
 
-func (p watchedProvider) note(urn resource.URN, isPreview bool, err error) {
+func (p unansweredTracker) note(urn resource.URN, isPreview bool, err error) {
 	failure, is := errors.AsType[*rpcerror.Error](err)
 	if is && !isPreview && slices.Contains([]codes.Code{codes.Unavailable, codes.Canceled, codes.DeadlineExceeded}, failure.Code()) {
-		p.cutOff.urns.Store(urn, true)
+		p.unanswered.urns.Store(urn, true)
 	}
 }
 
-func (p watchedProvider) Create(ctx context.Context, request plugin.CreateRequest) (plugin.CreateResponse, error) {
+func (p unansweredTracker) Create(ctx context.Context, request plugin.CreateRequest) (plugin.CreateResponse, error) {
 	response, err := p.Provider.Create(ctx, request)
 	p.note(request.URN, request.Preview, err)
 	return response, err
 }
 
-func (p watchedProvider) Update(ctx context.Context, request plugin.UpdateRequest) (plugin.UpdateResponse, error) {
+func (p unansweredTracker) Update(ctx context.Context, request plugin.UpdateRequest) (plugin.UpdateResponse, error) {
 	response, err := p.Provider.Update(ctx, request)
 	p.note(request.URN, request.Preview, err)
 	return response, err
 }
 
-func (p watchedProvider) Delete(ctx context.Context, request plugin.DeleteRequest) (plugin.DeleteResponse, error) {
+func (p unansweredTracker) Delete(ctx context.Context, request plugin.DeleteRequest) (plugin.DeleteResponse, error) {
 	response, err := p.Provider.Delete(ctx, request)
 	p.note(request.URN, false, err)
 	return response, err
 }
 
-var errCutOff = errors.New("gave no answer, so that step may have taken effect, and it stays pending")
+var errNoAnswer = errors.New("gave no answer, so that step may have taken effect, and it stays pending")
 
-// explainCutOff adds to the error of an update whose provider died.
-func (d *deployment) explainCutOff() error {
+// unansweredError names the steps whose provider died, or is nil.
+func (d *deployment) unansweredError() error {
 	var names []string
-	for urn := range d.cutOff.urns.Range {
+	for urn := range d.unanswered.urns.Range {
 		names = append(names, urn.(resource.URN).Name())
 	}
 	if len(names) == 0 {
 		return nil
 	}
 	slices.Sort(names)
-	return fmt.Errorf("the provider of %s %w", strings.Join(names, ", "), errCutOff)
+	return fmt.Errorf("the provider of %s %w", strings.Join(names, ", "), errNoAnswer)
 }
 
-// undecided lists what needs a decision. It needs no key.
+// undecided lists the pending creates and doubtful journals that a person must decide on. It needs no key.
 func (d *deployment) undecided(stored *apitype.DeploymentV3) run.Undecided {
 	found := run.Undecided{Creates: []run.PendingCreate{}, Journals: append([]run.Journal{}, d.stack.DoubtfulJournals()...)}
-	parents := familyOf(stored)
+	parents := parentsOf(stored)
 	for _, operation := range stored.PendingOperations {
 		if res := operation.Resource; state.NeedsDecision(operation) {
 			parents[res.URN] = res.Parent
@@ -89,12 +90,12 @@ func (d *deployment) undecided(stored *apitype.DeploymentV3) run.Undecided {
 	return found
 }
 
-// blinding reads every secret as null.
-type blinding struct{}
+// nullDecrypter reads every secret as null.
+type nullDecrypter struct{}
 
-func (blinding) DecryptValue(context.Context, string) (string, error) { return "null", nil }
+func (nullDecrypter) DecryptValue(context.Context, string) (string, error) { return "null", nil }
 
-func (blinding) BatchDecrypt(_ context.Context, ciphertexts []string) ([]string, error) {
+func (nullDecrypter) BatchDecrypt(_ context.Context, ciphertexts []string) ([]string, error) {
 	return slices.Repeat([]string{"null"}, len(ciphertexts)), nil
 }
 
@@ -131,7 +132,7 @@ func (d *deployment) checkUndecided(ctx context.Context) error {
 		advice = "No update or destroy runs until an administrator has looked for those resources and repaired the state."
 	}
 	text := strings.Join(append(lines, advice), "\n")
-	// A plan would promise an update that cannot run.
+	// A preview only warns, unless it makes a plan, which would promise an update that cannot run.
 	if d.spec.Operation == run.Refresh || (d.previewOnly() && !d.spec.Report.Plan) {
 		d.warnf("%s", text)
 		return nil
@@ -141,7 +142,7 @@ func (d *deployment) checkUndecided(ctx context.Context) error {
 	return errors.New(text)
 }
 
-// warnOfJournals serves the operations that read a state and go on whatever it lacks.
+// warnOfJournals warns of doubtful journals, in the operations that only read the state and need not stop for them.
 func (s *session) warnOfJournals() {
 	for _, journal := range s.stack.DoubtfulJournals() {
 		s.warnf("%s", journal.Problem)
@@ -156,7 +157,8 @@ func (s *session) stackFlag() string {
 	return s.stack.Name.String()
 }
 
-// clearPendingCreates drops those that need no decision, or have had one. The engine would keep them for ever.
+// clearPendingCreates drops the pending creates that need no decision, or that the user has cleared. The engine would
+// keep them for ever.
 func (d *deployment) clearPendingCreates(ctx context.Context) error {
 	isSettled := func(operation apitype.OperationV2) bool {
 		return operation.Type == apitype.OperationTypeCreating && (d.spec.Options.ClearPendingCreates || !state.NeedsDecision(operation))

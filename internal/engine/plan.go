@@ -19,28 +19,28 @@ func (d *deployment) makesPlan() bool {
 	return d.spec.Report.Plan && d.previewOnly() && d.deploysProgram()
 }
 
-// plan is Pulumi's update plan, and what it leaves open.
+// plan is Pulumi's update plan, with the programs that it cannot bind.
 type plan struct {
 	*deploy.Plan
-	// open are the scopes of the programs whose config the preview did not know. That of the root is empty.
-	open []resource.URN
+	// unknownScopes are the scopes of the programs whose config the preview did not know. The root's is empty.
+	unknownScopes []resource.URN
 }
 
-// planOf adds to the plan of a preview.
-func (d *deployment) planOf(done passed) plan {
+// planOf returns the plan of a preview.
+func (d *deployment) planOf(done passResult) plan {
 	if d.hasUnknownConfig("") {
 		return plan{done.plan, []resource.URN{""}}
 	}
-	return plan{done.plan, done.open}
+	return plan{done.plan, done.unknownScopes}
 }
 
-// storedPlan is still a plan that Pulumi can read.
+// storedPlan is a plan as JSON. Pulumi can still read it.
 type storedPlan struct {
 	apitype.DeploymentPlanV1
-	Open []resource.URN `json:"unpreviewed,omitempty"`
+	UnknownScopes []resource.URN `json:"unpreviewed,omitempty"`
 }
 
-// encode uses no key, since a stack that is yet to be created has none that lasts.
+// encode leaves secrets unencrypted, since a stack that is yet to be created has no lasting key.
 func (p plan) encode() (json.RawMessage, error) {
 	serialized, err := stack.SerializePlan(p.Plan, config.NopEncrypter, true)
 	if err != nil {
@@ -52,10 +52,10 @@ func (p plan) encode() (json.RawMessage, error) {
 		planned.Outputs = nil
 		serialized.ResourcePlans[urn] = planned
 	}
-	return json.Marshal(storedPlan{serialized, p.open})
+	return json.Marshal(storedPlan{serialized, p.unknownScopes})
 }
 
-// givenPlan is empty if the Spec's bounds have none.
+// givenPlan decodes the plan of the Spec's bounds. It is empty if they have none.
 func (d *deployment) givenPlan() (given plan, err error) {
 	encoded := d.spec.Bounds.Plan
 	if len(encoded) == 0 || string(encoded) == "null" || d.spec.Operation == run.Destroy {
@@ -68,19 +68,19 @@ func (d *deployment) givenPlan() (given plan, err error) {
 	if err != nil {
 		return given, fmt.Errorf("the plan is damaged, so preview again: %w", err)
 	}
-	given.open = stored.Open
+	given.unknownScopes = stored.UnknownScopes
 	return given, nil
 }
 
-// leavesOpen reports whether a resource is in a program whose config the preview did not know. The real values may
-// decide more than its placeholders did, and to stop for that would leave the update half done.
-func (p plan) leavesOpen(urn resource.URN) bool {
-	return slices.ContainsFunc(p.open, func(scope resource.URN) bool {
+// exempts reports whether a resource is in a program whose config the preview did not know. The real values may lead to
+// other steps than the placeholders did, and stopping for that would leave the update half done.
+func (p plan) exempts(urn resource.URN) bool {
+	return slices.ContainsFunc(p.unknownScopes, func(scope resource.URN) bool {
 		return scope == "" || strings.HasPrefix(string(urn.QualifiedType()), string(scope.QualifiedType())+resource.URNTypeDelimiter)
 	})
 }
 
-// seed is the source of a resource's random name.
+// seed returns the planned seed of a resource's random name, or else fresh.
 func (p plan) seed(urn resource.URN, fresh []byte) []byte {
 	if planned := p.ResourcePlans[urn]; planned != nil && planned.Seed != nil {
 		return planned.Seed

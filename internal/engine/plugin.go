@@ -37,8 +37,8 @@ type pluginProcess struct {
 
 	mu sync.Mutex
 	// host is made for the first sub-program. A stack of Files needs none.
-	host   *host
-	runner *component.Manager
+	host    *host
+	manager *component.Manager
 }
 
 // ServePlugin serves the stackyard provider to the engine at engineAddress, until ctx ends or the engine is gone.
@@ -82,17 +82,18 @@ func ServePlugin(ctx context.Context, engineAddress string, out io.Writer) error
 func (p *pluginProcess) cancel() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.runner != nil {
-		p.runner.Cancel()
+	if p.manager != nil {
+		p.manager.Cancel()
 	}
 }
 
-// programs builds a plugin host of our own for the root project, since the CLI's is out of reach.
+// programs returns the manager of sub-programs. It builds its own plugin host for the root project, since it cannot use
+// the CLI's.
 func (p *pluginProcess) programs() (*component.Manager, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.runner != nil {
-		return p.runner, nil
+	if p.manager != nil {
+		return p.manager, nil
 	}
 	ctx := context.Background()
 	root, err := p.openRoot(ctx)
@@ -116,8 +117,8 @@ func (p *pluginProcess) programs() (*component.Manager, error) {
 	if err != nil {
 		return nil, errors.Join(err, p.host.Close())
 	}
-	p.runner = p.host.runner(plugins)
-	return p.runner, nil
+	p.manager = p.host.manager(plugins)
+	return p.manager, nil
 }
 
 // openRoot finds the project from the working directory, which is where the CLI starts its plugins.
@@ -138,7 +139,7 @@ func (p *pluginProcess) openRoot(ctx context.Context) (*checkout.Checkout, error
 	if err != nil {
 		return nil, err
 	}
-	// Pulumi's CLI runs even a template where it is.
+	// Pulumi's CLI runs a program in place, even a template.
 	root.Dir = root.Program.Dir
 	return root, nil
 }

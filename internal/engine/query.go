@@ -28,7 +28,7 @@ func (s *session) list(ctx context.Context) error {
 	var err error
 	s.result.Stacks, err = s.summaries(ctx, func(state.Name) bool { return true })
 	if err == nil && len(s.result.Stacks) == 0 {
-		s.notef("Looked in %s.%s", s.backend, s.pointToHome("*/*"))
+		s.notef("Looked in %s.%s", s.backend, s.homeBackendHint("*/*"))
 	}
 	return err
 }
@@ -114,7 +114,7 @@ func (s *session) openPresentManager(ctx context.Context) (secrets.Manager, erro
 
 func (s *session) readsSecrets() bool { return s.spec.Options.ShowSecrets || s.spec.Report.Secrets }
 
-// readOutputs needs no key unless it reads secrets.
+// readOutputs puts the stack's outputs into the result. It needs the stack's key only to read secrets.
 func (s *session) readOutputs(ctx context.Context) error {
 	provider := backendsecrets.BlindingProvider
 	if s.readsSecrets() {
@@ -136,7 +136,7 @@ func (s *session) reportOutputs(outputs property.Map) {
 			if value.HasSecrets() {
 				s.result.Secrets[name] = plainValue(value, true)
 			} else if isMasked(s.result.Outputs[name]) {
-				// A server shows outputs to people who may not read its credentials.
+				// Treat the output as secret: a server shows outputs to people who may not read its credentials.
 				s.result.Secrets[name], s.result.Outputs[name] = s.result.Outputs[name], run.SecretText
 			}
 		}

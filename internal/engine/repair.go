@@ -34,12 +34,12 @@ func (s *session) repair(ctx context.Context) (err error) {
 		return err
 	}
 	if d.spec.Report.Steps {
-		if _, err := d.recall(ctx); err != nil {
+		if _, err := d.loadKeyAndHistory(ctx); err != nil {
 			return err
 		}
 	}
 	if d.spec.Repairs.Count() > 0 {
-		err = d.decide(ctx)
+		err = d.applyRepairs(ctx)
 	}
 	if d.spec.Report.Steps {
 		return errors.Join(err, d.readBack(context.WithoutCancel(ctx)))
@@ -49,31 +49,31 @@ func (s *session) repair(ctx context.Context) (err error) {
 	return err
 }
 
-// decision is one change to a state.
-type decision struct {
-	// plan and done say what it is, before and after.
+// stateEdit is one change that a repair makes to a state.
+type stateEdit struct {
+	// plan describes the change before it is made, and done afterwards.
 	plan, done string
 	apply      func(*apitype.DeploymentV3)
 }
 
-func (d *deployment) decide(ctx context.Context) error {
+func (d *deployment) applyRepairs(ctx context.Context) error {
 	if _, err := d.checkOwner(ctx, d.stored); err != nil {
 		return err
 	}
-	decisions, journals, err := d.decisions(ctx)
+	edits, journals, err := d.planRepairs(ctx)
 	if err != nil {
 		return err
 	}
 	if d.console.Prompter != nil && !d.spec.Options.Approved {
-		plans := lo.Map(decisions, func(each decision, _ int) string { return each.plan })
+		plans := lo.Map(edits, func(each stateEdit, _ int) string { return each.plan })
 		answer, err := d.console.Prompter.Choose(ctx, "This will "+strings.Join(plans, "; ")+". Go on?", "no", "yes")
 		if err != nil || answer != "yes" {
 			return cmp.Or(err, errors.New("the repair was declined, and nothing was changed"))
 		}
 	}
-	steady := context.WithoutCancel(ctx)
-	err = d.stack.Edit(steady, func(stored *apitype.DeploymentV3) error {
-		for _, each := range decisions {
+	uncancelled := context.WithoutCancel(ctx)
+	err = d.stack.Edit(uncancelled, func(stored *apitype.DeploymentV3) error {
+		for _, each := range edits {
 			each.apply(stored)
 		}
 		return nil
@@ -82,38 +82,38 @@ func (d *deployment) decide(ctx context.Context) error {
 		return err
 	}
 	for _, id := range journals {
-		if err := d.stack.ForgetJournal(steady, id); err != nil {
+		if err := d.stack.ForgetJournal(uncancelled, id); err != nil {
 			return err
 		}
 	}
-	for _, each := range decisions {
+	for _, each := range edits {
 		d.notef("%s", each.done)
 	}
-	d.stored, err = d.stack.Deployment(steady)
+	d.stored, err = d.stack.Deployment(uncancelled)
 	return err
 }
 
-// decisions checks the Spec's repairs. It gives the IDs of the journals to delete too.
-func (d *deployment) decisions(ctx context.Context) (decisions []decision, journals []string, err error) {
+// planRepairs checks the Spec's repairs, and returns their edits and the IDs of the journals to delete.
+func (d *deployment) planRepairs(ctx context.Context) (edits []stateEdit, journals []string, err error) {
 	given := d.spec.Repairs
 	decided := map[resource.URN]bool{}
-	add := func(urn resource.URN, next decision, err error) error {
+	add := func(urn resource.URN, next stateEdit, err error) error {
 		if err == nil && decided[urn] {
 			return fmt.Errorf("%s is named twice: decide one thing about it at a time", urn.Name())
 		}
-		decided[urn], decisions = true, append(decisions, next)
+		decided[urn], edits = true, append(edits, next)
 		return err
 	}
 	for _, name := range given.Forgets {
-		if err := add(d.forgetting(name)); err != nil {
+		if err := add(d.planForget(name)); err != nil {
 			return nil, nil, err
 		}
 	}
 	for _, name := range given.Discards {
 		if slices.ContainsFunc(d.stack.DoubtfulJournals(), func(journal run.Journal) bool { return journal.ID == name }) {
 			journals = append(journals, name)
-			decisions = append(decisions, decision{"delete the journal " + name, "Deleted the journal " + name, func(*apitype.DeploymentV3) {}})
-		} else if err := add(d.discarding(name)); err != nil {
+			edits = append(edits, stateEdit{"delete the journal " + name, "Deleted the journal " + name, func(*apitype.DeploymentV3) {}})
+		} else if err := add(d.planDiscard(name)); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -123,14 +123,14 @@ func (d *deployment) decisions(ctx context.Context) (decisions []decision, journ
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(given.Imports)) {
-		if err := add(d.importing(ctx, name, resource.ID(given.Imports[name]))); err != nil {
+		if err := add(d.planImport(ctx, name, resource.ID(given.Imports[name]))); err != nil {
 			return nil, nil, err
 		}
 	}
-	return decisions, journals, nil
+	return edits, journals, nil
 }
 
-// errNoMatch means that a name is that of none of the resources that it was looked for among.
+// errNoMatch means that no candidate resource has the name.
 var errNoMatch = errors.New("no such resource")
 
 // pick finds the one resource that has a name or a URN.
@@ -162,15 +162,15 @@ func isCreateOf(urn resource.URN) func(apitype.OperationV2) bool {
 	}
 }
 
-func (d *deployment) discarding(name string) (resource.URN, decision, error) {
+func (d *deployment) planDiscard(name string) (resource.URN, stateEdit, error) {
 	urn, err := pick(name, d.pendingCreates())
 	if errors.Is(err, errNoMatch) {
 		err = fmt.Errorf("%s has no interrupted create or journal called %s to discard", d.stack.Name, name)
 	}
 	if err != nil {
-		return "", decision{}, err
+		return "", stateEdit{}, err
 	}
-	return urn, decision{
+	return urn, stateEdit{
 		plan: "take it that creating " + urn.Name() + " made nothing",
 		done: "Discarded the create of " + urn.Name() + ". The next update creates it, if the program still has it.",
 		apply: func(stored *apitype.DeploymentV3) {
@@ -179,21 +179,21 @@ func (d *deployment) discarding(name string) (resource.URN, decision, error) {
 	}, nil
 }
 
-func (d *deployment) forgetting(name string) (resource.URN, decision, error) {
-	declared := lo.Filter(lo.Keys(familyOf(d.stored)), func(urn resource.URN, _ int) bool { return isDeclared(urn) })
+func (d *deployment) planForget(name string) (resource.URN, stateEdit, error) {
+	declared := lo.Filter(lo.Keys(parentsOf(d.stored)), func(urn resource.URN, _ int) bool { return isDeclared(urn) })
 	urn, err := pick(name, declared)
 	if errors.Is(err, errNoMatch) {
 		err = fmt.Errorf("%s has no resource called %s to forget%s", d.stack.Name, name, listNames(name, declared))
 	}
 	if err != nil {
-		return "", decision{}, err
+		return "", stateEdit{}, err
 	}
 	copies := lo.Filter(d.stored.Resources, func(res apitype.ResourceV3, _ int) bool { return res.URN == urn })
-	// A replacement that could not delete the old copy leaves two, and that copy is the one in the way.
+	// A replacement that could not delete the old copy leaves two. The old one, which comes last, is the one to forget.
 	gone := copies[len(copies)-1]
 	for _, res := range d.stored.Resources {
 		if (res.Parent == urn && len(copies) == 1) || res.Provider == string(urn)+resource.URNNameDelimiter+string(gone.ID) {
-			return "", decision{}, fmt.Errorf("%s cannot be forgotten while it is the parent or the provider of other resources: forget those first", urn.Name())
+			return "", stateEdit{}, fmt.Errorf("%s cannot be forgotten while it is the parent or the provider of other resources: forget those first", urn.Name())
 		}
 	}
 	what := urn.Name()
@@ -203,7 +203,7 @@ func (d *deployment) forgetting(name string) (resource.URN, decision, error) {
 	if gone.ID != "" {
 		what += " (ID " + string(gone.ID) + ")"
 	}
-	return urn, decision{
+	return urn, stateEdit{
 		plan: "drop " + what + " from the state, and not delete it",
 		done: "Forgot " + what + ". It was not deleted, and the stack no longer manages it.",
 		apply: func(stored *apitype.DeploymentV3) {

@@ -24,32 +24,32 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// importing reads a resource that exists, and puts it into the state in place of its create.
-func (d *deployment) importing(ctx context.Context, name string, id resource.ID) (resource.URN, decision, error) {
+// planImport reads an existing resource, and returns the edit that puts it into the state in place of its create.
+func (d *deployment) planImport(ctx context.Context, name string, id resource.ID) (resource.URN, stateEdit, error) {
 	state, wasCreating, err := d.findCreate(ctx, name)
 	if err != nil {
-		return "", decision{}, err
+		return "", stateEdit{}, err
 	}
 	for _, res := range d.stored.Resources {
 		if res.Type == state.Type && res.ID == id && res.Provider == state.Provider && !res.External && !res.PendingReplacement {
-			return "", decision{}, fmt.Errorf("the state already has the ID %s, as %s: deleting either would delete both", id, res.URN.Name())
+			return "", stateEdit{}, fmt.Errorf("the state already has the ID %s, as %s: deleting either would delete both", id, res.URN.Name())
 		}
 	}
-	if err := d.read(ctx, state, id, wasCreating); err != nil {
-		return "", decision{}, fmt.Errorf("importing %s: %w", name, err)
+	if err := d.readResource(ctx, state, id, wasCreating); err != nil {
+		return "", stateEdit{}, fmt.Errorf("importing %s: %w", name, err)
 	}
 	imported, _, err := stack.SerializeResource(ctx, state, d.manager.Encrypter(), false)
-	return state.URN, decision{
+	return state.URN, stateEdit{
 		plan:  fmt.Sprintf("take the resource with the ID %s for %s", id, state.URN.Name()),
 		done:  fmt.Sprintf("Imported %s (ID %s). Preview the next update to see how it differs from the program.", state.URN.Name(), id),
 		apply: func(stored *apitype.DeploymentV3) { insert(stored, imported) },
 	}, err
 }
 
-// prepareImports opens the stack's key and what its providers need. It finds each create first,
-// since a preview takes the program's work folder for itself.
+// prepareImports opens the stack's key and what its providers need. It finds the creates first, since their preview
+// needs the lock on the program's work folder.
 func (d *deployment) prepareImports(ctx context.Context) error {
-	before, err := d.recall(ctx)
+	before, err := d.loadKeyAndHistory(ctx)
 	if err == nil && d.manager == nil {
 		err = fmt.Errorf("%s has never been updated, so there is no create to import in place of: update it first", d.stack.Name)
 	}
@@ -62,7 +62,7 @@ func (d *deployment) prepareImports(ctx context.Context) error {
 		}
 	}
 	d.config = stackConfig{values: maps.Clone(d.lastConfig)}
-	// A provider's credentials may come from there.
+	// A provider's credentials may come from the ESC environment.
 	if err := d.enterEnvironment(ctx, &d.config, before); err != nil {
 		return err
 	}
@@ -70,8 +70,8 @@ func (d *deployment) prepareImports(ctx context.Context) error {
 	return d.install(ctx)
 }
 
-// findCreate gives the resource as its create would have stored it. That is an interrupted create, or else one that a
-// preview shows, such as one that failed since the resource exists.
+// findCreate returns the resource as its create would have stored it. The create is an interrupted one, or else one
+// that a preview shows, such as a create that failed because the resource exists.
 func (d *deployment) findCreate(ctx context.Context, name string) (state *pkgresource.State, wasCreating bool, err error) {
 	urn, err := pick(name, d.pendingCreates())
 	if err != nil && !errors.Is(err, errNoMatch) {
@@ -79,9 +79,11 @@ func (d *deployment) findCreate(ctx context.Context, name string) (state *pkgres
 	}
 	if wasCreating = err == nil; wasCreating {
 		operation, _ := lo.Find(d.stored.PendingOperations, isCreateOf(urn))
-		// A create that was only planned has no provider, and no inputs.
+		// A checkpoint may list a create that had not begun. That has no provider and no inputs, so it needs the
+		// preview.
 		if pending := operation.Resource; pending.Provider != "" {
-			// A replacement inherits the time at which the first copy was created.
+			// A pending replacement inherits the first copy's creation time. Without one, the live resource was created
+			// after this create was interrupted.
 			if live, has := lo.Find(d.stored.Resources, isLive(urn)); has && pending.Created == nil && live.Created != nil {
 				return nil, false, fmt.Errorf("%s was created again after that, with the ID %s: delete the copy that you do not want, "+
 					"and discard the create, or else forget %[1]s before you import", name, live.ID)
@@ -93,14 +95,14 @@ func (d *deployment) findCreate(ctx context.Context, name string) (state *pkgres
 	if err := d.previewCreates(ctx, name); err != nil {
 		return nil, false, err
 	}
-	creates := lo.Keys(d.foreseen.creates)
+	creates := lo.Keys(d.lastPreview.creates)
 	if urn, err = pick(cmp.Or(string(urn), name), creates); errors.Is(err, errNoMatch) {
 		return nil, false, fmt.Errorf("an update of %s would create no resource called %s, so there is none to import%s",
 			d.stack.Name, name, strings.Replace(listNames(name, creates), "Its resources are", "It would create", 1))
 	} else if err != nil {
 		return nil, false, err
 	}
-	state = d.foreseen.creates[urn].Copy()
+	state = d.lastPreview.creates[urn].Copy()
 	_, needed := state.GetAllDependencies()
 	for _, each := range needed {
 		if !slices.ContainsFunc(d.stored.Resources, isLive(each.URN)) {
@@ -117,9 +119,9 @@ func isLive(urn resource.URN) func(apitype.ResourceV3) bool {
 	return func(res apitype.ResourceV3) bool { return res.URN == urn && !res.Delete }
 }
 
-// previewCreates runs the program out of sight, once. With no source given, that is the one that the stack records.
+// previewCreates runs a hidden preview, once. If no source was given, it uses the one that the stack records.
 func (d *deployment) previewCreates(ctx context.Context, name string) error {
-	if len(d.foreseen.parents) > 0 {
+	if len(d.lastPreview.parents) > 0 {
 		return nil
 	}
 	spec := d.spec
@@ -139,12 +141,12 @@ func (d *deployment) previewCreates(ctx context.Context, name string) error {
 		d.causes = inner.causes
 		return fmt.Errorf("%s is no interrupted create, so importing it needs a preview of the program: %w", name, err)
 	}
-	d.foreseen = previewed.foreseen
+	d.lastPreview = previewed.lastPreview
 	return nil
 }
 
-// read fills a state in from the real resource. One that we were creating keeps the inputs that it was given.
-func (d *deployment) read(ctx context.Context, state *pkgresource.State, id resource.ID, wasCreating bool) error {
+// readResource fills in state from the real resource. An interrupted create keeps the inputs that it was given.
+func (d *deployment) readResource(ctx context.Context, state *pkgresource.State, id resource.ID, wasCreating bool) error {
 	request := plugin.ReadRequest{
 		URN: state.URN, Name: state.URN.Name(), Type: state.Type, ID: id, Inputs: resource.FromResourcePropertyMap(state.Inputs),
 	}
@@ -167,7 +169,8 @@ func (d *deployment) read(ctx context.Context, state *pkgresource.State, id reso
 		return fmt.Errorf("its provider finds no %s with the ID %s", state.Type, id)
 	}
 	for name, value := range lo.FromPtr(found.Inputs).All() {
-		// Many resources have their name as their ID. The next update would give this one the name of another.
+		// Many resources have their name as their ID. If that name is not the planned one, the user gave the ID of
+		// another resource.
 		wanted := state.Inputs[resource.PropertyKey(name)]
 		if wasCreating && value.IsString() && value.AsString() == string(id) && wanted.IsString() && !strings.EqualFold(wanted.StringValue(), string(id)) {
 			return fmt.Errorf("the resource with the ID %s is another one: the interrupted create had the %s %s", id, name, wanted.StringValue())
@@ -181,7 +184,7 @@ func (d *deployment) read(ctx context.Context, state *pkgresource.State, id reso
 	return nil
 }
 
-// keepSecret marks the properties that are named, or that the program gave as secrets.
+// keepSecret marks as secret the properties that are in named, or that the program gave as secrets.
 func keepSecret(read property.Map, given resource.PropertyMap, named []resource.PropertyKey) resource.PropertyMap {
 	values := resource.ToResourcePropertyMap(read)
 	for key, value := range values {
@@ -192,7 +195,8 @@ func keepSecret(read property.Map, given resource.PropertyMap, named []resource.
 	return values
 }
 
-// withProvider starts a provider of the state. It stops it when use returns, or when ctx ends.
+// withProvider starts the stored provider that text refers to. It stops the provider when use returns, or when ctx
+// ends.
 func (d *deployment) withProvider(ctx context.Context, text string, use func(plugin.Provider) error) error {
 	reference, err := references.ParseReference(text)
 	if err != nil {

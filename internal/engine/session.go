@@ -98,7 +98,7 @@ func (s *session) openStack(ctx context.Context) error {
 	if errors.Is(sourceErr, errBackendUnsure) {
 		return sourceErr
 	}
-	// Only a source that is gone may be done without: a broken manifest may name another backend or project.
+	// Continue without the source only if it is gone: a broken manifest may name another backend or project.
 	if _, broken := errors.AsType[checkout.ProgramError](sourceErr); broken && !s.spec.Options.Unattended {
 		return s.needsNoSource(sourceErr, name)
 	}
@@ -151,7 +151,7 @@ func (s *session) needsStack() bool {
 	return true
 }
 
-// errBackendUnsure keeps a destroy from a stack of the same name in another backend.
+// errBackendUnsure keeps a destroy from hitting a stack of the same name in another backend.
 var errBackendUnsure = errors.New("the project in the working directory may name a backend: correct it, pass --backend, or run this in another folder")
 
 // openSource sets s.checkout if it can.

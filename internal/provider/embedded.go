@@ -17,7 +17,8 @@ const (
 	maxMessageBytes = 400 << 20
 )
 
-// embedded speaks gRPC through memory, so that our engine and Pulumi's CLI reach the same code the same way.
+// embedded is the provider inside our own process. It speaks gRPC through memory, so that it runs the same code as the
+// plugin.
 type embedded struct {
 	plugin.Provider
 	server *grpc.Server

@@ -56,7 +56,7 @@ func (f field) value() resource.PropertyValue {
 	return value
 }
 
-// derive keeps a computed property as unknown and as secret as the one that it comes from.
+// derive returns a field with the given text that is unknown or secret if f is.
 func (f field) derive(text string) field {
 	f.text = text
 	return f
@@ -83,7 +83,7 @@ func (in fileInputs) outputs(at file) (*structpb.Struct, error) {
 	return plugin.MarshalProperties(values, wire)
 }
 
-// id is the path, unless that is secret: an ID is never encrypted.
+// id is the path, or a hash of the URN if the path is secret, since an ID is never encrypted.
 func (in fileInputs) id(urn resource.URN) string {
 	if in.path.secret {
 		return "secret-" + sha256Hex(string(urn))[:16]
@@ -157,7 +157,8 @@ func (*Server) Diff(_ context.Context, request *pulumirpc.DiffRequest) (*pulumir
 	if after.path != before.path {
 		response.Diffs = []string{"path"}
 	}
-	// A path that only becomes a secret is the same file, which a replacement would delete.
+	// Replace only if the text differs: a path that only becomes a secret is the same file, which a replacement would
+	// delete.
 	if after.path.text != before.path.text {
 		response.Replaces = []string{"path"}
 	}

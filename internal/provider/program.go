@@ -10,10 +10,10 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/component"
 )
 
-// Construct runs a Program, or the typed one that this instance was parameterized for.
+// Construct runs a Program, or the typed component that this server was parameterized for.
 func (s *Server) Construct(ctx context.Context, request *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
 	if typed := s.typed.Load(); typed != nil && request.Type == typed.token() {
-		inputs, err := typed.untype(request.Inputs)
+		inputs, err := typed.programInputs(request.Inputs)
 		if err != nil {
 			return nil, err
 		}
@@ -21,14 +21,14 @@ func (s *Server) Construct(ctx context.Context, request *pulumirpc.ConstructRequ
 	} else if request.Type != component.ProgramType {
 		return nil, fmt.Errorf("the %s provider has no component %s, only %s", Name, request.Type, component.ProgramType)
 	}
-	runner, err := s.Programs()
+	manager, err := s.Programs()
 	if err != nil {
 		return nil, err
 	}
-	return runner.Construct(ctx, request)
+	return manager.Construct(ctx, request)
 }
 
-// Parameterize turns this instance into the provider of one program's typed package.
+// Parameterize turns this server into the provider of one program's typed package.
 func (s *Server) Parameterize(ctx context.Context, request *pulumirpc.ParameterizeRequest) (*pulumirpc.ParameterizeResponse, error) {
 	var typed *Typed
 	var err error
@@ -48,11 +48,11 @@ func (s *Server) describe(ctx context.Context, args []string) (*Typed, error) {
 	if len(args) == 0 || len(args) > 2 {
 		return nil, fmt.Errorf("the %s package takes a program's source, and optionally a name for its package", Name)
 	}
-	runner, err := s.Programs()
+	manager, err := s.Programs()
 	if err != nil {
 		return nil, err
 	}
-	opened, err := runner.Resolver.Peek(ctx, args[0], runner.Plugins.Root)
+	opened, err := manager.Resolver.Peek(ctx, args[0], manager.Plugins.Root)
 	if err != nil {
 		return nil, err
 	}

@@ -15,17 +15,17 @@ import (
 const (
 	// Name is the provider's package.
 	Name = component.Package
-	// Version is that of the provider's protocol, not of the release. Generated SDKs and state
-	// pin it, and Pulumi's CLI looks for an exact match, so it outlives upgrades.
+	// Version is that of the provider's protocol, not of the release. Generated SDKs and state pin it, and Pulumi's CLI
+	// wants an exact match, so it must not change with each release.
 	Version = "1.0.0"
 )
 
-// Server is one instance of the provider.
+// Server implements the provider. The engine starts one for each provider resource.
 type Server struct {
 	pulumirpc.UnimplementedResourceProviderServer
-	// Files is shared by the instances of one run of the engine.
+	// Files is shared by the servers of one run of the engine.
 	Files *Files
-	// Programs gives the runner of sub-programs.
+	// Programs gives the manager of sub-programs.
 	Programs func() (*component.Manager, error)
 	// OnCancel, if set, is called when the engine cancels or shuts down.
 	OnCancel func()
@@ -49,7 +49,7 @@ func (s *Server) GetSchema(context.Context, *pulumirpc.GetSchemaRequest) (*pulum
 	return &pulumirpc.GetSchemaResponse{Schema: string(content)}, err
 }
 
-// Configure has nothing to take: the provider has no settings.
+// Configure only announces features, since the provider has no settings.
 func (*Server) Configure(context.Context, *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
 	return &pulumirpc.ConfigureResponse{AcceptSecrets: true, AcceptResources: true, AcceptOutputs: true, SupportsPreview: true}, nil
 }

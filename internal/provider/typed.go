@@ -40,8 +40,8 @@ type typedInput struct {
 var (
 	separators  = regexp.MustCompile(`[^A-Za-z0-9]+`)
 	packageName = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z0-9]+)*$`)
-	// takenNames mean something else in a generated class.
-	takenNames = append([]string{"id", "urn", "opts", "resourceName"}, component.OutputNames...)
+	// reservedNames mean something else in a generated class.
+	reservedNames = append([]string{"id", "urn", "opts", "resourceName"}, component.OutputNames...)
 )
 
 // Describe makes the typed package of a program, which source names. With no name, the package takes the program's.
@@ -59,7 +59,7 @@ func Describe(opened *checkout.Checkout, source, name string) (*Typed, error) {
 	if description := declared.Project.Description; description != nil {
 		typed.Description = *description
 	}
-	taken := slices.Clone(takenNames)
+	taken := slices.Clone(reservedNames)
 	for _, parameter := range declared.Parameters {
 		key := declared.Key(parameter)
 		if key.Namespace() == "pulumi" {
@@ -104,8 +104,8 @@ func decodeTyped(parameter []byte) (*Typed, error) {
 
 func (t *Typed) token() string { return t.Name + ":index:Program" }
 
-// version follows from the source and the inputs. The engine keeps one default provider for a name
-// and a version, and two programs of one stack may each have a package of the same name.
+// version is a hash of the source and the inputs. The engine keeps one default provider for a name and a version, so
+// two packages of the same name in one stack need different versions.
 func (t *Typed) version() string {
 	const patches = 100_000
 	identity := t.Source
@@ -126,7 +126,7 @@ func (t *Typed) Schema() schema.PackageSpec {
 			resource.RequiredInputs = append(resource.RequiredInputs, input.Name)
 		}
 	}
-	// Text and booleans can always be encoded.
+	// Encoding strings and booleans cannot fail.
 	parameter, _ := json.Marshal(t)
 	return schema.PackageSpec{
 		Name: t.Name, Version: t.version(),
@@ -149,8 +149,8 @@ func typeSpec(kind, itemKind string) schema.TypeSpec {
 	return schema.TypeSpec{Type: kind}
 }
 
-// untype gives the inputs of the Program that a typed one stands for.
-func (t *Typed) untype(inputs *structpb.Struct) (*structpb.Struct, error) {
+// programInputs turns a typed component's inputs into those of the Program that it stands for.
+func (t *Typed) programInputs(inputs *structpb.Struct) (*structpb.Struct, error) {
 	config := &structpb.Struct{Fields: map[string]*structpb.Value{}}
 	untyped := map[string]*structpb.Value{"source": structpb.NewStringValue(t.Source), "config": structpb.NewStructValue(config)}
 	for name, value := range inputs.GetFields() {

@@ -85,21 +85,21 @@ func (c cloud) Apply(ctx context.Context, update Update) (display.ResourceChange
 	if err := c.stack.Reload(ctx); err != nil {
 		return nil, err
 	}
-	var cutOff []pkgresource.Operation
+	var unanswered []pkgresource.Operation
 	observe := update.Observe
 	update.Observe = func(event engine.Event) {
 		if failed, is := event.Payload().(engine.ResourceOperationFailedPayload); is && update.OutcomeUnknown(failed.Metadata.URN) {
 			if step := failed.Metadata; step.Op == deploy.OpCreate || step.Op == deploy.OpCreateReplacement {
-				cutOff = append(cutOff, pkgresource.NewOperation(step.New.State, pkgresource.OperationTypeCreating))
+				unanswered = append(unanswered, pkgresource.NewOperation(step.New.State, pkgresource.OperationTypeCreating))
 			}
 		}
 		observe(event)
 	}
 	changes, err := c.run(ctx, update)
-	if len(cutOff) > 0 {
-		if keepErr := c.keepPending(ctx, cutOff, update.SecretsManager); keepErr != nil {
+	if len(unanswered) > 0 {
+		if keepErr := c.keepPending(ctx, unanswered, update.SecretsManager); keepErr != nil {
 			return changes, fmt.Errorf("%s may have been created, and that could not be recorded: look for it before the next update: %w",
-				cutOff[0].Resource.URN, keepErr)
+				unanswered[0].Resource.URN, keepErr)
 		}
 	}
 	if _, conflict := errors.AsType[backenderr.ConflictingUpdateError](err); conflict {

@@ -43,7 +43,7 @@ func newFolderStore(t testing.TB) *store {
 	return s
 }
 
-// Pulumi's engine reports to our recorder and to Pulumi's own snapshot manager. Whenever that one
+// Pulumi's engine reports to our journalSaver and to Pulumi's own snapshot manager. Whenever that manager
 // writes a checkpoint, what a recovery would read from the disk must equal it.
 func TestJournalledStateEqualsPulumisOwn(t *testing.T) {
 	t.Setenv("PULUMI_HOME", t.TempDir())

@@ -1,5 +1,5 @@
-// Package reword puts messages into words for a reader who has no command line.
-// They come from Pulumi and from the packages below the engine, which do not know who reads them.
+// Package reword rewrites messages for a reader who has no command line. The messages come from Pulumi and from the
+// packages below the engine, which do not know who reads them.
 package reword
 
 import (
@@ -51,7 +51,7 @@ var rules = []rule{
 	replace(` \(STACKYARD_MAX_NESTING\)`, ""),
 }
 
-// Text drops or replaces the advice of a flag, a variable or a command.
+// Text drops or replaces advice to use a flag, a variable or a command.
 func Text(text string) string {
 	for _, rule := range rules {
 		text = rule.advice.ReplaceAllString(text, rule.instead)

@@ -14,7 +14,8 @@ func (h *host) pin(plugins *plugin.Context, wanted workspace.PluginDescriptor) (
 	if wanted.Kind != apitype.ResourcePlugin || wanted.Version != nil {
 		return wanted, nil
 	}
-	// One on PATH or in the project has no version, and is the user's own choice. The engine downloads a missing one, and asks again.
+	// A provider on PATH or in the project has no version, and is the user's own choice. If none is found, the engine
+	// downloads one and asks again.
 	newest, missing := h.Host.ResolvePlugin(plugins, wanted)
 	var found *semver.Version
 	if missing == nil {
@@ -30,7 +31,7 @@ func (h *host) pin(plugins *plugin.Context, wanted workspace.PluginDescriptor) (
 		_, err = h.Host.ResolvePlugin(plugins, wanted)
 	}
 	if err != nil {
-		// With the cause in the chain, the engine would download the newest.
+		// Do not wrap the cause, or the engine would download the newest version.
 		return wanted, fmt.Errorf("%s\nThe program names no version of %s, so its dependencies were pinned %s",
 			explainMissingProvider(wanted, err).Error(), wanted.Name, origin)
 	}

@@ -10,14 +10,14 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// values is config in memory. Its secrets are only encoded, so that values from under different keys
-// can be merged, and checked before a new stack has a key; a secret nested in an object keeps its place.
+// values is config in memory. Its secrets are only base64-encoded, so that values from under different keys can be
+// merged, and checked before a new stack has a key. A secret nested in an object stays nested.
 type values config.Map
 
 var inMemory = config.Base64Crypter
 
-// open adds a stored value.
-func (v values) open(key config.Key, stored config.Value, decrypter config.Decrypter) error {
+// addStored decrypts a stored value and adds it.
+func (v values) addStored(key config.Key, stored config.Value, decrypter config.Decrypter) error {
 	if stored.Secure() {
 		var err error
 		if stored, err = stored.Copy(decrypter, inMemory); err != nil {
@@ -54,8 +54,8 @@ func (v values) plain() (program.Config, error) {
 	return plain, nil
 }
 
-// hide keeps the secrets out of all that is shown. Pulumi hides only whole values, only once it runs, and
-// not the last update's, which may live on in an ID or in a property that its provider did not mark.
+// hide masks the secrets in all output. Pulumi masks only whole values, and only once it runs. It also misses the last
+// update's secrets, which may remain in an ID or in a property that its provider did not mark.
 func (v values) hide() { v.secrets().Hide() }
 
 func (v values) secrets() (set secrecy.Set) {
@@ -67,9 +67,9 @@ func (v values) secrets() (set secrecy.Set) {
 	return set
 }
 
-// seal encrypts the secrets.
-func (v values) seal(encrypter config.Encrypter) (config.Map, error) {
-	sealed := config.Map{}
+// encrypt encrypts the secrets.
+func (v values) encrypt(encrypter config.Encrypter) (config.Map, error) {
+	encrypted := config.Map{}
 	for key, value := range v {
 		if value.Secure() {
 			var err error
@@ -77,7 +77,7 @@ func (v values) seal(encrypter config.Encrypter) (config.Map, error) {
 				return nil, err
 			}
 		}
-		sealed[key] = value
+		encrypted[key] = value
 	}
-	return sealed, nil
+	return encrypted, nil
 }

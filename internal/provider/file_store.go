@@ -40,7 +40,7 @@ func (f file) claim(urn resource.URN) resource.URN {
 	return owner.(resource.URN)
 }
 
-// within runs do where not even a symbolic link leads out of the stack's folder.
+// within runs do with a root that not even a symbolic link can lead out of the stack's folder.
 func (f file) within(do func(*os.Root) error) error {
 	root, err := os.OpenRoot(f.stackDir)
 	if err != nil {
@@ -75,8 +75,8 @@ func (f file) read() (content string, found bool, err error) {
 	return content, err == nil, err
 }
 
-// remove spares a path that the program still declares: the engine deletes
-// a renamed or replaced resource only after its successor has written the file.
+// remove deletes the file, unless the program still declares its path: the engine deletes a renamed or replaced
+// resource only after its successor has written the file.
 func (f file) remove() error {
 	if _, declared := f.files.claims.Load(f.absolute()); declared {
 		return nil
@@ -87,7 +87,7 @@ func (f file) remove() error {
 		if err := root.Remove(f.path); err != nil {
 			return err
 		}
-		// Removing a folder fails unless it is empty.
+		// Prune the parent folders. Removing one fails unless it is empty.
 		for dir := filepath.Dir(f.path); dir != "." && root.Remove(dir) == nil; {
 			dir = filepath.Dir(dir)
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// What a step's diffs are cut to.
+// Limits on the number and the length of a step's diffs.
 const (
 	mostDiffs     = 200
 	mostDiffRunes = 500
@@ -28,7 +28,7 @@ type change struct {
 }
 
 func (c change) describe() run.Diff {
-	// A value that becomes a secret, or stops being one, may be the same on the other side.
+	// Hide both sides if either is a secret, since the plain side may have the same value.
 	hidden := (c.old != nil && c.old.IsSecret()) || (c.new != nil && c.new.IsSecret())
 	before, after := diffText(c.old, hidden), diffText(c.new, hidden)
 	differsAt := 0
@@ -46,7 +46,8 @@ func commonRunes(a, b string) (count int) {
 	return count
 }
 
-// excerpt cuts a long text so that it shows the rune at differsAt. It comes after masking, which would miss half a secret.
+// excerpt cuts a long text so that it shows the rune at differsAt. Call it after masking, which would not recognise
+// half a secret.
 func excerpt(text *string, differsAt int) *string {
 	const leadIn = 100
 	if text == nil {
@@ -87,7 +88,8 @@ func (d *describer) diffsOf(step engine.StepEventMetadata, action string) []run.
 			return slices.ContainsFunc(ofInputs, func(input change) bool { return overlap(input.path, output.path) })
 		})...)
 	} else {
-		// A provider also compares the inputs with what exists, as when drift is put right.
+		// The provider may name a property whose input is unchanged, since it also compares with the real resource, as
+		// when an update undoes drift.
 		for _, path := range named {
 			if !slices.ContainsFunc(changes, func(c change) bool { return overlap(c.path, path) }) {
 				after := cmp.Or(valueAt(newInputs, path), valueAt(newOutputs, path))
@@ -106,7 +108,7 @@ func (d *describer) diffsOf(step engine.StepEventMetadata, action string) []run.
 			continue
 		}
 		if c.new == nil && d.dryRun && d.unchecked.has(step.URN) {
-			// The update may bring it back as a default.
+			// The provider could not add its defaults, so the update may yet give this property a value.
 			c.new = new(property.New(property.Computed))
 		}
 		diff := c.describe()
@@ -118,7 +120,7 @@ func (d *describer) diffsOf(step engine.StepEventMetadata, action string) []run.
 	return diffs
 }
 
-// propertiesOf prefers the state itself, since in an event's own copy all secrets are alike.
+// propertiesOf prefers the step's state to the event's copy, in which all secrets look alike.
 func propertiesOf(side *engine.StepEventStateMetadata) (inputs, outputs *property.Value) {
 	switch {
 	case side == nil:
@@ -152,13 +154,14 @@ func namedPaths(step engine.StepEventMetadata) (changed, replacing []resource.Pr
 	return withKeys(changed, slices.Concat(step.Diffs, step.Keys)), withKeys(replacing, step.Keys)
 }
 
-// isDeleted reports whether the provider says that a property goes.
+// isDeleted reports whether the provider says that a property is removed.
 func isDeleted(step engine.StepEventMetadata, path resource.PropertyPath) bool {
 	change, isNamed := step.DetailedDiff[path.String()]
 	return isNamed && (change.Kind == plugin.DiffDelete || change.Kind == plugin.DiffDeleteReplace)
 }
 
-// valueAt stops at a secret or an unknown, which stands for all that is in it.
+// valueAt returns the value at a path, or nil. It stops at a secret or an unknown, which stands for everything inside
+// it.
 func valueAt(value *property.Value, path resource.PropertyPath) *property.Value {
 	for _, part := range path {
 		if value == nil || value.IsSecret() || value.IsComputed() {
@@ -181,7 +184,8 @@ func valueAt(value *property.Value, path resource.PropertyPath) *property.Value 
 	return value
 }
 
-// compare goes down into maps and lists as far as both sides allow.
+// compare lists the differences between two values. It descends into maps and lists where both sides have the same
+// kind.
 func compare(path resource.PropertyPath, before, after *property.Value) []change {
 	both := func(is func(property.Value) bool) bool {
 		return (before == nil || (is(*before) && !before.IsSecret())) && (after == nil || (is(*after) && !after.IsSecret()))

@@ -32,7 +32,7 @@ type folderProvider struct {
 
 	mu        sync.Mutex
 	processes map[string]*folderProcess
-	// parameters and settings are what each process must be told.
+	// parameters and settings are sent to each process before its first call.
 	parameters []plugin.ParameterizeRequest
 	settings   *plugin.ConfigureRequest
 }
@@ -45,8 +45,8 @@ type folderProcess struct {
 	configured bool
 }
 
-// folder is where a program's providers run. For a program that is gone it is empty, since any other
-// folder's files would be read, or deleted, in the place of its own.
+// folder is where a program's providers run. If the program's source is gone, it is an empty folder: in any other,
+// providers would read or delete files that are not the program's.
 func (h *host) folder(ctx context.Context, scope component.Scope) (string, error) {
 	if dir, ok := h.setup.Folder(context.WithoutCancel(ctx), scope, h.setup.Stack.Project, h.setup.Stack.Stack); ok {
 		return dir, nil
@@ -70,12 +70,12 @@ func (h *host) loadInFolders(plugins *plugin.Context, wanted workspace.PluginDes
 		return nil, err
 	}
 	p := &folderProvider{host: h, start: func(dir string) (plugin.Provider, error) {
-		// This copy keeps the lifetime of the original.
+		// WithoutProviderDebugging is used for its copy, which keeps the lifetime of the original context.
 		moved := *plugins.WithoutProviderDebugging()
 		moved.Pwd = dir
 		paths := envutil.MapStore{}
 		for name, text := range variables.GetStore().Values() {
-			if absolute := anchor(text, dir, []string{root}); absolute != text {
+			if absolute := resolvePath(text, dir, []string{root}); absolute != text {
 				paths[name] = absolute
 			}
 		}
@@ -89,9 +89,9 @@ func (h *host) loadInFolders(plugins *plugin.Context, wanted workspace.PluginDes
 	return p, nil
 }
 
-// anchor keeps the meaning of a relative path in a provider's settings, such as a kubeconfig, for a process in dir.
-// The text was written in one of the origins. Any other text stays as it is.
-func anchor(text, dir string, origins []string) string {
+// resolvePath makes a relative path in a provider's settings, such as a kubeconfig, mean the same to a process in dir.
+// origins are the folders in which the path may have been written. Text that is not a path is returned as it is.
+func resolvePath(text, dir string, origins []string) string {
 	if text == "" || filepath.IsAbs(text) {
 		return text
 	}
@@ -108,28 +108,28 @@ func anchor(text, dir string, origins []string) string {
 	return filepath.Join(origin, text)
 }
 
-func anchorAll(value property.Value, dir string, origins []string) property.Value {
+func resolvePaths(value property.Value, dir string, origins []string) property.Value {
 	switch {
 	case value.IsString():
-		return property.WithGoValue(value, anchor(value.AsString(), dir, origins))
+		return property.WithGoValue(value, resolvePath(value.AsString(), dir, origins))
 	case value.IsArray():
-		return property.WithGoValue(value, lo.Map(value.AsArray().AsSlice(), func(item property.Value, _ int) property.Value { return anchorAll(item, dir, origins) }))
+		return property.WithGoValue(value, lo.Map(value.AsArray().AsSlice(), func(item property.Value, _ int) property.Value { return resolvePaths(item, dir, origins) }))
 	case value.IsMap():
-		return property.WithGoValue(value, lo.MapValues(value.AsMap().AsMap(), func(field property.Value, _ string) property.Value { return anchorAll(field, dir, origins) }))
+		return property.WithGoValue(value, lo.MapValues(value.AsMap().AsMap(), func(field property.Value, _ string) property.Value { return resolvePaths(field, dir, origins) }))
 	}
 	return value
 }
 
-// authors are the programs that may have written a provider's settings, the outermost first.
-func authors(provider resource.URN) []component.Scope {
+// settingsScopes are the programs that may have written a provider's settings, the outermost first.
+func settingsScopes(provider resource.URN) []component.Scope {
 	if component.IsScopedProvider(provider) {
 		return component.ScopeOf(provider).Chain()
 	}
 	return []component.Scope{component.ScopeOf(provider)}
 }
 
-// in returns the process for a program, which has been told all that the engine has told so far.
-func (p *folderProvider) in(ctx context.Context, scope component.Scope) (plugin.Provider, error) {
+// processFor returns the process for a program, after starting, parameterizing and configuring it as needed.
+func (p *folderProvider) processFor(ctx context.Context, scope component.Scope) (plugin.Provider, error) {
 	dir, err := p.host.folder(ctx, scope)
 	if err != nil {
 		return nil, err
@@ -148,7 +148,7 @@ func (p *folderProvider) in(ctx context.Context, scope component.Scope) (plugin.
 			return nil, err
 		}
 	}
-	// The call that needs the process may end long before the process is ready for others.
+	// Other calls share the process, so cancelling this call must not interrupt its set-up.
 	ctx = context.WithoutCancel(ctx)
 	for ; process.parameters < len(parameters); process.parameters++ {
 		if _, err := process.provider.Parameterize(ctx, parameters[process.parameters]); err != nil {
@@ -159,24 +159,24 @@ func (p *folderProvider) in(ctx context.Context, scope component.Scope) (plugin.
 		return process.provider, nil
 	}
 	var origins []string
-	for _, author := range authors(lo.FromPtr(settings.URN)) {
+	for _, author := range settingsScopes(lo.FromPtr(settings.URN)) {
 		origin, err := p.host.folder(ctx, author)
 		if err != nil {
 			return nil, err
 		}
 		origins = append(origins, origin)
 	}
-	anchored := *settings
-	anchored.Inputs, process.configured = anchorAll(property.New(settings.Inputs), dir, origins).AsMap(), true
-	_, err = process.provider.Configure(ctx, anchored)
+	resolved := *settings
+	resolved.Inputs, process.configured = resolvePaths(property.New(settings.Inputs), dir, origins).AsMap(), true
+	_, err = process.provider.Configure(ctx, resolved)
 	return process.provider, err
 }
 
-// serve makes a call of the process for a program.
+// serve calls a method of the process for a program.
 func serve[Request, Response any](
 	ctx context.Context, p *folderProvider, scope component.Scope, method func(plugin.Provider, context.Context, Request) (Response, error), request Request,
 ) (response Response, err error) {
-	provider, err := p.in(ctx, scope)
+	provider, err := p.processFor(ctx, scope)
 	if err != nil {
 		return response, err
 	}
@@ -200,16 +200,16 @@ func (p *folderProvider) Configure(ctx context.Context, request plugin.Configure
 	p.mu.Lock()
 	p.settings = &request
 	p.mu.Unlock()
-	_, err := p.in(ctx, component.ScopeOf(lo.FromPtr(request.URN)))
+	_, err := p.processFor(ctx, component.ScopeOf(lo.FromPtr(request.URN)))
 	return plugin.ConfigureResponse{}, err
 }
 
 func (p *folderProvider) CheckConfig(ctx context.Context, r plugin.CheckConfigRequest) (plugin.CheckConfigResponse, error) {
-	return serve(ctx, p, authors(r.URN)[0], plugin.Provider.CheckConfig, r)
+	return serve(ctx, p, settingsScopes(r.URN)[0], plugin.Provider.CheckConfig, r)
 }
 
 func (p *folderProvider) DiffConfig(ctx context.Context, r plugin.DiffConfigRequest) (plugin.DiffConfigResponse, error) {
-	return serve(ctx, p, authors(r.URN)[0], plugin.Provider.DiffConfig, r)
+	return serve(ctx, p, settingsScopes(r.URN)[0], plugin.Provider.DiffConfig, r)
 }
 
 func (p *folderProvider) Check(ctx context.Context, r plugin.CheckRequest) (plugin.CheckResponse, error) {
@@ -224,7 +224,7 @@ func (p *folderProvider) Create(ctx context.Context, r plugin.CreateRequest) (pl
 	return serve(ctx, p, component.ScopeOf(r.URN), plugin.Provider.Create, r)
 }
 
-// Read does not let the empty folder pass for a file that is gone, which a refresh would drop from the state.
+// Read fails if a file seems gone only because its program's source is, since a refresh would drop it from the state.
 func (p *folderProvider) Read(ctx context.Context, r plugin.ReadRequest) (plugin.ReadResponse, error) {
 	setup, scope := p.host.setup, component.ScopeOf(r.URN)
 	response, err := serve(ctx, p, scope, plugin.Provider.Read, r)

@@ -28,7 +28,7 @@ func (d *deployment) plannedOutputs(events []engine.Event) (planned property.Map
 	return property.Map{}, nil, nil
 }
 
-// outputChanges compares secrets in clear, and shows none.
+// outputChanges compares outputs, secrets included, but hides the values of secrets.
 func outputChanges(before, after resource.PropertyMap) (changes []run.Diff) {
 	whole := func(outputs resource.PropertyMap) *property.Value {
 		return new(property.New(resource.FromResourcePropertyMap(outputs)))
@@ -39,13 +39,13 @@ func outputChanges(before, after resource.PropertyMap) (changes []run.Diff) {
 	return changes
 }
 
-// reportOutputChanges tells how an update, which has left the state now, changed the stack's outputs.
+// reportOutputChanges puts into the result how an update changed the stack's outputs. now is the state after it.
 func (d *deployment) reportOutputChanges(now *apitype.DeploymentV3) error {
 	before, err := d.storedOutputs()
 	if err != nil {
 		return err
 	}
-	after, err := stack.DeserializeProperties(sealedOutputs(now), d.manager.Decrypter())
+	after, err := stack.DeserializeProperties(encryptedOutputs(now), d.manager.Decrypter())
 	if err == nil {
 		d.result.OutputChanges = outputChanges(before, after)
 	}

@@ -10,13 +10,13 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
-// checkEmpty refuses a program that has declared no resources, if the state has some under any of its URNs.
-// With none given, it is the stack's own program. An emptied or misplaced file is the usual cause.
+// checkEmpty refuses a program that has declared no resources while the state has some, usually because a file was
+// emptied or misplaced. urns are those of a sub-program's scope, or none for the stack's own program.
 func (d *deployment) checkEmpty(urns ...resource.URN) error {
 	if !d.deploysProgram() || d.spec.Options.AllowEmpty {
 		return nil
 	}
-	parents := familyOf(d.stored)
+	parents := parentsOf(d.stored)
 	var names []string
 	for _, res := range d.stored.Resources {
 		if isReal(res.URN, res.Custom) && !res.External && (len(urns) == 0 || lo.Some(parents.ancestors(res.URN), urns)) {

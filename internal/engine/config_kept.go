@@ -6,12 +6,12 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// listKept needs no key unless it shows secrets.
+// listKept puts the kept config into the result. It needs the stack's key only to show secrets.
 func (s *session) listKept(ctx context.Context) error {
 	if err := s.openStack(ctx); err != nil {
 		return err
 	}
-	before, err := s.readPast(ctx)
+	before, err := s.readHistory(ctx)
 	if err != nil {
 		return err
 	}

@@ -10,11 +10,11 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
-// narrow removes from a copy of the source, at root, all that the program does not need, such as other teams' templates.
-// It reports whether the program's folder is then enough alone.
-func (d *deployment) narrow(root string) (standsAlone bool, err error) {
+// removeUnneeded removes what the program does not need, such as other teams' templates, from the copy of its source at
+// root. It reports whether the program's folder is then enough alone.
+func (d *deployment) removeUnneeded(root string) (standsAlone bool, err error) {
 	tree := d.checkout.Tree
-	// The copy has the project's name rendered into it, which a user may have chosen. The source has no one's values.
+	// Analyse the source and not the copy, into which a project name that a user chose has been rendered.
 	needed, err := program.Needs(tree.Root, tree.Dir, d.spec.Include)
 	if err != nil {
 		return false, err

@@ -14,17 +14,18 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/state"
 )
 
-// announceNewStack comes before the preview, so that a mistyped name or another backend is noticed in time.
+// announceNewStack says that the stack is new before the preview, so that the user notices a mistyped name or the wrong
+// backend in time.
 func (s *session) announceNewStack() error {
 	name := s.stack.Name
 	if strings.HasPrefix(name.Stack, "--") {
 		return fmt.Errorf("%s looks like a flag, so no stack of that name is made: give -s its value", name.Stack)
 	}
-	s.notef("Stack %s is new to %s.%s", name, s.backend, s.pointToHome(name.String()))
+	s.notef("Stack %s is new to %s.%s", name, s.backend, s.homeBackendHint(name.String()))
 	return nil
 }
 
-// checkNotLost refuses to take a stack for new, or for gone, if there is a sign that it should exist.
+// checkNotLost refuses to treat a missing stack as new, or as destroyed, if there is a sign that it should exist.
 func (s *session) checkNotLost(ctx context.Context) error {
 	if s.spec.Existence.Create {
 		return nil
@@ -49,11 +50,11 @@ func (s *session) checkNotLost(ctx context.Context) error {
 		return nil
 	}
 	problem := fmt.Sprintf("stack %s should exist, since %s, but its state is gone from %s. Its resources may still exist: %s.%s",
-		name, sign, s.backend, way, s.pointToHome(name.String()))
+		name, sign, s.backend, way, s.homeBackendHint(name.String()))
 	switch {
 	case s.spec.Options.Unattended:
 		return errors.New(problem)
-	// A preview creates a stack only on Pulumi Cloud.
+	// A preview on a self-managed backend creates no stack, so a warning is enough.
 	case s.spec.Operation == run.Preview && s.backend.SelfManaged():
 		s.warnf("%s", problem)
 		return nil
@@ -67,7 +68,8 @@ func (s *session) checkNotLost(ctx context.Context) error {
 	return fmt.Errorf("%s\nTo create a new, empty stack all the same, pass --create", problem)
 }
 
-// keyedStackFile is the path of the user's own file for the stack if that names a key, which only a stack's creation makes.
+// keyedStackFile returns the path of the user's stack file if the file names a key, which shows that the stack was once
+// created. Otherwise it returns "".
 func (s *session) keyedStackFile() string {
 	if !s.ownsStackFile() {
 		return ""
@@ -85,7 +87,7 @@ func (s *session) noSuchStack(ctx context.Context) error {
 	if leftovers, _ := s.stack.Leftovers(ctx); leftovers.Restore != "" {
 		return fmt.Errorf("the state of stack %s is gone from %s, though its history is there: %s", name, s.backend, leftovers.Restore)
 	}
-	// A server's backend may hold other people's stacks.
+	// Suggest no other stacks, since a server's backend may hold other people's.
 	if s.spec.Options.Unattended {
 		return fmt.Errorf("there is no stack %s in %s", name, s.backend)
 	}
@@ -93,11 +95,12 @@ func (s *session) noSuchStack(ctx context.Context) error {
 	if namesakes, _ := s.summaries(ctx, func(other state.Name) bool { return other.Stack == name.Stack }); len(namesakes) == 1 {
 		advice = "there is " + namesakes[0].Name() + ", and " + advice
 	}
-	return fmt.Errorf("there is no stack %s in %s: %s.%s", name, s.backend, advice, s.pointToHome(name.String()))
+	return fmt.Errorf("there is no stack %s in %s: %s.%s", name, s.backend, advice, s.homeBackendHint(name.String()))
 }
 
-// pointToHome is for someone whose `pulumi login` has hidden the stacks that match a pattern. It is otherwise "".
-func (s *session) pointToHome(pattern string) string {
+// homeBackendHint points to the home folder's backend if that has stacks that match pattern, and a `pulumi login` has
+// hidden them. Otherwise it returns "".
+func (s *session) homeBackendHint(pattern string) string {
 	if s.spec.Isolation.NoHome || s.spec.Backend != "" || s.backend.String() == state.HomeURL(s.home) {
 		return ""
 	}

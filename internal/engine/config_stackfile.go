@@ -69,7 +69,7 @@ func (s *session) openValues(ctx context.Context, file stackFile, stackManager s
 	}
 	opened := values{}
 	for key, value := range file.settings.Config {
-		if err := opened.open(key, value, decrypter); err != nil {
+		if err := opened.addStored(key, value, decrypter); err != nil {
 			return nil, fmt.Errorf("%s: %s was encrypted with another key: set it again (%w)", file.name, key, err)
 		}
 	}

@@ -16,7 +16,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// isDeclared is false for what the engine, or we, put around a program's resources.
+// isDeclared reports whether a program declared the resource. The root stack, default providers and scopes are not
+// declared.
 func isDeclared(urn resource.URN) bool {
 	return urn.IsValid() && urn.QualifiedType() != resource.RootStackType && !providers.IsDefaultProvider(urn) && !component.IsScope(urn)
 }
@@ -26,26 +27,26 @@ func isReal(urn resource.URN, custom bool) bool {
 	return custom && !providers.IsProviderType(urn.Type())
 }
 
-// family maps each resource to its parent.
-type family map[resource.URN]resource.URN
+// parentMap maps each resource to its parent.
+type parentMap map[resource.URN]resource.URN
 
-func familyOf(stored *apitype.DeploymentV3) family {
-	parents := family{}
+func parentsOf(stored *apitype.DeploymentV3) parentMap {
+	parents := parentMap{}
 	for _, state := range stored.Resources {
 		parents[state.URN] = state.Parent
 	}
 	return parents
 }
 
-// ancestors starts with the parent. A damaged state may have a cycle.
-func (f family) ancestors(urn resource.URN) (line []resource.URN) {
+// ancestors lists a resource's ancestors, its parent first. It stops at a cycle, which a damaged state may have.
+func (f parentMap) ancestors(urn resource.URN) (line []resource.URN) {
 	for parent := f[urn]; parent != "" && !slices.Contains(line, parent); parent = f[parent] {
 		line = append(line, parent)
 	}
 	return line
 }
 
-func (f family) describe(urn resource.URN, id resource.ID) run.Resource {
+func (f parentMap) describe(urn resource.URN, id resource.ID) run.Resource {
 	described := run.Resource{
 		URN: secrecy.Mask(string(urn)), Type: string(urn.Type()),
 		Name: secrecy.Mask(urn.Name()), ID: secrecy.Mask(string(id)),
@@ -57,10 +58,10 @@ func (f family) describe(urn resource.URN, id resource.ID) run.Resource {
 	return described
 }
 
-// isListed reports whether a stored resource is one of a result's.
+// isListed reports whether a result lists a stored resource.
 func isListed(res apitype.ResourceV3) bool { return isDeclared(res.URN) && !res.Delete }
 
-// readBack tells what the stack holds now, whether or not the operation succeeded.
+// readBack puts what the stack now holds into the result, whether or not the operation succeeded.
 func (d *deployment) readBack(ctx context.Context) error {
 	err := d.readOutputs(ctx)
 	if d.noteLineage(ctx); err != nil || !d.spec.Report.Steps {
@@ -70,7 +71,7 @@ func (d *deployment) readBack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	parents := familyOf(stored)
+	parents := parentsOf(stored)
 	d.result.Resources = []run.Resource{}
 	for _, state := range stored.Resources {
 		if isListed(state) {
@@ -84,7 +85,8 @@ func (d *deployment) readBack(ctx context.Context) error {
 	return nil
 }
 
-// actionOf is what an engine's step means to a real resource, or "". An old copy is one that a replacement has left to delete.
+// actionOf is what an engine's step means to a real resource, or "". oldCopy means that the step deletes what a
+// replacement has left behind.
 func actionOf(op display.StepOp, oldCopy bool) string {
 	switch op {
 	case deploy.OpCreate:
@@ -104,32 +106,33 @@ func actionOf(op display.StepOp, oldCopy bool) string {
 	return ""
 }
 
-// describer folds the events of one run of the engine into a step for each changed resource.
+// describer turns the events of one pass into a run.Step for each changed resource.
 type describer struct {
 	dryRun    bool
 	operation run.Operation
-	parents   family
+	parents   parentMap
 	unchecked *urnSet
-	// emptied holds the ancestors of the real resources that are deleted, which the engine does first.
+	// emptied holds the ancestors of the deleted real resources. The engine deletes children before their parents.
 	emptied map[resource.URN]bool
 	steps   []run.Step
 	index   map[resource.URN]int
 	real    map[resource.URN]bool
-	// unsure holds the components with unknown inputs, and open the scopes of the sub-programs among them.
-	unsure map[resource.URN]bool
-	open   []resource.URN
+	// unknownInputs holds the components with unknown inputs, and unknownScopes the scopes of the sub-programs among
+	// them.
+	unknownInputs map[resource.URN]bool
+	unknownScopes []resource.URN
 }
 
 func (d *deployment) newDescriber(dryRun bool) *describer {
 	return &describer{
-		dryRun: dryRun, operation: d.spec.Operation, unchecked: &d.foreseen.unchecked,
-		parents: familyOf(d.stored), index: map[resource.URN]int{},
-		emptied: map[resource.URN]bool{}, real: map[resource.URN]bool{}, unsure: map[resource.URN]bool{},
+		dryRun: dryRun, operation: d.spec.Operation, unchecked: &d.lastPreview.unchecked,
+		parents: parentsOf(d.stored), index: map[resource.URN]int{},
+		emptied: map[resource.URN]bool{}, real: map[resource.URN]bool{}, unknownInputs: map[resource.URN]bool{},
 	}
 }
 
-// see takes a step's event, and gives the one to show, if any.
-func (d *describer) see(kind run.EventKind, step engine.StepEventMetadata) (run.Event, bool) {
+// observe records a step's event, and returns the event to show, if any.
+func (d *describer) observe(kind run.EventKind, step engine.StepEventMetadata) (run.Event, bool) {
 	if step.Res == nil {
 		return run.Event{}, false
 	}
@@ -146,7 +149,7 @@ func (d *describer) see(kind run.EventKind, step engine.StepEventMetadata) (run.
 	case action == "":
 		return run.Event{}, false
 	case !step.Res.Custom && kind == run.StepStarted:
-		// A component need never say that it is done.
+		// A component counts as done once it starts, since it may never report its outputs.
 		kind = run.StepDone
 	case !step.Res.Custom && kind == run.StepDone:
 		return run.Event{}, false
@@ -161,13 +164,14 @@ func (d *describer) see(kind run.EventKind, step engine.StepEventMetadata) (run.
 	return run.Event{Kind: kind, URN: described.URN, Type: described.Type, Name: described.Name, Step: action, Planned: d.dryRun}, true
 }
 
-// noteUnknowns finds the sub-programs whose config a preview does not know. Each has its step before its scope does.
+// noteUnknowns finds the sub-programs whose config a preview does not know. It relies on a component's step coming
+// before its scope's.
 func (d *describer) noteUnknowns(step engine.StepEventMetadata) {
-	if outer := step.New.Parent; component.IsScope(step.URN) && d.unsure[outer] {
-		d.open = append(d.open, step.URN)
+	if outer := step.New.Parent; component.IsScope(step.URN) && d.unknownInputs[outer] {
+		d.unknownScopes = append(d.unknownScopes, step.URN)
 		return
 	}
-	d.unsure[step.URN] = hasUnknownInputs(step)
+	d.unknownInputs[step.URN] = hasUnknownInputs(step)
 }
 
 func hasUnknownInputs(step engine.StepEventMetadata) bool {
@@ -181,7 +185,7 @@ func (d *describer) action(step engine.StepEventMetadata) string {
 	action := actionOf(step.Op, step.Old != nil && step.Old.Delete)
 	i, seen := d.index[step.URN]
 	switch {
-	// An update may follow an import. A replacement never does, although a preview may have one.
+	// An import stays an import if an update follows it, or a replacement, which only a preview shows.
 	case seen && d.steps[i].Action == run.ActionImport && action != "":
 		return run.ActionImport
 	// A destroy that runs the program registers its providers and components, only to delete them.

@@ -14,7 +14,7 @@ import (
 )
 
 // checkKeys refuses a mistyped key, which would leave its parameter at the default. A program may read keys that it
-// does not declare, so one that is like none of its own only gets a warning.
+// does not declare, so a key that resembles no declared one only gets a warning.
 func (s *session) checkKeys(kept values, files ...stackFile) error {
 	declared := s.checkout.Program
 	for _, file := range files {
@@ -73,8 +73,8 @@ func (s *session) complete(ctx context.Context, cfg stackConfig) error {
 			cfg.values.set(key, value)
 		}
 	}
-	// A key that has moved must not stay behind in clear. One under the project's former name
-	// has moved to the present one, and a path into a provider's setting into that setting.
+	// Complete moves some keys: from the project's former name to its present one, and from a path into the provider
+	// setting that encloses it. Remove the old key, whose value may be a secret in clear.
 	for key := range plain {
 		if _, stays := completed[key]; stays {
 			continue

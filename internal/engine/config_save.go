@@ -23,8 +23,8 @@ type stackFileEdit struct {
 	unset []config.Key
 }
 
-// ownsStackFile reports whether the folder's stack file is the user's, and is this stack's alone.
-// Under another project name, a folder shares it with the stacks of its own project.
+// ownsStackFile reports whether the folder's stack file is the user's, and belongs to this stack alone. If the project
+// was renamed for this run, the file also serves the stack of the original project.
 func (s *session) ownsStackFile() bool {
 	return s.inOwnFolder() && !s.spec.Isolation.NoSourceSettings && !s.checkout.Program.IsRenamed()
 }
@@ -37,9 +37,9 @@ func (s *session) writesStackFile() bool {
 	return unix.Access(s.checkout.Dir, unix.W_OK) == nil && (!exists || unix.Access(path, unix.W_OK) == nil)
 }
 
-// takeSaved leaves the values that earlier runs saved to the stack file, where anyone may since have changed them.
-// If there is no such file, as in another checkout, they count as kept. It gives the file's values.
-func (s *session) takeSaved(ctx context.Context, cfg *stackConfig, before *past, file stackFile, manager secrets.Manager) (program.Config, error) {
+// takeSaved lets the stack file decide the values that earlier runs saved there, since anyone may have edited them. If
+// there is no such file, as in another checkout, they count as kept. It returns the file's values.
+func (s *session) takeSaved(ctx context.Context, cfg *stackConfig, before *stackHistory, file stackFile, manager secrets.Manager) (program.Config, error) {
 	opened := cfg.values
 	if !s.runsProgram() {
 		// A refresh or a destroy carries the kept values on as they are, and opens the file only to write it.
@@ -67,7 +67,7 @@ func (s *session) takeSaved(ctx context.Context, cfg *stackConfig, before *past,
 				return nil, err
 			}
 		}
-		// A fetched copy of the file may be from before the value was saved.
+		// A fetched copy of the file may predate the saved value, so it decides only if it has the key.
 		if isSaved && s.runsProgram() && (has || s.writesStackFile()) {
 			delete(before.kept, key)
 			if has && !s.unsets(key) {
@@ -79,12 +79,12 @@ func (s *session) takeSaved(ctx context.Context, cfg *stackConfig, before *past,
 }
 
 func isPathIn(values program.Config, key config.Key) bool {
-	_, asItStands := values[key]
-	return !asItStands
+	_, isWholeKey := values[key]
+	return !isWholeKey
 }
 
-// planSave finds the kept values that the stack file lacks. Those that only the history had stay in force until a
-// later run finds them in the file, since this copy of it may be thrown away.
+// planSave finds the kept values that the stack file lacks. A value that only the history had counts as saved only once
+// a later run finds it in the file, since this copy of the file may be thrown away.
 func (s *session) planSave(cfg *stackConfig, file stackFile, inFile program.Config, inherited values) error {
 	plain, err := cfg.values.plain()
 	if err != nil {
@@ -95,8 +95,8 @@ func (s *session) planSave(cfg *stackConfig, file stackFile, inFile program.Conf
 	for key := range cfg.kept {
 		value, _ := plain.At(key)
 		_, isInherited := inherited[key]
-		if _, asItStands := cfg.values[key]; !asItStands {
-			// The history must have a path's value under the path.
+		if _, isWholeKey := cfg.values[key]; !isWholeKey {
+			// Give a path its own entry, by which the history keeps its value.
 			cfg.values.set(key, value)
 		}
 		if !writes || (isInherited && !s.runsProgram()) {
@@ -107,7 +107,7 @@ func (s *session) planSave(cfg *stackConfig, file stackFile, inFile program.Conf
 			continue
 		}
 		cfg.saved[key] = !isInherited
-		// No path leads into an object that is encrypted as a whole.
+		// A path cannot be set inside an object that is encrypted as a whole, so write the whole object.
 		outer, _ := program.Enclosing(key)
 		if _, isInside := (program.Config{outer: plain[outer]}).At(key); isInside && (cfg.kept[outer] || file.encryptsWhole(outer)) {
 			key = outer
@@ -117,7 +117,7 @@ func (s *session) planSave(cfg *stackConfig, file stackFile, inFile program.Conf
 	return nil
 }
 
-// saveConfig carries the edit out.
+// saveConfig writes the planned edit to the stack file.
 func (d *deployment) saveConfig(ctx context.Context) error {
 	edit := d.config.edit
 	if len(edit.set)+len(edit.unset) == 0 {
@@ -127,7 +127,7 @@ func (d *deployment) saveConfig(ctx context.Context) error {
 	var keys secrets.Manager
 	var err error
 	if edit.file.settings != nil && edit.file.settings.Config.HasSecureValue() {
-		// All of a file's secrets are under one key.
+		// All of a file's secrets must be under one key, so keep using the file's.
 		if keys, err = d.openFileManager(ctx, edit.file); err != nil {
 			return err
 		}
@@ -140,7 +140,7 @@ func (d *deployment) saveConfig(ctx context.Context) error {
 			}
 		}
 	}
-	if change.Set, err = edit.set.seal(keys.Encrypter()); err != nil {
+	if change.Set, err = edit.set.encrypt(keys.Encrypter()); err != nil {
 		return fmt.Errorf("encrypting the config: %w", err)
 	}
 	path, err := d.checkout.Program.ChangeStackFile(d.stack.Name.Stack, change)

@@ -11,8 +11,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 )
 
-// enterEnvironment opens the ESC environment of the first file that has one. Without a source, the last update's does.
-func (s *session) enterEnvironment(ctx context.Context, cfg *stackConfig, before past, files ...stackFile) error {
+// enterEnvironment opens the ESC environment of the first file that has one. An operation that does not run the program
+// falls back on the last update's.
+func (s *session) enterEnvironment(ctx context.Context, cfg *stackConfig, before stackHistory, files ...stackFile) error {
 	settings := &workspace.ProjectStack{}
 	if !s.runsProgram() && len(before.environments) > 0 {
 		settings.Environment = workspace.NewEnvironment(before.environments)
@@ -35,7 +36,7 @@ func (s *session) enterEnvironment(ctx context.Context, cfg *stackConfig, before
 	}
 	s.atClose(func() error { leave(); return nil })
 	cfg.environments = settings.Environment.Imports()
-	// With a project that declares no config, this merges ESC's alone.
+	// Given a project that declares no config, ApplyProjectConfig merges in only ESC's values.
 	bare := &workspace.Project{Name: tokens.PackageName(s.stack.Name.Project)}
 	own := maps.Clone(cfg.values)
 	err = pkgworkspace.ApplyProjectConfig(ctx, s.stack.Name.Stack, bare, fromESC, config.Map(cfg.values), inMemory, inMemory)

@@ -11,17 +11,17 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
-// unresolvedTexts start what the SDKs for Node.js and Python give when a program turns an Output into text.
+// unresolvedTexts start the text that the Node.js and Python SDKs give when a program turns an Output into a string.
 var unresolvedTexts = []string{
 	"Calling [toString] on an [Output<T>] is not supported",
 	"Calling [toJSON] on an [Output<T>] is not supported",
 	"Calling __str__ on an Output[T] is not supported",
 }
 
-// resolvedProvider refuses an input that holds such a text in place of a value, or that is still unknown in an update.
-type resolvedProvider struct{ plugin.Provider }
+// resolvedInputsProvider refuses an input that holds one of unresolvedTexts, or that is still unknown in an update.
+type resolvedInputsProvider struct{ plugin.Provider }
 
-func (p resolvedProvider) Check(ctx context.Context, request plugin.CheckRequest) (plugin.CheckResponse, error) {
+func (p resolvedInputsProvider) Check(ctx context.Context, request plugin.CheckRequest) (plugin.CheckResponse, error) {
 	reason := unresolvedInput(request.OldInputs, request.NewInputs)
 	for name, value := range request.NewInputs.AllStable() {
 		// The provider would be given no value at all, and so clear the one that the resource has.
@@ -35,11 +35,12 @@ func (p resolvedProvider) Check(ctx context.Context, request plugin.CheckRequest
 	return p.Provider.Check(ctx, request)
 }
 
-func (p resolvedProvider) CheckConfig(ctx context.Context, request plugin.CheckConfigRequest) (plugin.CheckConfigResponse, error) {
+func (p resolvedInputsProvider) CheckConfig(ctx context.Context, request plugin.CheckConfigRequest) (plugin.CheckConfigResponse, error) {
 	if reason := unresolvedInput(request.Olds, request.News); reason != "" {
 		return plugin.CheckConfigResponse{Failures: []plugin.CheckConfigFailure{{Reason: reason}}}, nil
 	}
-	// A default provider's settings are the stack's config as text, in which an unknown value is spelled out.
+	// A default provider's settings are the stack's config as text, so an unknown value arrives as a marker. Make it a
+	// real unknown.
 	for name, value := range request.News.AllStable() {
 		if value.IsString() && value.AsString() == program.Unknown {
 			request.News = request.News.Set(name, property.WithGoValue(value, property.Computed))
@@ -48,8 +49,8 @@ func (p resolvedProvider) CheckConfig(ctx context.Context, request plugin.CheckC
 	return p.Provider.CheckConfig(ctx, request)
 }
 
-// unresolvedInput gives the reason for a refusal, or "". It lets pass what is already deployed,
-// so that the rest of such a stack can still be updated.
+// unresolvedInput gives the reason for a refusal, or "". It allows a value that is already deployed, so that the rest
+// of such a stack can still be updated.
 func unresolvedInput(olds, news property.Map) string {
 	for name, value := range news.AllStable() {
 		if isUnresolved(value) && !isSameValue(olds.Get(name), value) {

@@ -18,8 +18,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// plannedProvider holds an update and its rehearsal to their plan. The engine's own check would stop an honest
-// update halfway when an unknown value turns out secret, or when a sub-program runs that the preview could not.
+// plannedProvider holds an update and its hidden preview to their plan. The engine's own check would wrongly stop an
+// update halfway when an unknown value turns out to be secret, or when a sub-program runs that could not be previewed.
 type plannedProvider struct {
 	plugin.Provider
 	guard *guard
@@ -29,7 +29,7 @@ type plannedProvider struct {
 func (p plannedProvider) Check(ctx context.Context, request plugin.CheckRequest) (plugin.CheckResponse, error) {
 	urn, given := request.URN, p.guard.plan
 	planned := given.ResourcePlans[urn]
-	if given.leavesOpen(urn) {
+	if given.exempts(urn) {
 		return p.Provider.Check(ctx, request)
 	}
 	if planned == nil {
@@ -43,7 +43,8 @@ func (p plannedProvider) Check(ctx context.Context, request plugin.CheckRequest)
 	return response, err
 }
 
-// CheckConfig holds a provider's own settings to the plan. One that the plan lacks may serve only a function's call.
+// CheckConfig holds a provider's own settings to the plan. A provider that the plan lacks is allowed, since it may only
+// serve function calls.
 func (p plannedProvider) CheckConfig(ctx context.Context, request plugin.CheckConfigRequest) (plugin.CheckConfigResponse, error) {
 	response, err := p.Provider.CheckConfig(ctx, request)
 	if planned := p.guard.plan.ResourcePlans[request.URN]; planned != nil && err == nil && len(response.Failures) == 0 {
@@ -54,8 +55,8 @@ func (p plannedProvider) CheckConfig(ctx context.Context, request plugin.CheckCo
 	return response, err
 }
 
-// checkInputs refuses a resource's inputs unless they are the planned ones, as the provider has checked them or as they were given.
-// A plan has them as given if the provider's own settings were unknown.
+// checkInputs refuses a resource's inputs unless they match the plan, either as the provider checked them or as they
+// were given. A plan has them as given if the provider's own settings were unknown.
 func (g *guard) checkInputs(urn resource.URN, planned *deploy.ResourcePlan, olds, given, checked property.Map) error {
 	// A replacement is checked a second time, without its old inputs, and the plan describes only the first.
 	if _, again := g.checked.LoadOrStore(urn, true); again {
@@ -67,7 +68,7 @@ func (g *guard) checkInputs(urn resource.URN, planned *deploy.ResourcePlan, olds
 	return nil
 }
 
-// checkOptions refuses an option that a step would give its resource against the plan.
+// checkOptions refuses a step that gives its resource an option other than the planned one.
 func (g *guard) checkOptions(op display.StepOp, state *pkgresource.State) error {
 	if g.plan.Plan == nil || state == nil || state.External || op == deploy.OpRefresh {
 		return nil
@@ -76,7 +77,7 @@ func (g *guard) checkOptions(op display.StepOp, state *pkgresource.State) error 
 	case planned == nil || planned.Goal == nil:
 	case providerOf(planned.Goal.Provider) != providerOf(state.Provider):
 		return g.refuse("change the option provider of", state.URN)
-	case (op == deploy.OpCreate || op == deploy.OpImport) && planned.Goal.ID != state.ImportID && !g.plan.leavesOpen(state.URN):
+	case (op == deploy.OpCreate || op == deploy.OpImport) && planned.Goal.ID != state.ImportID && !g.plan.exempts(state.URN):
 		return g.refuse(actionOf(op, false), state.URN)
 	case planned.Goal.Protect != state.Protect:
 		return g.refuse("change the option protect of", state.URN)
@@ -86,12 +87,14 @@ func (g *guard) checkOptions(op display.StepOp, state *pkgresource.State) error 
 
 // unplannedInput names an input whose value is not the planned one, or gives "". A planned unknown admits any value.
 func unplannedInput(planned *deploy.ResourcePlan, olds, news property.Map) string {
-	// These are not planned as a change of the old inputs: a deletion, and a replacement that may be spared after all.
+	// A deletion has no planned inputs. A delete-before-replace has them, but not as a change of the old inputs, and
+	// may turn out not to be needed.
 	if planned.Goal == nil || (slices.Index(planned.Ops, deploy.OpDeleteReplaced) == 0 && olds.Len() > 0) {
 		return ""
 	}
 	if planned.Goal.ID != "" {
-		// The preview of an import has read nothing if its provider's settings were unknown, so it planned to drop nothing.
+		// If its provider's settings were unknown, the preview of an import read nothing, and so could not plan to drop
+		// old inputs.
 		olds = property.NewMap(lo.PickByKeys(olds.AsMap(), lo.Keys(news.AsMap())))
 	}
 	diff := planned.Goal.InputDiff

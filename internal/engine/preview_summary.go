@@ -12,15 +12,15 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// foresight is what an operation's last preview showed. It is empty if there was none.
-type foresight struct {
+// previewSummary is what an operation's last preview showed. It is empty if there was none.
+type previewSummary struct {
 	// parents has every resource that had a step, even one that was skipped.
-	parents family
+	parents parentMap
 	// declared has the real resources that the programs manage.
 	declared map[resource.URN]bool
 	// existing maps each real resource that is in the state to its URN there.
 	existing map[resource.URN]resource.URN
-	// unpreviewed has, by its scope, why each program could not be previewed.
+	// unpreviewed maps the scope of each program that could not be previewed to the reason.
 	unpreviewed sync.Map
 	// unchecked has the resources whose provider could add no defaults, since its own settings are unknown.
 	unchecked urnSet
@@ -30,26 +30,26 @@ type foresight struct {
 	removals map[resource.URN]string
 	// creates has the real resources that are created, as replacements too.
 	creates map[resource.URN]*pkgresource.State
-	imports map[resource.URN]*foreseenImport
+	imports map[resource.URN]*previewedImport
 }
 
-// foreseenImport is a resource that is imported in place of being created.
-type foreseenImport struct {
-	// id is as its provider has read it.
+// previewedImport is a resource that is imported in place of being created.
+type previewedImport struct {
+	// id is the ID that the provider returned, which may differ from the one given.
 	id       resource.ID
 	provider string
-	// conflicts are the known inputs that only a replacement could give it.
+	// conflicts are the known inputs that differ from the real resource, and would force a replacement.
 	conflicts []string
 }
 
-func newForesight() *foresight {
-	return &foresight{
-		parents: family{}, declared: map[resource.URN]bool{}, existing: map[resource.URN]resource.URN{},
-		removals: map[resource.URN]string{}, creates: map[resource.URN]*pkgresource.State{}, imports: map[resource.URN]*foreseenImport{},
+func newPreviewSummary() *previewSummary {
+	return &previewSummary{
+		parents: parentMap{}, declared: map[resource.URN]bool{}, existing: map[resource.URN]resource.URN{},
+		removals: map[resource.URN]string{}, creates: map[resource.URN]*pkgresource.State{}, imports: map[resource.URN]*previewedImport{},
 	}
 }
 
-func (f *foresight) see(step engine.StepEventMetadata) {
+func (f *previewSummary) addStep(step engine.StepEventMetadata) {
 	if step.Res == nil {
 		return
 	}
@@ -60,7 +60,7 @@ func (f *foresight) see(step engine.StepEventMetadata) {
 		f.declared[step.URN] = true
 	}
 	if step.Op == deploy.OpImport {
-		f.imports[step.URN] = &foreseenImport{provider: step.Provider}
+		f.imports[step.URN] = &previewedImport{provider: step.Provider}
 	}
 	// The engine previews the replacement of a resource that it has just imported, but never carries that out.
 	if imported := f.imports[step.URN]; imported != nil {
@@ -81,7 +81,7 @@ func (f *foresight) see(step engine.StepEventMetadata) {
 	}
 }
 
-func (f *foresight) seeDone(step engine.StepEventMetadata) {
+func (f *previewSummary) addDoneStep(step engine.StepEventMetadata) {
 	if imported := f.imports[step.URN]; imported != nil && step.Op == deploy.OpImport {
 		imported.id = step.Res.ID
 	}
@@ -101,8 +101,8 @@ func knownCauses(step engine.StepEventMetadata) (causes []string) {
 	return causes
 }
 
-// plannedCreates leaves out their inputs, which a preview may not know.
-func (f *foresight) plannedCreates() (planned []apitype.ResourceV3) {
+// plannedCreates lists the resources to be created, without their inputs, which a preview may not know.
+func (f *previewSummary) plannedCreates() (planned []apitype.ResourceV3) {
 	for urn := range f.creates {
 		planned = append(planned, apitype.ResourceV3{URN: urn, Type: urn.Type(), Custom: true})
 	}

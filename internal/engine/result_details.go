@@ -20,7 +20,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// About how many bytes of properties a result holds. It must fit in a Job's log.
+// Approximate limits on the bytes of properties in a result, which must fit in a Job's log.
 const (
 	roomForDetails = 1 << 20
 	// roomForProperties is for one resource's inputs, and again for its outputs.
@@ -61,12 +61,12 @@ func (d *deployment) details(stored *apitype.DeploymentV3) map[string]run.Resour
 }
 
 // shownProperties hides the secrets of stored properties, and shortens them to about room bytes.
-func shownProperties(sealed map[string]any, room int) map[string]any {
-	// Properties only help a reader, so a resource is listed even if they cannot be read.
-	opened, _ := stack.DeserializeProperties(sealed, blinding{})
+func shownProperties(encrypted map[string]any, room int) map[string]any {
+	// Ignore the error: properties only help a reader, so a resource is listed even without them.
+	opened, _ := stack.DeserializeProperties(encrypted, nullDecrypter{})
 	shown := shownValue(property.New(resource.FromResourcePropertyMap(opened))).(map[string]any)
 	texts := lo.MapValues(shown, func(value any, _ string) string { return textOf(value) })
-	// The short ones come first, so that the long ones share what those leave.
+	// Take the short values first, so that the long ones share the room that is left.
 	names := slices.SortedFunc(maps.Keys(shown), func(a, b string) int { return cmp.Or(len(texts[a])-len(texts[b]), cmp.Compare(a, b)) })
 	const leastKept, punctuation = 40, len(`"":"",`)
 	for i, name := range names {
@@ -84,7 +84,7 @@ func shownProperties(sealed map[string]any, room int) map[string]any {
 	return shown
 }
 
-// textOf gives what shownValue made as text.
+// textOf formats a result of shownValue as text.
 func textOf(shown any) string {
 	if text, isText := shown.(string); isText {
 		return text
@@ -92,7 +92,7 @@ func textOf(shown any) string {
 	return secrecy.Mask(program.JSONText(shown))
 }
 
-// shorten must come after masking, which would miss half a secret.
+// shorten cuts text to a length. Call it after masking, which would not recognise half a secret.
 func shorten(text string, mostBytes int) string {
 	if len(text) <= mostBytes {
 		return text

@@ -15,7 +15,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// What a result's warnings are cut to. The log has them all.
+// Limits on the warnings in a result. The log has them all.
 const (
 	mostWarnings     = 100
 	mostWarningBytes = 2000
@@ -24,35 +24,36 @@ const (
 // warnings are those of one operation, each once. They are safe for concurrent use.
 type warnings struct {
 	mu   sync.Mutex
-	kept []run.Warning
+	list []run.Warning
 }
 
-// add gives the warning that was kept, if any. The one after the last that fits says that there are more.
+// add returns the warning as it was added, or false for a duplicate or one past the limit. The first past the limit
+// becomes a note that there are more.
 func (w *warnings) add(warning run.Warning) (run.Warning, bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(w.kept) > mostWarnings || slices.Contains(w.kept, warning) {
+	if len(w.list) > mostWarnings || slices.Contains(w.list, warning) {
 		return warning, false
 	}
-	if len(w.kept) == mostWarnings {
+	if len(w.list) == mostWarnings {
 		warning = run.Warning{Text: "There are more warnings, which only the log has."}
 	}
-	w.kept = append(w.kept, warning)
+	w.list = append(w.list, warning)
 	return warning, true
 }
 
-// all masks again, since a secret may have become known after the warning that holds it.
+// all returns the warnings, masked again since a secret may have become known after the warning that holds it.
 func (w *warnings) all() (masked []run.Warning) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, warning := range w.kept {
+	for _, warning := range w.list {
 		warning.Text, warning.URN = secrecy.Mask(warning.Text), secrecy.Mask(warning.URN)
 		masked = append(masked, warning)
 	}
 	return masked
 }
 
-// pluginOnPath matches what Pulumi says on every run of a machine that is set up that way. It is not about the stack.
+// pluginOnPath matches a warning that Pulumi repeats on every run with a plugin on PATH. It is not about the stack.
 var pluginOnPath = regexp.MustCompile(`^using pulumi-\S+ from \$PATH at `)
 
 // noteWarning keeps a warning that the display has shown, and passes it on as an event.
@@ -61,7 +62,7 @@ func (s *session) noteWarning(about resource.URN, policy, text string) {
 	if text == "" || pluginOnPath.MatchString(text) {
 		return
 	}
-	warning := run.Warning{Text: shorten(s.forReader(text), mostWarningBytes), Policy: policy}
+	warning := run.Warning{Text: shorten(s.rewordAndMask(text), mostWarningBytes), Policy: policy}
 	if isDeclared(about) {
 		warning.URN = secrecy.Mask(string(about))
 	}

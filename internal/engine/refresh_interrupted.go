@@ -18,9 +18,9 @@ func isInterruptedChange(operation apitype.OperationV2) bool {
 	return operation.Type == apitype.OperationTypeUpdating || operation.Type == apitype.OperationTypeDeleting
 }
 
-// rereads reports whether the operation first reads the resources whose update or delete was cut short, and no others.
-// The engine would take them to be as they were before that step.
-func (d *deployment) rereads() bool {
+// refreshesInterrupted reports whether the operation first refreshes only the resources whose update or delete was cut
+// short. The engine would assume that they are as they were before that step.
+func (d *deployment) refreshesInterrupted() bool {
 	return d.spec.Operation != run.Refresh && d.spec.Options.Refresh == nil && !d.refreshes() &&
 		slices.ContainsFunc(d.stored.PendingOperations, isInterruptedChange)
 }
@@ -30,14 +30,14 @@ type identity struct {
 	id  resource.ID
 }
 
-// rereadingProvider narrows a refresh to those resources.
-type rereadingProvider struct {
+// partialRefreshProvider limits a refresh to the interrupted resources. For the others, it returns what is stored.
+type partialRefreshProvider struct {
 	plugin.Provider
 	// interrupted has each stored resource, with true if a step on it was cut short.
 	interrupted map[identity]bool
 }
 
-func (d *deployment) rereading(provider plugin.Provider) plugin.Provider {
+func (d *deployment) withPartialRefresh(provider plugin.Provider) plugin.Provider {
 	interrupted := map[identity]bool{}
 	for _, res := range d.stored.Resources {
 		if !res.External {
@@ -46,10 +46,10 @@ func (d *deployment) rereading(provider plugin.Provider) plugin.Provider {
 			})
 		}
 	}
-	return rereadingProvider{provider, interrupted}
+	return partialRefreshProvider{provider, interrupted}
 }
 
-func (p rereadingProvider) Read(ctx context.Context, request plugin.ReadRequest) (plugin.ReadResponse, error) {
+func (p partialRefreshProvider) Read(ctx context.Context, request plugin.ReadRequest) (plugin.ReadResponse, error) {
 	interrupted, isStored := p.interrupted[identity{request.URN, request.ID}]
 	if interrupted || !isStored {
 		if response, err := p.Provider.Read(ctx, request); !isStored || !cannotRead(err) {
