@@ -9,19 +9,19 @@ const (
 	ApprovalAlways      = "Always"
 )
 
-// Plan is what a preview has shown, and no run has yet done.
+// Plan is a preview that waits for approval, or that has not been applied yet.
 type Plan struct {
-	// ID is what the annotation pulumi.com/approved-plan must hold to apply it.
+	// ID is the value that the annotation pulumi.com/approved-plan must hold for the plan to be applied.
 	ID string `json:"id"`
 	// Type is up, destroy or, for a Stack that only previews, preview.
 	Type string `json:"type"`
 	// Counts has the number of resources for each action, and of changed outputs as "output".
 	Counts map[string]int32 `json:"counts,omitempty"`
-	// Steps lists removals first, and at most 50 in all. `stackyard stack plan` prints every one, with its properties.
+	// Steps lists at most 50 steps, removals first. `stackyard stack plan` prints them all, with their properties.
 	Steps []PlanStep `json:"steps,omitempty"`
-	// OmittedSteps counts those that Steps has no room for.
+	// OmittedSteps counts the steps that are not listed.
 	OmittedSteps int32 `json:"omittedSteps,omitempty"`
-	// Name is that of the ConfigMap and the Secret that hold the whole plan.
+	// Name is the name of the ConfigMap and the Secret that hold the whole plan.
 	Name string `json:"name"`
 	// Time is when the preview ended.
 	Time             metav1.Time `json:"time"`
@@ -34,7 +34,8 @@ type Plan struct {
 
 // PlanStep is what would happen to one resource.
 type PlanStep struct {
-	// Action is create, update, import, replace, delete or risk. At risk is a resource whose program could not be previewed.
+	// Action is create, update, import, replace, delete or risk. Risk means that the resource's sub-program could not
+	// be previewed.
 	Action   string `json:"action"`
 	Resource `json:",inline"`
 }
@@ -48,11 +49,12 @@ type Resource struct {
 
 // Undecided is what an interrupted run has left for a person to decide.
 type Undecided struct {
-	// ID is what the annotation pulumi.com/repair must name, so that an old decision settles no later interruption.
+	// ID identifies this interruption. The annotation pulumi.com/repair must name it, so that an old decision cannot
+	// apply to a later one.
 	ID string `json:"id"`
 	// Creates are the resources that may exist outside the state. At most 50 are listed at a time.
 	Creates []Resource `json:"creates,omitempty"`
-	// Journals are the IDs of those that could not be replayed.
+	// Journals are the IDs of the journals that could not be replayed.
 	Journals []string `json:"journals,omitempty"`
 }
 
@@ -66,6 +68,6 @@ type Repair struct {
 	Import map[string]string `json:"import,omitempty"`
 	// Discard lists creates that made nothing, and journals that have been dealt with.
 	Discard []string `json:"discard,omitempty"`
-	// At is any text. A new one has a repair that failed tried again.
+	// At is any text. Changing it retries a repair that failed.
 	At string `json:"at,omitempty"`
 }

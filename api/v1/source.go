@@ -12,7 +12,7 @@ type ConfigMapSource struct {
 	Dir string `json:"dir,omitempty"`
 }
 
-// KeyToPath makes a file of a key.
+// KeyToPath puts a ConfigMap's key at a file path.
 type KeyToPath struct {
 	Key  string `json:"key"`
 	Path string `json:"path"`
@@ -32,7 +32,7 @@ type GitSource struct {
 	Branch string `json:"branch,omitempty"`
 	// Commit is the hash to deploy. It excludes branch.
 	Commit string `json:"commit,omitempty"`
-	// Shallow changes nothing: a run fetches one commit's files, and no history.
+	// Shallow has no effect: a run always fetches one commit, without history.
 	Shallow bool `json:"shallow,omitempty"`
 	// GitAuth gives credentials for the repository.
 	GitAuth *GitAuth `json:"gitAuth,omitempty"`
@@ -54,7 +54,7 @@ type SSHAuth struct {
 	Password      *ResourceRef `json:"password,omitempty"`
 }
 
-// GitHubApp is traded for an installation token.
+// GitHubApp holds the credentials of a GitHub App, which are exchanged for an installation token.
 type GitHubApp struct {
 	AppID          ResourceRef `json:"appID"`
 	InstallationID ResourceRef `json:"installationID"`

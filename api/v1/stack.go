@@ -53,7 +53,7 @@ type StackSpec struct {
 	// Approval holds a change until its plan is approved: Never, the default; Destructive, if it replaces or deletes; or Always.
 	// +kubebuilder:validation:Enum=Never;Destructive;Always
 	Approval string `json:"approval,omitempty"`
-	// Suspend stops new runs, a destroy too. One that has begun goes on.
+	// Suspend holds back new runs, including a destroy. A run that has begun goes on.
 	Suspend bool `json:"suspend,omitempty"`
 	// DriftCheck, such as "6h", is how often to compare the real resources with what was deployed. A check changes nothing.
 	DriftCheck string `json:"driftCheck,omitempty"`
@@ -63,8 +63,8 @@ type StackSpec struct {
 	AllowUnpreviewed bool `json:"allowUnpreviewed,omitempty"`
 	// AllowEmpty lets a program that declares no resources delete those that it had.
 	AllowEmpty bool `json:"allowEmpty,omitempty"`
-	// PendingCreates says what follows a create that was cut short. Stop, the default, stalls the Stack until someone decides.
-	// Retry takes it that the create made nothing, and so may make a second copy.
+	// PendingCreates says what happens after an interrupted create. Stop, the default, stalls the Stack until someone
+	// repairs it. Retry assumes that nothing was created, and so may make a duplicate.
 	// +kubebuilder:validation:Enum=Stop;Retry
 	PendingCreates string `json:"pendingCreates,omitempty"`
 	// ServiceAccountName is the runner's identity, by default "default". It needs no permissions.
@@ -79,7 +79,7 @@ type StackSpec struct {
 	// AccessTokenSecret names a Secret whose accessToken becomes PULUMI_ACCESS_TOKEN. Prefer envRefs.
 	AccessTokenSecret string `json:"accessTokenSecret,omitempty"`
 
-	// Config lies over the program's stack file. A key with no colon belongs to the project.
+	// Config overrides the program's stack file. A key with no colon belongs to the project.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
@@ -88,7 +88,7 @@ type StackSpec struct {
 	ConfigRef map[string]ConfigMapRef `json:"configRef,omitempty"`
 	// SecretsRef is secret config.
 	SecretsRef map[string]ResourceRef `json:"secretsRef,omitempty"`
-	// Secrets is secret config, in clear. Prefer secretsRef.
+	// Secrets is secret config, written in plain text. Prefer secretsRef.
 	Secrets map[string]string `json:"secrets,omitempty"`
 	// Environment lists ESC environments to import.
 	Environment []string `json:"environment,omitempty"`
@@ -129,7 +129,7 @@ type StackSpec struct {
 	// WorkspaceReclaimPolicy set to Retain keeps the finished pod of a successful run, for its log.
 	// +kubebuilder:validation:Enum=Retain;Delete
 	WorkspaceReclaimPolicy string `json:"workspaceReclaimPolicy,omitempty"`
-	// WorkspaceTemplate shapes the runner's pod: spec.image, env, resources, podTemplate and more.
+	// WorkspaceTemplate configures the runner's pod: spec.image, env, resources, podTemplate and more.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	WorkspaceTemplate *runtime.RawExtension `json:"workspaceTemplate,omitempty"`
 	// UpdateTemplate adjusts each operation: spec.parallel, message, ttlAfterCompleted and more.
@@ -168,7 +168,7 @@ type ConfigMapRef struct {
 	JSON bool `json:"json,omitempty"`
 }
 
-// The types of ResourceRef. Env and FS would read the controller's own surroundings, and are refused.
+// The types of ResourceRef. Env and FS would read from the operator's own pod, and are refused.
 const (
 	RefSecret  = "Secret"
 	RefLiteral = "Literal"

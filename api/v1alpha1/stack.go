@@ -9,7 +9,7 @@ import (
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
 )
 
-// Stack is the same as in v1. It has the whole status too, or a write through this version would drop the run in flight.
+// Stack is the same as in v1. It has the full status, since a write through this version would otherwise erase the run in flight.
 //
 // +kubebuilder:deprecatedversion:warning="pulumi.com/v1alpha1 is deprecated: write pulumi.com/v1, which has the same fields"
 // +kubebuilder:subresource:status

@@ -94,7 +94,7 @@ func (u *Unpacker) tarEntry(header *tar.Header, content io.Reader) error {
 	return errSpecialFile(header.Name)
 }
 
-// ExactEntry takes an entry that a Writer wrote, and keeps its mode and any name.
+// ExactEntry unpacks an entry that a Writer wrote. Unlike Archive, it keeps the exact mode and skips no names.
 func (u *Unpacker) ExactEntry(name string, header *tar.Header, content io.Reader) error {
 	switch header.Typeflag {
 	case tar.TypeDir:
@@ -159,7 +159,7 @@ func isJunk(name string) bool {
 	})
 }
 
-// ErrDamaged words a failure to read an archive.
+// ErrDamaged returns the error for an archive that cannot be read.
 func ErrDamaged(err error) error {
 	if errors.As(err, new(LimitError)) {
 		return err

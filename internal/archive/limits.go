@@ -35,7 +35,7 @@ type Limits struct {
 	// MaxEntries bounds the number of files, folders and links.
 	MaxEntries int
 
-	// BytesVariable is what sets MaxBytes, if not the usual variable.
+	// BytesVariable names the environment variable that sets MaxBytes, if that is not STACKYARD_MAX_SOURCE_BYTES.
 	BytesVariable string
 }
 
@@ -80,19 +80,19 @@ type LimitError string
 
 func (e LimitError) Error() string { return string(e) }
 
-// ErrBytes refuses something for its size.
+// ErrBytes returns the LimitError for a subject that is larger than MaxBytes.
 func (l Limits) ErrBytes(subject string) error {
 	return LimitError(fmt.Sprintf("%s is larger than the limit of %s; raise %s to allow it",
 		subject, formatSize(l.MaxBytes), cmp.Or(l.BytesVariable, envMaxBytes)))
 }
 
-// ErrUnpackedBytes refuses files for their total size.
+// ErrUnpackedBytes returns the LimitError for files whose total size is too large.
 func (l Limits) ErrUnpackedBytes() error { return l.ErrBytes("its content") }
 
-// ErrDownloadBytes refuses a transfer for its size.
+// ErrDownloadBytes returns the LimitError for a download that is too large.
 func (l Limits) ErrDownloadBytes() error { return l.ErrBytes("its download") }
 
-// ErrEntries refuses files for their number.
+// ErrEntries returns the LimitError for too many entries.
 func (l Limits) ErrEntries() error {
 	return LimitError(fmt.Sprintf("it has more than the limit of %d entries; raise %s to allow it",
 		l.MaxEntries, envMaxEntries))

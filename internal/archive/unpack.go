@@ -1,4 +1,4 @@
-// Package archive unpacks files that no one vouches for, within limits and inside one folder, and writes tar archives.
+// Package archive unpacks untrusted files, within limits and inside one folder, and writes tar archives.
 package archive
 
 import (
@@ -89,7 +89,8 @@ func (u *Unpacker) admit(name string, size int64) (string, error) {
 	return clean, u.ensureFolder(path.Dir(clean))
 }
 
-// ensureFolder makes a folder that an entry implies. It counts, or deep names would dodge the limit.
+// ensureFolder creates a parent folder that has no entry of its own. The folder counts as an entry, or deep paths would
+// evade the limit.
 func (u *Unpacker) ensureFolder(name string) error {
 	if u.folders[name] {
 		return nil
@@ -153,7 +154,7 @@ func (u *Unpacker) Symlink(name string, content io.Reader) error {
 	return nil
 }
 
-// Overwrite is File for an exact mode, and takes the place of a link too.
+// Overwrite is like File, but sets the exact mode, and also replaces a link of the same name.
 func (u *Unpacker) Overwrite(name string, mode fs.FileMode, size int64, content io.Reader) error {
 	delete(u.links, name)
 	if err := u.File(name, 0, size, content); err != nil {
@@ -162,7 +163,7 @@ func (u *Unpacker) Overwrite(name string, mode fs.FileMode, size int64, content 
 	return entryError(name, u.root.Chmod(name, mode))
 }
 
-// DropLinks leaves out the symbolic links that it has been given.
+// DropLinks discards the symbolic links recorded so far.
 func (u *Unpacker) DropLinks() { clear(u.links) }
 
 // hardLink copies an earlier entry. A copy counts in full, as it will when the tree is rendered.

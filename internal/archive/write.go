@@ -16,7 +16,7 @@ import (
 	"testing/fstest"
 )
 
-// Writer writes a tar that says nothing of when, where or by whom it was made, so that equal files give equal bytes.
+// Writer writes a reproducible tar: it records no times or owners, so equal files give equal bytes.
 type Writer struct{ tar *tar.Writer }
 
 // Write has fill write a tar to out.

@@ -1,4 +1,4 @@
-// Package checkout takes a reference as far as a folder in which its program can run.
+// Package checkout fetches a source, reads its program, and puts it in a folder where it can run.
 package checkout
 
 import (
@@ -22,7 +22,7 @@ type Checkout struct {
 	Ref     source.Ref
 	Tree    source.Tree
 	Program *program.Program
-	// Dir is where the program runs. For one that is not InPlace, Place sets it.
+	// Dir is where the program runs. Unless the program runs InPlace, it is empty until Place is called.
 	Dir string
 
 	// copy is the work folder that holds the whole tree.
@@ -98,7 +98,7 @@ func sourceError(ref source.Ref, tree source.Tree, err error) error {
 // InPlace reports whether the program runs in the user's own folder.
 func (c *Checkout) InPlace() bool { return c.Ref.Kind == source.Folder && !c.Program.IsTemplate }
 
-// Warnings are what fetching and reading the program turned up.
+// Warnings returns the warnings from fetching and reading the program.
 func (c *Checkout) Warnings() []string { return slices.Concat(c.Tree.Warnings, c.Program.Warnings) }
 
 // Place renders the program's tree into workDir, unless it runs in place.
@@ -130,7 +130,8 @@ func (c *Checkout) Neighbour(relative string) (*Checkout, error) {
 	return load(Request{Ref: c.Ref}, tree)
 }
 
-// PlaceBeside runs the program in the copy that a placed one of the same tree has, unless it needs rendering of its own.
+// PlaceBeside sets the program to run in the work folder of other, a placed program of the same tree. It returns false
+// if the program needs a rendering of its own.
 func (c *Checkout) PlaceBeside(other *Checkout) bool {
 	// A template's rendering reaches into any subfolder that has no manifest.
 	if c.Tree.Root != other.Tree.Root || c.Program.IsTemplate || c.Program.ManifestPath == "" || other.copy == "" {

@@ -46,7 +46,7 @@ func Main() int {
 	}
 	// Pulumi copies os.Args into the state after an integrity error, and they may hold secrets.
 	os.Args = os.Args[:1]
-	settlePulumiHome()
+	ensurePulumiHome()
 
 	started := false
 	root := rootCommand()
@@ -88,7 +88,7 @@ A SOURCE is one of:
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	// Cobra would add -v too, which under Pulumi's CLI is for logging.
+	// Declare the flag here, or Cobra would also add -v, which in Pulumi's CLI sets the log level.
 	root.Flags().Bool("version", false, "show Stackyard's version")
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})

@@ -11,7 +11,7 @@ func destroyCommand() *cobra.Command {
 		Use:     "destroy [SOURCE] -s STACK",
 		Short:   "Delete a stack's resources",
 		Example: `  stackyard destroy -s website/dev`,
-	}).refreshing().continuing().previewable()
+	}).withRefresh().withContinueOnError().withPreviewOnly()
 	o.command.Flags().BoolVar(&o.spec.Options.RemoveStack, "remove", false, "then remove the emptied stack and its history; its key and stack file stay")
 	o.command.SuggestFor = []string{"rm", "delete", "remove", "down"}
 	return o.command

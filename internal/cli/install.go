@@ -9,8 +9,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/operator/install"
 )
 
-// passedOn are the flags of `stackyard operator` that install writes into the Deployment.
-var passedOn = [][2]string{
+// forwardedFlags are the flags of `stackyard operator` that install writes into the Deployment, each with its help text.
+var forwardedFlags = [][2]string{
 	{"runner-image", "the image of Stacks that name none, in place of Pulumi's"},
 	{"image-pull-policy", "the pull policy of --image in runners' pods: Always, IfNotPresent or Never"},
 	{"allowed-git-hosts", "the only git hosts that Stacks may name, such as github.com,*.example.com"},
@@ -29,7 +29,7 @@ func installCommand() *cobra.Command {
 			if crdsOnly {
 				return install.WriteCRDs(command.OutOrStdout())
 			}
-			for _, flag := range passedOn {
+			for _, flag := range forwardedFlags {
 				if given := command.Flag(flag[0]); given.Changed {
 					options.Args = append(options.Args, "--"+given.Name+"="+given.Value.String())
 				}
@@ -55,7 +55,7 @@ func installCommand() *cobra.Command {
 	flags.BoolVar(&options.SingleNamespace, "single-namespace", false, "serve that namespace alone, which must exist, with no cluster-wide permission")
 	flags.IntVar(&options.Replicas, "replicas", 1, "how many operators run; one leads and the others stand by")
 	flags.BoolVar(&crdsOnly, "crds-only", false, "print only the definitions of Stack and Program, and the policy that guards approval")
-	for _, flag := range passedOn {
+	for _, flag := range forwardedFlags {
 		flags.String(flag[0], "", flag[1])
 	}
 	return command

@@ -25,7 +25,7 @@ type invocation struct {
 	diff           bool
 	nonInteractive bool
 	color          string
-	// stdout is the real one, whatever becomes of os.Stdout.
+	// stdout is the real standard output, since --json points os.Stdout at standard error.
 	stdout io.Writer
 }
 
@@ -39,8 +39,8 @@ func newInvocation(command *cobra.Command, operation run.Operation) *invocation 
 	return in
 }
 
-// takeStack adds the flags and the argument that name a stack.
-func (in *invocation) takeStack(command *cobra.Command) {
+// addStackFlags adds the flags and the argument that name a stack.
+func (in *invocation) addStackFlags(command *cobra.Command) {
 	command.Args = func(_ *cobra.Command, args []string) error {
 		// Cobra's own message would repeat an argument, which may be half of a mistyped secret.
 		if len(args) > 1 {
@@ -63,8 +63,8 @@ func (in *invocation) completeStack(command *cobra.Command, _ []string, _ string
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-// nameStack completes the spec from the arguments.
-func (in *invocation) nameStack(args []string) error {
+// resolveStack sets the spec's stack and source from the flags, the arguments and the environment.
+func (in *invocation) resolveStack(args []string) error {
 	if in.spec.Stack == "" {
 		in.spec.Stack = os.Getenv("PULUMI_STACK")
 	}
@@ -86,13 +86,13 @@ func (in *invocation) nameStack(args []string) error {
 	if deploys || !namesProject {
 		in.spec.Source = &run.Source{Ref: "."}
 	} else {
-		in.spec.Source = nearbyProject()
+		in.spec.Source = workingDirProject()
 	}
 	return nil
 }
 
-// nearbyProject offers the working directory if it is a project, which may have a backend of its own.
-func nearbyProject() *run.Source {
+// workingDirProject returns the working directory as an optional source if it holds a project, whose manifest may name a backend.
+func workingDirProject() *run.Source {
 	for _, name := range program.ManifestNames {
 		if _, err := os.Stat(name); err == nil {
 			return &run.Source{Ref: ".", Optional: true}
@@ -125,7 +125,7 @@ func (in *invocation) console() (engine.Console, error) {
 		return console, term.Usagef("--color must be auto, always or never")
 	}
 	if in.canPrompt() {
-		console.Prompter = terminal{}
+		console.Prompter = terminalPrompter{}
 	}
 	return console, nil
 }

@@ -15,7 +15,7 @@ func lsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "ls", Short: "List the stacks of a backend", Args: cobra.NoArgs, SuggestFor: []string{"list", "stack", "stacks"}}
 	in := newInvocation(command, run.List)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		in.spec.Source = nearbyProject()
+		in.spec.Source = workingDirProject()
 		result, err := in.run(command.Context())
 		if err != nil {
 			return err

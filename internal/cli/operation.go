@@ -26,7 +26,7 @@ type operation struct {
 func newOperation(kind run.Operation, command *cobra.Command) *operation {
 	o := &operation{invocation: newInvocation(command, kind), command: command}
 	command.RunE = o.execute
-	o.takeStack(command)
+	o.addStackFlags(command)
 	o.config.Register(command, &o.spec)
 	flags, options := command.Flags(), &o.spec.Options
 	flags.BoolVar(&o.diff, "diff", false, "show every changed property")
@@ -47,8 +47,8 @@ func newOperation(kind run.Operation, command *cobra.Command) *operation {
 	return o
 }
 
-// deploying adds the flags of the operations that deploy a program.
-func (o *operation) deploying() *operation {
+// withDeployFlags adds the flags of the operations that deploy a program.
+func (o *operation) withDeployFlags() *operation {
 	flags := o.command.Flags()
 	flags.StringArrayVar(&o.spec.Options.Replace, "replace", nil, "replace this `URN`")
 	flags.BoolVar(&o.spec.Options.AllowEmpty, "allow-empty", false, "let a program that declares no resources delete those that it had")
@@ -60,18 +60,18 @@ func (o *operation) deploying() *operation {
 	return o
 }
 
-func (o *operation) refreshing() *operation {
+func (o *operation) withRefresh() *operation {
 	o.command.Flags().BoolVarP(&o.refresh, "refresh", "r", false, "refresh the state first")
 	return o
 }
 
-func (o *operation) continuing() *operation {
+func (o *operation) withContinueOnError() *operation {
 	o.command.Flags().BoolVar(&o.spec.Options.ContinueOnError, "continue-on-error", env.ContinueOnError.Value(),
 		"go on with other resources after one fails (default: PULUMI_CONTINUE_ON_ERROR)")
 	return o
 }
 
-func (o *operation) previewable() *operation {
+func (o *operation) withPreviewOnly() *operation {
 	o.command.Flags().BoolVar(&o.spec.Options.PreviewOnly, "preview-only", false, "show the changes and make none")
 	return o
 }
@@ -88,7 +88,7 @@ func (o *operation) checkFlags() error {
 		if strings.HasPrefix(target, "-") {
 			return term.Usagef("%s looks like a flag, but --target, --exclude and --replace each need a URN", target)
 		}
-		// Pulumi takes such an exclusion in silence, and excludes nothing.
+		// Pulumi would accept a plain name in --exclude, and silently exclude nothing.
 		if !strings.HasPrefix(target, "urn:") && !strings.Contains(target, "*") {
 			return term.Usagef("%[1]q is not a URN: for the resources of that name, write '**::%[1]s'", target)
 		}
@@ -111,7 +111,7 @@ func (o *operation) checkFlags() error {
 }
 
 func (o *operation) execute(command *cobra.Command, args []string) error {
-	if err := o.nameStack(args); err != nil {
+	if err := o.resolveStack(args); err != nil {
 		return err
 	}
 	if err := o.checkFlags(); err != nil {
@@ -128,7 +128,7 @@ func (o *operation) execute(command *cobra.Command, args []string) error {
 		o.spec.Config = lo.Assign(o.spec.Config, map[string]run.Value{key: {Unknown: true}})
 	}
 	result, err := o.run(command.Context())
-	// There are no changes to tell of when the engine never started.
+	// Changes is nil if the engine never started, and then there is no report to print.
 	if !o.json || result.Changes == nil {
 		return err
 	}

@@ -22,7 +22,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/operator"
 )
 
-// sourceLimits are the operator's own variables that also hold for every fetch.
+// sourceLimits are the variables that the operator passes on from its own environment to every fetch container.
 var sourceLimits = []string{"STACKYARD_MAX_SOURCE_BYTES", "STACKYARD_MAX_SOURCE_ENTRIES", "FLUX_MAX_UNTAR_SIZE_BYTES"}
 
 func operatorCommand() *cobra.Command {
@@ -76,7 +76,7 @@ func runOperator(command *cobra.Command, kubeconfig string, pullSecrets []string
 	if err != nil {
 		return fmt.Errorf("there is no cluster to serve (%w): pass --kubeconfig, or run in a pod as `stackyard install` sets up", err)
 	}
-	// The API server's own fairness does better than a limit here.
+	// Turn off client-side rate limiting, and rely on the API server's priority and fairness.
 	cluster.QPS = -1
 	if options.Image == "" {
 		return term.Usagef("pass --image: runners' pods get their stackyard binary from it")

@@ -14,16 +14,16 @@ import (
 
 func outputsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "outputs [SOURCE] -s STACK", Short: "Show a stack's outputs"}
-	return listingValues(command, run.Outputs, "OUTPUT", "The stack has no outputs.", func(r run.Result) map[string]any { return r.Outputs })
+	return valuesCommand(command, run.Outputs, "OUTPUT", "The stack has no outputs.", func(r run.Result) map[string]any { return r.Outputs })
 }
 
-// listingValues makes a command print one of a stack's maps.
-func listingValues[V any](command *cobra.Command, operation run.Operation, heading, none string, pick func(run.Result) map[string]V) *cobra.Command {
+// valuesCommand makes command print the map that pick takes from the operation's result, as a table or as JSON.
+func valuesCommand[V any](command *cobra.Command, operation run.Operation, heading, none string, pick func(run.Result) map[string]V) *cobra.Command {
 	in := newInvocation(command, operation)
-	in.takeStack(command)
+	in.addStackFlags(command)
 	command.Flags().BoolVar(&in.spec.Options.ShowSecrets, "show-secrets", false, "show secret values in clear")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if err := in.nameStack(args); err != nil {
+		if err := in.resolveStack(args); err != nil {
 			return err
 		}
 		result, err := in.run(command.Context())

@@ -11,7 +11,7 @@ func previewCommand() *cobra.Command {
 		Use:     "preview [SOURCE] -s STACK",
 		Short:   "Show what up would change",
 		Example: `  stackyard preview ./infra -s dev --diff`,
-	}).deploying().refreshing()
+	}).withDeployFlags().withRefresh()
 	o.command.Flags().StringArrayVar(&o.unknown, "unknown", nil, "preview with the value of this config `KEY` not known yet")
 	return o.command
 }

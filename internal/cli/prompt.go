@@ -10,10 +10,10 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
-// terminal is the engine's Prompter.
-type terminal struct{}
+// terminalPrompter implements engine.Prompter.
+type terminalPrompter struct{}
 
-func (terminal) Parameter(ctx context.Context, parameter program.Parameter) (string, error) {
+func (terminalPrompter) Parameter(ctx context.Context, parameter program.Parameter) (string, error) {
 	question := parameter.Key
 	if parameter.Type != program.TypeString {
 		question += " (" + parameter.Type + ")"
@@ -24,11 +24,11 @@ func (terminal) Parameter(ctx context.Context, parameter program.Parameter) (str
 	return term.Ask(ctx, question+": ", parameter.Secret)
 }
 
-func (terminal) Passphrase(ctx context.Context, of string) (string, error) {
+func (terminalPrompter) Passphrase(ctx context.Context, of string) (string, error) {
 	return term.Ask(ctx, "Passphrase of "+of+": ", true)
 }
 
-func (terminal) Choose(ctx context.Context, question string, options ...string) (string, error) {
+func (terminalPrompter) Choose(ctx context.Context, question string, options ...string) (string, error) {
 	for {
 		answer, err := term.Ask(ctx, fmt.Sprintf("%s [%s] ", question, strings.Join(options, "/")), false)
 		if err != nil {

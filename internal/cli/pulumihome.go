@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// settlePulumiHome serves a user such as nobody, whose account has no usable home folder. Pulumi goes
-// by the account and not by HOME, and makes its folder even to find that there is no login.
-func settlePulumiHome() {
+// ensurePulumiHome sets PULUMI_HOME from HOME for an account with no usable home folder, such as nobody. Pulumi takes
+// the home folder from the user database, and creates its own folder there even to check for a login.
+func ensurePulumiHome() {
 	if env.Home.Value() != "" {
 		return
 	}

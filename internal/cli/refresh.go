@@ -11,7 +11,7 @@ func refreshCommand() *cobra.Command {
 		Use:     "refresh [SOURCE] -s STACK",
 		Short:   "Bring a stack's state in line with the real resources",
 		Example: `  stackyard refresh -s website/dev`,
-	}).previewable()
+	}).withPreviewOnly()
 	o.command.Flags().BoolVar(&o.spec.Options.ClearPendingCreates, "clear-pending-creates", false,
 		"take it that every interrupted create made nothing; stackyard repair decides them one by one")
 	o.command.Flags().BoolVar(&o.spec.Options.ForgetJournals, "forget-journals", false,

@@ -26,7 +26,7 @@ A NAME is a resource's name or, where several share one, its URN.`,
   stackyard repair -s shop/prod --import database=db-4f2a --discard queue`,
 	}
 	in := newInvocation(command, run.Repair)
-	in.takeStack(command)
+	in.addStackFlags(command)
 	var imports []string
 	flags, repairs := command.Flags(), &in.spec.Repairs
 	flags.StringArrayVar(&imports, "import", nil, "take the resource that exists as `NAME=ID`, in place of creating it")
@@ -38,7 +38,7 @@ A NAME is a resource's name or, where several share one, its URN.`,
 		if repairs.Imports, err = term.ParseImports(imports); err != nil {
 			return err
 		}
-		if err := in.nameStack(args); err != nil {
+		if err := in.resolveStack(args); err != nil {
 			return err
 		}
 		result, err := in.run(command.Context())

@@ -15,7 +15,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/provider"
 )
 
-// sdkAdvice says, for each language, how a program takes up an SDK in the folder %[1]s for package %[2]s.
+// sdkAdvice says, for each language, how a program adds the SDK in the folder %[1]s for package %[2]s.
 var sdkAdvice = map[string]string{
 	language.NodeJS: "Add it with `npm install %[1]s`, and import Program from \"@pulumi/%[2]s\".",
 	language.Python: "Add the line %[1]s to requirements.txt, and import Program from pulumi_%[3]s.",

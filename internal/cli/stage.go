@@ -21,13 +21,13 @@ func stageCommand() *cobra.Command {
 		Hidden: true,
 		Args:   cobra.ExactArgs(2),
 		RunE: asInitContainer(func(command *cobra.Command, args []string) error {
-			plan, err := stage.ReadPlan(args[0])
+			request, err := stage.ReadRequest(args[0])
 			if err != nil {
 				return err
 			}
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			warnings, err := stage.Run(ctx, plan, args[1])
+			warnings, err := stage.Run(ctx, request, args[1])
 			for _, warning := range warnings {
 				_, _ = fmt.Fprintln(command.ErrOrStderr(), "warning:", warning)
 			}
@@ -54,7 +54,7 @@ func copySelfCommand() *cobra.Command {
 	}
 }
 
-// asInitContainer also leaves a failure where the pod's status will show it.
+// asInitContainer wraps a command so that its error is also written to the termination log, which the pod's status shows.
 func asInitContainer(do func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		err := do(command, args)

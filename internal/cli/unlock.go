@@ -22,10 +22,10 @@ The steps in its journal go into the checkpoint, where the pulumi CLI can see th
 On Pulumi Cloud this cancels the update in progress.`,
 	}
 	in := newInvocation(command, run.Unlock)
-	in.takeStack(command)
+	in.addStackFlags(command)
 	command.Flags().BoolVarP(&in.spec.Options.Approved, "yes", "y", false, "do not ask, even if the holder is still running on this machine")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if err := in.nameStack(args); err != nil {
+		if err := in.resolveStack(args); err != nil {
 			return err
 		}
 		result, err := in.run(command.Context())

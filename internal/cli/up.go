@@ -13,7 +13,7 @@ func upCommand() *cobra.Command {
 		Short:      "Create or update a stack from a program",
 		Example: `  stackyard up ./infra -s dev
   stackyard up https://github.com/acme/infra/tree/v1.2.0/bucket -s prod -c size=large --secret token`,
-	}).deploying().refreshing().continuing()
+	}).withDeployFlags().withRefresh().withContinueOnError()
 	o.command.Flags().BoolVar(&o.spec.Options.AllowUnpreviewed, "allow-unpreviewed", false,
 		"allow replacements and deletions in a sub-program that could not be previewed")
 	return o.command

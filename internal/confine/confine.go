@@ -11,9 +11,10 @@ const (
 	Write
 )
 
-// Rule sets the access to an absolute path and all below it. The rule of the longest path decides, and of two for one path the later.
+// Rule sets the access to an absolute path and everything below it. The rule with the longest path wins. Of two rules
+// for the same path, the later wins.
 //
-// A folder on the way to a stricter rule keeps its access only for the entries that it has when the process starts.
+// If a stricter rule lies below a folder, the folder's own access applies only to the entries that exist when the process starts.
 type Rule struct {
 	Path   string
 	Access Access

@@ -12,7 +12,7 @@ import (
 
 // tree turns rules into Landlock's, which can only grant. To leave a path out, it grants the other entries of each folder above it.
 type tree struct {
-	// access is by real path.
+	// access is keyed by real path.
 	access   map[string]Access
 	prefixes []string
 	grants   []landlock.Rule
@@ -50,7 +50,7 @@ func (t *tree) grant(path string, access Access) {
 	least, names := access, []string(nil)
 	for below, other := range t.access {
 		if other < access && Within(path, below) {
-			// These names serve where the folder can be passed through, but not listed.
+			// Collect these names too, in case the folder can be entered but not listed.
 			name, _, _ := strings.Cut(strings.TrimPrefix(below[len(path):], "/"), "/")
 			least, names = min(least, other), append(names, name)
 		}

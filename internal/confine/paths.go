@@ -13,14 +13,14 @@ func Within(folder, path string) bool {
 
 // Resolve gives the place that an absolute path leads to, and the links on the way. The path need not exist.
 func Resolve(path string) (place string, links []string) {
-	const mostLinks = 40
+	const maxLinks = 40
 	place = "/"
 	for rest := path; rest != ""; {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
 		next := filepath.Join(place, name)
 		target, err := os.Readlink(next)
-		if err != nil || len(links) == mostLinks {
+		if err != nil || len(links) == maxLinks {
 			place = next
 			continue
 		}

@@ -27,7 +27,7 @@ func Start(cmd *exec.Cmd, rules []Rule) error {
 	}
 	config := landlock.V3
 	config.Scoped = landlocksys.ScopeSignal
-	return restricted(config, grantsOf(rules), func() error {
+	return runRestricted(config, grantsOf(rules), func() error {
 		if err := dropCapabilities(); err != nil {
 			return fmt.Errorf("confining a process: %w", err)
 		}

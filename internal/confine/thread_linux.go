@@ -10,8 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// restricted calls run on a thread that has the limits, as far as the kernel knows them. A child inherits its thread's limits.
-func restricted(config landlock.Config, grants []landlock.Rule, run func() error) error {
+// runRestricted calls run on a thread with the Landlock limits applied, as far as the kernel supports them. A child
+// process inherits its thread's limits.
+func runRestricted(config landlock.Config, grants []landlock.Rule, run func() error) error {
 	rules, flags, err := config.BestEffort().NewRulesetFD(grants...)
 	if err != nil {
 		return fmt.Errorf("confining a process: %w", err)
@@ -19,7 +20,7 @@ func restricted(config landlock.Config, grants []landlock.Rule, run func() error
 		return run()
 	}
 	defer func() { _ = unix.Close(rules) }()
-	return onSpareThread(func() error {
+	return onDisposableThread(func() error {
 		if err := cmp.Or(unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), landlocksys.LandlockRestrictSelf(rules, flags)); err != nil {
 			return fmt.Errorf("confining a process: %w", err)
 		}
@@ -27,8 +28,8 @@ func restricted(config landlock.Config, grants []landlock.Rule, run func() error
 	})
 }
 
-// onSpareThread calls run on a thread that ends with it, since limits cannot be lifted.
-func onSpareThread(run func() error) error {
+// onDisposableThread calls run on a thread that is discarded afterwards, since Landlock limits cannot be lifted.
+func onDisposableThread(run func() error) error {
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread()
@@ -36,9 +37,10 @@ func onSpareThread(run func() error) error {
 			done <- run()
 			return
 		}
-		// Go never ends the main thread. With the same limits as the child, it would let the child into this process.
+		// This is the main thread, which Go never discards. If it shared the child's limits, the child could inspect
+		// this process. Keep it locked, so that the next attempt gets another thread.
 		defer runtime.UnlockOSThread()
-		done <- onSpareThread(run)
+		done <- onDisposableThread(run)
 	}()
 	return <-done
 }

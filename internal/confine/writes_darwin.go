@@ -9,7 +9,7 @@ import (
 
 const sandboxExec = "/usr/bin/sandbox-exec"
 
-// Writes calls run, which starts the command. That can write only below the folders.
+// Writes calls run, which must start cmd. The command can then write only below the folders.
 func Writes(cmd *exec.Cmd, folders []string, run func() error) error {
 	profile := fmt.Sprintf("(version 1) (allow default) (deny file-write*) (allow file-write* (literal %q) (subpath \"/dev/fd\"))", os.DevNull)
 	args := []string{sandboxExec}

@@ -25,7 +25,7 @@ func Config() v1.Config {
 	return v1.Config{User: "1000:1000", Entrypoint: []string{"stackyard"}, Env: []string{"PATH=/usr/local/bin"}}
 }
 
-// Files returns the one layer of the release's image, as a tar. It has what the Dockerfile's has.
+// Files returns the only layer of the release's image, as a tar. It has the same files as the Dockerfile's image.
 func Files(binary []byte) ([]byte, error) {
 	files := fstest.MapFS{
 		"tmp":                               {Mode: fs.ModeDir | fs.ModeSticky | 0o777},
@@ -41,7 +41,7 @@ func Files(binary []byte) ([]byte, error) {
 	return layer.Bytes(), err
 }
 
-// certificates are Mozilla's. The build machine's own may include authorities that only it should trust.
+// certificates returns Mozilla's root certificates. The build machine's own may include authorities that only it should trust.
 func certificates() (text []byte) {
 	for root := range bundle.Roots() {
 		// A PEM file cannot say that a root is being withdrawn.

@@ -18,38 +18,39 @@ type Launch struct {
 	Key []byte
 	// Gate is nil for a runner that may begin at once.
 	Gate *run.Gate
-	// Env is all that the runner gets beyond the executor's own allow-list. It may hold secrets.
+	// Env is added to the variables that the runner inherits from its server. It may hold secrets.
 	Env map[string]string
-	// Secrets are those that only the server can tell, such as the values of a Kubernetes Secret. Order finds the others.
+	// Secrets holds texts to mask that only the server knows to be secret, such as the values of a Kubernetes Secret.
+	// Order adds the rest.
 	Secrets secrecy.Set
-	// Reach matters only to a child process, which shares a disk with its server.
-	Reach Reach
+	// FileAccess applies only to a child process, which shares a disk with its server.
+	FileAccess FileAccess
 
 	// The rest matters only to a Job.
 
 	// Runtime is the program's, for the choice of an image.
 	Runtime string
 	Pod     Pod
-	// Plan lays the program out in the runner's working directory. It is nil when there is nothing to fetch.
-	Plan *stage.Plan
-	// Snapshot names the ConfigMap of Plan.ConfigMap.
+	// Fetch says which source to put in the runner's working directory. It is nil when there is nothing to fetch.
+	Fetch *stage.Request
+	// Snapshot names the ConfigMap that is mounted for Fetch.ConfigMap.
 	Snapshot string
 }
 
-// Reach says which of the server's files are a runner's business, beyond those that Launch.Env and its backend name.
-// Any text in it may be an absolute path, a list of them or a file:// URL. Other text is ignored.
-type Reach struct {
-	// Own are the settings, by name, whose paths the runner may read and write.
+// FileAccess says which of the server's files a runner may or may not use, besides those that Launch.Env and its
+// backend name. Each value may be an absolute path, a list of paths or a file:// URL. Other values are ignored.
+type FileAccess struct {
+	// Own maps the names of the runner's settings to their values. The runner may read and write the paths in them.
 	Own map[string][]string
-	// Foreign are the settings and the secret files of others. They are hidden, unless they are the runner's too.
+	// Foreign holds other runners' settings and secret files. Their paths are hidden, unless Own has them too.
 	Foreign []string
-	// Backends are hidden too, apart from the runner's own.
+	// Backends lists backend URLs whose state is hidden, except for the runner's own.
 	Backends []string
-	// Shared says that the server has users who must be kept apart.
+	// Shared means that the server has several users, so a runner that cannot be confined must not start.
 	Shared bool
 }
 
-// Pod is what a user may choose about a runner's pod. All of it can be read in the pod's spec.
+// Pod is what a user may choose about a runner's pod. It is all visible in the pod's spec.
 type Pod struct {
 	// Labels and Annotations go on the Job and on its Secret.
 	Labels, Annotations map[string]string
@@ -57,7 +58,7 @@ type Pod struct {
 	Image              string
 	ImagePullPolicy    corev1.PullPolicy
 	ServiceAccountName string
-	// Baseline runs as the image's own user, in place of the restricted Pod Security profile.
+	// Baseline runs the pod as the image's own user, and not under the restricted Pod Security profile.
 	Baseline  bool
 	Resources corev1.ResourceRequirements
 	// Env wins over Launch.Env, which wins over EnvFrom.
@@ -69,14 +70,14 @@ type Pod struct {
 	Template json.RawMessage
 	// PullSecrets are added to those of the template.
 	PullSecrets []string
-	// StandIns maps "Secret/NAME" or "ConfigMap/NAME" to the name of the object that the pod is to read in its place.
-	StandIns map[string]string
+	// Substitutes maps "Secret/NAME" or "ConfigMap/NAME" to the name of the object that the pod is to read in its place.
+	Substitutes map[string]string
 	// Anonymous runs the pod under the default service account with no token, whatever the rest says.
 	Anonymous bool
 }
 
-// Order is what the runner reads. It adds what holds for every server's run: a server has all of a stack's
-// inputs and decides who owns it, and a runner's disk does not last.
+// Order returns what the runner reads. It sets the options that hold for every server's run: the server supplies all of
+// a stack's inputs and decides who owns the stack, and the runner's disk does not last.
 func (l Launch) Order() run.Order {
 	spec := l.Spec
 	spec.Isolation.NoHome, spec.Isolation.NoKeptConfig, spec.Isolation.DisposableFolder = true, true, true
@@ -85,7 +86,8 @@ func (l Launch) Order() run.Order {
 	return run.Order{Spec: spec, Key: l.Key, Gate: l.Gate, Hidden: slices.Compact(slices.Sorted(slices.Values(l.secrets())))}
 }
 
-// secrets leaves out secret config, which the order has already, since an order must fit in a Kubernetes Secret.
+// secrets returns the texts to mask. It leaves out secret config, which is already in the order, since an order must
+// fit in a Kubernetes Secret.
 func (l Launch) secrets() secrecy.Set {
 	secrets := slices.Concat(l.Secrets, secrecy.InURLs(l.Spec.Backend))
 	if l.Gate != nil {
@@ -100,7 +102,7 @@ func (l Launch) secrets() secrecy.Set {
 	return secrets
 }
 
-// variables are those of every container, since a failure quotes the log of an init container too.
+// variables returns the variables of every container, since a failure may quote an init container's log too.
 func (p Pod) variables() []corev1.EnvVar {
 	var template corev1.PodTemplateSpec
 	// Starting the Job reports a template that cannot be read.

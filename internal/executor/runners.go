@@ -11,13 +11,13 @@ import (
 
 // Runners starts runners that outlive their server, and lets any server follow them.
 type Runners interface {
-	// Handle says where the runner of that name will be. A server stores it before Start.
-	// A name is a DNS label, and is used once.
+	// Handle returns the address that the runner of that name will have. A server stores it before calling Start. A
+	// name is a DNS label, and is used once.
 	Handle(name string) string
 	// Start begins a runner and returns.
 	Start(ctx context.Context, handle string, launch Launch) error
-	// Follow gives a runner's events, always from the first and in the same order, until it has ended.
-	// The key is that of its Launch. An error says nothing of the runner, and Follow may be called again.
+	// Follow delivers a runner's events, always from the first and in the same order, until the runner has ended. key
+	// is Launch.Key. An error does not mean that the runner failed, and Follow may be called again.
 	Follow(ctx context.Context, handle string, key []byte, onEvent func(run.Event)) (Outcome, error)
 	// Cancel asks a runner to finish the steps in flight and stop. It may be called again.
 	Cancel(ctx context.Context, handle string) error
@@ -41,7 +41,7 @@ func Lost(stage run.Stage, dead bool, message string) Outcome {
 	return Outcome{Result: run.Result{Failure: &run.Failure{Stage: stage, Message: message}}, Dead: dead}
 }
 
-// Pause waits between two looks at a runner, unless ctx ends first.
+// Pause sleeps for the period, or until ctx ends.
 func Pause(ctx context.Context, period time.Duration) error {
 	select {
 	case <-ctx.Done():

@@ -27,7 +27,7 @@ type Omissions struct {
 	LFSPointers []string `json:"lfsPointers,omitempty"`
 }
 
-// Commit is one that has been found in a Repository, which must stay open.
+// Commit is a commit found in a Repository. The Repository must stay open while the Commit is in use.
 type Commit struct {
 	// ID has all 40 digits.
 	ID string
@@ -68,7 +68,7 @@ func (w *treeWalk) tree(u *archive.Unpacker, prefix string, hash plumbing.Hash) 
 			}
 		case entry.Mode == filemode.Submodule:
 			w.omitted.Submodules = append(w.omitted.Submodules, name)
-			err = leaveOut(u, name)
+			err = writeOmission(u, name)
 		default:
 			err = w.blob(u, name, entry)
 		}
@@ -95,14 +95,14 @@ func (w *treeWalk) blob(u *archive.Unpacker, name string, entry object.TreeEntry
 	w.buffer.Reset(content)
 	if start, _ := w.buffer.Peek(len(lfsPointerStart)); blob.Size < maxLFSPointerBytes && string(start) == lfsPointerStart {
 		w.omitted.LFSPointers = append(w.omitted.LFSPointers, name)
-		return leaveOut(u, name)
+		return writeOmission(u, name)
 	}
 	return u.File(name, fs.FileMode(entry.Mode).Perm(), blob.Size, w.buffer)
 }
 
-// leaveOut puts a dangling link in an omission's place, so that a program that reads or archives it fails.
-// A pointer or an empty folder would be deployed as if it were the content.
-func leaveOut(u *archive.Unpacker, name string) error {
+// writeOmission puts a dangling link in place of a submodule or an LFS file, so that a program that reads or archives
+// it fails. An LFS pointer or an empty folder would be deployed as if it were the content.
+func writeOmission(u *archive.Unpacker, name string) error {
 	return u.Symlink(name, strings.NewReader(".not-fetched-from-git"))
 }
 

@@ -25,9 +25,9 @@ import (
 // committerEmail is in a domain that is reserved never to exist.
 const committerEmail = "noreply@stackyard.invalid"
 
-// with gives the state after a change to the folder that names lead to, and a pack of all that is new in it.
-// The pack is nil if nothing is.
-func (s branchState) with(change Change, names []string) (branchState, []byte, error) {
+// apply commits a change to the folder whose path elements are names. It returns the new state and a pack of the new
+// objects. The pack is nil if the change alters nothing.
+func (s branchState) apply(change Change, names []string) (branchState, []byte, error) {
 	objects := newObjects{memory.NewStorage()}
 	hash, err := objects.addArchive(change.Archive)
 	if err != nil {
@@ -69,13 +69,13 @@ func (s branchState) with(change Change, names []string) (branchState, []byte, e
 	return next, pack.Bytes(), err
 }
 
-// signature leaves out of a name what would end it, or the commit's header.
+// signature removes the characters from name that would break a commit's header.
 func signature(name string, at time.Time) object.Signature {
 	words := strings.FieldsFunc(name, func(r rune) bool { return r <= ' ' || r == '<' || r == '>' })
 	return object.Signature{Name: cmp.Or(strings.Join(words, " "), "Stackyard"), Email: committerEmail, When: at}
 }
 
-// newObjects are those that a push will send.
+// newObjects collects the objects that a push will send.
 type newObjects struct{ *memory.Storage }
 
 func (o newObjects) add(what object.Object) (plumbing.Hash, error) {
@@ -138,7 +138,7 @@ func (o newObjects) addArchive(archive []byte) (plumbing.Hash, error) {
 	}
 }
 
-// addFiles takes entries whose names are paths.
+// addFiles builds nested trees from entries whose names are full paths, and returns the top tree.
 func (o newObjects) addFiles(files []object.TreeEntry) (plumbing.Hash, error) {
 	if len(files) == 0 {
 		return plumbing.ZeroHash, nil

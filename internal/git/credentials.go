@@ -46,8 +46,8 @@ var forgeTokens = []struct {
 	{"AZURE_DEV_OPS_TOKEN", tokenUser, []string{"dev.azure.com"}, nil},
 }
 
-// credentialsFor lists what to try, in order. It ends with none, so that an expired token does not
-// lock anyone out of a public repository.
+// credentialsFor lists the credentials to try, in order. The last is anonymous, so that an expired token does not lock
+// anyone out of a public repository.
 func credentialsFor(address *url.URL) ([]credential, error) {
 	var candidates []credential
 	if address.User != nil {

@@ -30,28 +30,27 @@ type App struct {
 	PrivateKey []byte
 }
 
-// AppToken trades an app's key for credentials that read the repository until they expire,
-// an hour later. It asks the GitHub that hosts the repository, which guard must allow.
-func AppToken(ctx context.Context, repository string, app App, guard network.Guard) (creds Credentials, expires time.Time, err error) {
+// AppToken exchanges an app's key for credentials that can read the repository for an hour. It asks the GitHub that
+// hosts the repository, which guard must allow.
+func AppToken(ctx context.Context, repository string, app App, guard network.Guard) (Credentials, error) {
 	remote, err := ParseAddress(repository)
 	if err != nil {
-		return Credentials{}, time.Time{}, err
+		return Credentials{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, network.GuardedTimeout)
 	defer cancel()
-	token, err := app.trade(ctx, remote, guard)
+	token, err := app.exchangeKey(ctx, remote, guard)
 	if err != nil {
-		return Credentials{}, time.Time{}, fmt.Errorf("the GitHub App for %s: %w", network.Location(remote), err)
+		return Credentials{}, fmt.Errorf("the GitHub App for %s: %w", network.Location(remote), err)
 	}
-	return Credentials{Username: tokenUser, Password: token.Token}, token.ExpiresAt, nil
+	return Credentials{Username: tokenUser, Password: token.Token}, nil
 }
 
 type installationToken struct {
-	Token     string    `json:"token"`
-	ExpiresAt time.Time `json:"expires_at"`
+	Token string `json:"token"`
 }
 
-func (a App) trade(ctx context.Context, repository *url.URL, guard network.Guard) (token installationToken, err error) {
+func (a App) exchangeKey(ctx context.Context, repository *url.URL, guard network.Guard) (token installationToken, err error) {
 	if err := guard.CheckHost(repository.Hostname(), network.PortOf(repository)); err != nil {
 		return token, err
 	}
@@ -84,7 +83,7 @@ func (a App) trade(ctx context.Context, repository *url.URL, guard network.Guard
 	return token, nil
 }
 
-// gitHubAPI is on a host of its own for GitHub's cloud, and under a path for Enterprise Server.
+// gitHubAPI returns the API's base URL: a separate host for GitHub's cloud, and a path for Enterprise Server.
 func gitHubAPI(repository *url.URL) *url.URL {
 	host := strings.TrimPrefix(strings.ToLower(repository.Hostname()), "www.")
 	if host == "github.com" || strings.HasSuffix(host, ".ghe.com") {

@@ -77,7 +77,7 @@ func errRefused(err error, address *url.URL, refused string) error {
 		"then set %s to %s=TOKEN or use a git credential helper", envGitTokens, address.Host)
 }
 
-// errGitTransfer words a failure of the library, and passes nil through.
+// errGitTransfer turns an error from the git library into one for users. It returns nil for nil.
 func errGitTransfer(err error) error {
 	var status *githttp.Err
 	switch {

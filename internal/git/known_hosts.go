@@ -64,8 +64,8 @@ func matchesHost(patterns []string, host string) (matched bool) {
 	return matched
 }
 
-// trustGivenHosts makes config accept only a key that text has for the host.
-func trustGivenHosts(config *ssh.ClientConfig, text []byte, hostPort string) error {
+// trustHostsIn makes config accept only a key that text has for the host.
+func trustHostsIn(config *ssh.ClientConfig, text []byte, hostPort string) error {
 	known := findHostKeys(text, hostPort)
 	host, port, _ := net.SplitHostPort(hostPort)
 	if known.empty() {

@@ -23,7 +23,7 @@ const (
 	treeEntryAllowance = 512
 	// historyFactor is how many times the limits a whole history may hold.
 	historyFactor = 8
-	// spareObjects are the commit, its top tree and tags in front of it, none of which is an entry.
+	// spareObjects allows for the commit, its top tree and any annotated tags, which do not count as entries.
 	spareObjects = 16
 )
 
@@ -129,7 +129,7 @@ type packInflater struct {
 	inflated bufio.Reader
 }
 
-// skip reads past an object's data and gives the room that the object takes, a delta once applied.
+// skip reads past an object's data, and returns the object's inflated size. For a delta, that covers the size of its result.
 func (i *packInflater) skip(pack *bufio.Reader, size int64, isDelta bool) (room uint64, err error) {
 	if resetter, ok := i.zlib.(zlib.Resetter); ok {
 		err = resetter.Reset(pack, nil)

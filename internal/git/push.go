@@ -47,10 +47,10 @@ type Change struct {
 // Committer commits to a Folder, one Change at a time. It never forces a push, and leaves other files as they are.
 type Committer struct {
 	Folder
-	// TempDir has room for work in progress.
+	// TempDir is a folder for temporary files.
 	TempDir string
 
-	// last spares a fetch for as long as no one else pushes.
+	// last caches the branch's state, which saves a fetch until someone else pushes.
 	last branchState
 }
 
@@ -70,13 +70,13 @@ func (c *Committer) Commit(ctx context.Context, change Change) error {
 	var refused error
 	for try := range pushTries {
 		before := c.last.commit
-		if err := c.catchUp(ctx, options, names); err != nil {
+		if err := c.fetchBranch(ctx, options, names); err != nil {
 			return fmt.Errorf("reading %s: %w", options.location(), err)
 		}
 		if try > 0 && c.last.commit == before {
 			break
 		}
-		next, pack, err := c.last.with(change, names)
+		next, pack, err := c.last.apply(change, names)
 		if err != nil || pack == nil {
 			return err
 		}
@@ -90,7 +90,7 @@ func (c *Committer) Commit(ctx context.Context, change Change) error {
 }
 
 func (c *Committer) options() (_ Options, err error) {
-	// It is the size of a fleet, not of one program, and is never unpacked.
+	// Lift the size limits: this repository holds many programs, and is never unpacked.
 	options := Options{Depth: 1, TempDir: c.TempDir, Limits: archive.Limits{MaxBytes: archive.BytesCeiling, MaxEntries: math.MaxInt32}}
 	if path := strings.TrimPrefix(c.Repository, "file://"); filepath.IsAbs(path) {
 		options.Path = path
@@ -107,7 +107,7 @@ func (o Options) location() string {
 	return network.Location(o.URL)
 }
 
-func (c *Committer) catchUp(ctx context.Context, options Options, names []string) error {
+func (c *Committer) fetchBranch(ctx context.Context, options Options, names []string) error {
 	repo := Open(options)
 	defer repo.Close()
 	refs, err := repo.Refs(ctx)

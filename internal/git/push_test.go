@@ -61,7 +61,7 @@ func TestConcurrentCommittersLoseNothing(t *testing.T) {
 	for i := range pushTries - 1 {
 		committer, change := newCommitter(t, repo.Dir), changeOf(t, fmt.Sprint("site-", i), sourcetest.Files{"a": ""})
 		committers.Go(func() {
-			// One that finds the branch locked, and then not yet moved, leaves the next try to its caller.
+			// A Committer that finds the branch locked, and then unchanged, gives up. Retrying is up to its caller.
 			err := committer.Commit(t.Context(), change)
 			for try := 0; err != nil && try < 100; try++ {
 				err = committer.Commit(t.Context(), change)

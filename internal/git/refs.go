@@ -88,7 +88,8 @@ func (r Refs) tip(prefix string) (plumbing.Hash, bool) {
 	return found.object, found.Commit != ""
 }
 
-// ErrUnknown says that name does not exist. treePath is the text that it was the start of, if any.
+// ErrUnknown returns the error for a ref that does not exist. If name came from a /tree/ URL, treePath is that URL's
+// "<ref>/<dir>".
 func (r Refs) ErrUnknown(name, treePath string) error {
 	var names []string
 	for _, full := range slices.Sorted(maps.Keys(r)) {

@@ -37,7 +37,7 @@ const (
 	pushing  gitService = transport.ReceivePackService
 )
 
-// protocol is version 2 for fetching alone, since that version cannot push.
+// protocol returns version 2 only for fetching, since that version cannot push.
 func (s gitService) protocol() protocol.Version {
 	if s == fetching {
 		return protocol.V2
@@ -56,8 +56,8 @@ func (r *remoteRepository) Refs(ctx context.Context) (Refs, error) {
 		return r.listed, nil
 	}
 	dial := fetching.dialAsUser
-	if r.Given != nil {
-		dial = givenAccess{creds: *r.Given, network: network.Open{}}.dial
+	if r.Credentials != nil {
+		dial = explicitAuth{creds: *r.Credentials, network: network.Open{}}.dial
 	}
 	session, err := dial(ctx, r.URL)
 	if err != nil {

@@ -37,14 +37,14 @@ func ErrNotACommit(revision string) error {
 type Options struct {
 	Path string
 	URL  *url.URL
-	// Given are the only credentials to offer. When nil, those of this process's user are.
-	Given *Credentials
-	// Ref is one to list besides the branches and tags.
+	// Credentials are the only credentials to offer. When nil, those of this process's user are offered.
+	Credentials *Credentials
+	// Ref is an extra ref to list, besides the branches and tags.
 	Ref string
 	// Depth is how many commits to fetch when one is asked for.
 	Depth  int
 	Limits archive.Limits
-	// TempDir has room for work in progress.
+	// TempDir is a folder for temporary files.
 	TempDir string
 }
 
@@ -91,7 +91,7 @@ func (r *Repository) Commit(ctx context.Context, name string) (Commit, error) {
 	return Commit{ID: commit.Hash.String(), objects: objects, tree: commit.TreeHash, limits: r.limits}, nil
 }
 
-// Peeled gives the commit beneath a ref, or "" for the tag of something else. A server has peeled its own.
+// Peeled returns the commit that a ref points to, or "" for a tag of something else. A remote repository's refs arrive peeled.
 func (r *Repository) Peeled(ref Ref) string {
 	local, ok := r.objectSource.(*localRepository)
 	if !ok {

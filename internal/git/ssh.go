@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// complaintWait bounds the wait for a failed server to finish saying why.
-	complaintWait     = 2 * time.Second
-	maxComplaintBytes = 300
+	// stderrWait bounds the wait for a failed server to finish writing its error.
+	stderrWait     = 2 * time.Second
+	maxStderrBytes = 300
 )
 
 // dialSSH opens a session. The library's SSH transport is not used because its handshake cannot be
@@ -55,7 +55,7 @@ func (s gitService) dialSSH(ctx context.Context, address *url.URL) (transport.Se
 	return s.openSSH(ctx, socket, hostPort, config, address.Path, keys.errRefused(config.User))
 }
 
-// openSSH starts a session on socket, and gives refused if the server accepts no credential.
+// openSSH starts a session on socket. It returns the error refused if the server accepts no credential.
 func (s gitService) openSSH(ctx context.Context, socket net.Conn, hostPort string, config *ssh.ClientConfig, repository string, refused error) (transport.Session, error) {
 	conn := &sshConn{service: s, socket: socket, unwatch: context.AfterFunc(ctx, func() { _ = socket.Close() })}
 	session, err := conn.open(hostPort, config, repository)
@@ -99,24 +99,24 @@ func (c *sshConn) open(hostPort string, config *ssh.ClientConfig, repository str
 	if err != nil {
 		return nil, network.ErrTransfer(err)
 	}
-	complaint := make(chan string, 1)
+	serverMessage := make(chan string, 1)
 	go func() {
-		text, _ := io.ReadAll(io.LimitReader(stderr, maxComplaintBytes))
-		complaint <- strings.Join(strings.Fields(string(text)), " ")
+		text, _ := io.ReadAll(io.LimitReader(stderr, maxStderrBytes))
+		serverMessage <- strings.Join(strings.Fields(string(text)), " ")
 		_, _ = io.Copy(io.Discard, stderr) // unread output would stall the channel
 	}()
 
-	// The library closes a connection that fails, which would cut the complaint short.
+	// The library closes a connection that fails, which would cut the server's error message short.
 	session, err := c.service.openStream(unclosedConn{c})
 	if err == nil {
 		return closingSession{Session: session, conn: c}, nil
 	}
 	select {
-	case text := <-complaint:
+	case text := <-serverMessage:
 		if text != "" {
 			return nil, fmt.Errorf("the server answered %q; %s", text, adviceRepositoryPath)
 		}
-	case <-time.After(complaintWait):
+	case <-time.After(stderrWait):
 	}
 	return nil, errGitTransfer(err)
 }

@@ -24,7 +24,7 @@ const (
 	envPulumiPassphrase = "PULUMI_GITSSH_PASSPHRASE"
 )
 
-// hostKeyError is the refusal of a server that cannot be told from an impostor.
+// hostKeyError means that a server's key is unknown or has changed.
 type hostKeyError string
 
 func (e hostKeyError) Error() string { return string(e) }

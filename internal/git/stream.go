@@ -25,11 +25,11 @@ type streamConn struct {
 
 func (c streamConn) Writer() io.WriteCloser { return c.requests }
 
-// requestWriter lets the library go on to the answer when a write fails. Git says why and hangs up
-// at the first line that it refuses, so the reason is in the answer, and a missing answer is an error too.
+// requestWriter hides write errors, so that the library goes on to read the response. Git hangs up at the first line
+// that it refuses, and gives the reason in the response. A missing response is still an error.
 type requestWriter struct {
 	stream io.WriteCloser
-	// answered is false for a push that the server will not confirm, where only the write can fail.
+	// answered is false for a push that the server will not confirm. A write error is then the only sign of failure.
 	answered bool
 }
 

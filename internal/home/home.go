@@ -35,7 +35,7 @@ func (d Dir) Keys() string { return d.join("keys") }
 // Files is where File resources live.
 func (d Dir) Files() string { return d.join("files") }
 
-// Dependencies holds the versions that programs with no lock file were given. They cannot be found again, so it is no cache.
+// Dependencies holds the pins of programs with no lock file. It is outside the cache, since pins cannot be recomputed.
 func (d Dir) Dependencies() string { return d.join("dependencies") }
 
 // Cache holds all that can be fetched or built again.
@@ -58,7 +58,7 @@ func IsConfined() bool { return os.Getenv(OwnSourcesVariable) != "" }
 // Builds holds node_modules, virtual environments, Go binaries and records of installs.
 func (d Dir) Builds() string { return d.join("cache", "builds") }
 
-// DerivedKeys holds, encrypted, the keys of generated passphrases.
+// DerivedKeys holds the keys derived from generated passphrases, encrypted.
 func (d Dir) DerivedKeys() string { return d.join("cache", "keys") }
 
 // Ledgers holds what the plugin processes of each running Pulumi CLI share.

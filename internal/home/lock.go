@@ -12,8 +12,8 @@ import (
 
 const lockPollInterval = 50 * time.Millisecond
 
-// Lock keeps other holders away from path, a file or folder in the cache, until release is called
-// or the process ends. If it has to wait, it first calls waiting, which may be nil.
+// Lock takes an exclusive lock on path, a file or folder in the cache, until release is called or the process ends. If
+// it has to wait, it first calls waiting, which may be nil.
 func Lock(ctx context.Context, path string, waiting func()) (release func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, fmt.Errorf("creating a cache folder: %w; set STACKYARD_HOME to a writable folder", err)

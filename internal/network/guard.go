@@ -34,15 +34,15 @@ var metadataAddresses = []netip.Addr{
 // ErrRefused marks a source that a [Guard] does not allow. Trying again will not help.
 var ErrRefused = errors.New("the source is not allowed")
 
-// Guard limits where a server goes at a tenant's word. It refuses local repositories, link-local
-// and cloud metadata addresses, and loopback, whatever name or redirect leads there.
+// Guard limits which hosts a tenant can make a server contact. It refuses local repositories, link-local and cloud
+// metadata addresses, and loopback, whatever name or redirect leads there.
 type Guard struct {
 	// AllowedHosts, if there are any, are the only hosts allowed. Each is a name or address, or
 	// "*.domain", with an optional port. Loopback is allowed only as a listed "localhost" or address.
 	AllowedHosts []string
 }
 
-// Refusal is a refusal by a Guard.
+// Refusal is the error for a source that a Guard does not allow.
 type Refusal string
 
 func (e Refusal) Error() string { return string(e) }
@@ -67,7 +67,7 @@ func (Open) Dial(ctx context.Context, protocol, hostPort string) (net.Conn, erro
 // Transport implements Network.
 func (Open) Transport() http.RoundTripper { return http.DefaultTransport }
 
-// CheckHost judges a host as it is spelt.
+// CheckHost checks a host name or a literal address, without resolving it.
 func (g Guard) CheckHost(host, port string) error {
 	host = strings.ToLower(strings.TrimSuffix(host, "."))
 	if address, err := netip.ParseAddr(host); err == nil {
@@ -87,7 +87,7 @@ func (g Guard) CheckHost(host, port string) error {
 	return nil
 }
 
-// checkAddress judges an address that host stands for.
+// checkAddress checks an IP address that host resolved to.
 func (g Guard) checkAddress(host, port string, address netip.Addr) error {
 	switch address = address.Unmap().WithZone(""); {
 	case address.IsLoopback() && IsLoopback(host) && g.lists(host, port):
@@ -116,7 +116,7 @@ func (g Guard) lists(host, port string) bool {
 	})
 }
 
-// dialer checks each address between resolving it and connecting, so that no second answer from DNS counts.
+// dialer checks each address after it is resolved and before it is connected to, which defeats DNS rebinding.
 func (g Guard) dialer(host, port string) *net.Dialer {
 	return &net.Dialer{Timeout: dialTimeout, Control: func(_, resolved string, _ syscall.RawConn) error {
 		address, err := netip.ParseAddrPort(resolved)

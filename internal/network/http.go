@@ -1,5 +1,5 @@
-// Package network reaches the servers that users name: it downloads, guards where a tenant may point,
-// and words failures without credentials.
+// Package network reaches the servers that users name. It downloads, limits which hosts a tenant may name, and keeps
+// credentials out of errors.
 package network
 
 import (
@@ -105,7 +105,7 @@ func ErrTransfer(err error) error {
 	return fmt.Errorf("the transfer failed (%w); check the address and the network", err)
 }
 
-// IsLoopback goes by the spelling of a host.
+// IsLoopback reports whether host is "localhost" or a literal loopback address. It does not resolve names.
 func IsLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }

@@ -37,10 +37,11 @@ type inheritedUpdate struct {
 	} `json:"status"`
 }
 
-// adopt takes over a Stack on first sight. One that Pulumi's operator has run keeps its lastUpdate, and so does not rerun.
-func (p *pass) adopt(ctx context.Context) error {
-	status := &p.stack.Status
-	// Our own runs always have a lock's name.
+// adopt takes over a Stack that this operator sees for the first time. If Pulumi's operator ran the Stack before, its
+// lastUpdate is kept, so that the switch causes no run.
+func (r *reconciliation) adopt(ctx context.Context) error {
+	status := &r.stack.Status
+	// Only a run of Pulumi's operator has no lock name.
 	inFlight := status.CurrentUpdate != nil && status.CurrentUpdate.Lock == ""
 	switch {
 	case status.Footprint != "" && !inFlight:
@@ -51,13 +52,13 @@ func (p *pass) adopt(ctx context.Context) error {
 	}
 	var updates unstructured.UnstructuredList
 	updates.SetGroupVersionKind(updateListKind)
-	err := p.live.List(ctx, &updates, client.InNamespace(p.key.Namespace), client.MatchingLabels{v1.StackNameLabel: p.key.Name})
+	err := r.live.List(ctx, &updates, client.InNamespace(r.key.Namespace), client.MatchingLabels{v1.StackNameLabel: r.key.Name})
 	if err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
 		return err
 	}
-	// No one is left to remove these, and they would hold up the deletion of the namespace.
+	// With Pulumi's operator gone, nothing else would remove these finalizers, and they would block the namespace's deletion.
 	for i := range updates.Items {
-		if err := p.patchFinalizers(ctx, &updates.Items[i], controllerutil.RemoveFinalizer); client.IgnoreNotFound(err) != nil {
+		if err := r.patchFinalizers(ctx, &updates.Items[i], controllerutil.RemoveFinalizer); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
@@ -66,25 +67,26 @@ func (p *pass) adopt(ctx context.Context) error {
 		(last != nil && (last.State == v1.Succeeded || last.LastSuccessfulCommit != "")) {
 		footprint = v1.FootprintDeployed
 	}
-	if last := status.LastUpdate; last != nil && last.State == v1.Succeeded && last.Type == string(run.Up) && last.Generation == p.stack.Generation {
-		status.DeployedStack = new(locationOf(p.stack.Spec))
+	if last := status.LastUpdate; last != nil && last.State == v1.Succeeded && last.Type == string(run.Up) && last.Generation == r.stack.Generation {
+		status.DeployedStack = new(locationOf(r.stack.Spec))
 	}
 	if status.Footprint = footprint; inFlight {
-		return p.resolveInherited(ctx, updates.Items)
+		return r.resolveInherited(ctx, updates.Items)
 	}
 	return nil
 }
 
-// resolveInherited records how the operation in flight ended. One that had not, ended with the operator that drove it.
-func (p *pass) resolveInherited(ctx context.Context, updates []unstructured.Unstructured) error {
-	current := p.stack.Status.CurrentUpdate
+// resolveInherited records the result of the run that Pulumi's operator left in flight. An incomplete run counts as
+// failed, since it cannot go on without that operator.
+func (r *reconciliation) resolveInherited(ctx context.Context, updates []unstructured.Unstructured) error {
+	current := r.stack.Status.CurrentUpdate
 	var update inheritedUpdate
 	if i := slices.IndexFunc(updates, func(found unstructured.Unstructured) bool { return found.GetName() == current.Name }); i >= 0 {
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(updates[i].Object, &update); err != nil {
 			return err
 		}
 	}
-	// We cannot name that runner's lock, so it never counts as dead.
+	// Dead stays false: the name of that runner's lock is unknown, so the lock cannot be released.
 	ended := job.Status{Phase: job.Ended, Outcome: executor.Outcome{Result: run.Result{Permalink: update.Status.Permalink}}}
 	switch conditions := update.Status.Conditions; {
 	case !meta.IsStatusConditionTrue(conditions, "Complete"):
@@ -93,17 +95,17 @@ func (p *pass) resolveInherited(ctx context.Context, updates []unstructured.Unst
 		ended.Result.Failure = &run.Failure{Stage: run.Running, Message: update.Status.Message}
 	default:
 		ended.Reported = true
-		if err := p.readInheritedOutputs(ctx, update.Status.Outputs, &ended.Result); err != nil {
+		if err := r.readInheritedOutputs(ctx, update.Status.Outputs, &ended.Result); err != nil {
 			return err
 		}
 	}
-	current.Type = cmp.Or(update.Spec.Type, string(p.templates.operation(p.stack.Spec)))
-	return p.record(ctx, ended)
+	current.Type = cmp.Or(update.Spec.Type, string(r.templates.operation(r.stack.Spec)))
+	return r.recordRun(ctx, ended)
 }
 
-func (p *pass) readInheritedOutputs(ctx context.Context, name string, result *run.Result) error {
+func (r *reconciliation) readInheritedOutputs(ctx context.Context, name string, result *run.Result) error {
 	var secret corev1.Secret
-	if err := p.get(ctx, "outputs", kindSecret, name, &secret, v1.SpecInvalid); err != nil && !isStall(err) {
+	if err := r.getReferenced(ctx, "outputs", kindSecret, name, &secret, v1.SpecInvalid); err != nil && !isStall(err) {
 		return err
 	}
 	var secretKeys []string

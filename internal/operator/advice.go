@@ -11,20 +11,20 @@ import (
 
 var missingFile = regexp.MustCompile(`(?i)no such file|cannot find module|ModuleNotFoundError|is not in std|no required module provides`)
 
-// advise puts the way out of a common failure in the Stack's own terms.
-func (p *pass) advise(failure *run.Failure) string {
-	from, message := p.stack.Spec.ConfigMapSource, failure.Message
+// adviceFor says how to fix a common failure by editing the Stack. It returns "" if it has no advice.
+func (r *reconciliation) adviceFor(failure *run.Failure) string {
+	from, message := r.stack.Spec.ConfigMapSource, failure.Message
 	switch {
 	case failure.Refusal == run.RefusedEmpty:
 		return "\nTo let the update delete them, set spec.allowEmpty."
 	case failure.Refusal == run.RefusedRename:
 		return "\nPut the old name back. Or, if a second copy is what you mean, give spec.stack a new value too: the old resources then stay."
-	case failure.BeyondBounds && p.stack.Spec.Approval != "" && p.stack.Spec.Approval != v1.ApprovalNever:
+	case failure.BeyondBounds && r.stack.Spec.Approval != "" && r.stack.Spec.Approval != v1.ApprovalNever:
 		return "\nThe next attempt makes a new plan."
 	case failure.BeyondBounds:
 		return "\nIf no preview can show it, set spec.skipPreview."
 	case strings.Contains(message, untrustedKey):
-		return p.adviseOnHostKey()
+		return r.hostKeyAdvice()
 	case strings.Contains(message, "no backend:"):
 		return "\nSet spec.backend, or give PULUMI_ACCESS_TOKEN in spec.envRefs."
 	case strings.Contains(message, "incorrect passphrase"):
@@ -39,7 +39,7 @@ func (p *pass) advise(failure *run.Failure) string {
 	case strings.Contains(message, "missing a value for"):
 		return "\nGive each in spec.config, or in spec.secretsRef if it is a secret."
 	case strings.Contains(message, "its dependencies were pinned"):
-		return "\nTo resolve them afresh, delete the Secret " + p.key.Name + dependenciesSuffix + "."
+		return "\nTo resolve them afresh, delete the Secret " + r.key.Name + dependenciesSuffix + "."
 	case strings.Contains(message, "must be accepted first"):
 		return "\nTo accept it, set spec.allowUnpreviewed."
 	case strings.Contains(message, "its state is gone"):
@@ -47,8 +47,8 @@ func (p *pass) advise(failure *run.Failure) string {
 	case from != nil && missingFile.MatchString(message) && !strings.Contains(message, "opening the backend"):
 		return fmt.Sprintf("\nIf ConfigMap %s lacks a file: `kubectl create configmap --from-file` skips subfolders and links, "+
 			"and `stackyard pack` keeps them.", from.Name)
-	case p.stack.Status.ProjectInfo == nil && from == nil && p.stack.Spec.ProgramRef == nil && p.stack.Spec.FluxSource == nil &&
-		!usesGit(p.stack.Spec) && strings.Contains(message, "Pulumi.yaml"):
+	case r.stack.Status.ProjectInfo == nil && from == nil && r.stack.Spec.ProgramRef == nil && r.stack.Spec.FluxSource == nil &&
+		!usesGit(r.stack.Spec) && strings.Contains(message, "Pulumi.yaml"):
 		return "\nThe Stack names no source: set configMapSource, projectRepo, fluxSource, programRef or workspaceTemplate.spec.local.dir."
 	}
 	return ""

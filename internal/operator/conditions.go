@@ -11,65 +11,64 @@ import (
 	v1 "github.com/stackyard-dev/stackyard/api/v1"
 )
 
-// messageBytes bounds a message in status.
-const messageBytes = 4000
+const maxMessageBytes = 4000
 
-// stall is a fault that only a change outside the operator can mend.
-type stall struct {
+// stallError is a fault that retrying cannot fix: someone must change the Stack or an object that it refers to.
+type stallError struct {
 	reason, message string
-	// final means that the change must be to the Stack itself, so no timer is needed.
-	final bool
+	// needsSpecChange means that only an edit of the Stack can fix the fault, so it is not checked again on a timer.
+	needsSpecChange bool
 }
 
-func (s *stall) Error() string { return s.message }
+func (s *stallError) Error() string { return s.message }
 
 func invalidf(format string, args ...any) error {
-	return &stall{reason: v1.SpecInvalid, message: fmt.Sprintf(format, args...), final: true}
+	return &stallError{reason: v1.SpecInvalid, message: fmt.Sprintf(format, args...), needsSpecChange: true}
 }
 
 func stallf(reason, format string, args ...any) error {
-	return &stall{reason: reason, message: fmt.Sprintf(format, args...)}
+	return &stallError{reason: reason, message: fmt.Sprintf(format, args...)}
 }
 
-func (p *pass) stall(cause *stall) {
+func (r *reconciliation) reportStall(cause *stallError) {
 	event := cause.reason
 	if event == v1.SpecInvalid {
 		event = eventConfigInvalid
 	}
-	if p.markStalled(cause.reason, cause.message) {
-		p.warnf(event, "%s", cause.message)
+	if r.markStalled(cause.reason, cause.message) {
+		r.warnf(event, "%s", cause.message)
 	}
-	if !cause.final {
-		p.wakeIn(p.Timing.Recheck)
+	if !cause.needsSpecChange {
+		r.requeueIn(r.Timing.Recheck)
 	}
 }
 
-func (p *pass) markReady(message string) {
-	p.setCondition(v1.Ready, metav1.ConditionTrue, v1.ProcessingCompleted, message)
-	meta.RemoveStatusCondition(&p.stack.Status.Conditions, v1.Reconciling)
-	meta.RemoveStatusCondition(&p.stack.Status.Conditions, v1.Stalled)
+func (r *reconciliation) markReady(message string) {
+	r.setCondition(v1.Ready, metav1.ConditionTrue, v1.ProcessingCompleted, message)
+	meta.RemoveStatusCondition(&r.stack.Status.Conditions, v1.Reconciling)
+	meta.RemoveStatusCondition(&r.stack.Status.Conditions, v1.Stalled)
 }
 
-func (p *pass) markReconciling(reason, message string) {
+func (r *reconciliation) markReconciling(reason, message string) {
 	if reason == v1.AwaitingApproval || reason == v1.Queued || reason == v1.Suspended {
-		p.setCondition(v1.Ready, metav1.ConditionFalse, reason, message)
+		r.setCondition(v1.Ready, metav1.ConditionFalse, reason, message)
 	} else {
-		p.setCondition(v1.Ready, metav1.ConditionFalse, v1.NotReadyInProgress, "reconciliation is in progress")
+		r.setCondition(v1.Ready, metav1.ConditionFalse, v1.NotReadyInProgress, "reconciliation is in progress")
 	}
-	p.setCondition(v1.Reconciling, metav1.ConditionTrue, reason, message)
-	meta.RemoveStatusCondition(&p.stack.Status.Conditions, v1.Stalled)
+	r.setCondition(v1.Reconciling, metav1.ConditionTrue, reason, message)
+	meta.RemoveStatusCondition(&r.stack.Status.Conditions, v1.Stalled)
 }
 
-// markStalled reports whether this is news.
-func (p *pass) markStalled(reason, message string) bool {
-	p.setCondition(v1.Ready, metav1.ConditionFalse, v1.NotReadyStalled, "reconciliation is stalled")
-	meta.RemoveStatusCondition(&p.stack.Status.Conditions, v1.Reconciling)
-	return p.setCondition(v1.Stalled, metav1.ConditionTrue, reason, message)
+// markStalled sets the Stalled condition, and reports whether that changed it.
+func (r *reconciliation) markStalled(reason, message string) bool {
+	r.setCondition(v1.Ready, metav1.ConditionFalse, v1.NotReadyStalled, "reconciliation is stalled")
+	meta.RemoveStatusCondition(&r.stack.Status.Conditions, v1.Reconciling)
+	return r.setCondition(v1.Stalled, metav1.ConditionTrue, reason, message)
 }
 
-func (p *pass) setCondition(kind string, status metav1.ConditionStatus, reason, message string) bool {
-	return meta.SetStatusCondition(&p.stack.Status.Conditions, metav1.Condition{
-		Type: kind, Status: status, Reason: reason, Message: shorten(message, messageBytes), ObservedGeneration: p.stack.Generation,
+func (r *reconciliation) setCondition(kind string, status metav1.ConditionStatus, reason, message string) bool {
+	return meta.SetStatusCondition(&r.stack.Status.Conditions, metav1.Condition{
+		Type: kind, Status: status, Reason: reason, Message: shorten(message, maxMessageBytes), ObservedGeneration: r.stack.Generation,
 	})
 }
 
@@ -87,7 +86,7 @@ func isStalled(stack *v1.Stack) bool {
 	return meta.IsStatusConditionTrue(stack.Status.Conditions, v1.Stalled)
 }
 
-// IsAwaitingApproval reports whether the plan in a Stack's status waits, and is that of its present spec.
+// IsAwaitingApproval reports whether the Stack has a plan for its current spec that waits for approval.
 func IsAwaitingApproval(stack *v1.Stack) bool {
 	return stack.Status.Plan != nil && stack.Status.ObservedGeneration == stack.Generation && readyReason(stack) == v1.AwaitingApproval
 }

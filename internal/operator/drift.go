@@ -16,7 +16,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
-// driftPeriod is zero for no checks. A Stack that refreshes in place of deploying has none, since its state follows every drift.
+// driftPeriod parses spec.driftCheck, and returns zero for no checks. Checks are refused on a Stack that only refreshes
+// or destroys: a refresh takes all drift into the state, so nothing is left to find.
 func driftPeriod(spec v1.StackSpec, operation run.Operation) (time.Duration, error) {
 	period, err := time.ParseDuration(cmp.Or(spec.DriftCheck, "0"))
 	switch {
@@ -28,9 +29,9 @@ func driftPeriod(spec v1.StackSpec, operation run.Operation) (time.Duration, err
 	return period, nil
 }
 
-// checkDrift starts a check when one is due. The first comes at once.
-func (p *pass) checkDrift(ctx context.Context) error {
-	status, period := &p.stack.Status, p.templates.driftPeriod
+// checkDrift starts a drift check if one is due. A Stack's first check is due at once.
+func (r *reconciliation) checkDrift(ctx context.Context) error {
+	status, period := &r.stack.Status, r.templates.driftPeriod
 	if period == 0 {
 		status.LastDriftCheck = nil
 		meta.RemoveStatusCondition(&status.Conditions, v1.Drifted)
@@ -39,15 +40,15 @@ func (p *pass) checkDrift(ctx context.Context) error {
 	var at time.Time
 	if last := status.LastDriftCheck; last != nil {
 		if last.Error != "" {
-			period = min(period, p.upkeepRetry())
+			period = min(period, r.maintenanceRetryDelay())
 		}
-		at = last.Time.Add(max(period, p.Timing.MinResync))
+		at = last.Time.Add(max(period, r.Timing.MinResync))
 	}
-	return p.startUpkeep(ctx, p.newRun(run.Refresh, v1.ForDrift), at, func(failed *v1.SideRun) { p.recordDrift(failed, nil) })
+	return r.startMaintenance(ctx, r.newRun(run.Refresh, v1.ForDrift), at, func(failed *v1.SideRun) { r.recordDrift(failed, nil) })
 }
 
-func (p *pass) recordDrift(check *v1.SideRun, steps []run.Step) {
-	p.stack.Status.LastDriftCheck = check
+func (r *reconciliation) recordDrift(check *v1.SideRun, steps []run.Step) {
+	r.stack.Status.LastDriftCheck = check
 	found := lo.Map(steps, func(step run.Step, _ int) string {
 		return fmt.Sprintf("%s (%s) %s", step.Name, step.Type, lo.Ternary(step.Action == run.ActionDelete, "is gone", "has changed"))
 	})
@@ -59,16 +60,16 @@ func (p *pass) recordDrift(check *v1.SideRun, steps []run.Step) {
 		state, reason = metav1.ConditionTrue, v1.DriftDetected
 		message = suggest.Some(found, 20) + ". To undo that, set spec.refresh, and the next update starts from the real resources."
 	}
-	before := cmp.Or(meta.FindStatusCondition(p.stack.Status.Conditions, v1.Drifted), &metav1.Condition{}).Message
-	if p.setCondition(v1.Drifted, state, reason, message); state != metav1.ConditionFalse && before != shorten(message, messageBytes) {
-		p.warnf(reason, "%s", message)
+	before := cmp.Or(meta.FindStatusCondition(r.stack.Status.Conditions, v1.Drifted), &metav1.Condition{}).Message
+	if r.setCondition(v1.Drifted, state, reason, message); state != metav1.ConditionFalse && before != shorten(message, maxMessageBytes) {
+		r.warnf(reason, "%s", message)
 	}
 }
 
-// reviewDrift follows an update that changed something, and so may have mended what the last check found.
-func (p *pass) reviewDrift() {
-	if status := &p.stack.Status; status.LastDriftCheck != nil && !meta.IsStatusConditionFalse(status.Conditions, v1.Drifted) {
+// invalidateDriftCheck schedules a new drift check after an update, which may have undone the drift that the last check found.
+func (r *reconciliation) invalidateDriftCheck() {
+	if status := &r.stack.Status; status.LastDriftCheck != nil && !meta.IsStatusConditionFalse(status.Conditions, v1.Drifted) {
 		status.LastDriftCheck = nil
-		p.setCondition(v1.Drifted, metav1.ConditionUnknown, v1.DriftCheckDue, "an update has run since the last check, and another check follows")
+		r.setCondition(v1.Drifted, metav1.ConditionUnknown, v1.DriftCheckDue, "an update has run since the last check, and another check follows")
 	}
 }

@@ -30,24 +30,24 @@ const (
 	eventUndeclared       = "ConfigNotDeclared"
 )
 
-// noteBytes is the API server's limit.
-const noteBytes = 1024
+// maxEventBytes is the API server's limit on an event's note.
+const maxEventBytes = 1024
 
 type event struct{ kind, reason, note string }
 
-func (p *pass) notef(reason, format string, args ...any) {
-	p.pending = append(p.pending, event{corev1.EventTypeNormal, reason, fmt.Sprintf(format, args...)})
+func (r *reconciliation) notef(reason, format string, args ...any) {
+	r.pendingEvents = append(r.pendingEvents, event{corev1.EventTypeNormal, reason, fmt.Sprintf(format, args...)})
 }
 
-func (p *pass) warnf(reason, format string, args ...any) {
-	p.pending = append(p.pending, event{corev1.EventTypeWarning, reason, fmt.Sprintf(format, args...)})
+func (r *reconciliation) warnf(reason, format string, args ...any) {
+	r.pendingEvents = append(r.pendingEvents, event{corev1.EventTypeWarning, reason, fmt.Sprintf(format, args...)})
 }
 
-func (p *pass) sendEvents(ctx context.Context) {
-	for _, event := range p.pending {
-		p.recorder.Eventf(p.stack, nil, event.kind, event.reason, "Reconcile", "%s", shorten(event.note, noteBytes))
-		// The note may quote a tenant's program, so it stays in the tenant's namespace.
+func (r *reconciliation) sendEvents(ctx context.Context) {
+	for _, event := range r.pendingEvents {
+		r.recorder.Eventf(r.stack, nil, event.kind, event.reason, "Reconcile", "%s", shorten(event.note, maxEventBytes))
+		// Log only the reason: the note may quote a tenant's program, and must stay in the tenant's namespace.
 		log.FromContext(ctx).Info(event.reason)
 	}
-	p.pending = nil
+	r.pendingEvents = nil
 }

@@ -16,38 +16,40 @@ func hashOf(values ...any) string {
 	return fmt.Sprintf("%.12x", sha256.Sum256(content))
 }
 
-// specDigest leaves out the fields that say only when a run may start.
-func (p *pass) specDigest() string {
-	spec := p.stack.Spec
+// specDigest hashes the spec, without the fields that only decide when a run may start.
+func (r *reconciliation) specDigest() string {
+	spec := r.stack.Spec
 	spec.Approval, spec.Suspend, spec.DriftCheck = "", false, ""
-	return hashOf(spec, p.isDeleted())
+	return hashOf(spec, r.isDeleted())
 }
 
-// carryOver lets runs and plans stand for a later generation that asks for the same.
-func (p *pass) carryOver(context.Context) error {
-	status, digest := &p.stack.Status, p.specDigest()
+// carryOverGeneration moves the last run, the current run and the plan to the Stack's new generation if the spec digest
+// is unchanged. An edit of approval, suspend or driftCheck thus starts no run.
+func (r *reconciliation) carryOverGeneration(context.Context) error {
+	status, digest := &r.stack.Status, r.specDigest()
 	if last := status.LastUpdate; last != nil && last.SpecDigest == digest {
-		last.Generation = p.stack.Generation
+		last.Generation = r.stack.Generation
 	}
 	if current := status.CurrentUpdate; current != nil && current.SpecDigest == digest {
-		current.Generation = p.stack.Generation
+		current.Generation = r.stack.Generation
 	}
 	if plan := status.Plan; plan != nil && plan.SpecDigest == digest {
-		plan.Generation = p.stack.Generation
+		plan.Generation = r.stack.Generation
 	}
 	return nil
 }
 
-// configDigest covers the values that a Stack refers to, apart from variables in Secrets: those are credentials, whose rotation deploys nothing.
-// Each value is salted with its object's UID, so that a reader of the status cannot try guesses.
+// configDigest hashes the values in envs, configRef and secretsRef. Environment variables from Secrets are left out:
+// they are credentials, and rotating one should not deploy. Each value is salted with its object's UID, so that a
+// reader of the status cannot test guesses against the digest.
 func (r *valueReader) configDigest(ctx context.Context) (string, error) {
 	spec := r.stack.Spec
 	var salted []any
 	add := func(kind, name string, value any) {
-		salted = append(salted, r.read[reference(kind, name)].object.GetUID(), value)
+		salted = append(salted, r.objects[reference(kind, name)].object.GetUID(), value)
 	}
 	for _, name := range spec.Envs {
-		data, err := r.all(ctx, "envs", kindConfigMap, name)
+		data, err := r.readObject(ctx, "envs", kindConfigMap, name)
 		if err != nil {
 			return "", err
 		}
@@ -55,7 +57,7 @@ func (r *valueReader) configDigest(ctx context.Context) (string, error) {
 	}
 	for _, key := range sortedKeys(spec.ConfigRef) {
 		ref := spec.ConfigRef[key]
-		text, err := r.one(ctx, "configRef."+key, kindConfigMap, ref.Name, ref.Key)
+		text, err := r.readKey(ctx, "configRef."+key, kindConfigMap, ref.Name, ref.Key)
 		if err != nil {
 			return "", err
 		}
@@ -73,12 +75,12 @@ func (r *valueReader) configDigest(ctx context.Context) (string, error) {
 	return hashOf(salted...), nil
 }
 
-// describe gives all that tells one operation from another.
-func (p *pass) describe(next *nextRun) v1.CurrentUpdate {
+// newCurrentUpdate returns the status record of a run, with the fields that changeReason compares.
+func (r *reconciliation) newCurrentUpdate(next *nextRun) v1.CurrentUpdate {
 	update := v1.CurrentUpdate{
-		Generation: p.stack.Generation, ReconcileRequest: requestOf(p.stack), Type: string(next.operation), Purpose: next.purpose,
-		Commit:      next.program.revision,
-		Fingerprint: v1.Fingerprint{ProgramDigest: next.program.digest, SpecDigest: p.specDigest(), ConfigDigest: next.configDigest},
+		Generation: r.stack.Generation, ReconcileRequest: reconcileRequestOf(r.stack), Type: string(next.operation), Purpose: next.purpose,
+		Commit:      next.source.revision,
+		Fingerprint: v1.Fingerprint{ProgramDigest: next.source.digest, SpecDigest: r.specDigest(), ConfigDigest: next.configDigest},
 	}
 	if next.inputs != nil {
 		update.InputVersions = next.values.versions()
@@ -86,35 +88,37 @@ func (p *pass) describe(next *nextRun) v1.CurrentUpdate {
 	return update
 }
 
-// findNews says how an operation differs from the Stack's last one, or gives "" if it would be a repeat.
-func (p *pass) findNews(ctx context.Context, next *nextRun) (_ string, err error) {
-	last := p.stack.Status.LastUpdate
-	// A failed Stack is woken by a corrected Secret. A settled one needs none of its credentials.
+// findChange says how the next run's input differs from the last run's, or returns "" if it is the same.
+func (r *reconciliation) findChange(ctx context.Context, next *nextRun) (_ string, err error) {
+	last := r.stack.Status.LastUpdate
+	// Read the inputs only after a failure, when a corrected Secret should cause a retry. An up-to-date Stack stays
+	// Ready even if its credentials are gone.
 	if last != nil && last.State != v1.Succeeded {
-		if err := p.readInputs(ctx, next); err != nil {
+		if err := r.readInputs(ctx, next); err != nil {
 			return "", err
 		}
 	}
-	if !p.isDeleted() && p.runsProgram(next) {
+	if !r.isDeleted() && r.runsProgram(next) {
 		if next.configDigest, err = next.values.configDigest(ctx); err != nil {
 			return "", err
 		}
 	}
-	now := p.describe(next)
+	now := r.newCurrentUpdate(next)
 	if last != nil && last.SpecDigest == "" && last.Generation == now.Generation {
-		// The operator that ran it kept no digests, so changes count from now on.
+		// The last run stored no digests, as under Pulumi's operator. Take the present ones as the baseline.
 		last.SpecDigest, last.ConfigDigest = now.SpecDigest, now.ConfigDigest
 	}
-	if last != nil && last.Refusal == string(run.RefusedUndecided) && p.stack.Status.Undecided == nil {
+	if last != nil && last.Refusal == string(run.RefusedUndecided) && r.stack.Status.Undecided == nil {
 		return "the state was repaired", nil
 	}
-	return news(last, now), nil
+	return changeReason(last, now), nil
 }
 
 const reasonChanged = "the Stack changed"
 
-// news compares two operations. An empty fingerprint is one that Pulumi's operator left, and differs from nothing.
-func news(last *v1.LastUpdate, next v1.CurrentUpdate) string {
+// changeReason says why next differs from last, or returns "". An empty digest in last, as Pulumi's operator leaves it,
+// matches any.
+func changeReason(last *v1.LastUpdate, next v1.CurrentUpdate) string {
 	switch {
 	case last == nil:
 		return "the Stack is new"

@@ -6,20 +6,21 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// recordFootprint keeps what a later destroy will need, even of a run that failed half way. deploys is for an up that reached its resources.
-func (p *pass) recordFootprint(current v1.CurrentUpdate, ended job.Status, deploys bool) {
-	status, result := &p.stack.Status, ended.Result
+// recordFootprint stores what a later destroy will need, even if the run failed halfway. deploys is true for an update
+// that got as far as changing resources.
+func (r *reconciliation) recordFootprint(current v1.CurrentUpdate, ended job.Status, deploys bool) {
+	status, result := &r.stack.Status, ended.Result
 	succeeded := result.Failure == nil
-	// A preview of another project must not turn a destroy away from the deployed one.
+	// Only an update may replace the deployed project's name. Otherwise previewing another project would misdirect a destroy.
 	if result.Project != "" && (deploys || (status.ProjectInfo == nil || status.Footprint == v1.FootprintNone) && (succeeded || result.Undecided.Count() > 0)) {
 		status.ProjectInfo = &v1.ProjectInfo{Name: result.Project, Runtime: result.Runtime}
 	}
-	found := p.locationFound(current, result)
+	found := r.locationFound(current, result)
 	if found != nil && found.Address != "" {
 		status.NamedStack = found
 	}
-	if current.Type == string(run.Destroy) && p.templates.update.Spec.Remove && current.Purpose == "" && !p.isDeleted() {
-		// It may have removed the stack, which a later up is then to create.
+	if current.Type == string(run.Destroy) && r.templates.update.Spec.Remove && current.Purpose == "" && !r.isDeleted() {
+		// The destroy may have removed the stack, which a later update must be free to create again.
 		status.DeployedStack = nil
 	}
 	if !deploys {
@@ -37,18 +38,19 @@ func (p *pass) recordFootprint(current v1.CurrentUpdate, ended job.Status, deplo
 	if status.Footprint = v1.FootprintDeployed; found == nil {
 		return
 	}
-	if before := status.DeployedStack; before != nil && !isSameSpec(*before, *found) {
-		p.warnf(eventStackMoved, "spec.stack or spec.backend has changed: unless the state was moved too, "+
+	if before := status.DeployedStack; before != nil && !isSameStackAndBackend(*before, *found) {
+		r.warnf(eventStackMoved, "spec.stack or spec.backend has changed: unless the state was moved too, "+
 			"this Stack no longer manages the resources that it deployed as %s", before.Stack)
 	}
 	status.DeployedStack = found.DeepCopy()
 }
 
-// locationFound is nil for a run that another operator began, if the spec has changed since.
-func (p *pass) locationFound(current v1.CurrentUpdate, result run.Result) *v1.StackLocation {
+// locationFound returns the stack that a run worked on. It is nil if Pulumi's operator started the run and the spec has
+// changed since.
+func (r *reconciliation) locationFound(current v1.CurrentUpdate, result run.Result) *v1.StackLocation {
 	found := current.Stack.DeepCopy()
-	if found == nil && current.Generation == p.stack.Generation {
-		found = new(locationOf(p.stack.Spec))
+	if found == nil && current.Generation == r.stack.Generation {
+		found = new(locationOf(r.stack.Spec))
 	}
 	if found != nil {
 		found.Address, found.Lineage = result.Address, result.Lineage

@@ -17,7 +17,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// variableReference is what the kubelet expands, in a value that the pod itself holds.
+// variableReference matches $(NAME). The kubelet expands it only in a value that is written in the pod's spec, not in
+// one from a Secret.
 var variableReference = regexp.MustCompile(`\$\([A-Za-z_][\w.-]*\)`)
 
 // inputs are a run's variables and config, read afresh for each run.
@@ -27,37 +28,38 @@ type inputs struct {
 	podEnv  []corev1.EnvVar
 	envFrom []corev1.EnvFromSource
 	config  map[string]run.Value
-	// secrets are those that the launch cannot find by itself: what came from a Secret, and what the kubelet will read.
+	// secrets holds the texts to mask that executor.Launch cannot find by itself: values from Secrets, and values that
+	// the kubelet will read.
 	secrets secrecy.Set
-	// wholeBackend is the backend that one of the objects in envFrom names.
-	wholeBackend string
+	// envFromBackend is the backend URL, if a Secret or a ConfigMap in envFrom sets it.
+	envFromBackend string
 }
 
 const backendVariable = "PULUMI_BACKEND_URL"
 
-// backend is the URL that the run's variables give, as far as the controller reads them.
+// backend returns the run's PULUMI_BACKEND_URL, or "" if none of the variables that the operator reads sets it.
 func (in *inputs) backend(template []corev1.EnvVar) string {
 	for _, variable := range slices.Backward(template) {
 		if variable.Name == backendVariable {
 			return variable.Value
 		}
 	}
-	return cmp.Or(in.env[backendVariable], in.wholeBackend)
+	return cmp.Or(in.env[backendVariable], in.envFromBackend)
 }
 
-// readInputs reads them once for a run.
-func (p *pass) readInputs(ctx context.Context, next *nextRun) error {
+// readInputs fills in next.inputs, unless that has been done.
+func (r *reconciliation) readInputs(ctx context.Context, next *nextRun) error {
 	if next.inputs != nil {
 		return nil
 	}
 	in := &inputs{valueReader: next.values, env: map[string]string{}, config: map[string]run.Value{}}
-	steps := []func(context.Context) error{in.readWholeObjects, in.readVariables, in.readTemplateSecrets}
-	// A run from state takes its config from there.
-	if p.runsProgram(next) {
-		steps = append(steps, in.readConfig, in.readSecretConfig)
+	readers := []func(context.Context) error{in.readEnvFrom, in.readVariables, in.readTemplateSecrets}
+	// A run that does not execute the program takes its config from the state.
+	if r.runsProgram(next) {
+		readers = append(readers, in.readConfig, in.readSecretConfig)
 	}
-	for _, step := range steps {
-		if err := step(ctx); err != nil {
+	for _, read := range readers {
+		if err := read(ctx); err != nil {
 			return err
 		}
 	}
@@ -65,44 +67,45 @@ func (p *pass) readInputs(ctx context.Context, next *nextRun) error {
 	return nil
 }
 
-func (p *pass) runsProgram(next *nextRun) bool {
-	return next.operation == run.Up || next.operation == run.Preview || (!isUpkeep(next.purpose) && p.templates.destroyRunsProgram(p.stack.Spec))
+func (r *reconciliation) runsProgram(next *nextRun) bool {
+	return next.operation == run.Up || next.operation == run.Preview || (!isMaintenance(next.purpose) && r.templates.destroyRunsProgram(r.stack.Spec))
 }
 
 func sortedKeys[V any](values map[string]V) []string { return slices.Sorted(maps.Keys(values)) }
 
-func (in *inputs) hide(secret string) { in.secrets = append(in.secrets, secrecy.Of(secret)...) }
+func (in *inputs) maskSecret(secret string) { in.secrets = append(in.secrets, secrecy.Of(secret)...) }
 
-// hideAll takes variables that the kubelet will read from a Secret, or from a ConfigMap.
-func (in *inputs) hideAll(kind string, variables map[string][]byte) {
+// maskVariables adds the variables of a Secret or a ConfigMap to the texts to mask: all of a Secret's, and those of a
+// ConfigMap that look secret.
+func (in *inputs) maskVariables(kind string, variables map[string][]byte) {
 	for name, value := range variables {
 		if kind == kindSecret {
-			in.hide(string(value))
+			in.maskSecret(string(value))
 		} else {
 			in.secrets = append(in.secrets, secrecy.OfVariable(name, string(value))...)
 		}
 	}
 }
 
-func (in *inputs) readWholeObjects(ctx context.Context) error {
+func (in *inputs) readEnvFrom(ctx context.Context) error {
 	for _, name := range in.stack.Spec.Envs {
-		data, err := in.all(ctx, "envs", kindConfigMap, name)
+		data, err := in.readObject(ctx, "envs", kindConfigMap, name)
 		if err != nil {
 			return err
 		}
-		in.hideAll(kindConfigMap, data)
-		in.wholeBackend = cmp.Or(string(data[backendVariable]), in.wholeBackend)
+		in.maskVariables(kindConfigMap, data)
+		in.envFromBackend = cmp.Or(string(data[backendVariable]), in.envFromBackend)
 		in.envFrom = append(in.envFrom, corev1.EnvFromSource{
 			ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}},
 		})
 	}
 	for _, name := range in.stack.Spec.EnvSecrets {
-		data, err := in.all(ctx, "envSecrets", kindSecret, name)
+		data, err := in.readObject(ctx, "envSecrets", kindSecret, name)
 		if err != nil {
 			return err
 		}
-		in.hideAll(kindSecret, data)
-		in.wholeBackend = cmp.Or(string(data[backendVariable]), in.wholeBackend)
+		in.maskVariables(kindSecret, data)
+		in.envFromBackend = cmp.Or(string(data[backendVariable]), in.envFromBackend)
 		in.envFrom = append(in.envFrom, corev1.EnvFromSource{
 			SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}},
 		})
@@ -116,12 +119,12 @@ func (in *inputs) readVariables(ctx context.Context) error {
 		in.env[backendVariable] = spec.Backend
 	}
 	if spec.AccessTokenSecret != "" {
-		token, err := in.one(ctx, "accessTokenSecret", kindSecret, spec.AccessTokenSecret, "accessToken")
+		token, err := in.readKey(ctx, "accessTokenSecret", kindSecret, spec.AccessTokenSecret, "accessToken")
 		if err != nil {
 			return err
 		}
 		in.env["PULUMI_ACCESS_TOKEN"] = token
-		in.hide(token)
+		in.maskSecret(token)
 	}
 	for _, name := range sortedKeys(spec.EnvRefs) {
 		ref := spec.EnvRefs[name]
@@ -130,7 +133,7 @@ func (in *inputs) readVariables(ctx context.Context) error {
 		case err != nil:
 			return err
 		case ref.Type == v1.RefSecret:
-			in.hide(value)
+			in.maskSecret(value)
 		case variableReference.MatchString(value):
 			in.podEnv = append(in.podEnv, corev1.EnvVar{Name: name, Value: value})
 			continue
@@ -140,33 +143,34 @@ func (in *inputs) readVariables(ctx context.Context) error {
 	return nil
 }
 
-// readTemplateSecrets learns what to hide of the objects that the kubelet will read. One that is missing is the kubelet's to report.
+// readTemplateSecrets finds the values to mask in the objects that the workspace template refers to. A missing object
+// is left for the kubelet to report.
 func (in *inputs) readTemplateSecrets(ctx context.Context) (failure error) {
 	read := func(kind, name string) map[string][]byte {
-		data, err := in.all(ctx, "workspaceTemplate", kind, name)
+		data, err := in.readObject(ctx, "workspaceTemplate", kind, name)
 		if !isStall(err) {
 			failure = cmp.Or(failure, err)
 		}
 		return data
 	}
 	workspace, pod := in.templates.workspace.Spec, in.templates.pod.Spec
-	// Volumes are read only so that they are copied for a destroy.
+	// Read every object that the pod refers to, volumes too, so that copyInputs retains it for a destroy.
 	job.EachReference(&pod, func(kind string, name *string) { read(kind, *name) })
 	containers := slices.Concat(pod.InitContainers, pod.Containers, []corev1.Container{{Env: workspace.Env, EnvFrom: workspace.EnvFrom}})
 	for _, container := range containers {
 		for _, variable := range container.Env {
 			switch from := variable.ValueFrom; {
 			case from != nil && from.SecretKeyRef != nil:
-				in.hide(string(read(kindSecret, from.SecretKeyRef.Name)[from.SecretKeyRef.Key]))
+				in.maskSecret(string(read(kindSecret, from.SecretKeyRef.Name)[from.SecretKeyRef.Key]))
 			case from != nil && from.ConfigMapKeyRef != nil:
-				in.hideAll(kindConfigMap, map[string][]byte{variable.Name: read(kindConfigMap, from.ConfigMapKeyRef.Name)[from.ConfigMapKeyRef.Key]})
+				in.maskVariables(kindConfigMap, map[string][]byte{variable.Name: read(kindConfigMap, from.ConfigMapKeyRef.Name)[from.ConfigMapKeyRef.Key]})
 			}
 		}
 		for _, from := range container.EnvFrom {
 			if from.SecretRef != nil {
-				in.hideAll(kindSecret, read(kindSecret, from.SecretRef.Name))
+				in.maskVariables(kindSecret, read(kindSecret, from.SecretRef.Name))
 			} else if from.ConfigMapRef != nil {
-				in.hideAll(kindConfigMap, read(kindConfigMap, from.ConfigMapRef.Name))
+				in.maskVariables(kindConfigMap, read(kindConfigMap, from.ConfigMapRef.Name))
 			}
 		}
 	}
@@ -179,7 +183,7 @@ func (in *inputs) readConfig(ctx context.Context) error {
 	}
 	for _, key := range sortedKeys(in.stack.Spec.ConfigRef) {
 		ref := in.stack.Spec.ConfigRef[key]
-		text, err := in.one(ctx, "configRef."+key, kindConfigMap, ref.Name, ref.Key)
+		text, err := in.readKey(ctx, "configRef."+key, kindConfigMap, ref.Name, ref.Key)
 		switch {
 		case err != nil:
 			return err
@@ -194,7 +198,7 @@ func (in *inputs) readConfig(ctx context.Context) error {
 	return nil
 }
 
-// configValue spells JSON as Pulumi's config does: a scalar as its text, and a list or a map as JSON.
+// configValue converts JSON to a Pulumi config value: a scalar becomes its text, and a list or a map stays JSON.
 func configValue(raw []byte) run.Value {
 	var text string
 	if json.Unmarshal(raw, &text) == nil {

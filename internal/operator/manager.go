@@ -1,7 +1,7 @@
 // Package operator reconciles Stacks and Programs.
 //
-// It holds no tenant's code, credentials or files for longer than one pass: runs happen in Jobs,
-// and the Stack's status records all that a restarted operator needs.
+// The operator keeps no tenant's code, credentials or files beyond one reconciliation. Runs happen in Jobs, and the
+// Stack's status records all that a restarted operator needs. Start reading at reconciler.go.
 package operator
 
 import (
@@ -46,7 +46,7 @@ const (
 
 // Options configure an operator.
 type Options struct {
-	// Image has stackyard on its PATH. Init containers bring it into each runner's pod.
+	// Image must have stackyard on its PATH. An init container copies that binary into each runner's pod.
 	Image           string
 	ImagePullPolicy corev1.PullPolicy
 	// PullSecrets are copied into a Stack's namespace for the length of each run.
@@ -84,12 +84,12 @@ type Timing struct {
 	FirstRetry time.Duration
 	// MinResync is the default and the floor of resyncs and branch polls.
 	MinResync time.Duration
-	// Recheck is the timer behind every wait for something else.
+	// Recheck is how often a Stack that waits for something outside the operator is reconciled again.
 	Recheck time.Duration
-	// Patience is how long Kubernetes gets to sort a pod out before the Stack reports it.
-	Patience time.Duration
-	// StartLimit is how long a runner may be kept from starting before its run fails.
-	StartLimit time.Duration
+	// StuckTimeout is how long Kubernetes gets to resolve a pod's problem before the Stack reports it.
+	StuckTimeout time.Duration
+	// StartTimeout is how long a runner may be kept from starting before its run fails.
+	StartTimeout time.Duration
 	// DestroyDelay is the time between a Stack's deletion and its destroy.
 	DestroyDelay time.Duration
 }
@@ -102,8 +102,8 @@ func (o Options) withDefaults() Options {
 		FirstRetry:   cmp.Or(o.Timing.FirstRetry, 10*time.Second),
 		MinResync:    cmp.Or(o.Timing.MinResync, time.Minute),
 		Recheck:      cmp.Or(o.Timing.Recheck, 30*time.Second),
-		Patience:     cmp.Or(o.Timing.Patience, 2*time.Minute),
-		StartLimit:   cmp.Or(o.Timing.StartLimit, 15*time.Minute),
+		StuckTimeout: cmp.Or(o.Timing.StuckTimeout, 2*time.Minute),
+		StartTimeout: cmp.Or(o.Timing.StartTimeout, 15*time.Minute),
 	}
 	return o
 }
@@ -114,7 +114,7 @@ func NewScheme() (*runtime.Scheme, error) {
 	return scheme, errors.Join(clientgoscheme.AddToScheme(scheme), v1.AddToScheme(scheme))
 }
 
-// Run reconciles until ctx ends. Runs in flight go on, for the next operator to find.
+// Run reconciles until ctx ends. Runs in flight go on in their Jobs, and the next operator picks them up.
 func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 	options = options.withDefaults()
 	mgr, err := newManager(cluster, options)
@@ -133,10 +133,10 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 	}
 	stacks := &stackReconciler{
 		Options: options, live: live, cached: mgr.GetCache(), recorder: mgr.GetEventRecorder(Name),
-		rival: &rival{reader: live, namespace: options.Namespace, recheck: options.Timing.Recheck / 3, log: options.Logger},
+		pulumiOperator: &pulumiOperatorCheck{reader: live, namespace: options.Namespace, recheck: options.Timing.Recheck / 3, log: options.Logger},
 		jobs: &job.Jobs{
 			Client: live, Pods: core, Image: options.Image, ImagePullPolicy: options.ImagePullPolicy,
-			RunnerImage: options.RunnerImage, MaxRunTime: options.MaxRunTime, Patience: options.Timing.Patience,
+			RunnerImage: options.RunnerImage, MaxRunTime: options.MaxRunTime, StuckTimeout: options.Timing.StuckTimeout,
 		},
 	}
 	if err := stacks.register(ctx, mgr); err != nil {
@@ -150,12 +150,12 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 		defer metrics.Registry.Unregister(gauges)
 	}
 	err = errors.Join(
-		(&programReconciler{live: live, rival: stacks.rival}).register(mgr),
+		(&programReconciler{live: live, pulumiOperator: stacks.pulumiOperator}).register(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("cache", func(request *http.Request) error {
 			return mgr.GetCache().List(request.Context(), &v1.StackList{}, client.Limit(1))
 		}),
-		mgr.AddReadyzCheck("sole-operator", func(request *http.Request) error { return stacks.rival.check(request.Context()) }),
+		mgr.AddReadyzCheck("sole-operator", func(request *http.Request) error { return stacks.pulumiOperator.check(request.Context()) }),
 	)
 	if err != nil {
 		return explainSetup(err)
@@ -178,7 +178,7 @@ func newManager(cluster *rest.Config, options Options) (manager.Manager, error) 
 	// Of these kinds, only the metadata of our own objects is ever cached.
 	ours := cache.ByObject{Label: labels.SelectorFromSet(labels.Set{managedByLabel: managedByValue})}
 	caching := cache.Options{
-		DefaultTransform: shrink, ReaderFailOnMissingInformer: true,
+		DefaultTransform: trimCachedObject, ReaderFailOnMissingInformer: true,
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Pod{}: ours, &batchv1.Job{}: ours, &corev1.Secret{}: ours, &corev1.ConfigMap{}: ours,
 		},
@@ -193,20 +193,21 @@ func newManager(cluster *rest.Config, options Options) (manager.Manager, error) 
 		LeaderElectionReleaseOnCancel: true,
 		// With the default of 10 seconds, the operator would exit whenever the API server is that slow.
 		RenewDeadline: new(30 * time.Second), LeaseDuration: new(35 * time.Second),
-		// A process may run one operator after another.
+		// Tests start several operators in one process, and so reuse the controllers' names.
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 }
 
-// shrink drops the bulk of a cached object. The cache only wakes and counts Stacks: each pass reads its own afresh.
-func shrink(cached any) (any, error) {
+// trimCachedObject drops the large fields of an object before it is cached. The cache serves only to queue and count
+// Stacks: each reconciliation reads its own Stack from the API server.
+func trimCachedObject(cached any) (any, error) {
 	object, ok := cached.(client.Object)
 	if !ok {
 		return cached, nil
 	}
 	object.SetManagedFields(nil)
 	delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
-	delete(object.GetAnnotations(), planAnnotation)
+	delete(object.GetAnnotations(), fetchAnnotation)
 	if stack, ok := object.(*v1.Stack); ok {
 		stack.Status.Outputs, stack.Spec.Config, stack.Spec.Secrets, stack.Spec.WorkspaceTemplate = nil, nil, nil, nil
 		stack.Status.Plan = nil

@@ -21,22 +21,24 @@ import (
 )
 
 var (
-	stacksActive      = prometheus.NewDesc("stacks_active", "Stacks that the operator tracks.", nil, nil)
-	programsActive    = prometheus.NewDesc("programs_active", "Programs that the operator tracks.", nil, nil)
-	stacksFailing     = prometheus.NewDesc("stacks_failing", "1 if the Stack's last operation failed.", stackLabels, nil)
-	stacksReconciling = prometheus.NewDesc("stacks_reconciling", "1 if the Stack is Reconciling.", stackLabels, nil)
-	stacksStalled     = prometheus.NewDesc("stacks_stalled", "1 if the Stack is Stalled.", stackLabels, nil)
-	stacksHeld        = prometheus.NewDesc("stacks_awaiting_approval", "1 if the Stack has a plan that waits for approval.", stackLabels, nil)
-	stacksQueued      = prometheus.NewDesc("stacks_queued", "1 if the Stack's run waits for its turn or for room.", stackLabels, nil)
-	stacksDrifted     = prometheus.NewDesc("stacks_drifted", "1 if the Stack is Drifted.", stackLabels, nil)
-	stackLabels       = []string{"namespace", "name"}
+	stacksActive           = prometheus.NewDesc("stacks_active", "Stacks that the operator tracks.", nil, nil)
+	programsActive         = prometheus.NewDesc("programs_active", "Programs that the operator tracks.", nil, nil)
+	stacksFailing          = prometheus.NewDesc("stacks_failing", "1 if the Stack's last operation failed.", stackLabels, nil)
+	stacksReconciling      = prometheus.NewDesc("stacks_reconciling", "1 if the Stack is Reconciling.", stackLabels, nil)
+	stacksStalled          = prometheus.NewDesc("stacks_stalled", "1 if the Stack is Stalled.", stackLabels, nil)
+	stacksAwaitingApproval = prometheus.NewDesc("stacks_awaiting_approval", "1 if the Stack has a plan that waits for approval.", stackLabels, nil)
+	stacksQueued           = prometheus.NewDesc("stacks_queued", "1 if the Stack's run waits for its turn or for room.", stackLabels, nil)
+	stacksDrifted          = prometheus.NewDesc("stacks_drifted", "1 if the Stack is Drifted.", stackLabels, nil)
+	stackLabels            = []string{"namespace", "name"}
 )
 
-// collector counts from the cache at each scrape, so no gauge can drift or outlive its Stack.
+// collector computes the gauges from the cache at each scrape, so that none can go stale or outlive its Stack.
 type collector struct{ cached client.Reader }
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
-	for _, gauge := range []*prometheus.Desc{stacksActive, programsActive, stacksFailing, stacksReconciling, stacksStalled, stacksHeld, stacksQueued, stacksDrifted} {
+	for _, gauge := range []*prometheus.Desc{
+		stacksActive, programsActive, stacksFailing, stacksReconciling, stacksStalled, stacksAwaitingApproval, stacksQueued, stacksDrifted,
+	} {
 		out <- gauge
 	}
 }
@@ -56,12 +58,12 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(stacksActive, prometheus.GaugeValue, float64(len(stacks.Items)))
 	for _, stack := range stacks.Items {
 		for gauge, holds := range map[*prometheus.Desc]bool{
-			stacksFailing:     stack.Status.LastUpdate != nil && stack.Status.LastUpdate.State == v1.Failed,
-			stacksReconciling: meta.IsStatusConditionTrue(stack.Status.Conditions, v1.Reconciling),
-			stacksStalled:     isStalled(&stack),
-			stacksHeld:        readyReason(&stack) == v1.AwaitingApproval,
-			stacksQueued:      readyReason(&stack) == v1.Queued,
-			stacksDrifted:     meta.IsStatusConditionTrue(stack.Status.Conditions, v1.Drifted),
+			stacksFailing:          stack.Status.LastUpdate != nil && stack.Status.LastUpdate.State == v1.Failed,
+			stacksReconciling:      meta.IsStatusConditionTrue(stack.Status.Conditions, v1.Reconciling),
+			stacksStalled:          isStalled(&stack),
+			stacksAwaitingApproval: readyReason(&stack) == v1.AwaitingApproval,
+			stacksQueued:           readyReason(&stack) == v1.Queued,
+			stacksDrifted:          meta.IsStatusConditionTrue(stack.Status.Conditions, v1.Drifted),
 		} {
 			value := 0.0
 			if holds {
@@ -80,13 +82,13 @@ func metricsOptions(options Options) metricsserver.Options {
 	return served
 }
 
-// requireMetricsReader admits the tokens that may get the path. Controller-runtime's own filter would link
-// most of an API server into a binary that every runner's pod has to copy.
+// requireMetricsReader admits only bearer tokens that RBAC allows to get the request's path. Controller-runtime's own
+// filter would link most of an API server into a binary that every runner's pod has to copy.
 func requireMetricsReader(cluster *rest.Config, httpClient *http.Client) (metricsserver.Filter, error) {
 	reviews, err := client.New(cluster, client.Options{HTTPClient: httpClient})
 	return func(log logr.Logger, next http.Handler) (http.Handler, error) {
 		return http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
-			status, err := review(reviews, request)
+			status, err := authorizeMetricsRequest(reviews, request)
 			if err != nil {
 				log.Error(err, "reviewing a request for metrics")
 			}
@@ -99,7 +101,7 @@ func requireMetricsReader(cluster *rest.Config, httpClient *http.Client) (metric
 	}, err
 }
 
-func review(reviews client.Client, request *http.Request) (status int, err error) {
+func authorizeMetricsRequest(reviews client.Client, request *http.Request) (status int, err error) {
 	token, isBearer := strings.CutPrefix(request.Header.Get("Authorization"), "Bearer ")
 	if !isBearer || token == "" {
 		return http.StatusUnauthorized, nil

@@ -25,9 +25,9 @@ import (
 
 const (
 	outputsSuffix = "-stack-outputs"
-	// statusOutputBytes keeps a Stack well inside what the API server stores, or its status could never be saved.
-	statusOutputBytes = 256 << 10
-	tooLargeText      = "[too large]"
+	// maxStatusOutputBytes keeps a Stack well below the API server's size limit, past which its status could never be saved.
+	maxStatusOutputBytes = 256 << 10
+	tooLargeText         = "[too large]"
 )
 
 var (
@@ -35,21 +35,21 @@ var (
 	errNotOurs   = errors.New("a Secret of that name belongs to something else; delete or rename it")
 )
 
-// outputs are keyed as a Secret allows, and hold JSON.
+// outputs holds a stack's outputs as unmasked JSON, under keys that are valid in a Secret.
 type outputs struct {
-	clear  map[string][]byte
-	secret []string
+	values     map[string][]byte
+	secretKeys []string
 }
 
 func newOutputs(result run.Result) (outputs, error) {
-	all := outputs{clear: map[string][]byte{}, secret: []string{}}
+	all := outputs{values: map[string][]byte{}, secretKeys: []string{}}
 	for _, name := range sortedKeys(result.Outputs) {
 		key := illegalInKey.ReplaceAllString(name, "_")
 		value, isSecret := result.Secrets[name]
 		if !isSecret {
 			value = result.Outputs[name]
-		} else if !slices.Contains(all.secret, key) {
-			all.secret = append(all.secret, key)
+		} else if !slices.Contains(all.secretKeys, key) {
+			all.secretKeys = append(all.secretKeys, key)
 		}
 		var encoded bytes.Buffer
 		encoder := json.NewEncoder(&encoded)
@@ -57,126 +57,128 @@ func newOutputs(result run.Result) (outputs, error) {
 		if err := encoder.Encode(value); err != nil {
 			return all, err
 		}
-		all.clear[key] = bytes.TrimSpace(encoded.Bytes())
+		all.values[key] = bytes.TrimSpace(encoded.Bytes())
 	}
 	return all, nil
 }
 
-// masked hides the whole of any output that has a secret in it.
+// masked returns the outputs for status.outputs. An output with a secret anywhere in it is masked whole, and the
+// largest outputs are replaced or dropped to fit the size limit.
 func (o outputs) masked() map[string]apiextensionsv1.JSON {
-	shown, room := map[string]apiextensionsv1.JSON{}, statusOutputBytes
-	smallestFirst := func(a, b string) int { return len(o.clear[a]) - len(o.clear[b]) }
-	for _, key := range slices.SortedStableFunc(slices.Values(sortedKeys(o.clear)), smallestFirst) {
-		value := o.clear[key]
-		if slices.Contains(o.secret, key) {
+	shown, room := map[string]apiextensionsv1.JSON{}, maxStatusOutputBytes
+	smallestFirst := func(a, b string) int { return len(o.values[a]) - len(o.values[b]) }
+	for _, key := range slices.SortedStableFunc(slices.Values(sortedKeys(o.values)), smallestFirst) {
+		value := o.values[key]
+		if slices.Contains(o.secretKeys, key) {
 			value = []byte(strconv.Quote(run.SecretText))
 		} else if len(key)+len(value) > room {
 			value = []byte(strconv.Quote(tooLargeText))
 		}
-		if room -= len(key) + len(value); room > -statusOutputBytes {
+		if room -= len(key) + len(value); room > -maxStatusOutputBytes {
 			shown[key] = apiextensionsv1.JSON{Raw: value}
 		}
 	}
 	return shown
 }
 
-// publishOutputs writes the Secret of this update, the Secret that always has the latest, and the status.
-func (p *pass) publishOutputs(ctx context.Context, update string, result run.Result) error {
+// publishOutputs writes the outputs to three places: this update's Secret, the Stack's Secret of latest outputs, and the status.
+func (r *reconciliation) publishOutputs(ctx context.Context, update string, result run.Result) error {
 	all, err := newOutputs(result)
 	if err != nil {
 		return err
 	}
-	for _, owner := range []string{update, p.key.Name} {
-		// The update has happened, and must be recorded even if its outputs have nowhere to go.
-		if _, err := p.writeOutputs(ctx, owner, all); err != nil {
+	for _, owner := range []string{update, r.key.Name} {
+		// Ignore a refusal: the update has happened, and must be recorded even if its outputs cannot be stored.
+		if _, err := r.writeOutputs(ctx, owner, all); err != nil {
 			return err
 		}
 	}
-	p.stack.Status.Outputs = all.masked()
+	r.stack.Status.Outputs = all.masked()
 	return nil
 }
 
-// writeOutputs warns of a refusal, and gives it apart from an error that is worth a retry.
-func (p *pass) writeOutputs(ctx context.Context, owner string, all outputs) (*run.Failure, error) {
-	secretKeys, err := json.Marshal(all.secret)
+// writeOutputs writes the output Secret of an update or of the Stack. A refusal by the cluster is sent as a warning and
+// returned as a Failure. The error is for faults that are worth a retry.
+func (r *reconciliation) writeOutputs(ctx context.Context, owner string, all outputs) (*run.Failure, error) {
+	secretKeys, err := json.Marshal(all.secretKeys)
 	if err != nil {
 		return nil, err
 	}
 	secret := &corev1.Secret{
-		ObjectMeta: job.Meta(p.named(owner+outputsSuffix), p.labels(), map[string]string{v1.SecretOutputsAnnotation: string(secretKeys)}),
-		Immutable:  new(owner != p.key.Name), Data: all.clear,
+		ObjectMeta: job.Meta(r.objectKey(owner+outputsSuffix), r.labels(), map[string]string{v1.SecretOutputsAnnotation: string(secretKeys)}),
+		Immutable:  new(owner != r.key.Name), Data: all.values,
 	}
-	if err = p.putSecret(ctx, secret); isRefusal(err) || errors.Is(err, errNotOurs) {
-		p.warnf(eventOutputsFailure, "The outputs cannot be written to Secret %s: %v", secret.Name, err)
+	if err = r.putSecret(ctx, secret); isRefusal(err) || errors.Is(err, errNotOurs) {
+		r.warnf(eventOutputsFailure, "The outputs cannot be written to Secret %s: %v", secret.Name, err)
 		return &run.Failure{Message: err.Error()}, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("writing Secret %s: %w", secret.Name, err)
 	}
-	p.stack.Status.OutputsPublished = p.stack.Status.OutputsPublished || owner == p.key.Name
+	r.stack.Status.OutputsPublished = r.stack.Status.OutputsPublished || owner == r.key.Name
 	return nil, nil
 }
 
-// restoreOutputs brings a deleted Secret back from the state, which alone has its secrets.
-func (p *pass) restoreOutputs(ctx context.Context) error {
-	status, name := &p.stack.Status, p.key.Name+outputsSuffix
-	secrets, err := p.owned(ctx, secretKind)
+// restoreOutputs starts a run to recreate the Stack's output Secret if it was deleted. Only the state has the secret values.
+func (r *reconciliation) restoreOutputs(ctx context.Context) error {
+	status, name := &r.stack.Status, r.key.Name+outputsSuffix
+	secrets, err := r.listOwned(ctx, secretKind)
 	if slices.ContainsFunc(secrets, func(secret metav1.PartialObjectMetadata) bool { return secret.Name == name }) {
 		status.OutputsPublished = true
 		return nil
 	} else if err != nil || !status.OutputsPublished {
 		return err
 	}
-	if err := p.live.Get(ctx, p.named(name), &corev1.Secret{}); !apierrors.IsNotFound(err) {
+	if err := r.live.Get(ctx, r.objectKey(name), &corev1.Secret{}); !apierrors.IsNotFound(err) {
 		return err
 	}
 	var at time.Time
 	if last := status.LastOutputsRead; last != nil && last.Error != "" {
-		at = last.Time.Add(p.upkeepRetry())
+		at = last.Time.Add(r.maintenanceRetryDelay())
 	}
-	return p.startUpkeep(ctx, p.newRun(run.Outputs, v1.ForOutputs), at, p.failToRestore)
+	return r.startMaintenance(ctx, r.newRun(run.Outputs, v1.ForOutputs), at, r.recordRestoreFailure)
 }
 
-func (p *pass) failToRestore(failed *v1.SideRun) {
-	p.stack.Status.LastOutputsRead = failed
-	p.warnf(eventOutputsFailure, "The outputs cannot be read to bring Secret %s back: %s", p.key.Name+outputsSuffix, failed.Error)
+func (r *reconciliation) recordRestoreFailure(failed *v1.SideRun) {
+	r.stack.Status.LastOutputsRead = failed
+	r.warnf(eventOutputsFailure, "The outputs cannot be read to bring Secret %s back: %s", r.key.Name+outputsSuffix, failed.Error)
 }
 
-func (p *pass) recordOutputs(ctx context.Context, current v1.CurrentUpdate, result run.Result) error {
+func (r *reconciliation) recordOutputs(ctx context.Context, current v1.CurrentUpdate, result run.Result) error {
 	if result.Failure != nil {
-		p.failToRestore(newSideRun(current, result.Failure))
+		r.recordRestoreFailure(newSideRun(current, result.Failure))
 		return nil
 	}
 	all, err := newOutputs(result)
 	if err != nil {
 		return err
 	}
-	refusal, err := p.writeOutputs(ctx, p.key.Name, all)
+	refusal, err := r.writeOutputs(ctx, r.key.Name, all)
 	if err == nil {
-		p.stack.Status.LastOutputsRead = newSideRun(current, refusal)
+		r.stack.Status.LastOutputsRead = newSideRun(current, refusal)
 	}
 	return err
 }
 
-func (p *pass) isOurs(secret *corev1.Secret) bool {
-	return job.IsOriginal(secret) && secret.Labels[v1.StackNameLabel] == p.key.Name
+func (r *reconciliation) isOurs(secret *corev1.Secret) bool {
+	return job.IsOriginal(secret) && secret.Labels[v1.StackNameLabel] == r.key.Name
 }
 
-// putSecret creates a Secret, or replaces the data of ours unless it is immutable.
-func (p *pass) putSecret(ctx context.Context, wanted *corev1.Secret) error {
-	if err := p.live.Create(ctx, wanted); !apierrors.IsAlreadyExists(err) {
+// putSecret creates a Secret, or updates it if it exists, is mutable and belongs to this Stack.
+func (r *reconciliation) putSecret(ctx context.Context, wanted *corev1.Secret) error {
+	if err := r.live.Create(ctx, wanted); !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	if *wanted.Immutable {
 		return nil
 	}
 	var secret corev1.Secret
-	if err := p.live.Get(ctx, client.ObjectKeyFromObject(wanted), &secret); err != nil {
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(wanted), &secret); err != nil {
 		return err
 	}
-	if !p.isOurs(&secret) {
+	if !r.isOurs(&secret) {
 		return errNotOurs
 	}
 	secret.Data = wanted.Data
 	maps.Copy(secret.Annotations, wanted.Annotations)
-	return p.live.Update(ctx, &secret)
+	return r.live.Update(ctx, &secret)
 }

@@ -13,7 +13,7 @@ import (
 
 func TestStatusOutputsAreMaskedAndBounded(t *testing.T) {
 	all, err := newOutputs(run.Result{
-		Outputs: map[string]any{"a b": "plain", "a:b": run.SecretText, "huge": strings.Repeat("x", statusOutputBytes), "small": 1},
+		Outputs: map[string]any{"a b": "plain", "a:b": run.SecretText, "huge": strings.Repeat("x", maxStatusOutputBytes), "small": 1},
 		Secrets: map[string]any{"a:b": "hush"},
 	})
 	require.NoError(t, err)
@@ -24,7 +24,7 @@ func TestStatusOutputsAreMaskedAndBounded(t *testing.T) {
 	}
 
 	assert.Equal(t, map[string]string{"a_b": `"[secret]"`, "huge": `"[too large]"`, "small": "1"}, shown)
-	assert.Len(t, all.clear["huge"], statusOutputBytes+2, "the Secret has it whole")
+	assert.Len(t, all.values["huge"], maxStatusOutputBytes+2, "the Secret has it whole")
 }
 
 func TestALongMessageKeepsBothEnds(t *testing.T) {

@@ -22,7 +22,7 @@ import (
 func manifestOf(program *v1.Program) ([]byte, error) {
 	var fields map[string]json.RawMessage
 	if program.Program == nil || json.Unmarshal(program.Program.Raw, &fields) != nil || fields == nil {
-		// Deployed, it would delete every resource.
+		// An empty program would delete every resource.
 		return nil, errors.New("it has no top-level field program; put its resources and outputs there, not under spec")
 	}
 	fields["name"], fields["runtime"] = []byte(strconv.Quote(program.Name)), []byte(`"yaml"`)
@@ -31,20 +31,20 @@ func manifestOf(program *v1.Program) ([]byte, error) {
 
 func digestOf(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
 
-// programReconciler keeps a Program's status. Stacks read the Program itself, and do not wait for this.
+// programReconciler maintains a Program's status. Stacks read the Program itself, and do not wait for that status.
 type programReconciler struct {
-	live  client.Client
-	rival *rival
+	live           client.Client
+	pulumiOperator *pulumiOperatorCheck
 }
 
 func (r *programReconciler) register(mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).Named("program-controller").For(&v1.Program{}, builder.OnlyMetadata).Complete(r)
 }
 
-// Reconcile describes the Program's present generation.
+// Reconcile updates the status for the Program's current generation.
 func (r *programReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if err := r.rival.check(ctx); errors.Is(err, errRival) {
-		return reconcile.Result{RequeueAfter: r.rival.recheck}, nil
+	if err := r.pulumiOperator.check(ctx); errors.Is(err, errPulumiOperatorRunning) {
+		return reconcile.Result{RequeueAfter: r.pulumiOperator.recheck}, nil
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}

@@ -10,36 +10,38 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// runQueue limits the runs in flight. A free place goes to the namespace that has the fewest, and there to the Stack that asked first.
-// It lives in memory: a new operator counts the runs in the Stacks' statuses, and the waiting Stacks ask again.
+// runQueue limits the number of runs in flight. A free place goes to the namespace with the fewest runs, and within it
+// to the Stack that has waited longest.
+//
+// The queue is only in memory: a new operator counts the runs in the Stacks' statuses, and waiting Stacks ask again.
 type runQueue struct {
 	limit int
-	// wake has a Stack looked at.
-	wake func(client.ObjectKey)
+	// enqueue requests a reconciliation of a Stack.
+	enqueue func(client.ObjectKey)
 
 	mu      sync.Mutex
 	running map[client.ObjectKey]bool
-	// waiting says when each Stack asked, and served when each namespace last got a place. Both count in ticks.
+	// waiting says when each Stack asked, and served when each namespace last got a place. Both use ticks, a logical clock.
 	waiting map[client.ObjectKey]int64
 	served  map[string]int64
 	ticks   int64
 }
 
-func newRunQueue(limit int, running []client.ObjectKey, wake func(client.ObjectKey)) *runQueue {
+func newRunQueue(limit int, running []client.ObjectKey, enqueue func(client.ObjectKey)) *runQueue {
 	return &runQueue{
-		limit: limit, wake: wake, waiting: map[client.ObjectKey]int64{}, served: map[string]int64{},
+		limit: limit, enqueue: enqueue, waiting: map[client.ObjectKey]int64{}, served: map[string]int64{},
 		running: lo.SliceToMap(running, func(key client.ObjectKey) (client.ObjectKey, bool) { return key, true }),
 	}
 }
 
-// admit gives a Stack that has no run a place, or else has it wait for one.
+// admit reports whether the Stack may start a run now. If not, the Stack waits in the queue.
 func (q *runQueue) admit(key client.ObjectKey) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	delete(q.running, key)
 	q.ticks++
 	q.waiting[key] = cmp.Or(q.waiting[key], q.ticks)
-	if !slices.Contains(q.next(), key) {
+	if !slices.Contains(q.nextInLine(), key) {
 		return false
 	}
 	delete(q.waiting, key)
@@ -47,8 +49,8 @@ func (q *runQueue) admit(key client.ObjectKey) bool {
 	return true
 }
 
-// settle ends each pass, and wakes the Stacks whose turn has come.
-func (q *runQueue) settle(key client.ObjectKey, running, waiting bool) {
+// update records a Stack's standing at the end of its reconciliation, and enqueues the Stacks whose turn has come.
+func (q *runQueue) update(key client.ObjectKey, running, waiting bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if delete(q.running, key); running {
@@ -60,14 +62,14 @@ func (q *runQueue) settle(key client.ObjectKey, running, waiting bool) {
 	if len(q.waiting)+len(q.running) == 0 {
 		clear(q.served)
 	}
-	for _, next := range q.next() {
-		q.wake(next)
+	for _, next := range q.nextInLine() {
+		q.enqueue(next)
 	}
 }
 
-// next deals the free places out.
-func (q *runQueue) next() (chosen []client.ObjectKey) {
-	load, left := q.load(), slices.Collect(maps.Keys(q.waiting))
+// nextInLine returns the waiting Stacks that get the free places.
+func (q *runQueue) nextInLine() (chosen []client.ObjectKey) {
+	load, left := q.runsByNamespace(), slices.Collect(maps.Keys(q.waiting))
 	for len(left) > 0 && len(q.running)+len(chosen) < q.limit {
 		first := slices.MinFunc(left, func(a, b client.ObjectKey) int {
 			return cmp.Or(load[a.Namespace]-load[b.Namespace],
@@ -79,14 +81,14 @@ func (q *runQueue) next() (chosen []client.ObjectKey) {
 	return chosen
 }
 
-func (q *runQueue) load() map[string]int {
+func (q *runQueue) runsByNamespace() map[string]int {
 	return lo.CountValuesBy(lo.Keys(q.running), func(key client.ObjectKey) string { return key.Namespace })
 }
 
-// rivals reports whether anyone waits for a Stack's place, and whether one of them is in a namespace that has fewer.
-func (q *runQueue) rivals(key client.ObjectKey) (someone, poorer bool) {
+// waiters reports whether any Stack waits for a place, and whether one waits in a namespace with fewer runs than key's.
+func (q *runQueue) waiters(key client.ObjectKey) (anyWaits, lighterNamespaceWaits bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	load := q.load()
+	load := q.runsByNamespace()
 	return len(q.waiting) > 0, lo.SomeBy(lo.Keys(q.waiting), func(other client.ObjectKey) bool { return load[other.Namespace] < load[key.Namespace] })
 }

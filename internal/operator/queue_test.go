@@ -21,11 +21,11 @@ func TestNamespacesTakeTurnsAndEachKeepsItsOrder(t *testing.T) {
 			require.False(t, q.admit(client.ObjectKey{Namespace: namespace.name, Name: fmt.Sprint(i + 1)}))
 		}
 	}
-	someone, poorer := q.rivals(running)
+	someone, poorer := q.waiters(running)
 	assert.True(t, someone && poorer)
 
 	var order []string
-	for q.settle(running, false, false); len(woken) > 0; q.settle(running, false, false) {
+	for q.update(running, false, false); len(woken) > 0; q.update(running, false, false) {
 		require.Len(t, woken, 1)
 		running, woken = woken[0], nil
 		require.False(t, q.admit(client.ObjectKey{Namespace: "big", Name: "4"}) && running.Name != "4", "no one jumps the queue")
@@ -42,8 +42,8 @@ func TestAPlaceThatIsNoLongerWantedGoesToTheNext(t *testing.T) {
 	q := newRunQueue(1, []client.ObjectKey{key("a")}, func(key client.ObjectKey) { woken = append(woken, key.Name) })
 	require.False(t, q.admit(key("b")) || q.admit(key("c")))
 
-	q.settle(key("a"), false, false)
-	q.settle(key("b"), false, false)
+	q.update(key("a"), false, false)
+	q.update(key("b"), false, false)
 
 	assert.Equal(t, []string{"b", "c"}, woken)
 }

@@ -22,33 +22,33 @@ import (
 
 type stackReconciler struct {
 	Options
-	// live reads from the API server. Every decision that starts or ends something rests on it.
-	live       client.Client
-	cached     client.Reader
-	recorder   events.EventRecorder
-	jobs       *job.Jobs
-	rival      *rival
-	references *referenceWatcher
+	// live reads from the API server, not the cache. Every decision to start or end something uses it.
+	live           client.Client
+	cached         client.Reader
+	recorder       events.EventRecorder
+	jobs           *job.Jobs
+	pulumiOperator *pulumiOperatorCheck
+	references     *referenceWatcher
 	// queue is set before the first Stack is reconciled.
 	queue *runQueue
-	// polls holds the last gitPoll of each Stack.
-	polls sync.Map
+	// gitPolls holds the last gitPoll of each Stack.
+	gitPolls sync.Map
 }
 
-// pass is one look at one Stack.
-type pass struct {
+// reconciliation is the state of one call of Reconcile, for one Stack.
+type reconciliation struct {
 	*stackReconciler
 	key   client.ObjectKey
 	stack *v1.Stack
-	// saved is the status as the API server has it.
-	saved *v1.StackStatus
-	// pending events are sent once the status that they tell of is saved.
-	pending []event
-	// wake is when to look again, or zero to wait for a change.
-	wake time.Duration
-	// queued means that a run waits in the queue.
+	// savedStatus is the status as the API server has it.
+	savedStatus *v1.StackStatus
+	// pendingEvents are sent only after the status that they describe is saved.
+	pendingEvents []event
+	// requeueAfter is when to reconcile again, or zero to wait for a change.
+	requeueAfter time.Duration
+	// queued means that the Stack has a run waiting in the queue.
 	queued bool
-	// polledAt is when the Stack's repository gave the commit of this pass. An answer from before freshAfter is asked for again.
+	// polledAt is when the branch was resolved to the commit in use. A cached poll from before freshAfter is repeated.
 	polledAt, freshAfter time.Time
 
 	templates templates
@@ -56,105 +56,108 @@ type pass struct {
 	templatesErr error
 }
 
-// Reconcile moves a Stack on by one step: it follows the run in flight, or starts the one that is due.
+// Reconcile observes a Stack's run in flight, or starts the run that is due. It never waits for a run to end.
 func (r *stackReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if err := r.rival.check(ctx); errors.Is(err, errRival) {
-		return reconcile.Result{RequeueAfter: r.rival.recheck}, nil
+	if err := r.pulumiOperator.check(ctx); errors.Is(err, errPulumiOperatorRunning) {
+		return reconcile.Result{RequeueAfter: r.pulumiOperator.recheck}, nil
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	p := &pass{stackReconciler: r, key: request.NamespacedName, stack: &v1.Stack{}}
-	err := r.live.Get(ctx, p.key, p.stack)
-	if apierrors.IsNotFound(err) || (err == nil && p.isReleased()) {
-		r.polls.Delete(p.key)
-		p.stack = &v1.Stack{}
-		err = p.sweep(ctx)
+	rec := &reconciliation{stackReconciler: r, key: request.NamespacedName, stack: &v1.Stack{}}
+	err := r.live.Get(ctx, rec.key, rec.stack)
+	if apierrors.IsNotFound(err) || (err == nil && rec.isFinalized()) {
+		r.gitPolls.Delete(rec.key)
+		rec.stack = &v1.Stack{}
+		err = rec.cleanUp(ctx)
 	} else if err == nil {
-		err = p.run(ctx)
+		err = rec.reconcile(ctx)
 	} else {
 		return reconcile.Result{}, err
 	}
-	r.queue.settle(p.key, p.saved != nil && p.saved.CurrentUpdate != nil, p.queued)
+	r.queue.update(rec.key, rec.savedStatus != nil && rec.savedStatus.CurrentUpdate != nil, rec.queued)
 	if apierrors.IsConflict(err) {
-		// The Stack changed under this pass, which is routine.
+		// The Stack was edited during this reconciliation, which is routine.
 		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: p.wake}, nil
+	return reconcile.Result{RequeueAfter: rec.requeueAfter}, nil
 }
 
-func (p *pass) run(ctx context.Context) error {
-	p.saved = p.stack.Status.DeepCopy()
-	if !p.isDeleted() {
-		if err := p.patchFinalizers(ctx, p.stack, controllerutil.AddFinalizer); err != nil {
+// reconcile advances a Stack that exists, turns any error into conditions, saves the status and cleans up.
+func (r *reconciliation) reconcile(ctx context.Context) error {
+	r.savedStatus = r.stack.Status.DeepCopy()
+	if !r.isDeleted() {
+		if err := r.patchFinalizers(ctx, r.stack, controllerutil.AddFinalizer); err != nil {
 			return err
 		}
 	}
-	p.templates, p.templatesErr = readTemplates(p.stack.Spec)
-	if status := &p.stack.Status; status.ObservedGeneration != p.stack.Generation || status.Footprint == "" {
-		p.warnOfUnhonoured()
+	r.templates, r.templatesErr = readTemplates(r.stack.Spec)
+	if status := &r.stack.Status; status.ObservedGeneration != r.stack.Generation || status.Footprint == "" {
+		r.warnOfIgnoredFields()
 	}
-	p.stack.Status.ObservedGeneration, p.stack.Status.ObservedReconcileRequest = p.stack.Generation, requestOf(p.stack)
+	r.stack.Status.ObservedGeneration, r.stack.Status.ObservedReconcileRequest = r.stack.Generation, reconcileRequestOf(r.stack)
 
-	err := p.step(ctx)
+	err := r.advance(ctx)
 	if apierrors.IsConflict(err) {
 		return err
 	}
-	if p.isReleased() {
-		p.stack = &v1.Stack{}
-		return errors.Join(err, p.sweep(ctx))
+	if r.isFinalized() {
+		r.stack = &v1.Stack{}
+		return errors.Join(err, r.cleanUp(ctx))
 	}
-	if stalled, ok := errors.AsType[*stall](err); ok {
-		p.stall(stalled)
+	if stalled, ok := errors.AsType[*stallError](err); ok {
+		r.reportStall(stalled)
 		err = nil
 	} else if err != nil && ctx.Err() == nil {
-		p.markReconciling(v1.StackProcessing, "retrying after an error: "+err.Error())
+		r.markReconciling(v1.StackProcessing, "retrying after an error: "+err.Error())
 	}
-	if saveErr := p.save(ctx); saveErr != nil {
+	if saveErr := r.saveStatus(ctx); saveErr != nil {
 		return saveErr
 	}
-	return errors.Join(err, p.sweep(ctx))
+	return errors.Join(err, r.cleanUp(ctx))
 }
 
-func (p *pass) step(ctx context.Context) error {
-	for _, catchUp := range []func(context.Context) error{p.adopt, p.carryOver, p.follow} {
-		if err := catchUp(ctx); err != nil {
+// advance brings the status up to date with the run in flight, and then starts a destroy, a deployment or maintenance.
+func (r *reconciliation) advance(ctx context.Context) error {
+	for _, update := range []func(context.Context) error{r.adopt, r.carryOverGeneration, r.observeRun} {
+		if err := update(ctx); err != nil {
 			return err
 		}
 	}
-	if current := p.stack.Status.CurrentUpdate; current != nil && !isUpkeep(current.Purpose) {
+	if current := r.stack.Status.CurrentUpdate; current != nil && !isMaintenance(current.Purpose) {
 		return nil
 	}
-	if p.isDeleted() {
-		return p.finalize(ctx)
+	if r.isDeleted() {
+		return r.finalize(ctx)
 	}
-	err := p.deploy(ctx)
+	err := r.deploy(ctx)
 	if err != nil && !isStall(err) {
 		return err
 	}
-	return cmp.Or(p.upkeep(ctx), err)
+	return cmp.Or(r.maintain(ctx), err)
 }
 
 // deploy starts the Stack's operation, if that is due and nothing holds it back.
-func (p *pass) deploy(ctx context.Context) error {
-	return through(ctx, p.newRun(p.templates.operation(p.stack.Spec), ""),
-		p.checkTemplates, p.findSource, p.checkRepair, p.checkDue, p.checkApproval, p.checkPrerequisites, p.start)
+func (r *reconciliation) deploy(ctx context.Context) error {
+	return inSequence(ctx, r.newRun(r.templates.operation(r.stack.Spec), ""),
+		r.checkTemplates, r.findSource, r.checkRepair, r.checkDue, r.checkApproval, r.checkPrerequisites, r.start)
 }
 
-// destroy does the same for the destroy of a deleted Stack.
-func (p *pass) destroy(ctx context.Context) error {
-	return through(ctx, p.newRun(run.Destroy, ""),
-		p.awaitStragglers, p.checkSharing, p.checkNamespace, p.checkTemplates, p.checkDeployed, p.checkDependents,
-		p.findDeployedSource, p.checkRepair, p.checkDue, p.checkApproval, p.start)
+// destroy starts the destroy of a deleted Stack, if nothing holds it back.
+func (r *reconciliation) destroy(ctx context.Context) error {
+	return inSequence(ctx, r.newRun(run.Destroy, ""),
+		r.awaitDestroyDelay, r.checkSharing, r.checkNamespace, r.checkTemplates, r.checkDeployed, r.checkDependents,
+		r.findDeployedSource, r.checkRepair, r.checkDue, r.checkApproval, r.start)
 }
 
-// errWaits ends the steps of a run that is not to start now. The step that gives it has marked why.
-var errWaits = errors.New("the run waits")
+// errRunHeld stops inSequence without a failure. The check that returns it has set the conditions that say why.
+var errRunHeld = errors.New("the run waits")
 
-func through(ctx context.Context, next *nextRun, steps ...func(context.Context, *nextRun) error) error {
-	for _, step := range steps {
-		if err := step(ctx, next); errors.Is(err, errWaits) {
+// inSequence calls each check in turn, until one holds the run or fails.
+func inSequence(ctx context.Context, next *nextRun, checks ...func(context.Context, *nextRun) error) error {
+	for _, check := range checks {
+		if err := check(ctx, next); errors.Is(err, errRunHeld) {
 			return nil
 		} else if err != nil {
 			return err
@@ -163,57 +166,60 @@ func through(ctx context.Context, next *nextRun, steps ...func(context.Context, 
 	return nil
 }
 
-// wait holds a run back.
-func (p *pass) wait(next *nextRun, reason, message string) error {
-	if !isUpkeep(next.purpose) {
-		p.markReconciling(reason, message)
+// holdRun keeps a run from starting for now, and puts the reason in the conditions unless the run is maintenance.
+func (r *reconciliation) holdRun(next *nextRun, reason, message string) error {
+	if !isMaintenance(next.purpose) {
+		r.markReconciling(reason, message)
 	}
-	return errWaits
+	return errRunHeld
 }
 
-func (p *pass) checkTemplates(context.Context, *nextRun) error { return p.templatesErr }
+func (r *reconciliation) checkTemplates(context.Context, *nextRun) error { return r.templatesErr }
 
-func (p *pass) isDeleted() bool { return p.stack.DeletionTimestamp != nil }
+func (r *reconciliation) isDeleted() bool { return r.stack.DeletionTimestamp != nil }
 
-func (p *pass) isReleased() bool {
-	return p.isDeleted() && !controllerutil.ContainsFinalizer(p.stack, v1.Finalizer)
+func (r *reconciliation) isFinalized() bool {
+	return r.isDeleted() && !controllerutil.ContainsFinalizer(r.stack, v1.Finalizer)
 }
 
-func requestOf(stack *v1.Stack) string { return stack.Annotations[v1.ReconcileRequestAnnotation] }
-
-func (p *pass) named(name string) client.ObjectKey {
-	return client.ObjectKey{Namespace: p.key.Namespace, Name: name}
+func reconcileRequestOf(stack *v1.Stack) string {
+	return stack.Annotations[v1.ReconcileRequestAnnotation]
 }
 
-// wakeIn asks for another pass, no later than after the wait.
-func (p *pass) wakeIn(wait time.Duration) {
-	if wait = max(wait, 100*time.Millisecond); p.wake == 0 || wait < p.wake {
-		p.wake = wait
+func (r *reconciliation) objectKey(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: r.key.Namespace, Name: name}
+}
+
+// requeueIn asks for another reconciliation within the given time. The earliest request wins.
+func (r *reconciliation) requeueIn(wait time.Duration) {
+	if wait = max(wait, 100*time.Millisecond); r.requeueAfter == 0 || wait < r.requeueAfter {
+		r.requeueAfter = wait
 	}
 }
 
-// save writes the status if it has changed. It fails if the Stack has, so nothing is decided on an old view.
-func (p *pass) save(ctx context.Context) error {
-	if !equality.Semantic.DeepEqual(p.saved, &p.stack.Status) {
-		// The answer would be decoded over the maps that are there, so it goes to a copy.
-		written := p.stack.DeepCopy()
-		if err := p.live.Status().Update(ctx, written); err != nil {
+// saveStatus writes the status if it has changed, and then sends the pending events. It fails with a conflict if the
+// Stack was edited meanwhile, so that no decision rests on a stale Stack.
+func (r *reconciliation) saveStatus(ctx context.Context) error {
+	if !equality.Semantic.DeepEqual(r.savedStatus, &r.stack.Status) {
+		// Update decodes the response into its argument and would merge it with the existing maps, so pass a copy.
+		written := r.stack.DeepCopy()
+		if err := r.live.Status().Update(ctx, written); err != nil {
 			return fmt.Errorf("saving the status: %w", err)
 		}
-		p.stack.ResourceVersion, p.saved = written.ResourceVersion, p.stack.Status.DeepCopy()
+		r.stack.ResourceVersion, r.savedStatus = written.ResourceVersion, r.stack.Status.DeepCopy()
 	}
-	p.sendEvents(ctx)
+	r.sendEvents(ctx)
 	return nil
 }
 
-// patchFinalizers adds or removes the Stack finalizer. On failure, the object is as it was.
-func (p *pass) patchFinalizers(ctx context.Context, object client.Object, change func(client.Object, string) bool) error {
+// patchFinalizers adds or removes the Stack finalizer. On failure, object is left unchanged.
+func (r *reconciliation) patchFinalizers(ctx context.Context, object client.Object, change func(client.Object, string) bool) error {
 	changed := object.DeepCopyObject().(client.Object)
 	if !change(changed, v1.Finalizer) {
 		return nil
 	}
 	finalizers := append([]string(nil), changed.GetFinalizers()...)
-	if err := p.live.Patch(ctx, changed, client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{})); err != nil {
+	if err := r.live.Patch(ctx, changed, client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{})); err != nil {
 		return err
 	}
 	object.SetFinalizers(finalizers)

@@ -13,85 +13,87 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// deadLocksKept bounds the list. A runner releases the dead locks before it takes its own, so only the newest can be left.
-const deadLocksKept = 10
+// maxDeadLocks bounds status.deadLocks. A runner releases the dead locks before it takes its own, so only the newest
+// can still be held.
+const maxDeadLocks = 10
 
-// record takes in the end of the run in flight. Until the status is saved, it can be repeated.
-func (p *pass) record(ctx context.Context, ended job.Status) (err error) {
-	current := *p.stack.Status.CurrentUpdate
+// recordRun stores the result of the run that has ended, and clears CurrentUpdate. It is safe to repeat if saving the
+// status fails.
+func (r *reconciliation) recordRun(ctx context.Context, ended job.Status) (err error) {
+	current := *r.stack.Status.CurrentUpdate
 	switch {
-	case current.Withdrawn && ended.NoTrace:
+	case current.Withdrawn && ended.NoSignOfStart:
 	case current.Purpose == v1.ForDrift:
-		p.recordDrift(newSideRun(current, ended.Result.Failure), ended.Result.Steps)
+		r.recordDrift(newSideRun(current, ended.Result.Failure), ended.Result.Steps)
 	case current.Purpose == v1.ForOutputs:
-		err = p.recordOutputs(ctx, current, ended.Result)
+		err = r.recordOutputs(ctx, current, ended.Result)
 	case current.Purpose == v1.ForRepair:
-		p.recordRepair(current, ended.Result)
-		p.recordLocks(current, ended)
+		r.recordRepair(current, ended.Result)
+		r.recordLocks(current, ended)
 	default:
-		err = p.recordOperation(ctx, current, ended)
+		err = r.recordOperation(ctx, current, ended)
 	}
 	if err == nil {
-		p.stack.Status.CurrentUpdate = nil
+		r.stack.Status.CurrentUpdate = nil
 	}
 	return err
 }
 
-// recordOperation follows the Stack's operation, or the preview of its plan.
-func (p *pass) recordOperation(ctx context.Context, current v1.CurrentUpdate, ended job.Status) error {
+// recordOperation stores the result of the Stack's own operation, or of the preview that makes its plan.
+func (r *reconciliation) recordOperation(ctx context.Context, current v1.CurrentUpdate, ended job.Status) error {
 	result := &ended.Result
-	if err := p.keepPins(ctx, current, *result); err != nil {
+	if err := r.savePins(ctx, current, *result); err != nil {
 		return err
 	}
 	previews := current.Purpose == v1.ForPlan || current.Type == string(run.Preview)
 	if previews && result.Failure == nil {
-		if err := p.keepPlan(ctx, current, *result); isRefusal(err) && !job.IsOverQuota(err.Error()) {
+		if err := r.recordPlan(ctx, current, *result); isRefusal(err) && !job.IsOverQuota(err.Error()) {
 			result.Failure = &run.Failure{Stage: run.Previewing, Message: err.Error()}
 		} else if err != nil {
 			return err
 		}
 	} else if previews && result.Failure.Stage == run.Running {
-		// A runner that is lost counts as having run, but this one could change nothing.
+		// A lost runner is assumed to have changed resources, but a preview cannot have.
 		result.Failure.Stage = run.Previewing
 	} else if !ended.Reported && result.Failure.Stage == run.Running {
 		result.Failure.Interrupted = true
 	}
 	deploys := current.Type == string(run.Up) && !previews && (result.Failure == nil || result.Failure.Stage == run.Running)
 	if deploys {
-		if err := p.retainInputs(ctx, current, ended); err != nil {
+		if err := r.retainInputs(ctx, current, ended); err != nil {
 			return err
 		}
 	}
 	if deploys && result.Failure == nil {
-		if err := p.publishOutputs(ctx, current.Name, *result); err != nil {
+		if err := r.publishOutputs(ctx, current.Name, *result); err != nil {
 			return err
 		}
 	}
 
 	if !previews {
-		p.recordLocks(current, ended)
+		r.recordLocks(current, ended)
 	}
 	if !previews || result.Failure != nil {
-		p.settlePlan(current, *result, ended.Reported)
+		r.dropPlanAfterRun(current, *result, ended.Reported)
 	}
 	if failure := result.Failure; failure == nil || failure.Stage == run.Running || result.Undecided.Count() > 0 {
-		p.recordUndecided(current, result.Undecided)
+		r.recordUndecided(current, result.Undecided)
 	}
-	p.recordFootprint(current, ended, deploys)
+	r.recordFootprint(current, ended, deploys)
 	if deploys && result.Failure == nil {
-		p.warnOfSharing(ctx)
+		r.warnOfSharing(ctx)
 	}
-	if deploys && hasChanged(*result) {
-		p.reviewDrift()
+	if deploys && changedResources(*result) {
+		r.invalidateDriftCheck()
 	}
 	if current.Purpose != v1.ForPlan || result.Failure != nil {
-		p.recordLastUpdate(current, *result)
+		r.recordLastUpdate(current, *result)
 	}
 	return nil
 }
 
-func (p *pass) recordLastUpdate(current v1.CurrentUpdate, result run.Result) {
-	status := &p.stack.Status
+func (r *reconciliation) recordLastUpdate(current v1.CurrentUpdate, result run.Result) {
+	status := &r.stack.Status
 	last := &v1.LastUpdate{
 		Generation: current.Generation, ReconcileRequest: current.ReconcileRequest, Name: current.Name, Type: current.Type,
 		State: v1.Succeeded, LastAttemptedCommit: current.Commit, LastSuccessfulCommit: current.Commit,
@@ -100,47 +102,47 @@ func (p *pass) recordLastUpdate(current v1.CurrentUpdate, result run.Result) {
 	if failure := result.Failure; failure != nil {
 		before := cmp.Or(status.LastUpdate, &v1.LastUpdate{})
 		last.State, last.Stage, last.LastSuccessfulCommit = v1.Failed, string(failure.Stage), before.LastSuccessfulCommit
-		last.Message, last.Refusal = shorten(failure.Message+p.advise(failure), messageBytes), string(failure.Refusal)
+		last.Message, last.Refusal = shorten(failure.Message+r.adviceFor(failure), maxMessageBytes), string(failure.Refusal)
 		last.Interrupted = failure.Interrupted
-		if before.State == v1.Failed && news(before, current) == "" {
+		if before.State == v1.Failed && changeReason(before, current) == "" {
 			last.Failures = before.Failures + 1
 		}
 	}
-	p.announce(last, result)
+	r.announceEnd(last, result)
 	status.LastUpdate = last
 }
 
-func (p *pass) recordLocks(current v1.CurrentUpdate, ended job.Status) {
-	status, failure := &p.stack.Status, ended.Result.Failure
+func (r *reconciliation) recordLocks(current v1.CurrentUpdate, ended job.Status) {
+	status, failure := &r.stack.Status, ended.Result.Failure
 	switch {
 	case failure == nil:
 		status.DeadLocks = nil
 	case ended.Dead && (!ended.Reported || failure.Stage != run.Locking) && failure.Stage != run.Setup:
-		// A runner that reported may still have failed to reach the backend to unlock.
-		status.DeadLocks = append(status.DeadLocks[max(0, len(status.DeadLocks)-deadLocksKept+1):], current.Lock)
+		// The runner may have left its lock. Even one that gave a result may have failed to reach the backend to unlock.
+		status.DeadLocks = append(status.DeadLocks[max(0, len(status.DeadLocks)-maxDeadLocks+1):], current.Lock)
 	}
 }
 
-func (p *pass) announce(last *v1.LastUpdate, result run.Result) {
+func (r *reconciliation) announceEnd(last *v1.LastUpdate, result run.Result) {
 	if len(result.Undeclared) > 0 {
-		p.warnf(eventUndeclared, "The program does not declare this config, so check its spelling: %s", strings.Join(result.Undeclared, ", "))
+		r.warnf(eventUndeclared, "The program does not declare this config, so check its spelling: %s", strings.Join(result.Undeclared, ", "))
 	}
 	if last.State == v1.Failed {
 		if last.Stage == string(run.Locking) {
-			p.warnf(eventLocked, "%s", last.Message)
+			r.warnf(eventLocked, "%s", last.Message)
 		}
-		p.warnf(eventUpdateFailure, "The %s %s failed: %s", last.Type, last.Name, last.Message)
+		r.warnf(eventUpdateFailure, "The %s %s failed: %s", last.Type, last.Name, last.Message)
 		return
 	}
 	var changes []string
 	for _, step := range sortedKeys(result.Changes) {
 		changes = append(changes, fmt.Sprintf("%s %d", step, result.Changes[step]))
 	}
-	p.notef(eventSucceeded, "The %s %s succeeded: %s", last.Type, last.Name, cmp.Or(strings.Join(changes, ", "), "no changes"))
+	r.notef(eventSucceeded, "The %s %s succeeded: %s", last.Type, last.Name, cmp.Or(strings.Join(changes, ", "), "no changes"))
 	if last.Type == string(run.Destroy) {
-		p.notef(eventDestroyed, "The resources of stack %s are destroyed", p.stack.Spec.Stack)
+		r.notef(eventDestroyed, "The resources of stack %s are destroyed", r.stack.Spec.Stack)
 	}
-	if p.stack.Spec.WorkspaceReclaimPolicy == v1.ReclaimDelete {
-		p.notef(eventWorkspaceDeleted, "Deleting Job %s, as workspaceReclaimPolicy asks", last.Name)
+	if r.stack.Spec.WorkspaceReclaimPolicy == v1.ReclaimDelete {
+		r.notef(eventWorkspaceDeleted, "Deleting Job %s, as workspaceReclaimPolicy asks", last.Name)
 	}
 }

@@ -26,57 +26,57 @@ const (
 	kindStack     = "Stack"
 )
 
-// get reads an object of the Stack's own namespace, which is the only way that a reference is followed.
-// One that is missing stalls the Stack for the given reason.
-func (p *pass) get(ctx context.Context, field, kind, name string, into client.Object, reason string) error {
+// getReferenced reads an object that the Stack refers to. All references go through it, which confines them to the
+// Stack's namespace. A missing object stalls the Stack with the given reason.
+func (r *reconciliation) getReferenced(ctx context.Context, field, kind, name string, into client.Object, reason string) error {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return invalidf("%s: %q cannot name a %s; give the name of one in namespace %s", field, name, kind, p.key.Namespace)
+		return invalidf("%s: %q cannot name a %s; give the name of one in namespace %s", field, name, kind, r.key.Namespace)
 	}
-	err := p.live.Get(ctx, p.named(name), into)
+	err := r.live.Get(ctx, r.objectKey(name), into)
 	if apierrors.IsNotFound(err) {
-		return stallf(reason, "%s: there is no %s %s in namespace %s; create it, and the Stack goes on by itself", field, kind, name, p.key.Namespace)
+		return stallf(reason, "%s: there is no %s %s in namespace %s; create it, and the Stack goes on by itself", field, kind, name, r.key.Namespace)
 	}
 	return err
 }
 
-// valueReader reads each Secret and ConfigMap once, so that values from one object agree.
-// For a deleted Stack, it falls back on the copies that the last up left.
+// valueReader reads each Secret and ConfigMap once, so that two values from one object are consistent. For a deleted
+// Stack, it falls back on the copies that the last update retained.
 type valueReader struct {
-	*pass
-	read map[string]valueSet
+	*reconciliation
+	objects map[string]referencedObject
 }
 
-type valueSet struct {
+type referencedObject struct {
 	data   map[string][]byte
 	object client.Object
 }
 
-func (p *pass) newValueReader() *valueReader {
-	return &valueReader{pass: p, read: map[string]valueSet{}}
+func (r *reconciliation) newValueReader() *valueReader {
+	return &valueReader{reconciliation: r, objects: map[string]referencedObject{}}
 }
 
-func (r *valueReader) all(ctx context.Context, field, kind, name string) (map[string][]byte, error) {
+func (r *valueReader) readObject(ctx context.Context, field, kind, name string) (map[string][]byte, error) {
 	id := reference(kind, name)
-	if set, done := r.read[id]; done {
+	if set, done := r.objects[id]; done {
 		return set.data, nil
 	}
 	var secret corev1.Secret
 	var configMap corev1.ConfigMap
-	set := valueSet{object: lo.Ternary[client.Object](kind == kindSecret, &secret, &configMap)}
-	err := r.get(ctx, field, kind, name, set.object, v1.SpecInvalid)
-	if retained := r.stack.Status.RetainedInputs[id]; isStall(err) && r.isDeleted() && retained != "" && r.live.Get(ctx, r.named(retained), set.object) == nil {
+	set := referencedObject{object: lo.Ternary[client.Object](kind == kindSecret, &secret, &configMap)}
+	err := r.getReferenced(ctx, field, kind, name, set.object, v1.SpecInvalid)
+	if retained := r.stack.Status.RetainedInputs[id]; isStall(err) && r.isDeleted() && retained != "" && r.live.Get(ctx, r.objectKey(retained), set.object) == nil {
 		err = nil
 	}
 	if err != nil {
 		return nil, err
 	}
 	set.data = lo.Ternary(kind == kindSecret, secret.Data, source.ConfigMapFiles(configMap.Data, configMap.BinaryData))
-	r.read[id] = set
+	r.objects[id] = set
 	return set.data, nil
 }
 
-func (r *valueReader) one(ctx context.Context, field, kind, name, key string) (string, error) {
-	data, err := r.all(ctx, field, kind, name)
+func (r *valueReader) readKey(ctx context.Context, field, kind, name, key string) (string, error) {
+	data, err := r.readObject(ctx, field, kind, name)
 	value, has := data[key]
 	if err == nil && !has {
 		err = stallf(v1.SpecInvalid, "%s: %s %s has no key %q; add it, or name another", field, kind, name, key)
@@ -93,30 +93,31 @@ func (r *valueReader) resolve(ctx context.Context, field string, ref v1.Resource
 			return "", invalidf("%s: a Stack cannot read a Secret of namespace %s; copy it into %s, and remove the namespace field",
 				field, namespace, r.key.Namespace)
 		}
-		return r.one(ctx, field, kindSecret, ref.Secret.Name, ref.Secret.Key)
+		return r.readKey(ctx, field, kindSecret, ref.Secret.Name, ref.Secret.Key)
 	case ref.Type == v1.RefEnv || ref.Type == v1.RefFS:
 		return "", invalidf("%s: the type %s would read from the operator's own pod; use Secret or Literal", field, ref.Type)
 	}
 	return "", invalidf("%s: give either type Secret with secret.name and secret.key, or type Literal with literal.value", field)
 }
 
-// versions changes with any object that was read. It comes from resource versions, so it tells nothing of their content.
+// versions returns a digest that changes when any object that was read does. It hashes resource versions, so it reveals
+// nothing of the content.
 func (r *valueReader) versions() string {
 	hash := sha256.New()
-	for _, id := range slices.Sorted(maps.Keys(r.read)) {
-		_, _ = fmt.Fprintln(hash, id, r.read[id].object.GetResourceVersion())
+	for _, id := range slices.Sorted(maps.Keys(r.objects)) {
+		_, _ = fmt.Fprintln(hash, id, r.objects[id].object.GetResourceVersion())
 	}
 	return fmt.Sprintf("%.8x", hash.Sum(nil))
 }
 
 func isStall(err error) bool {
-	_, stalled := errors.AsType[*stall](err)
+	_, stalled := errors.AsType[*stallError](err)
 	return stalled
 }
 
 func reference(kind, name string) string { return kind + "/" + name }
 
-// referencesOf lists the objects whose changes wake a Stack.
+// referencesOf lists the objects whose changes trigger a reconciliation of the Stack.
 func referencesOf(spec v1.StackSpec) []string {
 	var all []string
 	add := func(kind string, names ...string) {

@@ -13,31 +13,32 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// checkRepair starts the repair that the annotation asks for, in place of the operation that waits for it.
-func (p *pass) checkRepair(ctx context.Context, next *nextRun) error {
-	asked, err := p.askedRepair()
-	if last := p.stack.Status.LastRepair; err != nil || asked == nil || (last != nil && last.Request == p.repairRequest()) {
-		// The message of the stall says what is wrong with the annotation.
+// checkRepair starts the repair that the annotation asks for, if any, and holds the Stack's own operation.
+func (r *reconciliation) checkRepair(ctx context.Context, next *nextRun) error {
+	asked, err := r.requestedRepair()
+	if last := r.stack.Status.LastRepair; err != nil || asked == nil || (last != nil && last.Request == r.repairRequest()) {
+		// A bad annotation is reported by describeUndecided.
 		return nil
 	}
 	next.purpose, next.reason = v1.ForRepair, "the annotation "+v1.RepairAnnotation+" asks for it"
 	next.repairs = run.Repairs{Imports: asked.Import, Discards: asked.Discard}
-	if err := p.start(ctx, next); err != nil {
+	if err := r.start(ctx, next); err != nil {
 		return err
 	}
-	return errWaits
+	return errRunHeld
 }
 
-func (p *pass) repairRequest() string { return p.stack.Annotations[v1.RepairAnnotation] }
+func (r *reconciliation) repairRequest() string { return r.stack.Annotations[v1.RepairAnnotation] }
 
-// askedRepair is nil if nothing is undecided, or if the annotation is absent or left from an earlier interruption.
-func (p *pass) askedRepair() (*v1.Repair, error) {
-	undecided := p.stack.Status.Undecided
-	if undecided == nil || p.repairRequest() == "" {
+// requestedRepair parses the repair annotation. It returns nil if there is none or nothing needs a decision, and an
+// error if the annotation is malformed or is for an earlier interruption.
+func (r *reconciliation) requestedRepair() (*v1.Repair, error) {
+	undecided := r.stack.Status.Undecided
+	if undecided == nil || r.repairRequest() == "" {
 		return nil, nil
 	}
 	var asked v1.Repair
-	decoder := json.NewDecoder(strings.NewReader(p.repairRequest()))
+	decoder := json.NewDecoder(strings.NewReader(r.repairRequest()))
 	decoder.DisallowUnknownFields()
 	switch err := decoder.Decode(&asked); {
 	case err != nil:
@@ -50,18 +51,18 @@ func (p *pass) askedRepair() (*v1.Repair, error) {
 	return &asked, nil
 }
 
-func (p *pass) recordRepair(current v1.CurrentUpdate, result run.Result) {
-	status := &p.stack.Status
+func (r *reconciliation) recordRepair(current v1.CurrentUpdate, result run.Result) {
+	status := &r.stack.Status
 	if status.LastRepair = newSideRun(current, result.Failure); result.Failure != nil {
-		p.warnf(eventRepairFailure, "The repair %s failed: %s", current.Name, status.LastRepair.Error)
+		r.warnf(eventRepairFailure, "The repair %s failed: %s", current.Name, status.LastRepair.Error)
 		return
 	}
-	p.notef(eventRepaired, "The repair %s succeeded: %s", current.Name, current.Request)
-	p.recordUndecided(current, result.Undecided)
+	r.notef(eventRepaired, "The repair %s succeeded: %s", current.Name, current.Request)
+	r.recordUndecided(current, result.Undecided)
 }
 
-func (p *pass) recordUndecided(current v1.CurrentUpdate, found run.Undecided) {
-	status := &p.stack.Status
+func (r *reconciliation) recordUndecided(current v1.CurrentUpdate, found run.Undecided) {
+	status := &r.stack.Status
 	if found.Count() == 0 {
 		status.Undecided = nil
 		return
@@ -69,18 +70,20 @@ func (p *pass) recordUndecided(current v1.CurrentUpdate, found run.Undecided) {
 	if status.Undecided == nil {
 		status.Undecided, status.LastRepair = &v1.Undecided{ID: current.Name}, nil
 	}
-	status.Undecided.Creates = lo.Map(lo.Slice(found.Creates, 0, statusSteps), func(create run.PendingCreate, _ int) v1.Resource { return resourceOf(create.Resource) })
+	status.Undecided.Creates = lo.Map(lo.Slice(found.Creates, 0, maxStatusSteps), func(create run.PendingCreate, _ int) v1.Resource {
+		return resourceOf(create.Resource)
+	})
 	status.Undecided.Journals = lo.Map(found.Journals, func(journal run.Journal, _ int) string { return journal.ID })
 }
 
-// describeUndecided names what is undecided, and gives the commands that decide the first of it.
-func (p *pass) describeUndecided(failure string) string {
-	status := p.stack.Status
+// describeUndecided lists what an interrupted run left undecided, with the commands that decide the first item.
+func (r *reconciliation) describeUndecided(failure string) string {
+	status := r.stack.Status
 	undecided := status.Undecided
 	annotate := func(decision v1.Repair) string {
 		decision.For = undecided.ID
 		text, _ := json.Marshal(decision)
-		return fmt.Sprintf("kubectl annotate stack %s -n %s --overwrite %s='%s'", p.key.Name, p.key.Namespace, v1.RepairAnnotation,
+		return fmt.Sprintf("kubectl annotate stack %s -n %s --overwrite %s='%s'", r.key.Name, r.key.Namespace, v1.RepairAnnotation,
 			strings.ReplaceAll(string(text), "'", `\u0027`))
 	}
 	var lines []string
@@ -99,7 +102,7 @@ func (p *pass) describeUndecided(failure string) string {
 	} else {
 		lines = []string{failure, "Once that is dealt with: " + annotate(v1.Repair{Discard: undecided.Journals})}
 	}
-	if _, err := p.askedRepair(); err != nil {
+	if _, err := r.requestedRepair(); err != nil {
 		lines = append(lines, fmt.Sprintf("The annotation %s %v.", v1.RepairAnnotation, err))
 	} else if last := status.LastRepair; last != nil && last.Error != "" {
 		lines = append(lines, "The last repair failed: "+last.Error)

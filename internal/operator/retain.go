@@ -16,23 +16,24 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// `kubectl delete -f` takes a Stack's Secrets and source away with it, so what its destroy will need is copied beforehand.
+// `kubectl delete -f` deletes a Stack's Secrets and source along with it, so all that its destroy needs is copied beforehand.
 const (
-	// backendInput is the key of RetainedInputs, and of its Secret, for a backend that the program's manifest named.
+	// backendInput is the key, in RetainedInputs and in the Secret, of a backend URL that came from the program's manifest.
 	backendInput  = "backend"
 	backendSuffix = "-stack-backend"
 )
 
-// copyInputs copies each object that was read, and gives the copies' names. A copy is named for its content, so runs share it.
+// copyInputs copies each Secret and ConfigMap that was read, and returns the copies' names. A copy is named by a hash
+// of its content, so runs share it.
 func (r *valueReader) copyInputs(ctx context.Context) (map[string]string, error) {
 	copies := map[string]string{}
-	for id, set := range r.read {
+	for id, set := range r.objects {
 		retained := r.stack.Status.RetainedInputs[id]
 		if copies[id] = retained; set.object.GetName() == retained {
 			continue
 		}
 		copies[id] = r.key.Name + "-copy-" + hashOf(set.object.GetUID(), set.data)
-		meta := job.Meta(r.named(copies[id]), r.labels(), nil)
+		meta := job.Meta(r.objectKey(copies[id]), r.labels(), nil)
 		var duplicate client.Object = &corev1.Secret{ObjectMeta: meta, Immutable: new(true), Data: set.data}
 		if original, is := set.object.(*corev1.ConfigMap); is {
 			duplicate = &corev1.ConfigMap{ObjectMeta: meta, Immutable: new(true), Data: original.Data, BinaryData: original.BinaryData}
@@ -44,15 +45,15 @@ func (r *valueReader) copyInputs(ctx context.Context) (map[string]string, error)
 	return copies, nil
 }
 
-// retainInputs follows an up that reached its resources.
-func (p *pass) retainInputs(ctx context.Context, current v1.CurrentUpdate, ended job.Status) error {
-	status, retained := &p.stack.Status, lo.Assign(current.Inputs)
+// retainInputs records the copies of an update's inputs in the status, once that update has got as far as changing resources.
+func (r *reconciliation) retainInputs(ctx context.Context, current v1.CurrentUpdate, ended job.Status) error {
+	status, retained := &r.stack.Status, lo.Assign(current.Inputs)
 	if !ended.Reported {
 		maps.Copy(retained, lo.PickByKeys(status.RetainedInputs, []string{backendInput}))
 	} else if url := ended.Result.ProjectBackend; url != "" {
-		name := p.key.Name + backendSuffix
-		err := p.putSecret(ctx, &corev1.Secret{
-			ObjectMeta: job.Meta(p.named(name), p.labels(), nil), Immutable: new(false), Data: map[string][]byte{backendInput: []byte(url)},
+		name := r.key.Name + backendSuffix
+		err := r.putSecret(ctx, &corev1.Secret{
+			ObjectMeta: job.Meta(r.objectKey(name), r.labels(), nil), Immutable: new(false), Data: map[string][]byte{backendInput: []byte(url)},
 		})
 		switch {
 		case err == nil:
@@ -60,45 +61,45 @@ func (p *pass) retainInputs(ctx context.Context, current v1.CurrentUpdate, ended
 		case !isRefusal(err) && !errors.Is(err, errNotOurs):
 			return err
 		default:
-			p.warnf(eventNotRetained, "The project's backend cannot be kept in Secret %s, so a destroy will need the source: %v", name, err)
+			r.warnf(eventNotRetained, "The project's backend cannot be kept in Secret %s, so a destroy will need the source: %v", name, err)
 		}
 	}
 	status.RetainedInputs = retained
 	return nil
 }
 
-// retainFirstInputs serves a settled Stack whose last up was that of an operator which made no copies.
-func (p *pass) retainFirstInputs(ctx context.Context) error {
-	status := &p.stack.Status
-	if !p.stack.Spec.DestroyOnFinalize || len(status.RetainedInputs) > 0 || !names(p.stack, status.DeployedStack) {
+// retainAdoptedInputs copies the inputs of a Stack that was last updated by Pulumi's operator, which makes no copies.
+func (r *reconciliation) retainAdoptedInputs(ctx context.Context) error {
+	status := &r.stack.Status
+	if !r.stack.Spec.DestroyOnFinalize || len(status.RetainedInputs) > 0 || !specPointsAt(r.stack, status.DeployedStack) {
 		return nil
 	}
-	next := p.newRun(run.Up, "")
-	err := p.readInputs(ctx, next)
+	next := r.newRun(run.Up, "")
+	err := r.readInputs(ctx, next)
 	if err == nil {
 		status.RetainedInputs, err = next.values.copyInputs(ctx)
 	}
 	return lo.Ternary(isStall(err) || isRefusal(err), nil, err)
 }
 
-// retainedBackend is the one that the deployed program named, or "".
-func (p *pass) retainedBackend(ctx context.Context) (string, error) {
-	name := p.stack.Status.RetainedInputs[backendInput]
+// retainedBackend returns the backend URL from the deployed program's manifest, or "".
+func (r *reconciliation) retainedBackend(ctx context.Context) (string, error) {
+	name := r.stack.Status.RetainedInputs[backendInput]
 	if name == "" {
 		return "", nil
 	}
 	var secret corev1.Secret
-	err := p.live.Get(ctx, p.named(name), &secret)
+	err := r.live.Get(ctx, r.objectKey(name), &secret)
 	return string(secret.Data[backendInput]), client.IgnoreNotFound(err)
 }
 
-// isRetained reports whether the status has a use for a Secret or a ConfigMap that was made for the Stack.
-func (p *pass) isRetained(name string) bool {
-	status := p.stack.Status
+// isRetained reports whether the status still refers to a Secret or a ConfigMap that was made for the Stack.
+func (r *reconciliation) isRetained(name string) bool {
+	status := r.stack.Status
 	kept := lo.Values(status.RetainedInputs)
 	if current := status.CurrentUpdate; current != nil {
 		kept = slices.Concat(kept, lo.Values(current.Inputs), []string{current.Snapshot, current.Name + planSuffix})
-		for i := range p.PullSecrets {
+		for i := range r.PullSecrets {
 			kept = append(kept, pullSecretName(current.Name, i))
 		}
 	}

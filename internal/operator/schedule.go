@@ -16,34 +16,35 @@ const (
 	maxBackoffDefault  = 24 * time.Hour
 )
 
-// checkDue lets an operation pass if it should run now. If not, it marks how the last one left the Stack.
-func (p *pass) checkDue(ctx context.Context, next *nextRun) (err error) {
-	if next.reason, err = p.findNews(ctx, next); err != nil || next.reason != "" {
+// checkDue lets the run go on if its input has changed, or a retry or a resync is due. Otherwise it holds the run, and
+// sets the conditions from the last one.
+func (r *reconciliation) checkDue(ctx context.Context, next *nextRun) (err error) {
+	if next.reason, err = r.findChange(ctx, next); err != nil || next.reason != "" {
 		return err
 	}
-	status := &p.stack.Status
-	if at, reason := p.Timing.nextRun(p.stack.Spec, status.LastUpdate); reason != "" {
+	status := &r.stack.Status
+	if at, reason := r.Timing.nextRepeat(r.stack.Spec, status.LastUpdate); reason != "" {
 		if next.reason = reason; !time.Now().Before(at) {
 			return nil
 		}
-		p.wakeIn(time.Until(at))
+		r.requeueIn(time.Until(at))
 	}
 	if status.LastUpdate.State != v1.Succeeded {
-		p.markFailed(status.LastUpdate)
-		return errWaits
+		r.markFailed(status.LastUpdate)
+		return errRunHeld
 	}
 	if status.Plan != nil && status.Plan.Type != string(run.Preview) {
-		// The input is back at what was deployed.
+		// The input was reverted to what is deployed, so the plan is obsolete.
 		status.Plan = nil
 	}
-	p.markReady(p.describeSuccess(next.operation))
-	return errWaits
+	r.markReady(r.describeSuccess(next.operation))
+	return errRunHeld
 }
 
-// nextRun says when and why the last operation is to be repeated. The reason is empty for never.
-func (t Timing) nextRun(spec v1.StackSpec, last *v1.LastUpdate) (time.Time, string) {
+// nextRepeat says when and why the last run is to be repeated with the same input. An empty reason means never.
+func (t Timing) nextRepeat(spec v1.StackSpec, last *v1.LastUpdate) (time.Time, string) {
 	switch {
-	case last.State != v1.Succeeded && !isExhausted(spec, last):
+	case last.State != v1.Succeeded && !isOutOfRetries(spec, last):
 		return last.LastResyncTime.Add(t.backoff(spec, last.Failures)), "retrying after a failure"
 	case spec.ContinueResyncOnCommitMatch:
 		return last.LastResyncTime.Add(t.resyncPeriod(spec)), "a resync is due"
@@ -51,11 +52,11 @@ func (t Timing) nextRun(spec v1.StackSpec, last *v1.LastUpdate) (time.Time, stri
 	return time.Time{}, ""
 }
 
-func isExhausted(spec v1.StackSpec, last *v1.LastUpdate) bool {
+func isOutOfRetries(spec v1.StackSpec, last *v1.LastUpdate) bool {
 	return last.Refusal != "" || last.Failures-lo.Ternary[int64](last.Interrupted, 1, 0) >= cmp.Or(spec.MaxUpdateFailures, maxFailuresDefault)
 }
 
-// seconds keeps a user's number from overflowing a Duration, even when tripled.
+// seconds converts a user's number to a Duration, capped so that it cannot overflow even when tripled.
 func seconds(count int64) time.Duration {
 	const decade = 10 * 365 * 24 * 60 * 60
 	return time.Duration(min(max(count, 0), decade)) * time.Second

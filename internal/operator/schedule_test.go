@@ -35,7 +35,7 @@ func TestWhenTheLastOperationIsRepeated(t *testing.T) {
 		"resync's floor":   {v1.StackSpec{ContinueResyncOnCommitMatch: true, ResyncFrequencySeconds: 5}, succeeded, time.Minute},
 		"resync":           {v1.StackSpec{ContinueResyncOnCommitMatch: true, ResyncFrequencySeconds: 600}, succeeded, 10 * time.Minute},
 	} {
-		at, reason := defaultTiming.nextRun(test.spec, &test.last)
+		at, reason := defaultTiming.nextRepeat(test.spec, &test.last)
 		assert.Equal(t, test.want, at.Sub(test.last.LastResyncTime.Time), name)
 		assert.Equal(t, test.want == never, reason == "", name)
 	}
@@ -44,6 +44,6 @@ func TestWhenTheLastOperationIsRepeated(t *testing.T) {
 func TestARevisionIsNewAgainstTheLastSuccessOrTheLastAttempt(t *testing.T) {
 	last := v1.LastUpdate{State: v1.Failed, LastSuccessfulCommit: "old", LastAttemptedCommit: "new"}
 
-	assert.Empty(t, news(&last, v1.CurrentUpdate{Commit: "new"}))
-	assert.NotEmpty(t, news(&last, v1.CurrentUpdate{Commit: "old"}), "a revert must repair what the failure left")
+	assert.Empty(t, changeReason(&last, v1.CurrentUpdate{Commit: "new"}))
+	assert.NotEmpty(t, changeReason(&last, v1.CurrentUpdate{Commit: "old"}), "a revert must repair what the failure left")
 }

@@ -62,7 +62,7 @@ func TestANewPasswordIsNoOtherBackend(t *testing.T) {
 	stack := &v1.Stack{Spec: v1.StackSpec{Stack: "dev", Backend: "postgres://app:new-password@db/state"}}
 
 	assert.Equal(t, "postgres://app:[credential]@db/state", locationOf(stack.Spec).Backend)
-	assert.True(t, names(stack, new(locationOf(stack.Spec))))
-	assert.True(t, names(stack, &v1.StackLocation{Stack: "dev", Backend: "postgres://app:old-password@db/state"}), "a status may hold the whole URL")
-	assert.False(t, names(stack, &v1.StackLocation{Stack: "dev", Backend: "postgres://app:[credential]@other/state"}))
+	assert.True(t, specPointsAt(stack, new(locationOf(stack.Spec))))
+	assert.True(t, specPointsAt(stack, &v1.StackLocation{Stack: "dev", Backend: "postgres://app:old-password@db/state"}), "a status may hold the whole URL")
+	assert.False(t, specPointsAt(stack, &v1.StackLocation{Stack: "dev", Backend: "postgres://app:[credential]@other/state"}))
 }

@@ -12,35 +12,37 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/stage"
 )
 
-// resolveFlux reads an artifact's address. Only the runner's pod ever fetches it.
-func (p *pass) resolveFlux(ctx context.Context, from v1.FluxSource) (program, error) {
+// resolveFlux reads the URL and digest of a Flux artifact. Only the runner's pod downloads it.
+func (r *reconciliation) resolveFlux(ctx context.Context, from v1.FluxSource) (resolvedSource, error) {
 	ref := from.SourceRef
 	dir, err := subfolder("fluxSource.dir", from.Dir)
 	if err != nil {
-		return program{}, err
+		return resolvedSource{}, err
 	}
 	version, err := schema.ParseGroupVersion(ref.APIVersion)
 	if err != nil || version.Group == "" {
-		return program{}, invalidf("fluxSource.sourceRef.apiVersion is %q: write one such as source.toolkit.fluxcd.io/v1", ref.APIVersion)
+		return resolvedSource{}, invalidf("fluxSource.sourceRef.apiVersion is %q: write one such as source.toolkit.fluxcd.io/v1", ref.APIVersion)
 	}
-	mapping, err := p.live.RESTMapper().RESTMapping(version.WithKind(ref.Kind).GroupKind(), version.Version)
+	mapping, err := r.live.RESTMapper().RESTMapping(version.WithKind(ref.Kind).GroupKind(), version.Version)
 	switch {
 	case meta.IsNoMatchError(err):
-		return program{}, stallf(v1.SourceUnavailable, "fluxSource: the cluster has no kind %s in %s; install Flux, or correct sourceRef", ref.Kind, ref.APIVersion)
+		return resolvedSource{}, stallf(v1.SourceUnavailable,
+			"fluxSource: the cluster has no kind %s in %s; install Flux, or correct sourceRef", ref.Kind, ref.APIVersion)
 	case err != nil:
-		return program{}, err
+		return resolvedSource{}, err
 	case mapping.Scope.Name() != meta.RESTScopeNameNamespace:
-		return program{}, invalidf("fluxSource: a %s belongs to no namespace, and a Stack can name only what is in its own", ref.Kind)
+		return resolvedSource{}, invalidf("fluxSource: a %s belongs to no namespace, and a Stack can name only what is in its own", ref.Kind)
 	}
 	var object unstructured.Unstructured
 	object.SetGroupVersionKind(mapping.GroupVersionKind)
-	err = p.get(ctx, "fluxSource", ref.Kind, ref.Name, &object, v1.SourceUnavailable)
+	err = r.getReferenced(ctx, "fluxSource", ref.Kind, ref.Name, &object, v1.SourceUnavailable)
 	if apierrors.IsForbidden(err) {
-		return program{}, stallf(v1.SourceUnavailable, "fluxSource: the operator may not read %s; let its role get, list and watch them", mapping.Resource.GroupResource())
+		return resolvedSource{}, stallf(v1.SourceUnavailable,
+			"fluxSource: the operator may not read %s; let its role get, list and watch them", mapping.Resource.GroupResource())
 	}
-	p.references.watch(mapping.Resource, ref.Kind)
+	r.references.watch(mapping.Resource, ref.Kind)
 	if err != nil {
-		return program{}, err
+		return resolvedSource{}, err
 	}
 	field := func(name string) string {
 		text, _, _ := unstructured.NestedString(object.Object, "status", "artifact", name)
@@ -48,12 +50,12 @@ func (p *pass) resolveFlux(ctx context.Context, from v1.FluxSource) (program, er
 	}
 	switch {
 	case field("url") == "":
-		return program{}, stallf(v1.SourceUnavailable, "fluxSource: %s %s has no artifact yet; see its own status", ref.Kind, ref.Name)
+		return resolvedSource{}, stallf(v1.SourceUnavailable, "fluxSource: %s %s has no artifact yet; see its own status", ref.Kind, ref.Name)
 	case field("digest") == "":
-		return program{}, stallf(v1.SourceUnavailable, "fluxSource: the artifact of %s %s has no digest to verify; upgrade Flux", ref.Kind, ref.Name)
+		return resolvedSource{}, stallf(v1.SourceUnavailable, "fluxSource: the artifact of %s %s has no digest to verify; upgrade Flux", ref.Kind, ref.Name)
 	}
-	return program{
+	return resolvedSource{
 		revision: field("revision"),
-		plan:     &stage.Plan{Flux: &stage.Flux{URL: field("url"), Digest: field("digest")}, Dir: dir},
+		fetch:    &stage.Request{Flux: &stage.Flux{URL: field("url"), Digest: field("digest")}, Dir: dir},
 	}, nil
 }

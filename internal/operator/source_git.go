@@ -18,125 +18,129 @@ import (
 
 const (
 	knownHostsKey = "known_hosts"
-	// untrustedKey is in the refusal of a changed host key, which may reach us as the log of a container.
+	// untrustedKey identifies the error for a changed SSH host key. It is matched as text, since the error may come
+	// from a container's log.
 	untrustedKey = "which known_hosts does not trust"
 )
 
 var commitPattern = regexp.MustCompile(`^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})$`)
 
-// gitPoll is a repository's last answer to one Stack. No other Stack sees it, since it was had with that one's credentials.
+// gitPoll caches the last resolution of one Stack's branch. Stacks do not share it, since it was made with that Stack's
+// credentials.
 type gitPoll struct {
-	question gitQuestion
-	at       time.Time
-	commit   string
-	err      error
+	key    gitPollKey
+	at     time.Time
+	commit string
+	err    error
 }
 
-type gitQuestion struct {
+type gitPollKey struct {
 	uid                  types.UID
 	generation           int64
 	request, credentials string
 }
 
-func (p *pass) resolveGit(ctx context.Context) (program, error) {
-	given := p.stack.Spec.GitSource
+func (r *reconciliation) resolveGit(ctx context.Context) (resolvedSource, error) {
+	given := r.stack.Spec.GitSource
 	switch {
 	case given.ProjectRepo == "":
-		return program{}, invalidf("a git source needs projectRepo: set it, or remove the other git fields")
+		return resolvedSource{}, invalidf("a git source needs projectRepo: set it, or remove the other git fields")
 	case (given.Branch == "") == (given.Commit == ""):
-		return program{}, invalidf("a git source needs exactly one of branch and commit")
+		return resolvedSource{}, invalidf("a git source needs exactly one of branch and commit")
 	case given.Commit != "" && !commitPattern.MatchString(given.Commit):
-		return program{}, invalidf("commit is %q: give all the digits of its hash, or give a branch or a tag as branch", given.Commit)
+		return resolvedSource{}, invalidf("commit is %q: give all the digits of its hash, or give a branch or a tag as branch", given.Commit)
 	case given.Commit != "":
-		// For a commit, this judges the address and contacts no one.
-		if _, err := git.Resolve(ctx, given.ProjectRepo, given.Commit, git.Credentials{}, p.Guard); err != nil {
-			return program{}, invalidf("projectRepo: %v", err)
+		// Given a full commit, Resolve only checks the address against the guard.
+		if _, err := git.Resolve(ctx, given.ProjectRepo, given.Commit, git.Credentials{}, r.Guard); err != nil {
+			return resolvedSource{}, invalidf("projectRepo: %v", err)
 		}
-		return p.gitProgram(given.Commit)
+		return r.gitSourceAt(given.Commit)
 	}
-	commit, err := p.pollBranch(ctx)
+	commit, err := r.pollBranch(ctx)
 	if err != nil {
-		return program{}, err
+		return resolvedSource{}, err
 	}
-	return p.gitProgram(commit)
+	return r.gitSourceAt(commit)
 }
 
-// gitProgram leaves the credentials for the moment that a run starts.
-func (p *pass) gitProgram(commit string) (program, error) {
-	dir, err := subfolder("repoDir", p.stack.Spec.RepoDir)
-	return program{revision: commit, plan: &stage.Plan{
-		Git: &stage.Git{URL: p.stack.Spec.ProjectRepo, Commit: strings.ToLower(commit)}, Dir: dir,
+// gitSourceAt returns the source at a commit. addGitCredentials adds the credentials when a run starts.
+func (r *reconciliation) gitSourceAt(commit string) (resolvedSource, error) {
+	dir, err := subfolder("repoDir", r.stack.Spec.RepoDir)
+	return resolvedSource{revision: commit, fetch: &stage.Request{
+		Git: &stage.Git{URL: r.stack.Spec.ProjectRepo, Commit: strings.ToLower(commit)}, Dir: dir,
 	}}, err
 }
 
-// pollBranch asks the repository at most once a period, however often the Stack is looked at.
-func (p *pass) pollBranch(ctx context.Context) (string, error) {
-	reader := p.newValueReader()
+// pollBranch resolves the branch to a commit. It asks the repository at most once a period, however often the Stack is
+// reconciled.
+func (r *reconciliation) pollBranch(ctx context.Context) (string, error) {
+	reader := r.newValueReader()
 	auth, err := reader.readGitAuth(ctx)
 	if err != nil {
 		return "", err
 	}
 	period := func(poll gitPoll) time.Duration {
 		if poll.err != nil {
-			return p.Timing.Recheck
+			return r.Timing.Recheck
 		}
-		return p.Timing.resyncPeriod(p.stack.Spec)
+		return r.Timing.resyncPeriod(r.stack.Spec)
 	}
-	question := gitQuestion{p.stack.UID, p.stack.Generation, requestOf(p.stack), reader.versions()}
-	stored, _ := p.polls.Load(p.key)
+	key := gitPollKey{r.stack.UID, r.stack.Generation, reconcileRequestOf(r.stack), reader.versions()}
+	stored, _ := r.gitPolls.Load(r.key)
 	poll, _ := stored.(gitPoll)
-	if poll.question != question || time.Since(poll.at) >= period(poll) || poll.at.Before(p.freshAfter) {
-		poll = gitPoll{question: question}
+	if poll.key != key || time.Since(poll.at) >= period(poll) || poll.at.Before(r.freshAfter) {
+		poll = gitPoll{key: key}
 		var credentials git.Credentials
-		if credentials, poll.err = p.signIn(ctx, auth); poll.err == nil {
-			poll.commit, err = git.Resolve(ctx, p.stack.Spec.ProjectRepo, p.stack.Spec.Branch, credentials, p.Guard)
-			poll.err = p.gitStall(err)
+		if credentials, poll.err = r.gitCredentials(ctx, auth); poll.err == nil {
+			poll.commit, err = git.Resolve(ctx, r.stack.Spec.ProjectRepo, r.stack.Spec.Branch, credentials, r.Guard)
+			poll.err = r.gitStall(err)
 		}
 		poll.at = time.Now()
-		p.polls.Store(p.key, poll)
+		r.gitPolls.Store(r.key, poll)
 	}
-	p.polledAt = poll.at
-	p.wakeIn(period(poll) - time.Since(poll.at))
+	r.polledAt = poll.at
+	r.requeueIn(period(poll) - time.Since(poll.at))
 	return poll.commit, poll.err
 }
 
-func (p *pass) gitStall(err error) error {
+func (r *reconciliation) gitStall(err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, network.ErrRefused):
 		return invalidf("projectRepo: %v", err)
 	case strings.Contains(err.Error(), untrustedKey):
-		return stallf(v1.SourceUnavailable, "%v%s", err, p.adviseOnHostKey())
+		return stallf(v1.SourceUnavailable, "%v%s", err, r.hostKeyAdvice())
 	}
 	return stallf(v1.SourceUnavailable, "%v", err)
 }
 
-func (p *pass) adviseOnHostKey() string {
-	if p.stack.Status.KnownHosts == "" {
+func (r *reconciliation) hostKeyAdvice() string {
+	if r.stack.Status.KnownHosts == "" {
 		return ""
 	}
 	return "\nThe key that the host first presented is in status.knownHosts. If it really has a new one, " +
 		"put that in the key " + knownHostsKey + " of the Secret that holds the private key."
 }
 
-// gitAuth is either credentials, or an app that can be traded for some.
+// gitAuth is either credentials, or a GitHub App whose key can be exchanged for a token.
 type gitAuth struct {
 	credentials git.Credentials
 	app         *git.App
 }
 
-// signIn records the key of an SSH host that no known_hosts is given for, when it first meets that host.
-func (p *pass) signIn(ctx context.Context, auth gitAuth) (credentials git.Credentials, err error) {
-	status := &p.stack.Status
+// gitCredentials turns auth into credentials. For an SSH host with no known_hosts, it trusts the key that the host
+// first presents, and records that key in the status.
+func (r *reconciliation) gitCredentials(ctx context.Context, auth gitAuth) (credentials git.Credentials, err error) {
+	status := &r.stack.Status
 	switch credentials = auth.credentials; {
 	case auth.app != nil:
-		credentials, _, err = git.AppToken(ctx, p.stack.Spec.ProjectRepo, *auth.app, p.Guard)
+		credentials, err = git.AppToken(ctx, r.stack.Spec.ProjectRepo, *auth.app, r.Guard)
 	case len(credentials.SSHKey) > 0 && len(bytes.TrimSpace(credentials.KnownHosts)) == 0:
-		status.KnownHosts, err = git.TrustOnFirstUse(ctx, p.stack.Spec.ProjectRepo, status.KnownHosts, p.Guard)
+		status.KnownHosts, err = git.TrustOnFirstUse(ctx, r.stack.Spec.ProjectRepo, status.KnownHosts, r.Guard)
 		credentials.KnownHosts, credentials.FirstUse = []byte(status.KnownHosts), true
 	}
-	return credentials, p.gitStall(err)
+	return credentials, r.gitStall(err)
 }
 
 func (r *valueReader) readGitAuth(ctx context.Context) (gitAuth, error) {
@@ -182,7 +186,7 @@ func (r *valueReader) readGitAuthSecret(ctx context.Context) (git.Credentials, e
 	if name == "" {
 		return git.Credentials{}, nil
 	}
-	data, err := r.all(ctx, "gitAuthSecret", kindSecret, name)
+	data, err := r.readObject(ctx, "gitAuthSecret", kindSecret, name)
 	switch {
 	case err != nil:
 		return git.Credentials{}, err
@@ -199,15 +203,15 @@ func (r *valueReader) readGitAuthSecret(ctx context.Context) (git.Credentials, e
 		"gitAuthSecret: Secret %s needs the key sshPrivateKey, the key accessToken, or the keys username and password", name)
 }
 
-// tokenCredentials forgives the newline that a token read from a file ends in.
+// tokenCredentials trims the token, which often ends in a newline when it comes from a file.
 func tokenCredentials(token string) git.Credentials {
 	return git.Credentials{Username: "git", Password: strings.TrimSpace(token)}
 }
 
-// knownHosts prefers those beside the key, whose Secret has been read.
+// knownHosts returns the known_hosts in the private key's Secret, which must have been read, or else the operator's.
 func (r *valueReader) knownHosts(key *v1.SecretSelector) []byte {
 	if key != nil {
-		if own := r.read[reference(kindSecret, key.Name)].data[knownHostsKey]; own != nil {
+		if own := r.objects[reference(kindSecret, key.Name)].data[knownHostsKey]; own != nil {
 			return own
 		}
 	}

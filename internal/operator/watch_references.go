@@ -24,8 +24,8 @@ import (
 
 const rewatchDelay = 5 * time.Second
 
-// referenceWatcher wakes the Stacks that name an object when it changes. Unlike an informer it keeps nothing,
-// not even names, so the operator's memory does not grow with the cluster's ConfigMaps and Secrets.
+// referenceWatcher enqueues the Stacks that refer to an object when that object changes. Unlike an informer it caches
+// nothing, not even names, so the operator's memory does not grow with the cluster's ConfigMaps and Secrets.
 type referenceWatcher struct {
 	client    metadata.Interface
 	cached    client.Reader
@@ -41,7 +41,7 @@ type referenceWatcher struct {
 func (w *referenceWatcher) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	w.begin = func(resource schema.GroupVersionResource, kind string) {
 		go wait.UntilWithContext(ctx, func(ctx context.Context) {
-			err := w.follow(ctx, resource, kind, queue.Add)
+			err := w.watchUntilExpired(ctx, resource, kind, queue.Add)
 			if err != nil && ctx.Err() == nil && !apierrors.IsResourceExpired(err) {
 				w.log.Error(err, "a watch failed, and will be started again", "resource", resource.GroupResource().String())
 			}
@@ -62,8 +62,8 @@ func (w *referenceWatcher) watch(resource schema.GroupVersionResource, kind stri
 	}
 }
 
-// follow watches from now on, for as long as no change can have been missed.
-func (w *referenceWatcher) follow(ctx context.Context, resource schema.GroupVersionResource, kind string, wake func(reconcile.Request)) error {
+// watchUntilExpired watches a resource from now on. It returns when the watch cannot resume without missing a change.
+func (w *referenceWatcher) watchUntilExpired(ctx context.Context, resource schema.GroupVersionResource, kind string, enqueue func(reconcile.Request)) error {
 	objects := w.client.Resource(resource).Namespace(w.namespace)
 	now, err := objects.List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
@@ -74,13 +74,13 @@ func (w *referenceWatcher) follow(ctx context.Context, resource schema.GroupVers
 		return err
 	}
 	defer changes.Stop()
-	// Whatever changed before now went unseen.
+	// Changes before this watch began were missed, so reconcile every Stack.
 	var stacks v1.StackList
 	if err := w.cached.List(ctx, &stacks, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
 	for i := range stacks.Items {
-		wake(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&stacks.Items[i])})
+		enqueue(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&stacks.Items[i])})
 	}
 	for change := range changes.ResultChan() {
 		if change.Type == watch.Error {
@@ -88,7 +88,7 @@ func (w *referenceWatcher) follow(ctx context.Context, resource schema.GroupVers
 		}
 		if object, ok := change.Object.(client.Object); ok {
 			for _, request := range w.referrers(ctx, kind, object) {
-				wake(request)
+				enqueue(request)
 			}
 		}
 	}

@@ -26,7 +26,7 @@ import (
 const (
 	// referenceIndex finds the Stacks that name an object.
 	referenceIndex = "reference"
-	// stackIndex finds the Stacks that may have one stack. stackKey gives its keys.
+	// stackIndex finds the Stacks that may name the same stack. stackKey gives its keys.
 	stackIndex = "stack"
 	// ownerIndex finds the objects that were made for a Stack.
 	ownerIndex = "owner"
@@ -34,7 +34,7 @@ const (
 	errorBackoffLimit = time.Minute
 )
 
-// register says what wakes a Stack.
+// register sets up the controller, its indexes and the watches that trigger a reconciliation.
 func (r *stackReconciler) register(ctx context.Context, mgr manager.Manager) error {
 	metadataClient, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
@@ -58,8 +58,8 @@ func (r *stackReconciler) register(ctx context.Context, mgr manager.Manager) err
 			MaxConcurrentReconciles: r.Workers,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, errorBackoffLimit),
 		}).
-		For(&v1.Stack{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: asksForSomething})).
-		Watches(&v1.Stack{}, handler.EnqueueRequestsFromMapFunc(r.relatives)).
+		For(&v1.Stack{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: needsReconcile})).
+		Watches(&v1.Stack{}, handler.EnqueueRequestsFromMapFunc(r.waitingStacks)).
 		WatchesRawSource(r.references).
 		WatchesRawSource(source.Func(r.startQueue))
 	for _, kind := range []schema.GroupVersionKind{podKind, jobKind, secretKind, configMapKind} {
@@ -74,14 +74,14 @@ func (r *stackReconciler) register(ctx context.Context, mgr manager.Manager) err
 		if kind == podKind || kind == jobKind {
 			stacks.Watches(object, handler.EnqueueRequestsFromMapFunc(ownerOf))
 		} else {
-			stacks.Watches(object, handler.EnqueueRequestsFromMapFunc(r.missingOwnerOf))
-			stacks.Watches(object, handler.EnqueueRequestsFromMapFunc(ownerOf), builder.WithPredicates(comesBack))
+			stacks.Watches(object, handler.EnqueueRequestsFromMapFunc(r.ownerOfOrphan))
+			stacks.Watches(object, handler.EnqueueRequestsFromMapFunc(ownerOf), builder.WithPredicates(restorableDeleted))
 		}
 	}
 	return stacks.Complete(r)
 }
 
-// startQueue counts the runs that an earlier operator left in flight.
+// startQueue creates the run queue, counting the runs that an earlier operator left in flight.
 func (r *stackReconciler) startQueue(ctx context.Context, work workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	var stacks v1.StackList
 	if err := r.cached.List(ctx, &stacks, client.UnsafeDisableDeepCopy); err != nil {
@@ -97,8 +97,8 @@ func (r *stackReconciler) startQueue(ctx context.Context, work workqueue.TypedRa
 	return nil
 }
 
-// comesBack picks the deletions of objects that are then made again.
-var comesBack = predicate.Funcs{
+// restorableDeleted selects the deletion of an object that the operator recreates: the output Secret, or a part of a plan.
+var restorableDeleted = predicate.Funcs{
 	CreateFunc: func(ctrlevent.CreateEvent) bool { return false },
 	UpdateFunc: func(ctrlevent.UpdateEvent) bool { return false },
 	DeleteFunc: func(deleted ctrlevent.DeleteEvent) bool {
@@ -107,8 +107,8 @@ var comesBack = predicate.Funcs{
 	},
 }
 
-// asksForSomething passes over the operator's own writes to status.
-func asksForSomething(update ctrlevent.UpdateEvent) bool {
+// needsReconcile reports whether an update of a Stack calls for a reconciliation. The operator's own writes to the status do not.
+func needsReconcile(update ctrlevent.UpdateEvent) bool {
 	before, after := update.ObjectOld.(*v1.Stack), update.ObjectNew.(*v1.Stack)
 	return before.Generation != after.Generation || before.UID != after.UID || !slices.Equal(before.Finalizers, after.Finalizers) ||
 		slices.ContainsFunc([]string{v1.ReconcileRequestAnnotation, v1.ApprovedPlanAnnotation, v1.RepairAnnotation}, func(name string) bool {
@@ -124,8 +124,9 @@ func ownerOf(_ context.Context, object client.Object) []reconcile.Request {
 	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}}
 }
 
-// missingOwnerOf has an orphan swept up. To wake a Stack that exists would spin one whose launch fails half way.
-func (r *stackReconciler) missingOwnerOf(ctx context.Context, object client.Object) []reconcile.Request {
+// ownerOfOrphan returns an object's Stack only if that Stack is gone, so that the object gets cleaned up. Enqueuing an
+// existing Stack would cause a busy loop when its launch fails after creating the object.
+func (r *stackReconciler) ownerOfOrphan(ctx context.Context, object client.Object) []reconcile.Request {
 	owner := ownerOf(ctx, object)
 	if len(owner) == 0 || r.cached.Get(ctx, owner[0].NamespacedName, &v1.Stack{}) == nil {
 		return nil
@@ -133,8 +134,9 @@ func (r *stackReconciler) missingOwnerOf(ctx context.Context, object client.Obje
 	return owner
 }
 
-// relatives are the Stacks that may be waiting for this one: its dependents and, once they are deleted, its prerequisites and namesakes.
-func (r *stackReconciler) relatives(ctx context.Context, object client.Object) []reconcile.Request {
+// waitingStacks returns the Stacks that may be waiting for this one: its dependents, its deleted prerequisites, and
+// deleted Stacks that name the same stack.
+func (r *stackReconciler) waitingStacks(ctx context.Context, object client.Object) []reconcile.Request {
 	stack := object.(*v1.Stack)
 	waiting := r.references.referrers(ctx, kindStack, stack)
 	for _, prerequisite := range stack.Spec.Prerequisites {
@@ -144,11 +146,11 @@ func (r *stackReconciler) relatives(ctx context.Context, object client.Object) [
 			waiting = append(waiting, reconcile.Request{NamespacedName: key})
 		}
 	}
-	var namesakes v1.StackList
-	if r.cached.List(ctx, &namesakes, client.UnsafeDisableDeepCopy, client.MatchingFields{stackIndex: stackKey(stack, true)}) == nil {
-		for i := range namesakes.Items {
-			// An update brings the Stack as it was, too, so the end of a claim also wakes.
-			if other := &namesakes.Items[i]; other.UID != stack.UID && stack.DeletionTimestamp == nil && claimOf(stack, other) != noClaim {
+	var sameName v1.StackList
+	if r.cached.List(ctx, &sameName, client.UnsafeDisableDeepCopy, client.MatchingFields{stackIndex: stackKey(stack, true)}) == nil {
+		for i := range sameName.Items {
+			// This handler gets both the old and the new Stack, so it also fires when a claim ends.
+			if other := &sameName.Items[i]; other.UID != stack.UID && stack.DeletionTimestamp == nil && claimOf(stack, other) != noClaim {
 				waiting = append(waiting, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(other)})
 			}
 		}

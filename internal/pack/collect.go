@@ -12,7 +12,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
-// Nothing past these could compress into a ConfigMap and unpack again, so reading stops there.
+// Reading stops at these limits, since a larger folder could not fit in a ConfigMap and be unpacked again.
 const (
 	maxReadBytes = 64 << 20
 	maxEntries   = 50_000
@@ -80,7 +80,7 @@ func (c *collection) walk(folder string, rules ignoreRules) error {
 	for _, child := range children {
 		name := path.Join(folder, child.Name())
 		switch {
-		case isLitter(child.Name()):
+		case isJunk(child.Name()):
 		case isLocalOnly(c.onDisk(name)) || rules.ignores(c.onDisk(name), child.IsDir()):
 			c.leftOut = append(c.leftOut, name)
 		case child.IsDir():

@@ -13,8 +13,8 @@ import (
 // A user's global ignore file is not read, or two people would pack one checkout differently.
 var ignoreFiles = []string{".gitignore", ".pulumiignore"}
 
-// isLitter recognises what tools leave behind, and nobody would look for in a ConfigMap.
-func isLitter(name string) bool {
+// isJunk recognises files that tools leave behind. They are left out without a note.
+func isJunk(name string) bool {
 	return slices.Contains([]string{".git", "__pycache__", ".DS_Store", "__MACOSX"}, name) || strings.HasPrefix(name, "._")
 }
 

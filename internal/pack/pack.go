@@ -22,8 +22,8 @@ import (
 const (
 	// maxBytes is what the API server allows for all of a ConfigMap's values.
 	maxBytes = 1 << 20
-	// maxApplyBytes is what it allows for annotations, in which client-side apply keeps a copy of the
-	// object, less room for the annotation's name and the namespace.
+	// maxApplyBytes is the limit on annotations, less room for the annotation's name and the namespace. Client-side
+	// apply keeps a copy of the object in an annotation.
 	maxApplyBytes = 256<<10 - 256
 
 	maxNamed = 8
@@ -65,8 +65,8 @@ type configMap struct {
 	BinaryData map[string][]byte `json:"binaryData,omitempty"`
 }
 
-// Folder packs the program in dir: as one readable key a file if keys can say everything about the
-// files, and otherwise as an archive under [source.PackedKey].
+// Folder packs the program in dir. Each file becomes a readable key if that loses nothing. Otherwise all files go into
+// an archive under [source.PackedKey].
 func Folder(dir string, target Target) (Packed, error) {
 	if err := target.Check(); err != nil {
 		return Packed{}, err
@@ -100,8 +100,9 @@ func (c *configMap) fill(entries []entry) error {
 		return err
 	}
 	c.Data, c.BinaryData = map[string]string{}, map[string][]byte{}
-	if fitKeys(entries) {
-		// Apply keeps the keys that it did not write, and an earlier archive would hide these files.
+	if fitsOneKeyPerFile(entries) {
+		// Empty the archive's key explicitly. `kubectl apply` keeps keys that it did not write, and an earlier archive
+		// would hide these files.
 		c.BinaryData[source.PackedKey] = []byte{}
 		for _, file := range entries {
 			if isPlainText(file.content) {
@@ -123,8 +124,8 @@ func (c *configMap) fill(entries []entry) error {
 	return nil
 }
 
-// fitKeys reports whether one key a file loses nothing.
-func fitKeys(entries []entry) bool {
+// fitsOneKeyPerFile reports whether the entries are all plain top-level files with valid key names, and small enough.
+func fitsOneKeyPerFile(entries []entry) bool {
 	total := 0
 	for _, file := range entries {
 		if file.kind != plainFile || file.path == source.PackedKey || len(validation.IsConfigMapKey(file.path)) > 0 {
@@ -142,7 +143,7 @@ func isPlainText(content []byte) bool {
 	})
 }
 
-func errTooLarge(finding string, entries []entry) error {
+func errTooLarge(problem string, entries []entry) error {
 	bySize := slices.Clone(entries)
 	slices.SortStableFunc(bySize, func(a, b entry) int { return cmp.Compare(b.size, a.size) })
 	var largest []string
@@ -150,5 +151,5 @@ func errTooLarge(finding string, entries []entry) error {
 		largest = append(largest, fmt.Sprintf("%s (%s)", file.path, humanize.IBytes(uint64(file.size))))
 	}
 	return fmt.Errorf("%s, and a ConfigMap holds at most 1 MiB; its largest files are %s; "+
-		"name those that the program does not need in .pulumiignore, or use a git or Flux source", finding, strings.Join(largest, ", "))
+		"name those that the program does not need in .pulumiignore, or use a git or Flux source", problem, strings.Join(largest, ", "))
 }

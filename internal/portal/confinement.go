@@ -15,8 +15,8 @@ func HasTeams(cat *catalog.Catalog) bool {
 
 // reachOf sorts the paths of the catalog for a run on a target, of a template with these rules.
 // Only the catalog can open a path to a runner. What someone typed into a form never does.
-func reachOf(cat *catalog.Catalog, own *catalog.Target, rules map[string]catalog.Rule, defaultBackend string) executor.Reach {
-	reach := executor.Reach{Own: map[string][]string{}, Foreign: secretFiles(cat, rules), Backends: []string{defaultBackend}, Shared: HasTeams(cat)}
+func reachOf(cat *catalog.Catalog, own *catalog.Target, rules map[string]catalog.Rule, defaultBackend string) executor.FileAccess {
+	reach := executor.FileAccess{Own: map[string][]string{}, Foreign: secretFiles(cat, rules), Backends: []string{defaultBackend}, Shared: HasTeams(cat)}
 	for key, rule := range rules {
 		if _, fixed := own.Parameters[key]; fixed {
 			continue

@@ -80,7 +80,7 @@ func (p *Portal) keepProgram(ctx context.Context, text, revision string) (string
 	if err != nil {
 		return "", err
 	}
-	kept, err := p.options.Sources.Keep(ctx, ref, revision)
+	kept, err := p.options.Sources.Save(ctx, ref, revision)
 	if err != nil {
 		return "", err
 	}

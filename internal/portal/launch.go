@@ -112,7 +112,7 @@ func (t *InstanceTx) launch(r *store.Run) (*executor.Launch, error) {
 		Env: map[string]string{}, Runtime: release.Runtime,
 		Pod: executor.Pod{Image: target.Pod.Image, ServiceAccountName: target.Pod.ServiceAccountName, Template: target.Pod.Template},
 	}
-	launch.Reach = reachOf(t.cat, target, revision.Rules, t.p.options.Backend)
+	launch.FileAccess = reachOf(t.cat, target, revision.Rules, t.p.options.Backend)
 	for name, setting := range target.Env {
 		if launch.Env[name], err = setting.Resolve(); err != nil {
 			return nil, t.p.brokenTarget(target, err)

@@ -9,7 +9,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 )
 
-// Unknown is the text of a value, or of a part of one, that a preview cannot know. Pulumi's protocol spells it so.
+// Unknown is the marker in Pulumi's protocol for a value, or a part of one, that a preview cannot know.
 const Unknown = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 
 // Value is one config value in plain text.
@@ -56,7 +56,7 @@ func (e *MissingError) Error() string {
 
 // Missing returns the required parameters that cfg does not give.
 func (p *Program) Missing(cfg Config) []Parameter {
-	cfg = p.underFinalName(cfg)
+	cfg = p.withRenamedKeys(cfg)
 	var missing []Parameter
 	for _, param := range p.Parameters {
 		if _, given := cfg.get(p.Key(param), param.nested); param.Required && !given {
@@ -75,7 +75,7 @@ func (p *Program) Complete(cfg Config) (Config, error) {
 	if missing := p.Missing(cfg); len(missing) > 0 {
 		problems = append(problems, &MissingError{Parameters: missing})
 	}
-	complete := p.underFinalName(cfg)
+	complete := p.withRenamedKeys(cfg)
 	for _, param := range p.Parameters {
 		if err := complete.apply(p.Key(param), param); err != nil {
 			problems = append(problems, err)
@@ -91,10 +91,9 @@ func (p *Program) Complete(cfg Config) (Config, error) {
 	return complete, nil
 }
 
-// underFinalName copies cfg, so that values under a renamed project's former
-// name reach it. Undeclared keys also stay where they were, since the former
-// name may be a provider's too.
-func (p *Program) underFinalName(cfg Config) Config {
+// withRenamedKeys returns a copy of cfg with the keys under a renamed project's former name moved to its final name.
+// Undeclared keys also stay under the former name, which may be a provider's too.
+func (p *Program) withRenamedKeys(cfg Config) Config {
 	out := make(Config, len(cfg))
 	maps.Copy(out, cfg)
 	if p.formerName == "" {
@@ -152,12 +151,12 @@ func (param *Parameter) check(value Value) (Value, error) {
 		return Value{}, fmt.Errorf("%s must be %s%s", param.Key, param.declared.expectation(), shown)
 	}
 	// The SDKs read only `true`, and only unquoted numbers from a list of them.
-	adopted := clone(node)
-	param.declared.adopt(adopted)
-	if !sameTree(adopted, node) {
-		value.Text = adopted.Value
+	coerced := clone(node)
+	param.declared.coerce(coerced)
+	if !sameTree(coerced, node) {
+		value.Text = coerced.Value
 		if value.Object {
-			value.Text = JSONText(plainValue(adopted))
+			value.Text = JSONText(plainValue(coerced))
 		}
 	}
 	return value, nil

@@ -28,16 +28,16 @@ var knownFields = map[blockKind][]string{
 
 // declaration is one entry of one block. A parameter may have several.
 type declaration struct {
-	kind        blockKind
-	position    string
-	spelling    string
-	key         config.Key
-	typ         *valueType
-	description string
-	secret      bool
-	fallback    *yaml.Node // the default or value; nil when there is none
-	isValue     bool
-	computed    bool // the default is an expression for the YAML interpreter
+	kind         blockKind
+	position     string
+	spelling     string
+	key          config.Key
+	typ          *valueType
+	description  string
+	secret       bool
+	defaultValue *yaml.Node // the default or value; nil when there is none
+	isValue      bool
+	computed     bool // the default is an expression for the YAML interpreter
 }
 
 func parameterBlocks(root *yaml.Node) []*yaml.Node {
@@ -70,10 +70,10 @@ func (p *Program) readBlock(doc *document, block *yaml.Node, kind blockKind) ([]
 				return nil, err
 			}
 		} else if !isNull(body) {
-			d.fallback, d.isValue = body, kind == projectBlock && d.key.Namespace() != p.values.project
+			d.defaultValue, d.isValue = body, kind == projectBlock && d.key.Namespace() != p.values.project
 		}
-		if kind == programBlock && d.fallback != nil && isExpression(d.fallback) {
-			d.fallback, d.computed = nil, true
+		if kind == programBlock && d.defaultValue != nil && isExpression(d.defaultValue) {
+			d.defaultValue, d.computed = nil, true
 		}
 		declarations = append(declarations, d)
 	}
@@ -99,7 +99,7 @@ func (p *Program) readFields(doc *document, body *yaml.Node, d *declaration) (er
 			}
 		case !slices.Contains(knownFields[d.kind], name):
 			// With a mistyped `secret`, the value would be stored in clear.
-			if meant, isSlip := lo.Find(knownFields[d.kind], func(known string) bool { return suggest.IsSlip(name, known) }); isSlip {
+			if meant, isTypo := lo.Find(knownFields[d.kind], func(known string) bool { return suggest.IsTypo(name, known) }); isTypo {
 				return doc.errorf(key, "parameter %q has the unknown field `%s`; write `%s`", d.spelling, name, meant)
 			}
 			p.warnf("%s: parameter %q has the unknown field `%s`, which is ignored; the fields are %s",
@@ -116,10 +116,10 @@ func (p *Program) readFields(doc *document, body *yaml.Node, d *declaration) (er
 				return doc.errorf(value, "parameter %q: %w", d.spelling, err)
 			}
 		case name == "default", name == "value":
-			if d.fallback != nil {
+			if d.defaultValue != nil {
 				return doc.errorf(key, "parameter %q has both `default` and `value`; keep one of them", d.spelling)
 			}
-			d.fallback, d.isValue = value, name == "value"
+			d.defaultValue, d.isValue = value, name == "value"
 		}
 	}
 	return nil

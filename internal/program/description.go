@@ -14,7 +14,7 @@ const (
 	commentEnd       = "*/"
 )
 
-// chooseDescription settles the text that stands for ${DESCRIPTION}.
+// chooseDescription sets the text that replaces ${DESCRIPTION}.
 func (p *Program) chooseDescription(manifest *yaml.Node) {
 	if !p.IsTemplate {
 		return
@@ -23,7 +23,7 @@ func (p *Program) chooseDescription(manifest *yaml.Node) {
 	if own == "" || strings.Contains(own, descriptionPlaceholder) {
 		own = textOf(field(field(manifest, "template"), "description"))
 	}
-	p.values.description = neutralized(p.values.inName(own))
+	p.values.description = sanitize(p.values.inName(own))
 }
 
 func isUnsafe(r rune) bool {
@@ -35,9 +35,9 @@ var harmlessSpellings = strings.NewReplacer(
 	`'`, "’", `"`, "”", "`", "’", "&", "and", "<", "(", ">", ")", "{", "(", "}", ")", commentEnd, "* /",
 )
 
-// neutralized makes a template's own description safe. Whoever deploys the
-// template cannot correct it, so it is not refused.
-func neutralized(text string) string {
+// sanitize replaces the unsafe characters in a template's own description. Refusing them would not help, since whoever
+// deploys the template cannot correct it.
+func sanitize(text string) string {
 	return strings.Join(strings.FieldsFunc(harmlessSpellings.Replace(text), func(r rune) bool {
 		return isUnsafe(r) || unicode.IsSpace(r)
 	}), " ")

@@ -16,8 +16,9 @@ import (
 
 var planID = regexp.MustCompile(`\bp[0-9a-f]{16}\b`)
 
-// Digest hashes the files that the program in the folder dir of the tree at root needs. It leaves out the manifests of Stacks,
-// kustomizations and the IDs of plans, so that committing an approval beside its program does not make that another program.
+// Digest hashes the files that Needs lists for the program in the folder dir of the tree at root. It leaves out Stack
+// manifests, kustomizations and plan IDs, so that committing an approval next to the program does not change the
+// digest.
 func Digest(root, dir string) (string, error) {
 	needed, err := Needs(root, dir, nil)
 	hash := sha256.New()
@@ -29,7 +30,7 @@ func Digest(root, dir string) (string, error) {
 			var content []byte
 			switch {
 			case err != nil:
-			case entry.IsDir() && isInstalled(path):
+			case entry.IsDir() && isToolOutput(path):
 				return fs.SkipDir
 			case entry.Type() == fs.ModeSymlink:
 				var target string
@@ -47,8 +48,8 @@ func Digest(root, dir string) (string, error) {
 	return fmt.Sprintf("sha256:%x", hash.Sum(nil)), err
 }
 
-// isInstalled tells the folders that tools make from those of a program.
-func isInstalled(dir string) bool {
+// isToolOutput reports whether a folder was made by git, a package manager or Python, and so is no part of the program.
+func isToolOutput(dir string) bool {
 	return slices.Contains([]string{".git", nodeModules, "__pycache__"}, filepath.Base(dir)) || isFile(filepath.Join(dir, "pyvenv.cfg"))
 }
 

@@ -80,7 +80,7 @@ var (
 	unknownAnchorPattern = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
 )
 
-// usualCauses go with the parser's own words.
+// usualCauses maps the parser's messages to hints that are appended to them.
 var usualCauses = map[string]string{
 	"did not find expected ',' or ']'":               "; close the [ that opens here, and put text with brackets or commas in single quotes",
 	"did not find expected ',' or '}'":               "; close the { that opens here, and put text with brackets or commas in single quotes",
@@ -126,7 +126,7 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 	return nil, fmt.Errorf("%d: invalid YAML: %s%s", number, problem, syntaxHint(text, number))
 }
 
-// firstLineWith finds a problem that the parser reports at the start of the block around it.
+// firstLineWith finds the real line of a problem that the parser reports at the start of the enclosing block.
 func firstLineWith(text []byte, problem string) int {
 	lines := bytes.SplitAfter(text, []byte("\n"))
 	return sort.Search(len(lines), func(count int) bool {
@@ -135,8 +135,8 @@ func firstLineWith(text []byte, problem string) int {
 	})
 }
 
-// syntaxHint names the faults that pasting leaves and an editor does not show.
-// The parser may notice them a line early or late.
+// syntaxHint looks for faults that come from pasting and are invisible in an editor. It checks the neighbouring lines
+// too, since the parser may report a line early or late.
 func syntaxHint(text []byte, line int) string {
 	lines := strings.Split(string(text), "\n")
 	for i := max(0, line-2); i < min(len(lines), line+1); i++ {

@@ -13,7 +13,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
-// declaredKeys has each parameter's key, and the object around one that is a path.
+// declaredKeys returns each parameter's key and, for a key that is a path, the key of the enclosing object.
 func (p *Program) declaredKeys() (keys []config.Key) {
 	for _, param := range p.Parameters {
 		outer, _ := Enclosing(p.Key(param))
@@ -29,16 +29,16 @@ func (p *Program) finalKey(key config.Key) config.Key {
 	return key
 }
 
-// Lacks reports whether a key of the project is none of its parameters, if it declares any.
+// Lacks reports whether key belongs to the project but is not declared. It is always false if the program declares no parameters.
 func (p *Program) Lacks(key config.Key) bool {
 	return len(p.Parameters) > 0 && key.Namespace() == p.values.project && !slices.Contains(p.declaredKeys(), key)
 }
 
-// CheckKey refuses a key that is nearly a declared one.
+// CheckKey refuses a key that looks like a typo for a declared one.
 func (p *Program) CheckKey(key config.Key) error {
-	meant, isSlip := Mistyped(p.finalKey(key), p.declaredKeys())
+	meant, isTypo := Mistyped(p.finalKey(key), p.declaredKeys())
 	// A YAML program can use a key without declaring it.
-	if !isSlip || bytes.Contains(p.Manifest, []byte("${"+key.Name()+"}")) {
+	if !isTypo || bytes.Contains(p.Manifest, []byte("${"+key.Name()+"}")) {
 		return nil
 	}
 	return fmt.Errorf("%s declares no parameter %s, but it does declare %s: correct the key, or declare it too", p.Name(), key, meant)
@@ -64,18 +64,18 @@ func (p *Program) CheckStackFileKeys(path string) error {
 	return nil
 }
 
-// Mistyped finds the one of keys that key is a slip for, unless it is among them.
-func Mistyped(key config.Key, keys []config.Key) (meant config.Key, isSlip bool) {
+// Mistyped returns the one of keys that key is a typo for. A key that is among them is no typo.
+func Mistyped(key config.Key, keys []config.Key) (meant config.Key, isTypo bool) {
 	if slices.Contains(keys, key) {
 		return key, false
 	}
 	return lo.Find(keys, func(other config.Key) bool {
-		return (key.Namespace() == other.Namespace() && suggest.IsSlip(key.Name(), other.Name())) ||
-			(key.Name() == other.Name() && suggest.IsSlip(key.String(), other.String()))
+		return (key.Namespace() == other.Namespace() && suggest.IsTypo(key.Name(), other.Name())) ||
+			(key.Name() == other.Name() && suggest.IsTypo(key.String(), other.String()))
 	})
 }
 
-// SameValue ignores secrecy, and how a list or a map is laid out.
+// SameValue reports whether two values are equal, ignoring secrecy and the formatting of JSON.
 func SameValue(a, b Value) bool {
 	if a.Text == b.Text || (!a.Object && !b.Object) {
 		return a.Text == b.Text

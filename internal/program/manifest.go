@@ -76,20 +76,20 @@ func (p *Program) followRename(edit *editor, runtime string) {
 // loadProject has Pulumi's loader validate the manifest, less the spellings
 // that only Stackyard understands. Language plugins read the same text.
 func (p *Program) loadProject(manifest *document, text []byte) (err error) {
-	stock := clone(without(manifest.root, "template"))
-	if block := field(stock, "config"); isMapping(block) {
+	standard := clone(without(manifest.root, "template"))
+	if block := field(standard, "config"); isMapping(block) {
 		for _, declaration := range entries(block) {
 			respellDeclaration(declaration)
 		}
 	}
 	p.workManifest = text
-	if !sameTree(stock, manifest.root) || manifest.root.Style&yaml.FlowStyle != 0 {
-		if p.workManifest, err = encodeYAML(stock); err != nil {
+	if !sameTree(standard, manifest.root) || manifest.root.Style&yaml.FlowStyle != 0 {
+		if p.workManifest, err = encodeYAML(standard); err != nil {
 			return err
 		}
 	}
 	// The loader has no use for a YAML program's body, and its parser compares each key of a mapping with every other.
-	settings, err := encodeYAML(without(stock, "resources", "variables", "outputs"))
+	settings, err := encodeYAML(without(standard, "resources", "variables", "outputs"))
 	if err != nil {
 		return err
 	}
@@ -112,24 +112,24 @@ func respellDeclaration(node *yaml.Node) {
 		}
 	default:
 		typ, _ := readType(node) // reading the parameters has refused a bad one
-		stock := newMapping()
+		standard := newMapping()
 		for key, value := range entries(node) {
 			switch {
 			case isNull(value):
 			case key.Value == "type":
-				typ.addTo(stock)
+				typ.addTo(standard)
 			case key.Value == "description":
-				addField(stock, key.Value, newText(value.Value))
+				addField(standard, key.Value, newText(value.Value))
 			case key.Value == "secret":
 				secret, _ := readFlag(value)
-				addField(stock, key.Value, &yaml.Node{Kind: yaml.ScalarNode, Tag: tagBool, Value: fmt.Sprint(secret)})
+				addField(standard, key.Value, &yaml.Node{Kind: yaml.ScalarNode, Tag: tagBool, Value: fmt.Sprint(secret)})
 			case key.Value == "default", key.Value == "value":
-				typ.adopt(value)
+				typ.coerce(value)
 				keepAsTyped(value)
-				addField(stock, key.Value, value)
+				addField(standard, key.Value, value)
 			}
 		}
-		*node = *stock
+		*node = *standard
 	}
 }
 
@@ -146,7 +146,7 @@ func keepAsTyped(node *yaml.Node) {
 	})
 }
 
-// plainProjectError puts the loader's findings on one line.
+// plainProjectError puts the errors of Pulumi's loader on one line.
 func plainProjectError(err error) error {
 	var list interface{ WrappedErrors() []error }
 	if !errors.As(err, &list) {

@@ -12,20 +12,22 @@ import (
 	"strings"
 )
 
-// Needs lists the files and whole folders of the tree at root that the program in its folder dir needs, all relative to root: that folder,
-// its sub-programs, what their manifests depend on by path, and what the globs of include match from dir.
-// It reads only the source, so no one's values can add to the list. A path that leaves the tree is left out.
+// Needs lists the files and folders that the program in the folder dir needs from the tree at root, relative to root.
+// They are: dir itself, its sub-programs, the path dependencies in their manifests, and what the globs in include match
+// from dir.
+//
+// It reads only the source, so config values cannot add to the list. A path that leaves the tree is left out.
 func Needs(root, dir string, include []string) ([]string, error) {
 	root, err := RealPath(root)
 	if err != nil {
 		return nil, err
 	}
-	n := &needs{root: root, held: map[string]bool{}, read: map[string]bool{}}
+	n := &needsWalker{root: root, needed: map[string]bool{}, read: map[string]bool{}}
 	var found bool
 	if n.program, found = n.resolve(filepath.Join(root, dir)); !found {
 		return nil, fmt.Errorf("the source has no folder %s", dir)
 	}
-	n.holdWhole(n.program)
+	n.addTree(n.program)
 	n.readProgram(n.program)
 	for _, pattern := range include {
 		if err := n.include(pattern); err != nil {
@@ -33,8 +35,8 @@ func Needs(root, dir string, include []string) ([]string, error) {
 		}
 	}
 	var paths []string
-	for _, path := range slices.Sorted(maps.Keys(n.held)) {
-		if !n.isHeld(filepath.Dir(path)) {
+	for _, path := range slices.Sorted(maps.Keys(n.needed)) {
+		if !n.isNeeded(filepath.Dir(path)) {
 			relative, _ := filepath.Rel(root, path)
 			paths = append(paths, relative)
 		}
@@ -42,20 +44,20 @@ func Needs(root, dir string, include []string) ([]string, error) {
 	return paths, nil
 }
 
-// needs follows references from file to file. Its paths are absolute.
-type needs struct {
+// needsWalker follows references from file to file, and collects the needed paths. Its paths are absolute.
+type needsWalker struct {
 	root, program string
-	held          map[string]bool
+	needed        map[string]bool
 	// read has the programs and manifests whose references have been followed, each under its kind.
 	read map[string]bool
 }
 
-func (n *needs) isHeld(path string) bool {
-	return slices.ContainsFunc(n.upFrom(path), func(above string) bool { return n.held[above] })
+func (n *needsWalker) isNeeded(path string) bool {
+	return slices.ContainsFunc(n.ancestors(path), func(above string) bool { return n.needed[above] })
 }
 
-// upFrom lists a path and the folders above it, as far as the root.
-func (n *needs) upFrom(path string) (line []string) {
+// ancestors lists a path and the folders above it, as far as the root.
+func (n *needsWalker) ancestors(path string) (line []string) {
 	for ; within(n.root, path); path = filepath.Dir(path) {
 		if line = append(line, path); path == n.root {
 			break
@@ -64,13 +66,13 @@ func (n *needs) upFrom(path string) (line []string) {
 	return line
 }
 
-func (n *needs) isFirstRead(kind, path string) bool {
+func (n *needsWalker) isFirstRead(kind, path string) bool {
 	first := !n.read[kind+" "+path]
 	n.read[kind+" "+path] = true
 	return first
 }
 
-func (n *needs) include(pattern string) error {
+func (n *needsWalker) include(pattern string) error {
 	if filepath.IsAbs(pattern) || !within(n.root, filepath.Join(n.program, pattern)) {
 		return errors.New("leaves the source")
 	}
@@ -83,13 +85,13 @@ func (n *needs) include(pattern string) error {
 		if !found {
 			return errors.New("has a link that leaves the source, or leads nowhere")
 		}
-		n.holdWhole(resolved)
+		n.addTree(resolved)
 	}
 	return nil
 }
 
-// glob takes base as it stands, whatever characters it has.
-func (n *needs) glob(base, pattern string) (paths []string) {
+// glob matches pattern below base. Wildcard characters in base itself are taken literally.
+func (n *needsWalker) glob(base, pattern string) (paths []string) {
 	from, _ := filepath.Rel(n.root, base)
 	escaped := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(from)
 	matches, _ := fs.Glob(os.DirFS(n.root), filepath.Join(escaped, pattern))
@@ -99,82 +101,83 @@ func (n *needs) glob(base, pattern string) (paths []string) {
 	return paths
 }
 
-// resolve gives the real path of something in the tree, and holds the links on the way to it.
-func (n *needs) resolve(path string) (resolved string, found bool) {
+// resolve returns the real path of something in the tree, and marks the links on the way to it as needed.
+func (n *needsWalker) resolve(path string) (resolved string, found bool) {
 	resolved, err := filepath.EvalSymlinks(path)
 	if err != nil || !within(n.root, path) || !within(n.root, resolved) {
 		return "", false
 	}
-	for _, step := range slices.Backward(n.upFrom(path)) {
+	for _, step := range slices.Backward(n.ancestors(path)) {
 		target, err := os.Readlink(step)
 		if err != nil {
 			continue
 		}
 		parent, _ := filepath.EvalSymlinks(filepath.Dir(step))
 		if link := filepath.Join(parent, filepath.Base(step)); within(n.root, link) && n.isFirstRead("link", link) {
-			n.held[link] = true
+			n.needed[link] = true
 			n.resolve(filepath.Join(parent, target))
 		}
 	}
 	return resolved, true
 }
 
-// hold takes a path as a manifest in base has it, and gives its real path, or "" if it is not in the tree.
-func (n *needs) hold(base, text string) string {
+// add marks a path that is relative to base as needed. It returns the real path, or "" if that is not in the tree.
+func (n *needsWalker) add(base, text string) string {
 	if text == "" || filepath.IsAbs(text) {
 		return ""
 	}
 	resolved, found := n.resolve(filepath.Join(base, text))
 	if found {
-		n.holdReal(resolved)
+		n.addResolved(resolved)
 	}
 	return resolved
 }
 
-// holdReal leaves the other programs out of a folder that is above this one, such as a library at the top of a repository.
-func (n *needs) holdReal(path string) {
+// addResolved marks a real path as needed. From a folder above the program, such as a library at the top of a
+// repository, it leaves out the other programs.
+func (n *needsWalker) addResolved(path string) {
 	if path == n.program || !within(path, n.program) {
-		n.holdWhole(path)
+		n.addTree(path)
 	} else if n.isFirstRead("folder", path) {
-		n.holdAllButPrograms(path)
+		n.addAllButPrograms(path)
 	}
 }
 
-func (n *needs) holdAllButPrograms(dir string) {
+func (n *needsWalker) addAllButPrograms(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		switch path := filepath.Join(dir, entry.Name()); {
 		case entry.Type().IsRegular():
-			n.holdWhole(path)
+			n.addTree(path)
 		case entry.IsDir() && entry.Name() != ".git" && entry.Name() != nodeModules && findManifest(path) == "":
-			n.holdAllButPrograms(path)
+			n.addAllButPrograms(path)
 		}
 	}
 }
 
-// holdIn holds the files of dir that match any of the patterns.
-func (n *needs) holdIn(dir string, patterns ...string) {
+// addMatching adds the files of dir that match any of the patterns.
+func (n *needsWalker) addMatching(dir string, patterns ...string) {
 	for _, pattern := range patterns {
 		for _, path := range n.glob(dir, pattern) {
-			n.hold(filepath.Dir(path), filepath.Base(path))
+			n.add(filepath.Dir(path), filepath.Base(path))
 		}
 	}
 }
 
-// holdWhole holds a real path, and follows the references of all that is in it.
-func (n *needs) holdWhole(top string) {
-	if n.isHeld(top) {
+// addTree adds a real path with everything below it, and follows the references in those files.
+func (n *needsWalker) addTree(top string) {
+	if n.isNeeded(top) {
 		return
 	}
-	n.held[top] = true
+	n.needed[top] = true
 	// What cannot be read has no references to follow. The copy of the tree reports it.
 	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-		case entry.IsDir() && isInstalled(path):
+		case entry.IsDir() && isToolOutput(path):
 			return fs.SkipDir
 		case entry.Type() == fs.ModeSymlink:
-			n.hold(filepath.Dir(path), entry.Name())
+			n.add(filepath.Dir(path), entry.Name())
 		case entry.Type().IsRegular():
 			n.readFile(path)
 		}
@@ -182,7 +185,7 @@ func (n *needs) holdWhole(top string) {
 	})
 }
 
-func (n *needs) readFile(path string) {
+func (n *needsWalker) readFile(path string) {
 	dir, name := filepath.Dir(path), filepath.Base(path)
 	matches := func(pattern string) bool { matched, _ := filepath.Match(pattern, name); return matched }
 	switch {
@@ -206,8 +209,8 @@ func (n *needs) readFile(path string) {
 	}
 }
 
-// readProgram follows a program's own manifest, and finds those of its language, which may be above it.
-func (n *needs) readProgram(dir string) {
+// readProgram follows the references in a program's Pulumi.yaml, and in its language's manifests, which may be in a folder above.
+func (n *needsWalker) readProgram(dir string) {
 	if !n.isFirstRead("program", dir) {
 		return
 	}
@@ -227,8 +230,8 @@ func (n *needs) readProgram(dir string) {
 }
 
 // nearest is the first folder from dir upwards that has any of the files, or "".
-func (n *needs) nearest(dir string, names ...string) string {
-	for _, above := range n.upFrom(dir) {
+func (n *needsWalker) nearest(dir string, names ...string) string {
+	for _, above := range n.ancestors(dir) {
 		if slices.ContainsFunc(names, func(name string) bool { return isFile(filepath.Join(above, name)) }) {
 			return above
 		}
@@ -239,18 +242,18 @@ func (n *needs) nearest(dir string, names ...string) string {
 var relativeLiteral = regexp.MustCompile("[\"'`](\\.\\./[^\"'`\n]*)[\"'`]")
 
 // readCode finds the sub-programs that code names by a literal path. Such a path starts at its program's folder.
-func (n *needs) readCode(path string) {
+func (n *needsWalker) readCode(path string) {
 	base := n.nearest(filepath.Dir(path), ManifestNames...)
 	if base == "" || (within(n.program, path) && !within(n.program, base)) {
 		base = n.program
 	}
 	for _, literal := range relativeLiteral.FindAllStringSubmatch(textIn(path), -1) {
-		n.holdProgram(filepath.Join(base, literal[1]))
+		n.addProgram(filepath.Join(base, literal[1]))
 	}
 }
 
-// holdProgram does nothing for a folder that is no program.
-func (n *needs) holdProgram(dir string) {
+// addProgram adds the sub-program in dir. It does nothing if dir is not a program.
+func (n *needsWalker) addProgram(dir string) {
 	if !within(n.root, dir) {
 		return
 	}
@@ -258,14 +261,15 @@ func (n *needs) holdProgram(dir string) {
 	if !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return IsMarker(entry.Name()) }) {
 		return
 	}
-	// A folder above the program may have a marker for the sake of those below it.
+	// A folder above the program may have a package.json or the like only for the programs below it, so it needs a
+	// Pulumi.yaml to count.
 	if resolved, found := n.resolve(dir); found && (!within(resolved, n.program) || findManifest(resolved) != "") {
-		n.holdReal(resolved)
+		n.addResolved(resolved)
 		n.readProgram(resolved)
 	}
 }
 
-// textIn is empty for a file that cannot be read, or that is too large to be written by hand.
+// textIn returns a file's text, or "" if the file is unreadable or too large to have been written by hand.
 func textIn(path string) string {
 	text, _ := ReadText(path)
 	return string(text)

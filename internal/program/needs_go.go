@@ -12,19 +12,19 @@ import (
 	"golang.org/x/mod/modfile"
 )
 
-// findGoMod holds the module that a program is in, and its workspace. Their packages are held as they are imported.
-func (n *needs) findGoMod(main string) {
+// findGoMod adds the files that define a program's module and workspace. Their packages are added only if they are imported.
+func (n *needsWalker) findGoMod(main string) {
 	for _, dir := range n.goModules(main) {
-		n.holdIn(dir, "go.mod", "go.sum", "vendor")
+		n.addMatching(dir, "go.mod", "go.sum", "vendor")
 	}
 	if dir := n.nearest(main, "go.work"); dir != "" {
-		n.holdIn(dir, "go.work", "go.work.sum")
-		n.holdReplacements(dir, goWorkIn(dir).Replace)
+		n.addMatching(dir, "go.work", "go.work.sum")
+		n.addReplacements(dir, goWorkIn(dir).Replace)
 	}
 }
 
 // goModules are the folders of the module that dir is in, and of the others in its workspace.
-func (n *needs) goModules(dir string) (dirs []string) {
+func (n *needsWalker) goModules(dir string) (dirs []string) {
 	if own := n.nearest(dir, "go.mod"); own != "" {
 		dirs = append(dirs, own)
 	}
@@ -46,28 +46,28 @@ func goWorkIn(dir string) *modfile.WorkFile {
 	return work
 }
 
-func (n *needs) readGoMod(dir string) {
+func (n *needsWalker) readGoMod(dir string) {
 	if module, err := modfile.Parse("go.mod", []byte(textIn(filepath.Join(dir, "go.mod"))), nil); err == nil {
-		n.holdReplacements(dir, module.Replace)
+		n.addReplacements(dir, module.Replace)
 	}
 }
 
-func (n *needs) holdReplacements(dir string, replacements []*modfile.Replace) {
+func (n *needsWalker) addReplacements(dir string, replacements []*modfile.Replace) {
 	for _, replacement := range replacements {
 		if replacement.New.Version == "" {
-			n.hold(dir, replacement.New.Path)
+			n.add(dir, replacement.New.Path)
 		}
 	}
 }
 
 var goEmbed = regexp.MustCompile(`(?m)^\s*//go:embed (.*)$`)
 
-// readGoImports holds the packages that a file imports from its module or workspace, and the files that it embeds.
-func (n *needs) readGoImports(path string) {
+// readGoImports adds the packages that a file imports from its module or workspace, and the files that it embeds.
+func (n *needsWalker) readGoImports(path string) {
 	text, dir := textIn(path), filepath.Dir(path)
 	for _, match := range goEmbed.FindAllStringSubmatch(text, -1) {
 		for _, pattern := range strings.Fields(match[1]) {
-			n.holdIn(dir, strings.TrimPrefix(strings.Trim(pattern, "\"`"), "all:"))
+			n.addMatching(dir, strings.TrimPrefix(strings.Trim(pattern, "\"`"), "all:"))
 		}
 	}
 	file, err := parser.ParseFile(token.NewFileSet(), path, text, parser.ImportsOnly)
@@ -79,18 +79,18 @@ func (n *needs) readGoImports(path string) {
 		for _, spec := range file.Imports {
 			imported, _ := strconv.Unquote(spec.Path.Value)
 			if below, has := strings.CutPrefix(imported+"/", name+"/"); has {
-				n.holdGoPackage(filepath.Join(module, below))
+				n.addGoPackage(filepath.Join(module, below))
 			}
 		}
 	}
 }
 
-// holdGoPackage leaves out the folders below, which are other packages.
-func (n *needs) holdGoPackage(dir string) {
+// addGoPackage adds a package's source files, without its subfolders, which are other packages.
+func (n *needsWalker) addGoPackage(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if name := entry.Name(); !entry.IsDir() && !strings.HasSuffix(name, "_test.go") && goSource.MatchString(name) {
-			n.hold(dir, name)
+			n.add(dir, name)
 		}
 	}
 }

@@ -30,16 +30,16 @@ func packageIn(dir string) (manifest packageManifest) {
 	return manifest
 }
 
-// findPackage holds the package that a program is in.
-func (n *needs) findPackage(main string) {
+// findPackage adds the files that define the package that a program is in.
+func (n *needsWalker) findPackage(main string) {
 	if dir := n.nearest(main, "package.json"); dir != "" {
-		n.holdIn(dir, packageFiles...)
+		n.addMatching(dir, packageFiles...)
 		n.readPackage(dir)
 	}
 }
 
-// readPackage holds a package's dependencies by path, the top of its workspace, and those members of that which it depends on.
-func (n *needs) readPackage(dir string) {
+// readPackage adds a package's path dependencies, the root files of its workspace, and the workspace members that it depends on.
+func (n *needsWalker) readPackage(dir string) {
 	if !n.isFirstRead("package", dir) {
 		return
 	}
@@ -47,21 +47,21 @@ func (n *needs) readPackage(dir string) {
 	wanted := lo.Assign(manifest.Dependencies, manifest.DevDependencies, manifest.OptionalDependencies)
 	for _, version := range wanted {
 		if protocol, path, _ := strings.Cut(version, ":"); slices.Contains([]string{"file", "link", "portal"}, protocol) {
-			n.hold(dir, path)
+			n.add(dir, path)
 		} else if strings.HasPrefix(version, ".") {
-			n.hold(dir, version)
+			n.add(dir, version)
 		}
 	}
-	for _, top := range n.upFrom(dir) {
+	for _, top := range n.ancestors(dir) {
 		members := n.members(top, nodeWorkspaces(top), "package.json")
 		if len(members) == 0 || (top != dir && !slices.Contains(members, dir)) {
 			continue
 		}
-		n.holdIn(top, packageFiles...)
+		n.addMatching(top, packageFiles...)
 		for _, member := range members {
-			// The program's own workspace is all for it. One above it is shared with other programs.
+			// If the program is the workspace's root, it needs every member. A workspace above it is shared with other programs.
 			if lo.HasKey(wanted, packageIn(member).Name) || top == n.program {
-				n.hold(member, ".")
+				n.add(member, ".")
 			}
 		}
 	}
@@ -80,7 +80,7 @@ func nodeWorkspaces(dir string) []string {
 }
 
 // members are the folders that a workspace's patterns match, and that have a manifest of the given name.
-func (n *needs) members(top string, patterns []string, manifest string) (dirs []string) {
+func (n *needsWalker) members(top string, patterns []string, manifest string) (dirs []string) {
 	for _, pattern := range patterns {
 		above, _, isDeep := strings.Cut(pattern, "**")
 		for _, dir := range n.glob(top, filepath.Clean(above)) {
@@ -114,7 +114,7 @@ func quotedIn(pattern *regexp.Regexp, text string) (found []string) {
 	return found
 }
 
-func (n *needs) readTSConfig(path string) {
+func (n *needsWalker) readTSConfig(path string) {
 	if path == "" || !n.isFirstRead("tsconfig", path) {
 		return
 	}
@@ -123,7 +123,7 @@ func (n *needs) readTSConfig(path string) {
 			text += ".json"
 		}
 		if strings.HasPrefix(text, ".") {
-			n.readTSConfig(n.hold(filepath.Dir(path), text))
+			n.readTSConfig(n.add(filepath.Dir(path), text))
 		}
 	}
 }

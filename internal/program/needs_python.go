@@ -24,28 +24,28 @@ var (
 
 var pyprojectFiles = []string{"pyproject.toml", "uv.lock", "uv.toml", "poetry.lock", ".python-version"}
 
-// findRequirements holds the nearest files that say what a Python program needs.
-func (n *needs) findRequirements(main string) {
+// findRequirements adds the nearest files that list a Python program's dependencies.
+func (n *needsWalker) findRequirements(main string) {
 	if dir := n.nearest(main, "requirements.txt", "pyproject.toml"); dir != "" {
-		n.holdIn(dir, "requirements.txt")
-		n.holdIn(dir, pyprojectFiles...)
+		n.addMatching(dir, "requirements.txt")
+		n.addMatching(dir, pyprojectFiles...)
 	}
 }
 
-func (n *needs) readRequirements(path string) {
+func (n *needsWalker) readRequirements(path string) {
 	if path == "" || !n.isFirstRead("requirements", path) {
 		return
 	}
 	text := comment.ReplaceAllString(textIn(path), "")
 	for _, match := range nestedRequirements.FindAllStringSubmatch(text, -1) {
-		n.readRequirements(n.hold(filepath.Dir(path), match[1]))
+		n.readRequirements(n.add(filepath.Dir(path), match[1]))
 	}
-	n.holdLocalRequirements(filepath.Dir(path), text)
+	n.addLocalRequirements(filepath.Dir(path), text)
 }
 
-func (n *needs) holdLocalRequirements(dir, text string) {
+func (n *needsWalker) addLocalRequirements(dir, text string) {
 	for _, match := range localRequirement.FindAllStringSubmatch(text, -1) {
-		n.hold(dir, match[1])
+		n.add(dir, match[1])
 	}
 }
 
@@ -53,20 +53,21 @@ func pyprojectIn(dir string) string {
 	return comment.ReplaceAllString(textIn(filepath.Join(dir, "pyproject.toml")), "")
 }
 
-// readPyproject holds a project's dependencies by path, the top of its uv workspace, and those members of that which it depends on.
-func (n *needs) readPyproject(dir string) {
+// readPyproject adds a project's path dependencies, the root files of its uv workspace, and the workspace members that
+// it depends on.
+func (n *needsWalker) readPyproject(dir string) {
 	text := pyprojectIn(dir)
 	for _, path := range quotedIn(pathSource, text) {
-		n.hold(dir, path)
+		n.add(dir, path)
 	}
-	n.holdLocalRequirements(dir, text)
-	for _, top := range n.upFrom(dir) {
+	n.addLocalRequirements(dir, text)
+	for _, top := range n.ancestors(dir) {
 		members := n.members(top, quotedIn(workspaceMembers, pyprojectIn(top)), "pyproject.toml")
 		if !slices.Contains(members, dir) && top != dir {
 			continue
 		}
-		n.holdIn(top, pyprojectFiles...)
-		// A member has the sources of the top too, but only for the names that it mentions.
+		n.addMatching(top, pyprojectFiles...)
+		// A member inherits the sources of the workspace's root, but only for the packages that it depends on.
 		sources := lo.Map(workspaceSource.FindAllStringSubmatch(text+"\n"+pyprojectIn(top), -1), func(match []string, _ int) string {
 			return strings.Trim(match[1], `"`)
 		})
@@ -74,7 +75,7 @@ func (n *needs) readPyproject(dir string) {
 			name := lo.FirstOrEmpty(quotedIn(projectName, pyprojectIn(member)))
 			isDependency := regexp.MustCompile(`["']` + regexp.QuoteMeta(name) + `[^\w.-]`).MatchString(text)
 			if isDependency && slices.Contains(sources, name) {
-				n.hold(member, ".")
+				n.add(member, ".")
 			}
 		}
 	}

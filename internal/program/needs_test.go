@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// repository has the template site, and what no export of that should hold.
+// repository has the template "site", and other files that an export of it must leave out.
 func repository(t *testing.T, more files) string {
 	return lo.Assign(files{
 		"renovate.json": "{}", "site/Pulumi.yaml": "name: site\nruntime: yaml",

@@ -14,24 +14,24 @@ var fileFunctions = []string{"fn::readfile", "fn::fileasset", "fn::filearchive",
 
 var interpolation = regexp.MustCompile(`\$\{[^}]*\}`)
 
-// readManifest holds what Pulumi.yaml and a YAML program name. It gives the folder that the program runs in.
-func (n *needs) readManifest(p *Program) (main string) {
+// readManifest adds the paths that Pulumi.yaml and a YAML program name. It returns the folder that the program runs in.
+func (n *needsWalker) readManifest(p *Program) (main string) {
 	project := p.Project
-	n.hold(p.Dir, project.Main)
+	n.add(p.Dir, project.Main)
 	for _, spec := range project.GetPackageSpecs() {
 		for _, text := range append([]string{spec.Source}, spec.Parameters...) {
 			if strings.HasPrefix(text, ".") {
-				n.hold(p.Dir, text)
+				n.add(p.Dir, text)
 			}
 		}
 	}
 	if plugins := project.Plugins; plugins != nil {
 		for _, plugin := range slices.Concat(plugins.Providers, plugins.Languages, plugins.Analyzers) {
-			n.hold(p.Dir, plugin.Path)
+			n.add(p.Dir, plugin.Path)
 		}
 	}
 	if tsconfig, _ := project.Runtime.Options()["tsconfig"].(string); tsconfig != "" {
-		n.readTSConfig(n.hold(p.Dir, tsconfig))
+		n.readTSConfig(n.add(p.Dir, tsconfig))
 	}
 	if main = filepath.Join(p.Dir, project.Main); isFile(main) {
 		main = filepath.Dir(main)
@@ -43,7 +43,7 @@ func (n *needs) readManifest(p *Program) (main string) {
 	return main
 }
 
-func (n *needs) readYAMLProgram(p *Program, main string, merge bool) {
+func (n *needsWalker) readYAMLProgram(p *Program, main string, merge bool) {
 	texts := []string{string(p.Manifest)}
 	paths, _, _ := YAMLFiles(main, merge)
 	for _, path := range paths {
@@ -51,7 +51,7 @@ func (n *needs) readYAMLProgram(p *Program, main string, merge bool) {
 			texts = append(texts, p.values.inFile(path, textIn(path)))
 		}
 	}
-	y := yamlNeeds{needs: n, dir: p.Dir, main: main, constants: map[string]string{"${pulumi.cwd}": main, "${pulumi.rootDirectory}": p.Dir}}
+	y := yamlNeeds{needsWalker: n, dir: p.Dir, main: main, constants: map[string]string{"${pulumi.cwd}": main, "${pulumi.rootDirectory}": p.Dir}}
 	var bodies []*yaml.Node
 	for _, text := range texts {
 		var document yaml.Node
@@ -72,8 +72,8 @@ func (n *needs) readYAMLProgram(p *Program, main string, merge bool) {
 
 // yamlNeeds reads one YAML program.
 type yamlNeeds struct {
-	*needs
-	// dir is where the sources of sub-programs start, and main where files do.
+	*needsWalker
+	// The sources of sub-programs are relative to dir, and the paths of files to main.
 	dir, main string
 	// constants are the interpolations that no value can change.
 	constants map[string]string
@@ -83,13 +83,13 @@ func (y yamlNeeds) read(node *yaml.Node) {
 	if isMapping(node) {
 		if kind := textOf(field(node, "type")); strings.HasSuffix(kind, ":Program") || kind == "pulumi:pulumi:Stack" {
 			for _, dir := range y.candidates(y.dir, textOf(field(field(node, "properties"), "source"))) {
-				y.holdProgram(dir)
+				y.addProgram(dir)
 			}
 		}
 		for key, value := range entries(node) {
 			if slices.Contains(fileFunctions, strings.ToLower(key.Value)) {
 				for _, path := range y.candidates(y.main, textOf(value)) {
-					y.hold(filepath.Dir(path), filepath.Base(path))
+					y.add(filepath.Dir(path), filepath.Base(path))
 				}
 			}
 		}
@@ -99,8 +99,8 @@ func (y yamlNeeds) read(node *yaml.Node) {
 	}
 }
 
-// candidates are the paths that text may name. A part that a value decides, as in ../queue/${kind}, matches any one name,
-// but not in a folder above the program: there it would match the other programs of the repository.
+// candidates returns the paths that text may name. An interpolation, as in ../queue/${kind}, matches any one name. It
+// matches nothing directly inside a folder above the program, where it would match the repository's other programs.
 func (y yamlNeeds) candidates(base, text string) []string {
 	text = interpolation.ReplaceAllStringFunc(text, func(reference string) string {
 		if constant, is := y.constants[reference]; is {

@@ -105,10 +105,10 @@ func (p *Program) mergeDeclarations(declarations []declaration) (Parameter, erro
 		_, isPath := Enclosing(d.key)
 		param.nested = param.nested || d.kind == projectBlock && isPath
 		param.ValueOnly = param.ValueOnly && d.isValue
-		param.Required = param.Required && d.fallback == nil && !d.computed
+		param.Required = param.Required && d.defaultValue == nil && !d.computed
 		// Each kind of program gets the default that Pulumi would give it:
 		// `pulumi new` uses the template's, and `pulumi up` the project's.
-		if d.fallback != nil && (withDefault == nil || withDefault.kind == templateBlock && !p.IsTemplate) {
+		if d.defaultValue != nil && (withDefault == nil || withDefault.kind == templateBlock && !p.IsTemplate) {
 			withDefault = &d
 		}
 	}
@@ -125,7 +125,7 @@ func (p *Program) mergeDeclarations(declarations []declaration) (Parameter, erro
 }
 
 func (param *Parameter) setDefault(d *declaration) error {
-	node := clone(d.fallback)
+	node := clone(d.defaultValue)
 	if d.kind == templateBlock && isScalar(node) && param.isStructured() {
 		// Pulumi takes only text there, so authors write a list as JSON.
 		if parsed, err := parseJSON([]byte(node.Value)); err == nil {
@@ -135,7 +135,7 @@ func (param *Parameter) setDefault(d *declaration) error {
 	if param.declared == nil && param.prompted && isScalar(node) {
 		node = newText(node.Value)
 	}
-	param.declared.adopt(node)
+	param.declared.coerce(node)
 	if !param.declared.accepts(node) {
 		return fmt.Errorf("%s: the default of parameter %q must be %s", d.position, param.Key, param.declared.expectation())
 	}

@@ -52,7 +52,7 @@ func (v placeholders) inFile(path, text string) string {
 
 var (
 	placeholderPattern = regexp.MustCompile(`\$\{(PROJECT|DESCRIPTION)\}`)
-	maskPattern        = regexp.MustCompile(`stackyardMask\d+(PROJECT|DESCRIPTION)`)
+	escapedPattern     = regexp.MustCompile(`stackyardMask\d+(PROJECT|DESCRIPTION)`)
 	jsonTextPattern    = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|` + placeholderPattern.String())
 	// plainPattern matches text that is a string without quotes in any YAML
 	// context, unless keywordPattern matches too (YAML 1.1 has the longer list).
@@ -60,9 +60,9 @@ var (
 	keywordPattern = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|true|false|null)$`)
 )
 
-// mask turns each placeholder into a word of its own. Braces are syntax in
-// YAML, so `[${PROJECT}]` parses only when masked.
-func mask(text string) string {
+// escapePlaceholders turns each placeholder into a unique plain word. Braces are syntax in YAML, so `[${PROJECT}]`
+// parses only when escaped.
+func escapePlaceholders(text string) string {
 	count := 0
 	return placeholderPattern.ReplaceAllStringFunc(text, func(placeholder string) string {
 		count++
@@ -70,36 +70,36 @@ func mask(text string) string {
 	})
 }
 
-func unmask(text string) string { return maskPattern.ReplaceAllString(text, "$${$1}") }
+func unescapePlaceholders(text string) string { return escapedPattern.ReplaceAllString(text, "$${$1}") }
 
 // quotePlainScalars quotes each unquoted scalar that would not be the same
 // string once rendered, and leaves every other byte alone. Text that is not
 // YAML, such as a Helm template, comes back as it is.
 func (v placeholders) quotePlainScalars(text string) string {
-	rest := mask(text)
-	scalars, err := maskedPlainScalars(rest)
+	rest := escapePlaceholders(text)
+	scalars, err := escapedPlainScalars(rest)
 	if err != nil {
 		return text
 	}
 	var out strings.Builder
 	for _, scalar := range scalars {
-		rendered := v.inText(unmask(scalar))
+		rendered := v.inText(unescapePlaceholders(scalar))
 		if plainPattern.MatchString(rendered) && !keywordPattern.MatchString(rendered) {
 			continue
 		}
-		// Its mask makes the scalar unique. In the file it may be folded over lines.
+		// The escaped placeholder makes the scalar unique. In the file it may be folded over lines.
 		words := strings.Fields(regexp.QuoteMeta(scalar))
 		if span := regexp.MustCompile(strings.Join(words, `[\s\p{Z}\x{85}]+`)).FindStringIndex(rest); span != nil {
 			out.WriteString(rest[:span[0]] + JSONText(scalar))
 			rest = rest[span[1]:]
 		}
 	}
-	return unmask(out.String() + rest)
+	return unescapePlaceholders(out.String() + rest)
 }
 
-func maskedPlainScalars(masked string) ([]string, error) {
+func escapedPlainScalars(escaped string) ([]string, error) {
 	var scalars []string
-	decoder := yaml.NewDecoder(strings.NewReader(masked))
+	decoder := yaml.NewDecoder(strings.NewReader(escaped))
 	for {
 		var file yaml.Node
 		if err := decoder.Decode(&file); errors.Is(err, io.EOF) {
@@ -108,7 +108,7 @@ func maskedPlainScalars(masked string) ([]string, error) {
 			return nil, err
 		}
 		visit(&file, func(node *yaml.Node) {
-			if node.Kind == yaml.ScalarNode && node.Style&^yaml.TaggedStyle == 0 && maskPattern.MatchString(node.Value) {
+			if node.Kind == yaml.ScalarNode && node.Style&^yaml.TaggedStyle == 0 && escapedPattern.MatchString(node.Value) {
 				scalars = append(scalars, node.Value)
 			}
 		})

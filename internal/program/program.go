@@ -113,7 +113,7 @@ func programDir(dir string) (string, error) {
 // ManifestNames are in Pulumi's order of preference.
 var ManifestNames = []string{"Pulumi.json", "Pulumi.yaml", "Pulumi.yml"}
 
-// manifestExtensions are theirs, which stack files have too.
+// manifestExtensions are the extensions of manifests and of stack files.
 var manifestExtensions = []string{".json", ".yaml", ".yml"}
 
 // findManifest returns the path of the manifest in dir, or "".

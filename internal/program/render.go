@@ -42,22 +42,21 @@ func (p *Program) Render(root, dst string) error {
 		return fmt.Errorf("cannot render %s into %s, which holds it; choose another work folder", dir, dst)
 	}
 	main := filepath.Join(dir, p.Project.Main)
-	plan := renderPlan{
+	work := rendering{
 		program: p,
 		tree:    sourceTree{root: root, program: dir, main: main, excluded: []string{dst, record}},
 	}
-	if err := plan.build(); err != nil {
+	if err := work.build(); err != nil {
 		return err
 	}
-	if err := syncFolder(dst, record, plan.items); err != nil {
+	if err := syncFolder(dst, record, work.items); err != nil {
 		return fmt.Errorf("writing the work folder %s: %w", dst, err)
 	}
 	return nil
 }
 
-// renderPlan lists all that a work folder should hold before anything is
-// written, so that a source that is refused changes nothing.
-type renderPlan struct {
+// rendering lists everything that a work folder should hold before anything is written, so that a refused source changes nothing.
+type rendering struct {
 	program *Program
 	tree    sourceTree
 	items   []item
@@ -66,7 +65,7 @@ type renderPlan struct {
 	destinations, origins map[string]string
 }
 
-func (r *renderPlan) build() error {
+func (r *rendering) build() error {
 	r.destinations, r.origins = map[string]string{r.tree.root: "."}, map[string]string{}
 	if err := r.tree.walk(r.add); err != nil {
 		return err
@@ -90,14 +89,14 @@ func (r *renderPlan) build() error {
 }
 
 // isManifestPart reports whether the work folder's manifest takes the place of path.
-func (r *renderPlan) isManifestPart(path string) bool {
+func (r *rendering) isManifestPart(path string) bool {
 	name := filepath.Base(path)
 	ext, isManifest := strings.CutPrefix(name, "Pulumi")
 	return filepath.Dir(path) == r.tree.program &&
 		(name == appendixName || isManifest && slices.Contains(manifestExtensions, ext))
 }
 
-func (r *renderPlan) add(entry sourceEntry) error {
+func (r *rendering) add(entry sourceEntry) error {
 	render := entry.own && r.program.IsTemplate
 	name := entry.info.Name()
 	if render {
@@ -129,7 +128,7 @@ func (r *renderPlan) add(entry sourceEntry) error {
 }
 
 // content returns what a file becomes, or nil when it is copied as it is.
-func (r *renderPlan) content(path string, render bool) ([]byte, error) {
+func (r *rendering) content(path string, render bool) ([]byte, error) {
 	isBody := r.program.Runtime() == runtimeYAML &&
 		filepath.Dir(path) == r.tree.main && runtimeMarkedBy(filepath.Base(path)) == runtimeYAML
 	if isBody {
@@ -151,7 +150,7 @@ func (r *renderPlan) content(path string, render bool) ([]byte, error) {
 
 // linkTarget returns what the copy of a link points to: the copy of what the
 // link itself points to. A link that leaves the source is refused.
-func (r *renderPlan) linkTarget(link string) (string, error) {
+func (r *rendering) linkTarget(link string) (string, error) {
 	target, err := os.Readlink(link)
 	if err != nil {
 		return "", err
@@ -178,14 +177,14 @@ func (r *renderPlan) linkTarget(link string) (string, error) {
 	return filepath.Rel(filepath.Dir(r.destinations[link]), r.destination(named))
 }
 
-// destination returns where a path inside the source, planned or not, ends up.
-func (r *renderPlan) destination(path string) string {
-	if planned, found := r.destinations[path]; found {
-		return planned
+// destination returns where a path inside the source ends up, whether or not it is among the items.
+func (r *rendering) destination(path string) string {
+	if listed, found := r.destinations[path]; found {
+		return listed
 	}
 	return filepath.Join(r.destination(filepath.Dir(path)), filepath.Base(path))
 }
 
-func (r *renderPlan) relative(path string) string {
+func (r *rendering) relative(path string) string {
 	return strings.TrimPrefix(path, r.tree.root+string(filepath.Separator))
 }

@@ -64,7 +64,7 @@ func readDocument(path string) (*document, error) {
 	return parseDocument(path, text)
 }
 
-// checkStackFields refuses a value that reaches nothing, as one does that has lost its indent or comes after a ---.
+// checkStackFields refuses values that would be silently ignored, such as one that has lost its indent or comes after a ---.
 func checkStackFields(doc *document) error {
 	// Only the text as it was written shows its anchors, and its later documents.
 	var written []*yaml.Node

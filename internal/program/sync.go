@@ -136,7 +136,7 @@ func (it item) writeTo(root *os.Root) error {
 	return root.Chmod(it.path, it.mode.Perm())
 }
 
-// matches reports whether the existing entry is it, permissions aside.
+// matches reports whether the existing entry equals the item, apart from permissions.
 func (it item) matches(root *os.Root, existing fs.FileInfo) bool {
 	switch {
 	case existing.Mode().Type() != it.mode.Type():

@@ -61,12 +61,12 @@ func parseUnrendered(path string, text []byte) (*document, error) {
 	if isJSON(path) {
 		parsable = quoteBarePlaceholders(parsable)
 	}
-	doc, err := parseDocument(path, []byte(mask(parsable)))
+	doc, err := parseDocument(path, []byte(escapePlaceholders(parsable)))
 	if err != nil {
 		return nil, err
 	}
 	doc.text = text
-	visit(doc.root, func(node *yaml.Node) { node.Value = unmask(node.Value) })
+	visit(doc.root, func(node *yaml.Node) { node.Value = unescapePlaceholders(node.Value) })
 	return doc, nil
 }
 

@@ -126,15 +126,15 @@ func (t *valueType) accepts(node *yaml.Node) bool {
 	return node.Kind == yaml.SequenceNode
 }
 
-// adopt makes the type, not YAML's guess, decide what node's scalars are: 007
-// is text for a string and seven for an integer.
-func (t *valueType) adopt(node *yaml.Node) {
+// coerce retags node's scalars by the declared type, in place of YAML's guess: 007 is text for a string, and seven for
+// an integer.
+func (t *valueType) coerce(node *yaml.Node) {
 	if t == nil || node.Value == Unknown {
 		return
 	}
 	if node.Kind == yaml.SequenceNode {
 		for _, item := range node.Content {
-			t.items.adopt(item)
+			t.items.coerce(item)
 		}
 	}
 	if !isScalar(node) {

@@ -12,12 +12,12 @@ var (
 	// yamlBodyNames are in the interpreter's order of preference.
 	yamlBodyNames = []string{"Main.json", "Main.yaml", "Main.yml", "Pulumi.yaml", "Pulumi.yml", "Pulumi.json"}
 	yamlName      = regexp.MustCompile(`\.ya?ml$`)
-	// unmergedName is that of a stack file, or of a hidden file such as an editor leaves.
+	// unmergedName matches stack files, and hidden files such as an editor leaves.
 	unmergedName = regexp.MustCompile(`^(\.|Pulumi\..+\.)`)
 )
 
-// YAMLFiles returns the paths of the files in dir that the YAML interpreter runs, which is at most one
-// without the runtime option merge, and of those that a user might expect it to run too.
+// YAMLFiles returns the files in dir that the YAML interpreter runs, and those that it passes over though a user might
+// expect it to run them. Without the runtime option merge, it runs at most one.
 func YAMLFiles(dir string, merge bool) (run, passedOver []string, err error) {
 	names := yamlBodyNames
 	if merge {

@@ -11,7 +11,7 @@ import (
 
 const cancelInterval = 200 * time.Millisecond
 
-// watchCancelFile ends the context once the file is not empty. If it is so already, the run never begins.
+// watchCancelFile returns a context that ends once the file has content. If it has content already, the run never begins.
 func watchCancelFile(ctx context.Context, path string) context.Context {
 	ctx, cancel := context.WithCancelCause(ctx)
 	check := func() {

@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// gatePatience outlasts the restart of a server.
-	gatePatience = 90 * time.Second
-	gateInterval = 250 * time.Millisecond
+	// gateRetryTime is long enough for a server to restart.
+	gateRetryTime = 90 * time.Second
+	gateInterval  = 250 * time.Millisecond
 	// answerTimeout bounds the wait for a server that has taken a request and hangs.
 	answerTimeout = 20 * time.Second
 	treeTimeout   = 10 * time.Minute
@@ -32,16 +32,16 @@ var errRefused = errors.New("the server no longer wants this run, so nothing was
 // gateTrees keeps a run's files from being pruned for as long as its runner lives.
 var gateTrees cache.Holds
 
-// passGate is the runner's side of a gate: it asks to begin, and puts the run's files into the store of sources.
+// passGate asks the server for permission to begin, and then downloads the run's files into the source store.
 func passGate(ctx context.Context, gate run.Gate) error {
 	// The transport has no proxy, and the token follows no redirect.
 	transport := &http.Transport{ResponseHeaderTimeout: answerTimeout, TLSHandshakeTimeout: answerTimeout, DisableKeepAlives: true}
-	asker := gateClient{Gate: gate, client: &http.Client{
+	server := gateClient{Gate: gate, client: &http.Client{
 		Transport: transport, Timeout: treeTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
-	err := persist(ctx, func() error {
-		body, err := asker.ask(ctx, http.MethodPost, "begin", http.StatusNoContent)
+	err := retryTransient(ctx, func() error {
+		body, err := server.send(ctx, http.MethodPost, "begin", http.StatusNoContent)
 		if err == nil {
 			_ = body.Close()
 		}
@@ -57,15 +57,15 @@ func passGate(ctx context.Context, gate run.Gate) error {
 	}
 	store := source.Store{Dir: dir.Sources(), Limits: limits, Holds: &gateTrees}
 	for _, key := range gate.Trees {
-		err := persist(ctx, func() error {
-			var body *watchedBody
+		err := retryTransient(ctx, func() error {
+			var body *trackedBody
 			err := store.Restore(ctx, key, func() (io.ReadCloser, error) {
-				opened, err := asker.ask(ctx, http.MethodGet, "trees/"+url.PathEscape(key), http.StatusOK)
-				body = &watchedBody{ReadCloser: opened}
+				opened, err := server.send(ctx, http.MethodGet, "trees/"+url.PathEscape(key), http.StatusOK)
+				body = &trackedBody{ReadCloser: opened}
 				return body, err
 			})
 			if err != nil && body != nil && body.broken {
-				return passingError{err}
+				return transientError{err}
 			}
 			return err
 		})
@@ -76,17 +76,17 @@ func passGate(ctx context.Context, gate run.Gate) error {
 	return nil
 }
 
-// passingError is one that a server's restart could cause.
-type passingError struct{ error }
+// transientError is an error that a server's restart could cause, and so is worth a retry.
+type transientError struct{ error }
 
-func persist(ctx context.Context, try func() error) error {
-	for deadline := time.Now().Add(gatePatience); ; {
+func retryTransient(ctx context.Context, try func() error) error {
+	for deadline := time.Now().Add(gateRetryTime); ; {
 		err := try()
-		if _, passing := errors.AsType[passingError](err); !passing {
+		if _, transient := errors.AsType[transientError](err); !transient {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("the runner could not reach its server for %s, so nothing was done: %w", gatePatience, err)
+			return fmt.Errorf("the runner could not reach its server for %s, so nothing was done: %w", gateRetryTime, err)
 		}
 		if executor.Pause(ctx, gateInterval) != nil {
 			return context.Cause(ctx)
@@ -99,7 +99,7 @@ type gateClient struct {
 	client *http.Client
 }
 
-func (g gateClient) ask(ctx context.Context, method, path string, wanted int) (io.ReadCloser, error) {
+func (g gateClient) send(ctx context.Context, method, path string, wanted int) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(g.URL, "/")+"/"+path, nil)
 	if err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func (g gateClient) ask(ctx context.Context, method, path string, wanted int) (i
 	request.Header.Set("Authorization", "Bearer "+g.Token)
 	response, err := g.client.Do(request)
 	if err != nil {
-		return nil, passingError{err}
+		return nil, transientError{err}
 	}
 	if response.StatusCode == wanted {
 		return response.Body, nil
@@ -118,18 +118,18 @@ func (g gateClient) ask(ctx context.Context, method, path string, wanted int) (i
 	case code == http.StatusForbidden:
 		return nil, errRefused
 	case code >= http.StatusInternalServerError, code == http.StatusTooManyRequests, code == http.StatusRequestTimeout:
-		return nil, passingError{err}
+		return nil, transientError{err}
 	}
 	return nil, err
 }
 
-// watchedBody tells a download that broke off from an archive that is damaged.
-type watchedBody struct {
+// trackedBody records whether a read failed, to tell a broken download from a damaged archive.
+type trackedBody struct {
 	io.ReadCloser
 	broken bool
 }
 
-func (b *watchedBody) Read(buffer []byte) (int, error) {
+func (b *trackedBody) Read(buffer []byte) (int, error) {
 	n, err := b.ReadCloser.Read(buffer)
 	b.broken = b.broken || (err != nil && !errors.Is(err, io.EOF))
 	return n, err

@@ -35,7 +35,7 @@ func ReadOrder(path string) (order run.Order, err error) {
 		defer func() { _ = file.Close() }()
 	}
 	decoder := json.NewDecoder(file)
-	// An option that this version does not know could be a guard.
+	// Refuse unknown fields, since an option that this version would ignore could be a safety check.
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&order); err != nil {
 		return order, fmt.Errorf("reading the order: %w; the runner must be the same version of Stackyard as its server", err)
@@ -51,11 +51,11 @@ func Serve(ctx context.Context, order run.Order) error {
 	if err != nil {
 		return err
 	}
-	result, err := carryOut(ctx, order, stream)
+	result, err := execute(ctx, order, stream)
 	if err != nil {
 		message := secrecy.Mask(err.Error())
 		result.Failure = cmp.Or(result.Failure, &run.Failure{Stage: run.Setup, Message: message})
-		// Whoever reads a pod's log cannot open the result.
+		// The result is encrypted, so also print the error for people who read the pod's log.
 		stream.Event(run.Event{Kind: run.Text, Text: "error: " + message})
 	}
 	result = fitResult(result, order, stream)
@@ -65,7 +65,7 @@ func Serve(ctx context.Context, order run.Order) error {
 	return ErrFailed
 }
 
-func carryOut(ctx context.Context, order run.Order, stream *run.Writer) (run.Result, error) {
+func execute(ctx context.Context, order run.Order, stream *run.Writer) (run.Result, error) {
 	if err := stage.LoadEnvFile(); err != nil {
 		return run.Result{}, err
 	}
@@ -83,7 +83,7 @@ func carryOut(ctx context.Context, order run.Order, stream *run.Writer) (run.Res
 			return run.Result{}, err
 		}
 	}
-	// Parts of Pulumi print straight to standard output, so the pipe takes its place.
+	// Parts of Pulumi print straight to standard output, so replace it with a pipe whose lines become events.
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return run.Result{}, err
@@ -110,7 +110,8 @@ func carryOut(ctx context.Context, order run.Order, stream *run.Writer) (run.Res
 	return result, err
 }
 
-// fitResult leaves out the project's files, or fails a plan, if they would cost the server the whole result.
+// fitResult keeps a result within order.ResultLimit, past which the server could not read it at all. It drops the
+// project's files, or turns a plan that is too large into a failure.
 func fitResult(result run.Result, order run.Order, stream *run.Writer) run.Result {
 	if order.ResultLimit == 0 || (result.Files == nil && result.Plan == nil) {
 		return result

@@ -20,11 +20,12 @@ var (
 	plainBase64 = strings.NewReplacer("\r", "", "\n", "", "-", "+", "_", "/")
 )
 
-// mostLayers of encoding are undone. A registry's login in a Kubernetes Secret is base64, in JSON, in base64.
-const mostLayers = 3
+// maxLayers is how many nested encodings are undone. A registry login in a Kubernetes Secret has three: base64, in
+// JSON, in base64.
+const maxLayers = 3
 
-// In reports whether text holds one of the set, however short: as it is, URL-quoted, in JSON or in base64.
-func (s Set) In(text string) bool { return len(s) > 0 && s.inLayers(text, mostLayers) }
+// In reports whether text contains any secret of the set, however short: verbatim, URL-quoted, in JSON or in base64.
+func (s Set) In(text string) bool { return len(s) > 0 && s.inLayers(text, maxLayers) }
 
 func (s Set) inLayers(text string, layers int) bool {
 	for _, secret := range s {
@@ -58,7 +59,7 @@ func decodings(text string) []string {
 	if strings.Contains(text, "+") {
 		all = append(all, unquote(strings.ReplaceAll(text, "+", " ")))
 	}
-	// Letters may lead up to the encoded part, so it can start at any of four places.
+	// Other letters may precede the encoded part, so try all four alignments.
 	runs := base64Run.FindAllString(plainBase64.Replace(text), -1)
 	for skipped := range 4 {
 		var decoded []byte
@@ -71,7 +72,7 @@ func decodings(text string) []string {
 	return all
 }
 
-// encodings gives the spellings that the usual libraries give a secret, for a mask, which cannot decode.
+// encodings returns a secret as common libraries encode it. Masking only matches text, so it needs each form listed.
 func encodings(secret string) Set {
 	quoted := strings.ReplaceAll(url.QueryEscape(secret), "+", "%20")
 	var inJSON strings.Builder
@@ -93,14 +94,15 @@ func encodings(secret string) Set {
 		base64.StdEncoding.EncodeToString([]byte(secret)),
 	}
 	for _, inner := range inBase64(secret) {
-		if len(inner) >= shortest {
+		if len(inner) >= minLength {
 			set = append(set, inner)
 		}
 	}
 	return set
 }
 
-// inBase64 gives, for each offset that text may have in longer content, the part of the encoding that it alone decides.
+// inBase64 returns the base64 that text produces inside longer content, once for each of the three alignments. It
+// leaves out the characters at either end that depend on the neighbouring bytes.
 func inBase64(text string) (forms []string) {
 	for offset := range 3 {
 		encoded := base64.RawStdEncoding.EncodeToString([]byte(strings.Repeat(" ", offset) + text))

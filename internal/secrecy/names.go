@@ -14,7 +14,8 @@ const keyKinds = `(api|access|private|secret|signing|license|encryption)`
 var (
 	variableName = regexp.MustCompile(`(?i)(passphrase|password|passwd|token|secret|_pass|_pwd|` +
 		keyKinds + `_?key)($|_|\d)|(_key|credentials?|connection_?string)$`)
-	// aboutSecret ends a name such as SECRET_NAME, whose value is often a word that logs are full of.
+	// aboutSecret matches names such as SECRET_NAME, which describe a secret and are not one. Their values are often
+	// common in logs.
 	aboutSecret = regexp.MustCompile(`(?i)_(name|namespace|file|path|dir|url|endpoint|arn|type|region|ttl|` +
 		`policy|enabled|mode|method|version|key_id|application_credentials)$`)
 	configKey = regexp.MustCompile(`(password|passwd|\bpwd|\bpass|passphrase|secret|token|credentials?|` +

@@ -1,4 +1,4 @@
-// Package secrecy says what is secret, and masks it, for every way in.
+// Package secrecy decides what is secret and masks it, for the command line, the operator and the portal.
 package secrecy
 
 import (
@@ -12,23 +12,23 @@ import (
 )
 
 const (
-	// shortest keeps values such as "true" or "5432" out of a Set. Masking them would garble messages, and so give them away.
-	shortest = 6
-	// shortestConfig is Pulumi's own bound for a value that its user has marked secret.
-	shortestConfig = 3
+	// minLength keeps values such as "true" or "5432" out of a Set. Masking them would garble messages, and so give them away.
+	minLength = 6
+	// minConfigLength is Pulumi's own bound for a value that its user has marked secret.
+	minConfigLength = 3
 )
 
 // commonWords are left out for the same reason. They are the passwords of many a test server.
 var commonWords = []string{"password", "passphrase", "secret", "postgres", "pulumi"}
 
 func isDistinctive(text string) bool {
-	return len(text) >= shortest && !slices.Contains(commonWords, text)
+	return len(text) >= minLength && !slices.Contains(commonWords, text)
 }
 
 // Set holds the texts to mask. Join two with append.
 type Set []string
 
-// Of gives what to mask of a secret: each line, since logs are masked line by line, and each credential on its own.
+// Of returns the texts to mask for a secret: each of its lines, since logs are masked line by line, and each credential in it.
 func Of(secret string) Set {
 	set := InURLs(secret)
 	for line := range strings.Lines(secret) {
@@ -39,10 +39,10 @@ func Of(secret string) Set {
 	return set
 }
 
-// OfConfig is Of for secret config, which is also masked whole, when it is short, and when it is encoded.
+// OfConfig is Of for secret config values. It also masks the whole value, even a short one, and its encoded forms.
 func OfConfig(secrets ...string) (set Set) {
 	for _, secret := range secrets {
-		if len(secret) >= shortestConfig && !strings.EqualFold(secret, "true") && !strings.EqualFold(secret, "false") {
+		if len(secret) >= minConfigLength && !strings.EqualFold(secret, "true") && !strings.EqualFold(secret, "false") {
 			set = slices.Concat(set, Set{secret}, Of(secret), encodings(secret))
 		}
 	}
@@ -86,7 +86,7 @@ func InURLs(text string) (set Set) {
 	for _, address := range addresses {
 		for _, c := range credentialsOf(address) {
 			if !isDistinctive(c.text) || c.public {
-				c.text = c.inPlace()
+				c.text = c.withContext()
 			}
 			set = append(set, c.text)
 		}
@@ -94,8 +94,8 @@ func InURLs(text string) (set Set) {
 	return set
 }
 
-// masks gives each text with what replaces it. The longest comes first, since a secret that holds another must be
-// masked before it. The mask itself leads, so that masking twice is the same as masking once.
+// masks returns pairs of a text and its replacement. Longer texts come first, so that a secret that contains another is
+// masked whole. The first pair maps the mask to itself, so that masking twice changes nothing.
 func (s Set) masks() (pairs []string) {
 	texts := slices.Compact(slices.Sorted(slices.Values(s)))
 	slices.SortStableFunc(texts, func(a, b string) int { return len(b) - len(a) })
@@ -120,5 +120,5 @@ func (s Set) Hide() {
 	}
 }
 
-// Mask masks all that this process, or the engine in it, has been told to hide.
+// Mask masks the secrets that were registered in this process, by Hide or by the engine.
 func Mask(text string) string { return logging.FilterString(text) }

@@ -7,11 +7,11 @@ import (
 
 const unreadableMark = "stackyard-cannot-decrypt-this-secret-7c1e9b04d2a6"
 
-// Unreadable stands in for a referenced stack's secret that cannot be decrypted. Programs take secret URLs
-// apart, so it is one whose scheme, user, password, host and path each have the mark.
+// Unreadable stands in for a referenced stack's secret that cannot be decrypted. Programs often split secret URLs, so
+// it is a URL with the mark in its scheme, user, password, host and path.
 const Unreadable = unreadableMark + "://" + unreadableMark + ":" + unreadableMark + "@" + unreadableMark + "/" + unreadableMark
 
-// unreadableForms has the mark in base64 too, at each offset, since that is how a Kubernetes Secret or a header takes one.
+// unreadableForms also has the mark in base64, at each alignment, since Kubernetes Secrets and HTTP headers encode their values.
 var unreadableForms = append(inBase64(unreadableMark), unreadableMark)
 
 // HoldsUnreadable reports whether content was made from Unreadable.

@@ -9,7 +9,7 @@ import (
 
 var (
 	userInfo = regexp.MustCompile(`^[^/\s]*//([^:/?#]*)(?::([^/?#]*))?@`)
-	// An unescaped / ? or # in a password makes a URL invalid, and the password no less secret.
+	// userInfoOfInvalid finds a password with an unescaped / ? or #, which makes the URL invalid but is still secret.
 	userInfoOfInvalid = regexp.MustCompile(`^[^/\s]*//([^:/?#]*)(?::(.*))?@`)
 	// inConnectionStrings match what leads up to a password, and then the password.
 	inConnectionStrings = []*regexp.Regexp{
@@ -27,8 +27,8 @@ var (
 )
 
 const (
-	// shortestToken tells the user of https://TOKEN@host from a person's name.
-	shortestToken  = 20
+	// minTokenLength tells the token in https://TOKEN@host from a user name.
+	minTokenLength = 20
 	credentialText = "[credential]"
 )
 
@@ -42,15 +42,16 @@ type credential struct {
 	ofUser bool
 }
 
-// inPlace is the credential with enough around it to match only where it stands as one.
-func (c credential) inPlace() string {
+// withContext returns the credential with its delimiters, so that it matches only where it is used as a credential.
+func (c credential) withContext() string {
 	if c.ofUser {
 		return "//" + c.before + c.text + "@"
 	}
 	return c.before + c.text
 }
 
-// credentialsOf gives each as it is written, decoded and encoded again, since a message may hold any of those.
+// credentialsOf returns each credential of an address as written, decoded and re-encoded, since a message may hold any
+// of those forms.
 func credentialsOf(address string) (found []credential) {
 	add := func(c credential, decode func(string) (string, error), encode func(string) string) {
 		decoded, _ := decode(c.text)
@@ -61,7 +62,7 @@ func credentialsOf(address string) (found []credential) {
 		}
 	}
 	pattern := userInfo
-	// Brackets would make a URL invalid only because it has been redacted.
+	// The brackets of an earlier redaction must not make the URL count as invalid.
 	if _, err := url.Parse(strings.ReplaceAll(address, credentialText, "x")); err != nil {
 		pattern = userInfoOfInvalid
 	}
@@ -70,7 +71,7 @@ func credentialsOf(address string) (found []credential) {
 		encode := func(text string) string { return url.User(text).String() }
 		public := password == user || strings.HasPrefix(address, password+":")
 		add(credential{before: user + ":", text: password, public: public, ofUser: true}, url.PathUnescape, encode)
-		if strings.HasPrefix(address, "http") && len(user) >= shortestToken {
+		if strings.HasPrefix(address, "http") && len(user) >= minTokenLength {
 			add(credential{before: "//", text: user}, url.PathUnescape, encode)
 		}
 	}

@@ -72,7 +72,7 @@ func parseLocalArchive(u *url.URL, baseDir string) (Ref, error) {
 }
 
 func (f fetcher) fetchArchive(ctx context.Context, revision string) (Tree, error) {
-	digest, err := f.pinnedDigest(revision)
+	digest, err := f.requiredDigest(revision)
 	if err != nil {
 		return Tree{}, err
 	}
@@ -100,7 +100,7 @@ func (f fetcher) storeArchive(ctx context.Context, want string) (string, error) 
 		return "", fmt.Errorf("its digest is %s, not the expected %s; if the change is meant, ask for the new digest",
 			spooled.digest, want)
 	}
-	return spooled.digest, f.publishArchive(ctx, spooled.digest, spooled)
+	return spooled.digest, f.addArchive(ctx, spooled.digest, spooled)
 }
 
 func (f fetcher) openArchive(ctx context.Context) (io.ReadCloser, error) {
@@ -153,8 +153,8 @@ func (f fetcher) spool(ctx context.Context, content io.Reader) (spooledFile, err
 	return spooledFile{file: file, size: size, digest: fmt.Sprintf("sha256:%x", hash.Sum(nil)), discard: discard}, nil
 }
 
-func (f fetcher) publishArchive(ctx context.Context, revision string, spooled spooledFile) error {
-	return f.publish(revision, func(entry string) error {
+func (f fetcher) addArchive(ctx context.Context, revision string, spooled spooledFile) error {
+	return f.addAtomically(revision, func(entry string) error {
 		return archive.Unpack(ctx, filepath.Join(entry, filesDir), f.limits, true, func(u *archive.Unpacker) error {
 			return u.Archive(spooled.file, spooled.size)
 		})

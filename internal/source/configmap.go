@@ -20,8 +20,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
-// PackedKey is the key of the archive that `stackyard pack` writes. It needs no ArchiveKey, and
-// without one it is the whole program, but for any Items.
+// PackedKey is the key of the archive that `stackyard pack` writes. Unless ArchiveKey names another, that archive is
+// the whole program, and only keys listed in Items are added to it.
 const PackedKey = "stackyard-program.tar.gz"
 
 const adviceSubfolders = "`kubectl create configmap --from-file` skips subfolders, and `stackyard pack` keeps them"
@@ -67,8 +67,8 @@ func ConfigMapRevision(files map[string][]byte, layout ConfigMapLayout) string {
 	return fmt.Sprintf("sha256:%x", hash.Sum(nil))
 }
 
-// CheckConfigMap reports whether the files, so laid out, have a program in the folder dir.
-// It writes nothing. Its message is for the user, and reads well after "ConfigMap NAME: ".
+// CheckConfigMap returns an error unless the files, in this layout, have a program in the folder dir. It writes
+// nothing. The error's message is meant to follow "ConfigMap NAME: ".
 func CheckConfigMap(files map[string][]byte, layout ConfigMapLayout, dir string) error {
 	_, err := arrangeConfigMap(context.Background(), files, layout, dir, archive.Limits{}.WithDefaults())
 	return err
@@ -127,7 +127,7 @@ func newConfigMapTree(files map[string][]byte, layout ConfigMapLayout) configMap
 	}
 	tree := configMapTree{files: files, items: layout.Items, archiveKey: layout.ArchiveKey}
 	if packed && layout.ArchiveKey == "" && !slices.ContainsFunc(layout.Items, func(item ConfigMapItem) bool { return item.Key == PackedKey }) {
-		// Applied over a ConfigMap from `kubectl create`, a packed one keeps the old keys, which must not count.
+		// A packed ConfigMap that is applied over one from `kubectl create` keeps the old keys, which must be ignored.
 		tree.archiveKey = PackedKey
 		return tree
 	}
@@ -250,7 +250,7 @@ func (t *configMapTree) write(ctx context.Context, scratch string, limits archiv
 	return filepath.Join(scratch, t.wrapper), err
 }
 
-// writeAs creates the folder root with the files in it, working beside it.
+// writeAs creates the folder root with the files in it, by way of a temporary folder next to it.
 func (t *configMapTree) writeAs(ctx context.Context, root string, limits archive.Limits) error {
 	scratch := root + ".partial"
 	defer func() { _ = os.RemoveAll(scratch) }()

@@ -99,7 +99,7 @@ func (o configMapOptions) query() string {
 }
 
 func (f fetcher) fetchConfigMap(ctx context.Context, revision string) (Tree, error) {
-	revision, err := f.pinnedDigest(revision)
+	revision, err := f.requiredDigest(revision)
 	if err != nil {
 		return Tree{}, err
 	}
@@ -138,7 +138,7 @@ func (f fetcher) storeConfigMap(ctx context.Context, want string) (string, error
 	if err != nil {
 		return "", err
 	}
-	return revision, f.publish(f.configMapEntry(revision), func(entry string) error {
+	return revision, f.addAtomically(f.configMapEntry(revision), func(entry string) error {
 		return tree.writeAs(ctx, filepath.Join(entry, filesDir), f.limits)
 	})
 }

@@ -12,7 +12,7 @@ import (
 	"regexp"
 )
 
-// A file past these budgets is known by its size and time, which keeps a large project quick.
+// A file past these limits is hashed by its size and modification time, not its content, which keeps a large project quick.
 const (
 	maxHashedFileBytes = 8 << 20
 	maxHashedBytes     = 64 << 20

@@ -32,7 +32,7 @@ func parseFrozen(text string) (ref Ref, err error) {
 }
 
 func (f fetcher) fetchFrozen(revision string) (Tree, error) {
-	revision, err := f.pinnedDigest(revision)
+	revision, err := f.requiredDigest(revision)
 	if err != nil {
 		return Tree{}, err
 	}
@@ -52,12 +52,12 @@ func (f fetcher) fetchFrozen(revision string) (Tree, error) {
 	}, nil
 }
 
-// KeepFS freezes files, as Keep does a folder. name goes into the reference.
-func (s *Store) KeepFS(ctx context.Context, name string, files fs.FS) (Kept, error) {
+// SaveFS copies files into the store, as Save does with a folder. name becomes part of the reference.
+func (s *Store) SaveFS(ctx context.Context, name string, files fs.FS) (Saved, error) {
 	return s.freeze(ctx, name, "", "", func() (folderWalk, error) { return folderWalk{files: files}, nil })
 }
 
-func (s *Store) keepFolder(ctx context.Context, ref Ref, revision string) (Kept, error) {
+func (s *Store) saveFolder(ctx context.Context, ref Ref, revision string) (Saved, error) {
 	return s.freeze(ctx, filepath.ToSlash(ref.path), ref.dir, revision, func() (folderWalk, error) {
 		root, err := resolveFolder(ref.path)
 		if err != nil {
@@ -80,31 +80,31 @@ func (s *Store) keepFolder(ctx context.Context, ref Ref, revision string) (Kept,
 	})
 }
 
-// freeze gives the copy with the digest want, or with none wanted a copy of the files as they are.
-func (s *Store) freeze(ctx context.Context, name, dir, want string, open func() (folderWalk, error)) (Kept, error) {
+// freeze returns the store's copy of a folder with the digest want. If want is "", it copies the files as they are now.
+func (s *Store) freeze(ctx context.Context, name, dir, want string, open func() (folderWalk, error)) (Saved, error) {
 	ref := Ref{Kind: Frozen, remote: &url.URL{Scheme: string(Frozen), Host: projectName(name, "")}, dir: dir}
 	f, err := s.fetcher(ref)
 	if err != nil {
-		return Kept{}, err
+		return Saved{}, err
 	}
-	digest, err := f.pinnedDigest(want)
+	digest, err := f.requiredDigest(want)
 	if err != nil {
-		return Kept{}, err
+		return Saved{}, err
 	}
 	if digest == "" || !f.has(digest) {
 		walk, err := open()
 		if err != nil {
-			return Kept{}, err
+			return Saved{}, err
 		}
 		if digest, err = f.storeFolder(ctx, walk); err != nil {
-			return Kept{}, err
+			return Saved{}, err
 		}
 		if want != "" && digest != want {
-			return Kept{}, fmt.Errorf("it has been edited since the revision %s, and a folder keeps no earlier ones; take the new one", want)
+			return Saved{}, fmt.Errorf("it has been edited since the revision %s, and a folder keeps no earlier ones; take the new one", want)
 		}
 	}
 	tree, err := f.fetchFrozen(digest)
-	return Kept{Ref: ref.String(), Revision: digest, Key: entryKey(ref, digest), Tree: tree}, err
+	return Saved{Ref: ref.String(), Revision: digest, Key: entryKey(ref, digest), Tree: tree}, err
 }
 
 var errFolderChanged = errors.New("it changed while it was being copied; try again")
@@ -115,7 +115,7 @@ func (f fetcher) storeFolder(ctx context.Context, walk folderWalk) (string, erro
 	if err != nil {
 		return "", err
 	}
-	return digest, f.publish(digest, func(entry string) error {
+	return digest, f.addAtomically(digest, func(entry string) error {
 		return archive.Unpack(ctx, filepath.Join(entry, filesDir), f.limits, false, func(u *archive.Unpacker) error {
 			copied, err := walk.digest(u.Budget, u)
 			if err == nil && copied != digest {
@@ -126,14 +126,14 @@ func (f fetcher) storeFolder(ctx context.Context, walk folderWalk) (string, erro
 	})
 }
 
-// folderWalk visits the files of a folder that are source, and not what working there has left behind.
+// folderWalk visits a folder's source files, and skips what tools have generated there.
 type folderWalk struct {
 	files fs.FS
-	// private are the top entries that hold the store, and with it a server's keys and database.
+	// private lists the top-level entries to skip because they hold the store, and with it a server's keys and database.
 	private []string
 }
 
-// digest hashes every name, link, executable bit and byte. It has u write them, or with no u only counts them.
+// digest hashes every name, link, executable bit and byte. It also writes the files through u, or only counts them if u is nil.
 func (w folderWalk) digest(budget *archive.Budget, u *archive.Unpacker) (string, error) {
 	hash := sha256.New()
 	err := fs.WalkDir(w.files, ".", func(name string, entry fs.DirEntry, err error) error {

@@ -14,10 +14,10 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
-// repository gives the reference's repository. A remote one fetches depth commits when it is asked for one.
+// repository opens the reference's repository. From a remote one, each fetch brings depth commits.
 func (f fetcher) repository(depth int) *git.Repository {
 	return git.Open(git.Options{
-		Path: f.ref.path, URL: f.ref.remote, Given: f.given, Ref: f.ref.version, Depth: depth, Limits: f.limits, TempDir: tempDir(f.storeDir),
+		Path: f.ref.path, URL: f.ref.remote, Credentials: f.credentials, Ref: f.ref.version, Depth: depth, Limits: f.limits, TempDir: tempDir(f.storeDir),
 	})
 }
 
@@ -83,8 +83,9 @@ func (f fetcher) resolveCommit(ctx context.Context, repo *git.Repository, revisi
 	return "", refs.ErrUnknown(name, f.ref.treePath)
 }
 
-// resolveSubfolder gives the program's folder. In "/tree/a/b/c" only the repository's refs say where
-// that starts, so the answer is noted beside the commit for when it is pinned and there is no network.
+// resolveSubfolder returns the program's folder. In "/tree/a/b/c", only the repository's refs show where the ref ends
+// and the folder begins. The answer is saved in a note beside the commit, so that a later fetch of that commit needs no
+// network.
 func (f fetcher) resolveSubfolder(ctx context.Context, repo *git.Repository, commit string, pinned bool) (string, error) {
 	first, rest, _ := strings.Cut(f.ref.treePath, "/")
 	if f.ref.subfolderNote() == "" {
@@ -142,7 +143,7 @@ func (f fetcher) storeCommit(ctx context.Context, repo *git.Repository, name str
 	if err != nil {
 		return "", err
 	}
-	return commit.ID, f.publish(commit.ID, func(entry string) error {
+	return commit.ID, f.addAtomically(commit.ID, func(entry string) error {
 		omitted, err := commit.CheckOut(ctx, filepath.Join(entry, filesDir))
 		if err != nil {
 			return err
@@ -157,7 +158,7 @@ func (f fetcher) storeCommit(ctx context.Context, repo *git.Repository, name str
 
 const omissionsFile = "omissions.json"
 
-// omissionWarnings tells of the omissions in dir, and fails if dir is itself inside a submodule.
+// omissionWarnings warns of submodules and LFS files in dir, and fails if dir is itself inside a submodule.
 func omissionWarnings(entry, dir string) ([]string, error) {
 	var omitted git.Omissions
 	encoded, err := os.ReadFile(filepath.Join(entry, omissionsFile))

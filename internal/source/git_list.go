@@ -9,7 +9,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/git"
 )
 
-// Listing is what a git source's repository has to offer.
+// Listing describes the refs of a git source's repository.
 type Listing struct {
 	// Program is the reference without its branch, tag or commit, to be fetched at any revision.
 	Program Ref

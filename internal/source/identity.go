@@ -40,7 +40,7 @@ var (
 		"ssh.dev.azure.com":       "dev.azure.com",
 		"vs-ssh.visualstudio.com": "dev.azure.com",
 	}
-	caseBlindHosts = []string{"github.com", "gitlab.com", "bitbucket.org", "dev.azure.com"}
+	caseInsensitiveHosts = []string{"github.com", "gitlab.com", "bitbucket.org", "dev.azure.com"}
 )
 
 func withSubfolder(identity, dir string) string {
@@ -50,7 +50,7 @@ func withSubfolder(identity, dir string) string {
 	return identity + "//" + dir
 }
 
-// folderIdentity is that of the same folder as a git source, or outside git its real path.
+// folderIdentity returns the identity that the folder would have as a git source, or its real path if it is outside git.
 func folderIdentity(resolved string) string {
 	for top := resolved; ; top = filepath.Dir(top) {
 		if dirs, ok := git.FindDirs(top); ok {
@@ -63,7 +63,7 @@ func folderIdentity(resolved string) string {
 	}
 }
 
-// realPath is for a caller that only needs a name for the path.
+// realPath resolves links as far as it can and ignores errors, since its callers only need a stable name.
 func realPath(path string) string {
 	resolved, _ := program.RealPath(path)
 	return resolved
@@ -130,7 +130,7 @@ func remoteRepositoryIdentity(u *url.URL) string {
 	if host == git.GistHost {
 		repository = path.Base(repository)
 	}
-	if slices.Contains(caseBlindHosts, host) {
+	if slices.Contains(caseInsensitiveHosts, host) {
 		repository = strings.ToLower(repository)
 	}
 	return host + "/" + strings.Replace(repository, "/_git/", "/", 1)

@@ -49,7 +49,7 @@ func parseOCI(text string) (Ref, error) {
 }
 
 func (f fetcher) fetchOCI(ctx context.Context, revision string) (Tree, error) {
-	digest, err := f.pinnedDigest(revision)
+	digest, err := f.requiredDigest(revision)
 	if err != nil {
 		return Tree{}, err
 	}
@@ -99,7 +99,7 @@ func (f fetcher) storeArtifact(ctx context.Context, digest string) (string, erro
 		return "", err
 	}
 	defer spooled.discard()
-	return digest, f.publishArchive(ctx, digest, spooled)
+	return digest, f.addArchive(ctx, digest, spooled)
 }
 
 // contentLayer picks the layer that Flux marks as content, or the only layer.

@@ -30,7 +30,7 @@ const (
 	Archive   Kind = "archive"
 	OCI       Kind = "oci"
 	ConfigMap Kind = "configmap"
-	// Frozen is the copy of a folder that [Store.Keep] made. It has no origin but the store.
+	// Frozen is the copy of a folder that [Store.Save] made. It exists only in the store.
 	Frozen Kind = "frozen"
 )
 
@@ -149,11 +149,11 @@ func (r Ref) String() string {
 		text += ":" + r.version
 	}
 	switch {
-	case r.treePath != "" && r.endsUnmarked():
+	case r.treePath != "" && r.needsEndMarker():
 		text += "/-/tree/" + r.escape(r.treePath)
 	case r.treePath != "":
 		text += "/tree/" + r.escape(r.treePath)
-	case r.dir != "" || r.endsUnmarked():
+	case r.dir != "" || r.needsEndMarker():
 		text += "//" + r.escape(r.dir)
 	}
 	if r.Kind == Git && r.version != "" {
@@ -165,7 +165,7 @@ func (r Ref) String() string {
 	return text + r.configMap.query()
 }
 
-// Key is String, made to tell apart archives whose URLs differ only in the query. A renewed signature makes no difference.
+// Key is like String, but also tells apart archives whose URLs differ only in the query. A renewed signature does not change it.
 func (r Ref) Key() string {
 	text := r.String()
 	if r.Kind != Archive || r.IsLocal() {

@@ -140,8 +140,9 @@ func isAzureSSH(host string) bool {
 	return host == "ssh.dev.azure.com" || host == "vs-ssh.visualstudio.com"
 }
 
-// endsUnmarked reports whether the repository's path, followed by more, needs a mark at its end.
-func (r Ref) endsUnmarked() bool {
+// needsEndMarker reports whether String must mark the end of the repository's path, because Parse would otherwise split
+// it elsewhere.
+func (r Ref) needsEndMarker() bool {
 	if r.Kind != Git {
 		return false
 	}

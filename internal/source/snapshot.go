@@ -21,8 +21,8 @@ var (
 	notePattern = regexp.MustCompile(`^(` + regexp.QuoteMeta(omissionsFile) + `|` + subfolderNotePrefix + `[0-9a-f]{64})$`)
 )
 
-// ErrNotKept means that the store has no entry of that key.
-var ErrNotKept = errors.New("the store does not have it")
+// ErrNotSaved means that the store has no entry of that key.
+var ErrNotSaved = errors.New("the store does not have it")
 
 // keyedEntry is the store's entry that a key names.
 type keyedEntry struct {
@@ -48,20 +48,20 @@ func (e keyedEntry) exists() bool {
 	return len(notes) > 0
 }
 
-// Has reports whether the store has the entry of a Kept.Key.
+// Has reports whether the store has the entry of a Saved.Key.
 func (s *Store) Has(key string) bool {
 	entry, err := s.entryOf(key)
 	return err == nil && entry.exists()
 }
 
-// Snapshot gives the entry of a Kept.Key as a tar.gz archive, or ErrNotKept.
+// Snapshot returns the entry of a Saved.Key as a tar.gz archive, or ErrNotSaved.
 func (s *Store) Snapshot(ctx context.Context, key string) ([]byte, error) {
 	entry, err := s.entryOf(key)
 	if err != nil {
 		return nil, err
 	}
 	if !entry.exists() {
-		return nil, fmt.Errorf("snapshot %s: %w", key, ErrNotKept)
+		return nil, fmt.Errorf("snapshot %s: %w", key, ErrNotSaved)
 	}
 	packed, err := archive.PackFolder(ctx, entry.entry(entry.revision), fs.FileMode.Perm)
 	if err != nil {
@@ -70,7 +70,7 @@ func (s *Store) Snapshot(ctx context.Context, key string) ([]byte, error) {
 	return packed, nil
 }
 
-// Restore puts a Snapshot back under its key, all at once. It calls open only if the store lacks the entry.
+// Restore adds a Snapshot to the store under its key, atomically. It calls open only if the store lacks the entry.
 func (s *Store) Restore(ctx context.Context, key string, open func() (io.ReadCloser, error)) error {
 	entry, err := s.entryOf(key)
 	if err != nil || entry.exists() {
@@ -96,7 +96,7 @@ func (e keyedEntry) restore(ctx context.Context, open func() (io.ReadCloser, err
 	if err := unpackSnapshot(ctx, packed, staged, e.limits); err != nil {
 		return err
 	}
-	// The notes of a commit that the store has already may be fewer than the snapshot's.
+	// If the store already has the commit, it may still lack some of the snapshot's notes.
 	moveMissing := func(entry string) error {
 		children, err := os.ReadDir(staged)
 		for _, child := range children {
@@ -106,7 +106,7 @@ func (e keyedEntry) restore(ctx context.Context, open func() (io.ReadCloser, err
 		}
 		return err
 	}
-	if err := e.publish(e.revision, moveMissing); err != nil {
+	if err := e.addAtomically(e.revision, moveMissing); err != nil {
 		return err
 	}
 	if err := moveMissing(e.entry(e.revision)); err != nil {

@@ -19,11 +19,11 @@ func opener(snapshot []byte) func() (io.ReadCloser, error) {
 	return func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(snapshot)), nil }
 }
 
-func mustKeep(t *testing.T, store *Store, text string) (Kept, []byte) {
+func mustKeep(t *testing.T, store *Store, text string) (Saved, []byte) {
 	t.Helper()
 	ref, err := ParseRooted(text, t.TempDir())
 	require.NoError(t, err)
-	kept, err := store.Keep(t.Context(), ref, "")
+	kept, err := store.Save(t.Context(), ref, "")
 	require.NoError(t, err)
 	snapshot, err := store.Snapshot(t.Context(), kept.Key)
 	require.NoError(t, err)
@@ -125,7 +125,7 @@ func TestRestoreRefusesAndLeavesNothing(t *testing.T) {
 		store := &Store{Dir: t.TempDir(), Limits: test.limits}
 		require.ErrorContains(t, store.Restore(t.Context(), kept.Key, opener(test.snapshot)), want)
 		_, err := store.Snapshot(t.Context(), kept.Key)
-		require.ErrorIs(t, err, ErrNotKept)
+		require.ErrorIs(t, err, ErrNotSaved)
 		require.Empty(t, readFiles(t, store.Dir))
 	}
 	require.ErrorContains(t, newStore(t).Restore(t.Context(), "git-../../x", opener(snapshot)), "not the key")
@@ -149,7 +149,7 @@ func TestFrozenFolder(t *testing.T) {
 	require.Equal(t, first.Ref, edited.Ref)
 	require.Equal(t, source, readFiles(t, mustFetch(t, store, first.Ref, first.Revision).Root))
 
-	_, err := newStore(t).Keep(t.Context(), mustParse(t, dir), first.Revision)
+	_, err := newStore(t).Save(t.Context(), mustParse(t, dir), first.Revision)
 	require.ErrorContains(t, err, "has been edited")
 	require.Contains(t, refusal(t, newStore(t), first.Ref, first.Revision), "does not have it")
 }

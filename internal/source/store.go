@@ -108,15 +108,15 @@ type fetcher struct {
 	limits   archive.Limits
 	ref      Ref
 	holds    *cache.Holds
-	// given is nil to sign in to a git server as the user.
-	given *git.Credentials
+	// credentials is nil to sign in to a git server with the user's own credentials.
+	credentials *git.Credentials
 }
 
 const filesDir = "files"
 
 func tempDir(storeDir string) string { return filepath.Join(storeDir, "tmp") }
 
-// TempDir has room for work in progress. The cache clears what a killed process leaves there.
+// TempDir returns a folder for temporary files. Pruning the cache clears what a killed process leaves there.
 func (s *Store) TempDir() string { return tempDir(s.Dir) }
 
 // entry is the folder of a revision, which must be well-formed.
@@ -124,7 +124,8 @@ func (f fetcher) entry(revision string) string {
 	return filepath.Join(f.storeDir, string(f.ref.Kind), strings.TrimPrefix(revision, "sha256:"))
 }
 
-// has holds an entry that it finds, so that the answer stays true. A store that cannot be written to can still be read.
+// has reports whether the store has a revision, and protects the entry from pruning so that the answer stays true. A
+// failure to protect it is ignored, so that a read-only store still works.
 func (f fetcher) has(revision string) bool {
 	files := filepath.Join(f.entry(revision), filesDir)
 	if !isDir(files) {
@@ -142,8 +143,8 @@ func (f fetcher) scratch() (dir string, remove func(), err error) {
 	return dir, remove, nil
 }
 
-// publish has fill write a revision's entry out of sight, then moves it into the store.
-func (f fetcher) publish(revision string, fill func(entry string) error) error {
+// addAtomically has fill write a revision's entry in a temporary folder, and then renames that into the store.
+func (f fetcher) addAtomically(revision string, fill func(entry string) error) error {
 	if f.has(revision) {
 		return nil
 	}
@@ -158,15 +159,15 @@ func (f fetcher) publish(revision string, fill func(entry string) error) error {
 	if err := f.holds.Hold(f.entry(revision)); err != nil {
 		return err
 	}
-	// Losing a race is as good as winning it: the other process wrote the same content.
+	// If another process added the entry first, it has the same content.
 	if err := os.Rename(staged, f.entry(revision)); err != nil && !f.has(revision) {
 		return err
 	}
 	return nil
 }
 
-// pinnedDigest is the digest that the caller or the reference insists on, or "".
-func (f fetcher) pinnedDigest(revision string) (string, error) {
+// requiredDigest returns the digest that the caller or the reference requires, or "".
+func (f fetcher) requiredDigest(revision string) (string, error) {
 	if revision != "" && !digestPattern.MatchString(revision) {
 		return "", fmt.Errorf("the revision %q is not sha256: and 64 hexadecimal digits", revision)
 	}

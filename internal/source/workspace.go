@@ -16,8 +16,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/network"
 )
 
-// Workspace is a folder that takes one source directly, for a run that has no use for a [Store].
-// Each Write method replaces the entries that its source has at the top, and keeps any others.
+// Workspace is a folder that one source is written into directly, for a run that needs no [Store]. Each Write method
+// replaces the top-level entries that its source has, and keeps any others.
 type Workspace struct {
 	// Root is the folder, created if need be.
 	Root string
@@ -73,7 +73,7 @@ func (w Workspace) WriteGit(ctx context.Context, address, commit string, creds g
 	}
 	creds = creds.WithKnownHosts(remote)
 	err = w.write("repository "+network.Location(remote), func(f fetcher) (string, error) {
-		f.ref, f.given = Ref{Kind: Git, remote: remote}, &creds
+		f.ref, f.credentials = Ref{Kind: Git, remote: remote}, &creds
 		if f.ref.dir, err = cleanSubfolder(w.Dir); err != nil {
 			return "", err
 		}
@@ -84,8 +84,8 @@ func (w Workspace) WriteGit(ctx context.Context, address, commit string, creds g
 	return warnings, err
 }
 
-// write has fetch work in a hidden folder of Root, which may be the only writable place, and then
-// moves up what is in the folder that fetch gives.
+// write runs fetch in a hidden folder of Root, which may be the only writable place. It then moves the entries of the
+// folder that fetch returns up into Root.
 func (w Workspace) write(subject string, fetch func(fetcher) (root string, err error)) error {
 	dir, err := cleanSubfolder(w.Dir)
 	if err != nil {

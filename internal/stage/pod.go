@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// TerminationLog is where Kubernetes looks for a container's last words.
+	// TerminationLog is the file from which Kubernetes takes a container's termination message.
 	TerminationLog = "/dev/termination-log"
-	// maxTerminationBytes is as much as Kubernetes keeps. It would drop the start, which names the cause.
+	// maxTerminationBytes is as much as Kubernetes keeps. Of a longer message it would drop the start, which names the cause.
 	maxTerminationBytes = 4096
 
 	envFileVariable = "PULUMI_ENV"
 )
 
-// CopySelf copies the running binary to path, which never holds a part of it.
+// CopySelf copies the running binary to path, atomically.
 func CopySelf(path string) error {
 	own, err := os.Executable()
 	if err == nil {

@@ -13,23 +13,23 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
-// ReadPlan reads a Plan from a JSON file.
-func ReadPlan(file string) (Plan, error) {
+// ReadRequest reads a Request from a JSON file.
+func ReadRequest(file string) (Request, error) {
 	content, err := os.ReadFile(file)
 	if err != nil {
-		return Plan{}, fmt.Errorf("reading the plan: %w", err)
+		return Request{}, fmt.Errorf("reading the plan: %w", err)
 	}
-	var plan Plan
+	var request Request
 	// The decoder's message may quote the file, which holds credentials.
-	if json.Unmarshal(content, &plan) != nil {
-		return Plan{}, fmt.Errorf("%s is not a plan; give the JSON file that the operator wrote", file)
+	if json.Unmarshal(content, &request) != nil {
+		return Request{}, fmt.Errorf("%s is not a plan; give the JSON file that the operator wrote", file)
 	}
-	return plan, nil
+	return request, nil
 }
 
-// Run writes the plan's source into the folder target, as writable files of its own, and gives any
-// warnings. It replaces what target holds under the same names, so it can run again after a failure.
-func Run(ctx context.Context, plan Plan, target string) (warnings []string, err error) {
+// Run writes the requested source into the folder target, as writable copies, and returns any warnings. It replaces
+// entries of the same names, so it can run again after a failure.
+func Run(ctx context.Context, request Request, target string) (warnings []string, err error) {
 	limits, err := archive.LimitsFromEnv()
 	if err != nil {
 		return nil, err
@@ -37,32 +37,32 @@ func Run(ctx context.Context, plan Plan, target string) (warnings []string, err 
 	if target, err = filepath.Abs(target); err != nil {
 		return nil, err
 	}
-	workspace := source.Workspace{Root: target, Dir: plan.Dir, Limits: limits}
+	workspace := source.Workspace{Root: target, Dir: request.Dir, Limits: limits}
 	switch {
-	case plan.sources() != 1:
+	case request.sources() != 1:
 		err = errors.New("a plan needs exactly one of configMap, git, flux, files and folder")
-	case plan.Folder != "":
-		return nil, link(plan.Link, plan.Folder)
-	case plan.ConfigMap != nil:
-		err = plan.ConfigMap.writeTo(ctx, workspace)
-	case plan.Git != nil:
-		warnings, err = workspace.WriteGit(ctx, plan.Git.URL, plan.Git.Commit, plan.Git.Credentials)
-	case plan.Flux != nil:
-		err = workspace.WriteFluxArtifact(ctx, plan.Flux.URL, plan.Flux.Digest)
+	case request.Folder != "":
+		return nil, link(request.Link, request.Folder)
+	case request.ConfigMap != nil:
+		err = request.ConfigMap.writeTo(ctx, workspace)
+	case request.Git != nil:
+		warnings, err = workspace.WriteGit(ctx, request.Git.URL, request.Git.Commit, request.Git.Credentials)
+	case request.Flux != nil:
+		err = workspace.WriteFluxArtifact(ctx, request.Flux.URL, request.Flux.Digest)
 	default:
-		err = workspace.WriteFiles(ctx, plan.Files)
+		err = workspace.WriteFiles(ctx, request.Files)
 	}
-	if err == nil && plan.Link != "" {
-		err = link(plan.Link, filepath.Join(target, filepath.FromSlash(plan.Dir)))
+	if err == nil && request.Link != "" {
+		err = link(request.Link, filepath.Join(target, filepath.FromSlash(request.Dir)))
 	}
-	if err != nil && plan.Optional && ctx.Err() == nil {
+	if err != nil && request.Optional && ctx.Err() == nil {
 		return append(warnings, "going on without the source: "+err.Error()), nil
 	}
 	return warnings, err
 }
 
-func (p Plan) sources() (count int) {
-	for _, set := range []bool{p.ConfigMap != nil, p.Git != nil, p.Flux != nil, len(p.Files) > 0, p.Folder != ""} {
+func (r Request) sources() (count int) {
+	for _, set := range []bool{r.ConfigMap != nil, r.Git != nil, r.Flux != nil, len(r.Files) > 0, r.Folder != ""} {
 		if set {
 			count++
 		}

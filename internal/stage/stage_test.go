@@ -46,7 +46,7 @@ func TestEverySourceBecomesAWorkspace(t *testing.T) {
 	flux := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(artifact) }))
 	defer flux.Close()
 
-	for name, plan := range map[string]Plan{
+	for name, request := range map[string]Request{
 		"items": {ConfigMap: &ConfigMap{
 			Path:   mount(t, files{"p": "name: app", "n": "hello"}),
 			Layout: source.ConfigMapLayout{Items: []source.ConfigMapItem{{Key: "p", Path: "app/Pulumi.yaml"}, {Key: "n", Path: "shared/note"}}},
@@ -58,22 +58,22 @@ func TestEverySourceBecomesAWorkspace(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			share := sourcetest.WriteFiles(t, t.TempDir(), files{"source/kept": "", "source/app/stale": ""})
-			plan.Dir, plan.Link = "app", filepath.Join(share, "workspace")
-			encoded, err := json.Marshal(plan)
+			request.Dir, request.Link = "app", filepath.Join(share, "workspace")
+			encoded, err := json.Marshal(request)
 			require.NoError(t, err)
-			plan, err := ReadPlan(filepath.Join(sourcetest.WriteFiles(t, t.TempDir(), files{"plan": string(encoded)}), "plan"))
+			request, err := ReadRequest(filepath.Join(sourcetest.WriteFiles(t, t.TempDir(), files{"plan": string(encoded)}), "plan"))
 			require.NoError(t, err)
 
 			for range 2 { // an init container may be run again
-				warnings, err := Run(t.Context(), plan, filepath.Join(share, "source"))
+				warnings, err := Run(t.Context(), request, filepath.Join(share, "source"))
 				require.NoError(t, err)
 				assert.Empty(t, warnings)
 			}
-			assert.Equal(t, "hello", read(t, plan.Link+"/../shared/note"))
-			info, err := os.Lstat(filepath.Join(plan.Link, "Pulumi.yaml"))
+			assert.Equal(t, "hello", read(t, request.Link+"/../shared/note"))
+			info, err := os.Lstat(filepath.Join(request.Link, "Pulumi.yaml"))
 			require.NoError(t, err)
 			assert.Equal(t, os.FileMode(0o600), info.Mode()&^0o077, "a writable file, not a link into the volume")
-			assert.NoFileExists(t, filepath.Join(plan.Link, "stale"))
+			assert.NoFileExists(t, filepath.Join(request.Link, "stale"))
 			entries, err := os.ReadDir(filepath.Join(share, "source"))
 			require.NoError(t, err)
 			assert.Len(t, entries, 3, "app, kept and shared")
@@ -82,7 +82,7 @@ func TestEverySourceBecomesAWorkspace(t *testing.T) {
 }
 
 func TestBadPlans(t *testing.T) {
-	for want, plan := range map[string]Plan{
+	for want, request := range map[string]Request{
 		"exactly one of":                       {Files: tree, Flux: &Flux{}},
 		"needs exactly one":                    {},
 		`no folder "apps"; it has app, shared`: {Files: tree, Dir: "apps"},
@@ -91,7 +91,7 @@ func TestBadPlans(t *testing.T) {
 		"the ConfigMap: it is empty":           {ConfigMap: &ConfigMap{Path: mount(t, nil)}},
 		"not on a git server":                  {Git: &Git{URL: t.TempDir()}},
 	} {
-		_, err := Run(t.Context(), plan, t.TempDir())
+		_, err := Run(t.Context(), request, t.TempDir())
 		assert.ErrorContains(t, err, want)
 	}
 }
@@ -99,7 +99,7 @@ func TestBadPlans(t *testing.T) {
 func TestAnExpiredArtifactIsToldApart(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
-	_, err := Run(t.Context(), Plan{Flux: &Flux{URL: server.URL, Digest: sourcetest.Digest(nil)}}, t.TempDir())
+	_, err := Run(t.Context(), Request{Flux: &Flux{URL: server.URL, Digest: sourcetest.Digest(nil)}}, t.TempDir())
 	assert.ErrorIs(t, err, source.ErrArtifactGone)
 }
 
@@ -143,9 +143,9 @@ func TestLoadEnvFile(t *testing.T) {
 
 func TestAnOptionalSourceThatFailsLeavesNoLink(t *testing.T) {
 	link := filepath.Join(t.TempDir(), "workspace")
-	plan := Plan{ConfigMap: &ConfigMap{Path: mount(t, files{"note": "no program"})}, Link: link, Optional: true}
+	request := Request{ConfigMap: &ConfigMap{Path: mount(t, files{"note": "no program"})}, Link: link, Optional: true}
 
-	warnings, err := Run(t.Context(), plan, t.TempDir())
+	warnings, err := Run(t.Context(), request, t.TempDir())
 
 	require.NoError(t, err)
 	require.Len(t, warnings, 1)

@@ -1,4 +1,4 @@
-// Package suggest words the way out of a wrong name: which one was meant, or which ones there are.
+// Package suggest helps an error message correct a wrong name: it finds the name that was meant, or lists the valid ones.
 package suggest
 
 import (
@@ -11,14 +11,14 @@ import (
 )
 
 const (
-	// longestName bounds the work that one typed name can cause.
-	longestName = 200
-	mostListed  = 8
+	// maxNameLength bounds the work that one typed name can cause.
+	maxNameLength = 200
+	maxListed     = 8
 )
 
-// Nearest gives the one of names that typed is a slip for, or "". Case does not count, and neither do up to two edits.
+// Nearest returns the name that is closest to typed, within two edits and ignoring case, or "".
 func Nearest(typed string, names ...string) string {
-	if len(typed) > longestName {
+	if len(typed) > maxNameLength {
 		return ""
 	}
 	best, bestDistance := "", min(2, (len(typed)+1)/2)+1
@@ -30,15 +30,16 @@ func Nearest(typed string, names ...string) string {
 	return best
 }
 
-// IsSlip is strict enough to refuse a name by: host is no slip for port, nor db2 for db1. Case, - and _ do not count.
-// Beyond that, a name of four letters or more may be off by one letter, or by one swap.
-func IsSlip(typed, meant string) bool {
+// IsTypo reports whether typed is a typo for meant. It is strict enough to justify refusing the name: host is no typo
+// for port, nor db2 for db1. Case, - and _ are ignored. Beyond that, a name of four letters or more may differ by one
+// letter or one swap.
+func IsTypo(typed, meant string) bool {
 	bare := strings.NewReplacer("-", "", "_", "")
 	typed, meant = bare.Replace(strings.ToLower(typed)), bare.Replace(strings.ToLower(meant))
 	if typed == meant {
 		return true
 	}
-	if len(typed) > longestName || len(meant) < 4 || notDigits.ReplaceAllString(typed, "") != notDigits.ReplaceAllString(meant, "") {
+	if len(typed) > maxNameLength || len(meant) < 4 || notDigits.ReplaceAllString(typed, "") != notDigits.ReplaceAllString(meant, "") {
 		return false
 	}
 	for i := 1; i < len(meant); i++ {
@@ -51,7 +52,7 @@ func IsSlip(typed, meant string) bool {
 
 var notDigits = regexp.MustCompile(`\D`)
 
-// Among lists a few of names: first the one that typed is a slip for, and then those that begin most like it.
+// Among lists a few of names: first the Nearest to typed, and then those that share the longest prefix with it.
 func Among(typed string, names []string) string {
 	nearest := Nearest(typed, names...)
 	likeness := func(name string) (shared int) {
@@ -63,10 +64,10 @@ func Among(typed string, names []string) string {
 		}
 		return shared
 	}
-	return Some(slices.SortedStableFunc(slices.Values(names), func(a, b string) int { return likeness(b) - likeness(a) }), mostListed)
+	return Some(slices.SortedStableFunc(slices.Values(names), func(a, b string) int { return likeness(b) - likeness(a) }), maxListed)
 }
 
-// Some lists at most so many names, and counts the rest.
+// Some lists the first most names, and counts the rest.
 func Some(names []string, most int) string {
 	if len(names) <= most {
 		return strings.Join(names, ", ")

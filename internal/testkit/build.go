@@ -42,7 +42,8 @@ var MakeNeeds = sync.OnceValue(func() error {
 	return Make("test-needs")
 })
 
-// noteSources lists the sources, since `go test` repeats a cached result unless something that the test read has changed.
+// noteSources walks the source folders, so that `go test` sees them as inputs and does not reuse a cached result after
+// they change.
 var noteSources = sync.OnceValue(func() (err error) {
 	for _, source := range []string{"Makefile", "go.mod", "go.sum", "api", "cmd", "internal", "make", "tools"} {
 		err = errors.Join(err, filepath.WalkDir(Repo(source), func(_ string, _ fs.DirEntry, err error) error { return err }))

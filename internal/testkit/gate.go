@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// patience bounds a wait for something that a broken product would never do.
-const patience = 5 * time.Minute
+// waitTimeout bounds every wait, so that a broken product fails the test and does not hang it.
+const waitTimeout = 5 * time.Minute
 
 // Gate holds whoever requests its URL until it opens, so that a test can act in the middle of a step.
 type Gate struct {
@@ -48,7 +48,7 @@ func (g *Gate) AwaitProbe() (pid int) {
 	g.t.Helper()
 	select {
 	case pid = <-g.arrived:
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		g.t.Fatal("no one came to the gate")
 	}
 	return pid

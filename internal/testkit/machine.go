@@ -39,7 +39,7 @@ type Machine struct {
 	// Env is the whole environment of each command.
 	Env map[string]string
 
-	// installed and user are set on a stranger's machine.
+	// installed and user are set only by NewStranger.
 	installed string
 	user      *syscall.Credential
 }

@@ -19,7 +19,7 @@ func (r *Registry) AddManagers(m *Machine) *Machine {
 		"npm_config_update_notifier=false", "DO_NOT_TRACK=1", "POETRY_KEYRING_ENABLED=false",
 		"PIP_FIND_LINKS=" + r.dir + " " + Tool(r.t, "wheels"), "UV_FIND_LINKS=" + r.dir + "," + Tool(r.t, "wheels"),
 	})
-	// Each leads to the one that is installed, which spares every test an install of a hundred packages.
+	// These stub packages forward to the installed ones, which spares every test an install of a hundred packages.
 	installed := Tool(r.t, "node", "node_modules")
 	r.offer("@pulumi/pulumi", "3.999.0", "", Files{"index.js": fmt.Sprintf("module.exports = require(%q);", installed+"/@pulumi/pulumi")})
 	r.offer("@types/node", "20.999.0", "", nil)

@@ -13,7 +13,7 @@ import (
 // Block is a block of code in a Markdown page.
 type Block struct{ Language, Text string }
 
-// NeedsCluster tells the commands that test/operator runs from those that test/docs runs.
+// NeedsCluster reports whether a block uses kubectl. test/operator runs those blocks, and test/docs runs the rest.
 func (b Block) NeedsCluster() bool { return b.Language == "sh" && strings.Contains(b.Text, "kubectl ") }
 
 // WalkMarkdown visits each node of a page of the repository, in order.

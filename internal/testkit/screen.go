@@ -49,7 +49,7 @@ func (s *Screen) String() string {
 // Await returns once text has been printed, after whatever the last call waited for.
 func (s *Screen) Await(text string) {
 	s.t.Helper()
-	for deadline := time.After(patience); ; {
+	for deadline := time.After(waitTimeout); ; {
 		if at := strings.Index(s.String()[s.seen:], text); at >= 0 {
 			s.seen += at + len(text)
 			return

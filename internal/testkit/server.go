@@ -34,10 +34,10 @@ func StartServer(t testing.TB, cmd *exec.Cmd, ready func() bool) {
 	}
 }
 
-// Eventually waits for a state of which no event tells.
+// Eventually polls until a condition holds. Use it only when there is no event to wait for.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline, tick := time.After(patience), time.Tick(100*time.Millisecond); !holds(); {
+	for deadline, tick := time.After(waitTimeout), time.Tick(100*time.Millisecond); !holds(); {
 		select {
 		case <-tick:
 		case <-deadline:

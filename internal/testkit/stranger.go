@@ -32,7 +32,7 @@ func NewStranger(t testing.TB, binary []byte) *Machine {
 	maps.Copy(m.Env, offline)
 	if os.Geteuid() == 0 {
 		m.user = &syscall.Credential{Uid: nobody, Gid: nobody}
-		// It keeps a developer's own login out of the test, and nobody has none.
+		// PULUMI_HOME only keeps a developer's own login out of the test. The user nobody has no login, so test without it.
 		delete(m.Env, "PULUMI_HOME")
 	}
 	for _, folder := range []string{root, user, bin, m.Dir} {
@@ -49,7 +49,7 @@ func NewStranger(t testing.TB, binary []byte) *Machine {
 	return m
 }
 
-// Own gives what a test has written to the user who runs the machine's commands.
+// Own makes the user who runs the machine's commands the owner of what a test has written.
 func (m *Machine) Own(folder string) {
 	m.t.Helper()
 	if m.user != nil {

@@ -21,9 +21,9 @@ type Program struct {
 	Revision pulumi.StringOutput `pulumi:"revision"`
 	// SecretOutputs names the exports that are secret. Outputs is secret if any is.
 	SecretOutputs pulumi.StringArrayOutput `pulumi:"secretOutputs"`
-	// ExportNames serves Output. It has "*" if the program may have more exports than it gave, as in a preview.
+	// ExportNames is used by Output. It includes "*" if the program may have more exports than it reported, as in a preview.
 	ExportNames pulumi.StringArrayOutput `pulumi:"exportNames"`
-	// KnownOutputs serves Output too. In a preview, one unknown export makes all of Outputs unknown.
+	// KnownOutputs is used by Output, because in a preview one unknown export makes all of Outputs unknown.
 	KnownOutputs pulumi.MapOutput `pulumi:"knownOutputs"`
 }
 

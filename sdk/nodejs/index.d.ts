@@ -15,9 +15,9 @@ export declare class Program extends pulumi.ComponentResource {
   readonly revision: pulumi.Output<string>;
   /** The names of the exports that are secret. `outputs` is secret if any is. */
   readonly secretOutputs: pulumi.Output<string[]>;
-  /** Serves `output`. It has "*" if the program may have more exports than it gave, as in a preview. */
+  /** Used by `output`. It includes "*" if the program may have more exports than it reported, as in a preview. */
   readonly exportNames: pulumi.Output<string[]>;
-  /** Serves `output` too. In a preview, one unknown export makes all of `outputs` unknown. */
+  /** Used by `output`, because in a preview one unknown export makes all of `outputs` unknown. */
   readonly knownOutputs: pulumi.Output<Record<string, unknown>>;
 
   constructor(name: string, args: ProgramArgs, opts?: pulumi.ComponentResourceOptions);

@@ -63,8 +63,8 @@ func TestExitStatuses(t *testing.T) {
 	m := testkit.New(t)
 	flux := httptest.NewServer(http.NotFoundHandler())
 	defer flux.Close()
-	writeJSON(t, m, "expired.json", stage.Plan{Flux: &stage.Flux{URL: flux.URL, Digest: sourcetest.Digest(nil)}})
-	writeJSON(t, m, "empty.json", stage.Plan{})
+	writeJSON(t, m, "expired.json", stage.Request{Flux: &stage.Flux{URL: flux.URL, Digest: sourcetest.Digest(nil)}})
+	writeJSON(t, m, "empty.json", stage.Request{})
 	for command, want := range map[string]int{"stage expired.json out": stage.ExitArtifactGone, "stage empty.json out": 1, "pack .": 2} {
 		assert.Equal(t, want, m.Start(m.Command(strings.Fields(command)...))().Status, command)
 	}
@@ -73,7 +73,7 @@ func TestExitStatuses(t *testing.T) {
 func TestARunnerTakesVariablesFromTheEnvFile(t *testing.T) {
 	t.Parallel()
 	m := testkit.New(t)
-	writeJSON(t, m, "plan.json", stage.Plan{Files: site})
+	writeJSON(t, m, "plan.json", stage.Request{Files: site})
 	m.Run("stage", "plan.json", "workspace")
 	m.Run("copy-self", "injected/stackyard")
 

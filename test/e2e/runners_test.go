@@ -34,7 +34,7 @@ func (u *tenant) jobRunners(patience time.Duration) *job.Runners {
 	live, err := client.New(config, client.Options{})
 	require.NoError(u.t, err)
 	return &job.Runners{Namespace: u.namespace, Jobs: &job.Jobs{
-		Client: live, Pods: cluster.client.CoreV1(), Image: operatorImage, MaxRunTime: time.Hour, Patience: patience,
+		Client: live, Pods: cluster.client.CoreV1(), Image: operatorImage, MaxRunTime: time.Hour, StuckTimeout: patience,
 	}}
 }
 

@@ -68,7 +68,7 @@ func TestABadImageStallsAndACorrectedOneRuns(t *testing.T) {
 }
 
 func TestARunThatCannotStartFailsInTime(t *testing.T) {
-	w := newWorld(t, impatient, func(options *operator.Options) { options.Timing.StartLimit = 20 * time.Second })
+	w := newWorld(t, impatient, func(options *operator.Options) { options.Timing.StartTimeout = 20 * time.Second })
 	w.YAMLProgram("program", thing("value: one"))
 
 	w.Stack("account", fromProgram+"serviceAccountName: nobody")

@@ -37,7 +37,7 @@ func TestRunsBeyondTheLimitWaitTheirTurnAcrossARestart(t *testing.T) {
 }
 
 func TestARunWithNoRoomIsNoFailureAndGivesWay(t *testing.T) {
-	w := newWorld(t, oneAtATime, impatient, func(options *operator.Options) { options.Timing.StartLimit = 10 * time.Second })
+	w := newWorld(t, oneAtATime, impatient, func(options *operator.Options) { options.Timing.StartTimeout = 10 * time.Second })
 	w.YAMLProgram("program", thing("value: one"))
 	w.Stack("large", fromProgram+"workspaceTemplate: {spec: {podTemplate: {spec: {nodeSelector: {size: large}}}}}")
 	var pods corev1.PodList

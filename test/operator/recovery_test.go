@@ -121,7 +121,7 @@ func TestAVanishedRunFailsAndKeepsItsLock(t *testing.T) {
 }
 
 func impatient(options *operator.Options) {
-	options.Timing.Patience, options.Timing.Recheck = time.Second, 300*time.Millisecond
+	options.Timing.StuckTimeout, options.Timing.Recheck = time.Second, 300*time.Millisecond
 }
 
 func TestASilentNodeDoesNotWedgeTheStackOrFreeTheLock(t *testing.T) {

@@ -27,13 +27,13 @@ func TestJobsKeepTheContract(t *testing.T) {
 		return executortest.Rig{
 			Server: func() executor.Runners {
 				return &job.Runners{Namespace: w.namespace, Jobs: &job.Jobs{
-					Client: admin, Pods: corev1client.NewForConfigOrDie(cluster.Config), Image: operatorImage, MaxRunTime: time.Hour, Patience: patience,
+					Client: admin, Pods: corev1client.NewForConfigOrDie(cluster.Config), Image: operatorImage, MaxRunTime: time.Hour, StuckTimeout: patience,
 				}}
 			},
 			Launch: func(program testkit.Files) executor.Launch {
 				return executor.Launch{
 					Spec: run.Spec{Source: &run.Source{Ref: "."}, Backend: "file:///kept"}, Env: map[string]string{},
-					Plan: &stage.Plan{Files: program}, Pod: executor.Pod{Template: json.RawMessage(template)},
+					Fetch: &stage.Request{Files: program}, Pod: executor.Pod{Template: json.RawMessage(template)},
 				}
 			},
 			Gate: gate.URL, Await: gate.Await, Open: gate.Open,

@@ -95,7 +95,7 @@ func TestNothingIsTouchedWhilePulumisOperatorRuns(t *testing.T) {
 	t.Parallel()
 	w := newNamespace(t)
 	w.options.Timing.Recheck = 300 * time.Millisecond
-	lease := &coordinationv1.Lease{ObjectMeta: named(operator.RivalLease), Spec: coordinationv1.LeaseSpec{
+	lease := &coordinationv1.Lease{ObjectMeta: named(operator.PulumiOperatorLease), Spec: coordinationv1.LeaseSpec{
 		HolderIdentity: new("theirs"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro()),
 	}}
 	w.Create(lease)

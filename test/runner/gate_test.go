@@ -28,7 +28,7 @@ func TestARunnerWaitsForItsGateAndGetsItsFilesThere(t *testing.T) {
 	ref, err := source.Parse(repo.FileURL(), s.Dir)
 	require.NoError(t, err)
 	store := source.Store{Dir: t.TempDir()}
-	kept, err := store.Keep(t.Context(), ref, commit)
+	kept, err := store.Save(t.Context(), ref, commit)
 	require.NoError(t, err)
 	snapshot, err := store.Snapshot(t.Context(), kept.Key)
 	require.NoError(t, err)

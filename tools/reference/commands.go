@@ -14,7 +14,7 @@ func commandsPage(document []byte) (page []byte, err error) {
 	if err := json.Unmarshal(document, &commands); err != nil {
 		return nil, err
 	}
-	// A group has nothing of its own, and the help for completion is Cobra's.
+	// Leave out the commands that only group others, and Cobra's own completion commands.
 	commands = slices.DeleteFunc(slices.Clone(commands), func(command outline.Command) bool {
 		return strings.HasPrefix(command.Path, "stackyard completion") ||
 			slices.ContainsFunc(commands, func(other outline.Command) bool { return strings.HasPrefix(other.Path, command.Path+" ") })

@@ -48,7 +48,7 @@ func appendResource(page []byte, definition apiextensionsv1.CustomResourceDefini
 
 type table struct {
 	text []byte
-	// firstWith names the first field with a set of members, so that they are listed once.
+	// firstWith maps each set of members to the first field that has it, so that the members are listed once.
 	firstWith map[string]string
 }
 

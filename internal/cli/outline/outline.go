@@ -24,7 +24,7 @@ type Flag struct {
 	Required                              bool
 }
 
-// Of lists a command and all below it, each before its own.
+// Of lists a command and all its subcommands, parents first.
 func Of(command *cobra.Command) []Command {
 	described := Command{
 		Path: command.CommandPath(), Short: command.Short, Long: command.Long, Example: command.Example, Aliases: command.Aliases,

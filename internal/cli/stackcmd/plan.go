@@ -21,10 +21,10 @@ func planCommand() *cobra.Command {
 		Example: "  stackyard stack plan orders -n shop",
 	}
 	asJSON := command.Flags().Bool("json", false, "print one JSON document")
-	return onStack(command, func(c call) error {
+	return withStack(command, func(c stackClient) error {
 		plan := c.stack.Status.Plan
 		if plan == nil {
-			return fmt.Errorf("there is no plan: Stack %s has one only while spec.approval holds a change, or with spec.preview. %s", c.stack.Name, c.standing())
+			return fmt.Errorf("there is no plan: Stack %s has one only while spec.approval holds a change, or with spec.preview. %s", c.stack.Name, c.describeCondition())
 		}
 		detail, err := operator.ReadPlan(c.ctx, c.cluster, c.stack)
 		if err != nil {
@@ -39,22 +39,22 @@ func planCommand() *cobra.Command {
 			})
 		}
 		if c.printPlan(detail); awaits {
-			c.say("To apply it: stackyard stack approve %s -n %s --plan %s", c.stack.Name, c.stack.Namespace, plan.ID)
+			c.printLine("To apply it: stackyard stack approve %s -n %s --plan %s", c.stack.Name, c.stack.Namespace, plan.ID)
 		} else if plan.Type != string(run.Preview) {
-			c.say("This plan does not wait for approval. %s", c.standing())
+			c.printLine("This plan does not wait for approval. %s", c.describeCondition())
 		}
 		return nil
 	})
 }
 
-func (c call) printPlan(detail operator.PlanDetail) {
+func (c stackClient) printPlan(detail operator.PlanDetail) {
 	plan := c.stack.Status.Plan
-	c.say("Plan %s of Stack %s (%s), from %s:", plan.ID, c.stack.Name, plan.Type, plan.Time.UTC().Format("2006-01-02 15:04 MST"))
+	c.printLine("Plan %s of Stack %s (%s), from %s:", plan.ID, c.stack.Name, plan.Type, plan.Time.UTC().Format("2006-01-02 15:04 MST"))
 	for _, line := range term.StepLines(detail.Steps, detail.OutputChanges, false) {
-		c.say("%s", line)
+		c.printLine("%s", line)
 	}
 	for _, warning := range detail.Warnings {
-		c.say("  warning: %s", term.OneLine(warning.Text))
+		c.printLine("  warning: %s", term.OneLine(warning.Text))
 	}
 }
 
@@ -69,11 +69,11 @@ A terminal asks first, unless --plan names the plan. A script must name it.`,
 		Example: "  stackyard stack approve orders -n shop --plan p3f9c1a7be04d2c55",
 	}
 	wanted := command.Flags().String("plan", "", "approve only if the plan still has this `ID`")
-	return onStack(command, func(c call) error {
+	return withStack(command, func(c stackClient) error {
 		plan := c.stack.Status.Plan
 		switch {
 		case !operator.IsAwaitingApproval(c.stack):
-			return fmt.Errorf("no plan of Stack %s waits for approval. %s", c.stack.Name, c.standing())
+			return fmt.Errorf("no plan of Stack %s waits for approval. %s", c.stack.Name, c.describeCondition())
 		case command.Flags().Changed("plan") && *wanted != plan.ID:
 			return fmt.Errorf("the plan that waits is %s, and not %q: read it with `stackyard stack plan %s -n %s`", plan.ID, *wanted, c.stack.Name, c.stack.Namespace)
 		}
@@ -94,7 +94,7 @@ A terminal asks first, unless --plan names the plan. A script must name it.`,
 		if err := c.annotate(v1.ApprovedPlanAnnotation, plan.ID); err != nil {
 			return err
 		}
-		c.say("Approved plan %s.", plan.ID)
+		c.printLine("Approved plan %s.", plan.ID)
 		return nil
 	})
 }

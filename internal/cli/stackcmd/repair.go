@@ -24,7 +24,7 @@ the operator to change the state. A RESOURCE is a resource's name or, where seve
 	}
 	imports := command.Flags().StringArray("import", nil, "take the resource that exists as `RESOURCE=ID`, in place of creating it")
 	discards := command.Flags().StringArray("discard", nil, "take it that the create of `RESOURCE` made nothing, or delete the journal of that ID")
-	return onStack(command, func(c call) (err error) {
+	return withStack(command, func(c stackClient) (err error) {
 		asked := v1.Repair{Discard: *discards, At: time.Now().UTC().Format(time.RFC3339Nano)}
 		if asked.Import, err = term.ParseImports(*imports); err != nil {
 			return err
@@ -32,7 +32,7 @@ the operator to change the state. A RESOURCE is a resource's name or, where seve
 		switch undecided := c.stack.Status.Undecided; {
 		case len(asked.Import)+len(asked.Discard) == 0:
 		case undecided == nil:
-			return fmt.Errorf("nothing in Stack %s needs a decision. %s", c.stack.Name, c.standing())
+			return fmt.Errorf("nothing in Stack %s needs a decision. %s", c.stack.Name, c.describeCondition())
 		default:
 			asked.For = undecided.ID
 			if err := c.repair(asked); err != nil {
@@ -44,7 +44,7 @@ the operator to change the state. A RESOURCE is a resource's name or, where seve
 	})
 }
 
-func (c call) repair(asked v1.Repair) error {
+func (c stackClient) repair(asked v1.Repair) error {
 	request, err := json.Marshal(asked)
 	if err != nil {
 		return err
@@ -52,7 +52,7 @@ func (c call) repair(asked v1.Repair) error {
 	if err := c.annotate(v1.RepairAnnotation, string(request)); err != nil {
 		return err
 	}
-	c.say("Waiting for the operator to repair Stack %s. It goes on if you stop this command.", c.stack.Name)
+	c.printLine("Waiting for the operator to repair Stack %s. It goes on if you stop this command.", c.stack.Name)
 	for {
 		status := c.stack.Status
 		switch last := status.LastRepair; {
@@ -61,7 +61,7 @@ func (c call) repair(asked v1.Repair) error {
 		case last != nil && last.Request == string(request):
 			return nil
 		case status.Undecided == nil || c.stack.Annotations[v1.RepairAnnotation] != string(request):
-			return fmt.Errorf("another decision came first. %s", c.standing())
+			return fmt.Errorf("another decision came first. %s", c.describeCondition())
 		case c.stack.Spec.Suspend:
 			return fmt.Errorf("the repair waits until spec.suspend of Stack %s is unset", c.stack.Name)
 		}
@@ -71,7 +71,7 @@ func (c call) repair(asked v1.Repair) error {
 		case <-time.After(time.Second / 2):
 		}
 		var now v1.Stack
-		// A deleted Stack may be destroyed and gone between two looks.
+		// A deleted Stack may be destroyed and gone between two polls.
 		if err := c.cluster.Get(c.ctx, client.ObjectKeyFromObject(c.stack), &now); err != nil {
 			c.stack.Status.Undecided = nil
 			return client.IgnoreNotFound(err)
@@ -80,17 +80,17 @@ func (c call) repair(asked v1.Repair) error {
 	}
 }
 
-func (c call) printUndecided() {
+func (c stackClient) printUndecided() {
 	undecided := c.stack.Status.Undecided
 	if undecided == nil {
-		c.say("Nothing in Stack %s needs a decision.", c.stack.Name)
+		c.printLine("Nothing in Stack %s needs a decision.", c.stack.Name)
 		return
 	}
 	for _, create := range undecided.Creates {
-		c.say("A run stopped while creating %s, so it may exist.\n  URN: %s", term.OneLine(create.Name), term.OneLine(create.URN))
+		c.printLine("A run stopped while creating %s, so it may exist.\n  URN: %s", term.OneLine(create.Name), term.OneLine(create.URN))
 	}
 	for _, id := range undecided.Journals {
-		c.say("The journal %s could not be replayed. `kubectl describe stack` says why.", term.OneLine(id))
+		c.printLine("The journal %s could not be replayed. `kubectl describe stack` says why.", term.OneLine(id))
 	}
-	c.say("Look for each. Then run this command again, with\n  --import RESOURCE=ID   if it exists\n  --discard RESOURCE     if it does not, or you have deleted it")
+	c.printLine("Look for each. Then run this command again, with\n  --import RESOURCE=ID   if it exists\n  --discard RESOURCE     if it does not, or you have deleted it")
 }

@@ -22,16 +22,16 @@ func Command() *cobra.Command {
 	return term.CommandGroup("stack", "Read and approve the plan of a Kubernetes Stack, or repair it", planCommand(), approveCommand(), repairCommand())
 }
 
-// call is one command's work on one Stack.
-type call struct {
+// stackClient is one command's connection to the cluster, with the Stack that it works on.
+type stackClient struct {
 	ctx     context.Context
 	out     io.Writer
 	cluster client.Client
 	stack   *v1.Stack
 }
 
-// onStack makes a command take a Stack's name, and find its cluster as kubectl does.
-func onStack(command *cobra.Command, do func(call) error) *cobra.Command {
+// withStack makes a command take a Stack's name, and find its cluster as kubectl does.
+func withStack(command *cobra.Command, do func(stackClient) error) *cobra.Command {
 	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{}
 	flags := command.Flags()
 	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "a kubeconfig file (default: KUBECONFIG, or ~/.kube/config)")
@@ -39,7 +39,7 @@ func onStack(command *cobra.Command, do func(call) error) *cobra.Command {
 	flags.StringVarP(&overrides.Context.Namespace, "namespace", "n", "", "the Stack's namespace (default: the context's)")
 	command.Args = cobra.ExactArgs(1)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		c := call{ctx: command.Context(), out: command.OutOrStdout(), stack: &v1.Stack{}}
+		c := stackClient{ctx: command.Context(), out: command.OutOrStdout(), stack: &v1.Stack{}}
 		loaded := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 		config, err := loaded.ClientConfig()
 		if err != nil {
@@ -64,16 +64,18 @@ func onStack(command *cobra.Command, do func(call) error) *cobra.Command {
 	return command
 }
 
-func (c call) say(format string, args ...any) { _, _ = fmt.Fprintf(c.out, format+"\n", args...) }
+func (c stackClient) printLine(format string, args ...any) {
+	_, _ = fmt.Fprintf(c.out, format+"\n", args...)
+}
 
-func (c call) annotate(name, value string) error {
+func (c stackClient) annotate(name, value string) error {
 	before := c.stack.DeepCopy()
 	metav1.SetMetaDataAnnotation(&c.stack.ObjectMeta, name, value)
 	return c.cluster.Patch(c.ctx, c.stack, client.MergeFrom(before))
 }
 
-// standing says what the Stack is doing, for an error about what it is not.
-func (c call) standing() string {
+// describeCondition says what the Stack is doing now, to explain why a command does not apply.
+func (c stackClient) describeCondition() string {
 	for _, kind := range []string{v1.Stalled, v1.Reconciling, v1.Ready} {
 		found := meta.FindStatusCondition(c.stack.Status.Conditions, kind)
 		if found != nil && found.Status == metav1.ConditionTrue && c.stack.Status.ObservedGeneration == c.stack.Generation {

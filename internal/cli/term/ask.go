@@ -17,7 +17,7 @@ var ErrInterrupted = errors.New("interrupted")
 
 var stdin = bufio.NewReader(os.Stdin)
 
-// IsTerminal reports whether a file is one.
+// IsTerminal reports whether file is a terminal.
 func IsTerminal(file *os.File) bool { return xterm.IsTerminal(int(file.Fd())) }
 
 // Ask reads a line from the terminal. It asks on standard error, so that standard output stays clean.

@@ -62,7 +62,8 @@ func (c *ConfigFlags) Read(ctx context.Context) (map[string]run.Value, error) {
 	return values, nil
 }
 
-// readSecret takes all of standard input if it is for one secret, and otherwise a line.
+// readSecret prompts for a secret, or reads it from standard input: all of the input if it is the only secret, and
+// otherwise one line.
 func readSecret(ctx context.Context, key string, only bool) (string, error) {
 	if IsTerminal(os.Stdin) {
 		return Ask(ctx, key+": ", true)
@@ -76,7 +77,7 @@ func readSecret(ctx context.Context, key string, only bool) (string, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return "", fmt.Errorf("reading a secret from standard input: %w", err)
 	}
-	// The key is not quoted back, as a mistyped pair holds the secret.
+	// The error does not quote the key, since in a mistyped KEY=VALUE it contains the secret.
 	if text == "" {
 		return "", Usagef("standard input has no value for a --secret that was given without one: write KEY=VALUE, or pipe the value in")
 	}

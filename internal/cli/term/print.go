@@ -39,7 +39,6 @@ func PrintJSON(out io.Writer, document any) error {
 	return encoder.Encode(document)
 }
 
-// ValueText is text as it is, and any other value as JSON.
 // ValueText shows text as it is and anything else as JSON.
 func ValueText(value any) string {
 	if text, ok := value.(string); ok {

@@ -12,11 +12,11 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// FoundWords name what a drift check or a refresh found to have happened.
+// FoundWords replace the names of actions in a report of drift.
 var FoundWords = map[string]string{run.ActionUpdate: "changed", run.ActionDelete: "gone"}
 
-// StepLines shows what a run would do or did or, with found, what it found to have happened.
-func StepLines(steps []run.Step, outputs []run.Diff, found bool) (lines []string) {
+// StepLines formats a run's steps and output changes. With asDrift, it words the steps as drift that was found.
+func StepLines(steps []run.Step, outputs []run.Diff, asDrift bool) (lines []string) {
 	say := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	if len(steps) == 0 {
 		say("  No resource changes%s.", lo.Ternary(len(outputs) > 0, ", but outputs change", ""))
@@ -24,7 +24,7 @@ func StepLines(steps []run.Step, outputs []run.Diff, found bool) (lines []string
 	signs := map[string]string{run.ActionCreate: "+", run.ActionUpdate: "~", run.ActionReplace: "!", run.ActionDelete: "!", run.ActionRisk: "!"}
 	for _, step := range steps {
 		action := step.Action
-		if found {
+		if asDrift {
 			action = cmp.Or(FoundWords[action], action)
 		} else if step.Removes() {
 			action = strings.ToUpper(action)
@@ -36,16 +36,16 @@ func StepLines(steps []run.Step, outputs []run.Diff, found bool) (lines []string
 			say("      Its program could not be previewed. Going ahead allows it to be replaced or deleted.")
 		}
 		for _, diff := range step.Diffs {
-			say("      %s: %s -> %s%s", OneLine(diff.Path), sideOf(diff.Old), sideOf(diff.New), lo.Ternary(diff.Replaces, " (forces the replacement)", ""))
+			say("      %s: %s -> %s%s", OneLine(diff.Path), diffValue(diff.Old), diffValue(diff.New), lo.Ternary(diff.Replaces, " (forces the replacement)", ""))
 		}
 	}
 	for _, change := range outputs {
-		say("  ~ output %s: %s -> %s", OneLine(change.Path), sideOf(change.Old), sideOf(change.New))
+		say("  ~ output %s: %s -> %s", OneLine(change.Path), diffValue(change.Old), diffValue(change.New))
 	}
 	return lines
 }
 
-func sideOf(value *string) string {
+func diffValue(value *string) string {
 	if value == nil {
 		return "(none)"
 	}
@@ -57,7 +57,7 @@ func SteersTerminal(r rune) bool {
 	return r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
 }
 
-// OneLine quotes text that could pass for a line of its own.
+// OneLine quotes text that has line breaks or control characters, so that it cannot forge a line of output.
 func OneLine(text string) string {
 	if strings.ContainsAny(text, "\n\t") || strings.ContainsFunc(text, SteersTerminal) {
 		return strconv.Quote(text)

@@ -1,4 +1,4 @@
-// Package term is what all commands share: wrong calls, prompts, tables and the flags for config.
+// Package term holds what all commands share: usage errors, prompts, tables and the flags for config.
 package term
 
 import (
@@ -9,16 +9,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// UsageError is a wrong call, as opposed to one that failed.
+// UsageError means that a command was called wrongly, as opposed to having failed.
 type UsageError struct{ error }
 
-// Usage marks an error as that of a wrong call.
+// Usage wraps err in a UsageError.
 func Usage(err error) error { return UsageError{err} }
 
 // Usagef makes a UsageError.
 func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
 
-// CommandGroup makes a mistyped subcommand a wrong call. Cobra would print help and succeed.
+// CommandGroup returns a parent command for which a mistyped subcommand is a usage error. By default Cobra would print
+// help and succeed.
 func CommandGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
 	group := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
 	group.RunE = func(*cobra.Command, []string) error { return group.Help() }

@@ -18,12 +18,12 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
-// patience bounds a wait for something that broken runners would never do.
-const patience = 5 * time.Minute
+// clauseTimeout bounds each clause, so that a broken implementation fails and does not hang.
+const clauseTimeout = 5 * time.Minute
 
-// Rig is a place to run in, for one test.
+// Rig is what one implementation gives the contract, for one test.
 type Rig struct {
-	// Server gives the runners as one more server sees them.
+	// Server returns the Runners of a new server, which shares nothing in memory with earlier ones.
 	Server func() executor.Runners
 	// Launch stores a program, and gives a launch whose source is that program, on a backend that lasts.
 	// Its runner finds sh and the probe provider.
@@ -37,7 +37,7 @@ type Rig struct {
 
 // Run checks the contract, with a new rig for each clause.
 func Run(t *testing.T, newRig func(*testing.T) Rig) {
-	for name, clause := range map[string]func(*trial){
+	for name, clause := range map[string]func(*contractTest){
 		"EveryServerSeesTheSameRun":         everyServerSeesTheSameRun,
 		"KillEndsARunnerWhoseStepHangs":     killEndsARunnerWhoseStepHangs,
 		"CancelLetsTheStepInFlightFinish":   cancelLetsTheStepInFlightFinish,
@@ -48,22 +48,22 @@ func Run(t *testing.T, newRig func(*testing.T) Rig) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			rig := newRig(t)
-			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			ctx, cancel := context.WithTimeout(t.Context(), clauseTimeout)
 			defer cancel()
-			clause(&trial{Rig: rig, T: t, ctx: ctx, key: run.NewKey()})
+			clause(&contractTest{Rig: rig, T: t, ctx: ctx, key: run.NewKey()})
 		})
 	}
 }
 
-type trial struct {
+type contractTest struct {
 	Rig
 	*testing.T
 	ctx context.Context
 	key []byte
 }
 
-// update is an approved one of stack app/dev.
-func (t *trial) update(program testkit.Files) executor.Launch {
+// update returns the launch of an approved update of stack app/dev.
+func (t *contractTest) update(program testkit.Files) executor.Launch {
 	launch := t.Launch(program)
 	launch.Key, launch.Env["PULUMI_CONFIG_PASSPHRASE"] = t.key, "correct-horse-battery"
 	launch.Spec.Operation, launch.Spec.Stack, launch.Spec.Report.Steps = run.Up, "dev", true
@@ -71,8 +71,8 @@ func (t *trial) update(program testkit.Files) executor.Launch {
 	return launch
 }
 
-// gated has one step that waits at the gate, and one after it.
-func (t *trial) gated() executor.Launch {
+// gated returns an update with one step that waits at the gate, and one step after it.
+func (t *contractTest) gated() executor.Launch {
 	return t.update(testkit.Files{"Pulumi.yaml": `name: app
 runtime: yaml
 resources:
@@ -84,7 +84,7 @@ outputs:
 `})
 }
 
-func (t *trial) start(launch executor.Launch) (handle string) {
+func (t *contractTest) start(launch executor.Launch) (handle string) {
 	t.Helper()
 	server := t.Server()
 	handle = server.Handle("run-1")
@@ -93,8 +93,8 @@ func (t *trial) start(launch executor.Launch) (handle string) {
 	return handle
 }
 
-// follow is done by a server that has not met the runner before. also may be nil.
-func (t *trial) follow(handle string, also func(run.Event)) (outcome executor.Outcome, events []run.Event) {
+// follow follows a runner to its end from a new server. It passes each event to also, which may be nil.
+func (t *contractTest) follow(handle string, also func(run.Event)) (outcome executor.Outcome, events []run.Event) {
 	t.Helper()
 	outcome, err := t.Server().Follow(t.ctx, handle, t.key, func(event run.Event) {
 		if events = append(events, event); also != nil {
@@ -105,22 +105,22 @@ func (t *trial) follow(handle string, also func(run.Event)) (outcome executor.Ou
 	return outcome, events
 }
 
-func (t *trial) requireFailure(outcome executor.Outcome) string {
+func (t *contractTest) requireFailure(outcome executor.Outcome) string {
 	t.Helper()
 	require.NotNil(t, outcome.Result.Failure)
 	return outcome.Result.Failure.Message
 }
 
-func everyServerSeesTheSameRun(t *trial) {
+func everyServerSeesTheSameRun(t *contractTest) {
 	launch := t.gated()
 	handle := t.start(launch)
 	// The step is held, so its event can only have come live.
-	brief, leave := context.WithCancel(t.ctx)
-	defer leave()
+	briefCtx, stopFollowing := context.WithCancel(t.ctx)
+	defer stopFollowing()
 	var seen []run.Event
-	_, err := t.Server().Follow(brief, handle, t.key, func(event run.Event) {
+	_, err := t.Server().Follow(briefCtx, handle, t.key, func(event run.Event) {
 		if seen = append(seen, event); event.Kind == run.StepStarted {
-			leave()
+			stopFollowing()
 		}
 	})
 	require.ErrorIs(t, err, context.Canceled)
@@ -140,7 +140,7 @@ func everyServerSeesTheSameRun(t *trial) {
 	assert.Equal(t, events, sameEvents)
 }
 
-func cancelLetsTheStepInFlightFinish(t *trial) {
+func cancelLetsTheStepInFlightFinish(t *contractTest) {
 	handle := t.start(t.gated())
 	t.Await()
 	for range 3 {
@@ -158,12 +158,12 @@ func cancelLetsTheStepInFlightFinish(t *trial) {
 	assert.Equal(t, "first", outcome.Result.Resources[0].Name)
 }
 
-func killEndsARunnerWhoseStepHangs(t *trial) {
+func killEndsARunnerWhoseStepHangs(t *contractTest) {
 	handle := t.start(t.gated())
 	t.Await()
 	require.NoError(t, t.Server().Cancel(t.ctx, handle))
 	outcome, _ := t.follow(handle, func(event run.Event) {
-		// A kill that overtook the cancel would not meet a runner that is already stopping.
+		// Kill only after the cancel has arrived, so that the runner is already stopping.
 		if strings.Contains(event.Text, "Cancelling") {
 			assert.NoError(t, t.Server().Kill(t.ctx, handle))
 		}
@@ -172,7 +172,7 @@ func killEndsARunnerWhoseStepHangs(t *trial) {
 	assert.True(t, outcome.Dead)
 }
 
-func aKilledRunnerIsDeadAndUnreported(t *trial) {
+func aKilledRunnerIsDeadAndUnreported(t *contractTest) {
 	handle := t.start(t.gated())
 	t.Await()
 	t.Kill(handle)
@@ -183,7 +183,7 @@ func aKilledRunnerIsDeadAndUnreported(t *trial) {
 	assert.False(t, outcome.Reported)
 }
 
-func secretsAreMasked(t *trial) {
+func secretsAreMasked(t *contractTest) {
 	launch := t.update(testkit.Files{
 		"Pulumi.yaml": "name: app\nruntime: {name: yaml, options: {compiler: sh print.sh}}\n",
 		"print.sh":    `echo "saw $PLAIN_URL, $MARKED_URL, $API_KEY and $REGION; hush-plain hush-marked hush-config" >&2; exit 1`,
@@ -200,7 +200,7 @@ func secretsAreMasked(t *trial) {
 	}
 }
 
-func aHandleWithNoRunnerEndsInAFailure(t *trial) {
+func aHandleWithNoRunnerEndsInAFailure(t *contractTest) {
 	server := t.Server()
 	unused := server.Handle("never-started")
 	require.NoError(t, server.Cancel(t.ctx, unused))

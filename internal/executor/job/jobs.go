@@ -1,7 +1,7 @@
 // Package job runs runners as Kubernetes Jobs.
 //
-// All that it knows of a Job's run is in the cluster, under the run's name, so any process can re-attach to one.
-// A run's objects have no owner references: a foreground deletion of their owner would kill the runner.
+// Everything about a run is stored in the cluster under the run's name, so any process can re-attach to it. A run's
+// objects have no owner references, since a foreground deletion of the owner would kill the runner.
 package job
 
 import (
@@ -29,10 +29,10 @@ import (
 const (
 	// RunLabel holds the name of the run that an object belongs to.
 	RunLabel = "stackyard.dev/run"
-	// PodFinalizer keeps a deleted pod until the kubelet has said that it ended, and that has been recorded.
+	// PodFinalizer keeps a deleted pod until the kubelet has reported its end and the server has recorded that.
 	PodFinalizer = "stackyard.dev/runner"
 
-	// originalAnnotation tells our objects from the copies that replicating tools make, labels and all.
+	// originalAnnotation tells our objects from copies made by replication tools, which copy the labels too.
 	originalAnnotation = "stackyard.dev/original"
 	cancelAnnotation   = "stackyard.dev/cancelled"
 	// expiredDeadline is the least activeDeadlineSeconds that a pod can have.
@@ -40,7 +40,7 @@ const (
 
 	// The keys of a run's Secret.
 	orderKey     = "order.json"
-	planKey      = "plan.json"
+	fetchKey     = "plan.json"
 	envKeyFormat = "env-%d"
 )
 
@@ -57,15 +57,15 @@ type Jobs struct {
 	RunnerImage string
 	// MaxRunTime bounds a run whose environment does not set STACKYARD_MAX_RUN_TIME.
 	MaxRunTime time.Duration
-	// Patience is how long a pod may be unschedulable, a log unreadable, or a node silent about a deleted pod.
-	Patience time.Duration
+	// StuckTimeout is how long to wait for an unschedulable pod, an unreadable log, or a node that does not confirm a pod's end.
+	StuckTimeout time.Duration
 
-	// unreadable holds when the log of each ended run first failed to give its result.
-	unreadable sync.Map
+	// unreadableSince records, for each ended run, when reading its result from the log first failed.
+	unreadableSince sync.Map
 }
 
-// launch is a run, and the name of its Job and its Secret.
-type launch struct {
+// namedLaunch is a Launch with the name of its Job and its Secret.
+type namedLaunch struct {
 	executor.Launch
 	key client.ObjectKey
 }
@@ -83,14 +83,15 @@ func IsOriginal(object client.Object) bool {
 	return object.GetAnnotations()[originalAnnotation] == client.ObjectKeyFromObject(object).String()
 }
 
-func (r launch) meta() metav1.ObjectMeta {
+func (r namedLaunch) meta() metav1.ObjectMeta {
 	return Meta(r.key, lo.Assign(r.Pod.Labels, map[string]string{RunLabel: r.key.Name}), r.Pod.Annotations)
 }
 
-// Prepare checks that the cluster would take the run's Job, and stores its order. Nothing runs until start
-// is called, which the caller does once, after recording the run: a recorded run with no Job has then vanished.
+// Prepare checks that the cluster would accept the run's Job, and stores the run's order in a Secret. Nothing runs
+// until start is called. The caller records the run first and calls start once, so a recorded run with no Job is known
+// to have vanished.
 func (j *Jobs) Prepare(ctx context.Context, key client.ObjectKey, given executor.Launch) (start func(context.Context) error, err error) {
-	r := launch{given, key}
+	r := namedLaunch{given, key}
 	job, err := j.newJob(r)
 	if err != nil {
 		return nil, err
@@ -108,39 +109,39 @@ func (j *Jobs) Prepare(ctx context.Context, key client.ObjectKey, given executor
 	return func(ctx context.Context) error { return j.Client.Create(ctx, job) }, nil
 }
 
-func newSecret(r launch) (*corev1.Secret, error) {
+func newSecret(r namedLaunch) (*corev1.Secret, error) {
 	inPod := r.Order()
 	inPod.ResultLimit, inPod.CancelFile = logResultLimit, cancelPath+"/"+cancelFile
-	if given := inPod.Spec.Source; given != nil && r.Plan != nil {
+	if given := inPod.Spec.Source; given != nil && r.Fetch != nil {
 		placed := *given
 		placed.Root, inPod.Spec.Source = sourcePath, &placed
 	}
 	order, orderErr := json.Marshal(inPod.Packed())
-	plan, planErr := json.Marshal(r.placedPlan())
-	data := map[string][]byte{orderKey: order, planKey: plan}
+	fetch, fetchErr := json.Marshal(r.fetchInPod())
+	data := map[string][]byte{orderKey: order, fetchKey: fetch}
 	for i, name := range r.envNames() {
 		data[fmt.Sprintf(envKeyFormat, i)] = []byte(r.Env[name])
 	}
-	return &corev1.Secret{ObjectMeta: r.meta(), Immutable: new(true), Data: data}, errors.Join(orderErr, planErr)
+	return &corev1.Secret{ObjectMeta: r.meta(), Immutable: new(true), Data: data}, errors.Join(orderErr, fetchErr)
 }
 
-// placedPlan has the paths that the plan will have in the pod.
-func (r launch) placedPlan() *stage.Plan {
-	if r.Plan == nil {
+// fetchInPod returns the fetch request with the paths that apply inside the pod.
+func (r namedLaunch) fetchInPod() *stage.Request {
+	if r.Fetch == nil {
 		return nil
 	}
-	plan := *r.Plan
-	plan.Link = WorkspacePath
-	if plan.ConfigMap != nil {
-		plan.ConfigMap = &stage.ConfigMap{Path: snapshotPath, Layout: plan.ConfigMap.Layout}
+	fetch := *r.Fetch
+	fetch.Link = WorkspacePath
+	if fetch.ConfigMap != nil {
+		fetch.ConfigMap = &stage.ConfigMap{Path: snapshotPath, Layout: fetch.ConfigMap.Layout}
 	}
-	return &plan
+	return &fetch
 }
 
 // Cancel asks a runner to finish the steps in flight and stop. The reason becomes part of its failure.
 //
-// The runner reads the request from a volume. The pod is not terminated, since a kubelet never shortens a grace
-// period that has begun (kubernetes/kubernetes#83916), and so nothing could then end a step that hangs.
+// The runner reads the request from a volume. Terminating the pod instead would make it impossible to kill a step that
+// hangs, since a kubelet never shortens a grace period that has begun.
 func (j *Jobs) Cancel(ctx context.Context, key client.ObjectKey, reason string) error {
 	return j.cancel(ctx, key, reason, nil)
 }
@@ -177,9 +178,9 @@ func (j *Jobs) Stop(ctx context.Context, key client.ObjectKey) error {
 	})
 }
 
-// Release drops a run's secrets and lets its pods be deleted. Its Job stays, for the log, unless a sidecar still runs.
+// Release deletes a run's Secret and removes its pods' finalizers. The Job stays, for its log, unless a sidecar still runs.
 func (j *Jobs) Release(ctx context.Context, key client.ObjectKey) error {
-	j.unreadable.Delete(key)
+	j.unreadableSince.Delete(key)
 	lingers := false
 	err := j.eachPod(ctx, key, func(pod *corev1.Pod) error {
 		// A pod's phase can trail its last container by a moment, so the containers decide.

@@ -24,7 +24,7 @@ type Phase int
 const (
 	// Starting means that the runner has not begun.
 	Starting Phase = iota
-	// Running lasts until the runner's result has been read, or given up.
+	// Running lasts until the runner's result has been read, or is known to be lost.
 	Running
 	// Ended means that Status.Result is set.
 	Ended
@@ -40,16 +40,17 @@ type Status struct {
 	Obstacle string
 	// Stuck means that the obstacle is unlikely to pass by itself.
 	Stuck bool
-	// NoRoom means that the obstacle is a full cluster or a full quota, which others may clear at any time.
-	NoRoom bool
+	// NoCapacity means that the obstacle is a full cluster or a full quota, which may clear at any time.
+	NoCapacity bool
 
-	// Outcome is that of an Ended run. Dead is set only if Kubernetes vouches for the runner's end.
+	// executor is set once the run has Ended. Dead is true only if Kubernetes confirms that the runner stopped.
 	executor.Outcome
-	// NoTrace means that nothing shows that a runner began. That is no proof: its pod, or its node, may be gone.
-	NoTrace bool
+	// NoSignOfStart means that nothing shows that the runner began. It may still have: its pod or its node may be gone.
+	NoSignOfStart bool
 }
 
-// eventDelay spares the API server a search for the cause of a delay that is still normal.
+// eventDelay is how long a start may take before events are searched for the cause. It spares the API server that
+// search for a normal start.
 const eventDelay = 3 * time.Second
 
 var stuckReasons = []string{
@@ -57,7 +58,7 @@ var stuckReasons = []string{
 	"CreateContainerConfigError", "CreateContainerError", "RunContainerError", "CrashLoopBackOff",
 }
 
-// Observe looks a run up by its name. Of one that has left no trace, it deletes the Secret.
+// Observe returns the status of a run. If the run has vanished, it also deletes the run's Secret.
 func (j *Jobs) Observe(ctx context.Context, key client.ObjectKey) (Status, error) {
 	// The Job is read first: once it has ended or gone, it makes no pod that the list could miss.
 	var job batchv1.Job
@@ -70,11 +71,11 @@ func (j *Jobs) Observe(ctx context.Context, key client.ObjectKey) (Status, error
 		return Status{}, err
 	}
 	if len(pods) > 0 {
-		return j.observePod(ctx, key, decisive(pods))
+		return j.observePod(ctx, key, primaryPod(pods))
 	}
 	if apierrors.IsNotFound(jobErr) || job.DeletionTimestamp != nil || job.Status.Failed+job.Status.Succeeded > 0 || hasFailed(&job) {
 		status := failed(run.Running, fmt.Sprintf("the run vanished: Job %s has no pod, and left no result", key.Name))
-		status.NoTrace = true
+		status.NoSignOfStart = true
 		// Without its order, a pod that turns up late cannot run.
 		return status, j.dropSecret(ctx, key)
 	}
@@ -82,16 +83,16 @@ func (j *Jobs) Observe(ctx context.Context, key client.ObjectKey) (Status, error
 	if time.Since(status.Since) > eventDelay {
 		status.Obstacle, err = j.lastWarning(ctx, &job)
 	}
-	if status.Obstacle == "" && time.Since(status.Since) > j.Patience {
+	if status.Obstacle == "" && time.Since(status.Since) > j.StuckTimeout {
 		status.Obstacle = "nothing has created its pod"
 	}
-	status.NoRoom = IsOverQuota(status.Obstacle)
+	status.NoCapacity = IsOverQuota(status.Obstacle)
 	// A Job can be a moment ahead of its service account.
-	status.Stuck = status.Obstacle != "" && time.Since(status.Since) > min(j.Patience, 5*eventDelay)
+	status.Stuck = status.Obstacle != "" && time.Since(status.Since) > min(j.StuckTimeout, 5*eventDelay)
 	return status, err
 }
 
-// IsOverQuota reports whether a refusal is that of a ResourceQuota that is full. The API server marks it only in its text.
+// IsOverQuota reports whether an error message says that a ResourceQuota is full. The API server has no error code for that.
 func IsOverQuota(message string) bool { return strings.Contains(message, "exceeded quota") }
 
 // IsBusy reports whether a run's runner is at work.
@@ -102,8 +103,8 @@ func (j *Jobs) IsBusy(ctx context.Context, key client.ObjectKey) (bool, error) {
 	}), err
 }
 
-// decisive picks the pod that speaks for a run, should Kubernetes have made two: a live one, else one that ran.
-func decisive(pods []corev1.Pod) *corev1.Pod {
+// primaryPod picks a run's pod if Kubernetes has made more than one: a live pod, or else one whose runner ran.
+func primaryPod(pods []corev1.Pod) *corev1.Pod {
 	rank := func(pod corev1.Pod) int {
 		switch {
 		case !hasEnded(&pod):
@@ -132,7 +133,7 @@ func (j *Jobs) observePod(ctx context.Context, key client.ObjectKey, pod *corev1
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		working = working || container.State.Running != nil
 		if waiting := container.State.Waiting; waiting != nil && slices.Contains(stuckReasons, waiting.Reason) {
-			// The kubelet goes back and forth between the two, which is no news.
+			// The kubelet alternates between these two reasons. Report one, so that the status stays stable.
 			reason := strings.Replace(waiting.Reason, "ImagePullBackOff", "ErrImagePull", 1)
 			status.Obstacle = fmt.Sprintf("container %s, image %s: %s: %s", container.Name, container.Image, reason, waiting.Message)
 			status.Stuck = true
@@ -143,17 +144,17 @@ func (j *Jobs) observePod(ctx context.Context, key client.ObjectKey, pod *corev1
 	if !working && time.Since(status.Since) > eventDelay {
 		status.Obstacle, err = j.lastWarning(ctx, pod)
 	}
-	if pod.Spec.NodeName == "" && time.Since(status.Since) > j.Patience {
+	if pod.Spec.NodeName == "" && time.Since(status.Since) > j.StuckTimeout {
 		status.Obstacle = "the pod is not scheduled"
 	}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
 			status.Obstacle = fmt.Sprintf("the pod is not scheduled: %s: %s", condition.Reason, condition.Message)
-			// The scheduler has the same reason for a claim that does not exist.
-			status.NoRoom = !strings.Contains(condition.Message, `persistentvolumeclaim "`)
+			// The scheduler gives the same reason for a missing volume claim, which is no lack of capacity.
+			status.NoCapacity = !strings.Contains(condition.Message, `persistentvolumeclaim "`)
 		}
 	}
-	status.Stuck = status.Obstacle != "" && time.Since(status.Since) > j.Patience
+	status.Stuck = status.Obstacle != "" && time.Since(status.Since) > j.StuckTimeout
 	return status, err
 }
 
@@ -209,7 +210,7 @@ func (j *Jobs) isLost(pod *corev1.Pod) bool {
 	switch {
 	case pod.DeletionTimestamp != nil:
 		asked = pod.DeletionTimestamp.Add(-seconds(pod.DeletionGracePeriodSeconds))
-	// A cancellation moves the deadline into the past, where it says nothing of when the kubelet was asked.
+	// Expire sets a deadline in the past, which does not say when the kubelet was asked to stop the pod.
 	case pod.Status.StartTime != nil && ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) > expiredDeadline:
 		asked = pod.Status.StartTime.Add(seconds(pod.Spec.ActiveDeadlineSeconds))
 	default:
@@ -217,5 +218,5 @@ func (j *Jobs) isLost(pod *corev1.Pod) bool {
 	}
 	// A forced deletion has no grace period, yet the kubelet may allow the pod's own.
 	grace := max(seconds(pod.DeletionGracePeriodSeconds), seconds(pod.Spec.TerminationGracePeriodSeconds))
-	return time.Since(asked) > grace+j.Patience
+	return time.Since(asked) > grace+j.StuckTimeout
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// A log is the tenant's to write, so what is read of it is bounded. The kubelet counts each 16 KiB as a line.
+// A tenant controls the log's content, so reading it is bounded. The kubelet counts each 16 KiB as a line.
 const (
 	logLines   = 400
 	logBytes   = 8 << 20
@@ -38,14 +38,14 @@ func (j *Jobs) outcome(ctx context.Context, key client.ObjectKey, pod *corev1.Po
 	}
 	var status Status
 	if json.Unmarshal(secret.Data[orderKey], &order) != nil {
-		// The log cannot be quoted either, with no list of what to hide.
+		// The order also lists the secrets to mask, so without it the log cannot be quoted.
 		status = failed(stageOf(pod), fmt.Sprintf("the result cannot be read: Secret %s, which held its key, was deleted", key.Name))
 	} else if stageOf(pod) == run.Setup {
-		status = failed(run.Setup, j.describeFalseStart(ctx, pod))
+		status = failed(run.Setup, j.describeStartFailure(ctx, pod))
 	} else if status = j.readResult(ctx, key, pod, order.Key); status.Phase != Ended {
 		return status, nil
 	}
-	status.Dead, status.NoTrace = true, !status.Reported && !showsAStart(pod)
+	status.Dead, status.NoSignOfStart = true, !status.Reported && !showsRunnerStarted(pod)
 	if failure := status.Result.Failure; failure != nil {
 		if reason := cmp.Or(pod.Annotations[cancelAnnotation], disruption(pod)); reason != "" {
 			failure.Message = reason + ": " + failure.Message
@@ -55,8 +55,9 @@ func (j *Jobs) outcome(ctx context.Context, key client.ObjectKey, pod *corev1.Po
 	return status, nil
 }
 
-// showsAStart looks past the state, since a kubelet reports even a container that it never started as terminated.
-func showsAStart(pod *corev1.Pod) bool {
+// showsRunnerStarted looks for a container ID or a start time, since a kubelet reports even a container that never
+// started as terminated.
+func showsRunnerStarted(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(container corev1.ContainerStatus) bool {
 		end := container.State.Terminated
 		return container.Name == RunnerContainer &&
@@ -64,7 +65,7 @@ func showsAStart(pod *corev1.Pod) bool {
 	})
 }
 
-// stageOf is Setup only if the pod shows that its runner never began.
+// stageOf returns run.Setup if the pod proves that its runner never began, and run.Running otherwise.
 func stageOf(pod *corev1.Pod) run.Stage {
 	runner := runnerState(pod)
 	refused := runner.Terminated != nil && runner.Terminated.Reason == "StartError"
@@ -88,7 +89,7 @@ func failedInit(pod *corev1.Pod) *corev1.ContainerStatus {
 	return nil
 }
 
-func (j *Jobs) describeFalseStart(ctx context.Context, pod *corev1.Pod) string {
+func (j *Jobs) describeStartFailure(ctx context.Context, pod *corev1.Pod) string {
 	if container := failedInit(pod); container != nil {
 		_, quoted, _ := j.readLog(ctx, pod, container.Name, run.NewKey())
 		return fmt.Sprintf("init container %s %s%s", container.Name, describeEnd(container.State.Terminated), quoted)
@@ -111,7 +112,7 @@ func (j *Jobs) readResult(ctx context.Context, key client.ObjectKey, pod *corev1
 	killed := end.ExitCode > 1 || (end.ExitCode == 1 && errors.Is(err, run.ErrNoResult))
 	if !killed && pod.DeletionTimestamp == nil && !apierrors.IsNotFound(err) {
 		// The result exists, and a kubelet may be out of reach for a while.
-		if first, _ := j.unreadable.LoadOrStore(key, time.Now()); time.Since(first.(time.Time)) < j.Patience {
+		if first, _ := j.unreadableSince.LoadOrStore(key, time.Now()); time.Since(first.(time.Time)) < j.StuckTimeout {
 			return Status{Phase: Running, Since: end.StartedAt.Time}
 		}
 	}
@@ -121,7 +122,7 @@ func (j *Jobs) readResult(ctx context.Context, key client.ObjectKey, pod *corev1
 	return failed(run.Running, fmt.Sprintf("the runner %s, but its result cannot be read from the log of pod %s: %v", describeEnd(end), pod.Name, err))
 }
 
-// readLog returns a container's result, and its last lines ready to follow a sentence.
+// readLog returns the result in a container's log, and the log's last lines for quoting in an error.
 func (j *Jobs) readLog(ctx context.Context, pod *corev1.Pod, container string, key []byte) (run.Result, string, error) {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
@@ -144,7 +145,7 @@ func (j *Jobs) IsSilent(ctx context.Context, key client.ObjectKey, period time.D
 	}
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
-	recent, err := j.Pods.Pods(key.Namespace).GetLogs(decisive(pods).Name, &corev1.PodLogOptions{
+	recent, err := j.Pods.Pods(key.Namespace).GetLogs(primaryPod(pods).Name, &corev1.PodLogOptions{
 		Container: RunnerContainer, SinceSeconds: new(max(1, int64(period.Seconds()))), LimitBytes: new(int64(1)),
 	}).DoRaw(ctx)
 	return err == nil && len(recent) == 0, err
@@ -160,7 +161,7 @@ func describeEnd(end *corev1.ContainerStateTerminated) string {
 	return fmt.Sprintf("exited with status %d", end.ExitCode)
 }
 
-// disruption says what, from outside, ended a pod.
+// disruption describes an outside cause of a pod's end, such as an eviction, or returns "".
 func disruption(pod *corev1.Pod) string {
 	if pod.Status.Reason != "" {
 		return fmt.Sprintf("the pod was stopped (%s: %s)", pod.Status.Reason, strings.TrimSpace(pod.Status.Message))

@@ -42,7 +42,7 @@ func TestOnlyThePodsOwnWordProvesAnEndOrAFalseStart(t *testing.T) {
 }
 
 func TestAPodIsLostOnlyWellPastItsGracePeriod(t *testing.T) {
-	jobs := &Jobs{Patience: time.Minute}
+	jobs := &Jobs{StuckTimeout: time.Minute}
 	ago := func(minutes time.Duration) *metav1.Time {
 		return new(metav1.NewTime(time.Now().Add(-minutes * time.Minute)))
 	}

@@ -31,7 +31,7 @@ const (
 	cacheVolume  = "stackyard-cache"
 	cachePath    = "/var/cache/stackyard"
 	orderPath    = "/var/run/stackyard/order"
-	planPath     = "/var/run/stackyard/plan"
+	fetchPath    = "/var/run/stackyard/plan"
 	cancelVolume = "stackyard-cancel"
 	cancelPath   = "/var/run/stackyard/cancel"
 	cancelFile   = "reason"
@@ -50,16 +50,16 @@ const (
 	maxRunTimeVariable = "STACKYARD_MAX_RUN_TIME"
 )
 
-func (r launch) envNames() []string { return slices.Sorted(maps.Keys(r.Env)) }
+func (r namedLaunch) envNames() []string { return slices.Sorted(maps.Keys(r.Env)) }
 
-func (j *Jobs) newJob(r launch) (*batchv1.Job, error) {
+func (j *Jobs) newJob(r namedLaunch) (*batchv1.Job, error) {
 	template, err := applyTemplate(j.basePod(r), r.Pod.Template)
 	if err != nil {
 		return nil, err
 	}
-	// The template shares memory with the launch, which finish must not change.
+	// The template shares memory with the launch, which applyFixedSettings must not change.
 	template = *template.DeepCopy()
-	j.finish(&template, r)
+	j.applyFixedSettings(&template, r)
 	return &batchv1.Job{ObjectMeta: r.meta(), Spec: batchv1.JobSpec{
 		// A second pod would be a second run.
 		BackoffLimit:         new(int32(0)),
@@ -68,15 +68,15 @@ func (j *Jobs) newJob(r launch) (*batchv1.Job, error) {
 	}}, nil
 }
 
-func (j *Jobs) basePod(r launch) corev1.PodTemplateSpec {
+func (j *Jobs) basePod(r namedLaunch) corev1.PodTemplateSpec {
 	pod := corev1.PodSpec{
 		ServiceAccountName:            cmp.Or(r.Pod.ServiceAccountName, "default"),
 		TerminationGracePeriodSeconds: new(int64(gracePeriod.Seconds())),
 		SecurityContext: &corev1.PodSecurityContext{
 			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
-		InitContainers: []corev1.Container{j.helper(r, BootstrapContainer, "copy-self", sharePath+"/stackyard")},
-		Containers:     []corev1.Container{j.runner(r)},
+		InitContainers: []corev1.Container{j.initContainer(r, BootstrapContainer, "copy-self", sharePath+"/stackyard")},
+		Containers:     []corev1.Container{j.runnerContainer(r)},
 		Volumes: []corev1.Volume{
 			{Name: shareVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
 			secretVolume("stackyard-order", r.key.Name, orderKey),
@@ -87,12 +87,12 @@ func (j *Jobs) basePod(r launch) corev1.PodTemplateSpec {
 		pod.SecurityContext.RunAsNonRoot = new(true)
 		pod.SecurityContext.RunAsUser, pod.SecurityContext.RunAsGroup = new(int64(restrictedUser)), new(int64(restrictedUser))
 	}
-	if r.Plan != nil {
-		// Only this container sees the plan, and so the source's credentials.
-		fetch := j.helper(r, FetchContainer, "stage", planPath+"/"+planKey, sourcePath)
+	if r.Fetch != nil {
+		// Only this container sees the fetch request, which holds the source's credentials.
+		fetch := j.initContainer(r, FetchContainer, "stage", fetchPath+"/"+fetchKey, sourcePath)
 		fetch.Env = r.Pod.FetchEnv
-		fetch.VolumeMounts = append(fetch.VolumeMounts, corev1.VolumeMount{Name: "stackyard-plan", MountPath: planPath, ReadOnly: true})
-		pod.Volumes = append(pod.Volumes, secretVolume("stackyard-plan", r.key.Name, planKey))
+		fetch.VolumeMounts = append(fetch.VolumeMounts, corev1.VolumeMount{Name: "stackyard-plan", MountPath: fetchPath, ReadOnly: true})
+		pod.Volumes = append(pod.Volumes, secretVolume("stackyard-plan", r.key.Name, fetchKey))
 		if r.Snapshot != "" {
 			fetch.VolumeMounts = append(fetch.VolumeMounts, corev1.VolumeMount{Name: "stackyard-snapshot", MountPath: snapshotPath, ReadOnly: true})
 			pod.Volumes = append(pod.Volumes, corev1.Volume{Name: "stackyard-snapshot", VolumeSource: corev1.VolumeSource{
@@ -122,9 +122,9 @@ func annotationVolume(name, annotation, file string) corev1.Volume {
 	}}
 }
 
-// helper is an init container of our own image. It asks for what the runner does, which costs the pod
-// nothing more and satisfies a quota that wants every container to ask.
-func (j *Jobs) helper(r launch, name string, args ...string) corev1.Container {
+// initContainer returns an init container that runs stackyard from our own image. It requests the same resources as the
+// runner, which adds nothing to the pod's total and satisfies a quota that requires requests.
+func (j *Jobs) initContainer(r namedLaunch, name string, args ...string) corev1.Container {
 	return corev1.Container{
 		Name: name, Image: j.Image, ImagePullPolicy: j.ImagePullPolicy,
 		Command:         append([]string{"stackyard"}, args...),
@@ -134,7 +134,7 @@ func (j *Jobs) helper(r launch, name string, args ...string) corev1.Container {
 	}
 }
 
-func (j *Jobs) runner(r launch) corev1.Container {
+func (j *Jobs) runnerContainer(r namedLaunch) corev1.Container {
 	image := restrictedImageDefault
 	if r.Pod.Baseline {
 		image = baselineImageDefault
@@ -155,8 +155,9 @@ func (j *Jobs) runner(r launch) corev1.Container {
 		env = setVariable(env, variable)
 	}
 	workingDir := WorkspacePath
-	if r.Plan != nil && r.Plan.Folder != "" {
-		// A link to a folder that the image lacks would keep the container from starting, and so from saying that.
+	if r.Fetch != nil && r.Fetch.Folder != "" {
+		// The workspace links to a folder that the image may lack. As the working directory, a broken link would keep
+		// the runner from starting and reporting the problem.
 		workingDir = sharePath
 	}
 	return corev1.Container{
@@ -178,23 +179,23 @@ func fieldVariable(name, path string) corev1.EnvVar {
 	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
 }
 
-func named(name string) func(corev1.EnvVar) bool {
+func variableNamed(name string) func(corev1.EnvVar) bool {
 	return func(variable corev1.EnvVar) bool { return variable.Name == name }
 }
 
 func setVariable(env []corev1.EnvVar, variable corev1.EnvVar) []corev1.EnvVar {
-	return append(slices.DeleteFunc(env, named(variable.Name)), variable)
+	return append(slices.DeleteFunc(env, variableNamed(variable.Name)), variable)
 }
 
 func addVariable(container *corev1.Container, name, value string) {
-	if !slices.ContainsFunc(container.Env, named(name)) {
+	if !slices.ContainsFunc(container.Env, variableNamed(name)) {
 		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value})
 	}
 }
 
-func (j *Jobs) maxRunTime(r launch) time.Duration {
+func (j *Jobs) maxRunTime(r namedLaunch) time.Duration {
 	text := r.Env[maxRunTimeVariable]
-	if i := slices.IndexFunc(r.Pod.Env, named(maxRunTimeVariable)); i >= 0 {
+	if i := slices.IndexFunc(r.Pod.Env, variableNamed(maxRunTimeVariable)); i >= 0 {
 		text = r.Pod.Env[i].Value
 	}
 	if limit, err := time.ParseDuration(text); err == nil && limit > 0 {
@@ -203,8 +204,8 @@ func (j *Jobs) maxRunTime(r launch) time.Duration {
 	return j.MaxRunTime
 }
 
-// resources requests disk too, since the kubelet first evicts the pods that use more than they asked for.
-func (r launch) resources() corev1.ResourceRequirements {
+// resources adds default requests. They include disk, since the kubelet first evicts pods that use more than they requested.
+func (r namedLaunch) resources() corev1.ResourceRequirements {
 	resources := *r.Pod.Resources.DeepCopy()
 	if resources.Requests == nil {
 		resources.Requests = corev1.ResourceList{}
@@ -219,7 +220,7 @@ func (r launch) resources() corev1.ResourceRequirements {
 	return resources
 }
 
-func (r launch) securityContext() *corev1.SecurityContext {
+func (r namedLaunch) securityContext() *corev1.SecurityContext {
 	if r.Pod.Baseline {
 		return nil
 	}
@@ -229,8 +230,8 @@ func (r launch) securityContext() *corev1.SecurityContext {
 	}
 }
 
-// finish sets what a template may not change, and what depends on the template.
-func (j *Jobs) finish(template *corev1.PodTemplateSpec, r launch) {
+// applyFixedSettings sets the fields that a pod template may not override, and those that depend on the template.
+func (j *Jobs) applyFixedSettings(template *corev1.PodTemplateSpec, r namedLaunch) {
 	template.Labels = lo.Assign(template.Labels, r.meta().Labels)
 	template.Finalizers = []string{PodFinalizer}
 	pod := &template.Spec
@@ -241,7 +242,7 @@ func (j *Jobs) finish(template *corev1.PodTemplateSpec, r launch) {
 	if r.Pod.Anonymous {
 		pod.ServiceAccountName, pod.DeprecatedServiceAccount, pod.AutomountServiceAccountToken = "default", "", new(false)
 	}
-	EachReference(pod, func(kind string, name *string) { *name = cmp.Or(r.Pod.StandIns[kind+"/"+*name], *name) })
+	EachReference(pod, func(kind string, name *string) { *name = cmp.Or(r.Pod.Substitutes[kind+"/"+*name], *name) })
 	if pod.ActiveDeadlineSeconds == nil {
 		pod.ActiveDeadlineSeconds = new(int64((j.maxRunTime(r) + setupAllowance).Seconds()))
 	}
@@ -250,7 +251,7 @@ func (j *Jobs) finish(template *corev1.PodTemplateSpec, r launch) {
 		useCache(runner)
 	}
 	if !strings.Contains(string(r.Pod.Template), "initContainers") {
-		j.spareBootstrap(pod, runner)
+		j.dropBootstrap(pod, runner)
 	}
 	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
 		for i := range containers {
@@ -266,9 +267,9 @@ func (j *Jobs) finish(template *corev1.PodTemplateSpec, r launch) {
 	}
 }
 
-// spareBootstrap drops that container where it can, since each init container costs a second or two.
-// Our own image needs no copy of the binary, and for any other the fetch container can make it.
-func (j *Jobs) spareBootstrap(pod *corev1.PodSpec, runner *corev1.Container) {
+// dropBootstrap removes the bootstrap container where possible, since each init container costs a second or two. Our
+// own image already has the binary, and for any other image the fetch container can copy it.
+func (j *Jobs) dropBootstrap(pod *corev1.PodSpec, runner *corev1.Container) {
 	switch fetch := indexOf(pod.InitContainers, FetchContainer); {
 	case runner.Image == j.Image && len(runner.Command) > 0:
 		runner.Command[0] = strings.TrimPrefix(runner.Command[0], sharePath+"/")
@@ -277,7 +278,7 @@ func (j *Jobs) spareBootstrap(pod *corev1.PodSpec, runner *corev1.Container) {
 	default:
 		return
 	}
-	pod.InitContainers = slices.DeleteFunc(pod.InitContainers, isCalled(BootstrapContainer))
+	pod.InitContainers = slices.DeleteFunc(pod.InitContainers, containerNamed(BootstrapContainer))
 }
 
 // useCache points Pulumi and the package managers at a volume that outlives the pod.

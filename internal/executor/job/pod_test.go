@@ -19,17 +19,17 @@ import (
 
 var testJobs = &Jobs{Image: "ours", MaxRunTime: time.Hour}
 
-func testRun(t *testing.T, template string) launch {
+func testRun(t *testing.T, template string) namedLaunch {
 	t.Helper()
 	patch, err := yaml.YAMLToJSON([]byte(template))
 	require.NoError(t, err)
-	return launch{key: client.ObjectKey{Namespace: "team", Name: "dev-1"}, Launch: executor.Launch{
-		Env:  map[string]string{"TOKEN": "hush-token"},
-		Plan: &stage.Plan{Git: &stage.Git{Credentials: git.Credentials{Password: "hush-git"}}}, Pod: executor.Pod{Template: patch},
+	return namedLaunch{key: client.ObjectKey{Namespace: "team", Name: "dev-1"}, Launch: executor.Launch{
+		Env:   map[string]string{"TOKEN": "hush-token"},
+		Fetch: &stage.Request{Git: &stage.Git{Credentials: git.Credentials{Password: "hush-git"}}}, Pod: executor.Pod{Template: patch},
 	}}
 }
 
-func jobOf(t *testing.T, r launch) (*batchv1.Job, corev1.PodSpec) {
+func jobOf(t *testing.T, r namedLaunch) (*batchv1.Job, corev1.PodSpec) {
 	t.Helper()
 	job, err := testJobs.newJob(r)
 	require.NoError(t, err)
@@ -55,7 +55,7 @@ func TestADefaultJobIsRestrictedRunsOnceAndHoldsNoSecret(t *testing.T) {
 	assert.Equal(t, []string{"pulumi/pulumi:3.276.0-nonroot", "/share/stackyard", "/share/workspace"}, []string{runner.Image, runner.Command[0], runner.WorkingDir})
 	assert.Equal(t, "2Gi", runner.Resources.Requests.StorageEphemeral().String())
 	for _, mount := range runner.VolumeMounts {
-		assert.NotEqual(t, planPath, mount.MountPath, "the program must not see git's credentials")
+		assert.NotEqual(t, fetchPath, mount.MountPath, "the program must not see git's credentials")
 	}
 	text, err := json.Marshal(job)
 	require.NoError(t, err)
@@ -90,7 +90,7 @@ func TestInitContainersFollowOursUnlessTheyPlaceFetch(t *testing.T) {
 	}
 
 	r := testRun(t, "spec: {initContainers: [{name: fetch, env: [{name: A, value: b}]}]}")
-	r.Plan = nil
+	r.Fetch = nil
 	_, pod := jobOf(t, r)
 	assert.Equal(t, []string{"bootstrap"}, namesOf(pod.InitContainers), "there is no fetch to patch")
 }

@@ -25,8 +25,8 @@ const (
 	jobScheme       = "job:"
 	observeInterval = 500 * time.Millisecond
 
-	jobRunTimeDefault  = 2 * time.Hour
-	jobPatienceDefault = 5 * time.Minute
+	jobRunTimeDefault   = 2 * time.Hour
+	stuckTimeoutDefault = 5 * time.Minute
 	// stuckGrace gives the kubelet a few more tries at an image.
 	stuckGrace = time.Minute
 )
@@ -39,9 +39,10 @@ type Runners struct {
 
 var _ executor.Runners = (*Runners)(nil)
 
-// NewRunners uses the kubeconfig's cluster, or else the one that it runs in. An empty namespace is that of those settings.
-// The image has stackyard on its PATH. A program runs in the first of: its Pod.Image, runnerImage,
-// that image if the program is YAML, and Pulumi's image.
+// NewRunners connects to the kubeconfig's cluster, or else to the one that this process runs in. An empty namespace
+// means the default of that connection. image must have stackyard on its PATH.
+//
+// A program runs in the first of these that applies: its Pod.Image, runnerImage, image for a YAML program, or Pulumi's image.
 func NewRunners(namespace, image, runnerImage string) (*Runners, error) {
 	if image == "" {
 		return nil, errors.New("running Jobs takes an image that has stackyard on its PATH: name one")
@@ -54,9 +55,9 @@ func NewRunners(namespace, image, runnerImage string) (*Runners, error) {
 	if err != nil {
 		return nil, fmt.Errorf("there is no cluster to run Jobs in (%w): set KUBECONFIG, or run in a pod", err)
 	}
-	// The API server's own fairness does better than a limit here.
+	// Turn off client-side rate limiting, and rely on the API server's priority and fairness.
 	cluster.QPS = -1
-	jobs := &Jobs{Image: image, RunnerImage: runnerImage, MaxRunTime: jobRunTimeDefault, Patience: jobPatienceDefault}
+	jobs := &Jobs{Image: image, RunnerImage: runnerImage, MaxRunTime: jobRunTimeDefault, StuckTimeout: stuckTimeoutDefault}
 	if jobs.Client, err = client.New(cluster, client.Options{}); err != nil {
 		return nil, err
 	}
@@ -100,7 +101,7 @@ func (r *Runners) Start(ctx context.Context, handle string, launch executor.Laun
 		// Our image has no user database, and so no home folder.
 		env["HOME"], env["USER"], env["PULUMI_HOME"] = sharePath, "stackyard", sharePath+"/.pulumi"
 	}
-	// The operator sees only what is managed by "stackyard".
+	// This label keeps the operator, which watches objects managed by "stackyard", away from the portal's Jobs.
 	pod.Labels = lo.Assign(pod.Labels, map[string]string{"app.kubernetes.io/managed-by": "stackyard-portal"})
 	launch.Env = lo.Assign(env, launch.Env)
 	start, err := r.Jobs.Prepare(ctx, key, launch)
@@ -110,7 +111,8 @@ func (r *Runners) Start(ctx context.Context, handle string, launch executor.Laun
 	return start(ctx)
 }
 
-// Follow implements executor.Runners. It gives up a pod that cannot start. Events that the kubelet has rotated away are missed.
+// Follow implements executor.Runners. It abandons a pod that cannot start. Events that the kubelet has rotated out of
+// the log are missed.
 func (r *Runners) Follow(ctx context.Context, handle string, key []byte, onEvent func(run.Event)) (executor.Outcome, error) {
 	name, err := keyOf(handle)
 	if err != nil {
@@ -131,9 +133,9 @@ func (r *Runners) Follow(ctx context.Context, handle string, key []byte, onEvent
 			}
 			return jobOutcome(status, gaveUp), nil
 		case status.Phase == Running:
-			// Whatever broke the stream, the next look at the pod tells.
+			// If the stream breaks, the next Observe shows why.
 			_ = log.read(ctx, true)
-		case gaveUp == "" && status.Stuck && time.Since(status.Since) > min(stuckGrace, r.Jobs.Patience):
+		case gaveUp == "" && status.Stuck && time.Since(status.Since) > min(stuckGrace, r.Jobs.StuckTimeout):
 			gaveUp = "the runner could not start: " + status.Obstacle
 			if err := errors.Join(r.Jobs.Cancel(ctx, name, gaveUp), r.Jobs.Stop(ctx, name)); err != nil {
 				return executor.Outcome{}, err
@@ -146,7 +148,7 @@ func (r *Runners) Follow(ctx context.Context, handle string, key []byte, onEvent
 }
 
 func jobOutcome(status Status, gaveUp string) executor.Outcome {
-	if gaveUp != "" && status.NoTrace {
+	if gaveUp != "" && status.NoSignOfStart {
 		return executor.Lost(run.Setup, status.Dead, gaveUp)
 	}
 	return status.Outcome
@@ -158,7 +160,7 @@ func (r *Runners) Cancel(ctx context.Context, handle string) error {
 	if err != nil {
 		return err
 	}
-	// The pods are listed first, so that one made meanwhile is stopped if it misses the request.
+	// List the pods first. A pod that is created after this may miss the request, and is then stopped below.
 	pods, err := r.Jobs.pods(ctx, name)
 	if err != nil {
 		return err
@@ -168,7 +170,7 @@ func (r *Runners) Cancel(ctx context.Context, handle string) error {
 	}
 	status, err := r.Jobs.Observe(ctx, name)
 	// A pod that is yet to be made, has no node or cannot start has no runner to read the request.
-	if err == nil && (len(pods) == 0 || decisive(pods).Spec.NodeName == "" || status.Stuck) {
+	if err == nil && (len(pods) == 0 || primaryPod(pods).Spec.NodeName == "" || status.Stuck) {
 		err = r.Jobs.Stop(ctx, name)
 	}
 	return err
@@ -180,11 +182,11 @@ func (r *Runners) Kill(ctx context.Context, handle string) error {
 	if err != nil {
 		return err
 	}
-	// Only a deletion can shorten a pod's grace period. With no time at all, the kubelet would not confirm its end.
+	// Only a deletion can shorten a pod's grace period. With a period of zero, the kubelet would not confirm the pod's end.
 	return r.Jobs.eachPod(ctx, name, func(pod *corev1.Pod) error { return r.Jobs.Client.Delete(ctx, pod, client.GracePeriodSeconds(1)) })
 }
 
-// Remove implements executor.Runners. It leaves a runner that is no Job alone.
+// Remove implements executor.Runners. It ignores a handle that is not a Job's.
 func (r *Runners) Remove(ctx context.Context, handle string) error {
 	name, err := keyOf(handle)
 	if err != nil {
@@ -193,15 +195,15 @@ func (r *Runners) Remove(ctx context.Context, handle string) error {
 	return r.Jobs.Remove(ctx, name)
 }
 
-// podLog gives each event of a runner's log once, however often the log must be opened.
+// podLog delivers each event of a runner's log once, even if the log must be reopened.
 type podLog struct {
 	jobs    *Jobs
 	name    client.ObjectKey
 	key     []byte
 	onEvent func(run.Event)
 
-	given    int
-	complete bool
+	delivered int
+	complete  bool
 }
 
 // followLimit ends a stream from a node that has gone silent, which would otherwise never end.
@@ -217,7 +219,7 @@ func (l *podLog) read(ctx context.Context, follow bool) error {
 	if err != nil || len(pods) == 0 {
 		return err
 	}
-	// A crash writes past the runner's own filter, so without the order's list of secrets no line is safe to show.
+	// The output of a crash bypasses the runner's own masking, so no line is safe to show without the order's list of secrets.
 	var secret corev1.Secret
 	var order run.Order
 	if err := l.jobs.Client.Get(ctx, l.name, &secret); err != nil {
@@ -227,15 +229,15 @@ func (l *podLog) read(ctx context.Context, follow bool) error {
 		return err
 	}
 	options := &corev1.PodLogOptions{Container: RunnerContainer, Follow: follow}
-	stream, err := l.jobs.Pods.Pods(l.name.Namespace).GetLogs(decisive(pods).Name, options).Stream(ctx)
+	stream, err := l.jobs.Pods.Pods(l.name.Namespace).GetLogs(primaryPod(pods).Name, options).Stream(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = stream.Close() }()
 	seen, mask := 0, secrecy.OfOrder(order).Masker()
 	_, err = run.Read(executor.WholeLines(stream), l.key, func(event run.Event) {
-		if seen++; seen > l.given {
-			l.given, event.Text = seen, mask(event.Text)
+		if seen++; seen > l.delivered {
+			l.delivered, event.Text = seen, mask(event.Text)
 			l.onEvent(event)
 		}
 	})

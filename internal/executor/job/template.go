@@ -13,12 +13,12 @@ import (
 // ErrTemplate marks a pod template that cannot be applied.
 var ErrTemplate = errors.New("the pod template is not valid")
 
-func isCalled(name string) func(corev1.Container) bool {
+func containerNamed(name string) func(corev1.Container) bool {
 	return func(container corev1.Container) bool { return container.Name == name }
 }
 
 func indexOf(containers []corev1.Container, name string) int {
-	return slices.IndexFunc(containers, isCalled(name))
+	return slices.IndexFunc(containers, containerNamed(name))
 }
 
 // applyTemplate lays a user's strategic merge patch over our pod.
@@ -30,7 +30,7 @@ func applyTemplate(base corev1.PodTemplateSpec, patch json.RawMessage) (corev1.P
 	if err := json.Unmarshal(patch, &given); err != nil {
 		return result, fmt.Errorf("%w: %w", ErrTemplate, err)
 	}
-	giveWay(&base.Spec, given.Spec)
+	dropOverridden(&base.Spec, given.Spec)
 	content, err := json.Marshal(base)
 	if err == nil {
 		content, err = strategicpatch.StrategicMergePatch(content, patch, base)
@@ -46,7 +46,8 @@ func applyTemplate(base corev1.PodTemplateSpec, patch json.RawMessage) (corev1.P
 	}
 	// A patch for the fetch container has nothing to patch in a run with no source.
 	inits := slices.DeleteFunc(result.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == FetchContainer && c.Image == "" })
-	// A merge puts new containers first, but they expect the workspace, unless the patch itself says where fetch goes.
+	// A merge puts the user's init containers first, but they expect the workspace to exist. So move fetch to the
+	// front, unless the patch places it.
 	if indexOf(given.Spec.InitContainers, FetchContainer) < 0 {
 		moveToFront(inits, FetchContainer)
 	}
@@ -55,8 +56,9 @@ func applyTemplate(base corev1.PodTemplateSpec, patch json.RawMessage) (corev1.P
 	return result, nil
 }
 
-// giveWay drops our volumes and the runner's variables where the patch has its own: merged, each would have two sources.
-func giveWay(base *corev1.PodSpec, given corev1.PodSpec) {
+// dropOverridden removes our volumes and runner variables that the patch also defines. Merged, each would have two
+// sources, which is invalid.
+func dropOverridden(base *corev1.PodSpec, given corev1.PodSpec) {
 	for _, volume := range given.Volumes {
 		if volume.VolumeSource != (corev1.VolumeSource{}) {
 			base.Volumes = slices.DeleteFunc(base.Volumes, func(ours corev1.Volume) bool { return ours.Name == volume.Name })
@@ -65,7 +67,7 @@ func giveWay(base *corev1.PodSpec, given corev1.PodSpec) {
 	if i := indexOf(given.Containers, RunnerContainer); i >= 0 {
 		runner := &base.Containers[indexOf(base.Containers, RunnerContainer)]
 		for _, variable := range given.Containers[i].Env {
-			runner.Env = slices.DeleteFunc(runner.Env, named(variable.Name))
+			runner.Env = slices.DeleteFunc(runner.Env, variableNamed(variable.Name))
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// LosesState reports whether a backend is a folder on no volume of the runner's that outlives the pod.
+// LosesState reports whether a backend is a folder that would be lost with the pod, because it is on no persistent volume.
 func LosesState(backend string, pod corev1.PodSpec) bool {
 	dir, isFolder := strings.CutPrefix(backend, "file://")
 	dir, _, _ = strings.Cut(dir, "?")
@@ -27,7 +27,7 @@ func LosesState(backend string, pod corev1.PodSpec) bool {
 	return isFolder
 }
 
-// Volumes says what the runner has mounted at each path, in terms that hold across the cluster.
+// Volumes maps each of the runner's mount paths to a name for the mounted storage that is the same across the cluster.
 func Volumes(namespace string, pod corev1.PodSpec) map[string]string {
 	runner := indexOf(pod.Containers, RunnerContainer)
 	if runner < 0 {

@@ -10,7 +10,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/confine"
 )
 
-// folderBackend is a file:// backend. Only its state is opened or hidden, since its folder may hold anything else.
+// folderBackend is a file:// backend. Rules cover only its state folder, since dir may hold unrelated files.
 type folderBackend struct {
 	dir, state string
 	// creates says that the URL asks for a missing dir to be made.
@@ -19,7 +19,7 @@ type folderBackend struct {
 
 func parseBackend(text string) (backend folderBackend, ok bool) {
 	dir, query, ok := parseFileURL(text)
-	// Pulumi goes by the account, and not by HOME.
+	// Pulumi expands ~ from the user database, not from HOME.
 	if account, err := user.Current(); err == nil && strings.HasPrefix(dir, "~") {
 		dir = filepath.Join(account.HomeDir, dir[1:])
 	}
@@ -44,7 +44,7 @@ func (l *ruleList) hideBackends(urls []string) {
 	}
 }
 
-// addBackend leaves a missing folder for the runner to report, since it may be a typing error.
+// addBackend lets the runner write its backend's state. A missing folder may be a typo, so it is left for the runner to report.
 func (l *ruleList) addBackend(text string) {
 	if backend, ok := parseBackend(text); ok && (backend.creates || exists(backend.dir)) {
 		_ = os.MkdirAll(backend.state, 0o777)

@@ -22,7 +22,8 @@ type Confinement struct {
 	Database string
 }
 
-// CheckConfinement gives the refusal of a server with several users, if this machine cannot confine runners.
+// CheckConfinement returns an error if this machine cannot confine runners. A server with several users must then
+// refuse to start.
 func CheckConfinement() error {
 	if err := confine.Available(); err != nil {
 		return fmt.Errorf("runners cannot be confined on this machine (%w), so anyone who fills in a form could read the portal's key: "+
@@ -31,19 +32,20 @@ func CheckConfinement() error {
 	return nil
 }
 
-// confine leaves in a runner's folder the cell that its supervisor is to start it in. given is the part of its environment that it did not inherit.
+// confine works out a runner's sandbox, and writes it to the runner's folder for the supervisor. given is the part of
+// the runner's environment that was not inherited.
 func (r Runners) confine(folder Folder, launch executor.Launch, given map[string]string, binary string) error {
 	if r.Confinement == nil {
 		return nil
 	}
 	if err := CheckConfinement(); err != nil {
-		if launch.Reach.Shared {
+		if launch.FileAccess.Shared {
 			return err
 		}
 		return nil
 	}
 	dir, project, stack := home.Dir(launch.Env["STACKYARD_HOME"]), launch.Spec.Project, path.Base(launch.Spec.Stack)
-	// Whoever adopts a stack types these names, and ".." would open the folder above.
+	// A user who adopts a stack chooses these names, and ".." would grant access to the parent folder.
 	if !isPlainName(project) || !isPlainName(stack) {
 		return fmt.Errorf("a stack named %s/%s cannot have a folder of its own", project, stack)
 	}
@@ -51,16 +53,16 @@ func (r Runners) confine(folder Folder, launch executor.Launch, given map[string
 	if err != nil {
 		return fmt.Errorf("making the runner's temporary folder: %w", err)
 	}
-	c := cell{Work: dir.Work(project, stack), Files: filepath.Join(dir.Files(), project, stack)}
+	box := sandbox{Work: dir.Work(project, stack), Files: filepath.Join(dir.Files(), project, stack)}
 	tools := withToolDefaults(launch.Env)
 	// Without XDG_CACHE_HOME, root's Yarn keeps its cache in /usr/local.
-	c.Env = []string{"TMPDIR=" + temp, "XDG_CACHE_HOME=" + tools["XDG_CACHE_HOME"], home.OwnSourcesVariable + "=" + filepath.Join(c.Work, "sources")}
+	box.Env = []string{"TMPDIR=" + temp, "XDG_CACHE_HOME=" + tools["XDG_CACHE_HOME"], home.OwnSourcesVariable + "=" + filepath.Join(box.Work, "sources")}
 	rules := &ruleList{userHome: tools["HOME"], private: r.privateFiles()}
 
 	// Of two rules for one path, the later wins.
 	rules.addMachine()
-	rules.addNamed(confine.Hidden, launch.Reach.Foreign...)
-	rules.hideBackends(launch.Reach.Backends)
+	rules.addNamed(confine.Hidden, launch.FileAccess.Foreign...)
+	rules.hideBackends(launch.FileAccess.Backends)
 	rules.addOwnSettings(launch, given, r.Pass)
 	rules.addTools(tools, binary)
 	rules.add(confine.Hidden, rules.private...)
@@ -73,13 +75,13 @@ func (r Runners) confine(folder Folder, launch executor.Launch, given map[string
 	}
 	rules.addBackend(launch.Spec.Backend)
 	rules.addFolders(temp, folder.path(credentialsFolder), dir.Builds(), dir.Dependencies(), dir.DerivedKeys())
-	rules.add(confine.Write, c.Work, c.Files)
-	rules.add(confine.Read, cache.Mark(c.Work))
-	c.Rules = rules.rules
-	return folder.writeCell(c)
+	rules.add(confine.Write, box.Work, box.Files)
+	rules.add(confine.Read, cache.Mark(box.Work))
+	box.Rules = rules.rules
+	return folder.writeSandbox(box)
 }
 
-// privateFiles are closed to a runner whatever the catalog says.
+// privateFiles lists the server's files that no setting in the catalog can open to a runner.
 func (r Runners) privateFiles() (files []string) {
 	for _, file := range slices.Concat(r.Confinement.Private, []string{r.Confinement.Database, r.Dir, home.Dir(r.Home).Portal()}) {
 		if file != "" {
@@ -98,11 +100,12 @@ func absolute(path string) string {
 	return cmp.Or(full, path)
 }
 
-// addOwnSettings opens the paths that a runner is told of. Those that every runner inherits are the machine's, so it only reads them.
+// addOwnSettings lets the runner write the paths that its own settings name. Paths in the variables that every runner
+// inherits belong to the machine, and are read-only.
 func (l *ruleList) addOwnSettings(launch executor.Launch, given map[string]string, passed []string) {
 	own := map[string][]string{}
 	for name, value := range launch.Env {
-		if _, isGiven := given[name]; isGiven || (slices.Contains(passed, name) && !isAllowed(name)) {
+		if _, isGiven := given[name]; isGiven || (slices.Contains(passed, name) && !isInheritable(name)) {
 			own[name] = []string{value}
 		} else {
 			l.addNamed(confine.Read, value)
@@ -115,12 +118,13 @@ func (l *ruleList) addOwnSettings(launch executor.Launch, given map[string]strin
 			l.addNamed(confine.Read, pack.Config)
 		}
 	}
-	for _, settings := range []map[string][]string{own, launch.Reach.Own} {
+	for _, settings := range []map[string][]string{own, launch.FileAccess.Own} {
 		for name, values := range settings {
 			for _, value := range values {
 				for _, path := range l.pathsIn(value) {
 					if folderName.MatchString(name) {
-						// A runner can be given only a folder that exists. If this fails, the program's own attempt says why.
+						// A rule can grant only a folder that exists. If creating it fails, the program reports its own
+						// error later.
 						_ = os.MkdirAll(path, 0o777)
 					}
 					l.add(confine.Write, path)

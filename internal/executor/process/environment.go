@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// allowed lists what a child process inherits of its server's environment. A name that ends in * is a prefix.
-var allowed = strings.Fields(`
+// inheritable lists what a child process inherits of its server's environment. A name that ends in * is a prefix.
+var inheritable = strings.Fields(`
 	PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_* TZ TMPDIR XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME
 
 	HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
@@ -27,16 +27,16 @@ var allowed = strings.Fields(`
 	STACKYARD_MAX_* STACKYARD_LANGUAGE_HOSTS STACKYARD_TEMPLATES_REPOSITORY STACKYARD_SSH_KNOWN_HOSTS
 `)
 
-// credentialWords mark the settings under an allowed prefix that sign in to a registry.
+// credentialWords mark registry credentials, which are not inherited even if their names have an inheritable prefix.
 var credentialWords = []string{"AUTH", "TOKEN", "PASSWORD", "PASSPHRASE", "SECRET", "KEY", "OTP"}
 
-func isAllowed(name string) bool {
-	if slices.Contains(allowed, name) {
+func isInheritable(name string) bool {
+	if slices.Contains(inheritable, name) {
 		return true
 	}
 	upper := strings.ToUpper(name)
 	return !slices.ContainsFunc(credentialWords, func(word string) bool { return strings.Contains(upper, word) }) &&
-		slices.ContainsFunc(allowed, func(pattern string) bool {
+		slices.ContainsFunc(inheritable, func(pattern string) bool {
 			prefix, isPrefix := strings.CutSuffix(pattern, "*")
 			return isPrefix && strings.HasPrefix(name, prefix)
 		})
@@ -46,7 +46,7 @@ func isAllowed(name string) bool {
 func inherited(environ, pass []string) map[string]string {
 	kept := map[string]string{}
 	for _, entry := range environ {
-		if name, value, _ := strings.Cut(entry, "="); isAllowed(name) || slices.Contains(pass, name) {
+		if name, value, _ := strings.Cut(entry, "="); isInheritable(name) || slices.Contains(pass, name) {
 			kept[name] = value
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/executor"
 )
 
-// Folder is all that is known of a runner that is a child process.
+// Folder is the directory that holds everything about a runner that is a child process.
 type Folder string
 
 // The files of a Folder.
@@ -21,25 +21,25 @@ const (
 	// aliveFile is locked for as long as the runner or its supervisor lives. Their children do not inherit the lock.
 	aliveFile  = "alive"
 	outputFile = "output"
-	// sessionFile has the number of the runner's session, from before the runner begins.
+	// sessionFile holds the ID of the runner's process session. It is written before the runner starts.
 	sessionFile = "session"
 	// endedFile says how the runner ended, once no process is left in its session.
 	endedFile  = "ended"
 	cancelFile = "cancel"
 	// credentialsFolder stands in for Pulumi's own.
 	credentialsFolder = "credentials"
-	// cellFile has the cell of a runner that is to be confined.
-	cellFile = "cell.json"
+	// sandboxFile holds the sandbox of a runner that is to be confined.
+	sandboxFile = "cell.json"
 	// tempLink leads to a confined runner's TMPDIR.
 	tempLink = "tmp"
-	// fenceFile fills a folder that no runner may take.
+	// fenceFile is the only file in a folder that was created to keep a runner from starting.
 	fenceFile = "fenced"
 )
 
 func (f Folder) path(name string) string { return filepath.Join(string(f), name) }
 
-// publish has fill write the folder out of sight. It fails with fs.ErrExist if there is one.
-func (f Folder) publish(fill func(Folder) error) error {
+// createAtomically has fill write a temporary folder, and renames that to f. It fails with fs.ErrExist if f exists.
+func (f Folder) createAtomically(fill func(Folder) error) error {
 	parent := filepath.Dir(string(f))
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return err
@@ -57,7 +57,7 @@ func (f Folder) publish(fill func(Folder) error) error {
 
 // create makes the folder with its lock already held, so that no one takes a starting runner for a dead one.
 func (f Folder) create() (alive, output *os.File, err error) {
-	err = f.publish(func(staged Folder) (err error) {
+	err = f.createAtomically(func(staged Folder) (err error) {
 		if alive, err = os.OpenFile(staged.path(aliveFile), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
 			return err
 		}
@@ -72,12 +72,12 @@ func (f Folder) create() (alive, output *os.File, err error) {
 	return alive, output, err
 }
 
-// fence makes the folder if there is none, so that a runner that has not started never will.
+// fence creates the folder if it is missing, so that a runner that has not started yet never can.
 func (f Folder) fence() error {
 	if _, err := os.Stat(string(f)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	err := f.publish(func(staged Folder) error { return os.WriteFile(staged.path(fenceFile), nil, 0o600) })
+	err := f.createAtomically(func(staged Folder) error { return os.WriteFile(staged.path(fenceFile), nil, 0o600) })
 	if errors.Is(err, fs.ErrExist) {
 		return nil
 	}
@@ -94,8 +94,9 @@ func (f Folder) open() (alive, output *os.File, err error) {
 	return alive, output, err
 }
 
-// isHeld asks for a shared lock, so that followers do not take each other for the runner.
-func isHeld(alive *os.File) (bool, error) {
+// isLocked reports whether the runner or its supervisor still holds the lock. It tries a shared lock, so that followers
+// do not mistake each other for the runner.
+func isLocked(alive *os.File) (bool, error) {
 	err := syscall.Flock(int(alive.Fd()), syscall.LOCK_SH|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return true, nil
@@ -109,8 +110,9 @@ func (f Folder) session() (id int, known bool) {
 	return id, err == nil && id > 1
 }
 
-// ending says how a runner whose lock is free ended, and whether all its processes provably have.
-func (f Folder) ending(ctx context.Context) (how string, dead bool) {
+// exitStatus describes how a runner ended, and reports whether all its processes are known to be gone. Call it once the
+// lock is free.
+func (f Folder) exitStatus(ctx context.Context) (how string, dead bool) {
 	if content, _ := os.ReadFile(f.path(endedFile)); len(content) > 0 {
 		return string(content), true
 	}
@@ -130,15 +132,15 @@ func (f Folder) kill(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, killTimeout)
 	defer cancel()
 	for {
-		held, err := isHeld(alive)
+		locked, err := isLocked(alive)
 		if err != nil {
 			return err
 		}
-		if !held {
-			f.ending(ctx)
+		if !locked {
+			f.exitStatus(ctx)
 			return nil
 		}
-		// Where no mark can be read, the lock vouches for the number.
+		// Without /proc no marker can be read, but the held lock shows that the session ID is still the runner's.
 		if id, known := f.session(); known && !hasProc() {
 			endSession(ctx, id)
 		} else {
@@ -150,7 +152,8 @@ func (f Folder) kill(ctx context.Context) error {
 	}
 }
 
-// cancel goes by a file, since a second signal would abandon the steps in flight.
+// cancel asks the runner to stop by creating a file. Unlike a signal, that is safe to repeat: a second signal would
+// abandon the steps in flight.
 func (f Folder) cancel() error {
 	if err := os.WriteFile(f.path(cancelFile), nil, 0o600); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -158,8 +161,8 @@ func (f Folder) cancel() error {
 	return nil
 }
 
-// Attach is the runner's own side. It keeps the lock from the runner's children,
-// and returns a context that ends with the given cause once the run is cancelled.
+// Attach is called in the runner process. It keeps the runner's children from inheriting the lock, and returns a
+// context that ends with the given cause once the run is cancelled.
 func (f Folder) Attach(ctx context.Context, cause error) context.Context {
 	syscall.CloseOnExec(aliveDescriptor)
 	ctx, cancel := context.WithCancelCause(ctx)

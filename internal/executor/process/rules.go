@@ -29,7 +29,7 @@ func (l *ruleList) hidePrefix(path string) {
 	l.rules = append(l.rules, confine.Rule{Path: path, Access: confine.Hidden, Prefix: true})
 }
 
-// addFolders makes folders for the runner to write in. If one cannot be made, the runner's own attempt says why.
+// addFolders creates folders and lets the runner write in them. If one cannot be created, the runner reports its own error later.
 func (l *ruleList) addFolders(paths ...string) {
 	for _, path := range paths {
 		_ = os.MkdirAll(path, 0o700)
@@ -57,7 +57,7 @@ func (l *ruleList) expand(path string) string {
 	return path
 }
 
-// pathsIn gives the paths that a setting's text names, without those that a setting cannot open or hide.
+// pathsIn returns the absolute paths in a setting's value, except for system paths and the server's private files.
 func (l *ruleList) pathsIn(text string) (paths []string) {
 	var named []string
 	if path, _, ok := parseFileURL(text); ok {
@@ -73,7 +73,7 @@ func (l *ruleList) pathsIn(text string) (paths []string) {
 	return paths
 }
 
-// isInAny follows links.
+// isInAny reports whether path is inside one of the folders, after resolving links.
 func isInAny(folders []string, path string) bool {
 	place, _ := confine.Resolve(path)
 	return slices.ContainsFunc(folders, func(folder string) bool {
@@ -82,7 +82,8 @@ func isInAny(folders []string, path string) bool {
 	})
 }
 
-// A setting such as "/" or "/bin/sh" is no one's file: to hide it would stop every runner, and to open it would open the machine.
+// Settings that name system paths such as "/" or "/bin/sh" are ignored. Hiding such a path would break every runner,
+// and making it writable would expose the machine.
 var (
 	systemTrees = strings.Fields(`/bin /sbin /lib /lib64 /usr/bin /usr/sbin /usr/lib /usr/lib64 /usr/libexec /usr/include /usr/share
 		/usr/local/bin /usr/local/lib /usr/local/share /etc/ssl/certs /etc/pki/ca-trust /etc/pki/tls/certs /nix/store /proc /sys`)
@@ -95,5 +96,6 @@ func isSystem(path string) bool {
 	return slices.Contains(systemFolders, path) || slices.ContainsFunc(systemTrees, func(tree string) bool { return confine.Within(tree, path) })
 }
 
-// folderName tells a setting whose folder is yet to be made from one that names a file, or a path in a URL.
+// folderName matches the names of settings that hold a folder, which is created if missing. Other settings may hold a
+// file, or the path of a URL.
 var folderName = regexp.MustCompile(`(?i)(dir|directory|folder|_home)$`)

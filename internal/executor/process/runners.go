@@ -23,7 +23,6 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// pollInterval is how often a runner's folder is looked at.
 const pollInterval = 40 * time.Millisecond
 
 // Runners runs each runner as a child process in a session of its own. Any server on the same host can follow it.
@@ -42,7 +41,7 @@ type Runners struct {
 
 var _ executor.Runners = Runners{}
 
-// thisHost tells apart even machines that share a name.
+// thisHost identifies this machine. It includes the machine ID, since host names need not be unique.
 var thisHost = sync.OnceValue(func() string {
 	name, _ := os.Hostname()
 	machine, _ := os.ReadFile("/etc/machine-id")
@@ -78,7 +77,7 @@ func (r Runners) Start(ctx context.Context, handle string, launch executor.Launc
 		return err
 	}
 	given := launch.Env
-	// The order hides the secrets among the inherited variables too.
+	// Add the inherited variables before making the order, so that the secrets among them are masked too.
 	if launch.Env, err = r.environment(given); err != nil {
 		return err
 	}
@@ -107,7 +106,7 @@ func (r Runners) Start(ctx context.Context, handle string, launch executor.Launc
 		return fmt.Errorf("starting the runner: %w", err)
 	}
 	go func() { _ = cmd.Wait() }()
-	// With only a part of its order, a runner ends without effect.
+	// Closing the pipe early is safe: a runner with an incomplete order exits without doing anything.
 	defer context.AfterFunc(ctx, func() { _ = input.Close() })()
 	_, err = input.Write(order)
 	_ = input.Close()
@@ -117,7 +116,7 @@ func (r Runners) Start(ctx context.Context, handle string, launch executor.Launc
 	return nil
 }
 
-// environment is all of a runner's variables.
+// environment returns all of a runner's variables: the inherited ones, overridden by given.
 func (r Runners) environment(given map[string]string) (_ map[string]string, err error) {
 	env := inherited(os.Environ(), r.Pass)
 	if r.Home != "" {
@@ -138,16 +137,16 @@ func (r Runners) command(folder Folder, env map[string]string) (*exec.Cmd, error
 	}
 	cmd := exec.Command(binary, "runner", "--supervise", "--folder", string(folder), "-")
 	cmd.Dir, cmd.SysProcAttr = string(folder), &syscall.SysProcAttr{Setsid: true}
-	// The server's own login to Pulumi Cloud is for none of its targets. A later entry wins.
+	// Keep the runner from using the server's own Pulumi Cloud login. A variable in env overrides this one.
 	cmd.Env = []string{"PULUMI_CREDENTIALS_PATH=" + folder.path(credentialsFolder)}
 	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	cmd.Env = append(cmd.Env, folder.mark())
+	cmd.Env = append(cmd.Env, folder.marker())
 	return cmd, nil
 }
 
-// Follow implements executor.Runners. A handle that it finds unstarted can no longer be started.
+// Follow implements executor.Runners. If the runner has not started, Follow keeps it from ever starting.
 func (r Runners) Follow(ctx context.Context, handle string, key []byte, onEvent func(run.Event)) (executor.Outcome, error) {
 	folder, err := folderOf(handle)
 	if err != nil {
@@ -168,8 +167,8 @@ func (r Runners) Follow(ctx context.Context, handle string, key []byte, onEvent 
 	defer func() { _, _ = alive.Close(), output.Close() }()
 
 	var last executor.Tail
-	growing := &growingFile{ctx: ctx, file: output, alive: alive}
-	result, readErr := run.Read(executor.WholeLines(growing), key, func(event run.Event) {
+	reader := &outputReader{ctx: ctx, file: output, alive: alive}
+	result, readErr := run.Read(executor.WholeLines(reader), key, func(event run.Event) {
 		last.Add(event)
 		onEvent(event)
 	})
@@ -177,10 +176,10 @@ func (r Runners) Follow(ctx context.Context, handle string, key []byte, onEvent 
 		return executor.Outcome{}, readErr
 	}
 	// This waits for the end of a runner that has given its result.
-	if _, err := io.Copy(io.Discard, growing); err != nil {
+	if _, err := io.Copy(io.Discard, reader); err != nil {
 		return executor.Outcome{}, err
 	}
-	how, dead := folder.ending(ctx)
+	how, dead := folder.exitStatus(ctx)
 	if err := ctx.Err(); err != nil {
 		return executor.Outcome{}, err
 	}
@@ -224,23 +223,23 @@ func (r Runners) Remove(ctx context.Context, handle string) error {
 	return os.RemoveAll(string(folder))
 }
 
-// growingFile reads a runner's output, and ends only when the runner has.
-type growingFile struct {
+// outputReader reads a runner's output file as it grows. It returns io.EOF only once the runner has ended.
+type outputReader struct {
 	ctx         context.Context
 	file, alive *os.File
 }
 
-func (g *growingFile) Read(buffer []byte) (int, error) {
+func (o *outputReader) Read(buffer []byte) (int, error) {
 	for {
-		// This comes first, so that no last words are missed.
-		held, err := isHeld(g.alive)
+		// Check the lock before reading, so that output written just before the runner's exit is not missed.
+		locked, err := isLocked(o.alive)
 		if err != nil {
 			return 0, err
 		}
-		if n, err := g.file.Read(buffer); !held || !errors.Is(err, io.EOF) {
+		if n, err := o.file.Read(buffer); !locked || !errors.Is(err, io.EOF) {
 			return n, err
 		}
-		if err := executor.Pause(g.ctx, pollInterval); err != nil {
+		if err := executor.Pause(o.ctx, pollInterval); err != nil {
 			return 0, err
 		}
 	}

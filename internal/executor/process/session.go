@@ -25,23 +25,25 @@ func hasProc() bool {
 	return err == nil
 }
 
-const markVariable = "STACKYARD_RUNNER_FOLDER"
+const markerVariable = "STACKYARD_RUNNER_FOLDER"
 
-// mark is in the environment of a runner and, as a rule, of all that it starts. Unlike a number, it is never reused.
-func (f Folder) mark() string { return markVariable + "=" + string(f) }
+// marker returns the variable that identifies a runner and, by inheritance, the processes that it starts. Unlike a
+// process or session ID, it is never reused.
+func (f Folder) marker() string { return markerVariable + "=" + string(f) }
 
-func (f Folder) marks(pid int) bool {
+func (f Folder) hasMarker(pid int) bool {
 	environ, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-	return slices.Contains(strings.Split(string(environ), "\x00"), f.mark())
+	return slices.Contains(strings.Split(string(environ), "\x00"), f.marker())
 }
 
 // hasNoProcess reports whether it can be shown that nothing of the runner is left.
 func (f Folder) hasNoProcess() bool {
-	marked, err := findProcesses(f.marks)
+	marked, err := findProcesses(f.hasMarker)
 	return hasProc() && err == nil && len(marked) == 0
 }
 
-// endOrphans ends the runner's session if it is still the runner's, and reports whether it is provably over.
+// endOrphans kills what is left of the runner's session, unless the session ID has been reused. It reports whether the
+// runner's processes are known to be gone.
 func (f Folder) endOrphans(ctx context.Context) bool {
 	id, known := f.session()
 	if !known {
@@ -51,10 +53,11 @@ func (f Folder) endOrphans(ctx context.Context) bool {
 	switch {
 	case err != nil:
 		return false
-	case slices.ContainsFunc(members, f.marks):
+	case slices.ContainsFunc(members, f.hasMarker):
 		return endSession(ctx, id)
 	}
-	// A session's number is given to another leader only when its last member has gone.
+	// A live leader without the marker means that the ID was reused, which happens only after the old session's last
+	// member has gone.
 	return len(members) == 0 || slices.Contains(members, id)
 }
 
@@ -94,7 +97,7 @@ func findProcesses(wanted func(pid int) bool) ([]int, error) {
 	return found, err
 }
 
-// isZombie matters in a container, whose first process may never collect an orphan.
+// isZombie reports whether a process has exited and was not reaped. In a container, PID 1 may never reap it.
 func isZombie(pid int) bool {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	return bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z"))

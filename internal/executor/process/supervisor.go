@@ -22,13 +22,13 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// aliveDescriptor is the first of a command's ExtraFiles.
+// aliveDescriptor is the file descriptor of the inherited lock: the first of a command's ExtraFiles.
 const aliveDescriptor = 3
 
-// Supervise leads the session that Runners.Start makes, and runs the runner in it. It does what a runner that
-// crashes cannot: it hides the order's secrets in the last words, and ends the programs and providers left behind.
+// Supervise runs the runner as a child, in the session that Runners.Start created. It does what a crashing runner
+// cannot: it masks secrets in the crash output, and kills the programs and providers that are left behind.
 func (f Folder) Supervise(order run.Order) error {
-	if id, err := unix.Getsid(0); err != nil || id != os.Getpid() || os.Getenv(markVariable) != string(f) {
+	if id, err := unix.Getsid(0); err != nil || id != os.Getpid() || os.Getenv(markerVariable) != string(f) {
 		return errors.New("only a server starts a supervisor")
 	}
 	signals := make(chan os.Signal, 1)
@@ -46,33 +46,33 @@ func (f Folder) Supervise(order run.Order) error {
 	if err != nil {
 		return err
 	}
-	// Left to the garbage collector, the lock could go before the runner's end is written.
+	// Keep the file referenced, or the garbage collector could close it and release the lock before endedFile is written.
 	defer func() { _ = cmd.ExtraFiles[0].Close() }()
-	stray, strayInput, err := os.Pipe()
+	stderr, stderrInput, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	cmd.Stderr = strayInput
+	cmd.Stderr = stderrInput
 	if err := os.WriteFile(f.path(sessionFile), []byte(strconv.Itoa(os.Getpid())), 0o600); err != nil {
 		return err
 	}
-	leave, err := f.start(cmd)
+	cleanUp, err := f.startRunner(cmd)
 	if err != nil {
 		return err
 	}
-	_ = strayInput.Close()
+	_ = stderrInput.Close()
 	copied := make(chan struct{})
 	go func() {
 		defer close(copied)
-		copyHidden(stream, stray, order)
+		copyMasked(stream, stderr, order)
 	}()
 	waitErr := cmd.Wait()
-	over := endSession(context.Background(), os.Getpid())
-	leave()
+	allEnded := endSession(context.Background(), os.Getpid())
+	cleanUp()
 	// A daemon that left the session may hold the pipe open.
-	_ = stray.SetReadDeadline(time.Now().Add(5 * time.Second))
+	_ = stderr.SetReadDeadline(time.Now().Add(5 * time.Second))
 	<-copied
-	if !over || cmd.ProcessState == nil {
+	if !allEnded || cmd.ProcessState == nil {
 		return errors.Join(errors.New("some of the runner's processes may not have ended"), waitErr)
 	}
 	return os.WriteFile(f.path(endedFile), []byte(describeExit(cmd.ProcessState)), 0o600)
@@ -85,12 +85,12 @@ func (f Folder) runnerCommand(order run.Order) (*exec.Cmd, error) {
 	}
 	content, err := json.Marshal(order)
 	cmd := exec.Command(binary, "runner", "--folder", string(f), "-")
-	// With the lock and the output of its own, the runner does without a supervisor that is killed.
+	// The runner inherits the lock and the output file, so it can go on if the supervisor is killed.
 	cmd.Stdin, cmd.Stdout, cmd.ExtraFiles = bytes.NewReader(content), os.Stdout, []*os.File{os.NewFile(aliveDescriptor, aliveFile)}
 	return cmd, err
 }
 
-func copyHidden(stream *run.Writer, from io.Reader, order run.Order) {
+func copyMasked(stream *run.Writer, from io.Reader, order run.Order) {
 	mask := secrecy.OfOrder(order).Masker()
 	for lines := bufio.NewReader(from); ; {
 		line, err := lines.ReadString('\n')

@@ -50,12 +50,13 @@ func (l *ruleList) addTools(env map[string]string, binary string) {
 	}
 	caches = slices.DeleteFunc(caches, func(dir string) bool { return len(l.pathsIn(dir)) == 0 })
 	l.addFolders(caches...)
-	// The server's own login to Pulumi Cloud is for none of its targets.
+	// A runner must not use the server's own Pulumi Cloud login.
 	if login := filepath.Join(pulumi, "credentials.json"); exists(login) && env["PULUMI_CREDENTIALS_PATH"] != pulumi {
 		l.add(confine.Hidden, login)
 	}
 	for _, program := range append(path, binary) {
-		// A cache must take new entries, which one that holds a read-only path cannot. `go run` keeps its binary in one.
+		// Skip a program inside a cache, where `go run` keeps its binary. A folder with a read-only path in it cannot
+		// take new entries.
 		if !isInAny(slices.DeleteFunc(slices.Clone(caches), func(dir string) bool { return dir == pulumi }), program) {
 			l.add(confine.Read, program)
 		}
@@ -68,7 +69,7 @@ func withToolDefaults(given map[string]string) map[string]string {
 	fill := func(name string, parts ...string) { env[name] = cmp.Or(env[name], filepath.Join(parts...)) }
 	if account, err := user.Current(); err == nil {
 		fill("HOME", account.HomeDir)
-		// Pulumi goes by the account and not by HOME, if it can.
+		// Pulumi prefers the home folder in the user database to HOME.
 		if pulumi := filepath.Join(account.HomeDir, ".pulumi"); env["PULUMI_HOME"] == "" && (os.Mkdir(pulumi, 0o700) == nil || exists(pulumi)) {
 			fill("PULUMI_HOME", pulumi)
 		}

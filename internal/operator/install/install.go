@@ -50,7 +50,7 @@ func (o Options) Check() error {
 	return nil
 }
 
-// WriteCRDs writes the definitions of Stack and Program, and the admission policy without which spec.approval would bind no one.
+// WriteCRDs writes the definitions of Stack and Program, and the admission policy that limits who may approve a plan.
 func WriteCRDs(out io.Writer) error {
 	names, err := fs.Glob(files, "crds/*.yaml")
 	if err != nil {

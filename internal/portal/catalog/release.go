@@ -32,17 +32,17 @@ func (o origin) String() string {
 	return o.ref.String()
 }
 
-func (o origin) keep(ctx context.Context, store *source.Store, revision string) (source.Kept, error) {
+func (o origin) keep(ctx context.Context, store *source.Store, revision string) (source.Saved, error) {
 	if o.starter == "" {
-		return store.Keep(ctx, o.ref, revision)
+		return store.Save(ctx, o.ref, revision)
 	}
 	files, err := fs.Sub(starters, starterDir+"/"+o.starter)
 	if err != nil {
-		return source.Kept{}, err
+		return source.Saved{}, err
 	}
-	kept, err := store.KeepFS(ctx, o.starter, files)
+	kept, err := store.SaveFS(ctx, o.starter, files)
 	if err == nil && revision != "" && revision != kept.Revision {
-		return source.Kept{}, fmt.Errorf("%s has changed since the revision %s; take the new one", o, revision)
+		return source.Saved{}, fmt.Errorf("%s has changed since the revision %s; take the new one", o, revision)
 	}
 	return kept, err
 }
@@ -56,7 +56,7 @@ type reading struct {
 	outputs []string
 }
 
-func readKept(kept source.Kept) (*reading, error) {
+func readKept(kept source.Saved) (*reading, error) {
 	dir := kept.Tree.Path()
 	// Where the store keeps a file is of no use to its author.
 	relative := strings.NewReplacer(dir+string(filepath.Separator), "", dir, "its folder")

@@ -66,7 +66,7 @@ func (p *probe) Configure(_ context.Context, request *pulumirpc.ConfigureRequest
 	return &pulumirpc.ConfigureResponse{SupportsPreview: true, AcceptSecrets: true, SupportsAutonamingConfiguration: true}, nil
 }
 
-// where is "profile/region", and then the text of the keyFile.
+// where returns "profile/region", followed by the text of the keyFile.
 func (p *probe) where() *structpb.Value {
 	fields := p.settings.GetFields()
 	return structpb.NewStringValue(fields["profile"].GetStringValue() + "/" + fields["region"].GetStringValue() + textOf(fields["keyFile"]))
@@ -130,7 +130,7 @@ func (p *probe) apply(step, urn string, thing *structpb.Struct, preview bool) er
 	if value, has := fields["value"]; has {
 		fields["late"] = value
 	}
-	if err := pass(fields["gate"].GetStringValue()); err != nil {
+	if err := waitAtGate(fields["gate"].GetStringValue()); err != nil {
 		return err
 	}
 	if fields["fail"].GetBoolValue() {

@@ -26,8 +26,8 @@ type cloud struct{ *probe }
 
 func pathOf(id string) string { return filepath.Join(os.Getenv("PROBE_CLOUD"), id) }
 
-// pass waits at a gate, and tells it which process this is.
-func pass(gate string) error {
+// waitAtGate blocks until a testkit.Gate opens, and tells the gate this process's ID.
+func waitAtGate(gate string) error {
 	if gate == "" {
 		return nil
 	}
@@ -38,7 +38,7 @@ func pass(gate string) error {
 	return response.Body.Close()
 }
 
-// save is whole or nothing, and comes before the step's gate.
+// save writes a Server atomically, and then waits at the step's gate.
 func save(id string, properties *structpb.Struct) error {
 	content, err := properties.MarshalJSON()
 	if err != nil {
@@ -48,7 +48,7 @@ func save(id string, properties *structpb.Struct) error {
 	if err := errors.Join(os.WriteFile(unfinished, content, 0o600), os.Rename(unfinished, pathOf(id))); err != nil {
 		return err
 	}
-	return pass(properties.GetFields()["gate"].GetStringValue())
+	return waitAtGate(properties.GetFields()["gate"].GetStringValue())
 }
 
 func (c cloud) Diff(ctx context.Context, request *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {

@@ -105,7 +105,7 @@ spec:
                 description: Commit is the hash to deploy. It excludes branch.
                 type: string
               config:
-                description: Config lies over the program's stack file. A key with
+                description: Config overrides the program's stack file. A key with
                   no colon belongs to the project.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -124,7 +124,7 @@ spec:
                     description: Items places keys at paths, as in a volume. Keys
                       that it does not list are left out.
                     items:
-                      description: KeyToPath makes a file of a key.
+                      description: KeyToPath puts a ConfigMap's key at a file path.
                       properties:
                         key:
                           type: string
@@ -429,7 +429,8 @@ spec:
                     - userName
                     type: object
                   githubApp:
-                    description: GitHubApp is traded for an installation token.
+                    description: GitHubApp holds the credentials of a GitHub App,
+                      which are exchanged for an installation token.
                     properties:
                       appID:
                         description: ResourceRef is a value, or where to find one.
@@ -696,8 +697,8 @@ spec:
                 type: integer
               pendingCreates:
                 description: |-
-                  PendingCreates says what follows a create that was cut short. Stop, the default, stalls the Stack until someone decides.
-                  Retry takes it that the create made nothing, and so may make a second copy.
+                  PendingCreates says what happens after an interrupted create. Stop, the default, stalls the Stack until someone
+                  repairs it. Retry assumes that nothing was created, and so may make a duplicate.
                 enum:
                 - Stop
                 - Retry
@@ -764,7 +765,8 @@ spec:
               secrets:
                 additionalProperties:
                   type: string
-                description: Secrets is secret config, in clear. Prefer secretsRef.
+                description: Secrets is secret config, written in plain text. Prefer
+                  secretsRef.
                 type: object
               secretsProvider:
                 description: SecretsProvider applies when the stack is created. Later
@@ -826,8 +828,8 @@ spec:
                   "default". It needs no permissions.
                 type: string
               shallow:
-                description: 'Shallow changes nothing: a run fetches one commit''s
-                  files, and no history.'
+                description: 'Shallow has no effect: a run always fetches one commit,
+                  without history.'
                 type: boolean
               skipPreview:
                 description: SkipPreview updates without a preview, and so may replace
@@ -837,8 +839,8 @@ spec:
                 description: Stack is "dev", "org/dev" or "org/project/dev".
                 type: string
               suspend:
-                description: Suspend stops new runs, a destroy too. One that has begun
-                  goes on.
+                description: Suspend holds back new runs, including a destroy. A run
+                  that has begun goes on.
                 type: boolean
               targetDependents:
                 description: TargetDependents adds what depends on the targets.
@@ -865,7 +867,7 @@ spec:
                 - Delete
                 type: string
               workspaceTemplate:
-                description: 'WorkspaceTemplate shapes the runner''s pod: spec.image,
+                description: 'WorkspaceTemplate configures the runner''s pod: spec.image,
                   env, resources, podTemplate and more.'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -935,11 +937,11 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               currentUpdate:
-                description: CurrentUpdate is the operation in flight.
+                description: CurrentUpdate is the run in flight.
                 properties:
                   abandoned:
-                    description: Abandoned says why it was given up before its runner
-                      started.
+                    description: Abandoned says why the run was given up before its
+                      runner started.
                     type: string
                   commit:
                     description: Commit is the revision of the source.
@@ -958,22 +960,23 @@ spec:
                   inputs:
                     additionalProperties:
                       type: string
-                    description: Inputs maps the Secrets and ConfigMaps that it read
-                      to their copies.
+                    description: Inputs maps the Secrets and ConfigMaps that the run
+                      read to their copies.
                     type: object
                   lock:
-                    description: Lock is the name by which it locks the stack.
+                    description: Lock is the name under which the run locks the stack.
                     type: string
                   name:
-                    description: Name is that of its Job.
+                    description: Name is the name of the run's Job.
                     type: string
                   programDigest:
-                    description: ProgramDigest is that of a Program's content, whose
-                      revision starts again when it is recreated.
+                    description: ProgramDigest is the digest of a Program's content.
+                      It is needed because a recreated Program reuses its revision
+                      numbers.
                     type: string
                   purpose:
-                    description: Purpose is plan, repair, drift or outputs, unless
-                      this is the operation itself.
+                    description: Purpose is plan, repair, drift or outputs. It is
+                      empty for the Stack's own operation.
                     type: string
                   reconcileRequest:
                     type: string
@@ -982,11 +985,11 @@ spec:
                     type: string
                   snapshot:
                     description: Snapshot names the immutable ConfigMap that holds
-                      its program.
+                      the run's program.
                     type: string
                   specDigest:
-                    description: SpecDigest is that of the spec, without approval,
-                      suspend and driftCheck. An edit of those alone starts no run.
+                    description: SpecDigest is the digest of the spec without approval,
+                      suspend and driftCheck. Editing only those starts no run.
                     type: string
                   stack:
                     description: Stack is what the spec named when the run began.
@@ -999,7 +1002,8 @@ spec:
                         type: string
                       lineage:
                         description: Lineage is a digest of when the stack was first
-                          deployed. It tells the same resources under another address.
+                          deployed. It identifies the same resources under another
+                          address.
                         type: string
                       stack:
                         type: string
@@ -1008,8 +1012,8 @@ spec:
                     description: Type is up, preview, refresh or destroy.
                     type: string
                   withdrawn:
-                    description: Withdrawn means that it was abandoned for lack of
-                      room, which is no failure.
+                    description: Withdrawn means that the run was abandoned because
+                      the cluster or a quota was full. That does not count as a failure.
                     type: boolean
                 type: object
               deadLocks:
@@ -1019,8 +1023,8 @@ spec:
                   type: string
                 type: array
               deployedStack:
-                description: DeployedStack is where the last up that reached its resources
-                  left its state. No other stack is ever destroyed.
+                description: DeployedStack is where the last update that could change
+                  resources left its state. No other stack is ever destroyed.
                 properties:
                   address:
                     description: Address is a digest of the backend, its volume, the
@@ -1030,7 +1034,7 @@ spec:
                     type: string
                   lineage:
                     description: Lineage is a digest of when the stack was first deployed.
-                      It tells the same resources under another address.
+                      It identifies the same resources under another address.
                     type: string
                   stack:
                     type: string
@@ -1041,11 +1045,11 @@ spec:
                 type: string
               knownHosts:
                 description: KnownHosts has the key that each SSH host first presented.
-                  It serves while no known_hosts is given.
+                  It is used when no known_hosts is given.
                 type: string
               lastDriftCheck:
                 description: LastDriftCheck is the run that the condition Drifted
-                  tells of.
+                  reports on.
                 properties:
                   error:
                     description: Error gives the cause of a failure.
@@ -1063,8 +1067,8 @@ spec:
                 - time
                 type: object
               lastOutputsRead:
-                description: LastOutputsRead is the last run that was to bring the
-                  outputs' Secret back.
+                description: LastOutputsRead is the last run that read the outputs
+                  in order to recreate their Secret.
                 properties:
                   error:
                     description: Error gives the cause of a failure.
@@ -1100,7 +1104,8 @@ spec:
                 - time
                 type: object
               lastUpdate:
-                description: LastUpdate is the operation that ended last.
+                description: LastUpdate is the most recent run of the Stack's operation
+                  that has ended.
                 properties:
                   configDigest:
                     description: ConfigDigest changes with the values of configRef,
@@ -1120,12 +1125,12 @@ spec:
                     type: string
                   interrupted:
                     description: Interrupted means that a step may have been cut short.
-                      One more attempt then follows, to name what was being created.
+                      One extra attempt follows, to report what was being created.
                     type: boolean
                   lastAttemptedCommit:
                     type: string
                   lastResyncTime:
-                    description: LastResyncTime is when it ended.
+                    description: LastResyncTime is when the run ended.
                     format: date-time
                     type: string
                   lastSuccessfulCommit:
@@ -1139,21 +1144,23 @@ spec:
                     description: Permalink is the update's page on Pulumi Cloud.
                     type: string
                   programDigest:
-                    description: ProgramDigest is that of a Program's content, whose
-                      revision starts again when it is recreated.
+                    description: ProgramDigest is the digest of a Program's content.
+                      It is needed because a recreated Program reuses its revision
+                      numbers.
                     type: string
                   reconcileRequest:
                     type: string
                   refusal:
-                    description: Refusal names the guard that stopped it, if any.
-                      A retry would end the same way.
+                    description: Refusal names the safety check that stopped the run,
+                      if any. The run is not retried, since it would end the same
+                      way.
                     type: string
                   specDigest:
-                    description: SpecDigest is that of the spec, without approval,
-                      suspend and driftCheck. An edit of those alone starts no run.
+                    description: SpecDigest is the digest of the spec without approval,
+                      suspend and driftCheck. Editing only those starts no run.
                     type: string
                   stage:
-                    description: 'Stage is how far a failure came: setup, locking,
+                    description: 'Stage is how far a failed run got: setup, locking,
                       previewing or running.'
                     type: string
                   state:
@@ -1164,8 +1171,8 @@ spec:
                     type: string
                 type: object
               namedStack:
-                description: NamedStack is the stack that the last run found the spec
-                  to name, whether or not it deployed.
+                description: NamedStack is the stack that the spec pointed to in the
+                  last run, whether or not that run deployed.
                 properties:
                   address:
                     description: Address is a digest of the backend, its volume, the
@@ -1175,7 +1182,7 @@ spec:
                     type: string
                   lineage:
                     description: Lineage is a digest of when the stack was first deployed.
-                      It tells the same resources under another address.
+                      It identifies the same resources under another address.
                     type: string
                   stack:
                     type: string
@@ -1190,17 +1197,17 @@ spec:
                   last seen.
                 type: string
               outputs:
-                description: Outputs are those of the last successful up. One with
-                  a secret anywhere in it reads "[secret]".
+                description: Outputs are those of the last successful update. An output
+                  with a secret anywhere in it reads "[secret]".
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               outputsPublished:
-                description: OutputsPublished says that the outputs' Secret has been
-                  written, and so comes back if it is deleted.
+                description: OutputsPublished means that the outputs' Secret has been
+                  written, and is recreated if it is deleted.
                 type: boolean
               plan:
-                description: Plan awaits approval or is being applied. With spec.preview,
-                  it is what is pending.
+                description: Plan is the plan that awaits approval or is being applied.
+                  With spec.preview, it shows the pending changes.
                 properties:
                   commit:
                     description: Commit is the revision of the source.
@@ -1220,42 +1227,42 @@ spec:
                     format: int64
                     type: integer
                   id:
-                    description: ID is what the annotation pulumi.com/approved-plan
-                      must hold to apply it.
+                    description: ID is the value that the annotation pulumi.com/approved-plan
+                      must hold for the plan to be applied.
                     type: string
                   inputVersions:
                     description: InputVersions changes with any Secret or ConfigMap
                       that gave a variable or a config value.
                     type: string
                   name:
-                    description: Name is that of the ConfigMap and the Secret that
-                      hold the whole plan.
+                    description: Name is the name of the ConfigMap and the Secret
+                      that hold the whole plan.
                     type: string
                   omittedSteps:
-                    description: OmittedSteps counts those that Steps has no room
-                      for.
+                    description: OmittedSteps counts the steps that are not listed.
                     format: int32
                     type: integer
                   programDigest:
-                    description: ProgramDigest is that of a Program's content, whose
-                      revision starts again when it is recreated.
+                    description: ProgramDigest is the digest of a Program's content.
+                      It is needed because a recreated Program reuses its revision
+                      numbers.
                     type: string
                   reconcileRequest:
                     type: string
                   specDigest:
-                    description: SpecDigest is that of the spec, without approval,
-                      suspend and driftCheck. An edit of those alone starts no run.
+                    description: SpecDigest is the digest of the spec without approval,
+                      suspend and driftCheck. Editing only those starts no run.
                     type: string
                   steps:
-                    description: Steps lists removals first, and at most 50 in all.
-                      `stackyard stack plan` prints every one, with its properties.
+                    description: Steps lists at most 50 steps, removals first. `stackyard
+                      stack plan` prints them all, with their properties.
                     items:
                       description: PlanStep is what would happen to one resource.
                       properties:
                         action:
-                          description: Action is create, update, import, replace,
-                            delete or risk. At risk is a resource whose program could
-                            not be previewed.
+                          description: |-
+                            Action is create, update, import, replace, delete or risk. Risk means that the resource's sub-program could not
+                            be previewed.
                           type: string
                         name:
                           type: string
@@ -1296,8 +1303,9 @@ spec:
               retainedInputs:
                 additionalProperties:
                   type: string
-                description: RetainedInputs maps each Secret and ConfigMap that the
-                  last up read to a copy, for a destroy that outlives them.
+                description: |-
+                  RetainedInputs maps each Secret and ConfigMap that the last update read to a copy, so that a destroy works after
+                  they are deleted.
                 type: object
               retainedSource:
                 description: RetainedSource is the program that was deployed, kept
@@ -1311,7 +1319,8 @@ spec:
                     type: string
                 type: object
               undecided:
-                description: Undecided stalls the Stack until it is repaired.
+                description: Undecided lists what an interrupted run left for a person
+                  to decide. It stalls the Stack until a repair.
                 properties:
                   creates:
                     description: Creates are the resources that may exist outside
@@ -1332,11 +1341,13 @@ spec:
                       type: object
                     type: array
                   id:
-                    description: ID is what the annotation pulumi.com/repair must
-                      name, so that an old decision settles no later interruption.
+                    description: |-
+                      ID identifies this interruption. The annotation pulumi.com/repair must name it, so that an old decision cannot
+                      apply to a later one.
                     type: string
                   journals:
-                    description: Journals are the IDs of those that could not be replayed.
+                    description: Journals are the IDs of the journals that could not
+                      be replayed.
                     items:
                       type: string
                     type: array
@@ -1388,8 +1399,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Stack is the same as in v1. It has the whole status too, or a
-          write through this version would drop the run in flight.
+        description: Stack is the same as in v1. It has the full status, since a write
+          through this version would otherwise erase the run in flight.
         properties:
           apiVersion:
             description: |-
@@ -1445,7 +1456,7 @@ spec:
                 description: Commit is the hash to deploy. It excludes branch.
                 type: string
               config:
-                description: Config lies over the program's stack file. A key with
+                description: Config overrides the program's stack file. A key with
                   no colon belongs to the project.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -1464,7 +1475,7 @@ spec:
                     description: Items places keys at paths, as in a volume. Keys
                       that it does not list are left out.
                     items:
-                      description: KeyToPath makes a file of a key.
+                      description: KeyToPath puts a ConfigMap's key at a file path.
                       properties:
                         key:
                           type: string
@@ -1769,7 +1780,8 @@ spec:
                     - userName
                     type: object
                   githubApp:
-                    description: GitHubApp is traded for an installation token.
+                    description: GitHubApp holds the credentials of a GitHub App,
+                      which are exchanged for an installation token.
                     properties:
                       appID:
                         description: ResourceRef is a value, or where to find one.
@@ -2036,8 +2048,8 @@ spec:
                 type: integer
               pendingCreates:
                 description: |-
-                  PendingCreates says what follows a create that was cut short. Stop, the default, stalls the Stack until someone decides.
-                  Retry takes it that the create made nothing, and so may make a second copy.
+                  PendingCreates says what happens after an interrupted create. Stop, the default, stalls the Stack until someone
+                  repairs it. Retry assumes that nothing was created, and so may make a duplicate.
                 enum:
                 - Stop
                 - Retry
@@ -2104,7 +2116,8 @@ spec:
               secrets:
                 additionalProperties:
                   type: string
-                description: Secrets is secret config, in clear. Prefer secretsRef.
+                description: Secrets is secret config, written in plain text. Prefer
+                  secretsRef.
                 type: object
               secretsProvider:
                 description: SecretsProvider applies when the stack is created. Later
@@ -2166,8 +2179,8 @@ spec:
                   "default". It needs no permissions.
                 type: string
               shallow:
-                description: 'Shallow changes nothing: a run fetches one commit''s
-                  files, and no history.'
+                description: 'Shallow has no effect: a run always fetches one commit,
+                  without history.'
                 type: boolean
               skipPreview:
                 description: SkipPreview updates without a preview, and so may replace
@@ -2177,8 +2190,8 @@ spec:
                 description: Stack is "dev", "org/dev" or "org/project/dev".
                 type: string
               suspend:
-                description: Suspend stops new runs, a destroy too. One that has begun
-                  goes on.
+                description: Suspend holds back new runs, including a destroy. A run
+                  that has begun goes on.
                 type: boolean
               targetDependents:
                 description: TargetDependents adds what depends on the targets.
@@ -2205,7 +2218,7 @@ spec:
                 - Delete
                 type: string
               workspaceTemplate:
-                description: 'WorkspaceTemplate shapes the runner''s pod: spec.image,
+                description: 'WorkspaceTemplate configures the runner''s pod: spec.image,
                   env, resources, podTemplate and more.'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -2275,11 +2288,11 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               currentUpdate:
-                description: CurrentUpdate is the operation in flight.
+                description: CurrentUpdate is the run in flight.
                 properties:
                   abandoned:
-                    description: Abandoned says why it was given up before its runner
-                      started.
+                    description: Abandoned says why the run was given up before its
+                      runner started.
                     type: string
                   commit:
                     description: Commit is the revision of the source.
@@ -2298,22 +2311,23 @@ spec:
                   inputs:
                     additionalProperties:
                       type: string
-                    description: Inputs maps the Secrets and ConfigMaps that it read
-                      to their copies.
+                    description: Inputs maps the Secrets and ConfigMaps that the run
+                      read to their copies.
                     type: object
                   lock:
-                    description: Lock is the name by which it locks the stack.
+                    description: Lock is the name under which the run locks the stack.
                     type: string
                   name:
-                    description: Name is that of its Job.
+                    description: Name is the name of the run's Job.
                     type: string
                   programDigest:
-                    description: ProgramDigest is that of a Program's content, whose
-                      revision starts again when it is recreated.
+                    description: ProgramDigest is the digest of a Program's content.
+                      It is needed because a recreated Program reuses its revision
+                      numbers.
                     type: string
                   purpose:
-                    description: Purpose is plan, repair, drift or outputs, unless
-                      this is the operation itself.
+                    description: Purpose is plan, repair, drift or outputs. It is
+                      empty for the Stack's own operation.
                     type: string
                   reconcileRequest:
                     type: string
@@ -2322,11 +2336,11 @@ spec:
                     type: string
                   snapshot:
                     description: Snapshot names the immutable ConfigMap that holds
-                      its program.
+                      the run's program.
                     type: string
                   specDigest:
-                    description: SpecDigest is that of the spec, without approval,
-                      suspend and driftCheck. An edit of those alone starts no run.
+                    description: SpecDigest is the digest of the spec without approval,
+                      suspend and driftCheck. Editing only those starts no run.
                     type: string
                   stack:
                     description: Stack is what the spec named when the run began.
@@ -2339,7 +2353,8 @@ spec:
                         type: string
                       lineage:
                         description: Lineage is a digest of when the stack was first
-                          deployed. It tells the same resources under another address.
+                          deployed. It identifies the same resources under another
+                          address.
                         type: string
                       stack:
                         type: string
@@ -2348,8 +2363,8 @@ spec:
                     description: Type is up, preview, refresh or destroy.
                     type: string
                   withdrawn:
-                    description: Withdrawn means that it was abandoned for lack of
-                      room, which is no failure.
+                    description: Withdrawn means that the run was abandoned because
+                      the cluster or a quota was full. That does not count as a failure.
                     type: boolean
                 type: object
               deadLocks:
@@ -2359,8 +2374,8 @@ spec:
                   type: string
                 type: array
               deployedStack:
-                description: DeployedStack is where the last up that reached its resources
-                  left its state. No other stack is ever destroyed.
+                description: DeployedStack is where the last update that could change
+                  resources left its state. No other stack is ever destroyed.
                 properties:
                   address:
                     description: Address is a digest of the backend, its volume, the
@@ -2370,7 +2385,7 @@ spec:
                     type: string
                   lineage:
                     description: Lineage is a digest of when the stack was first deployed.
-                      It tells the same resources under another address.
+                      It identifies the same resources under another address.
                     type: string
                   stack:
                     type: string
@@ -2381,11 +2396,11 @@ spec:
                 type: string
               knownHosts:
                 description: KnownHosts has the key that each SSH host first presented.
-                  It serves while no known_hosts is given.
+                  It is used when no known_hosts is given.
                 type: string
               lastDriftCheck:
                 description: LastDriftCheck is the run that the condition Drifted
-                  tells of.
+                  reports on.
                 properties:
                   error:
                     description: Error gives the cause of a failure.
@@ -2403,8 +2418,8 @@ spec:
                 - time
                 type: object
               lastOutputsRead:
-                description: LastOutputsRead is the last run that was to bring the
-                  outputs' Secret back.
+                description: LastOutputsRead is the last run that read the outputs
+                  in order to recreate their Secret.
                 properties:
                   error:
                     description: Error gives the cause of a failure.
@@ -2440,7 +2455,8 @@ spec:
                 - time
                 type: object
               lastUpdate:
-                description: LastUpdate is the operation that ended last.
+                description: LastUpdate is the most recent run of the Stack's operation
+                  that has ended.
                 properties:
                   configDigest:
                     description: ConfigDigest changes with the values of configRef,
@@ -2460,12 +2476,12 @@ spec:
                     type: string
                   interrupted:
                     description: Interrupted means that a step may have been cut short.
-                      One more attempt then follows, to name what was being created.
+                      One extra attempt follows, to report what was being created.
                     type: boolean
                   lastAttemptedCommit:
                     type: string
                   lastResyncTime:
-                    description: LastResyncTime is when it ended.
+                    description: LastResyncTime is when the run ended.
                     format: date-time
                     type: string
                   lastSuccessfulCommit:
@@ -2479,21 +2495,23 @@ spec:
                     description: Permalink is the update's page on Pulumi Cloud.
                     type: string
                   programDigest:
-                    description: ProgramDigest is that of a Program's content, whose
-                      revision starts again when it is recreated.
+                    description: ProgramDigest is the digest of a Program's content.
+                      It is needed because a recreated Program reuses its revision
+                      numbers.
                     type: string
                   reconcileRequest:
                     type: string
                   refusal:
-                    description: Refusal names the guard that stopped it, if any.
-                      A retry would end the same way.
+                    description: Refusal names the safety check that stopped the run,
+                      if any. The run is not retried, since it would end the same
+                      way.
                     type: string
                   specDigest:
-                    description: SpecDigest is that of the spec, without approval,
-                      suspend and driftCheck. An edit of those alone starts no run.
+                    description: SpecDigest is the digest of the spec without approval,
+                      suspend and driftCheck. Editing only those starts no run.
                     type: string
                   stage:
-                    description: 'Stage is how far a failure came: setup, locking,
+                    description: 'Stage is how far a failed run got: setup, locking,
                       previewing or running.'
                     type: string
                   state:
@@ -2504,8 +2522,8 @@ spec:
                     type: string
                 type: object
               namedStack:
-                description: NamedStack is the stack that the last run found the spec
-                  to name, whether or not it deployed.
+                description: NamedStack is the stack that the spec pointed to in the
+                  last run, whether or not that run deployed.
                 properties:
                   address:
                     description: Address is a digest of the backend, its volume, the
@@ -2515,7 +2533,7 @@ spec:
                     type: string
                   lineage:
                     description: Lineage is a digest of when the stack was first deployed.
-                      It tells the same resources under another address.
+                      It identifies the same resources under another address.
                     type: string
                   stack:
                     type: string
@@ -2530,17 +2548,17 @@ spec:
                   last seen.
                 type: string
               outputs:
-                description: Outputs are those of the last successful up. One with
-                  a secret anywhere in it reads "[secret]".
+                description: Outputs are those of the last successful update. An output
+                  with a secret anywhere in it reads "[secret]".
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               outputsPublished:
-                description: OutputsPublished says that the outputs' Secret has been
-                  written, and so comes back if it is deleted.
+                description: OutputsPublished means that the outputs' Secret has been
+                  written, and is recreated if it is deleted.
                 type: boolean
               plan:
-                description: Plan awaits approval or is being applied. With spec.preview,
-                  it is what is pending.
+                description: Plan is the plan that awaits approval or is being applied.
+                  With spec.preview, it shows the pending changes.
                 properties:
                   commit:
                     description: Commit is the revision of the source.
@@ -2560,42 +2578,42 @@ spec:
                     format: int64
                     type: integer
                   id:
-                    description: ID is what the annotation pulumi.com/approved-plan
-                      must hold to apply it.
+                    description: ID is the value that the annotation pulumi.com/approved-plan
+                      must hold for the plan to be applied.
                     type: string
                   inputVersions:
                     description: InputVersions changes with any Secret or ConfigMap
                       that gave a variable or a config value.
                     type: string
                   name:
-                    description: Name is that of the ConfigMap and the Secret that
-                      hold the whole plan.
+                    description: Name is the name of the ConfigMap and the Secret
+                      that hold the whole plan.
                     type: string
                   omittedSteps:
-                    description: OmittedSteps counts those that Steps has no room
-                      for.
+                    description: OmittedSteps counts the steps that are not listed.
                     format: int32
                     type: integer
                   programDigest:
-                    description: ProgramDigest is that of a Program's content, whose
-                      revision starts again when it is recreated.
+                    description: ProgramDigest is the digest of a Program's content.
+                      It is needed because a recreated Program reuses its revision
+                      numbers.
                     type: string
                   reconcileRequest:
                     type: string
                   specDigest:
-                    description: SpecDigest is that of the spec, without approval,
-                      suspend and driftCheck. An edit of those alone starts no run.
+                    description: SpecDigest is the digest of the spec without approval,
+                      suspend and driftCheck. Editing only those starts no run.
                     type: string
                   steps:
-                    description: Steps lists removals first, and at most 50 in all.
-                      `stackyard stack plan` prints every one, with its properties.
+                    description: Steps lists at most 50 steps, removals first. `stackyard
+                      stack plan` prints them all, with their properties.
                     items:
                       description: PlanStep is what would happen to one resource.
                       properties:
                         action:
-                          description: Action is create, update, import, replace,
-                            delete or risk. At risk is a resource whose program could
-                            not be previewed.
+                          description: |-
+                            Action is create, update, import, replace, delete or risk. Risk means that the resource's sub-program could not
+                            be previewed.
                           type: string
                         name:
                           type: string
@@ -2636,8 +2654,9 @@ spec:
               retainedInputs:
                 additionalProperties:
                   type: string
-                description: RetainedInputs maps each Secret and ConfigMap that the
-                  last up read to a copy, for a destroy that outlives them.
+                description: |-
+                  RetainedInputs maps each Secret and ConfigMap that the last update read to a copy, so that a destroy works after
+                  they are deleted.
                 type: object
               retainedSource:
                 description: RetainedSource is the program that was deployed, kept
@@ -2651,7 +2670,8 @@ spec:
                     type: string
                 type: object
               undecided:
-                description: Undecided stalls the Stack until it is repaired.
+                description: Undecided lists what an interrupted run left for a person
+                  to decide. It stalls the Stack until a repair.
                 properties:
                   creates:
                     description: Creates are the resources that may exist outside
@@ -2672,11 +2692,13 @@ spec:
                       type: object
                     type: array
                   id:
-                    description: ID is what the annotation pulumi.com/repair must
-                      name, so that an old decision settles no later interruption.
+                    description: |-
+                      ID identifies this interruption. The annotation pulumi.com/repair must name it, so that an old decision cannot
+                      apply to a later one.
                     type: string
                   journals:
-                    description: Journals are the IDs of those that could not be replayed.
+                    description: Journals are the IDs of the journals that could not
+                      be replayed.
                     items:
                       type: string
                     type: array

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// Kept is one revision of a source that the store can serve with no network and no origin.
-type Kept struct {
+// Saved is one revision of a source that the store can serve without the network or the original.
+type Saved struct {
 	// Ref, which holds no credentials, and Revision are for Parse and Store.Fetch.
 	Ref, Revision string
 	// Key names the store's entry, for Store.Snapshot and Store.Restore. It is safe in a URL or a file name.
@@ -17,27 +17,27 @@ type Kept struct {
 	Tree Tree
 }
 
-// Keep is Fetch for files that must outlive their origin. A folder is frozen: copied into the store under
-// its content's digest, and given a reference of its own. Any other reference stays good, with the revision,
-// wherever the entry is restored.
-func (s *Store) Keep(ctx context.Context, ref Ref, revision string) (Kept, error) {
+// Save is Fetch for files that must outlive their origin. A folder is frozen: it is copied into the store under its
+// content's digest, and gets a frozen:// reference. Any other reference, with its revision, works wherever the entry is
+// restored.
+func (s *Store) Save(ctx context.Context, ref Ref, revision string) (Saved, error) {
 	if ref.Kind == Folder {
-		kept, err := s.keepFolder(ctx, ref, revision)
+		saved, err := s.saveFolder(ctx, ref, revision)
 		if err != nil {
-			return Kept{}, fmt.Errorf("source %s: %w", ref, err)
+			return Saved{}, fmt.Errorf("source %s: %w", ref, err)
 		}
-		return kept, nil
+		return saved, nil
 	}
 	tree, err := s.Fetch(ctx, ref, revision)
 	if err != nil {
-		return Kept{}, err
+		return Saved{}, err
 	}
 	ref.template = "" // a bare name means different things in different places
-	return Kept{Ref: ref.String(), Revision: tree.Revision, Key: entryKey(ref, tree.Revision), Tree: tree}, nil
+	return Saved{Ref: ref.String(), Revision: tree.Revision, Key: entryKey(ref, tree.Revision), Tree: tree}, nil
 }
 
-// entryKey is "<kind>-<entry>". Where the reference needs a note, the key names that too: a snapshot of the
-// same commit that was taken earlier lacks it.
+// entryKey returns "<kind>-<entry>". If the reference needs a subfolder note, the key names the note too, since an
+// earlier snapshot of the same commit lacks it.
 func entryKey(ref Ref, revision string) string {
 	if ref.Kind == ConfigMap {
 		revision = fetcher{ref: ref}.configMapEntry(revision)
@@ -55,8 +55,8 @@ func (r Ref) At(version string) Ref {
 	return r
 }
 
-// Subfolder names the program in the slash-separated folder dir of this one. A Folder source keeps its own
-// folder as the root that Store.Keep freezes.
+// Subfolder returns the reference to the slash-separated folder dir inside this one. For a Folder source, the original
+// folder stays the root that Store.Save freezes.
 func (r Ref) Subfolder(dir string) (Ref, error) {
 	dir, err := cleanSubfolder(dir)
 	switch {

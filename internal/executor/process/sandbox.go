@@ -11,8 +11,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/confine"
 )
 
-// cell is what a server tells a supervisor about the confinement of its runner.
-type cell struct {
+// sandbox tells a supervisor how to confine its runner. The server writes it to the runner's folder.
+type sandbox struct {
 	Rules []confine.Rule
 	// Work and Files are the folders of the runner's stack.
 	Work, Files string
@@ -20,36 +20,37 @@ type cell struct {
 	Env []string
 }
 
-func (f Folder) writeCell(c cell) error {
-	content, err := json.Marshal(c)
+func (f Folder) writeSandbox(box sandbox) error {
+	content, err := json.Marshal(box)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(f.path(cellFile), content, 0o600)
+	return os.WriteFile(f.path(sandboxFile), content, 0o600)
 }
 
-// start starts the runner, in its cell if it has one. The supervisor stays outside, and calls leave once the runner has ended.
-func (f Folder) start(cmd *exec.Cmd) (leave func(), err error) {
-	content, err := os.ReadFile(f.path(cellFile))
+// startRunner starts the runner, in its sandbox if it has one. The supervisor stays unconfined, and calls cleanUp once
+// the runner has ended.
+func (f Folder) startRunner(cmd *exec.Cmd) (cleanUp func(), err error) {
+	content, err := os.ReadFile(f.path(sandboxFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return func() {}, cmd.Start()
 	}
-	var c cell
-	if err := errors.Join(err, json.Unmarshal(content, &c)); err != nil {
+	var box sandbox
+	if err := errors.Join(err, json.Unmarshal(content, &box)); err != nil {
 		return nil, err
 	}
-	// A rule is for the folder that is there now, so no prune may remove that.
+	// Landlock binds a rule to the folder that exists now, so the cache must not prune and recreate it.
 	holds := &cache.Holds{}
-	if err := errors.Join(holds.Hold(c.Work), os.MkdirAll(c.Work, 0o700), os.MkdirAll(c.Files, 0o700)); err != nil {
+	if err := errors.Join(holds.Hold(box.Work), os.MkdirAll(box.Work, 0o700), os.MkdirAll(box.Files, 0o700)); err != nil {
 		return nil, err
 	}
-	cmd.Env = append(os.Environ(), c.Env...)
+	cmd.Env = append(os.Environ(), box.Env...)
 	return func() {
 		holds.Release()
-		// This fails if the stack has any File.
-		_ = os.Remove(c.Files)
+		// Remove the folder only if it is empty, as when the stack has no File resource.
+		_ = os.Remove(box.Files)
 		f.removeTemp()
-	}, confine.Start(cmd, c.Rules)
+	}, confine.Start(cmd, box.Rules)
 }
 
 // tempPrefix starts the name of each confined runner's TMPDIR.

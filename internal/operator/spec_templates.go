@@ -21,7 +21,8 @@ import (
 
 const ttlDefault = 24 * time.Hour
 
-// templates are what a Stack says of the Workspace and the Update that Pulumi's operator would make. They shape our Job.
+// templates holds spec.workspaceTemplate and spec.updateTemplate, decoded. Pulumi's operator makes a Workspace and an
+// Update from them. Here they configure the Job and the run.
 type templates struct {
 	workspace template[workspaceSpec]
 	update    template[updateSpec]
@@ -115,7 +116,7 @@ func (t *templates) decode(field string, raw *runtime.RawExtension, into any) er
 	return nil
 }
 
-// operation is what a Stack that is not being deleted runs.
+// operation returns the Stack's own operation: the one that it runs until it is deleted.
 func (t templates) operation(spec v1.StackSpec) run.Operation {
 	if spec.Preview {
 		return run.Preview
@@ -134,25 +135,27 @@ func (t templates) destroyRunsProgram(spec v1.StackSpec) bool {
 	return *cmp.Or(t.update.Spec.RunProgram, &spec.RunProgram)
 }
 
-// warnOfUnhonoured tells, once for each generation, of what the Stack asks and will not get.
-func (p *pass) warnOfUnhonoured() {
-	ignored := slices.Clone(p.templates.ignored)
-	if p.stack.Spec.ExpectNoRefreshChanges {
+// warnOfIgnoredFields warns of spec fields that have no effect, and of a backend that will not last. It is called once
+// for each generation.
+func (r *reconciliation) warnOfIgnoredFields() {
+	ignored := slices.Clone(r.templates.ignored)
+	if r.stack.Spec.ExpectNoRefreshChanges {
 		ignored = append(ignored, "expectNoRefreshChanges")
 	}
-	if p.stack.Spec.RetryOnUpdateConflict {
+	if r.stack.Spec.RetryOnUpdateConflict {
 		ignored = append(ignored, "retryOnUpdateConflict")
 	}
 	if len(ignored) > 0 {
-		p.warnf(eventFieldIgnored, "These fields have no effect, and can be removed: %s", strings.Join(ignored, ", "))
+		r.warnf(eventFieldIgnored, "These fields have no effect, and can be removed: %s", strings.Join(ignored, ", "))
 	}
-	p.warnOfPassingState(p.stack.Spec.Backend)
+	r.warnOfEphemeralState(r.stack.Spec.Backend)
 }
 
-// warnOfPassingState does not quote the backend, which may come from a Secret.
-func (p *pass) warnOfPassingState(backend string) {
-	if job.LosesState(backend, p.templates.pod.Spec) {
-		p.warnf(eventStateNotKept, "The file:// backend is on the runner's own disk, which ends with each run: "+
+// warnOfEphemeralState warns if the state would be lost with the runner's pod. It does not quote the backend, which may
+// come from a Secret.
+func (r *reconciliation) warnOfEphemeralState(backend string) {
+	if job.LosesState(backend, r.templates.pod.Spec) {
+		r.warnf(eventStateNotKept, "The file:// backend is on the runner's own disk, which ends with each run: "+
 			"mount a persistent volume there with workspaceTemplate.spec.podTemplate, or use another backend")
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/stretchr/testify/assert"
@@ -172,10 +171,9 @@ func TestGitHubAppToken(t *testing.T) {
 	repository := server.URL + "/acme/infra"
 	encoded := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
 
-	creds, expires, err := AppToken(t.Context(), repository, App{"7\n", "42\n", encoded}, onLoopback)
+	creds, err := AppToken(t.Context(), repository, App{"7\n", "42\n", encoded}, onLoopback)
 	require.NoError(t, err)
 	assert.Equal(t, Credentials{Username: "x-access-token", Password: "t0ken"}, creds)
-	assert.Equal(t, time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), expires)
 
 	for want, app := range map[string]App{
 		"a current key of the app": {"8", "42", encoded},
@@ -183,10 +181,10 @@ func TestGitHubAppToken(t *testing.T) {
 		"numeric installationID":   {"7", "../42", encoded},
 		"not an RSA key":           {"7", "42", []byte("text")},
 	} {
-		_, _, err := AppToken(t.Context(), repository, app, onLoopback)
+		_, err := AppToken(t.Context(), repository, app, onLoopback)
 		assert.ErrorContains(t, err, want)
 	}
-	_, _, err = AppToken(t.Context(), repository, App{"7", "42", encoded}, network.Guard{})
+	_, err = AppToken(t.Context(), repository, App{"7", "42", encoded}, network.Guard{})
 	assert.ErrorIs(t, err, network.ErrRefused)
 }
 

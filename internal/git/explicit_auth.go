@@ -15,7 +15,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/network"
 )
 
-// Credentials are all that a git server is offered on a tenant's behalf.
+// Credentials are a tenant's credentials for a git server. When they are given, no others are tried.
 type Credentials struct {
 	// Username and Password are for HTTP. A token is a Password, and Username defaults to "git".
 	Username string `json:"username,omitempty"`
@@ -25,7 +25,7 @@ type Credentials struct {
 	SSHPassphrase string `json:"sshPassphrase,omitempty"`
 	// KnownHosts is the text of a known_hosts file, which must list an SSH server.
 	KnownHosts []byte `json:"knownHosts,omitempty"`
-	// FirstUse says that no one has vouched for KnownHosts: it is what the server presented when it was first met.
+	// FirstUse means that KnownHosts is unverified: it holds the key that the server presented on first contact.
 	FirstUse bool `json:"firstUse,omitempty"`
 }
 
@@ -56,7 +56,7 @@ func resolveGuarded(ctx context.Context, address *url.URL, name string, creds Cr
 	if commitPattern.MatchString(name) {
 		return strings.ToLower(name), nil
 	}
-	session, err := givenAccess{creds: creds, network: guard}.dial(ctx, address)
+	session, err := explicitAuth{creds: creds, network: guard}.dial(ctx, address)
 	if err != nil {
 		return "", err
 	}
@@ -85,13 +85,13 @@ func resolveGuarded(ctx context.Context, address *url.URL, name string, creds Cr
 	return "", refs.ErrUnknown(name, "")
 }
 
-// givenAccess signs in with what it was given, never with what this process has.
-type givenAccess struct {
+// explicitAuth signs in only with the given credentials, never with this process's own.
+type explicitAuth struct {
 	creds   Credentials
 	network network.Network
 }
 
-func (a givenAccess) dial(ctx context.Context, address *url.URL) (transport.Session, error) {
+func (a explicitAuth) dial(ctx context.Context, address *url.URL) (transport.Session, error) {
 	if address.Scheme == "ssh" {
 		return a.dialSSH(ctx, address)
 	}
@@ -114,7 +114,8 @@ func (a givenAccess) dial(ctx context.Context, address *url.URL) (transport.Sess
 	return nil, errors.New("the repository needs credentials or does not exist; check the address, then set gitAuth")
 }
 
-// WithKnownHosts prefers this machine's files, if they list an SSH host, to a key that was only trusted on first use.
+// WithKnownHosts returns c with this machine's known_hosts files in place of a missing or FirstUse key, if those files
+// list the host.
 func (c Credentials) WithKnownHosts(address *url.URL) Credentials {
 	if own := machineKnownHosts(sshAddress(address)); own != nil && (c.FirstUse || len(c.KnownHosts) == 0) {
 		c.KnownHosts = own
@@ -126,15 +127,15 @@ func sshAddress(address *url.URL) string {
 	return net.JoinHostPort(address.Hostname(), network.PortOf(address))
 }
 
-func (a givenAccess) dialSSH(ctx context.Context, address *url.URL) (transport.Session, error) {
+func (a explicitAuth) dialSSH(ctx context.Context, address *url.URL) (transport.Session, error) {
 	signer, err := a.creds.signer()
 	if err != nil {
 		return nil, err
 	}
 	hostPort := sshAddress(address)
-	// Only a key is offered: an impostor learns nothing from its signature, as it would from a password.
+	// Offer only a key: an impostor could reuse a password, but learns nothing from a signature.
 	config := &ssh.ClientConfig{User: cmp.Or(address.User.Username(), "git"), Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)}}
-	if err := trustGivenHosts(config, a.creds.KnownHosts, hostPort); err != nil {
+	if err := trustHostsIn(config, a.creds.KnownHosts, hostPort); err != nil {
 		return nil, err
 	}
 	socket, err := a.network.Dial(ctx, "tcp", hostPort)

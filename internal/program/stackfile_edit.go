@@ -25,7 +25,7 @@ import (
 type StackFileChange struct {
 	Set   config.Map
 	Unset []config.Key
-	// Key, if not nil, names the key of the file's secrets.
+	// Key, if not nil, has the new secrets provider, encrypted key and salt.
 	Key *workspace.ProjectStack
 }
 
@@ -39,7 +39,7 @@ func (p *Program) ChangeStackFile(stack string, change StackFileChange) (string,
 			return "", err
 		}
 	}
-	// The expanded tree says what the file must mean. The written one has its comments.
+	// Apply the change to the expanded tree first. The edited text, which keeps its comments, is then checked against that.
 	meant := clone(before.root)
 	if err := p.change(meant, change); err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
@@ -161,7 +161,7 @@ func (p *Program) setValue(block *yaml.Node, key config.Key, value *yaml.Node) e
 	return nil
 }
 
-// setAt reports whether the path fits what is there.
+// setAt sets the value at path, or removes it if value is nil. It reports whether the path fits the existing structure.
 func setAt(parent *yaml.Node, path resource.PropertyPath, value *yaml.Node) bool {
 	var next *yaml.Node
 	switch step := path[0].(type) {
@@ -238,7 +238,7 @@ func valueNode(value config.Value) (*yaml.Node, error) {
 	return node, err
 }
 
-// quotesFor spares only a plain word, since YAML's versions differ on what else is text.
+// quotesFor quotes all text except a plain word, since YAML's versions differ on what else is a string.
 func quotesFor(text string) yaml.Style {
 	if _, isFlag := readFlag(newText(text)); len(text) > 1 && !isFlag && plainWord.MatchString(text) {
 		return 0
@@ -248,7 +248,7 @@ func quotesFor(text string) yaml.Style {
 
 var plainWord = regexp.MustCompile(`^[A-Za-z][\w./-]*$`)
 
-// replaceFile is whole or nothing, follows a link, and keeps the file's mode and line ends.
+// replaceFile writes a file atomically. It follows a link, and keeps the file's mode and line ends.
 func replaceFile(path string, content []byte) error {
 	before, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -10,7 +10,7 @@ import (
 )
 
 func configCommand() *cobra.Command {
-	command := listingValues(&cobra.Command{
+	command := valuesCommand(&cobra.Command{
 		Use:   "config [SOURCE] -s STACK",
 		Short: "Show the config that a stack has kept from earlier runs",
 		Long: `Show the config that a stack has kept from earlier runs.

@@ -6,18 +6,20 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
-// ExitArtifactGone is the exit status of `stackyard stage` when a Flux artifact has expired.
-// Resolving the source again gives a new one.
+// ExitArtifactGone is the exit status of `stackyard stage` when a Flux artifact has expired. Resolving the source again
+// gives a new artifact.
 const ExitArtifactGone = 3
 
-// Plan says what to lay out. Exactly one of ConfigMap, Git, Flux, Files and Folder is set. It may hold secrets.
-type Plan struct {
+// Request says which source to fetch into a runner's pod. Exactly one of ConfigMap, Git, Flux, Files and Folder is set.
+// It may hold secrets.
+// Its file and its error messages call it a plan, but it is unrelated to the plan that spec.approval holds.
+type Request struct {
 	ConfigMap *ConfigMap `json:"configMap,omitempty"`
 	Git       *Git       `json:"git,omitempty"`
 	Flux      *Flux      `json:"flux,omitempty"`
 	// Files maps slash-separated paths to their text.
 	Files map[string]string `json:"files,omitempty"`
-	// Folder is a program that the runner's image has. It is only linked to.
+	// Folder is the path of a program in the runner's image. It is linked to, not copied.
 	Folder string `json:"folder,omitempty"`
 
 	// Dir is the program's folder inside the source, which must exist. The whole source is laid out
