@@ -17,17 +17,17 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// mustEdit lets someone who may only create go on with an instance until its first success.
-func mustEdit(caller *auth.Caller, instance *store.Instance) error {
+// checkMayEdit requires the right to edit. Until an instance's first successful deployment, the right to create is enough.
+func checkMayEdit(caller *auth.Caller, instance *store.Instance) error {
 	if instance.Deployed != 0 || !caller.May(catalog.Create, instance.Team) {
-		if err := caller.Must(catalog.Edit, instance.Team); err != nil {
+		if err := caller.Require(catalog.Edit, instance.Team); err != nil {
 			return err
 		}
 	}
-	return mustBeOwned(instance)
+	return checkNotBeingAdopted(instance)
 }
 
-func mustBeOwned(instance *store.Instance) error {
+func checkNotBeingAdopted(instance *store.Instance) error {
 	if isBeingAdopted(instance) {
 		return model.Conflict("%s is being adopted. An administrator must confirm or cancel that first.", instance.Name)
 	}
@@ -44,16 +44,17 @@ func (p *Portal) Change(ctx context.Context, caller *auth.Caller, name string, r
 	if err != nil {
 		return model.Run{}, err
 	}
-	return p.request(ctx, caller, instance.ID, request.RequestKey, func(t *InstanceTx) (*store.Run, error) {
-		if err := cmp.Or(mustEdit(caller, t.instance), t.mustNotBeEnding(), t.mustBeAt(request.Base)); err != nil {
+	return p.handleRequest(ctx, caller, instance.ID, request.RequestKey, func(t *InstanceTx) (*store.Run, error) {
+		if err := cmp.Or(checkMayEdit(caller, t.instance), t.checkNotBeingDestroyed(), t.checkBaseRevision(request.Base)); err != nil {
 			return nil, err
 		}
 		return t.change(caller, releaseID, request)
 	})
 }
 
-// mustBeAt refuses a request that was made with another revision in view. It takes 0 for one that does not say.
-func (t *InstanceTx) mustBeAt(seen int) error {
+// checkBaseRevision refuses a request whose sender saw another revision than the latest requested one.
+// A seen of 0 skips the check.
+func (t *InstanceTx) checkBaseRevision(seen int) error {
 	if seen == 0 || seen == t.instance.Requested {
 		return nil
 	}
@@ -65,14 +66,15 @@ func (t *InstanceTx) mustBeAt(seen int) error {
 		t.instance.Name, latest.Number, latest.CreatedBy)
 }
 
-// expandRetry fills in what the run that a request goes on with asked for.
+// expandRetry copies into a retry what the failed run asked for. An empty request retries the instance's last failed run.
+// Other requests are returned as they are.
 func (p *Portal) expandRetry(ctx context.Context, caller *auth.Caller, name string, request model.ChangeRequest) (model.ChangeRequest, error) {
 	isEmpty := request.Version == "" && request.From == 0 && !request.RepairDrift &&
 		request.Count()+len(request.Unset)+len(request.Replace) == 0
 	if request.Retry == 0 && !isEmpty {
 		return request, nil
 	}
-	instance, err := visible(ctx, p.store.Reader, caller, name)
+	instance, err := findVisible(ctx, p.store.Reader, caller, name)
 	if err != nil {
 		return request, err
 	}
@@ -84,7 +86,7 @@ func (p *Portal) expandRetry(ctx context.Context, caller *auth.Caller, name stri
 		return request, model.Conflict("What failed is run %d, which had begun to destroy %s. Destroy it again to go on. To bring it back instead, deploy revision %d again.",
 			r.ID, instance.Name, cmp.Or(instance.Deployed, instance.Requested))
 	case request.Retry == 0 && (!isItsOwn || (instance.Deployed == 0 && r.Revision != instance.Requested)):
-		// Nothing has failed, or the draft has been corrected since.
+		// No deployment has failed, or the draft has been corrected since.
 		return request, nil
 	case !isItsOwn || r.Status == model.RunSucceeded:
 		return request, model.Invalid("retry", "Run %d is no deployment of %s that is left to go on with.", request.Retry, instance.Name)
@@ -93,7 +95,7 @@ func (p *Portal) expandRetry(ctx context.Context, caller *auth.Caller, name stri
 	}
 	request.From, request.RepairDrift = r.Revision, request.RepairDrift || r.Terms.RepairDrift
 	if request.Replace = append(request.Replace, model.Map(r.Terms.Replace, func(each run.Resource) string { return each.URN })...); r.Revision == r.Baseline {
-		// Its revision was the deployed one, which may since have moved on.
+		// The run only deployed the then current revision again. Retrying it must not go back to that revision.
 		request.From = 0
 	}
 	return request, nil
@@ -105,20 +107,20 @@ func (t *InstanceTx) change(caller *auth.Caller, releaseID string, request model
 	if err != nil {
 		return nil, err
 	}
-	s, err := t.p.startOf(t.ctx, t.tx.Reader, i, request.From)
+	s, err := t.p.startingPointOf(t.ctx, t.tx.Reader, i, request.From)
 	if err != nil {
 		return nil, err
 	} else if s.goesBack {
 		terms.GoesBackTo = request.From
 	}
-	if err := t.mustSteerImports(caller, s.base.Number); err != nil {
+	if err := t.checkMayChangeImports(caller, s.base.Number); err != nil {
 		return nil, err
 	}
 	revision, err := t.revise(s, releaseID, request.Values, request.Unset)
 	if err != nil {
 		return nil, err
 	}
-	// Going back, or taking up an upgrade that failed, changes the version without naming one.
+	// Going back to a revision, or retrying a failed upgrade, can change the version although the request names none.
 	if warning := Deprecation(t.cat, i.Template, revision.Version); warning != "" && revision.Version != i.Version {
 		return nil, model.Invalid("version", "%s This would take %s there from %s, so name another version.", warning, i.Name, i.Version)
 	}
@@ -126,7 +128,7 @@ func (t *InstanceTx) change(caller *auth.Caller, releaseID string, request model
 	if revision, err = t.recordIfNew(caller, revision, builtOn); err != nil {
 		return nil, err
 	}
-	r, err := t.deploy(caller, revision, store.Run{Terms: terms})
+	r, err := t.queueDeploy(caller, revision, store.Run{Terms: terms})
 	if err != nil {
 		return nil, err
 	}
@@ -134,21 +136,21 @@ func (t *InstanceTx) change(caller *auth.Caller, releaseID string, request model
 }
 
 func (t *InstanceTx) changeTerms(caller *auth.Caller, request model.ChangeRequest) (store.Terms, error) {
-	terms := termsOf(request.Asking)
+	terms := termsOf(request.RequestOptions)
 	if terms.RepairDrift = request.RepairDrift; terms.RepairDrift && t.instance.Deployed == 0 {
 		return terms, model.Conflict("%s has not been deployed yet, so it has no drift to repair.", t.instance.Name)
 	} else if len(request.Replace) == 0 {
 		return terms, nil
 	}
-	if err := caller.Must(catalog.Destroy, t.instance.Team); err != nil {
+	if err := caller.Require(catalog.Destroy, t.instance.Team); err != nil {
 		return terms, err
 	}
-	holding, err := t.tx.HoldingOf(t.ctx, t.instance.ID)
+	contents, err := t.tx.StackContentsOf(t.ctx, t.instance.ID)
 	if err != nil {
 		return terms, err
 	}
 	for _, name := range request.Replace {
-		resource, problem := pickResource(holding.Resources, name)
+		resource, problem := pickResource(contents.Resources, name)
 		if problem == "" && resource.ID == "" {
 			problem = resource.Name + " only groups other resources. Name one of those."
 		}
@@ -160,7 +162,8 @@ func (t *InstanceTx) changeTerms(caller *auth.Caller, request model.ChangeReques
 	return terms, nil
 }
 
-// recordIfNew stores a revision, unless it asks for just what the one that it was built on does. It then gives that one.
+// recordIfNew stores a revision and returns it.
+// If it asks for nothing beyond the revision builtOn, that one is returned instead.
 func (t *InstanceTx) recordIfNew(caller *auth.Caller, revision *store.Revision, builtOn int) (*store.Revision, error) {
 	earlier, err := t.revision(builtOn)
 	if err != nil {
@@ -171,7 +174,7 @@ func (t *InstanceTx) recordIfNew(caller *auth.Caller, revision *store.Revision, 
 	if err := errors.Join(beforeErr, err); err != nil {
 		return nil, err
 	}
-	// A value that is given again counts as an edit while another run is open, since that run may change it.
+	// While another run is open, a value that is given again counts as an edit, since that run may change the value first.
 	open, err := t.OpenChanges()
 	if err != nil {
 		return nil, err
@@ -182,10 +185,10 @@ func (t *InstanceTx) recordIfNew(caller *auth.Caller, revision *store.Revision, 
 	}
 	hasSameBase := earlier.Number == revision.Base || (earlier.DeployedAt == 0 && earlier.Base == revision.Base)
 	if hasSameBase && (asksNoMore || len(open) == 0) && maps.Equal(before, after) && hasSameProgram(revision, earlier) && maps.Equal(revision.Links, earlier.Links) {
-		// If an output has changed all the same, the run takes it when its turn comes.
+		// If a linked output has changed meanwhile, rebase picks it up when the run starts.
 		return earlier, nil
 	}
-	return revision, t.record(caller, revision)
+	return revision, t.storeRevision(caller, revision)
 }
 
 func hasSameProgram(a, b *store.Revision) bool {
@@ -193,14 +196,14 @@ func hasSameProgram(a, b *store.Revision) bool {
 		slices.Equal(a.Environments, b.Environments)
 }
 
-// closeOwnPreviews ends the caller's unconfirmed runs of the revision that a new run goes on with.
+// closeOwnPreviews supersedes the caller's unconfirmed runs of the revision that the run next builds on.
 func (t *InstanceTx) closeOwnPreviews(caller *auth.Caller, revision int, next *store.Run) error {
 	open, err := t.OpenChanges()
 	for i := 0; i < len(open) && err == nil && revision != t.instance.Deployed; i++ {
 		r := &open[i]
 		if r.ID != next.ID && r.Kind == model.KindDeploy && r.Revision == revision && !r.Confirmed && r.RolloutID == 0 &&
 			r.AskedBy == caller.Name && slices.Contains(r.AskerIDs, caller.ID) {
-			err = t.Stop(r, model.RunSuperseded, tookItsPlace(next))
+			err = t.Stop(r, model.RunSuperseded, supersededMessage(next))
 		}
 	}
 	return err

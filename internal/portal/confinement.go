@@ -8,46 +8,48 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/catalog"
 )
 
-// HasTeams is false for a catalog whose only team is the one that stands in for none, so that only administrators use the portal.
+// HasTeams reports whether anyone but administrators can use the portal.
+// It is false if the catalog has only the default team, with no members.
 func HasTeams(cat *catalog.Catalog) bool {
 	return slices.ContainsFunc(cat.Teams, func(team *catalog.Team) bool { return team.Name != catalog.Default || len(team.Members) > 0 })
 }
 
-// reachOf sorts the paths of the catalog for a run on a target, of a template with these rules.
-// Only the catalog can open a path to a runner. What someone typed into a form never does.
-func reachOf(cat *catalog.Catalog, own *catalog.Target, rules map[string]catalog.Rule, defaultBackend string) executor.FileAccess {
-	reach := executor.FileAccess{Own: map[string][]string{}, Foreign: secretFiles(cat, rules), Backends: []string{defaultBackend}, Shared: HasTeams(cat)}
+// fileAccessOf says which of the paths in the catalog a runner on the target own may read, and which belong to other targets.
+// Only the catalog can open a path to a runner: a value typed into a form never does.
+func fileAccessOf(cat *catalog.Catalog, own *catalog.Target, rules map[string]catalog.Rule, defaultBackend string) executor.FileAccess {
+	access := executor.FileAccess{Own: map[string][]string{}, Foreign: secretFiles(cat, rules), Backends: []string{defaultBackend}, Shared: HasTeams(cat)}
 	for key, rule := range rules {
 		if _, fixed := own.Parameters[key]; fixed {
 			continue
 		}
-		if reach.Own[key] = slices.Clone(rule.Choices); rule.Value != nil {
-			reach.Own[key] = []string{textOf(*rule.Value)}
+		if access.Own[key] = slices.Clone(rule.Choices); rule.Value != nil {
+			access.Own[key] = []string{textOf(*rule.Value)}
 		} else if rule.Default != nil {
-			reach.Own[key] = append(reach.Own[key], *rule.Default)
+			access.Own[key] = append(access.Own[key], *rule.Default)
 		}
 	}
 	for key, setting := range own.Parameters {
-		reach.Own[key] = []string{textOf(setting)}
+		access.Own[key] = []string{textOf(setting)}
 	}
 	for _, target := range cat.Targets {
 		if target.Backend != nil {
-			reach.Backends = append(reach.Backends, textOf(*target.Backend))
+			access.Backends = append(access.Backends, textOf(*target.Backend))
 		}
 		if target.Name == own.Name {
 			continue
 		}
 		for _, setting := range targetSettings(target) {
-			reach.Foreign = append(reach.Foreign, textOf(setting))
+			access.Foreign = append(access.Foreign, textOf(setting))
 		}
 		for _, pack := range target.PolicyPacks {
-			reach.Foreign = append(reach.Foreign, pack.Path, pack.Config)
+			access.Foreign = append(access.Foreign, pack.Path, pack.Config)
 		}
 	}
-	return reach
+	return access
 }
 
-// secretFiles are those of every fromFile. The server reads them, and gives a runner only the text that it needs.
+// secretFiles lists every fromFile in the catalog.
+// Runners must not read these: the server does, and passes on only the text that a run needs.
 func secretFiles(cat *catalog.Catalog, rules map[string]catalog.Rule) (files []string) {
 	var settings []catalog.Setting
 	for _, target := range cat.Targets {
@@ -82,7 +84,7 @@ func targetSettings(target *catalog.Target) []catalog.Setting {
 	return slices.AppendSeq(slices.Collect(maps.Values(target.Env)), maps.Values(target.Parameters))
 }
 
-// textOf is empty for a setting that cannot be read, which stops only the runs that need it.
+// textOf returns "" for a setting that cannot be read, so that a broken setting stops only the runs that need it.
 func textOf(setting catalog.Setting) string {
 	text, _ := setting.Resolve()
 	return text

@@ -34,7 +34,7 @@ func (p *Portal) Create(ctx context.Context, caller *auth.Caller, request model.
 
 // Adopt previews a template against a stack that no instance owns. Confirming the run makes the stack the instance's.
 func (p *Portal) Adopt(ctx context.Context, caller *auth.Caller, request model.AdoptRequest) (model.Run, error) {
-	if err := caller.MustAdminister("adopt a stack"); err != nil {
+	if err := caller.RequireAdmin("adopt a stack"); err != nil {
 		return model.Run{}, err
 	}
 	request.Preview = true
@@ -43,24 +43,24 @@ func (p *Portal) Adopt(ctx context.Context, caller *auth.Caller, request model.A
 
 func (p *Portal) create(ctx context.Context, caller *auth.Caller, request model.CreateRequest, adoption *model.AdoptRequest) (view model.Run, err error) {
 	if len(request.Imports) > 0 {
-		if err := caller.MustAdminister("import an existing resource"); err != nil {
+		if err := caller.RequireAdmin("import an existing resource"); err != nil {
 			return view, err
 		}
 	}
-	// A form names the version that it showed. Without one, the caller means what is newest at this moment.
-	template, err := p.offered(ctx, caller, request.Template, cmp.Or(request.Version, model.Latest))
+	// The create form always names the version that it showed. A request without one gets the latest at this moment.
+	template, err := p.findOffered(ctx, caller, request.Template, cmp.Or(request.Version, model.Latest))
 	if err != nil {
 		return view, err
 	}
-	team, target, err := place(p.Catalog(), caller, template, request)
+	team, target, err := chooseTeamAndTarget(p.Catalog(), caller, template, request)
 	if err != nil {
 		return view, err
 	}
-	_, releaseID, err := p.keepOrderable(ctx, caller, template, request.Version)
+	_, releaseID, err := p.storeVersion(ctx, caller, template, request.Version)
 	if err != nil {
 		return view, err
 	}
-	release, err := p.release(ctx, p.store.Reader, releaseID)
+	release, err := p.loadRelease(ctx, p.store.Reader, releaseID)
 	if err != nil {
 		return view, err
 	}
@@ -71,19 +71,21 @@ func (p *Portal) create(ctx context.Context, caller *auth.Caller, request model.
 		},
 		SecretsProvider: target.SecretsProvider, Adopted: adoption != nil, Requested: 1,
 	}
-	// The digit keeps an ID from ever being a name.
+	// A name starts with a letter, so a leading digit keeps IDs and names apart.
 	instance.ID = "0" + instance.ID[1:]
 	instance.Project, instance.Stack = cmp.Or(release.Project, instance.Name), instance.Name+"-"+instance.ID
-	wrong := model.FieldErrors{}
-	if err := p.equip(instance, target, request, adoption, wrong); err != nil {
+	problems := model.FieldErrors{}
+	if err := p.initInstance(instance, target, request, adoption, problems); err != nil {
 		return view, err
 	}
-	return p.once(ctx, caller, instance.Name, request.RequestKey, func(*store.Tx) (*store.Instance, error) { return instance, nil },
-		func(t *InstanceTx) (*store.Run, error) { return t.establish(caller, releaseID, request, wrong) })
+	return p.handleIdempotently(ctx, caller, instance.Name, request.RequestKey, func(*store.Tx) (*store.Instance, error) { return instance, nil },
+		func(t *InstanceTx) (*store.Run, error) {
+			return t.storeNewInstance(caller, releaseID, request, problems)
+		})
 }
 
-// place picks the team and the target of a new instance.
-func place(cat *catalog.Catalog, caller *auth.Caller, template *catalog.Template, request model.CreateRequest) (string, *catalog.Target, error) {
+// chooseTeamAndTarget picks the team and the target of a new instance, and checks that the caller may use them.
+func chooseTeamAndTarget(cat *catalog.Catalog, caller *auth.Caller, template *catalog.Template, request model.CreateRequest) (string, *catalog.Target, error) {
 	teams, team := teamsFor(cat, caller, template), request.Team
 	switch {
 	case len(teams) == 0:
@@ -106,12 +108,12 @@ func place(cat *catalog.Catalog, caller *auth.Caller, template *catalog.Template
 	return team, target, nil
 }
 
-// equip gives a new instance its stack, lifetime and keys, and notes what is wrong with the request for them.
-func (p *Portal) equip(instance *store.Instance, target *catalog.Target, request model.CreateRequest, adoption *model.AdoptRequest, wrong model.FieldErrors) (err error) {
+// initInstance sets a new instance's stack, lifetime, backend and keys. It adds what is wrong with the request to problems.
+func (p *Portal) initInstance(instance *store.Instance, target *catalog.Target, request model.CreateRequest, adoption *model.AdoptRequest, problems model.FieldErrors) (err error) {
 	if !validName.MatchString(instance.Name) {
-		wrong.Add("name", "Use at most 40 lower-case letters, digits and hyphens. Start with a letter, and do not end with a hyphen.")
+		problems.Add("name", "Use at most 40 lower-case letters, digits and hyphens. Start with a letter, and do not end with a hyphen.")
 	} else if program.ValidateName(instance.Name) != nil {
-		wrong.Add("name", "That name is reserved. Choose another.")
+		problems.Add("name", "That name is reserved. Choose another.")
 	}
 	var passphrase string
 	if adoption != nil {
@@ -124,16 +126,16 @@ func (p *Portal) equip(instance *store.Instance, target *catalog.Target, request
 			instance.Organization = parts[0]
 		}
 		if n := len(parts); n > 3 || slices.ContainsFunc(parts, func(part string) bool { return !validStackPart.MatchString(part) || part == ".." }) {
-			wrong.Add("stack", "Name it as stack, project/stack, or organization/project/stack.")
+			problems.Add("stack", "Name it as stack, project/stack, or organization/project/stack.")
 		} else {
 			instance.Project, instance.Stack = parts[n-2], parts[n-1]
 		}
 	} else if target.SecretsProvider == "" || target.SecretsProvider == "passphrase" {
 		passphrase = rand.Text() + rand.Text()
 	}
-	// What someone else built is not destroyed by a default.
+	// An adopted stack expires only if the request says so: the target's default must not destroy what someone else built.
 	if request.Lifetime != "" || (target.Lifetime != nil && adoption == nil) {
-		instance.Lifetime = parseLifetime(target, request.Lifetime, "lifetime", wrong)
+		instance.Lifetime = parseLifetime(target, request.Lifetime, "lifetime", problems)
 	}
 	if target.Backend != nil {
 		backend, err := target.Backend.Resolve()
@@ -150,12 +152,13 @@ func (p *Portal) equip(instance *store.Instance, target *catalog.Target, request
 	return err
 }
 
-// dropOwnDraft frees a name that only the caller's own previews hold, as after going back to the form, or after a preview failed.
+// dropOwnDraft discards a draft of the same name that only the caller has previewed.
+// That lets the caller go back to the form and send it again.
 func (t *InstanceTx) dropOwnDraft(caller *auth.Caller) error {
 	other, err := t.tx.InstanceNamed(t.ctx, t.instance.Name)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
-	} else if err != nil || other.DestroyedAt != 0 || other.Attempted != 0 || other.Adopted || mustDestroy(caller, other) != nil {
+	} else if err != nil || other.DestroyedAt != 0 || other.Attempted != 0 || other.Adopted || checkMayDestroy(caller, other) != nil {
 		return err
 	}
 	return t.p.update(t.ctx, t.tx, other, func(old *InstanceTx) error {
@@ -173,17 +176,17 @@ func (t *InstanceTx) dropOwnDraft(caller *auth.Caller) error {
 	})
 }
 
-// establish stores a new instance with its first revision and run. It reports all that is wrong at once.
-func (t *InstanceTx) establish(caller *auth.Caller, releaseID string, request model.CreateRequest, wrong model.FieldErrors) (*store.Run, error) {
+// storeNewInstance stores an instance with its first revision, and queues its first run. It reports all wrong fields at once.
+func (t *InstanceTx) storeNewInstance(caller *auth.Caller, releaseID string, request model.CreateRequest, problems model.FieldErrors) (*store.Run, error) {
 	i := t.instance
 	for name, id := range request.Imports {
 		if strings.TrimSpace(name) == "" || strings.TrimSpace(id) == "" {
-			wrong.Add("imports", "Give each as a resource's name and the ID that it exists under.")
+			problems.Add("imports", "Give each as a resource's name and the ID that it exists under.")
 		}
 	}
-	revision, err := t.revise(start{base: &store.Revision{Imports: request.Imports}}, releaseID, request.Values, nil)
+	revision, err := t.revise(startingPoint{base: &store.Revision{Imports: request.Imports}}, releaseID, request.Values, nil)
 	if refused, is := errors.AsType[*model.Error](err); is && refused.Fields != nil {
-		maps.Copy(wrong, refused.Fields)
+		maps.Copy(problems, refused.Fields)
 	} else if err != nil {
 		return nil, err
 	}
@@ -192,11 +195,11 @@ func (t *InstanceTx) establish(caller *auth.Caller, releaseID string, request mo
 	}
 	status := http.StatusUnprocessableEntity
 	if other, err := t.tx.InstanceNamed(t.ctx, i.Name); err == nil && other.DestroyedAt == 0 {
-		wrong["name"], status = "An instance already has this name. Choose another.", http.StatusConflict
+		problems["name"], status = "An instance already has this name. Choose another.", http.StatusConflict
 		if isBeingAdopted(other) && caller.Sees(other.Team) {
-			wrong["name"] = "An adoption already has this name. An administrator must cancel its run first, or choose another name."
+			problems["name"] = "An adoption already has this name. An administrator must cancel its run first, or choose another name."
 		} else if other.Status == model.InstanceDraft && caller.Sees(other.Team) {
-			wrong["name"] = "A draft already has this name. Find it among the instances, to deploy or discard it, or choose another name."
+			problems["name"] = "A draft already has this name. Find it among the instances, to deploy or discard it, or choose another name."
 		}
 	} else if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
@@ -206,12 +209,12 @@ func (t *InstanceTx) establish(caller *auth.Caller, releaseID string, request mo
 		return nil, err
 	}
 	if other, owned := lo.Find(namesakes, func(other store.Instance) bool { return t.p.mayShareStack(i, &other) }); owned {
-		wrong["stack"], status = "Instance "+other.Name+" already owns this stack.", http.StatusConflict
+		problems["stack"], status = "Instance "+other.Name+" already owns this stack.", http.StatusConflict
 		if isBeingAdopted(&other) {
-			wrong["stack"] = "This stack is already being adopted as " + other.Name + "."
+			problems["stack"] = "This stack is already being adopted as " + other.Name + "."
 		}
 	}
-	if refused, is := errors.AsType[*model.Error](wrong.Err()); is {
+	if refused, is := errors.AsType[*model.Error](problems.Err()); is {
 		refused.Status = status
 		return nil, refused
 	}
@@ -221,16 +224,16 @@ func (t *InstanceTx) establish(caller *auth.Caller, releaseID string, request mo
 	if err := t.put(i); err != nil {
 		return nil, err
 	}
-	if err := t.record(caller, revision); err != nil {
+	if err := t.storeRevision(caller, revision); err != nil {
 		return nil, err
 	}
-	terms := termsOf(request.Asking)
+	terms := termsOf(request.RequestOptions)
 	if request.CopyOf != "" {
-		original, err := visible(t.ctx, t.tx.Reader, caller, request.CopyOf)
+		original, err := findVisible(t.ctx, t.tx.Reader, caller, request.CopyOf)
 		if err != nil {
 			return nil, err
 		}
 		terms.CopyOf = original.Name
 	}
-	return t.deploy(caller, revision, store.Run{Terms: terms})
+	return t.queueDeploy(caller, revision, store.Run{Terms: terms})
 }

@@ -17,7 +17,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
-// addDrift gives the difference from what was deployed: the drift that refreshes have absorbed, and then what was found since.
+// addDrift returns the total drift from what was deployed: the drift that earlier refreshes absorbed into the state,
+// combined with the drift found since.
 func addDrift(absorbed, found []run.Step) []run.Step {
 	total := slices.Clone(absorbed)
 	for _, later := range found {
@@ -36,7 +37,8 @@ func addDrift(absorbed, found []run.Step) []run.Step {
 	return total
 }
 
-// addDiffs drops a property that has come back to its first value. Two secrets cannot be told to be the same.
+// addDiffs combines two series of property changes, and drops a property that is back at its first value.
+// A secret is never dropped, since masked values all look the same.
 func addDiffs(earlier, later []run.Diff) []run.Diff {
 	total := slices.Clone(earlier)
 	for _, diff := range later {
@@ -53,45 +55,47 @@ func addDiffs(earlier, later []run.Diff) []run.Diff {
 	return total
 }
 
-// absorbDrift remembers the drift that a run has taken into the state, where the next check could not find it.
-func (t *InstanceTx) absorbDrift(r *store.Run, result run.Result, holding *store.Holding) error {
+// absorbDrift remembers the drift that a refresh has written into the state, since later checks compare against the state
+// and would miss it.
+func (t *InstanceTx) absorbDrift(r *store.Run, result run.Result, contents *store.StackContents) error {
 	switch {
 	case !r.HasApplied():
 	case r.Kind == model.KindRefresh && (result.Failure == nil || result.Resources != nil):
-		holding.Absorbed = result.Steps
+		contents.Absorbed = result.Steps
 	case r.Kind == model.KindDeploy && result.Failure == nil:
-		holding.Absorbed = nil
+		contents.Absorbed = nil
 	case (r.Kind == model.KindRefresh || r.Terms.RepairDrift) && result.Failure.Stage == run.Running && t.instance.DriftRun != 0:
-		// It has not said what it took in, so that is taken to be all that was known.
+		// The run failed without reporting what it refreshed, so assume that it absorbed all of the known drift.
 		known, err := t.tx.ReportOf(t.ctx, t.instance.DriftRun)
 		if err != nil {
 			return err
 		}
-		holding.Absorbed = known.Steps
+		contents.Absorbed = known.Steps
 	}
 	return nil
 }
 
-// recordDrift follows a check or a refresh that has succeeded.
+// recordDrift stores the result of a successful drift check or refresh, and sends a notice if the drift is new.
 func (t *InstanceTx) recordDrift(r *store.Run, steps []run.Step) error {
 	i := t.instance
-	isNews := i.DriftRun == 0
+	isNew := i.DriftRun == 0
 	if i.DriftRun, i.FailedCheck, i.DriftCheckedAt = 0, 0, t.tx.Now(); len(steps) > 0 {
 		i.DriftRun = r.ID
 	}
-	// Scheduled checks would otherwise bury an instance's history.
-	if err := t.tx.DropOldChecks(t.ctx, i, r.ID); err != nil || i.DriftRun == 0 || !isNews {
+	// Scheduled checks would otherwise swamp the instance's list of runs.
+	if err := t.tx.DropOldChecks(t.ctx, i, r.ID); err != nil || i.DriftRun == 0 || !isNew {
 		return err
 	}
-	message := fmt.Sprintf("%s differs from what was deployed in %s.", i.Name, suggest.Some(model.Map(steps, func(step run.Step) string { return step.Name }), mostInTitle))
+	message := fmt.Sprintf("%s differs from what was deployed in %s.", i.Name, suggest.Some(stepNames(steps), maxNamesInTitle))
 	if err := t.audit(auth.System, "drifted", r.ID, message); err != nil {
 		return err
 	}
 	return t.notify(catalog.EventDriftDetected, r, message)
 }
 
-// reviewDrift follows a deployment. Only a repair has read the real resources, so after any other a check says what is left.
-func (t *InstanceTx) reviewDrift(r *store.Run) error {
+// updateDriftAfterDeploy clears the drift after a deployment that repaired it.
+// Any other deployment has not read the real resources, so known drift is checked again.
+func (t *InstanceTx) updateDriftAfterDeploy(r *store.Run) error {
 	i := t.instance
 	switch {
 	case r.Terms.RepairDrift:
@@ -110,6 +114,6 @@ func (t *InstanceTx) scheduleDriftCheck() error {
 	if err != nil || slices.ContainsFunc(open, func(r store.Run) bool { return r.Kind == model.KindDrift }) {
 		return err
 	}
-	_, err = t.enqueue(auth.System, model.KindDrift, onStack(t.instance), "Check for drift", store.Run{Background: true})
+	_, err = t.enqueue(auth.System, model.KindDrift, revisionOnStack(t.instance), "Check for drift", store.Run{Background: true})
 	return err
 }

@@ -12,24 +12,26 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// mustExport keeps a stack's passphrase from those who must not see all that it opens.
-func mustExport(caller *auth.Caller, instance *store.Instance) error {
-	if err := caller.Must(catalog.Reveal, instance.Team); err != nil || caller.Admin || !instance.HoldsCredentials {
+// checkMayExport requires the right to reveal, since an export has the stack's passphrase.
+// If the passphrase also decrypts a secret of the catalog's, only administrators may export.
+func checkMayExport(caller *auth.Caller, instance *store.Instance) error {
+	if err := caller.Require(catalog.Reveal, instance.Team); err != nil || caller.Admin || !instance.HoldsCredentials {
 		return err
 	}
 	return model.Forbidden("The stack of %s holds a secret that the catalog fixes, so only an administrator may export it.", instance.Name)
 }
 
-// Export queues the rendering of the revision that last succeeded or, for a failed instance, that was last applied. Exported gives the result.
+// Export queues a run that writes an instance as a Pulumi project.
+// It uses the deployed revision or, for a failed instance, the last one applied. Exported returns the result.
 func (p *Portal) Export(ctx context.Context, caller *auth.Caller, name string) (model.Run, error) {
-	return p.inspect(ctx, caller, name, mustExport, model.KindExport, "Export")
+	return p.queueStackOperation(ctx, caller, name, checkMayExport, model.KindExport, "Export")
 }
 
 // Exported gives what an export run made, and records who took it.
 func (p *Portal) Exported(ctx context.Context, caller *auth.Caller, runID int64) (export model.Export, err error) {
 	err = p.updateRun(ctx, caller, runID, func(t *InstanceTx, r *store.Run) error {
 		i := t.instance
-		if err := mustExport(caller, i); err != nil {
+		if err := checkMayExport(caller, i); err != nil {
 			return err
 		}
 		report, err := t.tx.ReportOf(ctx, runID)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 
@@ -18,7 +17,7 @@ import (
 // Health lists what needs an administrator's attention.
 func (p *Portal) Health(ctx context.Context, caller *auth.Caller) (model.Health, error) {
 	health := model.Health{Problems: []string{}}
-	if err := caller.MustAdminister("see the portal's health"); err != nil {
+	if err := caller.RequireAdmin("see the portal's health"); err != nil {
 		return health, err
 	}
 	if problem := p.options.Catalog.Problem(); problem != "" {
@@ -58,7 +57,7 @@ func (p *Portal) Health(ctx context.Context, caller *auth.Caller) (model.Health,
 func (p *Portal) targetProblems() (found []string) {
 	_, runsHere := p.options.Runners.(process.Runners)
 	for _, target := range p.Catalog().Targets {
-		settings := slices.AppendSeq(slices.Collect(maps.Values(target.Env)), maps.Values(target.Parameters))
+		settings := targetSettings(target)
 		if target.Backend != nil {
 			settings = append(settings, *target.Backend)
 		}
@@ -78,7 +77,7 @@ func (p *Portal) targetProblems() (found []string) {
 }
 
 func (p *Portal) strandedInstances(ctx context.Context) (found []string, err error) {
-	places, err := p.store.Places(ctx)
+	places, err := p.store.CountByTeamAndTarget(ctx)
 	cat := p.Catalog()
 	for _, place := range places {
 		if cat.Team(place.Team) == nil {
@@ -93,7 +92,7 @@ func (p *Portal) strandedInstances(ctx context.Context) (found []string, err err
 	return found, err
 }
 
-// troubledInstances names those that need a repair, and those whose drift checks fail.
+// troubledInstances describes the instances that need a repair, and those whose drift checks fail.
 func (p *Portal) troubledInstances(ctx context.Context) (found []string, err error) {
 	for _, trouble := range []struct {
 		needs  model.Attention
@@ -106,32 +105,31 @@ func (p *Portal) troubledInstances(ctx context.Context) (found []string, err err
 		if err != nil {
 			return nil, err
 		} else if len(rows) > 0 {
-			const mostNamed = 10
-			found = append(found, fmt.Sprintf(trouble.format, suggest.Some(model.Map(rows, func(i store.InstanceRow) string { return i.Name }), mostNamed)))
+			found = append(found, fmt.Sprintf(trouble.format, suggest.Some(model.Map(rows, func(i store.InstanceRow) string { return i.Name }), maxNamesInMessage)))
 		}
 	}
 	return found, nil
 }
 
-// Vitals are the counts behind the portal's metrics. They name no team, instance or person.
-type Vitals struct {
-	Instances      []store.Census
+// Stats are the counts behind the portal's metrics. They name no team, instance or person.
+type Stats struct {
+	Instances      []store.VersionCount
 	OpenRuns       map[model.RunStatus]int
 	Backlogs       []store.Backlog
 	CatalogRefused bool
 }
 
-// Vitals counts for all replicas.
-func (p *Portal) Vitals(ctx context.Context) (vitals Vitals, err error) {
-	vitals = Vitals{OpenRuns: map[model.RunStatus]int{}, CatalogRefused: p.options.Catalog.Problem() != ""}
+// Stats reads the counts from the database, so they cover all replicas.
+func (p *Portal) Stats(ctx context.Context) (stats Stats, err error) {
+	stats = Stats{OpenRuns: map[model.RunStatus]int{}, CatalogRefused: p.options.Catalog.Problem() != ""}
 	for _, status := range openStatuses {
-		if vitals.OpenRuns[status], err = p.store.CountRuns(ctx, status); err != nil {
-			return vitals, err
+		if stats.OpenRuns[status], err = p.store.CountRuns(ctx, status); err != nil {
+			return stats, err
 		}
 	}
-	if vitals.Instances, err = p.store.Census(ctx, auth.System.Scope()); err != nil {
-		return vitals, err
+	if stats.Instances, err = p.store.CountByVersion(ctx, auth.System.Scope()); err != nil {
+		return stats, err
 	}
-	vitals.Backlogs, err = p.store.Backlogs(ctx)
-	return vitals, err
+	stats.Backlogs, err = p.store.Backlogs(ctx)
+	return stats, err
 }

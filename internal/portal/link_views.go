@@ -14,7 +14,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// describeLinks says what an instance uses, and what uses it.
+// describeLinks fills in an instance's producers and consumers.
 func (p *Portal) describeLinks(ctx context.Context, caller *auth.Caller, i *store.Instance, detail *model.InstanceDetail) (err error) {
 	view := func(n store.Neighbour, outdated []string) model.Neighbour {
 		return model.Neighbour{
@@ -31,7 +31,7 @@ func (p *Portal) describeLinks(ctx context.Context, caller *auth.Caller, i *stor
 	consumers, err := p.store.Consumers(ctx, i.ID)
 	detail.Uses = model.Map(producers, func(n store.Neighbour) model.Neighbour { return view(n, i.Outdated) })
 	detail.UsedBy = model.Map(consumers, func(n store.Neighbour) model.Neighbour { return view(n, n.Outdated) })
-	detail.SharedWith, detail.Kept = i.SharedWith, whyKept(p.Catalog(), i.InstanceRow, consumers)
+	detail.SharedWith, detail.Kept = i.SharedWith, whyNotDestroyable(p.Catalog(), i.InstanceRow, consumers)
 	if err == nil && len(i.Outdated) > 0 && i.CauseRun != 0 && i.FollowRun == 0 {
 		detail.WaitsFor, err = p.waitsFor(ctx, i)
 	}
@@ -43,11 +43,12 @@ func (p *Portal) waitsFor(ctx context.Context, i *store.Instance) (string, error
 	if n := slices.IndexFunc(open, func(r store.Run) bool { return r.Kind.ChangesResources() }); n >= 0 {
 		return fmt.Sprintf("It waits for run %d, by %s, to end.", open[n].ID, open[n].AskedBy), err
 	}
-	why, holdErr := holdUp(ctx, p.store.Reader, i)
+	why, holdErr := whyFollowerWaits(ctx, p.store.Reader, i)
 	return why, cmp.Or(err, holdErr)
 }
 
-// describeEffects lists a run's consumers. Of another team's, it tells only how much would change.
+// describeEffects lists the consumers that a run affects.
+// For a consumer that the caller cannot see, it gives only the status and the counts of changes.
 func (p *Portal) describeEffects(ctx context.Context, caller *auth.Caller, r *store.Run) ([]model.Consumer, error) {
 	effects, err := p.store.Effects(ctx, r.ID)
 	consumers, byID := make([]model.Consumer, len(effects)), map[string]*model.Consumer{}
@@ -78,15 +79,15 @@ func (p *Portal) describeEffects(ctx context.Context, caller *auth.Caller, r *st
 	return consumers, err
 }
 
-// describeEffectRun tells of a consumer's deployment or, until that has been previewed, of its forecast.
+// describeEffectRun fills in a consumer's status and steps from its deployment.
+// The steps come from its preview run until the deployment has a preview of its own.
 func (p *Portal) describeEffectRun(ctx context.Context, effect store.Effect, consumer *model.Consumer) error {
 	for _, id := range []int64{effect.PreviewRun, effect.DeployRun} {
 		if id == 0 {
 			continue
 		}
-		r, runErr := store.Get[store.Run](ctx, p.store.Reader, id)
-		report, err := p.store.ReportOf(ctx, id)
-		if err := cmp.Or(runErr, err); err != nil {
+		r, report, err := p.store.RunWithReport(ctx, id)
+		if err != nil {
 			return err
 		}
 		consumer.Status, consumer.Active, consumer.Message = model.ConsumerStatus(r.Status), r.Status.Active(), ""
@@ -100,7 +101,7 @@ func (p *Portal) describeEffectRun(ctx context.Context, effect store.Effect, con
 	return nil
 }
 
-// describeWait gives the status of a consumer that has no deployment.
+// describeWait fills in the status of a consumer that has no deployment.
 func (p *Portal) describeWait(ctx context.Context, r *store.Run, effect store.Effect, i *store.Instance, others map[string]*model.Consumer, consumer *model.Consumer) (err error) {
 	var above *model.Consumer
 	for _, id := range effect.Above {

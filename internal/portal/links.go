@@ -18,7 +18,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
-// outputs are an instance's, as parameters take them.
+// outputs are an instance's outputs by name, converted to parameter values.
 type outputs map[string]run.Value
 
 func outputsIn(plain, secrets map[string]any) outputs {
@@ -39,41 +39,41 @@ func outputsIn(plain, secrets map[string]any) outputs {
 	return all
 }
 
-// outputsHeld are those of the last deployment that succeeded.
-func (p *Portal) outputsHeld(instance *store.Instance, holding *store.Holding) (good outputs, err error) {
-	if len(holding.LastGood) > 0 {
-		err = p.open(instance, sealedLastGood, holding.LastGood, &good)
+// lastGoodOutputs returns the outputs of the instance's last successful deployment.
+func (p *Portal) lastGoodOutputs(instance *store.Instance, contents *store.StackContents) (good outputs, err error) {
+	if len(contents.LastGood) > 0 {
+		err = p.open(instance, sealedLastGood, contents.LastGood, &good)
 		return good, err
 	}
 	var secrets map[string]any
-	err = p.open(instance, sealedOutputs, holding.Secrets, &secrets)
-	return outputsIn(holding.Outputs, secrets), err
+	err = p.open(instance, sealedOutputs, contents.Secrets, &secrets)
+	return outputsIn(contents.Outputs, secrets), err
 }
 
 func (t *InstanceTx) outputsOf(producer *store.Instance) (outputs, error) {
-	holding, err := t.tx.HoldingOf(t.ctx, producer.ID)
+	contents, err := t.tx.StackContentsOf(t.ctx, producer.ID)
 	if err != nil {
 		return nil, err
 	}
-	return t.p.outputsHeld(producer, holding)
+	return t.p.lastGoodOutputs(producer, contents)
 }
 
-func (t *InstanceTx) other(id string) (*store.Instance, error) {
+func (t *InstanceTx) otherInstance(id string) (*store.Instance, error) {
 	return store.Get[store.Instance](t.ctx, t.tx.Reader, id)
 }
 
-// linking is what a request's links come to. Each map is by parameter.
-type linking struct {
-	sources  map[string]store.Source
+// resolvedLinks has a request's links with the outputs that they give. Each map is keyed by parameter.
+type resolvedLinks struct {
+	links    map[string]store.LinkedOutput
 	values   map[string]run.Value
 	problems catalog.Problems
-	// named are those that the request itself gave, and dropped those that it took away.
+	// named are the parameters that the request links, and dropped those that it unlinks.
 	named, dropped []string
 }
 
-// readLinks lays a request's links over those of its start, and reads each one's output.
-func (t *InstanceTx) readLinks(form *catalog.Form, s start, values model.Values, unset []string) (*linking, error) {
-	l := &linking{sources: map[string]store.Source{}, values: map[string]run.Value{}, problems: catalog.Problems{}}
+// resolveLinks applies a request's links to those of its starting point, and reads each link's output.
+func (t *InstanceTx) resolveLinks(form *catalog.Form, s startingPoint, values model.Values, unset []string) (*resolvedLinks, error) {
+	l := &resolvedLinks{links: map[string]store.LinkedOutput{}, values: map[string]run.Value{}, problems: catalog.Problems{}}
 	asked := lo.MapKeys(values.Links, func(_, typed string) string { return form.Key(typed) })
 	cleared := model.Map(slices.Concat(unset, lo.Keys(values.Parameters), lo.Keys(values.Secrets)), form.Key)
 	for _, field := range lo.Filter(form.Fields, func(field catalog.Field, _ int) bool { return field.Link != nil }) {
@@ -89,18 +89,18 @@ func (t *InstanceTx) readLinks(form *catalog.Form, s start, values model.Values,
 		case isAsked || slices.Contains(cleared, field.Key):
 			l.dropped = append(l.dropped, field.Key)
 		case wasLinked:
-			producer, err = t.other(before.ProducerID)
+			producer, err = t.otherInstance(before.ProducerID)
 		}
 		if errors.Is(err, store.ErrNotFound) || (name != "" && err == nil && !producer.IsOpenTo(t.instance.Team)) {
 			l.problems[field.Key], err = t.noSuchProducer(field, name)
 		} else if err == nil && producer != nil {
-			err = t.link(l, form, field, producer, s)
+			err = t.resolveLink(l, form, field, producer, s)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if deployed, has := s.base.Links[field.Key]; field.Locked && (has || s.values[field.Key].Text == "") && l.sources[field.Key].ProducerID != deployed.ProducerID {
-			l.problems[field.Key] = catalog.Immutable
+		if deployed, has := s.base.Links[field.Key]; field.Locked && (has || s.values[field.Key].Text == "") && l.links[field.Key].ProducerID != deployed.ProducerID {
+			l.problems[field.Key] = catalog.ImmutableMessage
 		}
 	}
 	for key := range asked {
@@ -109,29 +109,30 @@ func (t *InstanceTx) readLinks(form *catalog.Form, s start, values model.Values,
 	return l, nil
 }
 
-// noSuchProducer says the same of another team's instance as of none.
+// noSuchProducer words the problem of a link to an unknown instance.
+// Another team's instance gets the same words, so that its existence stays hidden.
 func (t *InstanceTx) noSuchProducer(field catalog.Field, name string) (string, error) {
 	i := t.instance
 	open, err := t.tx.Linkable(t.ctx, field.Link.Template, i.Target, i.Team)
 	advice := fmt.Sprintf("Create an instance of %s first.", field.Link.Template)
 	if len(open) > 0 {
-		advice = "Choose one of " + suggest.Some(model.Map(open, func(other store.Instance) string { return other.Name }), mostNamed) + "."
+		advice = "Choose one of " + suggest.Some(model.Map(open, func(other store.Instance) string { return other.Name }), maxNamesInMessage) + "."
 	}
 	return fmt.Sprintf("Team %s has no instance %q, and none is shared with it. %s", i.Team, name, advice), err
 }
 
-func (t *InstanceTx) link(l *linking, form *catalog.Form, field catalog.Field, producer *store.Instance, s start) error {
+func (t *InstanceTx) resolveLink(l *resolvedLinks, form *catalog.Form, field catalog.Field, producer *store.Instance, s startingPoint) error {
 	problem, err := t.whyNotLinkable(producer)
-	given, isForeseen := s.foreseen[producer.ID]
-	if !isForeseen && err == nil {
+	given, isPreviewed := s.previewed[producer.ID]
+	if !isPreviewed && err == nil {
 		given, err = t.outputsOf(producer)
 	}
-	source := store.Source{ProducerID: producer.ID, Producer: producer.Name, Output: field.Link.Output, Fixed: field.Immutable}
-	if before := s.links[field.Key]; before.ProducerID == producer.ID && !lo.HasKey(given, source.Output) && lo.HasKey(given, before.Output) {
-		// The rule names the output of a version that the producer has yet to take.
-		source.Output = before.Output
+	origin := store.LinkedOutput{ProducerID: producer.ID, Producer: producer.Name, Output: field.Link.Output, Fixed: field.Immutable}
+	if before := s.links[field.Key]; before.ProducerID == producer.ID && !lo.HasKey(given, origin.Output) && lo.HasKey(given, before.Output) {
+		// The catalog's rule names an output that the producer will have only after an upgrade, so keep the old one until then.
+		origin.Output = before.Output
 	}
-	value, has := given[source.Output]
+	value, has := given[origin.Output]
 	if field.Locked && s.base.Links[field.Key].ProducerID == producer.ID {
 		value, has = s.values[field.Key], true
 	}
@@ -140,17 +141,17 @@ func (t *InstanceTx) link(l *linking, form *catalog.Form, field catalog.Field, p
 	case producer.Template != field.Link.Template:
 		problem = fmt.Sprintf("%s is an instance of %s. Choose one of %s.", producer.Name, producer.Template, field.Link.Template)
 	case !has:
-		problem = fmt.Sprintf("%s, at version %s, has no output %s. Change its version, or choose another instance.", producer.Name, producer.Version, source.Output)
+		problem = fmt.Sprintf("%s, at version %s, has no output %s. Change its version, or choose another instance.", producer.Name, producer.Version, origin.Output)
 	case isEmpty && !form.AllowEmpty(field.Key):
-		problem = fmt.Sprintf("The output %s of %s is empty, and this needs a value.", source.Output, producer.Name)
+		problem = fmt.Sprintf("The output %s of %s is empty, and this needs a value.", origin.Output, producer.Name)
 	}
-	if l.sources[field.Key], l.values[field.Key] = source, value; problem != "" {
+	if l.links[field.Key], l.values[field.Key] = origin, value; problem != "" {
 		l.problems[field.Key] = problem
 	}
 	return err
 }
 
-// whyNotLinkable is "" if the instance may use a producer.
+// whyNotLinkable says why the instance cannot link to a producer, or returns "".
 func (t *InstanceTx) whyNotLinkable(producer *store.Instance) (string, error) {
 	i := t.instance
 	switch {
@@ -176,19 +177,19 @@ func (t *InstanceTx) whyNotLinkable(producer *store.Instance) (string, error) {
 	return "", errors.Join(openErr, err)
 }
 
-// over gives kept values with the outputs in place.
-func (l *linking) over(kept map[string]run.Value) map[string]run.Value {
+// over returns kept without the dropped links, and with the linked outputs.
+func (l *resolvedLinks) over(kept map[string]run.Value) map[string]run.Value {
 	return lo.Assign(lo.OmitByKeys(kept, l.dropped), l.values)
 }
 
-// keepApplying drops the links of fields whose conditions do not hold.
-func (l *linking) keepApplying(form *catalog.Form, config map[string]run.Value) {
-	applying := catalog.Applying(form.Fields, func(field catalog.Field) string { return config[field.Key].Text })
+// dropInapplicable drops the links of fields whose `when` conditions do not hold.
+func (l *resolvedLinks) dropInapplicable(form *catalog.Form, config map[string]run.Value) {
+	applying := catalog.ApplicableFields(form.Fields, func(field catalog.Field) string { return config[field.Key].Text })
 	for _, field := range form.Fields {
 		if slices.ContainsFunc(applying, func(other catalog.Field) bool { return other.Key == field.Key }) {
 			continue
 		}
-		delete(l.sources, field.Key)
+		delete(l.links, field.Key)
 		delete(l.values, field.Key)
 		if slices.Contains(l.named, field.Key) {
 			l.problems[field.Key] = field.When.Refusal()
@@ -206,11 +207,11 @@ func (t *InstanceTx) staleLinks(revision *store.Revision) (keys []string, err er
 		return nil, err
 	}
 	for _, key := range slices.Sorted(maps.Keys(revision.Links)) {
-		source := revision.Links[key]
-		if source.Fixed && t.instance.Deployed != 0 {
+		origin := revision.Links[key]
+		if origin.Fixed && t.instance.Deployed != 0 {
 			continue
 		}
-		producer, err := t.other(source.ProducerID)
+		producer, err := t.otherInstance(origin.ProducerID)
 		if err != nil {
 			return nil, err
 		}
@@ -218,7 +219,7 @@ func (t *InstanceTx) staleLinks(revision *store.Revision) (keys []string, err er
 		if err != nil {
 			return nil, err
 		}
-		if value, has := given[source.Output]; !has || value != linked[key] {
+		if value, has := given[origin.Output]; !has || value != linked[key] {
 			keys = append(keys, key)
 		}
 	}
@@ -238,11 +239,11 @@ func (t *InstanceTx) hasStaleLinks(r *store.Run) (bool, error) {
 	return len(stale) > 0, err
 }
 
-// deriveLinks records what the instance uses: in what is deployed, in what is half deployed, and in what is on its way.
-// shown is the revision that is deployed, or a draft's last.
+// deriveLinks stores which outputs the instance uses: those of its deployed revision, of a half-applied one, and of its
+// confirmed open runs. shown is the deployed revision, or a draft's last, which the caller has already loaded.
 func (t *InstanceTx) deriveLinks(shown *store.Revision, open []store.Run) (err error) {
 	i := t.instance
-	numbers := []int{i.Deployed, lo.Ternary(i.Attempted != 0, onStack(i), 0)}
+	numbers := []int{i.Deployed, lo.Ternary(i.Attempted != 0, revisionOnStack(i), 0)}
 	for _, r := range open {
 		if r.Kind == model.KindDeploy && r.Confirmed {
 			numbers = append(numbers, r.Revision)
@@ -258,8 +259,8 @@ func (t *InstanceTx) deriveLinks(shown *store.Revision, open []store.Run) (err e
 				return err
 			}
 		}
-		for key, source := range revision.Links {
-			uses = append(uses, store.NewLink(i.ID, key, source))
+		for key, origin := range revision.Links {
+			uses = append(uses, store.NewLink(i.ID, key, origin))
 		}
 	}
 	slices.SortFunc(uses, func(a, b store.Link) int { return strings.Compare(a.ID, b.ID) })
@@ -278,17 +279,17 @@ func (p *Portal) linkable(ctx context.Context, fields []catalog.Field, team, tar
 			continue
 		}
 		open, openErr := p.store.Linkable(ctx, field.Link.Template, target, team)
-		below, err := p.store.Downstream(ctx, self)
+		downstream, err := p.store.Downstream(ctx, self)
 		if err := errors.Join(openErr, err); err != nil {
 			return nil, err
 		}
 		all[field.Key] = lo.FilterMap(open, func(i store.Instance, _ int) (string, bool) {
-			return i.Name, i.ID != self && i.Status != model.InstanceDestroying && !slices.ContainsFunc(below, func(other store.Instance) bool { return other.ID == i.ID })
+			return i.Name, i.ID != self && i.Status != model.InstanceDestroying && !slices.ContainsFunc(downstream, func(other store.Instance) bool { return other.ID == i.ID })
 		})
 	}
 	return all, nil
 }
 
-func producerNames(links map[string]store.Source) map[string]string {
-	return lo.MapValues(links, func(source store.Source, _ string) string { return source.Producer })
+func producerNames(links map[string]store.LinkedOutput) map[string]string {
+	return lo.MapValues(links, func(origin store.LinkedOutput, _ string) string { return origin.Producer })
 }

@@ -94,7 +94,7 @@ func TestOneConfirmationTakesASecretDownADiamondInOrder(t *testing.T) {
 	assert.Empty(t, c.applied)
 
 	c.Confirm(c.junior, preview.ID)
-	for c.Step() {
+	for c.RunNext() {
 		c.Restart()
 	}
 
@@ -238,7 +238,7 @@ func TestAnInstanceInUseStays(t *testing.T) {
 	ctx := t.Context()
 	c.WriteCatalog(c.catalog("{name: prod, lifetime: 1h}"))
 	c.Await(lo.Must(c.order(c.ann, "shop", "brief", nil)), model.RunSucceeded)
-	waiting := c.Await(lo.Must(c.Portal.Destroy(ctx, c.ann, "db", model.DestroyRequest{Confirm: "db", Asking: model.Asking{Preview: true}})), model.RunAwaitingConfirmation)
+	waiting := c.Await(lo.Must(c.Portal.Destroy(ctx, c.ann, "db", model.DestroyRequest{Confirm: "db", RequestOptions: model.RequestOptions{Preview: true}})), model.RunAwaitingConfirmation)
 	c.WriteCatalog(c.catalog("{name: prod}"))
 	c.add("app", "web", values{"password": "db", "title": "brief"})
 
@@ -288,7 +288,7 @@ func TestBadLinksAreRefused(t *testing.T) {
 	c.add("edge", "two", values{"note": "one"})
 	c.add("edge", "three", nil)
 	c.Await(lo.Must(c.Portal.Create(t.Context(), c.ann, model.CreateRequest{Template: "shop", Name: "test", Target: "dev"})), model.RunSucceeded)
-	c.Await(lo.Must(c.Portal.Create(t.Context(), c.ann, model.CreateRequest{Template: "shop", Name: "draft", Asking: model.Asking{Preview: true}})), model.RunAwaitingConfirmation)
+	c.Await(lo.Must(c.Portal.Create(t.Context(), c.ann, model.CreateRequest{Template: "shop", Name: "draft", RequestOptions: model.RequestOptions{Preview: true}})), model.RunAwaitingConfirmation)
 	for want, request := range map[string]model.ChangeRequest{
 		"two already depends on one, so this would make a cycle": relinking("note", "two"),
 		"cannot use itself":                    relinking("note", "one"),
@@ -317,7 +317,7 @@ func TestAPreviewWithAnOldValueIsNeverApplied(t *testing.T) {
 	c.add("app", "web", values{"password": "db"})
 	edit := c.Await(c.Edit(c.junior, "web", previewing(relinking("title", "db"))), model.RunAwaitingConfirmation)
 	draft := c.Await(lo.Must(c.Portal.Create(t.Context(), c.ann, model.CreateRequest{
-		Template: "app", Name: "next", Values: model.Values{Links: values{"password": "db"}}, Asking: model.Asking{Preview: true},
+		Template: "app", Name: "next", Values: model.Values{Links: values{"password": "db"}}, RequestOptions: model.RequestOptions{Preview: true},
 	})), model.RunAwaitingConfirmation)
 
 	c.Await(c.Set(c.ann, "db", "password", "second-secret"), model.RunSucceeded)
@@ -378,7 +378,7 @@ func TestAFailedDeploymentsOutputsReachNoOne(t *testing.T) {
 
 	assert.Equal(t, "hello", c.real("web", "title"))
 	c.FailApplies(portaltest.NoFault)
-	assert.Equal(t, []string{"web previewed"}, standings(c.Await(c.Edit(c.ann, "db", model.ChangeRequest{Asking: model.Asking{Preview: true}}), model.RunAwaitingConfirmation)))
+	assert.Equal(t, []string{"web previewed"}, standings(c.Await(c.Edit(c.ann, "db", model.ChangeRequest{RequestOptions: model.RequestOptions{Preview: true}}), model.RunAwaitingConfirmation)))
 }
 
 func TestAnOutputCanBeRenamed(t *testing.T) {
@@ -434,23 +434,23 @@ func TestARolloutForeseesWhatAConsumerWouldLose(t *testing.T) {
 
 	found := lo.Must(c.Rollouts.Rollout(t.Context(), c.Admin, rollout.ID))
 	assert.Equal(t, "web, which uses it, would lose database.", found.Members[0].Message)
-	assert.Equal(t, "replaces database, of a linked app, in 1 of 1", found.Removals[0].Spell(1))
+	assert.Equal(t, "replaces database, of a linked app, in 1 of 1", found.Removals[0].Describe(1))
 	_, err := c.Rollouts.StartRollout(t.Context(), c.Admin, rollout.ID, model.WavePlan{})
 	require.ErrorContains(t, err, "held back, by a removal")
 }
 
-func TestCancellingARunCancelsItsForecast(t *testing.T) {
+func TestCancellingARunCancelsItsConsumerPreviews(t *testing.T) {
 	c := newChain(t)
 	c.add("app", "web", values{"title": "db"})
 	asked := c.Edit(c.ann, "db", previewing(portaltest.Setting("title", "new")))
-	require.True(t, c.Step())
+	require.True(t, c.RunNext())
 	require.Equal(t, model.RunPreviewingConsumers, lo.Must(c.Portal.Run(t.Context(), c.ann, asked.ID)).Status)
 	_, err := c.Portal.Confirm(t.Context(), c.ann, asked.ID, model.ConfirmRequest{})
 	require.ErrorContains(t, err, "not waiting for confirmation")
 
 	lo.Must(c.Portal.Cancel(t.Context(), c.ann, asked.ID))
 
-	assert.False(t, c.Step())
+	assert.False(t, c.RunNext())
 	assert.Empty(t, c.Show("web").OpenRuns)
 }
 

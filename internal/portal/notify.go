@@ -9,7 +9,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
-// notify posts a notice about an instance, and about a run unless that is nil.
+// notify queues a webhook notice about the instance. The run may be nil.
 func (t *InstanceTx) notify(event string, r *store.Run, message string) error {
 	i := t.instance
 	notice := model.Notice{
@@ -22,7 +22,7 @@ func (t *InstanceTx) notify(event string, r *store.Run, message string) error {
 	return outbox.Notify(t.ctx, t.tx, t.cat, notice)
 }
 
-// mirror posts the project that a run has deployed or, with no archive, its removal.
+// mirror queues a commit of the project that a run deployed. A nil archive removes the project from the mirror.
 func (t *InstanceTx) mirror(r *store.Run, archive []byte) error {
 	if t.cat.Mirror == nil {
 		return nil

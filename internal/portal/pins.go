@@ -11,13 +11,14 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// pinsRevision reports whether a run's success fixes the sub-programs and dependencies of its revision.
+// pinsRevision reports whether a runner's result should pin the sub-programs and dependencies of its run's revision.
 func pinsRevision(r *store.Run, result run.Result) bool {
 	return result.Failure == nil && (r.Kind == model.KindDeploy || r.Kind == model.KindPreview)
 }
 
-// keepPrograms stores the files of the sub-programs that are new to a run's revision. It names those that it could not read.
-func (p *Portal) keepPrograms(ctx context.Context, r *store.Run, programs map[string]string) (trees, unkept []string, err error) {
+// storeSubPrograms stores the files of the sub-programs that a run's revision has not pinned yet.
+// It returns their trees, and the sources that it could not read.
+func (p *Portal) storeSubPrograms(ctx context.Context, r *store.Run, programs map[string]string) (trees, unreadable []string, err error) {
 	revision, err := p.store.Revision(ctx, r.InstanceID, r.Revision)
 	if err != nil {
 		return nil, nil, err
@@ -26,19 +27,19 @@ func (p *Portal) keepPrograms(ctx context.Context, r *store.Run, programs map[st
 		if revision.Programs[text] == pinned {
 			continue
 		}
-		if key, err := p.keepProgram(ctx, text, pinned); err == nil {
+		if key, err := p.storeSubProgram(ctx, text, pinned); err == nil {
 			trees = append(trees, key)
 		} else if ctx.Err() != nil {
 			return nil, nil, err
 		} else {
 			p.log.Warn("keeping a sub-program's files", "run", r.ID, "source", text, "error", err)
-			unkept = append(unkept, text)
+			unreadable = append(unreadable, text)
 		}
 	}
-	return trees, unkept, nil
+	return trees, unreadable, nil
 }
 
-// pin fixes the sub-programs and dependencies that a revision has now been seen to use.
+// pin records in a run's revision the sub-programs and dependencies that its runner used.
 func (t *InstanceTx) pin(r *store.Run, result run.Result, trees []string) error {
 	revision, err := t.revision(r.Revision)
 	if err != nil {

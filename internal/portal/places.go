@@ -23,7 +23,7 @@ func (p *Portal) Places(caller *auth.Caller) (teams, targets []string) {
 	return teams, targets
 }
 
-// Guards reports whether deleting a resource on a target needs approval.
-func (p *Portal) Guards(target string) bool {
+// DeletionNeedsApproval reports whether deleting a resource on a target needs approval.
+func (p *Portal) DeletionNeedsApproval(target string) bool {
 	return needsApproval(p.Catalog().Target(target), []run.Step{{Action: run.ActionDelete}})
 }

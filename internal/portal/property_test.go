@@ -22,15 +22,15 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/testkit/portaltest"
 )
 
-// wish is what a person meant by a request, kept apart from the portal's own record of it.
+// wish is what a person meant by a request. The test records it independently of the portal.
 type wish struct {
 	// edits has the version under the key "version".
 	edits   values
 	authors []string
-	// mayRemove and mayDisplace are what its people have agreed to.
+	// mayRemove and mayDisplace are what the request's people have agreed to.
 	mayRemove   bool
 	mayDisplace []int64
-	// isOwnPreviewOf is whose later requests may end it unasked.
+	// isOwnPreviewOf names the person whose later requests may supersede this one without asking.
 	isOwnPreviewOf string
 }
 
@@ -60,7 +60,7 @@ func pick[T any](g *game, items ...T) T { return items[g.random.IntN(len(items))
 
 func (g *game) chance(percent int) bool { return g.random.IntN(100) < percent }
 
-// accepted lets the portal refuse a move, and never fail at one.
+// accepted reports whether the portal accepted a move. A refusal is allowed, but an internal error fails the test.
 func (g *game) accepted(move string, err error) bool {
 	if _, isRefusal := errors.AsType[*model.Error](err); !isRefusal {
 		require.NoError(g.T, err, move)
@@ -76,7 +76,7 @@ func (g *game) runsThat(wanted func(model.Run) bool) []model.Run {
 
 func (g *game) request(caller *auth.Caller) {
 	w := &wish{edits: values{}, mayRemove: g.chance(30)}
-	request := model.ChangeRequest{Asking: model.Asking{Preview: g.chance(30), AllowRemovals: w.mayRemove}, RepairDrift: g.chance(10)}
+	request := model.ChangeRequest{RequestOptions: model.RequestOptions{Preview: g.chance(30), AllowRemovals: w.mayRemove}, RepairDrift: g.chance(10)}
 	unfulfilled := g.runsThat(func(r model.Run) bool {
 		return r.Kind == model.KindDeploy && !r.Active() && g.history[r.Revision] == nil
 	})
@@ -98,7 +98,7 @@ func (g *game) request(caller *auth.Caller) {
 		w.edits[key] = request.Parameters[key]
 	}
 	if r, err := g.Portal.Change(g.T.Context(), caller, "db", request); g.accepted("request", err) {
-		// Only to retry a revision is not to write a part of it.
+		// Someone who only retries a revision is not one of its authors.
 		if g.wishes[r.ID] = w; r.Revision != request.From {
 			w.authors = append(w.authors, caller.Name)
 		}
@@ -147,7 +147,7 @@ func (g *game) act() {
 		_, err := pick(g, g.Portal.Refresh, g.Portal.CheckDrift)(ctx, caller, "db")
 		g.accepted("read", err)
 	case g.chance(4) && len(g.stack.Real) > 0:
-		// No one approves it, so it only ever displaces.
+		// No one approves the destroy, so all it can do is displace other runs.
 		if r, err := g.Portal.Destroy(ctx, caller, "db", model.DestroyRequest{Confirm: "db"}); g.accepted("destroy", err) {
 			g.wishes[r.ID] = &wish{}
 		}
@@ -159,7 +159,7 @@ func (g *game) act() {
 
 // step carries a run through one phase, during which its runner may fail, people may act and the server may stop.
 func (g *game) step() {
-	if _, err := g.Portal.Step(g.T.Context()); errors.Is(err, errRestart) {
+	if _, err := g.Portal.RunNext(g.T.Context()); errors.Is(err, errRestart) {
 		g.tally["restart"]++
 		g.Restart()
 	} else {
@@ -238,7 +238,7 @@ func (g *game) checkDisplacement(r model.Run) {
 	require.True(g.T, isAgreed || by.DecidedBy != "", "run %d displaced run %d unasked", id, r.ID)
 }
 
-// leave requires a way out of wherever the game has got to.
+// leave requires that the instance can be recovered from whatever state the game has left it in.
 func (g *game) leave() {
 	ctx := g.T.Context()
 	g.Cloud.Fault, g.Cloud.Meanwhile = nil, nil

@@ -45,7 +45,7 @@ func previewing(request model.ChangeRequest) model.ChangeRequest {
 }
 
 func audited(s *portaltest.Sim, action string) string {
-	entries := portaltest.OK(s.Portal.People.Audit(s.T.Context(), s.Admin, model.AuditQuery{Action: action}))(s.T).Items
+	entries := portaltest.OK(s.Portal.Auth.Audit(s.T.Context(), s.Admin, model.AuditQuery{Action: action}))(s.T).Items
 	require.NotEmpty(s.T, entries)
 	return entries[0].Detail
 }
@@ -94,7 +94,7 @@ func TestDisplacingAWaitingRequestIsSaidFirst(t *testing.T) {
 func TestAnEditThatARejectedDestroyDisplacedStaysOut(t *testing.T) {
 	s, ann, bob, _ := withShop(t, "approval: destructive")
 	waiting := s.Await(s.Edit(ann, "db", allowing(portaltest.Setting("encoding", "latin1"))), model.RunAwaitingApproval)
-	request := model.DestroyRequest{Confirm: "db", Asking: model.Asking{Displace: []int64{waiting.ID}}}
+	request := model.DestroyRequest{Confirm: "db", RequestOptions: model.RequestOptions{Displace: []int64{waiting.ID}}}
 	destroy := s.Await(portaltest.OK(s.Portal.Destroy(t.Context(), bob, "db", request))(t), model.RunAwaitingApproval)
 	for range 2 {
 		portaltest.OK(s.Portal.Reject(t.Context(), ann, destroy.ID, "no"))(t)
@@ -160,12 +160,12 @@ func TestGoingBackKeepsTheDeployedSecrets(t *testing.T) {
 
 func TestAnAmendedDraftIsDiscardedWhole(t *testing.T) {
 	s, _, _, junior := withShop(t, "")
-	order := model.CreateRequest{Template: "shop", Name: "draft", Values: portaltest.Setting("note", "kept").Values, Asking: model.Asking{Preview: true}}
+	order := model.CreateRequest{Template: "shop", Name: "draft", Values: portaltest.Setting("note", "kept").Values, RequestOptions: model.RequestOptions{Preview: true}}
 	s.Await(portaltest.OK(s.Portal.Create(t.Context(), junior, order))(t), model.RunAwaitingConfirmation)
 	amended := s.Await(s.Edit(junior, "draft", previewing(portaltest.Setting("title", "amended"))), model.RunAwaitingConfirmation)
 	require.Equal(t, "kept", amended.Asked.Parameters["note"])
 	portaltest.OK(s.Portal.Cancel(t.Context(), junior, amended.ID))(t)
-	require.Equal(t, "discarded", s.Show("draft").Standing())
+	require.Equal(t, "discarded", s.Show("draft").DisplayStatus())
 	s.Deploy("draft", "", "", nil)
 }
 

@@ -15,19 +15,19 @@ import (
 
 // Resource describes one of an instance's resources, by its name or its URN.
 func (p *Portal) Resource(ctx context.Context, caller *auth.Caller, name, resource string) (model.InstanceResource, error) {
-	instance, err := visible(ctx, p.store.Reader, caller, name)
+	instance, err := findVisible(ctx, p.store.Reader, caller, name)
 	if err != nil {
 		return model.InstanceResource{}, err
 	}
-	holding, err := p.store.HoldingOf(ctx, instance.ID)
+	contents, err := p.store.StackContentsOf(ctx, instance.ID)
 	if err != nil {
 		return model.InstanceResource{}, err
 	}
-	found, problem := pickResource(holding.Resources, resource)
+	found, problem := pickResource(contents.Resources, resource)
 	if problem != "" {
 		return model.InstanceResource{}, model.NotFound("%s", problem)
 	}
-	return model.InstanceResource{Resource: found, ResourceDetail: holding.Details[found.URN]}, nil
+	return model.InstanceResource{Resource: found, ResourceDetail: contents.Details[found.URN]}, nil
 }
 
 // pickResource finds the one resource that has a name or a URN, or says why it cannot.

@@ -10,9 +10,10 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
-// Quieten keeps a restored database from acting on what was true when it was backed up: since then a run may have been
-// cancelled or carried out, and a lifetime extended. Nothing is deployed or destroyed until someone asks, or is warned again.
-func Quieten(ctx context.Context, tx *store.Tx) error {
+// CancelOpenWork cancels the runs, rollouts, sessions and deliveries of a restored database, and resets its expiry warnings.
+// The backup is out of date: since then a run may have been cancelled or carried out, or a lifetime extended.
+// So nothing is deployed or destroyed until someone asks, or is warned again.
+func CancelOpenWork(ctx context.Context, tx *store.Tx) error {
 	const why = "The portal was restored from a backup that was made before this had ended."
 	rollouts, err := tx.Rollouts(ctx, store.EveryRow, model.OpenRollouts...)
 	if err != nil {
@@ -26,9 +27,9 @@ func Quieten(ctx context.Context, tx *store.Tx) error {
 	}
 	instances, err := tx.Instances(ctx, store.InstanceFilter{Scope: auth.System.Scope()}, store.EveryRow)
 	for i := 0; i < len(instances) && err == nil; i++ {
-		// A cancellation consults no catalog and no key.
+		// Cancelling needs neither the catalog nor the keys, so this InstanceTx has no Portal.
 		t := &InstanceTx{ctx: ctx, tx: tx, cat: &catalog.Catalog{}, instance: &instances[i]}
-		err = t.commit(func(t *InstanceTx) error { return t.quieten(why) })
+		err = t.applyAndSave(func(t *InstanceTx) error { return t.cancelOpenRuns(why) })
 	}
 	if err != nil {
 		return err
@@ -39,15 +40,15 @@ func Quieten(ctx context.Context, tx *store.Tx) error {
 	return tx.Audit(ctx, auth.System.Entry("restored", "from a backup"))
 }
 
-func (t *InstanceTx) quieten(why string) error {
+func (t *InstanceTx) cancelOpenRuns(why string) error {
 	t.instance.Warned, t.instance.CauseRun, t.instance.FollowRun = false, 0, 0
 	for {
-		// Ending one run can end others.
+		// Ending one run can end others, so read the list again each time.
 		open, err := t.openRuns()
 		if err != nil || len(open) == 0 {
 			return err
 		}
-		// A lock of the run's stays, for an administrator to remove: its runner may yet be at work.
+		// The run's runner may still be at work, so any lock that it holds stays for an administrator to remove.
 		open[0].Altered = open[0].HasApplied() && open[0].Kind.ChangesResources()
 		if err := t.end(&open[0], cancel, why); err != nil {
 			return err

@@ -12,24 +12,24 @@ import (
 
 const (
 	scheduleBatch = 20
-	// An unconfirmed preview and an exported project are kept for this long.
-	shelfLife = 24 * time.Hour
-	// An expired token stays in its holder's list for this long.
-	tokenAfterlife = 30 * 24 * time.Hour
+	// resultRetention is how long an unconfirmed preview, an exported project and an unused tree are kept.
+	resultRetention = 24 * time.Hour
+	// expiredTokenRetention is how long an expired token stays in its holder's list.
+	expiredTokenRetention = 30 * 24 * time.Hour
 )
 
-func (p *Portal) followSchedules(ctx context.Context) (err error) {
+func (p *Portal) runSchedules(ctx context.Context) (err error) {
 	var expiring []string
 	for _, target := range p.Catalog().Targets {
 		if lifetime := target.Lifetime; lifetime != nil {
 			expiring = append(expiring, target.Name)
 			err = errors.Join(err, p.updateDue(ctx, func(reader store.Reader) ([]store.Instance, error) {
 				return reader.DueForExpiry(ctx, target.Name, p.store.Now().Add(lifetime.Warning), p.store.Now().Add(-expiryRetry), scheduleBatch)
-			}, func(t *InstanceTx) error { return t.followExpiry(lifetime) }))
+			}, func(t *InstanceTx) error { return t.handleExpiry(lifetime) }))
 		}
 		if target.DriftCheck > 0 {
 			err = errors.Join(err, p.updateDue(ctx, func(reader store.Reader) ([]store.Instance, error) {
-				// Checks only fill a short queue, so that they never pile up.
+				// Queue checks only while the queue is short, so that they never pile up.
 				queued, err := reader.CountRuns(ctx, model.RunQueued)
 				if err != nil || queued >= scheduleBatch {
 					return nil, err
@@ -38,7 +38,7 @@ func (p *Portal) followSchedules(ctx context.Context) (err error) {
 			}, (*InstanceTx).scheduleDriftCheck))
 		}
 	}
-	// A warning is void once its target has no lifetime, and must be given again if that comes back.
+	// If a target no longer has a lifetime, reset its instances' warnings, so that they are warned again if it gets one back.
 	return errors.Join(err, p.updateDue(ctx, func(reader store.Reader) ([]store.Instance, error) {
 		return reader.WarnedElsewhere(ctx, expiring, scheduleBatch)
 	}, func(t *InstanceTx) error {
@@ -47,7 +47,8 @@ func (p *Portal) followSchedules(ctx context.Context) (err error) {
 	}))
 }
 
-// updateDue asks again inside the transaction, since another replica may have got there first.
+// updateDue calls do on each instance that due returns.
+// It calls due again inside the transaction, since another replica may have got there first.
 func (p *Portal) updateDue(ctx context.Context, due func(store.Reader) ([]store.Instance, error), do func(*InstanceTx) error) error {
 	if instances, err := due(p.store.Reader); len(instances) == 0 {
 		return err
@@ -61,9 +62,9 @@ func (p *Portal) updateDue(ctx context.Context, due func(store.Reader) ([]store.
 	})
 }
 
-// tidy drops what has outlived its use.
-func (p *Portal) tidy(ctx context.Context) error {
-	stale := p.store.Now().Add(-shelfLife)
+// cleanUp cancels old unconfirmed runs, and deletes old exports, expired tokens and unused trees.
+func (p *Portal) cleanUp(ctx context.Context) error {
+	stale := p.store.Now().Add(-resultRetention)
 	unconfirmed, err := p.store.Runs(ctx, store.RunFilter{Scope: auth.System.Scope(), Status: model.RunAwaitingConfirmation, CreatedBefore: stale}, model.MaxPageSize)
 	for _, listed := range unconfirmed {
 		err = errors.Join(err, p.updateRun(ctx, auth.System, listed.ID, func(t *InstanceTx, r *store.Run) error {
@@ -77,7 +78,7 @@ func (p *Portal) tidy(ctx context.Context) error {
 		if err := tx.DropFiles(ctx, stale); err != nil {
 			return err
 		}
-		if err := tx.DropTokens(ctx, p.store.Now().Add(-tokenAfterlife)); err != nil {
+		if err := tx.DropTokens(ctx, p.store.Now().Add(-expiredTokenRetention)); err != nil {
 			return err
 		}
 		return tx.DropUnusedTrees(ctx, stale)

@@ -13,16 +13,17 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
-// mustShare takes the right to reveal, since the other team's export holds the secret outputs that it links to.
-func mustShare(caller *auth.Caller, instance *store.Instance) error {
-	return cmp.Or(caller.Must(catalog.Edit, instance.Team), caller.Must(catalog.Reveal, instance.Team))
+// checkMayShare also requires the right to reveal, since the other team can read a linked secret output by exporting its
+// consumer.
+func checkMayShare(caller *auth.Caller, instance *store.Instance) error {
+	return cmp.Or(caller.Require(catalog.Edit, instance.Team), caller.Require(catalog.Reveal, instance.Team))
 }
 
 // Share lets another team link to an instance.
 func (p *Portal) Share(ctx context.Context, caller *auth.Caller, name, team string) error {
 	return p.updateNamed(ctx, caller, name, "", func(t *InstanceTx) error {
 		i := t.instance
-		switch err := mustShare(caller, i); {
+		switch err := checkMayShare(caller, i); {
 		case err != nil:
 			return err
 		case t.cat.Team(team) == nil:
@@ -37,7 +38,7 @@ func (p *Portal) Share(ctx context.Context, caller *auth.Caller, name, team stri
 	})
 }
 
-// Unshare ends that, once none of the team's instances uses it.
+// Unshare stops sharing an instance with a team, provided that none of the team's instances uses it.
 func (p *Portal) Unshare(ctx context.Context, caller *auth.Caller, name, team string) error {
 	return p.updateNamed(ctx, caller, name, catalog.Edit, func(t *InstanceTx) error {
 		i := t.instance
@@ -56,16 +57,17 @@ func (p *Portal) Unshare(ctx context.Context, caller *auth.Caller, name, team st
 	})
 }
 
-// mustMoveWithLinks refuses to give away an instance that is in use, or that uses one which the team may not.
-func (t *InstanceTx) mustMoveWithLinks(team string) error {
+// checkLinksAllowTransfer refuses to transfer an instance that has consumers, or that has a producer which the new team
+// may not use.
+func (t *InstanceTx) checkLinksAllowTransfer(team string) error {
 	i := t.instance
 	consumers, err := t.tx.Consumers(t.ctx, i.ID)
 	if len(consumers) > 0 {
-		return model.Conflict("%s", whyKept(t.cat, i.InstanceRow, consumers))
+		return model.Conflict("%s", whyNotDestroyable(t.cat, i.InstanceRow, consumers))
 	}
 	for n := 0; n < len(i.Uses) && err == nil; n++ {
 		var producer *store.Instance
-		if producer, err = t.other(i.Uses[n].ProducerID); err == nil && !producer.IsOpenTo(team) {
+		if producer, err = t.otherInstance(i.Uses[n].ProducerID); err == nil && !producer.IsOpenTo(team) {
 			return model.Conflict("%s uses %s, which team %s may not. Have that shared with the team first.", i.Name, producer.Name, team)
 		}
 	}

@@ -26,7 +26,7 @@ func viewTemplate(caller *auth.Caller, template *catalog.Template) model.Templat
 func viewTarget(target *catalog.Target) model.Target {
 	view := model.Target{Name: target.Name, Description: target.Description, Approval: target.Approval, Protects: target.Protect}
 	if target.Lifetime != nil {
-		view.Lifetime, view.MaxLifetime = spellDuration(target.Lifetime.Default), spellDuration(target.Lifetime.Max)
+		view.Lifetime, view.MaxLifetime = formatDuration(target.Lifetime.Default), formatDuration(target.Lifetime.Max)
 	}
 	return view
 }
@@ -35,7 +35,7 @@ func isOffered(c *auth.Caller, template *catalog.Template) bool {
 	return c.Admin || slices.ContainsFunc(c.Scope().Teams, template.OfferedTo)
 }
 
-// Templates lists those offered to the caller's teams that mention each word of search.
+// Templates lists the templates that are offered to the caller's teams and mention each word of search.
 func (p *Portal) Templates(caller *auth.Caller, search string) []model.Template {
 	views := []model.Template{}
 	for _, template := range p.Catalog().Templates {
@@ -48,8 +48,9 @@ func (p *Portal) Templates(caller *auth.Caller, search string) []model.Template 
 	return views
 }
 
-// offered finds a template. If the catalog lacks it or the version, it looks again, so that what was just published is found.
-func (p *Portal) offered(ctx context.Context, caller *auth.Caller, name, version string) (*catalog.Template, error) {
+// findOffered finds a template that is offered to the caller.
+// If the template or the version is unknown, it first rereads the source, so that a version that was just published is found.
+func (p *Portal) findOffered(ctx context.Context, caller *auth.Caller, name, version string) (*catalog.Template, error) {
 	knows := func(template *catalog.Template) bool {
 		_, has := template.Version(version)
 		return has || (version == "" && len(template.Versions) > 0)
@@ -65,7 +66,7 @@ func (p *Portal) offered(ctx context.Context, caller *auth.Caller, name, version
 	return template, nil
 }
 
-// findVersion takes "" for the latest.
+// findVersion finds a version by name. An empty name means the latest.
 func findVersion(caller *auth.Caller, template *catalog.Template, name string) (catalog.Version, error) {
 	if len(template.Versions) == 0 {
 		return catalog.Version{}, unreadable(caller, "Template "+template.Name, template.Problem)
@@ -85,25 +86,25 @@ func findVersion(caller *auth.Caller, template *catalog.Template, name string) (
 	return version, nil
 }
 
-// findOrderable refuses a deprecated version.
-func findOrderable(caller *auth.Caller, template *catalog.Template, name string) (catalog.Version, error) {
+// findUndeprecated is findVersion, but refuses a deprecated version.
+func findUndeprecated(caller *auth.Caller, template *catalog.Template, name string) (catalog.Version, error) {
 	version, err := findVersion(caller, template, name)
 	if err == nil && version.Deprecated {
-		err = model.Invalid("version", "%s", sayDeprecated(version, "Choose another."))
+		err = model.Invalid("version", "%s", deprecationMessage(version, "Choose another."))
 	}
 	return version, err
 }
 
-// sayDeprecated gives the advice only where the catalog has no notice.
-func sayDeprecated(version catalog.Version, advice string) string {
+// deprecationMessage uses advice only if the catalog has no notice for the version.
+func deprecationMessage(version catalog.Version, advice string) string {
 	return strings.TrimSpace("Version " + version.Name + " is deprecated. " + cmp.Or(version.Notice, advice))
 }
 
-// Deprecation warns of a version. It is "" for one that is not deprecated.
+// Deprecation returns the warning for a deprecated version, or "" if the version is not deprecated.
 func Deprecation(cat *catalog.Catalog, templateName, versionName string) string {
 	if template := cat.Template(templateName); template != nil {
 		if version, _ := template.Version(versionName); version.Deprecated {
-			return sayDeprecated(version, "")
+			return deprecationMessage(version, "")
 		}
 	}
 	return ""
@@ -128,7 +129,7 @@ func targetsFor(cat *catalog.Catalog, team string, template *catalog.Template) [
 
 // Template gives a template's README, and the form for a new instance.
 func (p *Portal) Template(ctx context.Context, caller *auth.Caller, name string, query model.TemplateQuery) (model.TemplateDetail, error) {
-	template, err := p.offered(ctx, caller, name, query.Version)
+	template, err := p.findOffered(ctx, caller, name, query.Version)
 	if err != nil {
 		return model.TemplateDetail{}, err
 	}

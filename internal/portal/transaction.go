@@ -22,25 +22,25 @@ type InstanceTx struct {
 	tx       *store.Tx
 	cat      *catalog.Catalog
 	instance *store.Instance
-	// moved are the runs that have come to rest, for the listeners.
-	moved []int64
-	// afterwards is work on other instances, which must find this one stored.
-	afterwards []func() error
+	// runsAtRest are the runs that have ended or begun to wait, for the listeners.
+	runsAtRest []int64
+	// deferred is work on other instances, which runs once this instance has been stored.
+	deferred []func() error
 }
 
-// Listener hears of each run that has ended or begun to wait, in the transaction that moved it.
+// Listener is called for each run that has ended or begun to wait for a person, in the transaction that changed its status.
 type Listener func(ctx context.Context, tx *store.Tx, r *store.Run) error
 
-// Listen adds a listener. It must come before Serve.
+// Listen adds a listener. Call it before Serve.
 func (p *Portal) Listen(listener Listener) { p.listeners = append(p.listeners, listener) }
 
-// Write runs a transaction, and then has the dispatcher look at the queue.
+// Write runs a transaction, and then wakes the dispatcher in case a run was queued.
 func (p *Portal) Write(ctx context.Context, do func(*store.Tx) error) error {
 	defer p.dispatcher.Wake()
 	return p.store.Write(ctx, do)
 }
 
-// Update changes the instance of an ID.
+// Update loads an instance, calls do on it, and stores it.
 func (p *Portal) Update(ctx context.Context, tx *store.Tx, instanceID string, do func(*InstanceTx) error) error {
 	instance, err := store.Get[store.Instance](ctx, tx.Reader, instanceID)
 	if err != nil {
@@ -51,16 +51,16 @@ func (p *Portal) Update(ctx context.Context, tx *store.Tx, instanceID string, do
 
 func (p *Portal) update(ctx context.Context, tx *store.Tx, instance *store.Instance, do func(*InstanceTx) error) error {
 	t := &InstanceTx{ctx: ctx, p: p, tx: tx, cat: p.Catalog(), instance: instance}
-	if err := t.commit(do); err != nil {
+	if err := t.applyAndSave(do); err != nil {
 		return err
 	}
-	// The instance is stored by now, so these may update it too.
-	for _, do := range t.afterwards {
+	// The instance is stored by now, so the deferred work may update it too.
+	for _, do := range t.deferred {
 		if err := do(); err != nil {
 			return err
 		}
 	}
-	for _, id := range lo.Uniq(t.moved) {
+	for _, id := range lo.Uniq(t.runsAtRest) {
 		for _, listener := range p.listeners {
 			r, err := store.Get[store.Run](ctx, tx.Reader, id)
 			if err == nil {
@@ -74,15 +74,15 @@ func (p *Portal) update(ctx context.Context, tx *store.Tx, instance *store.Insta
 	return nil
 }
 
-func (t *InstanceTx) then(do func() error) { t.afterwards = append(t.afterwards, do) }
+func (t *InstanceTx) afterSave(do func() error) { t.deferred = append(t.deferred, do) }
 
-// commit stores what do makes of the instance, with the status that follows from it.
-func (t *InstanceTx) commit(do func(*InstanceTx) error) error {
+// applyAndSave calls do, recomputes the instance's status, and stores the instance if it changed.
+func (t *InstanceTx) applyAndSave(do func(*InstanceTx) error) error {
 	instance, before := t.instance, *t.instance
 	if err := do(t); err != nil {
 		return err
 	}
-	if err := t.derive(); err != nil || reflect.DeepEqual(before, *instance) {
+	if err := t.deriveStatus(); err != nil || reflect.DeepEqual(before, *instance) {
 		return err
 	}
 	if before.Status != instance.Status || before.Requested != instance.Requested || before.Team != instance.Team {
@@ -91,10 +91,10 @@ func (t *InstanceTx) commit(do func(*InstanceTx) error) error {
 	return t.put(instance)
 }
 
-// updateNamed changes a live instance for a caller, who must have the right unless that is "".
+// updateNamed changes a live instance in a new transaction. The caller must have the right, unless it is "".
 func (p *Portal) updateNamed(ctx context.Context, caller *auth.Caller, name string, right catalog.Right, do func(*InstanceTx) error) error {
 	return p.Write(ctx, func(tx *store.Tx) error {
-		instance, err := live(ctx, tx.Reader, caller, name, right)
+		instance, err := findLive(ctx, tx.Reader, caller, name, right)
 		if err != nil {
 			return err
 		}
@@ -102,10 +102,10 @@ func (p *Portal) updateNamed(ctx context.Context, caller *auth.Caller, name stri
 	})
 }
 
-func live(ctx context.Context, reader store.Reader, caller *auth.Caller, name string, right catalog.Right) (*store.Instance, error) {
-	instance, err := visible(ctx, reader, caller, name)
+func findLive(ctx context.Context, reader store.Reader, caller *auth.Caller, name string, right catalog.Right) (*store.Instance, error) {
+	instance, err := findVisible(ctx, reader, caller, name)
 	if err == nil && right != "" {
-		err = caller.Must(right, instance.Team)
+		err = caller.Require(right, instance.Team)
 	}
 	switch {
 	case err != nil:
@@ -119,12 +119,13 @@ func live(ctx context.Context, reader store.Reader, caller *auth.Caller, name st
 	return instance, err
 }
 
-// request changes an instance for a request that makes a run. A request with the key of an earlier one gets that one's run.
-func (p *Portal) request(ctx context.Context, caller *auth.Caller, name, key string, do func(*InstanceTx) (*store.Run, error)) (model.Run, error) {
-	return p.once(ctx, caller, name, key, func(tx *store.Tx) (*store.Instance, error) { return live(ctx, tx.Reader, caller, name, "") }, do)
+// handleRequest calls do on a live instance, and returns the run that do queues.
+// A request that repeats an earlier one's key gets the earlier run instead.
+func (p *Portal) handleRequest(ctx context.Context, caller *auth.Caller, name, key string, do func(*InstanceTx) (*store.Run, error)) (model.Run, error) {
+	return p.handleIdempotently(ctx, caller, name, key, func(tx *store.Tx) (*store.Instance, error) { return findLive(ctx, tx.Reader, caller, name, "") }, do)
 }
 
-func (p *Portal) once(ctx context.Context, caller *auth.Caller, name, key string, find func(*store.Tx) (*store.Instance, error), do func(*InstanceTx) (*store.Run, error)) (view model.Run, err error) {
+func (p *Portal) handleIdempotently(ctx context.Context, caller *auth.Caller, name, key string, find func(*store.Tx) (*store.Instance, error), do func(*InstanceTx) (*store.Run, error)) (view model.Run, err error) {
 	if key != "" {
 		key = auth.Hash(fmt.Sprintf("%q %q %q", caller.ID, name, key))
 	}
@@ -151,7 +152,7 @@ func (p *Portal) once(ctx context.Context, caller *auth.Caller, name, key string
 	return view, err
 }
 
-// Instance is for reading. Only this package's rules change it.
+// Instance returns a copy of the instance, since only this package may change it.
 func (t *InstanceTx) Instance() store.Instance { return *t.instance }
 
 func (t *InstanceTx) put(records ...store.Record) error { return t.tx.Put(t.ctx, records...) }

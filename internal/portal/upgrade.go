@@ -9,18 +9,19 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
-// KeepVersion finds a template's version, or for "" its latest, and stores its files. It returns the version's name and the release's ID.
-func (p *Portal) KeepVersion(ctx context.Context, caller *auth.Caller, template, name string) (version, releaseID string, err error) {
-	offered, err := p.offered(ctx, caller, template, cmp.Or(name, model.Latest))
+// StoreVersion finds a template's version, or its latest if name is "", and stores its files.
+// It returns the version's name and the release's ID.
+func (p *Portal) StoreVersion(ctx context.Context, caller *auth.Caller, template, name string) (version, releaseID string, err error) {
+	offered, err := p.findOffered(ctx, caller, template, cmp.Or(name, model.Latest))
 	if err != nil {
 		return "", "", err
 	}
-	return p.keepOrderable(ctx, caller, offered, name)
+	return p.storeVersion(ctx, caller, offered, name)
 }
 
-// KeepRef stores the files of a branch or a commit of a template, and returns the release's ID.
-func (p *Portal) KeepRef(ctx context.Context, caller *auth.Caller, template, ref string) (string, error) {
-	offered, err := p.offered(ctx, caller, template, "")
+// StoreRef stores the files of a branch or a commit of a template, and returns the release's ID.
+func (p *Portal) StoreRef(ctx context.Context, caller *auth.Caller, template, ref string) (string, error) {
+	offered, err := p.findOffered(ctx, caller, template, "")
 	if err != nil {
 		return "", err
 	}
@@ -28,12 +29,13 @@ func (p *Portal) KeepRef(ctx context.Context, caller *auth.Caller, template, ref
 	if err != nil {
 		return "", model.Invalid("ref", "%s.", capitalised(err.Error()))
 	}
-	return p.keepRelease(ctx, caller, offered, version)
+	return p.storeRelease(ctx, caller, offered, version)
 }
 
-// upgrade stores what is deployed as a revision of a rollout's release, with the pins of another revision unless that is nil.
+// upgrade stores a new revision with the deployed values and a rollout's release.
+// If pinned is not nil, the revision gets its pins.
 func (t *InstanceTx) upgrade(rollout *store.Rollout, pinned *store.Revision) (*store.Revision, error) {
-	s, err := t.p.startOf(t.ctx, t.tx.Reader, t.instance, 0)
+	s, err := t.p.startingPointOf(t.ctx, t.tx.Reader, t.instance, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -43,26 +45,27 @@ func (t *InstanceTx) upgrade(rollout *store.Rollout, pinned *store.Revision) (*s
 	} else if pinned != nil {
 		copyPins(revision, pinned)
 	}
-	// A request that takes up a trial's revision must not get its branch.
+	// A request that builds on a trial's revision must not get the trial's branch as its version.
 	revision.SetsVersion = !rollout.Trial
-	return revision, t.record(auth.Named(rollout.AskerID, rollout.AskedBy), revision)
+	return revision, t.storeRevision(auth.OnBehalfOf(rollout.AskerID, rollout.AskedBy), revision)
 }
 
 func rolloutRun(rollout *store.Rollout) store.Run {
 	return store.Run{RunRow: store.RunRow{RolloutID: rollout.ID}, Terms: store.Terms{Preview: true}, Background: true}
 }
 
-// PreviewUpgrade queues a rollout's look at the instance. A *model.Error says why the instance cannot take the version.
+// PreviewUpgrade queues the instance's preview for a rollout. A *model.Error says why the instance cannot take the version.
 func (t *InstanceTx) PreviewUpgrade(rollout *store.Rollout) (*store.Run, error) {
 	revision, err := t.upgrade(rollout, nil)
 	if err != nil {
 		return nil, err
 	}
-	asker := auth.Named(rollout.AskerID, rollout.AskedBy)
+	asker := auth.OnBehalfOf(rollout.AskerID, rollout.AskedBy)
 	return t.enqueue(asker, model.KindPreview, revision.Number, "Preview "+rollout.Version+" for a rollout", rolloutRun(rollout))
 }
 
-// QueueUpgrade queues the deployment of what a run of PreviewUpgrade looked at. It waits after its own preview, for Confirm.
+// QueueUpgrade queues the deployment of what PreviewUpgrade previewed.
+// The run has a preview of its own, and then waits for Confirm.
 func (t *InstanceTx) QueueUpgrade(rollout *store.Rollout, previewRun int64) (*store.Run, error) {
 	preview, err := t.run(previewRun)
 	if err != nil {
@@ -76,5 +79,5 @@ func (t *InstanceTx) QueueUpgrade(rollout *store.Rollout, previewRun int64) (*st
 	if err != nil {
 		return nil, err
 	}
-	return t.deploy(auth.Named(rollout.AskerID, rollout.AskedBy), revision, rolloutRun(rollout))
+	return t.queueDeploy(auth.OnBehalfOf(rollout.AskerID, rollout.AskedBy), revision, rolloutRun(rollout))
 }

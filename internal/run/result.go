@@ -166,13 +166,21 @@ func (s Step) Removes() bool {
 	return s.Action == ActionReplace || s.Action == ActionDelete || s.Action == ActionRisk
 }
 
+// RemovingSteps gives the steps that replace or delete.
+func RemovingSteps(steps []Step) (removing []Step) {
+	for _, step := range steps {
+		if step.Removes() {
+			removing = append(removing, step)
+		}
+	}
+	return removing
+}
+
 // RemovalsOf gives the URNs of the resources that the steps replace or delete.
 func RemovalsOf(steps []Step) []string {
 	urns := []string{}
-	for _, step := range steps {
-		if step.Removes() {
-			urns = append(urns, step.URN)
-		}
+	for _, step := range RemovingSteps(steps) {
+		urns = append(urns, step.URN)
 	}
 	return urns
 }

@@ -66,7 +66,7 @@ func TestTokensTheAuditLogAndASecondPortal(t *testing.T) {
 	made.press("Make a token", values).byID("made")
 
 	require.NoError(t, w.OpenDatabase().Write(t.Context(), func(tx *store.Tx) error {
-		return tx.Audit(t.Context(), store.Entry{Action: "approved", Target: "prod", RunID: 7, Detail: "On a Friday"})
+		return tx.Audit(t.Context(), store.AuditEntry{Action: "approved", Target: "prod", RunID: 7, Detail: "On a Friday"})
 	}))
 	for query, flags := range map[string]string{"action=approved": "--action approved", "target=prod": "--target prod", "run=7": "--run 7", "search=run+7": "run 7"} {
 		for _, found := range []string{admin.get("/audit?" + query).body, admin.get("/audit.csv?" + query).body, w.Run(strings.Fields("audit search " + flags)...).Stdout} {

@@ -359,7 +359,7 @@ func rolloutsThatMeetPeople(s *story) {
 	for _, name := range []string{"dev-a", "dev-b", "dev-c"} {
 		s.AwaitSuccess(s.Order(model.CreateRequest{Template: "store", Name: name, Values: model.Values{Parameters: map[string]string{"address": name}}}))
 	}
-	open := s.Await(s.ann.Edit("dev-a", model.ChangeRequest{From: 1, Asking: model.Asking{Preview: true}}), model.RunAwaitingConfirmation)
+	open := s.Await(s.ann.Edit("dev-a", model.ChangeRequest{From: 1, RequestOptions: model.RequestOptions{Preview: true}}), model.RunAwaitingConfirmation)
 	// This version's update takes effect, and then fails.
 	closed := "http://127.0.0.1:" + testkit.FreePort(s.T)
 	s.publish("v2.0.0", "${gate}", closed)

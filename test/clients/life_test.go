@@ -28,7 +28,7 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 	assert.Contains(t, created.Stdout, "create page (stackyard:index:File): done")
 	assert.Regexp(t, `content: +first a=b`, created.Stdout)
 	instance := shown(w, "shop")
-	assert.Equal(t, []string{"v1.0.0", "ready", "a=b", "[secret]"}, []string{instance.Version, instance.Standing(), instance.Parameters["text"], instance.Parameters["password"]})
+	assert.Equal(t, []string{"v1.0.0", "ready", "a=b", "[secret]"}, []string{instance.Version, instance.DisplayStatus(), instance.Parameters["text"], instance.Parameters["password"]})
 	assert.Equal(t, map[string]any{"content": "first a=b", "login": "[secret]"}, instance.Outputs)
 	assert.Equal(t, password+"\n", w.Run("instance", "reveal", "shop", "login").Stdout)
 

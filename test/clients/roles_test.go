@@ -126,7 +126,7 @@ func (s *stage) shared() any {
 func (s *stage) deployed() any { return take(&s.spare) }
 
 func (s *stage) destroy(name any, preview bool) model.Run {
-	request := model.DestroyRequest{Confirm: name.(string), Asking: model.Asking{Preview: preview}}
+	request := model.DestroyRequest{Confirm: name.(string), RequestOptions: model.RequestOptions{Preview: preview}}
 	return lo.Must(s.Destroy(s.T.Context(), request.Confirm, request))
 }
 
@@ -263,7 +263,7 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 
 func TestTheClientHasEveryMethodThatTakesACaller(t *testing.T) {
 	// A token has no session to sign out of, and a client no button to press twice. The rest are parts of other answers.
-	unrouted := []string{"SignOut", "CancelGently", "Afresh", "KeepVersion", "KeepRef", "Quotas"}
+	unrouted := []string{"SignOut", "CancelGently", "Reload", "StoreVersion", "StoreRef", "Quotas"}
 	for _, service := range []reflect.Type{reflect.TypeFor[*portal.Portal](), reflect.TypeFor[*auth.Service](), reflect.TypeFor[*rollout.Service]()} {
 		for method := range service.Methods() {
 			if slices.Contains(slices.Collect(method.Type.Ins()), reflect.TypeFor[*auth.Caller]()) && !slices.Contains(unrouted, method.Name) {

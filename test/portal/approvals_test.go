@@ -27,7 +27,7 @@ func approvals(t *testing.T, database newDatabase) {
 	w.AwaitSuccess(developer.Order(creation("wiki", nil)))
 
 	amended := edit(values{"title": "amended"})
-	amended.From, amended.Asking = voided.Revision, model.Asking{AllowRemovals: true, Displace: []int64{voided.ID}}
+	amended.From, amended.RequestOptions = voided.Revision, model.RequestOptions{AllowRemovals: true, Displace: []int64{voided.ID}}
 	request := w.Await(lead.Edit("blog", amended), model.RunAwaitingApproval)
 	require.Equal(t, []run.Diff{{Path: "title", Old: new("hello"), New: new("amended")}}, request.OutputChanges)
 	w.Await(voided.Run, model.RunSuperseded)
@@ -63,7 +63,7 @@ func aRejectedRevision(t *testing.T, database newDatabase) {
 	portaltest.OK(w.Reject(ctx, rejected.ID, "no"))(t)
 	w.AwaitSuccess(developer.Set("blog", values{"title": "later"}))
 
-	revived := w.Await(developer.Edit("blog", model.ChangeRequest{From: rejected.Revision, Asking: model.Asking{AllowRemovals: true}}), model.RunAwaitingApproval)
+	revived := w.Await(developer.Edit("blog", model.ChangeRequest{From: rejected.Revision, RequestOptions: model.RequestOptions{AllowRemovals: true}}), model.RunAwaitingApproval)
 	portaltest.Refused(lead.Approve(ctx, revived.ID, ""))(t, http.StatusForbidden)
 }
 

@@ -78,7 +78,7 @@ func copyInstance(w *portaltest.World, name string, count int) {
 	t, ctx := w.T, w.T.Context()
 	db := w.OpenDatabase()
 	instance := portaltest.OK(db.InstanceNamed(ctx, name))(t)
-	holding := portaltest.OK(store.Get[store.Holding](ctx, db.Reader, instance.ID))(t)
+	holding := portaltest.OK(store.Get[store.StackContents](ctx, db.Reader, instance.ID))(t)
 	revisions := portaltest.OK(db.Revisions(ctx, instance.ID, 10))(t)
 	var runs []*store.Run
 	for _, listed := range portaltest.OK(db.Runs(ctx, store.RunFilter{Scope: store.Scope{All: true}, InstanceID: instance.ID}, 10))(t) {

@@ -71,7 +71,7 @@ func spentRunners(t *testing.T, database newDatabase) {
 	portaltest.OK(store.Get[store.Runner](ctx, db.Reader, portaltest.OK(store.Get[store.Run](ctx, db.Reader, created.ID))(t).Handle))(t)
 
 	w.Server.Restart()
-	noneSpent := func() bool { return len(portaltest.OK(db.SpentRunners(ctx))(t)) == 0 }
+	noneSpent := func() bool { return len(portaltest.OK(db.FinishedRunners(ctx))(t)) == 0 }
 	testkit.Eventually(t, "the spent runner was removed", noneSpent)
 	require.NoDirExists(t, filepath.Join(runs, "spent"))
 	gate.Open()

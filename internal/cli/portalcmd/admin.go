@@ -61,7 +61,7 @@ func backUp(command *cobra.Command, storage server.Storage, args []string) error
 	if _, err := os.Lstat(args[0]); err == nil {
 		return fmt.Errorf("%s already exists; choose another name", args[0])
 	}
-	// Only a whole backup gets the name.
+	// Write through a temporary file, so that a failed backup leaves no partial one.
 	reader, writer := io.Pipe()
 	failure := make(chan error, 1)
 	go func() {

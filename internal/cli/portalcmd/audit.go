@@ -66,7 +66,7 @@ func auditSearchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return list(c, entries, "No entry was found.", "TIME ACTOR ACTION TEAM TARGET INSTANCE RUN DETAIL", func(e model.AuditEntry) []string {
+		return printList(c, entries, "No entry was found.", "TIME ACTOR ACTION TEAM TARGET INSTANCE RUN DETAIL", func(e model.AuditEntry) []string {
 			return []string{e.At.UTC().Format(time.RFC3339), e.Actor, e.Action, e.Team, e.Target, e.Instance, number(e.Run), e.Detail}
 		})
 	})
@@ -91,6 +91,6 @@ func auditExportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.document(entries)
+		return c.printJSON(entries)
 	})
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
-// portalCall is one call of a command that is a portal's client.
+// portalCall is one invocation of a command that calls a portal's API.
 type portalCall struct {
 	*client.Client
 	ctx  context.Context
@@ -30,7 +30,8 @@ type portalCall struct {
 	stdout, text io.Writer
 }
 
-// portalCommand takes the arguments that use names, of which those in brackets may be left out.
+// portalCommand makes a command that calls a portal's API. It takes the arguments that use names, of which those in
+// brackets are optional.
 func portalCommand(use, short string, do func(*portalCall) error) *cobra.Command {
 	call := &portalCall{}
 	command := &cobra.Command{Use: use, Short: short, Args: argumentsOf(use)}
@@ -46,7 +47,7 @@ func portalCommand(use, short string, do func(*portalCall) error) *cobra.Command
 		if call.json {
 			call.text = command.ErrOrStderr()
 		}
-		call.Lost = func(err error) { fmt.Fprintf(os.Stderr, "warning: %s; trying again\n", printable(err.Error())) }
+		call.OnDisconnect = func(err error) { fmt.Fprintf(os.Stderr, "warning: %s; trying again\n", printable(err.Error())) }
 		if err = do(call); err != nil {
 			return printableError{err}
 		}
@@ -85,7 +86,7 @@ func connect() (*client.Client, error) {
 	return client.New(address, token), nil
 }
 
-// arg is empty for an argument that was left out.
+// arg returns "" for an optional argument that was left out.
 func (c *portalCall) arg(i int) string {
 	if i >= len(c.args) {
 		return ""
@@ -105,8 +106,8 @@ func numberedCommand(use, short string, do func(*portalCall, int64) error) *cobr
 	})
 }
 
-// mustConfirm gets a name typed back, unless --yes was given.
-func (c *portalCall) mustConfirm(yes bool, name, warning string) error {
+// confirmByName asks the user to type a name, unless --yes was given.
+func (c *portalCall) confirmByName(yes bool, name, warning string) error {
 	if yes {
 		return nil
 	}
@@ -120,15 +121,14 @@ func (c *portalCall) mustConfirm(yes bool, name, warning string) error {
 	return err
 }
 
-// allPages reads a list up to a limit, or for 0 to its end.
+// allPages reads up to limit items of a list, or all of them if limit is 0.
 func allPages[Item any](limit int, read func(model.Paging) (model.Page[Item], error)) ([]Item, error) {
-	const largest = 500
 	if limit < 0 {
 		return nil, term.Usagef("--limit must not be negative")
 	}
-	for items, paging := []Item{}, (model.Paging{Limit: largest}); ; {
+	for items, paging := []Item{}, (model.Paging{Limit: model.MaxPageSize}); ; {
 		if limit > 0 {
-			paging.Limit = min(largest, limit-len(items))
+			paging.Limit = min(model.MaxPageSize, limit-len(items))
 		}
 		page, err := read(paging)
 		items, paging.Cursor = append(items, page.Items...), page.Next

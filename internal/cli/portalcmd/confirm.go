@@ -17,10 +17,10 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// runFlags are those of a command that asks for a change.
+// runFlags are the flags of a command that requests a change.
 type runFlags struct {
 	waitFlags
-	model.Asking
+	model.RequestOptions
 }
 
 func (r *runFlags) register(command *cobra.Command) {
@@ -39,24 +39,25 @@ func displaceFlag(command *cobra.Command, into *[]int64) {
 
 func isInteractive() bool { return term.IsTerminal(os.Stdin) && term.IsTerminal(os.Stderr) }
 
-// report tells of a change that was just asked for. If that stops for confirmation, a terminal asks, and a script that waits fails.
+// report prints the run of a change that was just requested.
+// If the run stops for confirmation, report asks on a terminal, and fails in a script that waits.
 func (r *runFlags) report(c *portalCall, queued model.Run) error {
-	if r.wait = r.wait || r.Preview; r.Preview || (!r.asked() && !isInteractive()) {
+	if r.wait = r.wait || r.Preview; r.Preview || (!r.wantsWait() && !isInteractive()) {
 		return r.waitFlags.report(c, queued)
 	}
 	previewed, err := r.awaitPreview(c, queued)
 	if err != nil {
 		return err
 	} else if previewed.Status != model.RunAwaitingConfirmation {
-		// A failure that is already known is not left to be looked up.
+		// If the run has already ended, print its outcome now, so that the user need not look it up.
 		r.wait = r.wait || !previewed.EndedAt.IsZero()
 		return r.waitFlags.report(c, previewed.Run)
 	}
 	c.say("Run %d of %s: %s", previewed.ID, previewed.Instance, previewed.Summary)
 	if !isInteractive() {
-		return errors.Join(c.conclude(previewed), fmt.Errorf("run %d waits for confirmation%s", previewed.ID,
+		return errors.Join(c.reportOutcome(previewed), fmt.Errorf("run %d waits for confirmation%s", previewed.ID,
 			when(!r.AllowRemovals && previewed.Kind == model.KindDeploy && slices.ContainsFunc(previewed.Steps, run.Step.Removes),
-				", which --allow-removals gives in advance for what it replaces or deletes")), c.document(previewed))
+				", which --allow-removals gives in advance for what it replaces or deletes")), c.printJSON(previewed))
 	}
 	if queued, err = c.askToConfirm(previewed); err != nil {
 		return err
@@ -64,13 +65,13 @@ func (r *runFlags) report(c *portalCall, queued model.Run) error {
 	return r.waitFlags.report(c, queued)
 }
 
-// awaitPreview gives a run once it has left its preview behind, or has stopped there.
+// awaitPreview waits until a run has begun its apply, waits for a person, or has ended.
 func (r *runFlags) awaitPreview(c *portalCall, queued model.Run) (detail model.RunDetail, err error) {
 	if isInteractive() {
 		_, _ = fmt.Fprintf(os.Stderr, "Previewing run %d...\n", queued.ID)
 	}
 	began := time.Now()
-	err = r.within(c, "run", queued.ID, func(ctx context.Context) error {
+	err = r.withTimeout(c, "run", queued.ID, func(ctx context.Context) error {
 		detail, err = c.Until(ctx, queued.ID, func(now model.RunDetail) bool { return !now.Active() || now.Phase == model.PhaseApply })
 		return err
 	})
@@ -80,8 +81,8 @@ func (r *runFlags) awaitPreview(c *portalCall, queued model.Run) (detail model.R
 
 // askToConfirm shows a preview, and then confirms or cancels its run.
 func (c *portalCall) askToConfirm(previewed model.RunDetail) (model.Run, error) {
-	c.steps(previewed)
-	c.concerns(previewed)
+	c.printSteps(previewed)
+	c.printConcerns(previewed)
 	lost := when(slices.ContainsFunc(previewed.Steps, run.Step.Removes) || slices.ContainsFunc(previewed.Consumers, func(c model.Consumer) bool { return c.Own && c.Removes }),
 		"The data in what it replaces or deletes will be lost. ")
 	answer, err := term.Ask(c.ctx, lost+"Type yes to go ahead: ", false)

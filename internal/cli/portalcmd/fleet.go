@@ -15,7 +15,7 @@ func fleetCommand() *cobra.Command {
 		if err != nil {
 			return err
 		} else if c.json {
-			return c.document(fleet)
+			return c.printJSON(fleet)
 		}
 		var rows [][]string
 		add := func(template, version string, n model.Counts) {
@@ -33,19 +33,19 @@ func fleetCommand() *cobra.Command {
 			add("(all)", "", fleet.Counts)
 		}
 		const header = "TEMPLATE VERSION INSTANCES BEHIND FAILED DRIFTED EXPIRING NEED-REPAIR CHECK-FAILED SETTINGS-CHANGED"
-		err = list(c, rows, "There are no instances yet.", header, func(row []string) []string { return row })
+		err = printList(c, rows, "There are no instances yet.", header, func(row []string) []string { return row })
 		for _, template := range fleet.Templates {
 			for _, r := range template.Rollouts {
 				c.say("Rollout %d, of %s %s, is %s.", r.ID, r.Template, r.Version, r.Status)
 			}
 		}
 		for _, quota := range fleet.Quotas {
-			c.say("Team %s has %s.", quota.Team, spellQuota(quota))
+			c.say("Team %s has %s.", quota.Team, formatQuota(quota))
 		}
 		return err
 	})
 }
 
-func spellQuota(quota model.Quota) string {
+func formatQuota(quota model.Quota) string {
 	return fmt.Sprintf("%d of %d %s", quota.Used, quota.Limit, quota.Of)
 }

@@ -16,9 +16,9 @@ func healthCommand() *cobra.Command {
 			c.say("%s", problem)
 		}
 		if len(health.Problems) > 0 {
-			return errors.Join(errors.New("the portal needs attention"), c.document(health))
+			return errors.Join(errors.New("the portal needs attention"), c.printJSON(health))
 		}
 		c.say("The portal reports no problems.")
-		return c.document(health)
+		return c.printJSON(health)
 	})
 }

@@ -36,8 +36,8 @@ func instanceListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return list(c, instances, "No instance was found.", "NAME STATUS TEMPLATE VERSION TEAM TARGET UPDATED NOTES", func(i model.Instance) []string {
-			return []string{i.Name, i.Standing(), i.Template, i.Version, i.Team, i.Target, ago(i.UpdatedAt), notesOn(i)}
+		return printList(c, instances, "No instance was found.", "NAME STATUS TEMPLATE VERSION TEAM TARGET UPDATED NOTES", func(i model.Instance) []string {
+			return []string{i.Name, i.DisplayStatus(), i.Template, i.Version, i.Team, i.Target, ago(i.UpdatedAt), notesOn(i)}
 		})
 	})
 	flags := command.Flags()
@@ -69,9 +69,9 @@ func instanceShowCommand() *cobra.Command {
 		if err != nil {
 			return err
 		} else if c.json {
-			return c.document(i)
+			return c.printJSON(i)
 		}
-		c.facts("", "Name", i.Name, "ID", i.ID, "Status", i.Standing(), "Template", i.Template, "Version", i.Version, "Team", i.Team,
+		c.printPairs("", "Name", i.Name, "ID", i.ID, "Status", i.DisplayStatus(), "Template", i.Template, "Version", i.Version, "Team", i.Team,
 			"Target", i.Target, "Stack", i.Stack, "Created", ago(i.CreatedAt)+" by "+i.CreatedBy, "Shared with", joined(", ", i.SharedWith...), "Notes", notesOn(i.Instance))
 		if i.ExpiresSoon && i.Kept != "" {
 			c.say("\nIt does not expire for now: %s", i.Kept)
@@ -85,14 +85,14 @@ func instanceShowCommand() *cobra.Command {
 				c.say("  %s", term.OneLine(strings.TrimRight(line, "\n")))
 			}
 		}
-		c.undecided(i)
-		section(c, "Parameters", i.Parameters)
+		c.printUndecided(i)
+		printSection(c, "Parameters", i.Parameters)
 		if i.Deployed != nil && i.Deployed.Number != i.Requested.Number {
 			c.say("\nRevision %d, at version %s, was asked for and is not deployed.", i.Requested.Number, i.Requested.Version)
-			section(c, "Its parameters", i.Requested.Parameters)
+			printSection(c, "Its parameters", i.Requested.Parameters)
 		}
-		section(c, "Outputs", i.Outputs)
-		c.links(i)
+		printSection(c, "Outputs", i.Outputs)
+		c.printLinks(i)
 		if len(i.Resources) > 0 {
 			c.say("\nResources:")
 		}
@@ -105,7 +105,7 @@ func instanceShowCommand() *cobra.Command {
 			return nil
 		}
 		c.say("")
-		return c.runs(i.OpenRuns)
+		return c.printRuns(i.OpenRuns)
 	})
 }
 
@@ -115,11 +115,11 @@ func instanceResourceCommand() *cobra.Command {
 		if err != nil {
 			return err
 		} else if c.json {
-			return c.document(r)
+			return c.printJSON(r)
 		}
-		c.facts("", "Name", r.Name, "Type", r.Type, "ID", r.ID, "Provider", joined(" ", r.Provider, r.ProviderVersion), "Protected", when(r.Protected, "yes"), "URN", r.URN)
-		section(c, "Inputs", r.Inputs)
-		section(c, "Outputs", r.Outputs)
+		c.printPairs("", "Name", r.Name, "Type", r.Type, "ID", r.ID, "Provider", joined(" ", r.Provider, r.ProviderVersion), "Protected", when(r.Protected, "yes"), "URN", r.URN)
+		printSection(c, "Inputs", r.Inputs)
+		printSection(c, "Outputs", r.Outputs)
 		return nil
 	})
 }
@@ -130,7 +130,7 @@ func instanceHistoryCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return list(c, revisions, "It has no revisions.", "REVISION VERSION ASKED BY DEPLOYED PARAMETERS", func(r model.Revision) []string {
+		return printList(c, revisions, "It has no revisions.", "REVISION VERSION ASKED BY DEPLOYED PARAMETERS", func(r model.Revision) []string {
 			var pairs []string
 			for _, key := range slices.Sorted(maps.Keys(r.Parameters)) {
 				pairs = append(pairs, key+"="+term.OneLine(r.Parameters[key]))
@@ -147,13 +147,13 @@ func instanceRevealCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case c.json:
-			return c.document(secrets)
+			return c.printJSON(secrets)
 		case c.arg(1) == "":
-			return list(c, slices.Sorted(maps.Keys(secrets)), "It has no secret outputs.", "OUTPUT VALUE", func(name string) []string {
+			return printList(c, slices.Sorted(maps.Keys(secrets)), "It has no secret outputs.", "OUTPUT VALUE", func(name string) []string {
 				return []string{name, term.ValueText(secrets[name])}
 			})
 		}
-		// A script needs the value exactly.
+		// Print the value exactly, for scripts. Only a terminal gets its control characters escaped.
 		value := term.ValueText(secrets[c.arg(1)])
 		if term.IsTerminal(os.Stdout) && strings.ContainsFunc(value, term.SteersTerminal) {
 			value = term.OneLine(value)

@@ -13,7 +13,7 @@ import (
 )
 
 func instanceAdoptCommand() *cobra.Command {
-	var order orderFlags
+	var create createFlags
 	var waiting waitFlags
 	var request model.AdoptRequest
 	var passphraseFile string
@@ -22,7 +22,7 @@ func instanceAdoptCommand() *cobra.Command {
 		if request.Stack == "" {
 			return term.Usagef("name the stack with --stack STACK or --stack PROJECT/STACK")
 		}
-		if request.CreateRequest, err = order.read(c); err != nil {
+		if request.CreateRequest, err = create.read(c); err != nil {
 			return err
 		}
 		if request.Passphrase, err = stackPassphrase(c, passphraseFile, request.Stack); err != nil {
@@ -37,11 +37,11 @@ func instanceAdoptCommand() *cobra.Command {
 			return err
 		}
 		if !yes || previewed.Status != model.RunAwaitingConfirmation {
-			return errors.Join(c.conclude(previewed), c.document(previewed))
+			return errors.Join(c.reportOutcome(previewed), c.printJSON(previewed))
 		} else if slices.ContainsFunc(previewed.Steps, run.Step.Removes) {
-			return errors.Join(c.conclude(previewed), errors.New("--yes does not confirm an adoption that replaces or deletes something"), c.document(previewed))
+			return errors.Join(c.reportOutcome(previewed), errors.New("--yes does not confirm an adoption that replaces or deletes something"), c.printJSON(previewed))
 		}
-		c.steps(previewed)
+		c.printSteps(previewed)
 		if queued, err = c.Confirm(c.ctx, queued.ID); err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ func instanceAdoptCommand() *cobra.Command {
 The stack must be on the target's backend. The template is previewed against it with the parameters that you give, and
 nothing changes until that run is confirmed. The stack's passphrase comes from --passphrase-file,
 PULUMI_CONFIG_PASSPHRASE, PULUMI_CONFIG_PASSPHRASE_FILE or a prompt, and the portal keeps it encrypted.`
-	order.register(command)
+	create.register(command)
 	waiting.register(command)
 	flags := command.Flags()
 	flags.Lookup("wait").Usage = "has no effect: an adoption is always followed"

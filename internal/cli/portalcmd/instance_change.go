@@ -14,7 +14,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
-// valueFlags give parameters.
+// valueFlags are the flags that give parameters.
 type valueFlags struct {
 	config term.ConfigFlags
 	links  []string
@@ -47,13 +47,13 @@ func (f *valueFlags) read(c *portalCall) (model.Values, error) {
 	return values, err
 }
 
-// orderFlags describe a new instance.
-type orderFlags struct {
+// createFlags describe a new instance.
+type createFlags struct {
 	request model.CreateRequest
 	values  valueFlags
 }
 
-func (o *orderFlags) register(command *cobra.Command) {
+func (o *createFlags) register(command *cobra.Command) {
 	o.values.register(command)
 	flags := command.Flags()
 	flags.StringVar(&o.request.Version, "version", "", "the template's version (default: the latest)")
@@ -62,7 +62,7 @@ func (o *orderFlags) register(command *cobra.Command) {
 	flags.StringVar(&o.request.Lifetime, "lifetime", "", "such as 8h or 7d, on a target whose instances expire")
 }
 
-func (o *orderFlags) read(c *portalCall) (request model.CreateRequest, err error) {
+func (o *createFlags) read(c *portalCall) (request model.CreateRequest, err error) {
 	request = o.request
 	request.Template, request.Name = c.args[0], c.args[1]
 	request.Values, err = o.values.read(c)
@@ -70,34 +70,34 @@ func (o *orderFlags) read(c *portalCall) (request model.CreateRequest, err error
 }
 
 func instanceCreateCommand() *cobra.Command {
-	var order orderFlags
-	var asking runFlags
+	var create createFlags
+	var change runFlags
 	var imports []string
 	command := portalCommand("create TEMPLATE NAME", "Create an instance of a template", func(c *portalCall) error {
-		request, err := order.read(c)
+		request, err := create.read(c)
 		if err != nil {
 			return err
 		}
 		if request.Imports, err = importsOf(imports); err != nil {
 			return err
 		}
-		request.Asking = asking.Asking
+		request.RequestOptions = change.RequestOptions
 		queued, err := c.Create(c.ctx, request)
 		if err != nil {
 			return err
 		}
-		return asking.report(c, queued)
+		return change.report(c, queued)
 	})
-	order.register(command)
-	asking.register(command)
+	create.register(command)
+	change.register(command)
 	command.Flags().StringArrayVar(&imports, "import", nil, "take an existing resource in place of creating it, as `RESOURCE=ID` (administrators)")
 	return command
 }
 
-// changeCommand asks for a deployment of the request, which prepare may complete.
+// changeCommand makes a command that sends request. prepare, if not nil, completes the request first.
 func changeCommand(use, short string, request *model.ChangeRequest, prepare func(*portalCall) error) *cobra.Command {
 	var values valueFlags
-	var asking runFlags
+	var change runFlags
 	command := portalCommand(use, short, func(c *portalCall) (err error) {
 		if request.Values, err = values.read(c); err != nil {
 			return err
@@ -107,26 +107,26 @@ func changeCommand(use, short string, request *model.ChangeRequest, prepare func
 				return err
 			}
 		}
-		request.Asking = asking.Asking
+		request.RequestOptions = change.RequestOptions
 		var before model.InstanceDetail
 		if request.Version == model.Latest {
-			// A failure here is the request's to report.
+			// Ignore an error here: Change reports the same one.
 			before, _ = c.Instance(c.ctx, c.args[0])
 		}
 		queued, err := c.Change(c.ctx, c.args[0], *request)
 		if err != nil {
 			return err
 		}
-		// Only the request makes the portal look for a version that was just published.
+		// Compare versions only now, since it is the request that makes the portal look for a newly published version.
 		if queued.Version == before.Version {
 			_, _ = fmt.Fprintf(os.Stderr, "There is no version newer than %s, so that is deployed again.\n", term.OneLine(before.Version))
 		}
-		return asking.report(c, queued)
+		return change.report(c, queued)
 	})
 	values.register(command)
 	command.Flags().StringArrayVar(&request.Unset, "unset", nil, "take the parameter `KEY` back to its default")
 	command.Flags().IntVar(&request.Base, "if-revision", 0, "refuse unless the last revision asked for is still this `NUMBER`")
-	asking.register(command)
+	change.register(command)
 	return command
 }
 

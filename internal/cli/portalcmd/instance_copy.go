@@ -12,10 +12,10 @@ import (
 )
 
 func instanceCopyCommand() *cobra.Command {
-	var order orderFlags
-	var asking runFlags
+	var create createFlags
+	var change runFlags
 	command := portalCommand("copy NAME NEW", "Create an instance with another's version and values; secrets and links are asked for again", func(c *portalCall) error {
-		request, err := order.read(c)
+		request, err := create.read(c)
 		if err != nil {
 			return err
 		}
@@ -24,28 +24,28 @@ func instanceCopyCommand() *cobra.Command {
 			return err
 		}
 		request.Template, request.Version, request.Team, request.Target = filled.Template, filled.Version, filled.Team, filled.Target
-		if err := c.complete(&request.Values, filled); err != nil {
+		if err := c.completeCopy(&request.Values, filled); err != nil {
 			return err
 		}
-		// A terminal shows the order's preview, and asks.
-		request.CopyOf, request.Asking = c.args[0], asking.Asking
+		// On a terminal, stop at the copy's preview and ask.
+		request.CopyOf, request.RequestOptions = c.args[0], change.RequestOptions
 		request.Preview = request.Preview || isInteractive()
 		queued, err := c.Create(c.ctx, request)
 		if err != nil {
 			return err
 		}
-		return asking.report(c, queued)
+		return change.report(c, queued)
 	})
-	order.register(command)
-	asking.register(command)
+	create.register(command)
+	change.register(command)
 	for name, usage := range map[string]string{"version": "the template's version", "team": "the team that will own it", "target": "where it is deployed"} {
 		command.Flags().Lookup(name).Usage = usage + " (default: the original's)"
 	}
 	return command
 }
 
-// complete lays the given values over a copy's, and asks for the secrets and links that are not among them.
-func (c *portalCall) complete(values *model.Values, filled model.Copy) (err error) {
+// completeCopy adds a copy's parameters to the given values, and asks for the secrets and links that were not given.
+func (c *portalCall) completeCopy(values *model.Values, filled model.Copy) (err error) {
 	given := lo.Keys(lo.Assign(values.Parameters, values.Secrets, values.Links))
 	secrets, links := lo.Without(filled.Secrets, given...), lo.Without(filled.Links, given...)
 	if len(secrets)+len(links) > 0 && !term.IsTerminal(os.Stdin) {

@@ -22,7 +22,7 @@ func instanceExportCommand() *cobra.Command {
 	var showSecrets bool
 	command := portalCommand("export NAME FOLDER", "Write an instance as an ordinary Pulumi project", func(c *portalCall) error {
 		folder := c.args[1]
-		if err := mustBeVacant(folder); err != nil {
+		if err := checkEmptyFolder(folder); err != nil {
 			return err
 		}
 		queued, err := c.Export(c.ctx, c.args[0])
@@ -33,7 +33,7 @@ func instanceExportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		} else if ended.Status != model.RunSucceeded {
-			return c.conclude(ended)
+			return c.reportOutcome(ended)
 		}
 		export, err := c.Exported(c.ctx, queued.ID)
 		if err != nil {
@@ -47,15 +47,15 @@ func instanceExportCommand() *cobra.Command {
 			c.say("It failed half way, in run %d. The project is what that run was deploying, so a preview shows what is left to do.", export.UnfinishedRun)
 		}
 		if c.json {
-			return c.document(map[string]string{"folder": folder, "stack": export.Stack, "backend": export.Backend, "passphrase": export.Passphrase})
+			return c.printJSON(map[string]string{"folder": folder, "stack": export.Stack, "backend": export.Backend, "passphrase": export.Passphrase})
 		}
-		c.say("To open it with Pulumi's CLI:\n\n  cd %s\n  export PULUMI_BACKEND_URL=%s", shellWord(folder), shellWord(export.Backend))
+		c.say("To open it with Pulumi's CLI:\n\n  cd %s\n  export PULUMI_BACKEND_URL=%s", shellQuote(folder), shellQuote(export.Backend))
 		if export.Passphrase != "" && (showSecrets || term.IsTerminal(os.Stdout)) {
-			c.say("  export PULUMI_CONFIG_PASSPHRASE=%s", shellWord(export.Passphrase))
+			c.say("  export PULUMI_CONFIG_PASSPHRASE=%s", shellQuote(export.Passphrase))
 		} else if export.Passphrase != "" {
 			c.say("  export PULUMI_CONFIG_PASSPHRASE=...  # --show-secrets or --json prints it")
 		}
-		c.say("  stackyard plugin install  # if it has sub-programs or files\n  pulumi install\n  pulumi preview --stack %s", shellWord(export.Stack))
+		c.say("  stackyard plugin install  # if it has sub-programs or files\n  pulumi install\n  pulumi preview --stack %s", shellQuote(export.Stack))
 		return nil
 	})
 	command.Long = command.Short + `.
@@ -68,9 +68,9 @@ This needs the right to reveal, since it gives the stack's passphrase.`
 	return command
 }
 
-func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
-func mustBeVacant(folder string) error {
+func checkEmptyFolder(folder string) error {
 	entries, err := os.ReadDir(folder)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w; name a new or empty folder", err)
@@ -80,14 +80,15 @@ func mustBeVacant(folder string) error {
 	return nil
 }
 
-// writeProject gives the folder that has Pulumi.yaml. That is a subfolder only if the program may need what lies around it.
+// writeProject unpacks an exported project, and returns the folder that has Pulumi.yaml.
+// That is a subfolder if the program needs files outside its own folder.
 func writeProject(c *portalCall, project run.Project, folder string) (string, error) {
 	limits, err := archive.LimitsFromEnv()
 	if err != nil {
 		return "", err
 	}
-	// The export may have waited long in the queue.
-	if err := mustBeVacant(folder); err != nil {
+	// Check again, since the export may have waited long in the queue.
+	if err := checkEmptyFolder(folder); err != nil {
 		return "", err
 	}
 	workspace := source.Workspace{Root: folder, Dir: project.Dir, Limits: limits}

@@ -37,20 +37,20 @@ func instanceUnlockCommand() *cobra.Command {
 }
 
 func instanceDriftCommand() *cobra.Command {
-	var asking runFlags
+	var change runFlags
 	var expectNone, repair bool
 	command := portalCommand("drift NAME", "Compare an instance's real resources with what was deployed, or put them back", func(c *portalCall) error {
-		waiting := &asking.waitFlags
+		waiting := &change.waitFlags
 		if repair && expectNone {
 			return term.Usagef("--repair and --expect-no-changes do not go together")
-		} else if !repair && !reflect.ValueOf(asking.Asking).IsZero() {
+		} else if !repair && !reflect.ValueOf(change.RequestOptions).IsZero() {
 			return term.Usagef("--preview, --allow-removals, --displace and --request-key go with --repair")
 		} else if repair {
-			queued, err := c.Change(c.ctx, c.args[0], model.ChangeRequest{RepairDrift: true, Asking: asking.Asking})
+			queued, err := c.Change(c.ctx, c.args[0], model.ChangeRequest{RepairDrift: true, RequestOptions: change.RequestOptions})
 			if err != nil {
 				return err
 			}
-			return asking.report(c, queued)
+			return change.report(c, queued)
 		}
 		queued, err := c.CheckDrift(c.ctx, c.args[0])
 		if err != nil {
@@ -62,12 +62,12 @@ func instanceDriftCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err = c.conclude(check); err == nil && len(check.Steps) > 0 {
+		if err = c.reportOutcome(check); err == nil && len(check.Steps) > 0 {
 			err = fmt.Errorf("%s has drifted", check.Instance)
 		}
-		return errors.Join(err, c.document(check))
+		return errors.Join(err, c.printJSON(check))
 	})
-	asking.register(command)
+	change.register(command)
 	command.Flags().BoolVar(&repair, "repair", false, "put the resources back as they were deployed")
 	command.Flags().BoolVar(&expectNone, "expect-no-changes", false, "wait, and fail if anything has drifted")
 	return command
@@ -81,7 +81,7 @@ func instanceExtendCommand() *cobra.Command {
 			return err
 		}
 		c.say("%s now expires at %s.%s", c.args[0], expiry.ExpiresAt.Format(time.RFC3339), when(expiry.Limited, " That is less than you asked for: its target allows no more."))
-		return c.document(expiry)
+		return c.printJSON(expiry)
 	})
 	command.Flags().StringVar(&by, "by", "", "such as 8h or 7d (default: the target's lifetime)")
 	return command
@@ -93,24 +93,24 @@ func instanceTransferCommand() *cobra.Command {
 			return err
 		}
 		c.say("%s now belongs to team %s.", c.args[0], c.args[1])
-		return c.document(map[string]string{"name": c.args[0], "team": c.args[1]})
+		return c.printJSON(map[string]string{"name": c.args[0], "team": c.args[1]})
 	})
 }
 
 func instanceProtectCommand() *cobra.Command {
 	return portalCommand("protect NAME", "Refuse an instance's destroy, its expiry, and any change that replaces or deletes", func(c *portalCall) error {
-		return c.sayOfInstance(c.Protect(c.ctx, c.args[0]), "%[1]s is protected.")
+		return c.reportInstanceChange(c.Protect(c.ctx, c.args[0]), "%[1]s is protected.")
 	})
 }
 
 func instanceUnprotectCommand() *cobra.Command {
 	return portalCommand("unprotect NAME", "Lift an instance's protection; it takes the right to destroy", func(c *portalCall) error {
-		return c.sayOfInstance(c.Unprotect(c.ctx, c.args[0]), "%[1]s is not protected.")
+		return c.reportInstanceChange(c.Unprotect(c.ctx, c.args[0]), "%[1]s is not protected.")
 	})
 }
 
-// sayOfInstance tells of a change that makes no run, unless it failed. format takes the command's arguments.
-func (c *portalCall) sayOfInstance(err error, format string) error {
+// reportInstanceChange returns err, or else reports a change that needed no run. format gets the command's arguments.
+func (c *portalCall) reportInstanceChange(err error, format string) error {
 	if err != nil {
 		return err
 	}
@@ -121,11 +121,11 @@ func (c *portalCall) sayOfInstance(err error, format string) error {
 	if err != nil {
 		return err
 	}
-	return c.document(instance)
+	return c.printJSON(instance)
 }
 
 func instanceDestroyCommand() *cobra.Command {
-	var asking runFlags
+	var change runFlags
 	var yes bool
 	command := portalCommand("destroy NAME", "Delete an instance and all of its resources", func(c *portalCall) error {
 		i, err := c.Instance(c.ctx, c.args[0])
@@ -136,16 +136,16 @@ func instanceDestroyCommand() *cobra.Command {
 			return errors.New(i.Kept)
 		}
 		warning := fmt.Sprintf("This deletes every resource of %s, on target %s, with the data in them.", i.Name, i.Target)
-		if err := c.mustConfirm(yes || asking.Preview, i.Name, warning); err != nil {
+		if err := c.confirmByName(yes || change.Preview, i.Name, warning); err != nil {
 			return err
 		}
-		queued, err := c.Destroy(c.ctx, c.args[0], model.DestroyRequest{Confirm: i.Name, Asking: asking.Asking})
+		queued, err := c.Destroy(c.ctx, c.args[0], model.DestroyRequest{Confirm: i.Name, RequestOptions: change.RequestOptions})
 		if err != nil {
 			return err
 		}
-		return asking.report(c, queued)
+		return change.report(c, queued)
 	})
-	asking.register(command)
+	change.register(command)
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "go ahead without asking")
 	return command
 }
@@ -157,14 +157,14 @@ func instanceForgetCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := c.mustConfirm(yes, i.Name, "The portal will no longer manage "+i.Name+", nor give its stack's passphrase. Export it first."); err != nil {
+		if err := c.confirmByName(yes, i.Name, "The portal will no longer manage "+i.Name+", nor give its stack's passphrase. Export it first."); err != nil {
 			return err
 		}
 		if err := c.Forget(c.ctx, i.ID, i.Name); err != nil {
 			return err
 		}
 		c.say("The portal has forgotten %s. Stack %s and its resources are as they were.", i.Name, i.Stack)
-		return c.document(map[string]string{"name": i.Name, "stack": i.Stack})
+		return c.printJSON(map[string]string{"name": i.Name, "stack": i.Stack})
 	})
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "go ahead without asking")
 	return command

@@ -39,19 +39,19 @@ func instanceRepairCommand() *cobra.Command {
 		ended, err := waiting.follow(c, queued)
 		if err != nil {
 			return err
-		} else if err := c.conclude(ended); err != nil {
-			return errors.Join(err, c.document(ended))
+		} else if err := c.reportOutcome(ended); err != nil {
+			return errors.Join(err, c.printJSON(ended))
 		} else if ended.Status == model.RunAwaitingConfirmation {
-			return errors.Join(fmt.Errorf("run %d waits for confirmation", ended.ID), c.document(ended))
+			return errors.Join(fmt.Errorf("run %d waits for confirmation", ended.ID), c.printJSON(ended))
 		}
 		i, err := c.Instance(c.ctx, ended.InstanceID)
 		if err != nil {
 			return err
 		}
-		if c.undecided(i); !i.NeedsRepair {
+		if c.printUndecided(i); !i.NeedsRepair {
 			c.say("Nothing in %s needs a decision.%s", i.Name, when(i.FailedRun != 0, " `stackyard instance retry "+i.Name+"` goes on with it."))
 		}
-		return c.document(i)
+		return c.printJSON(i)
 	})
 	command.Long = command.Short + `.
 
@@ -65,28 +65,28 @@ It changes the stack's state, and no real resource. With no flag, it lists what 
 	return command
 }
 
-// undecided prints what an instance's repair must decide on.
-func (c *portalCall) undecided(i model.InstanceDetail) {
+// printUndecided prints what an instance's repair must decide on.
+func (c *portalCall) printUndecided(i model.InstanceDetail) {
 	for _, create := range i.Undecided.Creates {
 		c.say("\nCreating %s (%s) was interrupted, so it may exist.", term.OneLine(create.Name), term.OneLine(create.Type))
-		section(c, "Its inputs", create.Inputs)
-		c.say("If it does:     stackyard instance repair %s --import %s=ID", i.Name, shellWord(create.Name))
-		c.say("If it does not: stackyard instance repair %s --discard %s", i.Name, shellWord(create.Name))
+		printSection(c, "Its inputs", create.Inputs)
+		c.say("If it does:     stackyard instance repair %s --import %s=ID", i.Name, shellQuote(create.Name))
+		c.say("If it does not: stackyard instance repair %s --discard %s", i.Name, shellQuote(create.Name))
 	}
 	for _, journal := range i.Undecided.Journals {
-		c.say("\n%s\nOnce that is dealt with: stackyard instance repair %s --discard %s", journal.Problem, i.Name, shellWord(journal.ID))
+		c.say("\n%s\nOnce that is dealt with: stackyard instance repair %s --discard %s", journal.Problem, i.Name, shellQuote(journal.ID))
 	}
 }
 
 func instanceReplaceCommand() *cobra.Command {
-	var asking runFlags
+	var change runFlags
 	command := portalCommand("replace NAME RESOURCE", "Replace one resource with a new one, and lose its data", func(c *portalCall) error {
-		queued, err := c.Change(c.ctx, c.args[0], model.ChangeRequest{Replace: c.args[1:], Asking: asking.Asking})
+		queued, err := c.Change(c.ctx, c.args[0], model.ChangeRequest{Replace: c.args[1:], RequestOptions: change.RequestOptions})
 		if err != nil {
 			return err
 		}
-		return asking.report(c, queued)
+		return change.report(c, queued)
 	})
-	asking.register(command)
+	change.register(command)
 	return command
 }

@@ -19,7 +19,7 @@ import (
 
 var colorCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 
-// printable is for text from a portal, which other people wrote.
+// printable strips control characters from the portal's text, since other people wrote it and it could control the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if term.SteersTerminal(r) {
@@ -53,8 +53,8 @@ func writeJSON(out io.Writer, encoded string) error {
 	return err
 }
 
-// document prints the JSON document, if one was asked for.
-func (c *portalCall) document(document any) error {
+// printJSON prints a document under --json, and otherwise does nothing.
+func (c *portalCall) printJSON(document any) error {
 	if !c.json {
 		return nil
 	}
@@ -65,10 +65,10 @@ func (c *portalCall) document(document any) error {
 	return writeJSON(c.stdout, encoded.String())
 }
 
-// list prints items as JSON, or as a table whose header is given in one string.
-func list[Item any](c *portalCall, items []Item, ifEmpty, header string, row func(Item) []string) error {
+// printList prints items as JSON, or as a table. header has the columns' names, separated by spaces.
+func printList[Item any](c *portalCall, items []Item, ifEmpty, header string, row func(Item) []string) error {
 	if c.json {
-		return c.document(items)
+		return c.printJSON(items)
 	}
 	var rows [][]string
 	for _, item := range items {
@@ -81,8 +81,8 @@ func list[Item any](c *portalCall, items []Item, ifEmpty, header string, row fun
 	return term.PrintTable(c.text, ifEmpty, strings.Fields(header), rows)
 }
 
-// facts prints each name with the value after it, unless that is empty.
-func (c *portalCall) facts(indent string, pairs ...string) {
+// printPairs prints names and values, given in turn. It skips empty values.
+func (c *portalCall) printPairs(indent string, pairs ...string) {
 	table := tabwriter.NewWriter(c.text, 0, 0, 2, ' ', 0)
 	for pair := range slices.Chunk(pairs, 2) {
 		if pair[1] != "" {
@@ -92,14 +92,14 @@ func (c *portalCall) facts(indent string, pairs ...string) {
 	_ = table.Flush()
 }
 
-func section[Value any](c *portalCall, title string, values map[string]Value) {
+func printSection[Value any](c *portalCall, title string, values map[string]Value) {
 	var pairs []string
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		pairs = append(pairs, key, cmp.Or(term.ValueText(values[key]), `""`))
 	}
 	if len(pairs) > 0 {
 		c.say("\n%s:", title)
-		c.facts("  ", pairs...)
+		c.printPairs("  ", pairs...)
 	}
 }
 
@@ -110,14 +110,14 @@ func when(condition bool, text string) string {
 	return ""
 }
 
-// ago is empty for no time.
+// ago returns "" for the zero time.
 func ago(moment time.Time) string { return when(!moment.IsZero(), humanize.Time(moment)) }
 
-// number is empty for zero.
+// number returns "" for zero.
 func number[N int | int64](n N) string { return when(n != 0, fmt.Sprint(n)) }
 
-// counted is such as "2 create, 1 update".
-func counted[K ~string](counts map[K]int) string {
+// formatCounts returns text such as "2 create, 1 update".
+func formatCounts[K ~string](counts map[K]int) string {
 	var parts []string
 	for _, key := range slices.Sorted(maps.Keys(counts)) {
 		parts = append(parts, fmt.Sprintf("%d %s", counts[key], key))
@@ -129,9 +129,9 @@ func joined(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }
 
-// fields prints a form.
-func (c *portalCall) fields(fields []catalog.Field) error {
-	return list(c, fields, "It has no parameters.", "PARAMETER TYPE DEFAULT RULES DESCRIPTION", func(f catalog.Field) []string {
+// printForm prints a form.
+func (c *portalCall) printForm(fields []catalog.Field) error {
+	return printList(c, fields, "It has no parameters.", "PARAMETER TYPE DEFAULT RULES DESCRIPTION", func(f catalog.Field) []string {
 		rules := []string{when(f.Required, "required"), when(f.Secret, "secret"), when(len(f.Choices) > 0, "one of "+strings.Join(f.Choices, ", "))}
 		if f.Min != nil {
 			rules = append(rules, "at least "+humanize.Ftoa(*f.Min))

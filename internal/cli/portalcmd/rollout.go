@@ -47,8 +47,8 @@ func rolloutListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return list(c, rollouts, "There are no rollouts yet.", "ROLLOUT TEMPLATE VERSION TARGET STATUS INSTANCES ASKED BY", func(r model.Rollout) []string {
-			return []string{number(r.ID), r.Template, r.Version, r.Target, string(r.Status), counted(r.Statuses), ago(r.CreatedAt), r.AskedBy}
+		return printList(c, rollouts, "There are no rollouts yet.", "ROLLOUT TEMPLATE VERSION TARGET STATUS INSTANCES ASKED BY", func(r model.Rollout) []string {
+			return []string{number(r.ID), r.Template, r.Version, r.Target, string(r.Status), formatCounts(r.Statuses), ago(r.CreatedAt), r.AskedBy}
 		})
 	})
 }
@@ -59,7 +59,7 @@ func rolloutShowCommand() *cobra.Command {
 		rollout, err := c.Rollout(c.ctx, id)
 		if err != nil {
 			return err
-		} else if waiting.asked() {
+		} else if waiting.wantsWait() {
 			return waiting.reportRollout(c, rollout.Rollout)
 		}
 		return c.showRollout(rollout)
@@ -70,15 +70,15 @@ func rolloutShowCommand() *cobra.Command {
 
 func (c *portalCall) showRollout(r model.RolloutDetail) error {
 	if c.json {
-		return c.document(r)
+		return c.printJSON(r)
 	}
-	c.facts("", "Rollout", number(r.ID), "Template", r.Template, "Version", r.Version, "Target", r.Target, "Status", string(r.Status),
-		"Message", strings.ReplaceAll(r.Message, "\n", " "), "Previews", counted(r.Verdicts), "Instances", counted(r.Statuses))
+	c.printPairs("", "Rollout", number(r.ID), "Template", r.Template, "Version", r.Version, "Target", r.Target, "Status", string(r.Status),
+		"Message", strings.ReplaceAll(r.Message, "\n", " "), "Previews", formatCounts(r.Verdicts), "Instances", formatCounts(r.Statuses))
 	for _, removal := range r.Removals {
-		c.say("It %s.", term.OneLine(removal.Spell(len(r.Members))))
+		c.say("It %s.", term.OneLine(removal.Describe(len(r.Members))))
 	}
 	c.say("")
-	return list(c, r.Members, "It has no instances.", "INSTANCE TARGET FROM PREVIEW WAVE STATUS RUN MESSAGE", func(m model.RolloutMember) []string {
+	return printList(c, r.Members, "It has no instances.", "INSTANCE TARGET FROM PREVIEW WAVE STATUS RUN MESSAGE", func(m model.RolloutMember) []string {
 		message, _, more := strings.Cut(m.Message, "\n")
 		return []string{m.Instance, m.Target, m.FromVersion, string(m.Verdict), number(m.Wave) + when(m.Canary, " (canary)"),
 			string(m.Status), number(cmp.Or(m.DeployRun, m.PreviewRun)), message + when(more, " ...")}
@@ -93,13 +93,13 @@ func rolloutInputsCommand() *cobra.Command {
 		}
 		needy := slices.DeleteFunc(rollout.Members, func(m model.RolloutMember) bool { return m.Verdict != model.VerdictNeedsInput })
 		if c.json {
-			return c.document(needy)
+			return c.printJSON(needy)
 		} else if len(needy) == 0 {
 			c.say("No instance of rollout %d needs input%s.", id, when(rollout.Status == model.RolloutPreviewing, " so far"))
 		}
 		for _, member := range needy {
 			c.say("%s\n  %s\n  Give them with: stackyard instance upgrade %[1]s --version %[3]s -c KEY=VALUE",
-				member.Instance, strings.ReplaceAll(member.Message, "\n", "\n  "), shellWord(rollout.Version))
+				member.Instance, strings.ReplaceAll(member.Message, "\n", "\n  "), shellQuote(rollout.Version))
 		}
 		return nil
 	})
@@ -151,17 +151,17 @@ func haltCommand(use, short string, halt func(*client.Client, context.Context, i
 	})
 }
 
-// reportRollout tells of a rollout that was just steered, and follows it if asked to.
+// reportRollout prints a rollout's new status, and follows the rollout under --wait.
 func (w *waitFlags) reportRollout(c *portalCall, r model.Rollout) error {
 	c.say("Rollout %d, of %s %s, is %s.", r.ID, r.Template, r.Version, r.Status)
-	if !w.asked() {
+	if !w.wantsWait() {
 		if r.Active() {
 			c.say("Follow it with `stackyard rollout show %d --wait`.", r.ID)
 		}
-		return c.document(r)
+		return c.printJSON(r)
 	}
 	var detail model.RolloutDetail
-	err := w.within(c, "rollout", r.ID, func(ctx context.Context) (err error) {
+	err := w.withTimeout(c, "rollout", r.ID, func(ctx context.Context) (err error) {
 		detail, err = c.WaitRollout(ctx, r.ID, c.rolloutProgress(ctx))
 		return err
 	})
@@ -194,18 +194,19 @@ func (w *waitFlags) reportRollout(c *portalCall, r model.Rollout) error {
 	return errors.Join(err, fmt.Errorf("rollout %d is %s\n`stackyard rollout resume %[1]d` goes on with it", r.ID, joined(": ", string(detail.Status), detail.Message)))
 }
 
-// rolloutProgress tells of each change in the counts, and once of each run that holds the rollout up for approval.
+// rolloutProgress returns a function that prints each change in a rollout's counts, and each of its runs that waits for
+// approval.
 func (c *portalCall) rolloutProgress(ctx context.Context) func(model.RolloutDetail) {
 	last, told := "", map[int64]bool{}
 	return func(r model.RolloutDetail) {
-		if now := counted(r.Statuses); now != last {
+		if now := formatCounts(r.Statuses); now != last {
 			c.say("  %s", now)
 			last = now
 		}
 		if r.Statuses[model.MemberDeploying] == 0 {
 			return
 		}
-		// The next reading reports a portal that does not answer.
+		// Ignore an error here: the next poll reports a portal that does not answer.
 		held, _ := c.Runs(ctx, model.RunQuery{Status: model.RunAwaitingApproval, Paging: model.Paging{Limit: 500}})
 		for _, run := range held.Items {
 			if run.Rollout == r.ID && !told[run.ID] {

@@ -31,7 +31,7 @@ func runListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.runs(runs)
+		return c.printRuns(runs)
 	})
 	command.Flags().StringVar(&query.Instance, "instance", "", "the same as INSTANCE")
 	command.Flags().StringVar((*string)(&query.Status), "status", "", "only those with this status, such as awaiting-approval or failed")
@@ -39,8 +39,8 @@ func runListCommand() *cobra.Command {
 	return command
 }
 
-func (c *portalCall) runs(runs []model.Run) error {
-	return list(c, runs, "No run was found.", "RUN INSTANCE STATUS SUMMARY CHANGES ASKED BY", func(r model.Run) []string {
+func (c *portalCall) printRuns(runs []model.Run) error {
+	return printList(c, runs, "No run was found.", "RUN INSTANCE STATUS SUMMARY CHANGES ASKED BY", func(r model.Run) []string {
 		return []string{number(r.ID), r.Instance, string(r.Status), r.Summary, tally(r), ago(r.CreatedAt), r.AskedBy}
 	})
 }
@@ -51,12 +51,12 @@ func runShowCommand() *cobra.Command {
 		r, err := c.Run(c.ctx, id)
 		if err != nil {
 			return err
-		} else if waiting.asked() {
+		} else if waiting.wantsWait() {
 			return waiting.report(c, r.Run)
 		} else if c.json {
-			return c.document(r)
+			return c.printJSON(r)
 		}
-		c.facts("", "Run", number(r.ID), "Summary", r.Summary, "Status", statusOf(r.Run), "Instance", r.Instance, "Team", r.Team,
+		c.printPairs("", "Run", number(r.ID), "Summary", r.Summary, "Status", statusOf(r.Run), "Instance", r.Instance, "Team", r.Team,
 			"Target", r.Target, "Template", r.Template, "Version", r.Version, "Revision", number(r.Revision), "Rollout", number(r.Rollout),
 			"Asked", ago(r.CreatedAt)+" by "+r.AskedBy, "Written by", joined(", ", r.Authors...),
 			"Decided by", r.DecidedBy, "Comment", r.Comment, "Ended", ago(r.EndedAt))
@@ -64,14 +64,14 @@ func runShowCommand() *cobra.Command {
 			c.say("\n%s", r.Message)
 		}
 		if r.Before != nil {
-			section(c, "Parameters before, at version "+r.Before.Version, r.Before.Parameters)
+			printSection(c, "Parameters before, at version "+r.Before.Version, r.Before.Parameters)
 		}
-		section(c, "Parameters", r.Asked.Parameters)
+		printSection(c, "Parameters", r.Asked.Parameters)
 		if len(r.Steps)+len(r.OutputChanges) > 0 || r.Status.Waiting() {
 			c.say("\n%s:", stepsHeading(r.Run))
-			c.steps(r)
+			c.printSteps(r)
 		}
-		c.concerns(r)
+		c.printConcerns(r)
 		return nil
 	})
 	waiting.register(command)
@@ -112,24 +112,24 @@ func runLogsCommand() *cobra.Command {
 			more, _ = progress.More, show(progress)
 		}
 		if follow {
-			if err := new(waitFlags).within(c, "run", id, func(ctx context.Context) error { return c.Watch(ctx, id, after, show) }); err != nil {
+			if err := new(waitFlags).withTimeout(c, "run", id, func(ctx context.Context) error { return c.Watch(ctx, id, after, show) }); err != nil {
 				return err
 			}
 		}
 		if !c.json && !all.Run.Active() {
 			c.say("Run %d: %s", id, joined(": ", string(all.Run.Status), all.Run.Message))
 		}
-		return c.document(map[string]any{"run": all.Run, "events": append([]model.Event{}, all.Events...)})
+		return c.printJSON(map[string]any{"run": all.Run, "events": append([]model.Event{}, all.Events...)})
 	})
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on until it ends, or waits for a person")
 	return command
 }
 
-// goAheadCommand lets a waiting run go on.
-func goAheadCommand(use, short string, steer func(*client.Client, context.Context, int64) (model.Run, error)) *cobra.Command {
+// goAheadCommand makes a command that lets a waiting run go on.
+func goAheadCommand(use, short string, action func(*client.Client, context.Context, int64) (model.Run, error)) *cobra.Command {
 	var waiting waitFlags
 	command := numberedCommand(use, short, func(c *portalCall, id int64) error {
-		r, err := steer(c.Client, c.ctx, id)
+		r, err := action(c.Client, c.ctx, id)
 		if err != nil {
 			return err
 		}
@@ -183,20 +183,20 @@ func runCancelCommand() *cobra.Command {
 		r, err := lo.Ternary(force, c.End, c.Cancel)(c.ctx, id)
 		if err != nil {
 			return err
-		} else if before.Stopping && r.Stopping && !waiting.asked() {
+		} else if before.Stopping && r.Stopping && !waiting.wantsWait() {
 			c.say("Run %d was already stopping, so its runner has been ended at once.", id)
-			return c.document(r)
-		} else if !waiting.asked() {
+			return c.printJSON(r)
+		} else if !waiting.wantsWait() {
 			return waiting.report(c, r)
 		}
 		ended, err := waiting.follow(c, r)
 		if err != nil {
 			return err
 		} else if ended.Status != model.RunCancelled {
-			return errors.Join(c.conclude(ended), c.document(ended))
+			return errors.Join(c.reportOutcome(ended), c.printJSON(ended))
 		}
 		c.say("Run %d is cancelled.", id)
-		return c.document(ended)
+		return c.printJSON(ended)
 	})
 	waiting.register(command)
 	command.Flags().Lookup("wait").Usage = "wait until it has ended"

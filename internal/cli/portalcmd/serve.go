@@ -70,7 +70,7 @@ starters, and prints a link that signs you in. Its secrets come from the environ
 			settings.Out = command.OutOrStdout()
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			// A second signal then ends the process at once. Its runners go on.
+			// Stop catching signals after the first, so that a second ends the process at once. Its runners go on.
 			context.AfterFunc(ctx, stop)
 			return server.Run(ctx, settings)
 		},

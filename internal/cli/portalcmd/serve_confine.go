@@ -11,7 +11,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// confinementOf names the server's own files that may lie outside its home folder.
+// confinementOf lists the server's private files that may lie outside its home folder, so that runners cannot read them.
 func confinementOf(settings server.Settings) *process.Confinement {
 	confinement := &process.Confinement{}
 	if settings.Catalog != "" {
@@ -20,7 +20,7 @@ func confinementOf(settings server.Settings) *process.Confinement {
 	if file, isFile := store.FileOf(settings.Address()); isFile {
 		confinement.Database = file
 	}
-	// A log has the link that signs an administrator in.
+	// The server's log has the link that signs an administrator in.
 	for _, stream := range []string{"/proc/self/fd/1", "/proc/self/fd/2"} {
 		if info, err := os.Stat(stream); err == nil && info.Mode().IsRegular() {
 			file, _ := os.Readlink(stream)
@@ -30,8 +30,9 @@ func confinementOf(settings server.Settings) *process.Confinement {
 	return confinement
 }
 
-// concealPasswords blanks, on the process's command line, each of the flags' values that has a password. Any process can read
-// a command line, a confined one too. The text of a flag is the command line's own memory, so the flag gets a copy.
+// concealPasswords overwrites, in the process's command line, each flag value that has a password.
+// Any process can read a command line, even a confined runner.
+// A flag's string shares its memory with the command line, so the flag gets a copy first.
 func concealPasswords(values ...*string) {
 	for _, value := range values {
 		if given := *value; secrecy.Redact(given) != given {

@@ -9,8 +9,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
-// steps prints what a run would do, or did.
-func (c *portalCall) steps(r model.RunDetail) {
+// printSteps prints what a run would do, or did.
+func (c *portalCall) printSteps(r model.RunDetail) {
 	for _, line := range term.StepLines(r.Steps, r.OutputChanges, r.Kind.ReadsResources()) {
 		c.say("%s", line)
 	}
@@ -18,7 +18,7 @@ func (c *portalCall) steps(r model.RunDetail) {
 
 // tally counts a run's steps, in words that say whether they were found, planned or taken.
 func tally(r model.Run) string {
-	return counted(lo.MapKeys(r.Tally(), func(_ int, action string) string {
+	return formatCounts(lo.MapKeys(r.Tally(), func(_ int, action string) string {
 		if r.Kind.ReadsResources() {
 			return cmp.Or(term.FoundWords[action], action)
 		}
@@ -26,12 +26,12 @@ func tally(r model.Run) string {
 	}))
 }
 
-// concerns prints what someone should know of a run before they let it go on.
-func (c *portalCall) concerns(r model.RunDetail) {
+// printConcerns prints what someone should know of a run before they let it go on.
+func (c *portalCall) printConcerns(r model.RunDetail) {
 	for _, warning := range r.Warnings {
 		c.say("  warning: %s", model.WarningText(warning))
 	}
-	c.consumers(r)
+	c.printConsumers(r)
 	for _, other := range r.Displaces {
 		c.say("It takes the place of run %d, by %s, which is %s: %s", other.ID, other.AskedBy, other.Status, other.Summary)
 	}
@@ -41,12 +41,12 @@ func (c *portalCall) concerns(r model.RunDetail) {
 	}
 }
 
-// sayDrift tells what a check or a refresh found.
-func (c *portalCall) sayDrift(r model.RunDetail) {
+// printDrift tells what a check or a refresh found.
+func (c *portalCall) printDrift(r model.RunDetail) {
 	if len(r.Steps) == 0 {
 		c.say("Run %d found no drift.", r.ID)
 		return
 	}
-	c.steps(r)
+	c.printSteps(r)
 	c.say("Run %d found drift: %s. `stackyard instance drift %s --repair` undoes it.", r.ID, tally(r.Run), r.Instance)
 }

@@ -21,7 +21,7 @@ func templateListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return list(c, templates, "No template was found.", "NAME LATEST TITLE DESCRIPTION", func(t model.Template) []string {
+		return printList(c, templates, "No template was found.", "NAME LATEST TITLE DESCRIPTION", func(t model.Template) []string {
 			return []string{t.Name, t.Latest, t.Title, joined(" ", t.Description, when(t.Problem != "", "(its source cannot be read)"))}
 		})
 	})
@@ -35,7 +35,7 @@ func templateShowCommand() *cobra.Command {
 		if err != nil {
 			return err
 		} else if c.json {
-			return c.document(t)
+			return c.printJSON(t)
 		} else if readme {
 			c.say("%s", strings.TrimRight(t.Readme, "\n"))
 			return nil
@@ -47,11 +47,11 @@ func templateShowCommand() *cobra.Command {
 		for _, target := range t.Targets {
 			targets = append(targets, target.Name)
 		}
-		c.facts("", "Name", t.Name, "Title", t.Title, "Description", t.Description, "Version", t.Version, "Versions", joined(", ", versions...),
+		c.printPairs("", "Name", t.Name, "Title", t.Title, "Description", t.Description, "Version", t.Version, "Versions", joined(", ", versions...),
 			"Teams", joined(", ", t.Teams...), "Targets", joined(", ", targets...), "Source", t.Source, "Problem", t.Problem,
-			"Quota", cmp.Or(t.Full, joined(", ", model.Map(t.Quotas, spellQuota)...)))
+			"Quota", cmp.Or(t.Full, joined(", ", model.Map(t.Quotas, formatQuota)...)))
 		c.say("")
-		return c.fields(t.Fields)
+		return c.printForm(t.Fields)
 	})
 	flags := command.Flags()
 	flags.StringVar(&query.Version, "version", "", "the version to show (default: the latest)")

@@ -24,7 +24,7 @@ func tokenCreateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		} else if c.json {
-			return c.document(token)
+			return c.printJSON(token)
 		}
 		fmt.Fprintf(os.Stderr, "Token %s expires at %s. It is not shown again.\n", printable(token.ID), token.ExpiresAt.Format(time.RFC3339))
 		_, err = fmt.Fprintln(c.stdout, printable(token.Secret))
@@ -41,7 +41,7 @@ func tokenListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return list(c, tokens, "There are no tokens yet.", "ID NAME HOLDER GROUPS STATUS CREATED EXPIRES", func(t model.Token) []string {
+		return printList(c, tokens, "There are no tokens yet.", "ID NAME HOLDER GROUPS STATUS CREATED EXPIRES", func(t model.Token) []string {
 			return []string{t.ID, t.Name, t.Holder, joined(", ", t.Groups...), joined(" ", t.Status, when(t.Orphaned, "(its admin token has changed)")), ago(t.CreatedAt), ago(t.ExpiresAt)}
 		})
 	})
@@ -49,7 +49,7 @@ func tokenListCommand() *cobra.Command {
 
 func tokenRevokeCommand() *cobra.Command {
 	return portalCommand("revoke ID", "End a token, and those that were made with it", func(c *portalCall) error {
-		// An ID goes into a URL and a message, where a token must not.
+		// Refuse what looks like the token itself, since the argument goes into a URL and a message.
 		if len(c.args[0]) >= auth.UnguessableLength {
 			return term.Usagef("give the token's ID, as `stackyard token list` shows it, and not the token")
 		}
@@ -57,6 +57,6 @@ func tokenRevokeCommand() *cobra.Command {
 			return err
 		}
 		c.say("Token %s is revoked.", c.args[0])
-		return c.document(map[string]string{"id": c.args[0], "status": "revoked"})
+		return c.printJSON(map[string]string{"id": c.args[0], "status": "revoked"})
 	})
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// waitFlags are those of a command that sets something going.
+// waitFlags are the flags of a command that starts a run or a rollout.
 type waitFlags struct {
 	wait    bool
 	timeout time.Duration
@@ -36,10 +36,10 @@ func (w *waitFlags) registerTimeout(command *cobra.Command) {
 	command.Flags().DurationVar(&w.timeout, "timeout", 0, "stop waiting after this long, and fail; the work goes on")
 }
 
-func (w *waitFlags) asked() bool { return w.wait || w.timeout != 0 }
+func (w *waitFlags) wantsWait() bool { return w.wait || w.timeout != 0 }
 
-// within bounds a wait. Giving up never cancels what was waited for.
-func (w *waitFlags) within(c *portalCall, kind string, id int64, wait func(context.Context) error) error {
+// withTimeout calls wait under --timeout. Giving up never cancels the run or the rollout.
+func (w *waitFlags) withTimeout(c *portalCall, kind string, id int64, wait func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	if w.timeout != 0 {
@@ -56,20 +56,20 @@ func (w *waitFlags) within(c *portalCall, kind string, id int64, wait func(conte
 	return fmt.Errorf("%w\nThat does not stop %s %d: `stackyard %[2]s show %[3]d` says where it stands", err, kind, id)
 }
 
-// report tells of a run that was just asked for or steered, and follows it if asked to.
+// report prints a run's status, and follows the run under --wait.
 func (w *waitFlags) report(c *portalCall, r model.Run) error {
-	if !w.asked() {
+	if !w.wantsWait() {
 		c.say("Run %d of %s (%s): %s.", r.ID, r.Instance, r.Summary, statusOf(r))
 		if r.Active() {
 			c.say("Follow it with `stackyard run show %d --wait`, or at %s/runs/%[1]d", r.ID, c.URL())
 		}
-		return c.document(r)
+		return c.printJSON(r)
 	}
 	detail, err := w.follow(c, r)
 	if err != nil {
 		return err
 	}
-	return errors.Join(c.conclude(detail), c.document(detail))
+	return errors.Join(c.reportOutcome(detail), c.printJSON(detail))
 }
 
 func statusOf(r model.Run) string {
@@ -86,11 +86,11 @@ func (w *waitFlags) follow(c *portalCall, r model.Run) (detail model.RunDetail, 
 	show := func(progress model.Progress) error {
 		for _, event := range progress.Events {
 			after = event.Number
-			c.progress(event.Event)
+			c.printProgress(event.Event)
 		}
 		return nil
 	}
-	err = w.within(c, "run", r.ID, func(ctx context.Context) error {
+	err = w.withTimeout(c, "run", r.ID, func(ctx context.Context) error {
 		for {
 			if err := c.Watch(ctx, r.ID, after, show); err != nil {
 				return err
@@ -103,8 +103,8 @@ func (w *waitFlags) follow(c *portalCall, r model.Run) (detail model.RunDetail, 
 				detail, err = c.awaitConsumers(ctx, detail)
 				return err
 			}
-			c.steps(detail)
-			c.concerns(detail)
+			c.printSteps(detail)
+			c.printConcerns(detail)
 			c.say("Run %d is waiting for approval, and nothing has changed yet. Someone else can give it with `stackyard run approve %[1]d`, or at %s/runs/%[1]d", r.ID, c.URL())
 			if _, err := c.Until(ctx, r.ID, func(r model.RunDetail) bool { return r.Status != model.RunAwaitingApproval }); err != nil {
 				return err
@@ -114,40 +114,40 @@ func (w *waitFlags) follow(c *portalCall, r model.Run) (detail model.RunDetail, 
 	return detail, err
 }
 
-func (c *portalCall) progress(event run.Event) {
+func (c *portalCall) printProgress(event run.Event) {
 	verbs := map[run.EventKind]string{run.StepStarted: "started", run.StepDone: "done", run.StepFailed: "failed"}
 	if verb, isStep := verbs[event.Kind]; isStep && !event.Planned {
 		c.say("  %s %s (%s): %s", event.Step, term.OneLine(event.Name), term.OneLine(event.Type), verb)
 	}
 }
 
-// conclude says how a followed run came out, and fails unless it succeeded or stopped after its preview.
-func (c *portalCall) conclude(r model.RunDetail) error {
+// reportOutcome prints how a followed run came out. It fails unless the run succeeded or stopped after its preview.
+func (c *portalCall) reportOutcome(r model.RunDetail) error {
 	switch r.Status {
 	case model.RunAwaitingConfirmation:
-		c.steps(r)
-		c.concerns(r)
+		c.printSteps(r)
+		c.printConcerns(r)
 		displace := strings.Join(model.Map(r.Displaces, func(other model.Run) string { return " --displace " + number(other.ID) }), "")
 		c.say("That is a preview, and nothing has changed. `stackyard run confirm %d%s` goes ahead%s, and `stackyard run cancel %[1]d` drops it.",
 			r.ID, displace, when(r.NeedsApproval, " to approval"))
 	case model.RunSucceeded:
-		c.concerns(r)
+		c.printConcerns(r)
 		if r.Kind.ReadsResources() {
-			c.sayDrift(r)
+			c.printDrift(r)
 			return nil
 		}
 		c.say("Run %d succeeded%s.", r.ID, when(len(r.Changes) > 0, ": "+tally(r.Run)))
 		// The run has succeeded, whether or not its outputs can be read.
 		if r.Kind == model.KindDeploy && !c.json {
 			if instance, err := c.Instance(c.ctx, r.InstanceID); err == nil {
-				section(c, "Outputs", instance.Outputs)
+				printSection(c, "Outputs", instance.Outputs)
 			}
 		}
 		if r.Kind == model.KindDeploy {
-			return whyUnfollowed(r)
+			return checkConsumersFollowed(r)
 		}
 	case model.RunFailed:
-		c.concerns(r)
+		c.printConcerns(r)
 		return fmt.Errorf("run %d failed: %s\n`stackyard run logs %[1]d` shows its log", r.ID, r.Message)
 	default:
 		by := when(r.Status == model.RunRejected, " by "+r.DecidedBy)

@@ -12,9 +12,9 @@ func whoamiCommand() *cobra.Command {
 		if err != nil {
 			return err
 		} else if c.json {
-			return c.document(caller)
+			return c.printJSON(caller)
 		}
-		c.facts("", "Portal", c.URL(), "Name", caller.Name, "Email", caller.Email, "Groups", joined(", ", caller.Groups...), "No groups", caller.WhyNoGroups,
+		c.printPairs("", "Portal", c.URL(), "Name", caller.Name, "Email", caller.Email, "Groups", joined(", ", caller.Groups...), "No groups", caller.WhyNoGroups,
 			"Administrator", when(caller.Admin, "yes"), "Approves for", joined(", ", caller.Approves...))
 		teams := map[string]string{}
 		for team, rights := range caller.Teams {
@@ -23,7 +23,7 @@ func whoamiCommand() *cobra.Command {
 			}
 			teams[team] = cmp.Or(teams[team], "may only look")
 		}
-		section(c, "Teams", teams)
+		printSection(c, "Teams", teams)
 		return nil
 	})
 }

@@ -38,11 +38,11 @@ type callerKey struct{}
 func New(p *portal.Portal, rollouts *rollout.Service, log *slog.Logger) http.Handler {
 	s := &service{p: p, rollouts: rollouts, log: log, mux: http.NewServeMux()}
 	config := huma.DefaultConfig("Stackyard portal", "1")
-	// huma's own pages load scripts from elsewhere, and its hook adds a "$schema" to every body.
+	// Turn off huma's own pages, which load scripts from other sites, and its hook, which adds "$schema" to every body.
 	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", "", nil
 	format := huma.Format{Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: readJSON}
 	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
-	// A misspelt filter must not quietly pick everything.
+	// A misspelt filter must not silently match everything.
 	config.RejectUnknownQueryParameters = true
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"token": {}}}
@@ -61,7 +61,7 @@ func New(p *portal.Portal, rollouts *rollout.Service, log *slog.Logger) http.Han
 	return s
 }
 
-// Document is the OpenAPI document. It needs no portal.
+// Document returns the OpenAPI document. It needs no running portal.
 func Document() ([]byte, error) {
 	return json.MarshalIndent(New(&portal.Portal{}, nil, nil).(*service).huma.OpenAPI(), "", "  ")
 }
@@ -70,7 +70,7 @@ func Document() ([]byte, error) {
 func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	caller, err := s.p.People.CallerOfToken(r.Context(), bearerToken(r), r.RemoteAddr)
+	caller, err := s.p.Auth.CallerOfToken(r.Context(), bearerToken(r), r.RemoteAddr)
 	if err == nil {
 		err = s.checkAddress(w, r)
 	}
@@ -111,7 +111,7 @@ func (s *service) checkAddress(w http.ResponseWriter, r *http.Request) error {
 	return &model.Error{Status: http.StatusMethodNotAllowed, Message: "This route takes " + strings.Join(allowed, " or ") + "."}
 }
 
-// operation takes a pattern such as "GET /runs/{id}".
+// operation describes a route with a pattern such as "GET /runs/{id}".
 func operation(pattern, id, summary string) huma.Operation {
 	method, path, _ := strings.Cut(pattern, " ")
 	tag, _, _ := strings.Cut(path[1:], "/")
@@ -121,14 +121,14 @@ func operation(pattern, id, summary string) huma.Operation {
 	}
 }
 
-// queuing is an operation that answers with a run, which goes on after the answer.
-func queuing(pattern, id, summary string) huma.Operation {
+// acceptedOperation is an operation that answers 202, with work that goes on after the response.
+func acceptedOperation(pattern, id, summary string) huma.Operation {
 	op := operation(pattern, id, summary)
 	op.DefaultStatus = http.StatusAccepted
 	return op
 }
 
-func creating(pattern, id, summary string) huma.Operation {
+func createdOperation(pattern, id, summary string) huma.Operation {
 	op := operation(pattern, id, summary)
 	op.DefaultStatus = http.StatusCreated
 	return op
@@ -148,7 +148,7 @@ func route[In, Out any](s *service, op huma.Operation, serve func(context.Contex
 	})
 }
 
-// action is a route whose answer has no body.
+// action registers a route whose response has no body.
 func action[In any](s *service, op huma.Operation, serve func(context.Context, *auth.Caller, *In) error) {
 	huma.Register(s.huma, op, func(ctx context.Context, in *In) (*struct{}, error) {
 		if err := serve(ctx, callerOf(ctx), in); err != nil {
@@ -158,13 +158,13 @@ func action[In any](s *service, op huma.Operation, serve func(context.Context, *
 	})
 }
 
-// whole gives a list the shape of a paged one, so that it can gain pages without breaking a client.
-func whole[T any](items []T, err error) (model.Page[T], error) {
+// asPage returns a whole list as one page, so that the list can gain paging later without breaking clients.
+func asPage[T any](items []T, err error) (model.Page[T], error) {
 	return model.Page[T]{Items: append([]T{}, items...)}, err
 }
 
-// given reads a body that may be left out.
-func given[Body any](body *Body) Body {
+// orEmpty returns an optional request body, or the zero value if it was left out.
+func orEmpty[Body any](body *Body) Body {
 	if body == nil {
 		body = new(Body)
 	}

@@ -7,7 +7,7 @@ type (
 	named struct {
 		Name string `path:"name"`
 	}
-	// namedWith takes a pointer for a body that may be left out.
+	// namedWith takes a pointer as Body if the body is optional.
 	namedWith[Body any] struct {
 		Name string `path:"name"`
 		Body Body

@@ -27,7 +27,7 @@ func writeProblem(w http.ResponseWriter, p *model.Problem) {
 	_ = json.NewEncoder(w).Encode(p)
 }
 
-// problem shows a refusal, and logs any other error.
+// problem converts a refusal for the client. Any other error is logged, and gets a general message.
 func (s *service) problem(ctx context.Context, operation string, err error) *model.Problem {
 	if refused, is := errors.AsType[*model.Error](err); is {
 		return newProblem(refused.Status, refused.Message, refused.Fields)
@@ -39,7 +39,7 @@ func (s *service) problem(ctx context.Context, operation string, err error) *mod
 	return newProblem(http.StatusInternalServerError, "The portal failed, and its log says why. Try again, or tell the platform team.", nil)
 }
 
-// huma's own errors quote what was submitted, which may be a secret. This variable is its one way to replace them.
+// Replace huma's own errors, which quote what was submitted and so could leak a secret. This global is the only way to do so.
 func init() { huma.NewError = requestProblem }
 
 func requestProblem(status int, message string, causes ...error) huma.StatusError {
@@ -69,7 +69,7 @@ func requestProblem(status int, message string, causes ...error) huma.StatusErro
 	return newProblem(status, "The request does not fit the API, which "+model.APIPrefix+"/openapi.json describes.", fields)
 }
 
-// readJSON's errors quote nothing, unlike those of encoding/json.
+// readJSON is json.Unmarshal with errors that never quote the input, which may be secret.
 func readJSON(data []byte, into any) error {
 	// encoding/json would quietly replace bad bytes, and PostgreSQL refuses NUL.
 	if !utf8.Valid(data) || bytes.Contains(bytes.ReplaceAll(data, []byte(`\\`), nil), []byte(`\u0000`)) {

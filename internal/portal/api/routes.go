@@ -38,7 +38,7 @@ func (s *service) catalogRoutes() {
 	}
 	route(s, operation("GET /templates", "list-templates", "List the templates offered to the caller's teams"),
 		func(_ context.Context, caller *auth.Caller, in *search) (model.Page[model.Template], error) {
-			return whole(s.p.Templates(caller, in.Search), nil)
+			return asPage(s.p.Templates(caller, in.Search), nil)
 		})
 	type template struct {
 		Name string `path:"name"`
@@ -65,12 +65,12 @@ func (s *service) catalogRoutes() {
 
 func (s *service) instanceRoutes() {
 	route(s, operation("GET /instances", "list-instances", "List the instances of the caller's teams, by name"), withQuery(s.p.Instances))
-	route(s, queuing("POST /instances", "create-instance", "Create an instance"), withBody(s.p.Create))
-	route(s, queuing("POST /adoptions", "adopt-stack", "Preview a template against a stack that no instance owns; confirming the run adopts it"), withBody(s.p.Adopt))
+	route(s, acceptedOperation("POST /instances", "create-instance", "Create an instance"), withBody(s.p.Create))
+	route(s, acceptedOperation("POST /adoptions", "adopt-stack", "Preview a template against a stack that no instance owns; confirming the run adopts it"), withBody(s.p.Adopt))
 	route(s, operation("GET /instances/{name}", "get-instance", "Describe an instance, by its name or its ID"), byName(s.p.Instance))
 	route(s, operation("GET /instances/{name}/revisions", "list-revisions", "List what has been asked of an instance, newest first"),
 		func(ctx context.Context, caller *auth.Caller, in *named) (model.Page[model.Revision], error) {
-			return whole(s.p.Revisions(ctx, caller, in.Name))
+			return asPage(s.p.Revisions(ctx, caller, in.Name))
 		})
 	type resource struct {
 		Name     string `path:"name"`
@@ -88,15 +88,15 @@ func (s *service) instanceRoutes() {
 		func(ctx context.Context, caller *auth.Caller, in *form) (model.ChangeForm, error) {
 			return s.p.ChangeForm(ctx, caller, in.Name, in.ChangeQuery)
 		})
-	type order struct {
+	type copyQuery struct {
 		Name string `path:"name"`
 		model.TemplateQuery
 	}
 	route(s, operation("GET /instances/{name}/copy", "get-copy", "Get an order for create-instance that is filled in from an instance, but for secrets and links"),
-		func(ctx context.Context, caller *auth.Caller, in *order) (model.Copy, error) {
+		func(ctx context.Context, caller *auth.Caller, in *copyQuery) (model.Copy, error) {
 			return s.p.Copy(ctx, caller, in.Name, in.TemplateQuery)
 		})
-	route(s, queuing("PATCH /instances/{name}", "change-instance", "Change parameters or the version, go back to a revision, repair drift, replace a resource, or with {} retry"),
+	route(s, acceptedOperation("PATCH /instances/{name}", "change-instance", "Change parameters or the version, go back to a revision, repair drift, replace a resource, or with {} retry"),
 		func(ctx context.Context, caller *auth.Caller, in *namedWith[model.ChangeRequest]) (model.Run, error) {
 			return s.p.Change(ctx, caller, in.Name, in.Body)
 		})
@@ -104,25 +104,25 @@ func (s *service) instanceRoutes() {
 
 func (s *service) operationRoutes() {
 	const post = "POST /instances/{name}/"
-	route(s, queuing(post+"destroy", "destroy-instance", "Delete an instance and all of its resources"),
+	route(s, acceptedOperation(post+"destroy", "destroy-instance", "Delete an instance and all of its resources"),
 		func(ctx context.Context, caller *auth.Caller, in *namedWith[model.DestroyRequest]) (model.Run, error) {
 			return s.p.Destroy(ctx, caller, in.Name, in.Body)
 		})
-	route(s, queuing(post+"refresh", "refresh-instance", "Read an instance's real resources into its state"), byName(s.p.Refresh))
-	route(s, queuing(post+"drift", "check-drift", "Compare an instance's real resources with what was deployed"), byName(s.p.CheckDrift))
-	route(s, queuing(post+"unlock", "unlock-instance", "Remove the lock on an instance's stack"), byName(s.p.Unlock))
-	route(s, queuing(post+"repair", "repair-instance", "Decide on an interrupted create, or import or forget a resource, in an instance's state"),
+	route(s, acceptedOperation(post+"refresh", "refresh-instance", "Read an instance's real resources into its state"), byName(s.p.Refresh))
+	route(s, acceptedOperation(post+"drift", "check-drift", "Compare an instance's real resources with what was deployed"), byName(s.p.CheckDrift))
+	route(s, acceptedOperation(post+"unlock", "unlock-instance", "Remove the lock on an instance's stack"), byName(s.p.Unlock))
+	route(s, acceptedOperation(post+"repair", "repair-instance", "Decide on an interrupted create, or import or forget a resource, in an instance's state"),
 		func(ctx context.Context, caller *auth.Caller, in *namedWith[*model.RepairRequest]) (model.Run, error) {
-			return s.p.Repair(ctx, caller, in.Name, given(in.Body))
+			return s.p.Repair(ctx, caller, in.Name, orEmpty(in.Body))
 		})
-	route(s, queuing(post+"export", "export-instance", "Render an instance as an ordinary Pulumi project, which get-export then gives"), byName(s.p.Export))
+	route(s, acceptedOperation(post+"export", "export-instance", "Render an instance as an ordinary Pulumi project, which get-export then gives"), byName(s.p.Export))
 	route(s, operation(post+"reveal", "reveal-outputs", "Get secret outputs, and record who saw them"),
 		func(ctx context.Context, caller *auth.Caller, in *namedWith[*model.RevealRequest]) (map[string]any, error) {
-			return s.p.Reveal(ctx, caller, in.Name, given(in.Body).Output)
+			return s.p.Reveal(ctx, caller, in.Name, orEmpty(in.Body).Output)
 		})
 	route(s, operation(post+"extend", "extend-instance", "Put an instance's expiry off"),
 		func(ctx context.Context, caller *auth.Caller, in *namedWith[*model.ExtendRequest]) (model.Expiry, error) {
-			return s.p.Extend(ctx, caller, in.Name, given(in.Body).By)
+			return s.p.Extend(ctx, caller, in.Name, orEmpty(in.Body).By)
 		})
 	action(s, operation(post+"transfer", "transfer-instance", "Give an instance to another team"),
 		func(ctx context.Context, caller *auth.Caller, in *namedWith[model.TransferRequest]) error {
@@ -164,35 +164,35 @@ func (s *service) runRoutes() {
 	route(s, operation("GET /runs/{id}/export", "get-export", "Get the project and passphrase of an export run, and record who took them"), byID(s.p.Exported))
 	route(s, operation("POST /runs/{id}/confirm", "confirm-run", "Let a previewed run go ahead"),
 		func(ctx context.Context, caller *auth.Caller, in *numberedWith[*model.ConfirmRequest]) (model.Run, error) {
-			return s.p.Confirm(ctx, caller, in.ID, given(in.Body))
+			return s.p.Confirm(ctx, caller, in.ID, orEmpty(in.Body))
 		})
 	route(s, operation("POST /runs/{id}/end", "end-run", "Force a run to end, even if its runner cannot be reached"), byID(s.p.End))
 	route(s, operation("POST /runs/{id}/cancel", "cancel-run", "End a run after the steps in flight or, if it is already stopping, at once"), byID(s.p.Cancel))
 	route(s, operation("POST /runs/{id}/approve", "approve-run", "Let someone else's run do what its preview showed"),
 		func(ctx context.Context, caller *auth.Caller, in *numberedWith[*model.Decision]) (model.Run, error) {
-			return s.p.Approve(ctx, caller, in.ID, given(in.Body).Comment)
+			return s.p.Approve(ctx, caller, in.ID, orEmpty(in.Body).Comment)
 		})
 	route(s, operation("POST /runs/{id}/reject", "reject-run", "End a run that waits for approval"),
 		func(ctx context.Context, caller *auth.Caller, in *numberedWith[*model.Decision]) (model.Run, error) {
-			return s.p.Reject(ctx, caller, in.ID, given(in.Body).Comment)
+			return s.p.Reject(ctx, caller, in.ID, orEmpty(in.Body).Comment)
 		})
 }
 
 func (s *service) rolloutRoutes() {
 	route(s, operation("GET /rollouts", "list-rollouts", "List the latest rollouts, newest first"),
 		func(ctx context.Context, caller *auth.Caller, _ *struct{}) (model.Page[model.Rollout], error) {
-			return whole(s.rollouts.Rollouts(ctx, caller))
+			return asPage(s.rollouts.Rollouts(ctx, caller))
 		})
-	route(s, queuing("POST /rollouts", "preview-rollout", "Preview a version or a branch against every instance of a template"), withBody(s.rollouts.PreviewRollout))
+	route(s, acceptedOperation("POST /rollouts", "preview-rollout", "Preview a version or a branch against every instance of a template"), withBody(s.rollouts.PreviewRollout))
 	route(s, operation("GET /rollouts/{id}", "get-rollout", "Describe a rollout, with its instances"), byID(s.rollouts.Rollout))
 	route(s, operation("POST /rollouts/{id}/start", "start-rollout", "Deploy a canary and then waves"),
 		func(ctx context.Context, caller *auth.Caller, in *numberedWith[*model.WavePlan]) (model.Rollout, error) {
-			return s.rollouts.StartRollout(ctx, caller, in.ID, given(in.Body))
+			return s.rollouts.StartRollout(ctx, caller, in.ID, orEmpty(in.Body))
 		})
 	route(s, operation("POST /rollouts/{id}/pause", "pause-rollout", "Begin no more deployments"), byID(s.rollouts.PauseRollout))
 	route(s, operation("POST /rollouts/{id}/resume", "resume-rollout", "Go on with a paused or stopped rollout"),
 		func(ctx context.Context, caller *auth.Caller, in *numberedWith[*model.ResumeRequest]) (model.Rollout, error) {
-			return s.rollouts.ResumeRollout(ctx, caller, in.ID, given(in.Body).SkipFailed)
+			return s.rollouts.ResumeRollout(ctx, caller, in.ID, orEmpty(in.Body).SkipFailed)
 		})
 	route(s, operation("POST /rollouts/{id}/cancel", "cancel-rollout", "End a rollout, and leave the instances as they are"), byID(s.rollouts.CancelRollout))
 }
@@ -204,15 +204,15 @@ func (s *service) peopleRoutes() {
 		})
 	route(s, operation("GET /tokens", "list-tokens", "List the caller's tokens, and for an administrator everyone's"),
 		func(ctx context.Context, caller *auth.Caller, _ *struct{}) (model.Page[model.Token], error) {
-			return whole(s.p.People.Tokens(ctx, caller))
+			return asPage(s.p.Auth.Tokens(ctx, caller))
 		})
-	route(s, creating("POST /tokens", "create-token", "Make a token"), withBody(s.p.People.CreateToken))
+	route(s, createdOperation("POST /tokens", "create-token", "Make a token"), withBody(s.p.Auth.CreateToken))
 	type token struct {
 		ID string `path:"id"`
 	}
 	action(s, operation("DELETE /tokens/{id}", "revoke-token", "Revoke a token, and those that were made with it"),
 		func(ctx context.Context, caller *auth.Caller, in *token) error {
-			return s.p.People.RevokeToken(ctx, caller, in.ID)
+			return s.p.Auth.RevokeToken(ctx, caller, in.ID)
 		})
-	route(s, operation("GET /audit", "search-audit", "Search the audit log, newest first"), withQuery(s.p.People.Audit))
+	route(s, operation("GET /audit", "search-audit", "Search the audit log, newest first"), withQuery(s.p.Auth.Audit))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/stream"
 )
 
-// streaming is a route whose answer is a series of Item.
+// streaming registers a route whose response is a stream of Item.
 func streaming[Item, In any](s *service, op huma.Operation, contentType string, serve func(context.Context, *In, *stream.Stream) error) {
 	schemas := s.huma.OpenAPI().Components.Schemas
 	op.Responses = map[string]*huma.Response{"200": {Content: map[string]*huma.MediaType{contentType: {
@@ -30,7 +30,8 @@ func streaming[Item, In any](s *service, op huma.Operation, contentType string, 
 			}
 			problem := s.problem(ctx, op.OperationID, err)
 			if out.Close() {
-				// Breaking the connection keeps a part from passing for the whole. A client that resumes is told why.
+				// The response has begun, so break the connection, or a partial response would look complete.
+				// A client that resumes gets the error then.
 				panic(http.ErrAbortHandler)
 			}
 			writeProblem(w, problem)
@@ -58,6 +59,6 @@ func (s *service) streamRoutes() {
 
 	op = operation("GET /audit/export", "export-audit", "Get every entry that a search picks, as a line of JSON each")
 	streaming[model.AuditEntry](s, op, "application/x-ndjson", func(ctx context.Context, query *model.AuditQuery, out *stream.Stream) error {
-		return s.p.People.ExportAudit(ctx, callerOf(ctx), *query, func(entry model.AuditEntry) error { return out.Line(entry) })
+		return s.p.Auth.ExportAudit(ctx, callerOf(ctx), *query, func(entry model.AuditEntry) error { return out.Line(entry) })
 	})
 }

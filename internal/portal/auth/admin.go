@@ -12,7 +12,8 @@ import (
 
 var firstAdmin = store.Person{ID: "admin", Name: "admin", Admin: true}
 
-// markOf gives what is stored of STACKYARD_ADMIN_TOKEN. The hash is slow since a person, not the portal, chooses that token.
+// markOf returns the hash that is stored of STACKYARD_ADMIN_TOKEN. The hash is slow, since a person chooses that token
+// and it may be weak.
 func markOf(adminToken string) (string, error) {
 	if adminToken == "" {
 		return "", nil
@@ -21,8 +22,9 @@ func markOf(adminToken string) (string, error) {
 	return hex.EncodeToString(mark), err
 }
 
-// recordFirstAdmin ends, on every replica, what was made with another STACKYARD_ADMIN_TOKEN. It revokes nothing, so that
-// one start without the variable does not cost every pipeline its token for good.
+// recordFirstAdmin stores the mark of the current STACKYARD_ADMIN_TOKEN. Tokens made with another one then stop working
+// on every replica. They are not revoked, so that one start without the variable does not cost every pipeline its token
+// for good.
 func recordFirstAdmin(ctx context.Context, tx *store.Tx, mark string) error {
 	before, err := store.Get[store.Person](ctx, tx.Reader, firstAdmin.ID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
@@ -39,5 +41,5 @@ func recordFirstAdmin(ctx context.Context, tx *store.Tx, mark string) error {
 	if err := tx.Put(ctx, admin); err != nil {
 		return err
 	}
-	return tx.AssumeAdminMark(ctx, mark)
+	return tx.BackfillAdminMark(ctx, mark)
 }

@@ -11,11 +11,11 @@ import (
 // Options are a Service's parts and settings.
 type Options struct {
 	Store *store.Store
-	// Catalog gives the present one.
+	// Catalog returns the current catalog.
 	Catalog func() *catalog.Catalog
 	// URL is where people reach the portal.
 	URL string
-	// AdminToken, if set, is the first administrator's.
+	// AdminToken, if set, is the first administrator's API token.
 	AdminToken string
 }
 
@@ -23,11 +23,11 @@ type Options struct {
 type Service struct {
 	Options
 	signIns signInLimiter
-	// adminMark stands for AdminToken on the tokens that are made with it.
+	// adminMark is the hash of AdminToken. Tokens that are made with AdminToken carry it.
 	adminMark string
 }
 
-// New records the first administrator.
+// New returns a service, and stores the first administrator.
 func New(ctx context.Context, options Options) (*Service, error) {
 	mark, err := markOf(options.AdminToken)
 	if err != nil {

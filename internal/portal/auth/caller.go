@@ -12,16 +12,16 @@ import (
 // Caller is someone who has signed in, with the rights that the catalog gives them at present.
 type Caller struct {
 	model.Caller
-	// token is what the caller signed in with. It has no ID for the first administrator's.
+	// token is what the caller signed in with. It has no ID if that was STACKYARD_ADMIN_TOKEN.
 	token store.Token
-	// accountIDs are those of everyone with the same verified address.
+	// accountIDs are the IDs of all accounts with the caller's verified address.
 	accountIDs []string
 }
 
-// Named is a caller with no rights, for work that goes on in someone's name.
-func Named(id, name string) *Caller { return &Caller{Caller: model.Caller{ID: id, Name: name}} }
+// OnBehalfOf returns a caller with no rights, for work that the portal does in someone's name.
+func OnBehalfOf(id, name string) *Caller { return &Caller{Caller: model.Caller{ID: id, Name: name}} }
 
-// System acts on schedules.
+// System is the caller for what the portal does by itself, such as expiries and scheduled checks.
 var System = &Caller{Caller: model.Caller{ID: "system", Name: "Stackyard", Admin: true}}
 
 func newCaller(cat *catalog.Catalog, person store.Person, token store.Token) *Caller {
@@ -60,16 +60,16 @@ func (c *Caller) May(right catalog.Right, team string) bool {
 	return c.Admin || slices.Contains(c.Teams[team], right)
 }
 
-// Must refuses a caller who lacks a right in a team.
-func (c *Caller) Must(right catalog.Right, team string) error {
+// Require refuses a caller who lacks a right in a team.
+func (c *Caller) Require(right catalog.Right, team string) error {
 	if !c.May(right, team) {
 		return model.Forbidden("You do not have the right to %s in team %s. Ask the platform team for it.", right, team)
 	}
 	return nil
 }
 
-// MustAdminister refuses anyone but an administrator.
-func (c *Caller) MustAdminister(action string) error {
+// RequireAdmin refuses anyone but an administrator.
+func (c *Caller) RequireAdmin(action string) error {
 	if !c.Admin {
 		return model.Forbidden("Only an administrator may %s.", action)
 	}
@@ -81,16 +81,17 @@ func (c *Caller) Scope() store.Scope {
 	return store.Scope{All: c.Admin, Teams: slices.Sorted(maps.Keys(c.Teams))}
 }
 
-// SeesRun lets a target's approvers see the runs that came to them, and nothing else of other teams.
+// SeesRun reports whether the caller may look at a run.
+// A target's approvers also see other teams' runs that needed their approval.
 func (c *Caller) SeesRun(r *store.Run, instance *store.Instance) bool {
 	return c.Sees(instance.Team) || (r.Gated && slices.Contains(c.Approves, instance.Target))
 }
 
-// MustDecide checks that the caller is one of those who approve for an instance.
-func (c *Caller) MustDecide(cat *catalog.Catalog, instance *store.Instance) error {
+// RequireApprover refuses a caller who may not approve or reject an instance's runs.
+func (c *Caller) RequireApprover(cat *catalog.Catalog, instance *store.Instance) error {
 	target := cat.Target(instance.Target)
 	if target == nil || len(target.Approvers) == 0 {
-		return c.Must(catalog.Approve, instance.Team)
+		return c.Require(catalog.Approve, instance.Team)
 	}
 	if !c.Admin && !slices.Contains(c.Approves, target.Name) {
 		return model.Forbidden("Only the approvers of target %s may decide this.", target.Name)
@@ -99,6 +100,6 @@ func (c *Caller) MustDecide(cat *catalog.Catalog, instance *store.Instance) erro
 }
 
 // Entry is a line of the audit log for something that the caller did.
-func (c *Caller) Entry(action, detail string) store.Entry {
-	return store.Entry{ActorID: c.ID, Actor: c.Name, Action: action, Detail: detail}
+func (c *Caller) Entry(action, detail string) store.AuditEntry {
+	return store.AuditEntry{ActorID: c.ID, Actor: c.Name, Action: action, Detail: detail}
 }

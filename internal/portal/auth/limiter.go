@@ -14,15 +14,15 @@ type signInLimiter struct {
 	addresses map[string]*rate.Limiter
 }
 
-// allow reports whether an address may still fail, and counts that many failures.
+// allow reports whether an address is still under its limit, and adds failures to its count.
 func (l *signInLimiter) allow(address string, failures int) bool {
-	const mostAddresses = 10_000
+	const maxAddresses = 10_000
 	if host, _, err := net.SplitHostPort(address); err == nil {
 		address = host
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.addresses == nil || len(l.addresses) > mostAddresses {
+	if l.addresses == nil || len(l.addresses) > maxAddresses {
 		l.addresses = map[string]*rate.Limiter{}
 	}
 	if l.addresses[address] == nil {

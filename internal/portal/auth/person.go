@@ -25,8 +25,9 @@ func signsOn(id string) bool {
 	return strings.HasPrefix(id, signOnPrefix) || strings.HasPrefix(id, bareSubjectPrefix)
 }
 
-// serviceID names the maker too, if that is someone who signs on. Without sign-on, the first administrator's
-// services are how colleagues get in.
+// serviceID returns the person ID for a service's token.
+// If the token's maker signs on, the ID includes theirs, so that HadPartIn treats the two as one.
+// Without sign-on it does not, since the first administrator's services are then different colleagues.
 func (c *Caller) serviceID(token store.Token) string {
 	if person := personBehind(c.ID); signsOn(person) {
 		return servicePrefix + token.ID + madeBy + person
@@ -41,8 +42,8 @@ func personBehind(id string) string {
 	return id
 }
 
-// nameOf gives the name that pages and the audit log show. People can often choose all but a verified address, so any
-// other name of someone who signs on says that it is unverified, and has a tag that is theirs alone.
+// nameOf returns the name that pages and the audit log show. People can often choose their own name at a sign-on
+// provider, so any name but a verified address is marked as unverified and gets a unique tag.
 func nameOf(person store.Person) string {
 	if person.Subject == "" || person.Email != "" {
 		return person.Name
@@ -52,7 +53,8 @@ func nameOf(person store.Person) string {
 
 func tagOf(person store.Person) string { return Hash(person.ID)[:8] }
 
-// loadCaller is newCaller with the other accounts that have the same verified address, as after a change of issuer.
+// loadCaller is newCaller, and also loads the other accounts with the same verified address.
+// A person has several after a change of issuer.
 func loadCaller(ctx context.Context, reader store.Reader, cat *catalog.Catalog, person store.Person, token store.Token) (*Caller, error) {
 	caller, email := newCaller(cat, person, token), person.Email
 	if id := personBehind(person.ID); id != person.ID {
@@ -75,7 +77,8 @@ func loadCaller(ctx context.Context, reader store.Reader, cat *catalog.Catalog, 
 	return caller, nil
 }
 
-// HadPartIn counts a person's accounts, and the services whose tokens they made, as one.
+// HadPartIn reports whether the caller requested a run or wrote part of it.
+// A person's accounts, and the services whose tokens they made, count as that person.
 func (c *Caller) HadPartIn(r *store.Run) bool {
 	return slices.ContainsFunc(r.AskerIDs, func(id string) bool {
 		return personBehind(id) == personBehind(c.ID) || slices.Contains(c.accountIDs, personBehind(id))

@@ -28,11 +28,11 @@ const (
 	// sessionLifetime is also how long a browser keeps groups that the sign-on provider has withdrawn.
 	sessionLifetime = 12 * time.Hour
 
-	// An address may fail this often at once, and then once in each interval.
+	// An address may fail to sign in failureBurst times at once, and then once in each failureInterval.
 	failureBurst    = 10
 	failureInterval = 6 * time.Second
-	// UnguessableLength is that of a token which is checked even for an address that has failed too often.
-	// Behind a proxy everyone shares an address, and one bad client must not shut the others out.
+	// UnguessableLength is the length from which a token is checked even if its address has failed too often.
+	// Behind a proxy everyone shares an address, and one bad client must not lock the others out.
 	UnguessableLength = 16
 )
 
@@ -43,23 +43,23 @@ type Session struct {
 	ExpiresAt time.Time
 }
 
-// Hash is what is stored of a token.
+// Hash returns the SHA-256 of a secret, in hex. Only this is stored of a token.
 func Hash(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])
 }
 
-// RandomID has lower-case letters and digits.
+// RandomID returns random lower-case letters and digits.
 func RandomID(length int) string { return strings.ToLower(rand.Text()[:length]) }
 
-// newToken's prefix lets secret scanners know it.
+// newToken makes a token and its secret. The secret's prefix lets secret scanners recognise it.
 func (s *Service) newToken(kind, personID string, lifetime time.Duration) (token store.Token, secret string) {
 	secret, now := "sy_"+rand.Text()+rand.Text(), s.Store.Now()
 	return store.Token{ID: RandomID(10), Hash: Hash(secret), Kind: kind, PersonID: personID, CreatedAt: now, ExpiresAt: now.Add(lifetime)}, secret
 }
 
-// inherit keeps a token from outliving the API token, or the STACKYARD_ADMIN_TOKEN, that made it.
-func inherit(token *store.Token, maker store.Token) {
+// limitToMaker keeps a token from outliving the API token, or the STACKYARD_ADMIN_TOKEN, that made it.
+func limitToMaker(token *store.Token, maker store.Token) {
 	token.AdminMark = maker.AdminMark
 	if maker.Kind == apiToken {
 		token.ParentID, token.ExpiresAt = maker.ID, min(token.ExpiresAt, maker.ExpiresAt)
@@ -77,7 +77,7 @@ var ErrSignedOut = model.Refusal(http.StatusUnauthorized, "Sign in to go on.")
 
 // CallerOfSession returns who holds a session, or ErrSignedOut.
 func (s *Service) CallerOfSession(ctx context.Context, secret string) (*Caller, error) {
-	caller, err := s.holder(ctx, secret, sessionToken)
+	caller, err := s.callerOfSecret(ctx, secret, sessionToken)
 	if caller == nil && err == nil {
 		return nil, ErrSignedOut
 	}
@@ -89,15 +89,15 @@ func (s *Service) CallerOfToken(ctx context.Context, secret, address string) (*C
 	if secret == "" {
 		return nil, model.Refusal(http.StatusUnauthorized, "Send an API token as a bearer token. The command line reads it from STACKYARD_TOKEN.")
 	}
-	return s.limited(secret, address, "The token is unknown, has expired or was revoked. Make a new one at "+s.URL+"/tokens.",
-		func() (*Caller, error) { return s.holder(ctx, secret, apiToken) })
+	return s.rateLimited(secret, address, "The token is unknown, has expired or was revoked. Make a new one at "+s.URL+"/tokens.",
+		func() (*Caller, error) { return s.callerOfSecret(ctx, secret, apiToken) })
 }
 
 // SignIn trades a link's token, which it uses up, or an API token for a session.
 func (s *Service) SignIn(ctx context.Context, secret, address string) (session Session, err error) {
 	const unknown = "That link or token is unknown, was already used or has expired. Restarting the server prints a new link."
-	caller, err := s.limited(secret, address, unknown,
-		func() (*Caller, error) { return s.holder(ctx, secret, linkToken, apiToken) })
+	caller, err := s.rateLimited(secret, address, unknown,
+		func() (*Caller, error) { return s.callerOfSecret(ctx, secret, linkToken, apiToken) })
 	if err != nil {
 		return session, err
 	}
@@ -122,7 +122,7 @@ func (s *Service) SignIn(ctx context.Context, secret, address string) (session S
 
 func (s *Service) startSession(ctx context.Context, tx *store.Tx, caller *Caller, how string) (Session, error) {
 	token, secret := s.newToken(sessionToken, caller.ID, sessionLifetime)
-	inherit(&token, caller.token)
+	limitToMaker(&token, caller.token)
 	if err := tx.Put(ctx, token); err != nil {
 		return Session{}, err
 	}
@@ -134,17 +134,17 @@ func (s *Service) SignOut(ctx context.Context, caller *Caller) error {
 	return s.Store.Write(ctx, func(tx *store.Tx) error { return tx.Revoke(ctx, caller.token.ID) })
 }
 
-// holder returns nil if secret is no live token of those kinds.
-func (s *Service) holder(ctx context.Context, secret string, kinds ...string) (*Caller, error) {
+// callerOfSecret returns nil if secret is not a live token of one of the kinds.
+func (s *Service) callerOfSecret(ctx context.Context, secret string, kinds ...string) (*Caller, error) {
 	hash := Hash(secret)
 	isAdmins := s.AdminToken != "" && subtle.ConstantTimeCompare([]byte(hash), []byte(Hash(s.AdminToken))) == 1
 	if isAdmins && slices.Contains(kinds, apiToken) {
 		return newCaller(s.Catalog(), firstAdmin, store.Token{AdminMark: s.adminMark}), nil
 	}
-	return s.holderOfHash(ctx, hash, kinds...)
+	return s.callerOfHash(ctx, hash, kinds...)
 }
 
-func (s *Service) holderOfHash(ctx context.Context, hash string, kinds ...string) (*Caller, error) {
+func (s *Service) callerOfHash(ctx context.Context, hash string, kinds ...string) (*Caller, error) {
 	held, err := s.Store.LiveToken(ctx, hash)
 	switch {
 	case errors.Is(err, store.ErrNotFound), err == nil && !slices.Contains(kinds, held.Kind):
@@ -155,19 +155,19 @@ func (s *Service) holderOfHash(ctx context.Context, hash string, kinds ...string
 	return loadCaller(ctx, s.Store.Reader, s.Catalog(), held.Person(), held.Token)
 }
 
-// Afresh gives a caller's present rights, for a request that lasts.
-func (s *Service) Afresh(ctx context.Context, caller *Caller) (*Caller, error) {
+// Reload returns a caller with their current rights, or ErrSignedOut. Long requests such as streams call it from time to time.
+func (s *Service) Reload(ctx context.Context, caller *Caller) (*Caller, error) {
 	if caller.token.ID == "" {
 		return caller, nil
 	}
-	fresh, err := s.holderOfHash(ctx, caller.token.Hash, caller.token.Kind)
+	fresh, err := s.callerOfHash(ctx, caller.token.Hash, caller.token.Kind)
 	if fresh == nil && err == nil {
 		return nil, ErrSignedOut
 	}
 	return fresh, err
 }
 
-func (s *Service) limited(secret, address, unknown string, check func() (*Caller, error)) (*Caller, error) {
+func (s *Service) rateLimited(secret, address, unknown string, check func() (*Caller, error)) (*Caller, error) {
 	tooMany := model.Refusal(http.StatusTooManyRequests, "Too many failed attempts to sign in. Wait a minute, then try again.")
 	if len(secret) < UnguessableLength && !s.signIns.allow(address, 0) {
 		return nil, tooMany

@@ -17,7 +17,7 @@ import (
 
 const (
 	maxNameLength = 64
-	// sharedSessionAge is how young a session must be for its holder's next sign-on to keep it.
+	// sharedSessionAge is the age up to which a browser's session is kept when its holder signs on again.
 	sharedSessionAge = time.Hour
 )
 
@@ -27,9 +27,9 @@ type Identity struct {
 	// Email is verified, or empty. Name may be of the person's own choosing.
 	Email, Name string
 	Groups      []string
-	// WhyNoGroups is for the person to read.
+	// WhyNoGroups explains to the person why Groups is empty.
 	WhyNoGroups string
-	// GroupsUnknown and EmailUnknown say that the part of the provider that might have had them did not answer.
+	// GroupsUnknown and EmailUnknown mean that the provider's userinfo endpoint, which might have had them, did not answer.
 	GroupsUnknown, EmailUnknown bool
 }
 
@@ -40,7 +40,7 @@ var errIncompleteIdentity = model.Refusal(http.StatusBadGateway, "You were not s
 // present is the secret of the session that the browser has already, if any.
 func (s *Service) SignOn(ctx context.Context, identity Identity, present string) (session Session, err error) {
 	err = s.Store.Write(ctx, func(tx *store.Tx) error {
-		person, err := record(ctx, tx, identity)
+		person, err := storePerson(ctx, tx, identity)
 		if err != nil {
 			return err
 		}
@@ -50,7 +50,7 @@ func (s *Service) SignOn(ctx context.Context, identity Identity, present string)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
-		// A new session would spoil the forms in the tab that has just signed on.
+		// Keep a recent session: a new one would invalidate the CSRF tokens of forms in another tab that has just signed on.
 		if held.Kind == sessionToken && held.PersonID == person.ID && held.ParentID == "" && held.CreatedAt.Add(sharedSessionAge) > tx.Now() {
 			session = Session{Secret: present, ExpiresAt: held.ExpiresAt.Time()}
 			return tx.Audit(ctx, caller.Entry("signed-in", how))
@@ -61,14 +61,14 @@ func (s *Service) SignOn(ctx context.Context, identity Identity, present string)
 	return session, err
 }
 
-// record stores what the provider says of a person, under the ID that they have always had.
-func record(ctx context.Context, tx *store.Tx, identity Identity) (store.Person, error) {
+// storePerson stores what the provider says of a person. A known person keeps their ID.
+func storePerson(ctx context.Context, tx *store.Tx, identity Identity) (store.Person, error) {
 	person := store.Person{
 		ID: signOnID(identity.Issuer, identity.Subject), Issuer: identity.Issuer, Subject: identity.Subject,
 		Name: cmp.Or(plainName(identity.Name), plainName(identity.Subject)), Email: catalog.FoldEmail(identity.Email),
 		GroupNames: identity.Groups, WhyNoGroups: identity.WhyNoGroups,
 	}
-	if err := tx.AssumeIssuer(ctx, identity.Issuer); err != nil {
+	if err := tx.BackfillIssuer(ctx, identity.Issuer); err != nil {
 		return person, err
 	}
 	known, err := tx.PersonOf(ctx, identity.Issuer, identity.Subject)
@@ -77,7 +77,8 @@ func record(ctx context.Context, tx *store.Tx, identity Identity) (store.Person,
 	case err != nil:
 		return person, err
 	case identity.GroupsUnknown && len(known.GroupNames) > 0, identity.EmailUnknown && known.Email != "":
-		// To store this would strip their tokens, and to keep the old groups would renew rights that may have been withdrawn.
+		// Refuse the sign-on. Storing the partial identity would strip the rights of the person's tokens, and keeping the
+		// old groups would renew rights that may have been withdrawn.
 		return person, errIncompleteIdentity
 	default:
 		person.ID = known.ID
@@ -87,7 +88,7 @@ func record(ctx context.Context, tx *store.Tx, identity Identity) (store.Person,
 		if err != nil {
 			return person, err
 		}
-		// An address can pass to someone else, and two issuers can both vouch for one.
+		// Names must be unique, but an address can pass to someone else, and two issuers can both vouch for it.
 		person.Name = person.Email
 		if slices.ContainsFunc(others, func(other store.Person) bool { return other.ID != person.ID && other.Name == person.Name }) {
 			person.Name += " (" + tagOf(person) + ")"
@@ -96,7 +97,7 @@ func record(ctx context.Context, tx *store.Tx, identity Identity) (store.Person,
 	return person, tx.Put(ctx, person)
 }
 
-// plainName drops what could hide or imitate the remark that nameOf adds.
+// plainName drops the characters that could hide or imitate the "(unverified …)" that nameOf adds.
 func plainName(name string) string {
 	kept := []rune(strings.Join(strings.FieldsFunc(name, func(r rune) bool { return r == ' ' || r == '(' || r == ')' || !unicode.IsPrint(r) }), " "))
 	return string(kept[:min(len(kept), maxNameLength)])

@@ -40,7 +40,7 @@ func (s *Service) viewToken(held store.HeldToken) model.Token {
 // CreateToken makes an API token.
 func (s *Service) CreateToken(ctx context.Context, caller *Caller, request model.TokenRequest) (view model.Token, err error) {
 	if len(request.Groups) > 0 {
-		if err := caller.MustAdminister("make a token for a service"); err != nil {
+		if err := caller.RequireAdmin("make a token for a service"); err != nil {
 			return view, err
 		}
 	}
@@ -52,12 +52,12 @@ func (s *Service) CreateToken(ctx context.Context, caller *Caller, request model
 	token, secret := s.newToken(apiToken, caller.ID, lifetime)
 	maker := &caller.token
 	if maker.Kind == sessionToken && maker.ParentID != "" {
-		// The session was opened with an API token.
+		// The session was opened with an API token, so that token is the maker.
 		if maker, err = store.Get[store.Token](ctx, s.Store.Reader, maker.ParentID); err != nil {
 			return view, err
 		}
 	}
-	inherit(&token, *maker)
+	limitToMaker(&token, *maker)
 	if token.Name = request.Name; request.RequestKey != "" {
 		token.RequestKey = Hash(caller.ID + " " + request.RequestKey)
 	}
@@ -69,7 +69,7 @@ func (s *Service) CreateToken(ctx context.Context, caller *Caller, request model
 		detail += ", for a service in " + strings.Join(request.Groups, ", ")
 	}
 	err = s.Store.Write(ctx, func(tx *store.Tx) error {
-		if err := mustBeFirstRequest(ctx, tx.Reader, token.RequestKey); err != nil {
+		if err := checkFirstRequest(ctx, tx.Reader, token.RequestKey); err != nil {
 			return err
 		}
 		if err := tx.Put(ctx, append(records, token)...); err != nil {
@@ -87,13 +87,13 @@ func (s *Service) CreateToken(ctx context.Context, caller *Caller, request model
 }
 
 func checkTokenRequest(cat *catalog.Catalog, request model.TokenRequest) (lifetime time.Duration, err error) {
-	wrong := model.FieldErrors{}
+	problems := model.FieldErrors{}
 	if request.Name == "" || utf8.RuneCountInString(request.Name) > 100 {
-		wrong.Add("name", "Say what the token is for, in at most 100 characters.")
+		problems.Add("name", "Say what the token is for, in at most 100 characters.")
 	}
 	lifetime, err = catalog.ParseDuration(cmp.Or(request.Lifetime, tokenLifetimeDefault))
 	if err != nil || lifetime <= 0 || lifetime > maxTokenLifetime {
-		wrong.Add("lifetime", "Give a time such as 12h or 90d, of at most 366d.")
+		problems.Add("lifetime", "Give a time such as 12h or 90d, of at most 366d.")
 	}
 	known := cat.Groups()
 	if i := slices.IndexFunc(request.Groups, func(group string) bool { return !slices.Contains(known, group) }); i >= 0 {
@@ -103,13 +103,13 @@ func checkTokenRequest(cat *catalog.Catalog, request model.TokenRequest) (lifeti
 		} else if len(known) > 0 {
 			advice = "It names " + suggest.Among(request.Groups[i], known) + "."
 		}
-		wrong.Add("groups", "The catalog names no group %.80q, so that would give no rights. %s", request.Groups[i], advice)
+		problems.Add("groups", "The catalog names no group %.80q, so that would give no rights. %s", request.Groups[i], advice)
 	}
-	return lifetime, wrong.Err()
+	return lifetime, problems.Err()
 }
 
-// mustBeFirstRequest refuses a repeated request. It cannot have the first one's answer, since the secret is not kept.
-func mustBeFirstRequest(ctx context.Context, reader store.Reader, key string) error {
+// checkFirstRequest refuses a repeated request for a token. It cannot repeat the first answer, since the secret is not stored.
+func checkFirstRequest(ctx context.Context, reader store.Reader, key string) error {
 	if key == "" {
 		return nil
 	}

@@ -25,7 +25,7 @@ func TestWhatTheAdminTokenMadeEndsWithIt(t *testing.T) {
 	others := []*Caller{linked, signedOn, f.holderOf(f.makeToken(linked).Secret), f.holderOf(f.makeToken(signedOn, "leads").Secret)}
 	working := func(callers []*Caller) (count int) {
 		for _, caller := range callers {
-			if _, err := f.Afresh(ctx, caller); err == nil {
+			if _, err := f.Reload(ctx, caller); err == nil {
 				count++
 			}
 		}

@@ -8,7 +8,7 @@ import (
 
 // Catalog is a valid catalog file. It is never changed once read.
 type Catalog struct {
-	// Templates are in the file's order, with each repository's templates in place of its entry.
+	// Templates are in the file's order. An entry for a repository of templates expands to all of them.
 	Templates []*Template
 	// Admins administer the portal. Each is a sign-on group or a person's email: compare them with EntriesOf.
 	Admins []string
@@ -26,15 +26,15 @@ const Default = "default"
 // Template is a published program.
 type Template struct {
 	Name string
-	// Title and Description come from the entry, else from the newest version's manifest. Title is never empty.
+	// Title and Description come from the catalog's entry, or else from the latest version's manifest. Title is never empty.
 	Title, Description string
 	Runtime            string
 	Tags               []string
 	// Source holds no credentials.
 	Source string
-	// Teams and Targets limit who may order it, and where. Empty means all.
+	// Teams and Targets limit who may create instances, and where. Empty means all.
 	Teams, Targets []string
-	// Rules are by parameter key, spelt as Field.Key is.
+	// Rules are keyed as in Field.Key.
 	Rules map[string]Rule
 	// Environments are ESC environments to import.
 	Environments []string
@@ -43,10 +43,10 @@ type Template struct {
 	Include []string
 	// Versions are newest first. They are empty only if there is a Problem.
 	Versions []Version
-	// Unreadable are left out of Versions, and are newest first. They are for administrators only.
+	// Unreadable are the versions left out of Versions, newest first. Only administrators see them.
 	Unreadable []UnreadableVersion
-	// Problem says why the source cannot be read at present, and the Versions are then the last that were seen.
-	// Or it says why no version can be, and there are then neither Versions nor Unreadable.
+	// Problem is set in two cases. If the source cannot be read at present, Versions are the last that were seen.
+	// If no version can be read, Versions and Unreadable are both empty.
 	Problem string
 
 	origin    origin
@@ -55,10 +55,10 @@ type Template struct {
 	listed []Version
 }
 
-// UnreadableVersion is one that the source lists, but whose files or manifest cannot be read.
+// UnreadableVersion is a version that the source lists, but whose files or manifest cannot be read.
 type UnreadableVersion struct{ Name, Problem string }
 
-// Version is a name for one revision of a template.
+// Version is a release's name, with its source revision.
 type Version struct {
 	// Name is a tag without its prefix, a pinned ref, or a short commit or digest.
 	Name     string `json:"name"`
@@ -68,7 +68,7 @@ type Version struct {
 	Notice     string `json:"notice,omitempty"`
 }
 
-// Release is what one version holds. It is stored as JSON, and with its tree it stands without its origin.
+// Release is what one version holds. It is stored as JSON, and with its tree it can be deployed even if its source is gone.
 type Release struct {
 	Version string `json:"version"`
 	// Ref and Revision are for run.Source. Ref holds no credentials.
@@ -87,7 +87,7 @@ type Release struct {
 
 // Field is one parameter, as a form shows it.
 type Field struct {
-	// Key is bare in the program's own namespace, and else such as "aws:region".
+	// Key has no namespace if it is the program's own. Any other is such as "aws:region".
 	Key string `json:"key"`
 	// Label is never empty.
 	Label       string `json:"label"`
@@ -106,7 +106,7 @@ type Field struct {
 	Pattern   string   `json:"pattern,omitempty"`
 	// PatternMessage is what to say of a value that does not match Pattern. It may be empty.
 	PatternMessage string `json:"patternMessage,omitempty"`
-	// Guessed says that the manifest declares no type, so that the program takes any text.
+	// Guessed means that the manifest declares no type. Type is then a guess, and the program accepts any text.
 	Guessed bool `json:"guessed,omitempty"`
 	// Preset marks a provider's setting that the manifest gives a value. It is on the form only if it has a rule.
 	Preset bool `json:"preset,omitempty"`
@@ -114,7 +114,7 @@ type Field struct {
 	Link      *Link     `json:"link,omitempty"`
 	When      Condition `json:"when,omitempty"`
 	Immutable bool      `json:"immutable,omitempty"`
-	// Locked means that it is Immutable and has been deployed.
+	// Locked means that the field is Immutable and has been deployed.
 	Locked bool `json:"locked,omitempty"`
 }
 
@@ -124,7 +124,7 @@ type Link struct {
 	Output   string `json:"output"`
 }
 
-// Rule lies over one parameter. It is stored as JSON with an instance, for when its template has left the catalog.
+// Rule is what the catalog says about one parameter. Revisions store it as JSON, for use if the template leaves the catalog.
 type Rule struct {
 	Type        string   `json:"type,omitempty"`
 	Label       string   `json:"label,omitempty"`
@@ -139,7 +139,7 @@ type Rule struct {
 	Pattern     string   `json:"pattern,omitempty"`
 	// PatternMessage is what to say of a value that does not match Pattern.
 	PatternMessage string `json:"patternMessage,omitempty"`
-	// Order is from 1 up. Parameters that have none come after those that do.
+	// Order is the position on the form, from 1. Parameters with no Order come last.
 	Order int `json:"order,omitempty"`
 	// Value fixes the parameter, and takes it off the form.
 	Value *Setting `json:"value,omitempty"`
@@ -171,13 +171,13 @@ const (
 	Reveal  Right = "reveal"
 )
 
-// Rights are all of them.
+// Rights lists every right.
 var Rights = []Right{Create, Edit, Approve, Destroy, Reveal}
 
 // Team owns instances.
 type Team struct {
 	Name string
-	// Members maps each entry, as in Catalog.Admins, to its rights, which may be none.
+	// Members maps each group or person, written as in Catalog.Admins, to their rights, which may be none.
 	Members map[string][]Right
 	Quota   Quota
 }
@@ -185,7 +185,7 @@ type Team struct {
 // Quota bounds a team's live instances. What it does not mention is unbounded.
 type Quota struct {
 	Instances *int
-	// Targets and Templates bound those of one target or one template.
+	// Targets and Templates limit the instances on one target, or of one template.
 	Targets, Templates map[string]int
 }
 
@@ -196,26 +196,27 @@ type Approval string
 const (
 	Never  Approval = "never"
 	Always Approval = "always"
-	// Destructive is when the preview replaces or deletes something.
+	// Destructive needs approval only if the preview replaces or deletes something.
 	Destructive Approval = "destructive"
 )
 
 // Target is a place to deploy to.
 type Target struct {
 	Name, Description string
-	// Teams may use it. Empty means all.
+	// Teams may use the target. Empty means all.
 	Teams []string
-	// Backend is nil for the portal's own.
+	// Backend is nil for the portal's default backend.
 	Backend *Setting
 	// SecretsProvider is empty to give each stack a passphrase of its own.
 	SecretsProvider string
 	// Env holds credentials and other variables for its runners.
 	Env map[string]Setting
-	// Parameters are fixed for every template, over the template's own rules.
+	// Parameters are fixed for every template, and override the template's own rules.
 	Parameters  map[string]Setting
 	PolicyPacks []PolicyPack
 	Approval    Approval
-	// Approvers are entries, as in Catalog.Admins. With none, the owning team's right to approve decides.
+	// Approvers are groups or people, written as in Catalog.Admins.
+	// If there are none, the owning team's members with the right to approve decide.
 	Approvers []string
 	// Protect is whether an instance is protected until someone says otherwise.
 	Protect bool
@@ -230,7 +231,7 @@ type Target struct {
 // PolicyPack has absolute paths. Config may be empty.
 type PolicyPack struct{ Path, Config string }
 
-// Lifetime has all of its fields set.
+// Lifetime says when a target's instances expire. All of its fields are set.
 type Lifetime struct {
 	// Default is a new instance's lifetime, and what an extension adds.
 	Default time.Duration

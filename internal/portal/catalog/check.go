@@ -25,11 +25,11 @@ func Check(ctx context.Context, options Options) []Finding {
 	if parsed == nil {
 		return findings
 	}
-	c := &checker{path: cmp.Or(options.File, builtInName), file: parsed, library: &library{store: options.Sources, thorough: true}, findings: findings}
+	c := &checker{path: cmp.Or(options.File, builtInName), file: parsed, cache: &releaseCache{store: options.Sources, thorough: true}, findings: findings}
 	published := make([][]*Template, len(parsed.entries))
 	for i, e := range parsed.entries {
-		bounded, cancel := context.WithTimeout(ctx, lookTimeout)
-		published[i] = e.publish(c.library.look(bounded, e, nil))
+		bounded, cancel := context.WithTimeout(ctx, scanTimeout)
+		published[i] = e.publish(c.cache.scan(bounded, e, nil))
 		cancel()
 	}
 	kept := withoutShadowed(parsed.entries, published)
@@ -50,12 +50,12 @@ func Check(ctx context.Context, options Options) []Finding {
 type checker struct {
 	path     string
 	file     *file
-	library  *library
+	cache    *releaseCache
 	findings []Finding
-	// declared are the keys of every template that could be read.
+	// declared are the parameter keys of every template that could be read.
 	declared []string
-	// latest are the templates that could be read.
-	latest []latest
+	// latest has each template that could be read, at its latest version.
+	latest []latestTemplate
 }
 
 func (c *checker) add(severity Severity, line int, template, format string, args ...any) {
@@ -79,18 +79,18 @@ func (c *checker) checkEntry(ctx context.Context, e *entry, templates []*Templat
 		}
 		for _, field := range found.Parameters {
 			declared = append(declared, field.Key)
-			maps.DeleteFunc(unused, func(typed string, _ Rule) bool { return isSpellingOf(field.Key, found.Project, typed) })
+			maps.DeleteFunc(unused, func(typed string, _ Rule) bool { return isSameKey(field.Key, found.Project, typed) })
 		}
 		c.checkParameters(e, t, &found.Release)
 		c.checkConditions(e, t, &found.Release)
 		c.checkEnvironments(e, t)
-		c.latest = append(c.latest, latest{e, t, found})
+		c.latest = append(c.latest, latestTemplate{e, t, found})
 	}
 	c.declared = append(c.declared, declared...)
 	if len(templates) == 0 {
 		c.add(Warning, e.line, "", "this entry publishes no template; check `source` and `exclude`")
 	}
-	// A catalog's own repository is the usual home of its folders.
+	// Warn of a git repository that is named as a folder, unless it is the catalog's own, where folders are usual.
 	if root, _, _ := strings.Cut(e.origin.String(), "//"); e.origin.ref.Kind == source.Folder && isOtherRepository(root, c.path) {
 		c.add(Warning, e.line, e.Name, "this is read as a plain folder; to offer the repository's tags as versions, write `source: file://%s`", e.origin)
 	}
@@ -102,12 +102,12 @@ func (c *checker) checkEntry(ctx context.Context, e *entry, templates []*Templat
 		if unused[key].Value != nil && isNamespaced(key) {
 			continue
 		}
-		// The rule still guards the instances of an earlier version that has the key.
+		// Only warn if an earlier version has the key, since the rule still applies to that version's instances.
 		severity, subject := Error, "no version"
 		if c.isInEarlierVersion(ctx, templates, key) {
 			severity, subject = Warning, "only an earlier version"
 		}
-		c.add(severity, e.ruleLines[key], e.Name, "there is a rule for `%s`, which %s declares; %s", key, subject, wayOut(key, slices.Compact(slices.Clone(declared))))
+		c.add(severity, e.ruleLines[key], e.Name, "there is a rule for `%s`, which %s declares; %s", key, subject, suggestion(key, slices.Compact(slices.Clone(declared))))
 	}
 	for _, d := range e.deprecations {
 		if !slices.ContainsFunc(templates, func(t *Template) bool { return len(d.covers(t)) > 0 }) {
@@ -116,7 +116,8 @@ func (c *checker) checkEntry(ctx context.Context, e *entry, templates []*Templat
 	}
 }
 
-// checkEnvironments cannot know the portal's own backend, which is Pulumi Cloud only if someone has made it so.
+// checkEnvironments warns of ESC environments on a target that does not name Pulumi Cloud.
+// It is only a warning, since the portal's default backend is not known here.
 func (c *checker) checkEnvironments(e *entry, t *Template) {
 	for _, target := range c.file.Targets {
 		if len(t.Environments) == 0 || !t.RunsOn(target.Name) {
@@ -137,12 +138,12 @@ func isOtherRepository(folder, catalogFile string) bool {
 	return err == nil && !strings.HasPrefix(catalogFile, folder+string(filepath.Separator))
 }
 
-func isSpellingOf(key, project, typed string) bool {
-	respelt, _ := fieldKey(project, typed)
-	return respelt == key
+func isSameKey(key, project, typed string) bool {
+	normalized, _ := fieldKey(project, typed)
+	return normalized == key
 }
 
-func (c *checker) readLatest(ctx context.Context, e *entry, t *Template) *reading {
+func (c *checker) readLatest(ctx context.Context, e *entry, t *Template) *releaseInfo {
 	if t.Problem != "" {
 		c.add(Error, e.line, t.Name, "%s", t.Problem)
 		return nil
@@ -153,14 +154,15 @@ func (c *checker) readLatest(ctx context.Context, e *entry, t *Template) *readin
 		version = t.Versions[0]
 	}
 	for _, v := range t.Unreadable {
-		// A release that fails to become the latest must stop a pipeline. One that has been followed by a good one need not.
+		// An unreadable version that would be the latest is an error, to stop a pipeline.
+		// It is only a warning once a good version has followed it.
 		severity := Error
 		if t.IsOlder(v.Name, version.Name) {
 			severity = Warning
 		}
 		c.add(severity, e.line, t.Name, "version %s cannot be read, and is not offered: %s", v.Name, v.Problem)
 	}
-	found, failed := c.library.read(ctx, t.origin, version.Revision)
+	found, failed := c.cache.read(ctx, t.origin, version.Revision)
 	if failed != nil {
 		c.add(Error, e.line, t.Name, "%v", failed)
 	}
@@ -170,8 +172,8 @@ func (c *checker) readLatest(ctx context.Context, e *entry, t *Template) *readin
 func (c *checker) isInEarlierVersion(ctx context.Context, templates []*Template, typed string) bool {
 	for _, t := range templates {
 		for _, v := range t.Versions[:min(len(t.Versions), maxCommits)] {
-			found, _ := c.library.read(ctx, t.origin, v.Revision)
-			if found != nil && slices.ContainsFunc(found.Parameters, func(f Field) bool { return isSpellingOf(f.Key, found.Project, typed) }) {
+			found, _ := c.cache.read(ctx, t.origin, v.Revision)
+			if found != nil && slices.ContainsFunc(found.Parameters, func(f Field) bool { return isSameKey(f.Key, found.Project, typed) }) {
 				return true
 			}
 		}
@@ -181,10 +183,10 @@ func (c *checker) isInEarlierVersion(ctx context.Context, templates []*Template,
 
 // checkParameters finds where the rules and the manifest do not agree.
 func (c *checker) checkParameters(e *entry, t *Template, release *Release) {
-	rules := respelt(release.Project, e.Rules)
+	rules := normalizeKeys(release.Project, e.Rules)
 	for _, declared := range release.Parameters {
 		key, rule := declared.Key, rules[declared.Key]
-		field, report := declared.under(rule), c.reporter(e, t, release, key)
+		field, report := declared.withRule(rule), c.reporter(e, t, release, key)
 		if rule.Type != "" && rule.Type != field.Type {
 			report(Error, "is of type %s in the manifest, so it cannot be of type %s; remove the rule's `type`", declared.Type, rule.Type)
 		}
@@ -217,8 +219,8 @@ func (c *checker) checkParameters(e *entry, t *Template, release *Release) {
 			}
 		}
 		for _, target := range c.file.Targets {
-			// A target's value is over the rules, and so has only the manifest to obey.
-			fixed, has := respelt(release.Project, target.Parameters)[key]
+			// A target's value overrides the rules, so it need only fit the manifest.
+			fixed, has := normalizeKeys(release.Project, target.Parameters)[key]
 			if problem := declared.check(fixed.Text); has && !fixed.IsSecret() && !declared.Guessed && t.RunsOn(target.Name) && problem != "" {
 				report(Error, "cannot have the value that the target %s gives it: %s", target.Name, problem)
 			}
@@ -226,7 +228,7 @@ func (c *checker) checkParameters(e *entry, t *Template, release *Release) {
 	}
 }
 
-// checkGuardrails finds what only the templates, or this machine, can show to be wrong.
+// checkGuardrails checks the references that parseFile cannot: those to templates, parameters, paths and environment variables.
 func (c *checker) checkGuardrails(templates []*Template) {
 	var names []string
 	complete := true
@@ -238,9 +240,9 @@ func (c *checker) checkGuardrails(templates []*Template) {
 	for _, ref := range c.file.references {
 		switch name := ref.name; {
 		case ref.kind == kindTemplate && complete && !slices.Contains(names, name):
-			c.add(Error, ref.line, "", "there is no template named %s; %s", name, wayOut(name, names))
+			c.add(Error, ref.line, "", "there is no template named %s; %s", name, suggestion(name, names))
 		case ref.kind == kindParameter && complete && !isNamespaced(name) && !slices.Contains(c.declared, name):
-			c.add(Warning, ref.line, "", "no template declares the parameter `%s`, so it fixes nothing; %s", name, wayOut(name, c.declared))
+			c.add(Warning, ref.line, "", "no template declares the parameter `%s`, so it fixes nothing; %s", name, suggestion(name, c.declared))
 		case ref.kind == kindPath:
 			if _, err := os.Stat(name); err != nil {
 				c.add(Warning, ref.line, "", "there is no %s here; the runners must have it", name)
@@ -248,7 +250,7 @@ func (c *checker) checkGuardrails(templates []*Template) {
 		}
 	}
 	// These are warnings, since a catalog is often checked far from its server.
-	for _, setting := range c.file.outside {
+	for _, setting := range c.file.external {
 		if _, err := setting.Resolve(); err != nil {
 			c.add(Warning, setting.line, "", "%v", err)
 		}

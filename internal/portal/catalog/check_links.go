@@ -10,30 +10,30 @@ import (
 	"github.com/samber/lo"
 )
 
-// latest is a template at the version that new instances get.
-type latest struct {
+// latestTemplate is a template at the version that new instances get.
+type latestTemplate struct {
 	entry    *entry
 	template *Template
-	*reading
+	*releaseInfo
 }
 
 // reporter adds findings about one parameter.
 func (c *checker) reporter(e *entry, t *Template, release *Release, key string) func(Severity, string, ...any) {
-	line := cmp.Or(respelt(release.Project, e.ruleLines)[key], e.line)
+	line := cmp.Or(normalizeKeys(release.Project, e.ruleLines)[key], e.line)
 	return func(severity Severity, format string, args ...any) {
 		c.add(severity, line, t.Name, "the parameter `%s` %s", key, fmt.Sprintf(format, args...))
 	}
 }
 
-func (l latest) links() []Field {
+func (l latestTemplate) links() []Field {
 	return lo.Filter(NewForm(&l.Release, l.template.Rules, nil).Fields, func(field Field, _ int) bool { return field.Link != nil })
 }
 
-func (c *checker) latestOf(template string) (latest, bool) {
-	return lo.Find(c.latest, func(l latest) bool { return l.template.Name == template })
+func (c *checker) latestOf(template string) (latestTemplate, bool) {
+	return lo.Find(c.latest, func(l latestTemplate) bool { return l.template.Name == template })
 }
 
-// checkLinks finds links that no instance could serve. Other checks report a template that is missing or cannot be read.
+// checkLinks finds links that no instance could satisfy. Other checks report a template that is missing or cannot be read.
 func (c *checker) checkLinks() {
 	for _, consumer := range c.latest {
 		for _, field := range consumer.links() {
@@ -46,15 +46,15 @@ func (c *checker) checkLinks() {
 				continue
 			}
 			if producer.outputs != nil && !slices.Contains(producer.outputs, field.Link.Output) {
-				report(Error, "links to the output `%s`, which %s does not have; %s", field.Link.Output, field.Link.Template, wayOut(field.Link.Output, producer.outputs))
+				report(Error, "links to the output `%s`, which %s does not have; %s", field.Link.Output, field.Link.Template, suggestion(field.Link.Output, producer.outputs))
 			}
 			for _, target := range c.file.Targets {
-				if _, fixed := respelt(consumer.Project, target.Parameters)[field.Key]; !fixed && consumer.template.RunsOn(target.Name) && !producer.template.RunsOn(target.Name) {
+				if _, fixed := normalizeKeys(consumer.Project, target.Parameters)[field.Key]; !fixed && consumer.template.RunsOn(target.Name) && !producer.template.RunsOn(target.Name) {
 					report(lo.Ternary(isAlwaysRequired(field), Error, Warning), "links to %s, which cannot be deployed on the target %s; change the `targets` of either", field.Link.Template, target.Name)
 				}
 			}
-			if circle := c.circleFrom([]string{consumer.template.Name}, field); circle != nil {
-				report(Error, "is a required link in the circle %s, so no first instance can be made; give one of them `required: false`", strings.Join(circle, " → "))
+			if cycle := c.cycleFrom([]string{consumer.template.Name}, field); cycle != nil {
+				report(Error, "is a required link in the circle %s, so no first instance can be made; give one of them `required: false`", strings.Join(cycle, " → "))
 			}
 		}
 	}
@@ -62,18 +62,18 @@ func (c *checker) checkLinks() {
 
 func isAlwaysRequired(field Field) bool { return field.Required && field.When == nil }
 
-// circleFrom follows required links, and gives the templates on a way that leads back to the first.
-func (c *checker) circleFrom(way []string, field Field) []string {
+// cycleFrom follows required links from field, and returns the templates of a cycle that leads back to chain[0], or nil.
+func (c *checker) cycleFrom(chain []string, field Field) []string {
 	next, known := c.latestOf(field.Link.Template)
 	switch {
-	case !known || !isAlwaysRequired(field) || slices.Contains(way[1:], field.Link.Template):
+	case !known || !isAlwaysRequired(field) || slices.Contains(chain[1:], field.Link.Template):
 		return nil
-	case field.Link.Template == way[0]:
-		return append(way, way[0])
+	case field.Link.Template == chain[0]:
+		return append(chain, chain[0])
 	}
 	for _, further := range next.links() {
-		if circle := c.circleFrom(append(slices.Clone(way), field.Link.Template), further); circle != nil {
-			return circle
+		if cycle := c.cycleFrom(append(slices.Clone(chain), field.Link.Template), further); cycle != nil {
+			return cycle
 		}
 	}
 	return nil
@@ -84,7 +84,7 @@ func (c *checker) checkConditions(e *entry, t *Template, release *Release) {
 	form := NewForm(release, e.Rules, nil)
 	for _, declared := range release.Parameters {
 		field, report := form.all[declared.Key], c.reporter(e, t, release, declared.Key)
-		condition := Condition(respelt(release.Project, field.When))
+		condition := Condition(normalizeKeys(release.Project, field.When))
 		if len(condition) > 0 && declared.Required && !declared.takesEmptyText() && field.Default == "" {
 			report(Error, "has a `when`, but the program always needs a value of type %s; give the rule a `default`", declared.Type)
 		}
@@ -92,7 +92,7 @@ func (c *checker) checkConditions(e *entry, t *Template, release *Release) {
 			other, known := form.all[key]
 			switch {
 			case !known:
-				report(Error, "depends on `%s`, which the template does not declare; %s", key, wayOut(key, slices.Sorted(maps.Keys(form.all))))
+				report(Error, "depends on `%s`, which the template does not declare; %s", key, suggestion(key, slices.Sorted(maps.Keys(form.all))))
 			case form.IsSecret(key) || other.Link != nil || other.IsStructured():
 				report(Error, "depends on `%s`, which is a secret, a link, a list or a map; name a plain parameter", key)
 			case form.dependsOn(key, declared.Key, len(form.all)):
@@ -107,7 +107,7 @@ func (c *checker) checkConditions(e *entry, t *Template, release *Release) {
 	}
 }
 
-// dependsOn follows conditions for some steps.
+// dependsOn reports whether key's `when` leads to other, through at most steps conditions.
 func (f *Form) dependsOn(key, other string, steps int) bool {
 	return key == other || steps > 0 && slices.ContainsFunc(f.conditional[key].Keys(), func(next string) bool { return f.dependsOn(next, other, steps-1) })
 }

@@ -11,10 +11,10 @@ import (
 // Condition holds if each parameter that it names has one of its values.
 type Condition map[string][]string
 
-// Keys are in order.
+// Keys returns the parameters that the condition names, sorted.
 func (c Condition) Keys() []string { return slices.Sorted(maps.Keys(c)) }
 
-// String is such as "tier is large or huge".
+// String returns text such as "tier is large or huge".
 func (c Condition) String() string {
 	var clauses []string
 	for _, key := range c.Keys() {
@@ -23,7 +23,7 @@ func (c Condition) String() string {
 	return strings.Join(clauses, " and ")
 }
 
-// Refusal is the problem of a value that is given while the condition does not hold.
+// Refusal is the message for a value that is given while the condition does not hold.
 func (c Condition) Refusal() string {
 	return "This applies only when " + c.String() + ". Leave it out."
 }
@@ -34,9 +34,9 @@ func (c Condition) allows(field Field, text string) bool {
 	})
 }
 
-// Applying picks the fields whose conditions hold. text gives what a field has been set to, or "" for its default.
-// A field that does not apply has its default.
-func Applying(fields []Field, text func(Field) string) []Field {
+// ApplicableFields returns the fields whose conditions hold. text returns a field's value, or "" for its default.
+// In other fields' conditions, a field that does not apply counts as having its default.
+func ApplicableFields(fields []Field, text func(Field) string) []Field {
 	var applies func(field Field, depth int) bool
 	applies = func(field Field, depth int) bool {
 		for _, other := range fields {
@@ -44,7 +44,7 @@ func Applying(fields []Field, text func(Field) string) []Field {
 				continue
 			}
 			value := other.Default
-			// The depth ends a circle of conditions, which a check reports.
+			// The depth limit breaks a cycle of conditions, which Check reports.
 			if given := text(other); given != "" && depth < len(fields) && applies(other, depth+1) {
 				value = given
 			}

@@ -10,9 +10,9 @@ const day = 24 * time.Hour
 
 var daysPattern = regexp.MustCompile(`^(\d+(?:\.\d+)?)d(\d.*)?$`)
 
-// ParseDuration reads a length of time that is not negative, as Go spells it or with days first: 90m, 7d, 1d12h.
+// ParseDuration parses a duration that is not negative, in Go's syntax with optional days in front: 90m, 7d, 1d12h.
 func ParseDuration(text string) (time.Duration, error) {
-	// Days are parsed as hours, for Go's care with fractions and overflow.
+	// Parse the days as hours and scale them, so that time.ParseDuration handles fractions and overflow.
 	days, rest := "0h", text
 	if match := daysPattern.FindStringSubmatch(text); match != nil {
 		if days, rest = match[1]+"h", match[2]; rest == "" {

@@ -15,11 +15,12 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
-// MaxValueBytes bounds one parameter. Programs get their config in one environment variable, which Linux keeps to twice this.
+// MaxValueBytes limits one parameter.
+// Programs get all their config in one environment variable, which Linux limits to twice this.
 const MaxValueBytes = 64 << 10
 
-// under lays a rule over the field. Its Default may then be a secret's, or break the rule.
-func (f Field) under(rule Rule) Field {
+// withRule applies a rule to the field. The caller must check the resulting Default, which may be a secret or break the rule.
+func (f Field) withRule(rule Rule) Field {
 	f.Label, f.Description = cmp.Or(rule.Label, f.Label), cmp.Or(rule.Description, f.Description)
 	f.Secret, f.Multiline = f.Secret || rule.Secret, f.Multiline || rule.Multiline
 	f.Choices, f.Min, f.Max, f.Pattern, f.PatternMessage = rule.Choices, rule.Min, rule.Max, rule.Pattern, rule.PatternMessage
@@ -27,7 +28,7 @@ func (f Field) under(rule Rule) Field {
 	if rule.Default != nil {
 		f.Default = *rule.Default
 	}
-	f.Type = f.typeUnder(rule)
+	f.Type = f.typeWithRule(rule)
 	if f.Type != program.TypeArray {
 		f.ItemType = ""
 	}
@@ -37,7 +38,7 @@ func (f Field) under(rule Rule) Field {
 	return f
 }
 
-func (f Field) typeUnder(rule Rule) string {
+func (f Field) typeWithRule(rule Rule) string {
 	isWhole := func(bound *float64) bool { return bound == nil || *bound == math.Trunc(*bound) }
 	switch {
 	case rule.Type != "" && f.accepts(rule.Type):
@@ -48,7 +49,7 @@ func (f Field) typeUnder(rule Rule) string {
 		}
 		return program.TypeNumber
 	case f.Guessed && !f.IsStructured():
-		// What the catalog's author offers counts for more than a guess.
+		// The rule's choices, default and pattern take precedence over the guessed type.
 		isOther := func(text string) bool { return text != "" && !isOfType(text, f.Type) }
 		if slices.ContainsFunc(rule.Choices, isOther) || isOther(f.Default) || rule.Pattern != "" {
 			return program.TypeString
@@ -65,10 +66,10 @@ func (f Field) accepts(kind string) bool {
 
 func (f Field) takesEmptyText() bool { return f.Guessed || f.Type == program.TypeString }
 
-// IsNumeric is true of integers too.
+// IsNumeric reports whether the field is an integer or a number.
 func (f Field) IsNumeric() bool { return f.Type == program.TypeInteger || f.Type == program.TypeNumber }
 
-// IsStructured reports whether its value is a list or an object.
+// IsStructured reports whether the field is a list or an object.
 func (f Field) IsStructured() bool {
 	return f.Type == program.TypeArray || f.Type == program.TypeObject
 }

@@ -18,14 +18,14 @@ type file struct {
 	// Catalog has no Templates.
 	Catalog
 	entries []*entry
-	// references and outside are for Check, which knows more than the file.
+	// references and external are for Check, which can look beyond the file.
 	references []reference
-	outside    []outsideSetting
+	external   []externalSetting
 }
 
 const builtInName = "the built-in catalog"
 
-// The kinds of reference. Only Check can follow the last two.
+// The kinds of reference. Only Check can verify the last two.
 const (
 	kindTeam      = "team"
 	kindTarget    = "target"
@@ -34,14 +34,14 @@ const (
 	kindPath      = "path"
 )
 
-// reference is the mention of something that should exist.
+// reference is a name in the file of something that should exist.
 type reference struct {
 	kind, name string
 	line       int
 }
 
-// outsideSetting is one that the server's environment or disk must supply.
-type outsideSetting struct {
+// externalSetting is a setting that comes from the server's environment or disk.
+type externalSetting struct {
 	Setting
 	line int
 }
@@ -63,7 +63,7 @@ func readText(path string) ([]byte, []Finding) {
 
 var linePattern = regexp.MustCompile(`^:(\d+): `)
 
-// findingOf takes apart an error that may start with the file and a line.
+// findingOf converts an error, taking the line number from a "file:line: " prefix if there is one.
 func findingOf(path string, err error) Finding {
 	f := Finding{Severity: Error, File: path, Message: err.Error()}
 	if rest, ok := strings.CutPrefix(f.Message, path); ok {
@@ -75,7 +75,7 @@ func findingOf(path string, err error) Finding {
 	return f
 }
 
-// A second document would be ignored, and with it any guardrails that it holds.
+// laterDocumentPattern finds a second YAML document, which the parser would ignore along with any restrictions in it.
 var laterDocumentPattern = regexp.MustCompile(`(?m)^[^#%\s-].*\n(?:.*\n)*?(---)[ \t]*(?:#.*)?\n(?:[ \t]*(?:#.*)?\n)*[ \t]*[^#\s]`)
 
 // parseFile reads the text of the catalog file at path. The file is nil if any of the findings is an error.
@@ -99,7 +99,7 @@ func parseFile(path string, text []byte) (*file, []Finding) {
 	r.object(value{root, "the catalog"}, keys{
 		"$schema":   func(v value) { r.text(v) },
 		"templates": into(&f.entries, listOf(r, r.entry(r.uniqueName(kindTemplate), path == ""))),
-		"admins":    into(&f.Admins, listOf(r, r.someone)),
+		"admins":    into(&f.Admins, listOf(r, r.groupOrPerson)),
 		"teams":     into(&f.Teams, listOf(r, r.team(r.uniqueName(kindTeam)))),
 		"targets":   into(&f.Targets, listOf(r, r.target(r.uniqueName(kindTarget)))),
 		"webhooks":  into(&f.Webhooks, listOf(r, r.webhook(r.uniqueName("webhook")))),
@@ -111,17 +111,17 @@ func parseFile(path string, text []byte) (*file, []Finding) {
 	if len(f.Targets) == 0 {
 		f.Targets = []*Target{defaultTarget(path == "")}
 	}
-	f.references, f.outside = r.references, r.outside
+	f.references, f.external = r.references, r.external
 	r.checkReferences(f)
 	slices.SortStableFunc(r.findings, func(a, b Finding) int { return a.Line - b.Line })
-	if refusal(r.findings) != nil {
+	if joinErrors(r.findings) != nil {
 		return nil, r.findings
 	}
 	return f, r.findings
 }
 
-// mention reads the name of something that the file must define.
-func (r *reader) mention(kind string) func(value) string {
+// referenceTo reads the name of something that the file must define, and notes it for checkReferences.
+func (r *reader) referenceTo(kind string) func(value) string {
 	return func(v value) string {
 		if r.name(v) != "" {
 			r.references = append(r.references, reference{kind, v.Value, v.Line})
@@ -141,12 +141,12 @@ func (r *reader) checkReferences(f *file) {
 	for _, e := range f.entries {
 		defined[kindTemplate] = append(defined[kindTemplate], e.Name)
 	}
-	// Only its source says what an entry with no name publishes.
+	// An entry with no name publishes whatever its source holds, so template names cannot be checked here.
 	unknowable := slices.Contains(defined[kindTemplate], "")
 	for _, ref := range r.references {
 		isKnown := ref.kind == kindTeam || ref.kind == kindTarget || ref.kind == kindTemplate && !unknowable
 		if isKnown && !slices.Contains(defined[ref.kind], ref.name) {
-			r.add(Error, ref.line, "there is no %s named %s; %s", ref.kind, ref.name, wayOut(ref.name, defined[ref.kind]))
+			r.add(Error, ref.line, "there is no %s named %s; %s", ref.kind, ref.name, suggestion(ref.name, defined[ref.kind]))
 		}
 	}
 }

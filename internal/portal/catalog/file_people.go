@@ -7,14 +7,14 @@ type member struct {
 }
 
 func (r *reader) member(v value) (m member) {
-	if r.must(v, v.isMapping(), "a sign-on group or an email, and its rights, such as {group: developers, rights: [create, edit]}") {
+	if r.expect(v, v.isMapping(), "a sign-on group or an email, and its rights, such as {group: developers, rights: [create, edit]}") {
 		m.entry = r.groupOrEmail(v, keys{"rights": into(&m.rights, listOf(r, oneOf(r, Rights...)))})
 	}
 	return m
 }
 
-// someone reads an item of `admins` or `approvers`.
-func (r *reader) someone(v value) string {
+// groupOrPerson reads an item of `admins` or `approvers`.
+func (r *reader) groupOrPerson(v value) string {
 	if v.isMapping() {
 		return r.groupOrEmail(v, keys{})
 	}
@@ -45,6 +45,6 @@ func (r *reader) group(v value) string {
 
 func (r *reader) email(v value) string {
 	address := FoldEmail(v.Value)
-	r.must(v, v.isScalar() && address != "", "one address, such as ann@example.com")
+	r.expect(v, v.isScalar() && address != "", "one address, such as ann@example.com")
 	return emailPrefix + address
 }

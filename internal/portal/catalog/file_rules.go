@@ -10,7 +10,7 @@ import (
 )
 
 func (r *reader) rule(v value) (rule Rule) {
-	if !r.must(v, v.isMapping(), "a mapping of rules, such as {choices: [a, b]}, or {value: a} to fix it") {
+	if !r.expect(v, v.isMapping(), "a mapping of rules, such as {choices: [a, b]}, or {value: a} to fix it") {
 		return rule
 	}
 	before := len(r.findings)
@@ -24,7 +24,7 @@ func (r *reader) rule(v value) (rule Rule) {
 		"secret":         into(&rule.Secret, r.flag),
 		"required":       func(v value) { rule.Required = new(r.flag(v)) },
 		"multiline":      into(&rule.Multiline, r.flag),
-		"choices":        into(&rule.Choices, someOf(r, r.word)),
+		"choices":        into(&rule.Choices, nonEmptyListOf(r, r.word)),
 		"min":            into(&rule.Min, r.number),
 		"max":            into(&rule.Max, r.number),
 		"pattern":        into(&rule.Pattern, r.pattern),
@@ -43,16 +43,16 @@ func (r *reader) rule(v value) (rule Rule) {
 
 func (r *reader) link(v value) *Link {
 	link := &Link{}
-	r.object(v, keys{"template": into(&link.Template, r.mention(kindTemplate)), "output": into(&link.Output, r.word)}, "template", "output")
+	r.object(v, keys{"template": into(&link.Template, r.referenceTo(kindTemplate)), "output": into(&link.Output, r.word)}, "template", "output")
 	return link
 }
 
 func (r *reader) condition(v value) Condition {
 	condition := Condition{}
-	if r.must(v, v.isMapping() && len(v.Content) > 0, "a mapping from other parameters to their values, such as {tier: [large, huge]}") {
+	if r.expect(v, v.isMapping() && len(v.Content) > 0, "a mapping from other parameters to their values, such as {tier: [large, huge]}") {
 		r.parameters(v, func(key string, _ int, v value) {
 			if v.Kind == yaml.SequenceNode {
-				condition[key] = someOf(r, r.word)(v)
+				condition[key] = nonEmptyListOf(r, r.word)(v)
 			} else {
 				condition[key] = []string{r.word(v)}
 			}
@@ -87,7 +87,7 @@ func (r *reader) checkRule(v value, rule Rule) {
 		return member
 	}
 	hasRange := rule.Min != nil || rule.Max != nil
-	field := Field{Type: program.TypeString, Guessed: true}.under(rule)
+	field := Field{Type: program.TypeString, Guessed: true}.withRule(rule)
 	if rule.Type == "" && hasRange {
 		field.Type = program.TypeNumber // only the template can say whether it must be whole
 	}

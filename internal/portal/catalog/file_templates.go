@@ -11,9 +11,9 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
-// entry is an item of `templates`: one template, or with no Name whatever its source holds.
+// entry is an item of `templates`. It is one template or, if it has no Name, all those that its source holds.
 type entry struct {
-	// Template has what the file says. Its tagPrefix counts only if hasTagPrefix.
+	// Template has what the file says. Its tagPrefix is used only if hasTagPrefix.
 	Template
 	hasTagPrefix bool
 	exclude      []string
@@ -35,8 +35,8 @@ func (r *reader) entry(name func(value) string, builtIn bool) func(value) *entry
 			"title":        into(&e.Title, r.text),
 			"description":  into(&e.Description, r.text),
 			"tags":         into(&e.Tags, listOf(r, r.word)),
-			"teams":        into(&e.Teams, someOf(r, r.mention(kindTeam))),
-			"targets":      into(&e.Targets, someOf(r, r.mention(kindTarget))),
+			"teams":        into(&e.Teams, nonEmptyListOf(r, r.referenceTo(kindTeam))),
+			"targets":      into(&e.Targets, nonEmptyListOf(r, r.referenceTo(kindTarget))),
 			"environments": into(&e.Environments, listOf(r, r.word)),
 			"exclude":      into(&e.exclude, listOf(r, r.glob)),
 			"include":      into(&e.Include, listOf(r, r.includedPath)),
@@ -72,7 +72,7 @@ func (r *reader) origin(v value) origin {
 	text := r.word(v)
 	if name, ok := strings.CutPrefix(text, starterScheme); ok {
 		if !isStarter(name) {
-			r.errorf(v, "there is no built-in starter named %.80q; %s", name, wayOut(name, starterNames()))
+			r.errorf(v, "there is no built-in starter named %.80q; %s", name, suggestion(name, starterNames()))
 		}
 		return origin{starter: name}
 	}
@@ -96,11 +96,12 @@ func (r *reader) warnOfPassword(v value) {
 
 func (r *reader) glob(v value) string {
 	_, err := path.Match(r.word(v), "")
-	r.must(v, err == nil, "a folder's name, or a pattern such as test-*")
+	r.expect(v, err == nil, "a folder's name, or a pattern such as test-*")
 	return v.Value
 }
 
-// includedPath cannot tell whether ".." leaves the source: that depends on the template's folder, which an entry may not name.
+// includedPath reads an item of `include`. It cannot check that ".." stays inside the source, since that depends on the
+// template's folder, which the entry may not name.
 func (r *reader) includedPath(v value) string {
 	pattern := r.word(v)
 	_, err := path.Match(pattern, "")

@@ -138,7 +138,7 @@ func TestFaultsNameTheirLineAndTheWayOut(t *testing.T) {
 		f, findings := parseFile("c.yaml", []byte(text))
 		require.Nil(t, f, text)
 		require.Len(t, findings, 1, text)
-		require.ErrorContains(t, refusal(findings), want, text)
+		require.ErrorContains(t, joinErrors(findings), want, text)
 		require.NotContains(t, findings[0].Message, "hunter2")
 	}
 }

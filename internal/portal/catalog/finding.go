@@ -26,7 +26,7 @@ type Finding struct {
 	Message  string `json:"message"`
 }
 
-// String spells the finding as a compiler would.
+// String formats the finding as a compiler would.
 func (f Finding) String() string {
 	return fmt.Sprintf("%s: %s: %s", f.place(), f.Severity, f.subject())
 }
@@ -45,8 +45,8 @@ func (f Finding) subject() string {
 	return fmt.Sprintf("template %s: %s", f.Template, f.Message)
 }
 
-// refusal joins the errors among findings, a line each. It is nil if there are none.
-func refusal(findings []Finding) error {
+// joinErrors joins the errors among findings, a line each. It is nil if there are none.
+func joinErrors(findings []Finding) error {
 	var lines []string
 	for _, f := range findings {
 		if f.Severity == Error {

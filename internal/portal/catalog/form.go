@@ -16,17 +16,17 @@ import (
 type Form struct {
 	// Fields are those on the form, in order.
 	Fields []Field
-	// Fixed are the values that the catalog sets. Show one only if IsSecret says no.
+	// Fixed are the values that the catalog sets. Check IsSecret before showing one.
 	Fixed map[string]Setting
-	// Project is the namespace in which a key may also be spelt, as "project:key". It starts as the release's own,
-	// and is the caller's to set if that has none.
+	// Project is the namespace with which a key may also be written, as "project:key".
+	// It is the release's project, and the caller sets it if the release has none.
 	Project string
 
 	// all has the fields that are off the form too, and the defaults of secrets.
 	all map[string]Field
-	// needsText are optional by rule, but the program insists on a value, and so gets empty text.
+	// needsText marks the keys that a rule makes optional but the program requires. They get empty text.
 	needsText map[string]bool
-	// conditional are the keys that have a condition, and declaredRequired those that the program insists on.
+	// conditional has the keys with a `when`. declaredRequired marks the text keys that the program requires.
 	conditional      map[string]Condition
 	declaredRequired map[string]bool
 	// deployed has the values of the keys that are locked.
@@ -36,14 +36,15 @@ type Form struct {
 // Problems maps a parameter's key to what is wrong with it, in words that never quote its value.
 type Problems map[string]string
 
-// NewForm lays rules, and then a target's parameters, over a release. Those for a key that the release does not declare are
-// ignored, since other versions and templates may have it, except for a value in a namespace such as aws:region.
+// NewForm applies rules, and then a target's parameters, to a release.
+// It ignores a key that the release does not declare, since another version or template may have it.
+// The exception is a fixed value with a namespace, such as aws:region.
 func NewForm(release *Release, rules map[string]Rule, targetParameters map[string]Setting) *Form {
 	f := &Form{
 		Fixed: map[string]Setting{}, Project: release.Project, all: map[string]Field{}, needsText: map[string]bool{},
 		conditional: map[string]Condition{}, declaredRequired: map[string]bool{}, deployed: map[string]run.Value{},
 	}
-	rules = respelt(release.Project, rules)
+	rules = normalizeKeys(release.Project, rules)
 	for _, declared := range release.Parameters {
 		f.add(declared, rules[declared.Key])
 	}
@@ -52,7 +53,7 @@ func NewForm(release *Release, rules map[string]Rule, targetParameters map[strin
 			f.fix(key, *rule.Value, rule)
 		}
 	}
-	for key, setting := range respelt(release.Project, targetParameters) {
+	for key, setting := range normalizeKeys(release.Project, targetParameters) {
 		f.fix(key, setting, rules[key])
 	}
 	for _, declared := range release.Parameters {
@@ -73,9 +74,9 @@ func NewForm(release *Release, rules map[string]Rule, targetParameters map[strin
 	return f
 }
 
-// narrowCondition leaves in a field's condition only what the form can change. It reports whether that can ever hold.
+// narrowCondition removes the fixed parameters from a field's condition. It reports whether the condition can still hold.
 func (f *Form) narrowCondition(field *Field) (possible bool) {
-	whole := Condition(respelt(f.Project, field.When))
+	whole := Condition(normalizeKeys(f.Project, field.When))
 	if field.When = nil; len(whole) > 0 {
 		f.conditional[field.Key] = whole
 	}
@@ -90,10 +91,10 @@ func (f *Form) narrowCondition(field *Field) (possible bool) {
 	return true
 }
 
-// Lock holds the immutable parameters to the values that were deployed under another form.
-// One that was not on that form, or did not apply, can still be set once.
+// Lock locks the immutable parameters at the values that were deployed with the form earlier.
+// A parameter that was not on that form, or did not apply, can still be set once.
 func (f *Form) Lock(earlier *Form, deployed map[string]run.Value) {
-	applied := Applying(earlier.Fields, func(field Field) string { return deployed[field.Key].Text })
+	applied := ApplicableFields(earlier.Fields, func(field Field) string { return deployed[field.Key].Text })
 	for key, field := range f.all {
 		_, wasFixed := earlier.Fixed[key]
 		_, wasSet := deployed[key]
@@ -106,8 +107,8 @@ func (f *Form) Lock(earlier *Form, deployed map[string]run.Value) {
 	}
 }
 
-// respelt gives each key as Field.Key has it. Of two spellings of one key, the bare one wins.
-func respelt[T any](project string, byKey map[string]T) map[string]T {
+// normalizeKeys rewrites a map's keys as in Field.Key. If a key is there with and without its project, the one without wins.
+func normalizeKeys[T any](project string, byKey map[string]T) map[string]T {
 	out := make(map[string]T, len(byKey))
 	for typed, item := range byKey {
 		key, err := fieldKey(project, typed)
@@ -119,12 +120,12 @@ func respelt[T any](project string, byKey map[string]T) map[string]T {
 }
 
 func (f *Form) add(declared Field, rule Rule) {
-	field := declared.under(rule)
+	field := declared.withRule(rule)
 	if field.Secret && rule.Default == nil {
 		field.Default = "" // left to the program
 	}
 	if field.Default != "" && field.check(field.Default) != "" {
-		// The program would fall back on a value that the rule forbids.
+		// The default breaks the rule, so require a value, or the program would fall back on that default.
 		field.Default, field.Required = "", true
 	} else if rule.Required != nil {
 		field.Required = *rule.Required
@@ -149,12 +150,13 @@ func (f *Form) fix(key string, setting Setting, rule Rule) {
 		if !isNamespaced(key) {
 			return
 		}
-		f.all[key] = Field{Key: key, Type: program.TypeString, Guessed: true}.under(rule)
+		f.all[key] = Field{Key: key, Type: program.TypeString, Guessed: true}.withRule(rule)
 	}
 	f.Fixed[key] = setting
 }
 
-// AllowEmpty has a parameter take empty text as its value, and not as its default. It reports whether it can.
+// AllowEmpty makes empty text a parameter's value, where it would otherwise mean the default.
+// It reports whether the parameter can be empty.
 func (f *Form) AllowEmpty(key string) bool {
 	field := f.all[key]
 	if field.Required || !field.takesEmptyText() {
@@ -165,10 +167,11 @@ func (f *Form) AllowEmpty(key string) bool {
 	return true
 }
 
-// Key gives a key as Field.Key has it, since one may be spelt with its project's name.
+// Key strips the project's namespace from a key, as in Field.Key.
 func (f *Form) Key(typed string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(typed, f.Project+":config:"), f.Project+":")
 }
 
-// IsSecret reports whether the parameter is a secret whoever gives it: by the manifest, by a rule, or by where it is fixed from.
+// IsSecret reports whether a parameter is always secret: by the manifest, by a rule, or because it is fixed from an
+// environment variable or a file.
 func (f *Form) IsSecret(key string) bool { return f.all[key].Secret || f.Fixed[key].IsSecret() }

@@ -10,10 +10,10 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// unnamed stands for the name of a project that is the user's to choose. Nothing else is spelt so.
+// unnamed is the placeholder for the name of a project that the user chooses.
 const unnamed = "stackyard-unnamed-project"
 
-// fieldKey spells a config key as Field.Key does. project is "" if it is not known.
+// fieldKey normalizes a config key as in Field.Key. project is "" if it is not known.
 func fieldKey(project, text string) (string, error) {
 	key, err := program.ParseKey(unnamed, text)
 	if err != nil {
@@ -28,7 +28,7 @@ func fieldKey(project, text string) (string, error) {
 func isNamespaced(key string) bool { return strings.Contains(key, ":") }
 
 var (
-	// A word starts at the last capital of a run of them: the S of HTTPServer.
+	// wordStartPattern finds where a word starts. In a series of capitals that is the last: the S of HTTPServer.
 	wordStartPattern = regexp.MustCompile(`(\p{Ll}|\d)(\p{Lu})|(\p{Lu})(\p{Lu}\p{Ll}{2})`)
 
 	initialisms = strings.Fields(`aks ami api arn aws cdn cidr cpu db dns ec2 eks gb gcp gke gpu html http https iam id ip

@@ -43,7 +43,7 @@ func TestAnImmutableFieldCanBeSetOnceWhenItFirstApplies(t *testing.T) {
 	f.Lock(f, large)
 
 	for _, given := range []values{{"window": {Text: "day"}}, {"tier": {Text: "small"}}} {
-		assert.Equal(t, Problems{"window": Immutable}, problemsOf(t, f, large, given))
+		assert.Equal(t, Problems{"window": ImmutableMessage}, problemsOf(t, f, large, given))
 	}
 }
 

@@ -17,7 +17,7 @@ func (c *Catalog) Target(name string) *Target {
 	return find(c.Targets, func(t *Target) bool { return t.Name == name })
 }
 
-// OfferedTo reports whether the team may order the template.
+// OfferedTo reports whether the team may create instances of the template.
 func (t *Template) OfferedTo(team string) bool { return allows(t.Teams, team) }
 
 // RunsOn reports whether the template may be deployed to the target.

@@ -32,19 +32,19 @@ func optionsFor(t *testing.T, catalog string, beside files) Options {
 	return Options{File: filepath.Join(dir, "catalog.yaml"), Sources: &source.Store{Dir: t.TempDir()}}
 }
 
-// open gives a watcher whose first looks have ended, however slow the machine.
+// open returns a watcher whose first scans have ended, however slow the machine.
 func open(t *testing.T, options Options) *Watcher {
 	t.Helper()
 	w, err := Open(t.Context(), options)
 	require.NoError(t, err)
 	t.Cleanup(w.Close)
-	w.looks.Wait()
+	w.scans.Wait()
 	return w
 }
 
 func refresh(t *testing.T, w *Watcher, template string) {
 	w.Refresh(t.Context(), template)
-	w.looks.Wait()
+	w.scans.Wait()
 }
 
 func latestRelease(t *testing.T, w *Watcher, name string) *Release {

@@ -20,7 +20,8 @@ func FoldEmail(address string) string {
 		return ""
 	}
 	return strings.Map(func(r rune) rune {
-		// The Kelvin sign and the dotted İ lower to k and i, and would make another person's address.
+		// Leave characters such as the Kelvin sign and the dotted İ alone: they lower to k and i, which would make
+		// another person's address.
 		if lower := unicode.ToLower(r); unicode.ToUpper(lower) == r {
 			return lower
 		}
@@ -28,8 +29,8 @@ func FoldEmail(address string) string {
 	}, address)
 }
 
-// EntriesOf gives the entries of Admins, Members and Approvers that stand for someone with these groups and this verified
-// address, which may be empty. A group that is spelt like an address's entry stands for nothing.
+// EntriesOf returns the entries of Admins, Members and Approvers that match someone with these groups and this verified
+// address, which may be empty. A group whose name starts with "email:" is ignored, so that it cannot pass for a person.
 func EntriesOf(groups []string, email string) []string {
 	entries := slices.DeleteFunc(slices.Clone(groups), isEmailEntry)
 	if email = FoldEmail(email); email != "" {
@@ -38,8 +39,8 @@ func EntriesOf(groups []string, email string) []string {
 	return entries
 }
 
-// SpellEntry gives an entry of Admins, Members or Approvers for people to read: a group's name, or an address.
-func SpellEntry(entry string) string { return strings.TrimPrefix(entry, emailPrefix) }
+// FormatEntry returns an entry of Admins, Members or Approvers for people to read: a group's name, or an address.
+func FormatEntry(entry string) string { return strings.TrimPrefix(entry, emailPrefix) }
 
 func isEmailEntry(entry string) bool { return strings.HasPrefix(entry, emailPrefix) }
 

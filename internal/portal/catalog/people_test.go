@@ -17,7 +17,7 @@ targets: [{name: prod, approvers: [leads, {email: kim@EXAMPLE.com}]}]
 	require.Equal(t, []string{kim, "ops@example.com"}, f.Admins)
 	require.Equal(t, map[string][]Right{kim: {Create, Edit}}, f.Team("shop").Members)
 	require.Equal(t, []string{"leads", kim}, f.Target("prod").Approvers)
-	require.Equal(t, "kim@example.com", SpellEntry(kim))
+	require.Equal(t, "kim@example.com", FormatEntry(kim))
 	require.Equal(t, []string{"leads", "ops@example.com"}, f.Groups())
 
 	require.NotContains(t, EntriesOf([]string{kim, "kim@example.com"}, ""), kim)

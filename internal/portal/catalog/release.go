@@ -32,7 +32,7 @@ func (o origin) String() string {
 	return o.ref.String()
 }
 
-func (o origin) keep(ctx context.Context, store *source.Store, revision string) (source.Saved, error) {
+func (o origin) fetch(ctx context.Context, store *source.Store, revision string) (source.Saved, error) {
 	if o.starter == "" {
 		return store.Save(ctx, o.ref, revision)
 	}
@@ -47,8 +47,8 @@ func (o origin) keep(ctx context.Context, store *source.Store, revision string) 
 	return kept, err
 }
 
-// reading is a release, and what else its manifest says.
-type reading struct {
+// releaseInfo is a release, with what else the catalog needs from its manifest.
+type releaseInfo struct {
 	Release
 	title, description string
 	warnings           []string
@@ -56,9 +56,9 @@ type reading struct {
 	outputs []string
 }
 
-func readKept(kept source.Saved) (*reading, error) {
+func readRelease(kept source.Saved) (*releaseInfo, error) {
 	dir := kept.Tree.Path()
-	// Where the store keeps a file is of no use to its author.
+	// Strip the store's folder from messages, since it means nothing to the template's author.
 	relative := strings.NewReplacer(dir+string(filepath.Separator), "", dir, "its folder")
 	p, err := program.Load(dir, program.Options{FallbackName: unnamed})
 	if err != nil {
@@ -67,7 +67,7 @@ func readKept(kept source.Saved) (*reading, error) {
 	prose := func(text string) string {
 		return strings.TrimSpace(strings.NewReplacer(unnamed, kept.Tree.Name, "${PROJECT}", kept.Tree.Name).Replace(text))
 	}
-	found := &reading{Release: Release{Ref: kept.Ref, Revision: kept.Revision, Tree: kept.Key, Runtime: p.Runtime(), Parameters: fieldsOf(p)}}
+	found := &releaseInfo{Release: Release{Ref: kept.Ref, Revision: kept.Revision, Tree: kept.Key, Runtime: p.Runtime(), Parameters: fieldsOf(p)}}
 	if found.outputs = outputsOf(p); p.Name() != unnamed {
 		found.Project = p.Name()
 	}
@@ -89,7 +89,7 @@ func readKept(kept source.Saved) (*reading, error) {
 	return found, nil
 }
 
-// outputsOf knows those of a YAML program that is all in its manifest.
+// outputsOf returns the output names of a YAML program that is all in its manifest, and nil for any other program.
 func outputsOf(p *program.Program) []string {
 	root, err := program.ParseMapping("Pulumi.yaml", p.Manifest)
 	if err != nil || p.Runtime() != "yaml" || p.Project.Main != "" {
@@ -106,7 +106,7 @@ func outputsOf(p *program.Program) []string {
 	return names
 }
 
-// readReadme gives "" if there is none that can be read: a template works without.
+// readReadme returns "" if there is no readable README, since a template works without one.
 func readReadme(dir string) string {
 	children, _ := os.ReadDir(dir)
 	for _, name := range []string{"README.md", "README.markdown", "README", "README.txt"} {
@@ -153,8 +153,8 @@ func fieldsOf(p *program.Program) []Field {
 	return append(own, foreign...)
 }
 
-// guessTypes looks at how the manifest spells each default, since Pulumi takes all of a template's for text:
-// 3 and true suggest a type, and "3" and 007 do not.
+// guessTypes guesses each parameter's type from how the manifest writes its default, since Pulumi treats all of a
+// template's config as text. 3 and true suggest a type, and "3" and 007 do not.
 func guessTypes(p *program.Program) map[string]string {
 	types := map[string]string{}
 	root, err := program.ParseMapping("Pulumi.yaml", p.Manifest)

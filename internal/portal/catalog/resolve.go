@@ -12,12 +12,12 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
-// Immutable is the problem of a locked parameter.
-const Immutable = "This cannot be changed after the first deployment. For another value, create a new instance."
+// ImmutableMessage is the message for a change to a locked parameter.
+const ImmutableMessage = "This cannot be changed after the first deployment. For another value, create a new instance."
 
-// Resolve gives the whole of an instance's config: given over kept, less unset, with defaults and fixed values.
-// Empty text unsets a parameter too. The values of links come in kept. The config is nil if there are Problems.
-// The error is that of a fixed value that cannot be read.
+// Resolve returns an instance's whole config. It starts from kept, which includes linked values, applies given and unset,
+// and adds defaults and fixed values. Empty text in given unsets a parameter too. The config is nil if there are
+// Problems. An error means that a fixed value cannot be read.
 func (f *Form) Resolve(kept, given map[string]run.Value, unset []string) (map[string]run.Value, Problems, error) {
 	problems := Problems{}
 	changes := f.changes(given, unset, kept, problems)
@@ -28,8 +28,8 @@ func (f *Form) Resolve(kept, given map[string]run.Value, unset []string) (map[st
 		return kept[field.Key]
 	}
 	config := map[string]run.Value{}
-	for _, shown := range Applying(f.Fields, func(field Field) string { return asked(field).Text }) {
-		value, problem := f.settle(f.all[shown.Key], asked(shown), kept[shown.Key])
+	for _, shown := range ApplicableFields(f.Fields, func(field Field) string { return asked(field).Text }) {
+		value, problem := f.resolveField(f.all[shown.Key], asked(shown), kept[shown.Key])
 		if config[shown.Key] = value; problem != "" && problems[shown.Key] == "" {
 			problems[shown.Key] = problem
 		}
@@ -46,7 +46,7 @@ func (f *Form) Resolve(kept, given map[string]run.Value, unset []string) (map[st
 	}
 	for key, value := range config {
 		if was, locked := f.deployed[key]; locked && f.all[key].Link == nil && f.Fixed[key] == (Setting{}) && was.Text != value.Text {
-			problems[key] = Immutable
+			problems[key] = ImmutableMessage
 		}
 		if value == (run.Value{}) && !f.needsText[key] && (f.conditional[key] == nil || !f.declaredRequired[key]) {
 			delete(config, key)
@@ -61,12 +61,12 @@ func (f *Form) Resolve(kept, given map[string]run.Value, unset []string) (map[st
 	return config, nil, nil
 }
 
-// settle gives the value of a field that applies, which is zero for none, or says what is wrong with it.
-func (f *Form) settle(field Field, value, kept run.Value) (_ run.Value, problem string) {
+// resolveField returns the value of an applicable field, or the zero value if it has none, or says what is wrong with it.
+func (f *Form) resolveField(field Field, value, kept run.Value) (_ run.Value, problem string) {
 	if value.Unknown {
 		return run.Value{Unknown: true, Secret: value.Secret || field.Secret}, ""
 	}
-	// A new default must not change a parameter that was deployed with none.
+	// A new default must not change a locked parameter that was deployed with no value.
 	if was, locked := f.deployed[field.Key]; value.Text == "" && locked && was.Text == "" {
 		return run.Value{}, ""
 	} else if value.Text == "" {
@@ -75,7 +75,7 @@ func (f *Form) settle(field Field, value, kept run.Value) (_ run.Value, problem 
 	if field.Type == program.TypeBoolean && isOfType(value.Text, field.Type) {
 		value.Text = strings.ToLower(value.Text) // the only spelling that every SDK reads
 	}
-	// Spaces that are already deployed pass, so that they do not stop an upgrade or an edit of another field.
+	// A blank value that is already deployed is accepted, so that it does not block an upgrade or an edit of another field.
 	switch isBlank := strings.TrimSpace(value.Text) == ""; {
 	case field.Required && value.Text == "" && field.Link != nil:
 		return run.Value{}, fmt.Sprintf("This is required. Link it to an instance of %s.", field.Link.Template)
@@ -84,7 +84,7 @@ func (f *Form) settle(field Field, value, kept run.Value) (_ run.Value, problem 
 	case value.Text == "":
 		return run.Value{}, ""
 	case field.Link != nil || value.Text != f.deployed[field.Key].Text:
-		// A locked value cannot be made to fit a later rule.
+		// A locked value is not checked, since it could not be changed to fit a newer rule.
 		problem = field.check(value.Text)
 	}
 	return run.Value{Text: value.Text, Secret: value.Secret || field.Secret, Object: field.IsStructured()}, problem
@@ -106,7 +106,7 @@ func (f *Form) addFixed(config map[string]run.Value) error {
 	return nil
 }
 
-// changes gives what was asked for by Field.Key, with empty text for what is to be unset.
+// changes returns the requested values by Field.Key, with empty text for those to unset. It adds bad keys to problems.
 func (f *Form) changes(given map[string]run.Value, unset []string, kept map[string]run.Value, problems Problems) map[string]run.Value {
 	var keys []string
 	for _, field := range f.Fields {

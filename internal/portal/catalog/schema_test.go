@@ -50,7 +50,7 @@ func parseNodes(t *testing.T, root *yaml.Node) error {
 	text, err := yaml.Marshal(root)
 	require.NoError(t, err)
 	_, findings := parseFile("c.yaml", text)
-	return refusal(findings)
+	return joinErrors(findings)
 }
 
 // Each value of a file with every key is swapped for each kind of value, and each key is taken out.
@@ -61,7 +61,7 @@ func TestSchemaAndParserAgree(t *testing.T) {
 	require.NoError(t, validate(t, schema, starters))
 	require.NoError(t, validate(t, schema, root))
 
-	// What no schema can know: what else the file says, and the syntax of git and of paths.
+	// These errors are beyond a schema: they depend on the rest of the file, or on the syntax of git and of paths.
 	beyondSchema := []string{"there is no ", "breaks its own rule", " above its ", "and no `pattern`", "git branch", "`tagPrefix` is for", "not a range", "has no `secret`"}
 	refused := 0
 	compare := func(line int, change string) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// IsSecret reports whether the setting's text is kept out of the catalog, and so must be kept out of sight.
+// IsSecret reports whether the setting comes from an environment variable or a file, in which case it is treated as a secret.
 func (s Setting) IsSecret() bool { return s.FromEnv != "" || s.FromFile != "" }
 
 // Resolve gives the setting's text. It reads afresh each time, so that a rotated secret needs no restart.
@@ -22,7 +22,7 @@ func (s Setting) Resolve() (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("the catalog needs a file that the server cannot read: %w", err)
 		}
-		// An editor ends a password with a line break. A key or a certificate needs its own.
+		// Strip the line break that an editor adds to a one-line password. A key or a certificate needs its final one.
 		text := string(content)
 		if line := strings.TrimRight(text, "\r\n"); !strings.Contains(line, "\n") {
 			text = line

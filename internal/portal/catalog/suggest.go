@@ -28,8 +28,8 @@ func nearest(typed string, names []string) string {
 	return suggest.Nearest(typed, names...)
 }
 
-// wayOut names the near miss, or else all that would do.
-func wayOut(typed string, names []string) string {
+// suggestion names the near miss, or else all that would do.
+func suggestion(typed string, names []string) string {
 	if near := nearest(typed, names); near != "" {
 		return fmt.Sprintf("did you mean `%s`?", near)
 	}

@@ -63,8 +63,8 @@ func (t *Template) versionIndex(name string) int {
 	return found
 }
 
-// Newer gives Latest, if that is newer than the version of the given name. A commit or digest that the
-// template no longer lists counts as older.
+// Newer returns Latest, if that is newer than the named version.
+// A commit or digest that the template no longer lists counts as older.
 func (t *Template) Newer(than string) (Version, bool) {
 	latest, ok := t.Latest()
 	if !ok {
@@ -72,7 +72,7 @@ func (t *Template) Newer(than string) (Version, bool) {
 	}
 	if mine, theirs := parseSemver(latest.Name), parseSemver(than); mine != nil && theirs != nil {
 		ok = mine.GreaterThan(theirs)
-	} else if all := t.history(); all.versionIndex(than) >= 0 {
+	} else if all := t.withUnreadable(); all.versionIndex(than) >= 0 {
 		i := all.versionIndex(than)
 		ok = i > slices.Index(all.Versions, latest) && all.Versions[i].Revision != latest.Revision
 	}
@@ -88,20 +88,21 @@ func (t *Template) IsOlder(a, b string) bool {
 	if first, second := t.number(a), t.number(b); first != nil && second != nil {
 		return first.LessThan(second)
 	}
-	all := t.history()
+	all := t.withUnreadable()
 	i, j := all.versionIndex(a), all.versionIndex(b)
 	return j >= 0 && i > j
 }
 
-// history has the unreadable versions too, since an instance may have one, and must not be told to upgrade to an older.
-func (t *Template) history() *Template {
+// withUnreadable includes the unreadable versions.
+// An instance may be on one of them, and must not be told to upgrade to an older version.
+func (t *Template) withUnreadable() *Template {
 	if t.listed == nil {
 		return t
 	}
 	return &Template{Versions: t.listed, tagPrefix: t.tagPrefix}
 }
 
-// number gives the semantic version that name spells, with or without the tag's prefix, or nil.
+// number parses name as a semantic version, with or without the tag's prefix, or returns nil.
 func (t *Template) number(name string) *semver.Version {
 	return cmp.Or(parseSemver(name), parseSemver(strings.TrimPrefix(name, t.tagPrefix)))
 }
@@ -145,7 +146,7 @@ type deprecation struct {
 	line   int
 }
 
-// covers gives the indexes of the template's versions that are meant.
+// covers returns the indexes in t.Versions of the versions that are deprecated.
 func (d deprecation) covers(t *Template) (indexes []int) {
 	if d.within == nil {
 		if i := t.versionIndex(d.name); i >= 0 {
@@ -161,7 +162,7 @@ func (d deprecation) covers(t *Template) (indexes []int) {
 	return indexes
 }
 
-// deprecate marks a copy of the template's versions.
+// deprecate replaces t.Versions with a copy in which the deprecated versions are marked.
 func (t *Template) deprecate(deprecations []deprecation) {
 	t.Versions = slices.Clone(t.Versions)
 	for _, d := range deprecations {

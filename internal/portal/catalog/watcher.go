@@ -18,13 +18,14 @@ import (
 const (
 	filePoll    = 400 * time.Millisecond
 	versionPoll = 30 * time.Second
-	// settleTime is how long a changed file must stay the same, since half of one can be valid and lack its guardrails.
+	// settleTime is how long a changed file must stay the same before it is used, since a half-written file can be valid
+	// and lack its restrictions.
 	settleTime = 100 * time.Millisecond
-	// patience is how long anyone waits for a look, which carries on without them for up to lookTimeout.
-	patience    = 10 * time.Second
-	lookTimeout = 3 * time.Minute
-	// reloadPatience is how long an edit is held back so that its new templates can appear with their versions.
-	reloadPatience = 2 * time.Second
+	// scanWait is how long a request waits for a scan. The scan goes on in the background for up to scanTimeout.
+	scanWait    = 10 * time.Second
+	scanTimeout = 3 * time.Minute
+	// reloadWait is how long an edit is held back so that its new templates can appear with their versions.
+	reloadWait = 2 * time.Second
 )
 
 // Options say which catalog to read.
@@ -41,14 +42,14 @@ type Options struct {
 type Watcher struct {
 	path    string
 	log     *slog.Logger
-	library *library
+	cache   *releaseCache
 	current atomic.Pointer[Catalog]
 	problem atomic.Pointer[string]
 
-	// Looks are shared, so they belong to the watcher and not to whoever asked first.
-	life  context.Context
-	end   context.CancelFunc
-	looks sync.WaitGroup
+	// Scans use the watcher's context and not a request's, since several requests share each scan.
+	ctx    context.Context
+	cancel context.CancelFunc
+	scans  sync.WaitGroup
 
 	reloading sync.Mutex
 	text      []byte // of the latest edit, good or not
@@ -63,19 +64,19 @@ func Open(ctx context.Context, options Options) (*Watcher, error) {
 	if options.Sources == nil {
 		return nil, errors.New("the catalog has no store for its sources; set Options.Sources")
 	}
-	w := &Watcher{path: options.File, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), library: &library{store: options.Sources}}
+	w := &Watcher{path: options.File, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), cache: &releaseCache{store: options.Sources}}
 	text, findings := readText(w.path)
 	var parsed *file
 	if findings == nil {
 		parsed, findings = parseFile(w.path, text)
 	}
-	if err := refusal(findings); err != nil {
+	if err := joinErrors(findings); err != nil {
 		return nil, err
 	}
-	w.life, w.end = context.WithCancel(context.WithoutCancel(ctx))
+	w.ctx, w.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	w.text = text
 	w.problem.Store(new(""))
-	w.adopt(ctx, parsed, patience)
+	w.activate(ctx, parsed, scanWait)
 	if err := ctx.Err(); err != nil {
 		w.Close()
 		return nil, err
@@ -102,36 +103,37 @@ func (w *Watcher) Run(ctx context.Context) {
 		case <-edits.C:
 			w.reload(ctx)
 		case <-versions.C:
-			w.lookFor("")
+			w.startScans("")
 		}
 	}
 }
 
-// Close stops all looking for versions. Current and Release still work.
+// Close stops all scanning. Current and Release still work.
 func (w *Watcher) Close() {
 	w.mu.Lock()
-	w.end()
+	w.cancel()
 	w.mu.Unlock()
-	w.looks.Wait()
+	w.scans.Wait()
 }
 
-// Refresh takes up any edit of the file, and looks for the versions of a template, or of all for "".
-// What was pushed before the call is found, unless its source is too slow to wait for.
+// Refresh reloads the file if it has changed, and scans the source of a template, or all sources if template is "".
+// It finds whatever was pushed before the call, unless the scan takes longer than scanWait.
 func (w *Watcher) Refresh(ctx context.Context, template string) {
 	w.reload(ctx)
-	await(ctx, w.lookFor(template), patience)
+	await(ctx, w.startScans(template), scanWait)
 }
 
-// Release gives what a version holds, and sees to it that the store has its tree. It is not to be changed.
+// Release returns what a version holds, and makes sure that the source store has its tree.
+// The caller must not modify the result.
 func (w *Watcher) Release(ctx context.Context, t *Template, v Version) (*Release, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
 	defer cancel()
-	isNews := w.library.recall(t.origin, v.Revision).fault == nil
-	found, failed := w.library.read(ctx, t.origin, v.Revision)
+	isNew := w.cache.cached(t.origin, v.Revision).err == nil
+	found, failed := w.cache.read(ctx, t.origin, v.Revision)
 	if failed != nil {
-		if failed.lasting && isNews {
-			// The next look takes the version off offer.
-			await(ctx, w.lookFor(t.Name), patience)
+		if failed.permanent && isNew {
+			// Scan again, so that the unreadable version is no longer offered.
+			await(ctx, w.startScans(t.Name), scanWait)
 		}
 		return nil, fmt.Errorf("version %s of the template %s: %w", v.Name, t.Name, failed)
 	}
@@ -140,18 +142,18 @@ func (w *Watcher) Release(ctx context.Context, t *Template, v Version) (*Release
 	return &release, nil
 }
 
-// VersionAt gives a branch or a commit of a template's repository as a version, which is not on offer.
+// VersionAt returns a branch or a commit of a template's repository as a version, without adding it to the template.
 func (w *Watcher) VersionAt(ctx context.Context, t *Template, ref string) (Version, error) {
 	if t.origin.ref.Kind != source.Git {
 		return Version{}, fmt.Errorf("the source of %s is not a git repository, so it has no branches", t.Name)
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
 	defer cancel()
-	listing, err := w.library.store.List(ctx, t.origin.ref.At(ref))
+	listing, err := w.cache.store.List(ctx, t.origin.ref.At(ref))
 	return Version{Name: ref, Revision: cmp.Or(listing.Tip, ref)}, err
 }
 
-// reload reads the file by its path each time, which also sees through a swap of links.
+// reload reads the file by its path each time, so that it notices a swapped symlink, as in a mounted ConfigMap.
 func (w *Watcher) reload(ctx context.Context) {
 	w.reloading.Lock()
 	defer w.reloading.Unlock()
@@ -175,28 +177,28 @@ func (w *Watcher) reload(ctx context.Context) {
 		parsed, findings = parseFile(w.path, text)
 	}
 	w.text = text
-	if err := refusal(findings); err != nil {
+	if err := joinErrors(findings); err != nil {
 		if before := w.problem.Swap(new(err.Error())); *before != err.Error() {
 			w.log.Error("the catalog's edit is refused, and the last good one stays", "problem", err)
 		}
 		return
 	}
-	w.adopt(ctx, parsed, reloadPatience)
+	w.activate(ctx, parsed, reloadWait)
 	w.problem.Store(new(""))
 	w.log.Info("the catalog is reloaded", "file", w.path)
 }
 
-// adopt makes a file the current one, once its new sources have been read or limit has passed.
-func (w *Watcher) adopt(ctx context.Context, parsed *file, limit time.Duration) {
+// activate makes a parsed file the current catalog, once its new sources have been scanned or limit has passed.
+func (w *Watcher) activate(ctx context.Context, parsed *file, limit time.Duration) {
 	var trackers []*tracker
-	var first []*look
+	var first []*pendingScan
 	w.mu.Lock()
 	for _, e := range parsed.entries {
 		t := &tracker{entry: e}
 		if earlier := find(w.trackers, func(t *tracker) bool { return t.entry.identity == e.identity }); earlier != nil {
-			t.seen = earlier.seen
+			t.lastScan = earlier.lastScan
 		}
-		if started := w.request(t); t.seen == nil {
+		if started := w.requestScan(t); t.lastScan == nil {
 			first = append(first, started)
 		}
 		trackers = append(trackers, t)
@@ -210,18 +212,19 @@ func (w *Watcher) adopt(ctx context.Context, parsed *file, limit time.Duration) 
 	w.publish()
 }
 
-// publish needs mu.
+// publish rebuilds the current catalog from the file and the latest scans. The caller holds mu.
 func (w *Watcher) publish() {
 	catalog := w.file.Catalog
 	published := make([][]*Template, len(w.trackers))
 	for i, t := range w.trackers {
-		published[i] = t.entry.publish(t.seen)
+		published[i] = t.entry.publish(t.lastScan)
 	}
 	catalog.Templates = slices.Concat(withoutShadowed(w.file.entries, published)...)
 	w.current.Store(&catalog)
 }
 
-// withoutShadowed gives each name to the entry that spells it out, or else to the first whose source has it.
+// withoutShadowed removes duplicate template names.
+// An entry with that `name` wins, and otherwise the first entry whose source has it.
 func withoutShadowed(entries []*entry, published [][]*Template) [][]*Template {
 	taken := map[string]bool{}
 	for _, e := range entries {

@@ -96,18 +96,18 @@ func serveSlowGit(t *testing.T) *slowGit {
 	return g
 }
 
-func TestThoseWhoAskDuringALookShareTheNext(t *testing.T) {
+func TestThoseWhoAskDuringAScanShareTheNext(t *testing.T) {
 	g := serveSlowGit(t)
 	w := open(t, optionsFor(t, "templates: [{name: site, source: '"+g.url+"'}]", nil))
 	before := g.listings.Load()
 	g.hold.Lock()
-	w.lookFor("site")
+	w.startScans("site")
 	eventually(t, func() bool { return g.listings.Load() == before+1 })
 
 	g.repo.Tag("v1.1.0")
-	var looks []*look
+	var looks []*pendingScan
 	for range 20 {
-		looks = append(looks, w.lookFor("site")...)
+		looks = append(looks, w.startScans("site")...)
 	}
 	g.hold.Unlock()
 	await(t.Context(), looks, time.Hour)

@@ -20,15 +20,15 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
-// PatienceDefault is long enough for a server to be replaced.
-const PatienceDefault = 5 * time.Minute
+// RetryForDefault is long enough for a server to be replaced.
+const RetryForDefault = 5 * time.Minute
 
 // Client is safe for concurrent use.
 type Client struct {
-	// Patience is how long the methods that wait keep trying a portal that does not answer.
-	Patience time.Duration
-	// Lost, if set, is told each time that they lose touch with it.
-	Lost func(error)
+	// RetryFor is how long the methods that wait keep trying a portal that does not answer.
+	RetryFor time.Duration
+	// OnDisconnect, if set, is called each time that those methods lose contact with the portal.
+	OnDisconnect func(error)
 
 	url, token string
 	http       *http.Client
@@ -37,10 +37,10 @@ type Client struct {
 // New makes a client of the portal at an address such as https://portal.example.com.
 func New(address, token string) *Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	// A first order of a version waits for its source to be fetched.
+	// The first request for a version waits while the portal fetches its source.
 	transport.ResponseHeaderTimeout, transport.MaxIdleConnsPerHost = 5*time.Minute, 64
 	return &Client{
-		Patience: PatienceDefault, url: strings.TrimRight(address, "/"), token: token,
+		RetryFor: RetryForDefault, url: strings.TrimRight(address, "/"), token: token,
 		// A redirect would send the token, and any secrets in the body, somewhere that the user did not name.
 		http: &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 	}
@@ -54,14 +54,14 @@ type unreachable struct{ error }
 
 func (u unreachable) Unwrap() error { return u.error }
 
-func (c *Client) lostTouch(err error) error {
+func (c *Client) noAnswer(err error) error {
 	if wrapped, is := errors.AsType[*url.Error](err); is {
 		err = wrapped.Err
 	}
 	return unreachable{fmt.Errorf("no answer from the portal at %s: %w", c.url, err)}
 }
 
-// open gives the body of a successful answer.
+// open sends a request, and returns the body of a successful response.
 func (c *Client) open(ctx context.Context, method, path string, body any) (io.ReadCloser, error) {
 	var content io.Reader
 	if body != nil {
@@ -85,9 +85,9 @@ func (c *Client) open(ctx context.Context, method, path string, body any) (io.Re
 	response, err := c.http.Do(request)
 	if err != nil {
 		if failed, is := errors.AsType[*net.OpError](err); method != http.MethodGet && (!is || failed.Op != "dial") {
-			return nil, fmt.Errorf("%w; it may still have taken the request, so look before sending it again", c.lostTouch(err))
+			return nil, fmt.Errorf("%w; it may still have taken the request, so look before sending it again", c.noAnswer(err))
 		}
-		return nil, c.lostTouch(err)
+		return nil, c.noAnswer(err)
 	}
 	contentType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
 	if response.StatusCode/100 == 2 && contentType != "text/html" {
@@ -100,7 +100,7 @@ func (c *Client) open(ctx context.Context, method, path string, body any) (io.Re
 	}
 	status := fmt.Sprintf("%d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	if response.StatusCode >= http.StatusInternalServerError {
-		return nil, c.lostTouch(errors.New("a proxy said " + status))
+		return nil, c.noAnswer(errors.New("a proxy said " + status))
 	}
 	return nil, fmt.Errorf("%s answered %s, and not as a portal's API does: check the address", c.url, status)
 }
@@ -113,7 +113,7 @@ func call[Out any](ctx context.Context, c *Client, method, path string, body any
 	defer func() { _ = answer.Close() }()
 	content, err := io.ReadAll(answer)
 	if err != nil {
-		return out, c.lostTouch(err)
+		return out, c.noAnswer(err)
 	}
 	if _, bodiless := any(out).(struct{}); bodiless {
 		return out, nil
@@ -137,11 +137,11 @@ func items[Item any](ctx context.Context, c *Client, path string) ([]Item, error
 	return page.Items, err
 }
 
-// segment keeps a name, even "..", to one part of a path.
+// segment escapes a name, even "..", as one segment of a path.
 func segment(name string) string { return "/" + strings.ReplaceAll(url.PathEscape(name), ".", "%2E") }
 
-// encode spells a query by the tags that the server reads it by.
-func encode(query any) string {
+// encodeQuery encodes a query struct by its `query` tags, which the server reads it by.
+func encodeQuery(query any) string {
 	values, fields := url.Values{}, reflect.ValueOf(query)
 	for _, field := range reflect.VisibleFields(fields.Type()) {
 		name, value := field.Tag.Get("query"), fields.FieldByIndex(field.Index)

@@ -15,16 +15,16 @@ import (
 )
 
 const (
-	shortestPause = 250 * time.Millisecond
-	longestPause  = 5 * time.Second
+	minPause = 250 * time.Millisecond
+	maxPause = 5 * time.Second
 	// silenceLimit is how long a connection may be silent before it counts as dead.
 	silenceLimit = 3 * model.Heartbeat
 )
 
 var errSilent = errors.New("it has gone silent")
 
-// mayPass reports whether trying again could help.
-func mayPass(err error) bool {
+// isTransient reports whether trying again could help.
+func isTransient(err error) bool {
 	if refused, is := errors.AsType[*model.Error](err); is {
 		return refused.Status >= http.StatusInternalServerError
 	}
@@ -32,19 +32,19 @@ func mayPass(err error) bool {
 	return is
 }
 
-// pause is longer for a wait that has lasted, since one for approval may take days.
+// pause sleeps between polls. It sleeps longer as the wait goes on, since an approval may take days.
 func pause(ctx context.Context, since time.Time) error {
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	case <-time.After(min(shortestPause+time.Since(since)/20, longestPause)):
+	case <-time.After(min(minPause+time.Since(since)/20, maxPause)):
 		return nil
 	}
 }
 
-// persist repeats a request that changes nothing until the portal has been out of touch for too long.
-// A request that lasts calls heard whenever it hears from the portal.
-func (c *Client) persist(ctx context.Context, try func(ctx context.Context, heard func()) error) error {
+// retry repeats a read-only request after transient errors, until the portal has been unreachable for RetryFor.
+// A streaming request calls heard whenever it receives data.
+func (c *Client) retry(ctx context.Context, try func(ctx context.Context, heard func()) error) error {
 	for lostAt := (time.Time{}); ; {
 		attempt, cancel := context.WithCancelCause(ctx)
 		silence := time.AfterFunc(silenceLimit, func() { cancel(errSilent) })
@@ -54,17 +54,17 @@ func (c *Client) persist(ctx context.Context, try func(ctx context.Context, hear
 		})
 		silence.Stop()
 		cancel(nil)
-		if !mayPass(err) {
+		if !isTransient(err) {
 			return err
 		} else if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		if lostAt.IsZero() {
-			if lostAt = time.Now(); c.Lost != nil {
-				c.Lost(err)
+			if lostAt = time.Now(); c.OnDisconnect != nil {
+				c.OnDisconnect(err)
 			}
 		}
-		if time.Since(lostAt) >= c.Patience {
+		if time.Since(lostAt) >= c.RetryFor {
 			return err
 		}
 		if err := pause(ctx, lostAt); err != nil {
@@ -73,11 +73,11 @@ func (c *Client) persist(ctx context.Context, try func(ctx context.Context, hear
 	}
 }
 
-// Watch calls each at once, and then whenever a run has news, until it is no longer Active and every event has been given.
-// It outlasts a restart of the server, and gives no event twice.
+// Watch calls each immediately, and again whenever the run has new events or a new status. It returns once the run is no
+// longer Active and all events have been delivered. It survives a restart of the server, and delivers no event twice.
 func (c *Client) Watch(ctx context.Context, id, after int64, each func(model.Progress) error) error {
 	var stopped error
-	err := c.persist(ctx, func(ctx context.Context, heard func()) error {
+	err := c.retry(ctx, func(ctx context.Context, heard func()) error {
 		stream, err := c.open(ctx, http.MethodGet, runPath(id, fmt.Sprint("/stream?after=", after)), nil)
 		if err != nil {
 			return err
@@ -86,7 +86,7 @@ func (c *Client) Watch(ctx context.Context, id, after int64, each func(model.Pro
 		for lines := bufio.NewReader(stream); ; {
 			line, err := lines.ReadBytes('\n')
 			if err != nil {
-				return c.lostTouch(err)
+				return c.noAnswer(err)
 			}
 			heard()
 			data, is := bytes.CutPrefix(line, []byte("data: "))
@@ -111,10 +111,10 @@ func (c *Client) Watch(ctx context.Context, id, after int64, each func(model.Pro
 	return err
 }
 
-// poll reads something until done says so.
+// poll gets path until done returns true.
 func poll[Out any](ctx context.Context, c *Client, path string, done func(Out) bool) (out Out, err error) {
 	for began := time.Now(); ; {
-		err = c.persist(ctx, func(ctx context.Context, _ func()) (err error) {
+		err = c.retry(ctx, func(ctx context.Context, _ func()) (err error) {
 			out, err = get[Out](ctx, c, path)
 			return err
 		})
@@ -127,7 +127,7 @@ func poll[Out any](ctx context.Context, c *Client, path string, done func(Out) b
 	}
 }
 
-// Wait gives a run once it is no longer Active: it has ended, or waits for a person. A run that failed is no error.
+// Wait returns a run once it has ended or waits for a person. A failed run is not an error.
 func (c *Client) Wait(ctx context.Context, id int64) (model.RunDetail, error) {
 	// No event has so high a number, so only changes of status are sent.
 	const afterAll = 1<<31 - 1
@@ -137,12 +137,12 @@ func (c *Client) Wait(ctx context.Context, id int64) (model.RunDetail, error) {
 	return c.Until(ctx, id, func(r model.RunDetail) bool { return !r.Active() })
 }
 
-// Until reads a run again and again, across restarts of the server, until done says so.
+// Until polls a run, across restarts of the server, until done returns true.
 func (c *Client) Until(ctx context.Context, id int64, done func(model.RunDetail) bool) (model.RunDetail, error) {
 	return poll(ctx, c, runPath(id, ""), done)
 }
 
-// WaitRollout gives a rollout once it is no longer Active. If each is not nil, it sees every reading.
+// WaitRollout returns a rollout once it is no longer Active. If each is not nil, it is called after every poll.
 func (c *Client) WaitRollout(ctx context.Context, id int64, each func(model.RolloutDetail)) (model.RolloutDetail, error) {
 	return poll(ctx, c, rolloutPath(id, ""), func(r model.RolloutDetail) bool {
 		if each != nil {
@@ -154,7 +154,7 @@ func (c *Client) WaitRollout(ctx context.Context, id int64, each func(model.Roll
 
 // ExportAudit gives each entry that the query picks, on all of its pages.
 func (c *Client) ExportAudit(ctx context.Context, query model.AuditQuery, each func(model.AuditEntry) error) error {
-	stream, err := c.open(ctx, http.MethodGet, "/audit/export"+encode(query), nil)
+	stream, err := c.open(ctx, http.MethodGet, "/audit/export"+encodeQuery(query), nil)
 	if err != nil {
 		return err
 	}
@@ -164,7 +164,7 @@ func (c *Client) ExportAudit(ctx context.Context, query model.AuditQuery, each f
 		if err := entries.Decode(&entry); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return c.lostTouch(fmt.Errorf("the export is incomplete: %w", err))
+			return c.noAnswer(fmt.Errorf("the export is incomplete: %w", err))
 		}
 		if err := each(entry); err != nil {
 			return err

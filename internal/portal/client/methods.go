@@ -36,34 +36,34 @@ func (c *Client) Fleet(ctx context.Context) (model.Fleet, error) {
 	return get[model.Fleet](ctx, c, "/fleet")
 }
 
-// Templates lists those that mention each word of search.
+// Templates lists the templates that mention each word of search.
 func (c *Client) Templates(ctx context.Context, search string) ([]model.Template, error) {
 	return items[model.Template](ctx, c, "/templates?search="+url.QueryEscape(search))
 }
 
 // Template gives a README, and the form for a new instance.
 func (c *Client) Template(ctx context.Context, name string, query model.TemplateQuery) (model.TemplateDetail, error) {
-	return get[model.TemplateDetail](ctx, c, "/templates"+segment(name)+encode(query))
+	return get[model.TemplateDetail](ctx, c, "/templates"+segment(name)+encodeQuery(query))
 }
 
-// Instances gives a page of them, by name.
+// Instances returns a page of instances, by name.
 func (c *Client) Instances(ctx context.Context, query model.InstanceQuery) (model.Page[model.Instance], error) {
-	return get[model.Page[model.Instance]](ctx, c, "/instances"+encode(query))
+	return get[model.Page[model.Instance]](ctx, c, "/instances"+encodeQuery(query))
 }
 
-// Instance describes one.
+// Instance describes one instance.
 func (c *Client) Instance(ctx context.Context, name string) (model.InstanceDetail, error) {
 	return get[model.InstanceDetail](ctx, c, instancePath(name, ""))
 }
 
-// Revisions lists what has been asked of an instance, newest first.
+// Revisions lists an instance's requested revisions, newest first.
 func (c *Client) Revisions(ctx context.Context, name string) ([]model.Revision, error) {
 	return items[model.Revision](ctx, c, instancePath(name, "/revisions"))
 }
 
 // ChangeForm gives the form for a change.
 func (c *Client) ChangeForm(ctx context.Context, name string, query model.ChangeQuery) (model.ChangeForm, error) {
-	return get[model.ChangeForm](ctx, c, instancePath(name, "/form")+encode(query))
+	return get[model.ChangeForm](ctx, c, instancePath(name, "/form")+encodeQuery(query))
 }
 
 // Create queues a new instance.
@@ -111,7 +111,7 @@ func (c *Client) Resource(ctx context.Context, name, resource string) (model.Ins
 	return get[model.InstanceResource](ctx, c, instancePath(name, "/resource?resource="+url.QueryEscape(resource)))
 }
 
-// Export queues the rendering of a project, which Exported gives.
+// Export queues a run that writes an instance as a Pulumi project. Exported returns the result.
 func (c *Client) Export(ctx context.Context, name string) (model.Run, error) {
 	return post[model.Run](ctx, c, instancePath(name, "/export"), nil)
 }
@@ -121,12 +121,12 @@ func (c *Client) Exported(ctx context.Context, id int64) (model.Export, error) {
 	return get[model.Export](ctx, c, runPath(id, "/export"))
 }
 
-// Reveal gives one secret output, or for "" all.
+// Reveal returns one secret output, or all of them if output is "".
 func (c *Client) Reveal(ctx context.Context, name, output string) (map[string]any, error) {
 	return post[map[string]any](ctx, c, instancePath(name, "/reveal"), model.RevealRequest{Output: output})
 }
 
-// Extend puts an instance's expiry off, and gives the new one.
+// Extend postpones an instance's expiry, and returns the new one.
 func (c *Client) Extend(ctx context.Context, name, by string) (model.Expiry, error) {
 	return post[model.Expiry](ctx, c, instancePath(name, "/extend"), model.ExtendRequest{By: by})
 }
@@ -143,27 +143,27 @@ func (c *Client) Share(ctx context.Context, name, team string) error {
 	return err
 }
 
-// Unshare ends that.
+// Unshare stops sharing an instance with a team.
 func (c *Client) Unshare(ctx context.Context, name, team string) error {
 	_, err := post[struct{}](ctx, c, instancePath(name, "/unshare"), model.TransferRequest{Team: team})
 	return err
 }
 
-// Protect has the portal refuse to remove anything of an instance.
+// Protect makes the portal refuse to remove anything of an instance.
 func (c *Client) Protect(ctx context.Context, name string) error {
 	_, err := post[struct{}](ctx, c, instancePath(name, "/protect"), nil)
 	return err
 }
 
-// Unprotect lifts that.
+// Unprotect lifts an instance's protection.
 func (c *Client) Unprotect(ctx context.Context, name string) error {
 	_, err := post[struct{}](ctx, c, instancePath(name, "/unprotect"), nil)
 	return err
 }
 
-// Copy gives an order that is filled in from an instance.
+// Copy returns the values for creating a copy of an instance.
 func (c *Client) Copy(ctx context.Context, name string, query model.TemplateQuery) (model.Copy, error) {
-	return get[model.Copy](ctx, c, instancePath(name, "/copy")+encode(query))
+	return get[model.Copy](ctx, c, instancePath(name, "/copy")+encodeQuery(query))
 }
 
 // Forget removes an instance from the portal, and leaves its resources.
@@ -172,12 +172,12 @@ func (c *Client) Forget(ctx context.Context, name, confirm string) error {
 	return err
 }
 
-// Runs gives a page of them, newest first.
+// Runs returns a page of runs, newest first.
 func (c *Client) Runs(ctx context.Context, query model.RunQuery) (model.Page[model.Run], error) {
-	return get[model.Page[model.Run]](ctx, c, "/runs"+encode(query))
+	return get[model.Page[model.Run]](ctx, c, "/runs"+encodeQuery(query))
 }
 
-// Run describes one.
+// Run describes one run.
 func (c *Client) Run(ctx context.Context, id int64) (model.RunDetail, error) {
 	return get[model.RunDetail](ctx, c, runPath(id, ""))
 }
@@ -212,12 +212,12 @@ func (c *Client) Reject(ctx context.Context, id int64, comment string) (model.Ru
 	return post[model.Run](ctx, c, runPath(id, "/reject"), model.Decision{Comment: comment})
 }
 
-// Rollouts lists the latest, newest first.
+// Rollouts lists the latest rollouts, newest first.
 func (c *Client) Rollouts(ctx context.Context) ([]model.Rollout, error) {
 	return items[model.Rollout](ctx, c, "/rollouts")
 }
 
-// Rollout describes one.
+// Rollout describes one rollout.
 func (c *Client) Rollout(ctx context.Context, id int64) (model.RolloutDetail, error) {
 	return get[model.RolloutDetail](ctx, c, rolloutPath(id, ""))
 }
@@ -252,7 +252,7 @@ func (c *Client) CreateToken(ctx context.Context, request model.TokenRequest) (m
 	return post[model.Token](ctx, c, "/tokens", request)
 }
 
-// Tokens lists the caller's, and for an administrator everyone's.
+// Tokens lists the caller's tokens, and for an administrator everyone's.
 func (c *Client) Tokens(ctx context.Context) ([]model.Token, error) {
 	return items[model.Token](ctx, c, "/tokens")
 }
@@ -265,5 +265,5 @@ func (c *Client) RevokeToken(ctx context.Context, id string) error {
 
 // Audit gives a page of the audit log, newest first.
 func (c *Client) Audit(ctx context.Context, query model.AuditQuery) (model.Page[model.AuditEntry], error) {
-	return get[model.Page[model.AuditEntry]](ctx, c, "/audit"+encode(query))
+	return get[model.Page[model.AuditEntry]](ctx, c, "/audit"+encodeQuery(query))
 }

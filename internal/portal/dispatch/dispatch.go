@@ -1,4 +1,4 @@
-// Package dispatch gives queued runs to replicas, by leases, and sees each through a runner.
+// Package dispatch claims queued runs under leases, starts a runner for each, and follows it to its end.
 package dispatch
 
 import (
@@ -14,21 +14,22 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
-// queuePoll is how soon a replica notices what another has queued, or let go of.
+// queuePoll is how soon a replica notices a run that another replica has queued or abandoned.
 const queuePoll = 500 * time.Millisecond
 
-// errFenced means that another claim has taken a run over.
+// errFenced means that this replica's claim is no longer the run's latest, so it may not write.
 var errFenced = errors.New("the run has passed to another claim")
 
-// Rules say what a run does, and what its end means.
+// Rules is what the dispatcher needs from the portal: what a run does, and what its outcome means.
 type Rules interface {
-	// Claim takes a run out of the queue.
+	// Claim changes a queued run's status to running.
 	Claim(r *store.Run) error
-	// Attempt gives a run a new runner's handle, and returns its launch. If the run cannot go on, it ends it and returns nil.
-	Attempt(ctx context.Context, tx *store.Tx, r *store.Run) (*executor.Launch, error)
-	// ResultKey is that of the run's present launch.
+	// PrepareLaunch gives a run a new runner's handle, and returns the runner's launch.
+	// If the run cannot go on, it ends the run and returns nil.
+	PrepareLaunch(ctx context.Context, tx *store.Tx, r *store.Run) (*executor.Launch, error)
+	// ResultKey returns the key that decrypts the result of the run's current runner.
 	ResultKey(ctx context.Context, r *store.Run) ([]byte, error)
-	// Finish does the slow part of recording an outcome, and returns the part for a transaction.
+	// Finish does the slow part of recording an outcome, and returns a function that does the rest inside a transaction.
 	Finish(ctx context.Context, r *store.Run, outcome executor.Outcome) (func(*store.Tx, *store.Run) error, error)
 }
 
@@ -37,24 +38,24 @@ type Options struct {
 	Store   *store.Store
 	Runners executor.Runners
 	Log     *slog.Logger
-	// Observe is told of each runner that ends, with succeeded or failed as its result.
+	// Observe is called for each runner that ends. The result is "succeeded" or "failed".
 	Observe func(kind, phase, result string, took time.Duration)
 	// Workers bounds the runs in progress, over all replicas.
 	Workers int
-	// Lease is how long a silent replica keeps its runs.
+	// Lease is how long a replica keeps its runs after it stops renewing them.
 	Lease time.Duration
 	// Drain is how long Run waits for the runs in progress, once told to stop.
 	Drain time.Duration
 }
 
-// Dispatcher is one replica's.
+// Dispatcher carries out runs for one replica.
 type Dispatcher struct {
 	Options
 	rules Rules
 	wake  chan struct{}
 }
 
-// New takes over at once the runs that no other replica can be holding.
+// New returns a dispatcher. On SQLite there is no other replica, so it expires all leases to take over their runs at once.
 func New(ctx context.Context, options Options, rules Rules) (d *Dispatcher, err error) {
 	if !options.Store.Shared() {
 		err = options.Store.Write(ctx, func(tx *store.Tx) error { return tx.ExpireLeases(ctx) })
@@ -62,7 +63,7 @@ func New(ctx context.Context, options Options, rules Rules) (d *Dispatcher, err 
 	return &Dispatcher{Options: options, rules: rules, wake: make(chan struct{}, 1)}, err
 }
 
-// Wake spares the dispatcher the wait for its next look at the queue.
+// Wake makes the dispatcher check the queue now, and not at its next poll.
 func (d *Dispatcher) Wake() {
 	select {
 	case d.wake <- struct{}{}:
@@ -70,34 +71,34 @@ func (d *Dispatcher) Wake() {
 	}
 }
 
-// Step carries the next run through one phase, and reports whether there was one.
-func (d *Dispatcher) Step(ctx context.Context) (bool, error) {
+// RunNext carries out one phase of the next queued run, and reports whether there was one.
+func (d *Dispatcher) RunNext(ctx context.Context) (bool, error) {
 	held, err := d.claimNext(ctx)
 	if errors.Is(err, store.ErrNotFound) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	if err = d.work(ctx, held); errors.Is(err, errFenced) {
+	if err = d.runPhase(ctx, held); errors.Is(err, errFenced) {
 		return true, nil
 	}
 	return true, err
 }
 
-// claim is a replica's hold on a run.
+// claim identifies a replica's lease on a run. fence is the fencing token.
 type claim struct {
 	runID, fence int64
 }
 
-// Run claims runs and carries them until ctx ends, and then for the length of the drain.
+// Run claims runs and carries them out until ctx ends. It then waits up to Drain for those in progress.
 func (d *Dispatcher) Run(ctx context.Context) {
-	carrying, letGo := context.WithCancel(context.WithoutCancel(ctx))
-	defer letGo()
-	var carriers sync.WaitGroup
+	runCtx, abandonRuns := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandonRuns()
+	var inProgress sync.WaitGroup
 	for ctx.Err() == nil {
 		held, err := d.claimNext(ctx)
 		if err == nil {
-			carriers.Go(func() { d.carry(carrying, held) })
+			inProgress.Go(func() { d.runUnderLease(runCtx, held) })
 			continue
 		}
 		if !errors.Is(err, store.ErrNotFound) && ctx.Err() == nil {
@@ -109,8 +110,8 @@ func (d *Dispatcher) Run(ctx context.Context) {
 		case <-time.After(queuePoll):
 		}
 	}
-	defer time.AfterFunc(d.Drain, letGo).Stop()
-	carriers.Wait()
+	defer time.AfterFunc(d.Drain, abandonRuns).Stop()
+	inProgress.Wait()
 }
 
 func (d *Dispatcher) claimNext(ctx context.Context) (held claim, err error) {
@@ -135,8 +136,8 @@ func (d *Dispatcher) claimNext(ctx context.Context) (held claim, err error) {
 	return held, err
 }
 
-// writeHeld writes for a run, only if the claim on it is still the latest.
-func (d *Dispatcher) writeHeld(ctx context.Context, held claim, do func(*store.Tx, *store.Run) error) error {
+// writeFenced calls do in a transaction, or returns errFenced if the claim is no longer the run's latest.
+func (d *Dispatcher) writeFenced(ctx context.Context, held claim, do func(*store.Tx, *store.Run) error) error {
 	return d.Store.Write(ctx, func(tx *store.Tx) error {
 		r, err := store.Get[store.Run](ctx, tx.Reader, held.runID)
 		if errors.Is(err, store.ErrNotFound) || (err == nil && (r.Fence != held.fence || r.Status != model.RunRunning)) {
@@ -149,15 +150,15 @@ func (d *Dispatcher) writeHeld(ctx context.Context, held claim, do func(*store.T
 }
 
 func (d *Dispatcher) setLease(ctx context.Context, held claim, until store.Time) error {
-	return d.writeHeld(ctx, held, func(tx *store.Tx, r *store.Run) error {
+	return d.writeFenced(ctx, held, func(tx *store.Tx, r *store.Run) error {
 		r.LeaseUntil = until
 		return tx.Put(ctx, r)
 	})
 }
 
-// carry sees a claimed run through one phase, renewing its lease. After any fault of the portal's own it
-// simply stops: the lease runs out, and the next claim picks the run up where its runner has got to.
-func (d *Dispatcher) carry(ctx context.Context, held claim) {
+// runUnderLease carries out one phase of a claimed run, and renews its lease meanwhile.
+// After an internal error it simply stops: the lease runs out, and the next claim re-attaches to the runner.
+func (d *Dispatcher) runUnderLease(ctx context.Context, held claim) {
 	working, stop := context.WithCancelCause(ctx)
 	var renewals sync.WaitGroup
 	renewals.Go(func() {
@@ -171,7 +172,7 @@ func (d *Dispatcher) carry(ctx context.Context, held claim) {
 			}
 		}
 	})
-	err := d.work(working, held)
+	err := d.runPhase(working, held)
 	if working.Err() != nil && err != nil {
 		err = context.Cause(working)
 	}

@@ -62,7 +62,7 @@ func (l *eventLog) flush(save func([]model.Event) error) error {
 	}
 }
 
-// follow stores a runner's events, and passes a cancellation on, until it has ended.
+// follow stores a runner's events until the runner ends, and cancels the runner if its run is told to stop.
 func (d *Dispatcher) follow(ctx context.Context, held claim, r *store.Run) (outcome executor.Outcome, err error) {
 	key, err := d.rules.ResultKey(ctx, r)
 	if err != nil {
@@ -70,7 +70,7 @@ func (d *Dispatcher) follow(ctx context.Context, held claim, r *store.Run) (outc
 	}
 	events := &eventLog{first: r.FirstEvent}
 	save := func(batch []model.Event) error {
-		return d.writeHeld(ctx, held, func(tx *store.Tx, _ *store.Run) error { return tx.AddEvents(ctx, r.ID, batch) })
+		return d.writeFenced(ctx, held, func(tx *store.Tx, _ *store.Run) error { return tx.AddEvents(ctx, r.ID, batch) })
 	}
 	ended := make(chan struct{})
 	go func() {
@@ -85,7 +85,7 @@ func (d *Dispatcher) follow(ctx context.Context, held claim, r *store.Run) (outc
 			}
 			return outcome, events.flush(save)
 		case <-tick:
-			// What fails here is tried again at the next tick.
+			// A failed flush or cancel is tried again at the next tick.
 			_ = events.flush(save)
 			if current, err := store.Get[store.Run](ctx, d.Store.Reader, r.ID); !told && err == nil && current.Ending != "" {
 				told = d.Runners.Cancel(ctx, r.Handle) == nil

@@ -11,19 +11,19 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// errBegun means that a runner which was given up on has begun after all.
+// errBegun means that a runner passed the gate although starting it reported an error.
 var errBegun = errors.New("its runner began although starting it failed; the next claim re-attaches")
 
-// work starts a runner, unless one has begun for this phase, follows it, and records how it ended.
-func (d *Dispatcher) work(ctx context.Context, held claim) error {
+// runPhase starts a runner, or re-attaches to one that has begun this phase. It follows the runner, and records its outcome.
+func (d *Dispatcher) runPhase(ctx context.Context, held claim) error {
 	defer d.Wake()
 	var r store.Run
 	var launch *executor.Launch
 	var abandoned string
-	err := d.writeHeld(ctx, held, func(tx *store.Tx, current *store.Run) (err error) {
+	err := d.writeFenced(ctx, held, func(tx *store.Tx, current *store.Run) (err error) {
 		if !current.Begun {
 			abandoned = current.Handle
-			launch, err = d.rules.Attempt(ctx, tx, current)
+			launch, err = d.rules.PrepareLaunch(ctx, tx, current)
 		}
 		r = *current
 		return err
@@ -65,13 +65,13 @@ func (d *Dispatcher) work(ctx context.Context, held claim) error {
 	return nil
 }
 
-// finish records an outcome, and removes what the runner left.
+// finish records an outcome, and removes the runner's files or Job.
 func (d *Dispatcher) finish(ctx context.Context, held claim, r *store.Run, outcome executor.Outcome, started bool) error {
 	record, err := d.rules.Finish(ctx, r, outcome)
 	if err != nil {
 		return err
 	}
-	err = d.writeHeld(ctx, held, func(tx *store.Tx, current *store.Run) error {
+	err = d.writeFenced(ctx, held, func(tx *store.Tx, current *store.Run) error {
 		if current.Begun && !started {
 			return errBegun
 		}
@@ -84,7 +84,7 @@ func (d *Dispatcher) finish(ctx context.Context, held claim, r *store.Run, outco
 	return err
 }
 
-// removeRunner goes on although the claim has ended, as it has once its run is recorded.
+// removeRunner ignores the cancellation of ctx, since the claim ends as soon as the outcome is recorded.
 func (d *Dispatcher) removeRunner(ctx context.Context, handle string) {
 	if handle == "" {
 		return
@@ -100,9 +100,9 @@ func (d *Dispatcher) removeRunner(ctx context.Context, handle string) {
 	}
 }
 
-// RemoveSpentRunners sees to those that a server failed to remove, or died before removing.
-func (d *Dispatcher) RemoveSpentRunners(ctx context.Context) error {
-	handles, err := d.Store.SpentRunners(ctx)
+// RemoveFinishedRunners removes the runners that a replica failed to remove, or died before removing.
+func (d *Dispatcher) RemoveFinishedRunners(ctx context.Context) error {
+	handles, err := d.Store.FinishedRunners(ctx)
 	for i := 0; i < len(handles) && ctx.Err() == nil; i++ {
 		d.removeRunner(ctx, handles[i])
 	}

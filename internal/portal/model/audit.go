@@ -16,7 +16,7 @@ type AuditEntry struct {
 	Detail   string    `json:"detail,omitempty"`
 }
 
-// AuditQuery picks entries. An empty field picks all.
+// AuditQuery filters the audit log. An empty field matches every entry.
 type AuditQuery struct {
 	Paging
 	Search   string    `query:"search" doc:"Words that must all appear. A run is found by its number, as in: run 12"`

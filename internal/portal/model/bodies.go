@@ -12,7 +12,7 @@ type RevealRequest struct {
 	Output string `json:"output,omitempty" doc:"The default is all"`
 }
 
-// ExtendRequest puts an expiry off.
+// ExtendRequest postpones an instance's expiry.
 type ExtendRequest struct {
 	By string `json:"by,omitempty" doc:"Such as 8h or 7d. The default is the target's lifetime"`
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -8,7 +9,8 @@ import (
 	"strings"
 )
 
-// Error is a refusal, in words for the caller. Any other error is the portal's own fault, and is not for showing.
+// Error is a refusal: a request that the portal will not carry out, with a message for the caller.
+// Any other error is an internal one, which is logged and never shown.
 type Error struct {
 	// Status is the HTTP status that fits.
 	Status  int
@@ -28,23 +30,31 @@ func (e *Error) Error() string {
 // ParameterField comes before a parameter's key in Error.Fields.
 const ParameterField = "parameters."
 
-// Refusal is an Error with no fields.
+// Refusal returns an *Error with no field messages.
 func Refusal(status int, format string, args ...any) error {
 	return &Error{Status: status, Message: fmt.Sprintf(format, args...)}
 }
 
-// NotFound is also for what belongs to another team.
+// SplitRefusal separates a refusal from an internal error. At most one of its results is not nil.
+func SplitRefusal(err error) (refused *Error, internal error) {
+	if refused, is := errors.AsType[*Error](err); is {
+		return refused, nil
+	}
+	return nil, err
+}
+
+// NotFound is a refusal with status 404. Another team's records get it too, so that their existence stays hidden.
 func NotFound(format string, args ...any) error { return Refusal(http.StatusNotFound, format, args...) }
 
-// Forbidden is for a caller who lacks a right.
+// Forbidden is a refusal with status 403, for a caller who lacks a right.
 func Forbidden(format string, args ...any) error {
 	return Refusal(http.StatusForbidden, format, args...)
 }
 
-// Conflict is for what the present state does not allow.
+// Conflict is a refusal with status 409, for a request that is valid but not possible at present.
 func Conflict(format string, args ...any) error { return Refusal(http.StatusConflict, format, args...) }
 
-// Invalid is for one wrong field.
+// Invalid is a refusal with status 422, for one wrong field.
 func Invalid(field, format string, args ...any) error {
 	return FieldErrors{field: fmt.Sprintf(format, args...)}.Err()
 }
@@ -55,7 +65,7 @@ type FieldErrors map[string]string
 // Add says what is wrong with a field.
 func (f FieldErrors) Add(field, format string, args ...any) { f[field] = fmt.Sprintf(format, args...) }
 
-// Err is nil if nothing is wrong.
+// Err returns a refusal with status 422, or nil if no field is wrong.
 func (f FieldErrors) Err() error {
 	if len(f) == 0 {
 		return nil

@@ -1,6 +1,6 @@
 package model
 
-// Counts are of live instances.
+// Counts counts live instances by condition.
 type Counts struct {
 	Instances       int `json:"instances"`
 	Failed          int `json:"failed"`
@@ -9,7 +9,7 @@ type Counts struct {
 	NeedRepair      int `json:"needRepair" doc:"A create was interrupted"`
 	Unchecked       int `json:"unchecked" doc:"Their last drift check failed"`
 	SettingsChanged int `json:"settingsChanged" doc:"The catalog's settings have changed since they were deployed"`
-	// Behind have a newer version to go to.
+	// Behind counts the instances whose template has a newer version.
 	Behind int `json:"behind"`
 }
 
@@ -44,7 +44,7 @@ type FleetVersion struct {
 	Counts
 }
 
-// Add counts others in.
+// Add adds other to c.
 func (c *Counts) Add(other Counts) {
 	c.Instances += other.Instances
 	c.Failed += other.Failed

@@ -6,7 +6,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// Instance is a row of a list.
+// Instance is the summary of an instance, as lists show it.
 type Instance struct {
 	ID              string         `json:"id"`
 	Name            string         `json:"name"`
@@ -35,8 +35,8 @@ type Instance struct {
 	UpdatedAt       time.Time      `json:"updatedAt"`
 }
 
-// Standing is the status in a word that tells a forgotten or a discarded instance from a destroyed one.
-func (i Instance) Standing() string {
+// DisplayStatus is Status, except that it tells a forgotten or a discarded instance from a destroyed one.
+func (i Instance) DisplayStatus() string {
 	switch {
 	case i.Forgotten:
 		return "forgotten"
@@ -116,7 +116,7 @@ type InstanceResource struct {
 // Attention is a reason to look at an instance.
 type Attention string
 
-// The reasons.
+// The reasons for attention.
 const (
 	NeedsRepair   Attention = "repair"
 	NeedsCheck    Attention = "check"
@@ -124,7 +124,7 @@ const (
 	NeedsValues   Attention = "links"
 )
 
-// InstanceQuery picks instances. An empty field picks all.
+// InstanceQuery filters instances. An empty field matches every instance.
 type InstanceQuery struct {
 	Paging
 	Search    string         `query:"search" doc:"Words that must all appear in the name"`

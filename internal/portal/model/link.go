@@ -17,19 +17,19 @@ type Neighbour struct {
 	Visible   bool           `json:"visible" doc:"The caller may look at it"`
 }
 
-// ConsumerStatus is where an instance stands with a change upstream.
+// ConsumerStatus says how far a consumer has got in following a producer's change.
 type ConsumerStatus string
 
-// The statuses, beside those of the run in which it follows.
+// The statuses of a consumer that has no deployment yet. Once it has one, it takes that run's status.
 const (
 	ConsumerPreviewing ConsumerStatus = "previewing"
-	// ConsumerPreviewed and ConsumerUnpreviewed are until the change upstream has been made.
+	// ConsumerPreviewed and ConsumerUnpreviewed last until the producer's change has been deployed.
 	ConsumerPreviewed   ConsumerStatus = "previewed"
 	ConsumerUnpreviewed ConsumerStatus = "preview-failed"
 	ConsumerWaiting     ConsumerStatus = "waiting"
-	// ConsumerOutdated is left to its own team.
+	// ConsumerOutdated belongs to another team, which decides when to deploy it.
 	ConsumerOutdated ConsumerStatus = "outdated"
-	// ConsumerUnchanged turned out to have nothing to follow.
+	// ConsumerUnchanged means that none of the outputs that it uses changed after all.
 	ConsumerUnchanged ConsumerStatus = "unchanged"
 )
 
@@ -45,13 +45,13 @@ type Consumer struct {
 	Changes  map[string]int `json:"changes,omitempty" doc:"The steps of its latest preview or deployment, counted by action"`
 	Steps    []run.Step     `json:"steps,omitempty"`
 	Removes  bool           `json:"removes,omitempty" doc:"Those steps replace or delete something"`
-	// Active means that it is being previewed or deployed, or soon will be.
+	// Active means that the consumer is being previewed or deployed, or soon will be.
 	Active     bool  `json:"active,omitempty" doc:"It goes on without anyone's help"`
 	PreviewRun int64 `json:"previewRun,omitempty"`
 	DeployRun  int64 `json:"deployRun,omitempty"`
 }
 
-// Copy is an order that is filled in from an instance.
+// Copy has the values of a CreateRequest that are taken from an existing instance.
 type Copy struct {
 	Template   string            `json:"template"`
 	Version    string            `json:"version"`

@@ -1,9 +1,9 @@
-// Package model has the portal's requests, answers and statuses. It is all that a client needs to know.
+// Package model has the portal's requests, responses and statuses. It is all that a client needs to know.
 package model
 
 import "time"
 
-// The API's addresses and pace.
+// Constants that the API and its clients share.
 const (
 	// APIPrefix comes before every route.
 	APIPrefix = "/api/v1"
@@ -24,8 +24,8 @@ type Problem struct {
 
 func (p *Problem) Error() string { return p.Detail }
 
-// GetStatus makes it a huma.StatusError.
+// GetStatus implements huma.StatusError.
 func (p *Problem) GetStatus() int { return p.Status }
 
-// ContentType makes it a huma.ContentTypeFilter.
+// ContentType implements huma.ContentTypeFilter.
 func (*Problem) ContentType(string) string { return ProblemType }

@@ -20,7 +20,7 @@ type Paging struct {
 	Limit  int    `query:"limit" minimum:"0" maximum:"500" doc:"The default is 25"`
 }
 
-// Size is the number of items to give.
+// Size is the number of items on the page.
 func (p Paging) Size() int {
 	if p.Limit <= 0 {
 		return PageSizeDefault
@@ -28,7 +28,7 @@ func (p Paging) Size() int {
 	return min(p.Limit, MaxPageSize)
 }
 
-// Number reads the cursor of a list that goes down by ID.
+// Number parses the cursor of a list that is sorted by descending ID.
 func (p Paging) Number() (int64, error) {
 	if p.Cursor == "" {
 		return 0, nil
@@ -40,7 +40,7 @@ func (p Paging) Number() (int64, error) {
 	return number, nil
 }
 
-// NewPage takes up to one row more than a page holds, which shows that there is another.
+// NewPage makes a page of rows. Query for one row more than the page's size: the extra row shows that there is a next page.
 func NewPage[Row, View any](paging Paging, rows []Row, view func(Row) View, cursor func(Row) string) Page[View] {
 	if size := paging.Size(); len(rows) > size {
 		return Page[View]{Items: Map(rows[:size], view), Next: cursor(rows[size-1])}
@@ -48,7 +48,7 @@ func NewPage[Row, View any](paging Paging, rows []Row, view func(Row) View, curs
 	return Page[View]{Items: Map(rows, view)}
 }
 
-// Map converts each row. It never returns nil, which JSON would spell null.
+// Map converts each row. It never returns nil, which JSON would encode as null.
 func Map[Row, View any](rows []Row, view func(Row) View) []View {
 	views := make([]View, len(rows))
 	for i, row := range rows {

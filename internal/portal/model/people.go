@@ -11,7 +11,7 @@ type Caller struct {
 	ID    string `json:"id"`
 	Name  string `json:"name"`
 	Admin bool   `json:"admin"`
-	// Teams has only those of which the caller is a member, even for an administrator.
+	// Teams has only the teams of which the caller is a member, even for an administrator.
 	Teams       map[string][]catalog.Right `json:"teams" doc:"The caller's rights in each of their teams"`
 	Approves    []string                   `json:"approves" doc:"The targets that name the caller as an approver"`
 	Groups      []string                   `json:"groups,omitempty" doc:"The caller's sign-on groups"`
@@ -37,6 +37,6 @@ type TokenRequest struct {
 	Name     string   `json:"name" doc:"What the token is for"`
 	Lifetime string   `json:"lifetime,omitempty" doc:"Such as 12h or 90d. The default is 30d, and the most is 366d"`
 	Groups   []string `json:"groups,omitempty" doc:"For administrators: the token is a service's, with these sign-on groups, and not the caller's"`
-	// RequestKey is set by a page's form, which a reload would send again.
+	// RequestKey is set by the page's form, so that a reload does not make a second token.
 	RequestKey string `json:"-"`
 }

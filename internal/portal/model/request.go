@@ -8,15 +8,15 @@ import (
 // NamePattern matches an instance's name. A name may be rendered into a program, so it holds nothing that needs escaping.
 const NamePattern = `[a-z]([a-z0-9\-]{0,38}[a-z0-9])?`
 
-// Asking is how a request is to be handled.
-type Asking struct {
+// RequestOptions say how a request's run is to be handled.
+type RequestOptions struct {
 	Preview       bool    `json:"preview,omitempty" doc:"Stop after the preview, until the run is confirmed"`
 	AllowRemovals bool    `json:"allowRemovals,omitempty" doc:"Go ahead without confirmation even if the preview replaces or deletes something"`
 	Displace      []int64 `json:"displace,omitempty" doc:"The waiting runs that this one may take the place of. If there is any other, it waits for confirmation"`
 	RequestKey    string  `json:"requestKey,omitempty" maxLength:"200" doc:"Any unique text. A request that repeats it gets the first one's run"`
 }
 
-// Values are parameters as a request gives them. An empty text takes a parameter back to its default.
+// Values are parameters as a request gives them. Empty text resets a parameter to its default.
 type Values struct {
 	Parameters map[string]string `json:"parameters,omitempty" doc:"Text, and JSON for a list or a map. One that is declared secret is encrypted, however it is given"`
 	Secrets    map[string]string `json:"secrets,omitempty" doc:"Parameters to encrypt, whether or not they are declared secret"`
@@ -37,7 +37,7 @@ type CreateRequest struct {
 	Imports  map[string]string `json:"imports,omitempty" doc:"For administrators: the IDs of existing resources to take in place of creating them, by name or URN"`
 	CopyOf   string            `json:"copyOf,omitempty" doc:"The instance that the values are from, for the run's title and the audit log"`
 	Values
-	Asking
+	RequestOptions
 }
 
 // AdoptRequest asks for an instance that takes over a stack on its target's backend. It always waits after its preview.
@@ -47,8 +47,8 @@ type AdoptRequest struct {
 	Passphrase string `json:"passphrase,omitempty" doc:"The stack's, if it has one"`
 }
 
-// ChangeRequest asks for a deployment. What it does not mention stays as it is deployed or, in a draft, as it was last asked for.
-// One that mentions nothing is a retry: it goes on with the deployment that failed, if there is one.
+// ChangeRequest asks for a deployment. What it does not mention stays as it is deployed or, in a draft, as it was last
+// requested. An empty request retries the deployment that failed, if there is one.
 type ChangeRequest struct {
 	Version string `json:"version,omitempty" doc:"A version, higher or lower, or latest"`
 	From    int    `json:"from,omitempty" doc:"Go back to a revision that was deployed, with the secrets that are deployed now, or take up the edits of one that never was"`
@@ -58,10 +58,10 @@ type ChangeRequest struct {
 	Replace     []string `json:"replace,omitempty" doc:"Resources to replace, by name or URN"`
 	RepairDrift bool     `json:"repairDrift,omitempty" doc:"Read the real resources first, and so put back what has drifted"`
 	Base        int      `json:"base,omitempty" doc:"The requested revision that the caller saw. If there is now another, the change is refused"`
-	Asking
+	RequestOptions
 }
 
-// ChangeQuery picks what a form is for, as in ChangeRequest.
+// ChangeQuery selects the version and the revision that a ChangeForm is for. Its fields are as in ChangeRequest.
 type ChangeQuery struct {
 	Version string `query:"version"`
 	From    int    `query:"from"`
@@ -87,7 +87,7 @@ type ChangeForm struct {
 // DestroyRequest asks for an instance and all of its resources to be deleted.
 type DestroyRequest struct {
 	Confirm string `json:"confirm" doc:"The instance's name"`
-	Asking
+	RequestOptions
 }
 
 // ConfirmRequest goes with a confirmation.
@@ -95,5 +95,5 @@ type ConfirmRequest struct {
 	Displace []int64 `json:"displace,omitempty" doc:"The waiting runs that this one may take the place of. If there is any other, the confirmation is refused"`
 }
 
-// RepairRequest has decisions about a stack's state. With none, the run only reports what needs one.
+// RepairRequest has decisions about a stack's state. If it has none, the run only reports what needs a decision.
 type RepairRequest struct{ run.Repairs }

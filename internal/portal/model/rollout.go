@@ -23,7 +23,7 @@ type Rollout struct {
 	Statuses  map[MemberStatus]int `json:"statuses" doc:"Its instances, counted by status"`
 }
 
-// Active reports whether the rollout will go on without anyone's help, approvals aside.
+// Active reports whether the rollout will go on without a person's help, apart from approvals.
 func (r Rollout) Active() bool { return r.Status == RolloutPreviewing || r.Status == RolloutRunning }
 
 // RolloutDetail is a rollout with its instances.
@@ -33,7 +33,7 @@ type RolloutDetail struct {
 	Removals []Removal       `json:"removals" doc:"What its previews replace or delete, the commonest first"`
 }
 
-// Removal is one resource's fate in some of a rollout's instances.
+// Removal counts the instances of a rollout in which one resource is replaced or deleted.
 type Removal struct {
 	Action    string `json:"action" enum:"replace,delete,risk"`
 	Resource  string `json:"resource"`
@@ -41,8 +41,8 @@ type Removal struct {
 	Instances int    `json:"instances"`
 }
 
-// Spell is such as "replaces database in 3 of 212".
-func (r Removal) Spell(total int) string {
+// Describe returns text such as "replaces database in 3 of 212".
+func (r Removal) Describe(total int) string {
 	verb := r.Action + "s"
 	if r.Action == run.ActionRisk {
 		verb = "may replace or delete"

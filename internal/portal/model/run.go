@@ -38,7 +38,7 @@ type Run struct {
 // Active reports whether the run will go on without anyone's help.
 func (r Run) Active() bool { return r.Status.Active() }
 
-// Tally is its Changes, unless it has ended without applying them.
+// Tally returns Changes, or nil for a deployment or a destroy that ended without applying them.
 func (r Run) Tally() map[string]int {
 	if r.Kind.ChangesResources() && !r.EndedAt.IsZero() && !r.Applied {
 		return nil
@@ -46,20 +46,20 @@ func (r Run) Tally() map[string]int {
 	return r.Changes
 }
 
-// WarningText says what a warning is about, and then what it says.
+// WarningText formats a warning, with the name of its resource and its policy in front.
 func WarningText(warning run.Warning) string {
 	text := warning.Text
 	if warning.Policy != "" {
 		text = "Advisory policy " + warning.Policy + ": " + text
 	}
 	if warning.URN != "" && !strings.Contains(warning.URN, "::pulumi:pulumi:Stack::") {
-		text = NameIn(warning.URN) + ": " + text
+		text = NameInURN(warning.URN) + ": " + text
 	}
 	return text
 }
 
-// NameIn gives the name in a URN, and anything else as it is.
-func NameIn(resource string) string {
+// NameInURN returns the resource's name in a URN. Text that is no URN is returned as it is.
+func NameInURN(resource string) string {
 	const nameField = 3
 	if fields := strings.SplitN(resource, "::", nameField+1); len(fields) > nameField && strings.HasPrefix(resource, "urn:") {
 		return fields[nameField]
@@ -97,14 +97,15 @@ type RunActions struct {
 	End         bool `json:"end" doc:"By force, whatever becomes of its runner"`
 	Download    bool `json:"download" doc:"The project of an export"`
 	SeeInstance bool `json:"seeInstance"`
-	// Amend is for a deployment that waits or did not succeed: edit the instance with this run's revision as From.
+	// Amend applies to a deployment that waits or did not succeed: the caller may edit the instance with this run's
+	// revision as ChangeRequest.From.
 	Amend       bool `json:"amend"`
 	Retry       bool `json:"retry" doc:"It failed, and nothing has been deployed since"`
 	RepairDrift bool `json:"repairDrift" doc:"What it found is its instance's drift"`
 	Readopt     bool `json:"readopt" doc:"It is an adoption that ended with the stack left as it was"`
 }
 
-// RunQuery picks runs. An empty field picks all.
+// RunQuery filters runs. An empty field matches every run.
 type RunQuery struct {
 	Paging
 	Instance string    `query:"instance"`

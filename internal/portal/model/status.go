@@ -5,12 +5,12 @@ type InstanceStatus string
 
 // The statuses of an instance.
 const (
-	// InstanceDraft has never been deployed, and no run has left it half made.
+	// InstanceDraft means that no deployment has succeeded, and none has left the instance half made.
 	InstanceDraft            InstanceStatus = "draft"
 	InstanceDeploying        InstanceStatus = "deploying"
 	InstanceAwaitingApproval InstanceStatus = "awaiting-approval"
 	InstanceReady            InstanceStatus = "ready"
-	// InstanceFailed means that a run changed it and did not finish.
+	// InstanceFailed means that a run changed the instance's resources and did not finish.
 	InstanceFailed     InstanceStatus = "failed"
 	InstanceRefreshing InstanceStatus = "refreshing"
 	InstanceDestroying InstanceStatus = "destroying"
@@ -26,13 +26,13 @@ const (
 	RunRunning              RunStatus = "running"
 	RunAwaitingConfirmation RunStatus = "awaiting-confirmation"
 	RunAwaitingApproval     RunStatus = "awaiting-approval"
-	// RunPreviewingConsumers has been previewed, and waits for the previews of the instances that use its outputs.
+	// RunPreviewingConsumers means that the run has been previewed, and waits for the previews of its instance's consumers.
 	RunPreviewingConsumers RunStatus = "previewing-consumers"
 	RunSucceeded           RunStatus = "succeeded"
 	RunFailed              RunStatus = "failed"
 	RunCancelled           RunStatus = "cancelled"
 	RunRejected            RunStatus = "rejected"
-	// RunSuperseded means that another request took its place.
+	// RunSuperseded means that another request took the run's place.
 	RunSuperseded RunStatus = "superseded"
 )
 
@@ -53,7 +53,7 @@ const (
 	KindDestroy RunKind = "destroy"
 	KindRefresh RunKind = "refresh"
 	KindDrift   RunKind = "drift"
-	// KindPreview shows what a rollout, or a change upstream, would do to one instance.
+	// KindPreview shows what a rollout, or a producer's change, would do to one instance.
 	KindPreview RunKind = "preview"
 	KindExport  RunKind = "export"
 	KindUnlock  RunKind = "unlock"
@@ -86,11 +86,12 @@ const (
 	RolloutPreviewed RolloutStatus = "previewed"
 	RolloutRunning   RolloutStatus = "running"
 	RolloutPaused    RolloutStatus = "paused"
-	// RolloutStopped means that an instance failed, was rejected or would have lost something unforeseen, or that the version was deprecated.
+	// RolloutStopped means that an instance failed, was rejected, or had a removal that the rollout's preview did not
+	// show, or that the version was deprecated.
 	RolloutStopped   RolloutStatus = "stopped"
 	RolloutFinished  RolloutStatus = "finished"
 	RolloutCancelled RolloutStatus = "cancelled"
-	// RolloutTried is the end of a trial, which cannot be started.
+	// RolloutTried is the final status of a trial: a rollout of a branch, which is only previewed.
 	RolloutTried RolloutStatus = "tried"
 )
 
@@ -118,7 +119,7 @@ type MemberStatus string
 
 // The statuses of an instance in a rollout.
 const (
-	// MemberPending has not yet been previewed, and MemberWaiting has.
+	// MemberPending has not been previewed yet. MemberWaiting has, and waits for its wave.
 	MemberPending    MemberStatus = "pending"
 	MemberPreviewing MemberStatus = "previewing"
 	MemberWaiting    MemberStatus = "waiting"

@@ -18,7 +18,7 @@ type Template struct {
 	Problem     string            `json:"problem,omitempty" doc:"For administrators: why the source cannot be read"`
 }
 
-// TemplateDetail is one version of a template, as it would be ordered for one team and target.
+// TemplateDetail is one version of a template, with the form for creating an instance of it for one team and target.
 type TemplateDetail struct {
 	Template
 	Version  string          `json:"version"`
@@ -43,7 +43,8 @@ type Target struct {
 	MaxLifetime string           `json:"maxLifetime,omitempty"`
 }
 
-// TemplateQuery picks what a form is for. An empty field picks the latest version, or the first choice.
+// TemplateQuery selects the version, team and target that a TemplateDetail is for.
+// The defaults are the latest version, and the first team and target.
 type TemplateQuery struct {
 	Version string `query:"version"`
 	Team    string `query:"team"`

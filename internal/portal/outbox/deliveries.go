@@ -17,11 +17,11 @@ import (
 
 const (
 	deliveryTimeout = time.Minute
-	longestBackoff  = 5 * time.Minute
+	maxBackoff      = 5 * time.Minute
 )
 
-// post stores something to send once this transaction has committed. Sending never holds up a run.
-func post(ctx context.Context, tx *store.Tx, queue string, content []byte) (err error) {
+// enqueue stores a delivery, to be sent after the transaction commits. Sending never holds up a run.
+func enqueue(ctx context.Context, tx *store.Tx, queue string, content []byte) (err error) {
 	delivery := store.Delivery{Queue: queue, Content: content, CreatedAt: tx.Now()}
 	if delivery.ID, err = tx.NextID(ctx, delivery); err != nil {
 		return err
@@ -29,12 +29,12 @@ func post(ctx context.Context, tx *store.Tx, queue string, content []byte) (err 
 	return tx.Put(ctx, delivery)
 }
 
-// Sender is one replica's.
+// Sender sends deliveries for one replica.
 type Sender struct {
 	Store *store.Store
-	// Catalog gives the present one.
+	// Catalog returns the current catalog.
 	Catalog func() *catalog.Catalog
-	// Lease is how long past its timeout a silent replica keeps a delivery.
+	// Lease is how long after its timeout a delivery stays reserved for a replica that has gone silent.
 	Lease time.Duration
 	// TempDir is for the mirror's clone.
 	TempDir string
@@ -42,11 +42,11 @@ type Sender struct {
 
 	senders sync.WaitGroup
 	working sync.Map
-	// committer belongs to the goroutine that works the mirror's queue.
+	// committer is used only by the goroutine that drains the mirror's queue.
 	committer *git.Committer
 }
 
-// SendDue works each queue that is due in a goroutine of its own, so that a slow receiver delays no other.
+// SendDue drains each due queue in a goroutine of its own, so that a slow receiver delays no other.
 func (s *Sender) SendDue(ctx context.Context) error {
 	backlogs, err := s.Store.Backlogs(ctx)
 	for _, backlog := range backlogs {
@@ -66,7 +66,7 @@ func (s *Sender) SendDue(ctx context.Context) error {
 	return err
 }
 
-// Wait returns once what SendDue began has ended.
+// Wait waits for the goroutines that SendDue started.
 func (s *Sender) Wait() { s.senders.Wait() }
 
 func (s *Sender) drainQueue(ctx context.Context, queue string) error {
@@ -80,13 +80,13 @@ func (s *Sender) drainQueue(ctx context.Context, queue string) error {
 			return err
 		}
 		sendErr := s.send(ctx, delivery)
-		steady := context.WithoutCancel(ctx)
-		err = s.Store.Write(steady, func(tx *store.Tx) error {
+		uncancelled := context.WithoutCancel(ctx)
+		err = s.Store.Write(uncancelled, func(tx *store.Tx) error {
 			if sendErr == nil {
-				return tx.DropDelivery(steady, delivery.ID)
+				return tx.DropDelivery(uncancelled, delivery.ID)
 			}
-			backoff := min(time.Second<<min(delivery.Tries, 10), longestBackoff)
-			return tx.PutOffDelivery(steady, delivery.ID, s.Store.Now().Add(backoff), sendErr.Error())
+			backoff := min(time.Second<<min(delivery.Tries, 10), maxBackoff)
+			return tx.PostponeDelivery(uncancelled, delivery.ID, s.Store.Now().Add(backoff), sendErr.Error())
 		})
 		if err := cmp.Or(sendErr, err); err != nil {
 			return err

@@ -10,13 +10,13 @@ import (
 
 const mirrorQueue = "mirror"
 
-// Mirror posts a commit.
+// Mirror queues a commit to the mirror.
 func Mirror(ctx context.Context, tx *store.Tx, change git.Change) error {
 	content, err := json.Marshal(change)
 	if err != nil {
 		return err
 	}
-	return post(ctx, tx, mirrorQueue, content)
+	return enqueue(ctx, tx, mirrorQueue, content)
 }
 
 func (s *Sender) pushToMirror(ctx context.Context, delivery *store.Delivery) error {

@@ -24,7 +24,8 @@ var (
 	}
 )
 
-// slackMessage words a stored notice. What people wrote goes in as plain text, so it can mention no one and link nowhere.
+// slackMessage formats a stored notice for Slack.
+// Text that people wrote goes in as plain text, so it cannot mention anyone or add links.
 func slackMessage(stored []byte) ([]byte, error) {
 	var notice model.Notice
 	if err := json.Unmarshal(stored, &notice); err != nil {

@@ -23,19 +23,19 @@ import (
 
 const (
 	webhookQueue = "webhook "
-	// webhookPatience keeps a notice that is always refused from holding up those behind it for ever.
-	webhookPatience = 24 * time.Hour
+	// webhookRetryLimit is the age at which a failing notice is dropped, so that it does not block its queue for ever.
+	webhookRetryLimit = 24 * time.Hour
 )
 
-// A signed notice is for its receiver alone, so a redirect is a failure.
+// webhookClient follows no redirects, since a signed notice is for its receiver alone.
 var webhookClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-// Notify posts a notice to each webhook that wants it.
+// Notify queues a notice for each webhook that wants it.
 func Notify(ctx context.Context, tx *store.Tx, cat *catalog.Catalog, notice model.Notice) error {
 	content, err := json.Marshal(notice)
 	for _, webhook := range cat.Webhooks {
 		if err == nil && webhook.Wants(notice.Event) {
-			err = post(ctx, tx, webhookQueue+webhook.Name, content)
+			err = enqueue(ctx, tx, webhookQueue+webhook.Name, content)
 		}
 	}
 	return err
@@ -44,7 +44,7 @@ func Notify(ctx context.Context, tx *store.Tx, cat *catalog.Catalog, notice mode
 func (s *Sender) callWebhook(ctx context.Context, name string, delivery *store.Delivery) error {
 	webhooks := s.Catalog().Webhooks
 	i := slices.IndexFunc(webhooks, func(webhook *catalog.Webhook) bool { return webhook.Name == name })
-	if i < 0 || (delivery.Tries > 0 && s.Store.Clock().Sub(delivery.CreatedAt.Time()) > webhookPatience) {
+	if i < 0 || (delivery.Tries > 0 && s.Store.Clock().Sub(delivery.CreatedAt.Time()) > webhookRetryLimit) {
 		s.Log.Warn("dropping a notice", "webhook", name, "in_catalog", i >= 0, "problem", delivery.Problem)
 		return nil
 	}
@@ -60,7 +60,7 @@ func (s *Sender) callWebhook(ctx context.Context, name string, delivery *store.D
 	request.Header = header
 	response, err := webhookClient.Do(request)
 	if failure, is := errors.AsType[*url.Error](err); is {
-		// A webhook's URL is often its credential.
+		// Leave the URL out of the error: a webhook's URL is often its credential.
 		return failure.Err
 	} else if err != nil {
 		return err
@@ -72,7 +72,7 @@ func (s *Sender) callWebhook(ctx context.Context, name string, delivery *store.D
 	return nil
 }
 
-// compose signs a notice as the Standard Webhooks specification does, or words it for Slack.
+// compose returns a delivery's body and headers: signed as the Standard Webhooks specification says, or formatted for Slack.
 func (s *Sender) compose(webhook *catalog.Webhook, delivery *store.Delivery) (content []byte, header http.Header, err error) {
 	header = http.Header{"Content-Type": {"application/json"}, "User-Agent": {"stackyard"}}
 	if webhook.Format == catalog.FormatSlack {
@@ -89,7 +89,7 @@ func (s *Sender) compose(webhook *catalog.Webhook, delivery *store.Delivery) (co
 	return delivery.Content, header, err
 }
 
-// signingKey takes a secret as it is, unless it has the specification's own spelling.
+// signingKey decodes a secret in the specification's form, whsec_BASE64. Any other secret is used as it is.
 func signingKey(secret string) []byte {
 	if encoded, has := strings.CutPrefix(secret, "whsec_"); has {
 		if key, err := base64.StdEncoding.DecodeString(encoded); err == nil {

@@ -13,7 +13,7 @@ import (
 
 // Fleet counts the instances that the caller may see.
 func (s *Service) Fleet(ctx context.Context, caller *auth.Caller) (model.Fleet, error) {
-	rows, err := s.store.Census(ctx, caller.Scope())
+	rows, err := s.store.CountByVersion(ctx, caller.Scope())
 	if err != nil {
 		return model.Fleet{}, err
 	}
@@ -46,7 +46,7 @@ func (s *Service) Fleet(ctx context.Context, caller *auth.Caller) (model.Fleet, 
 	}
 	for _, group := range fleet.Templates {
 		known := templateOf(group.Name).Versions
-		// One that the catalog no longer lists goes last.
+		// A version that the catalog no longer lists has the index -1, which sorts last as a uint.
 		rank := func(v model.FleetVersion) uint {
 			return uint(slices.IndexFunc(known, func(k catalog.Version) bool { return k.Name == v.Version }))
 		}

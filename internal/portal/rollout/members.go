@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -13,8 +12,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
-// obstacle says why a rollout must leave an instance alone, or gives "". own is the rollout's run, if it has one open.
-func (s *Service) obstacle(ctx context.Context, tx *store.Tx, t *portal.InstanceTx, rollout *store.Rollout, member *store.Member, own int64) (string, error) {
+// whySkip says why a rollout must leave an instance alone, or returns "". own is the ID of the rollout's own open run, or 0.
+func (s *Service) whySkip(ctx context.Context, tx *store.Tx, t *portal.InstanceTx, rollout *store.Rollout, member *store.Member, own int64) (string, error) {
 	i := t.Instance()
 	open, err := t.OpenChanges()
 	other, isBusy := lo.Find(open, func(r store.Run) bool { return r.ID != own && r.Ending == "" })
@@ -42,7 +41,8 @@ func (s *Service) obstacle(ctx context.Context, tx *store.Tx, t *portal.Instance
 	if err != nil || unfinished.RolloutID != 0 {
 		return "", err
 	}
-	// An upgrade starts from what is deployed, which would undo what a person's run has half done, unless that was only an upgrade too.
+	// An upgrade starts from the deployed revision, so it would undo a person's half-applied run.
+	// That is harmless only if the run edited no values and the upgrade is no downgrade from it.
 	revision, err := tx.Revision(ctx, i.ID, unfinished.Revision)
 	if err != nil {
 		return "", err
@@ -59,17 +59,16 @@ func (s *Service) isDowngrade(rollout *store.Rollout, from string) bool {
 }
 
 func (s *Service) previewMember(ctx context.Context, tx *store.Tx, t *portal.InstanceTx, rollout *store.Rollout, member *store.Member) error {
-	if why, err := s.obstacle(ctx, tx, t, rollout, member, 0); why != "" || err != nil {
+	if why, err := s.whySkip(ctx, tx, t, rollout, member, 0); why != "" || err != nil {
 		member.Status, member.Verdict, member.Message = model.MemberSkipped, model.VerdictBusy, why
 		return err
 	}
 	r, err := t.PreviewUpgrade(rollout)
-	refused, isRefused := errors.AsType[*model.Error](err)
-	switch {
-	case isRefused && refused.Fields != nil:
+	switch refused, err := model.SplitRefusal(err); {
+	case refused != nil && refused.Fields != nil:
 		_, fields, _ := strings.Cut(refused.Error(), "\n  ")
 		member.Status, member.Verdict, member.Message = model.MemberSkipped, model.VerdictNeedsInput, strings.ReplaceAll(fields, "\n  ", "\n")
-	case isRefused:
+	case refused != nil:
 		member.Status, member.Verdict, member.Message = model.MemberSkipped, model.VerdictFails, refused.Message
 	case err != nil:
 		return err
@@ -88,16 +87,16 @@ func (s *Service) deployMember(ctx context.Context, tx *store.Tx, t *portal.Inst
 		member.Status, member.DeployRun = model.MemberDone, 0
 		return nil
 	}
-	if why, err := s.obstacle(ctx, tx, t, rollout, member, 0); why != "" || err != nil {
+	if why, err := s.whySkip(ctx, tx, t, rollout, member, 0); why != "" || err != nil {
 		member.Status, member.Message = model.MemberSkipped, why
 		return err
 	}
 	r, err := t.QueueUpgrade(rollout, member.PreviewRun)
-	if refused, is := errors.AsType[*model.Error](err); is {
+	if refused, err := model.SplitRefusal(err); err != nil {
+		return err
+	} else if refused != nil {
 		member.Status, member.Message = model.MemberSkipped, refused.Error()
 		return nil
-	} else if err != nil {
-		return err
 	}
 	member.Status, member.DeployRun = model.MemberDeploying, r.ID
 	return nil

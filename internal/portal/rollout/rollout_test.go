@@ -170,7 +170,7 @@ func TestAnUpgradeThatCameFirstIsNotUndone(t *testing.T) {
 	id, _ := preview(s, "")
 	s.Publish("v3.0.0", "")
 	start(s, id)
-	require.NoError(t, s.Rollouts.Job().Do(t.Context()))
+	require.NoError(t, s.Rollouts.Task().Do(t.Context()))
 	s.Await(s.Edit(s.Admin, "test-a", model.ChangeRequest{Version: "v3.0.0"}), model.RunSucceeded)
 	_, members := show(s, id, model.RolloutFinished)
 	require.Equal(t, []any{model.MemberSkipped, "v3.0.0"}, []any{members["test-a"].Status, s.Show("test-a").Version})

@@ -18,22 +18,22 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// Service keeps a portal's rollouts. Only administrators may see or steer one.
+// Service manages a portal's rollouts. Only administrators may see or control them.
 type Service struct {
 	portal *portal.Portal
 	store  *store.Store
 }
 
-// New has the portal tell the service of its runs.
+// New returns a service that listens to the portal's runs.
 func New(p *portal.Portal, db *store.Store) *Service {
 	s := &Service{portal: p, store: db}
-	p.Listen(s.runMoved)
+	p.Listen(s.onRunAtRest)
 	return s
 }
 
-// Job takes each rollout on when it can go further.
-func (s *Service) Job() portal.Job {
-	return portal.Job{Doing: "advancing rollouts", Every: 250 * time.Millisecond, Do: s.advance}
+// Task returns the background task that advances rollouts.
+func (s *Service) Task() portal.Task {
+	return portal.Task{Name: "advancing rollouts", Interval: 250 * time.Millisecond, Do: s.advance}
 }
 
 func viewRollout(ctx context.Context, reader store.Reader, r *store.Rollout) (model.Rollout, error) {
@@ -41,18 +41,18 @@ func viewRollout(ctx context.Context, reader store.Reader, r *store.Rollout) (mo
 		ID: r.ID, Template: r.Template, Target: r.Target, Version: r.Version, Status: r.Status, Trial: r.Trial, Message: r.Message, AskedBy: r.AskedBy,
 		CreatedAt: r.CreatedAt.Time(), UpdatedAt: r.UpdatedAt.Time(), Verdicts: map[model.Verdict]int{}, Statuses: map[model.MemberStatus]int{},
 	}
-	tallies, err := reader.Tallies(ctx, r.ID)
-	for _, tally := range tallies {
-		if view.Statuses[tally.Status] += tally.Count; tally.Verdict != "" {
-			view.Verdicts[tally.Verdict] += tally.Count
+	counts, err := reader.CountMembers(ctx, r.ID)
+	for _, count := range counts {
+		if view.Statuses[count.Status] += count.Count; count.Verdict != "" {
+			view.Verdicts[count.Verdict] += count.Count
 		}
 	}
 	return view, err
 }
 
-// Rollouts lists the latest, newest first.
+// Rollouts lists the latest rollouts, newest first.
 func (s *Service) Rollouts(ctx context.Context, caller *auth.Caller) ([]model.Rollout, error) {
-	if err := caller.MustAdminister("see rollouts"); err != nil {
+	if err := caller.RequireAdmin("see rollouts"); err != nil {
 		return nil, err
 	}
 	rollouts, err := s.store.Rollouts(ctx, 50)
@@ -64,7 +64,7 @@ func (s *Service) Rollouts(ctx context.Context, caller *auth.Caller) ([]model.Ro
 }
 
 func findRollout(ctx context.Context, reader store.Reader, caller *auth.Caller, id int64) (*store.Rollout, error) {
-	if err := caller.MustAdminister("see or steer a rollout"); err != nil {
+	if err := caller.RequireAdmin("see or steer a rollout"); err != nil {
 		return nil, err
 	}
 	rollout, err := store.Get[store.Rollout](ctx, reader, id)
@@ -110,16 +110,16 @@ func (s *Service) removalsOf(ctx context.Context, members []store.Member) ([]mod
 	counts := map[model.Removal]int{}
 	for _, member := range lo.Filter(members, func(m store.Member, _ int) bool { return m.Removes() }) {
 		report, reportErr := s.store.ReportOf(ctx, member.PreviewRun)
-		fates, err := fatesBelow(ctx, s.store.Reader, member.PreviewRun)
+		impacts, err := consumerImpacts(ctx, s.store.Reader, member.PreviewRun)
 		if err := errors.Join(reportErr, err); err != nil {
 			return nil, err
 		}
-		found := lo.FilterMap(report.Steps, func(step run.Step, _ int) (model.Removal, bool) {
-			return model.Removal{Action: step.Action, Resource: step.Name}, step.Removes()
+		found := model.Map(run.RemovingSteps(report.Steps), func(step run.Step) model.Removal {
+			return model.Removal{Action: step.Action, Resource: step.Name}
 		})
-		for _, fate := range fates {
-			for _, step := range fate.removals {
-				found = append(found, model.Removal{Action: step.Action, Resource: step.Name, Consumer: fate.template})
+		for _, impact := range impacts {
+			for _, step := range impact.removals {
+				found = append(found, model.Removal{Action: step.Action, Resource: step.Name, Consumer: impact.template})
 			}
 		}
 		for _, removal := range lo.Uniq(found) {
@@ -142,8 +142,9 @@ func audit(ctx context.Context, tx *store.Tx, caller *auth.Caller, done string, 
 	return tx.Audit(ctx, entry)
 }
 
-// steerRollout moves a rollout from one of some statuses to another.
-func (s *Service) steerRollout(ctx context.Context, caller *auth.Caller, id int64, done string, from []model.RolloutStatus, to model.RolloutStatus, do func(*store.Tx, *store.Rollout) error) (view model.Rollout, err error) {
+// changeStatus moves a rollout from one of the statuses in from to another, and calls do. done is the verb for messages
+// and the audit log, such as "paused".
+func (s *Service) changeStatus(ctx context.Context, caller *auth.Caller, id int64, done string, from []model.RolloutStatus, to model.RolloutStatus, do func(*store.Tx, *store.Rollout) error) (view model.Rollout, err error) {
 	err = s.portal.Write(ctx, func(tx *store.Tx) error {
 		rollout, err := findRollout(ctx, tx.Reader, caller, id)
 		if err != nil {
@@ -171,14 +172,14 @@ func (s *Service) steerRollout(ctx context.Context, caller *auth.Caller, id int6
 
 // PauseRollout lets the deployments that are applying finish, and begins no more.
 func (s *Service) PauseRollout(ctx context.Context, caller *auth.Caller, id int64) (model.Rollout, error) {
-	return s.steerRollout(ctx, caller, id, "paused", []model.RolloutStatus{model.RolloutRunning}, model.RolloutPaused, func(tx *store.Tx, rollout *store.Rollout) error {
-		return s.recall(ctx, tx, rollout)
+	return s.changeStatus(ctx, caller, id, "paused", []model.RolloutStatus{model.RolloutRunning}, model.RolloutPaused, func(tx *store.Tx, rollout *store.Rollout) error {
+		return s.cancelUnappliedRuns(ctx, tx, rollout)
 	})
 }
 
 // ResumeRollout goes on with a paused or stopped rollout. It tries the instances that failed again, or skips them.
 func (s *Service) ResumeRollout(ctx context.Context, caller *auth.Caller, id int64, skipFailed bool) (model.Rollout, error) {
-	return s.steerRollout(ctx, caller, id, "resumed", []model.RolloutStatus{model.RolloutPaused, model.RolloutStopped}, model.RolloutRunning, func(tx *store.Tx, _ *store.Rollout) error {
+	return s.changeStatus(ctx, caller, id, "resumed", []model.RolloutStatus{model.RolloutPaused, model.RolloutStopped}, model.RolloutRunning, func(tx *store.Tx, _ *store.Rollout) error {
 		failed, err := tx.Members(ctx, id, store.EveryRow, model.MemberFailed)
 		for i := 0; i < len(failed) && err == nil; i++ {
 			if failed[i].Status = model.MemberWaiting; skipFailed {
@@ -190,9 +191,9 @@ func (s *Service) ResumeRollout(ctx context.Context, caller *auth.Caller, id int
 	})
 }
 
-// CancelRollout ends a rollout. The instances that it has upgraded stay so.
+// CancelRollout ends a rollout. The instances that it has upgraded keep the new version.
 func (s *Service) CancelRollout(ctx context.Context, caller *auth.Caller, id int64) (model.Rollout, error) {
-	return s.steerRollout(ctx, caller, id, "cancelled", model.OpenRollouts, model.RolloutCancelled, func(tx *store.Tx, rollout *store.Rollout) error {
-		return s.recall(ctx, tx, rollout)
+	return s.changeStatus(ctx, caller, id, "cancelled", model.OpenRollouts, model.RolloutCancelled, func(tx *store.Tx, rollout *store.Rollout) error {
+		return s.cancelUnappliedRuns(ctx, tx, rollout)
 	})
 }

@@ -13,31 +13,32 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/store"
 )
 
-// batch bounds the runs that one rollout has open, and so the length of its transactions.
-const batch = 50
+// maxOpenRuns limits the runs that one rollout has open, and so the length of its transactions.
+const maxOpenRuns = 50
 
-// advance needs no leader: each step is decided afresh inside a transaction.
+// advance takes the next action of each active rollout.
+// Every replica may call it, since each action is decided again inside its transaction.
 func (s *Service) advance(ctx context.Context) error {
 	rollouts, err := s.store.Rollouts(ctx, store.EveryRow, model.RolloutPreviewing, model.RolloutRunning)
 	for _, rollout := range rollouts {
-		// Most looks find nothing to do, and need not wait for a turn to write.
-		step, lookErr := s.nextStep(ctx, s.store.Reader, rollout.ID)
+		// Most calls find nothing to do, so check first without the write lock.
+		step, actionErr := s.nextAction(ctx, s.store.Reader, rollout.ID)
 		if step != nil {
-			lookErr = s.portal.Write(ctx, func(tx *store.Tx) error {
-				step, err := s.nextStep(ctx, tx.Reader, rollout.ID)
+			actionErr = s.portal.Write(ctx, func(tx *store.Tx) error {
+				step, err := s.nextAction(ctx, tx.Reader, rollout.ID)
 				if step == nil {
 					return err
 				}
 				return step(tx)
 			})
 		}
-		err = errors.Join(err, lookErr)
+		err = errors.Join(err, actionErr)
 	}
 	return err
 }
 
-// nextStep returns nil if a rollout has only to wait.
-func (s *Service) nextStep(ctx context.Context, reader store.Reader, id int64) (func(*store.Tx) error, error) {
+// nextAction returns what a rollout can do now: queue runs, stop, or finish. It returns nil if the rollout can only wait.
+func (s *Service) nextAction(ctx context.Context, reader store.Reader, id int64) (func(*store.Tx) error, error) {
 	rollout, err := store.Get[store.Rollout](ctx, reader, id)
 	if err != nil || (rollout.Status != model.RolloutPreviewing && rollout.Status != model.RolloutRunning) {
 		return nil, err
@@ -48,11 +49,11 @@ func (s *Service) nextStep(ctx context.Context, reader store.Reader, id int64) (
 	} else if rollout.Status == model.RolloutRunning {
 		next, then, begin = model.MemberWaiting, model.RolloutFinished, s.deployMember
 	}
-	busy, err := reader.Members(ctx, id, batch, model.MemberPreviewing, model.MemberDeploying)
-	if err != nil || len(busy) == batch {
+	busy, err := reader.Members(ctx, id, maxOpenRuns, model.MemberPreviewing, model.MemberDeploying)
+	if err != nil || len(busy) == maxOpenRuns {
 		return nil, err
 	}
-	due, err := reader.Members(ctx, id, batch-len(busy), next)
+	due, err := reader.Members(ctx, id, maxOpenRuns-len(busy), next)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +82,8 @@ func (s *Service) nextStep(ctx context.Context, reader store.Reader, id int64) (
 	}, nil
 }
 
-// dueNow keeps the members of the earliest wave. If too few of their target's canaries have deployed, some go ahead alone.
+// dueNow returns the members of due that may start now: those of the earliest wave.
+// If too few of their target's canaries have deployed, it returns only new canaries.
 func dueNow(ctx context.Context, reader store.Reader, rollout *store.Rollout, busy, due []store.Member) ([]store.Member, error) {
 	wave := slices.MinFunc(slices.Concat(busy, due), func(a, b store.Member) int { return a.Wave - b.Wave }).Wave
 	due = slices.DeleteFunc(due, func(m store.Member) bool { return m.Wave != wave })
@@ -92,7 +94,7 @@ func dueNow(ctx context.Context, reader store.Reader, rollout *store.Rollout, bu
 		return lo.Filter(due, func(m store.Member, _ int) bool { return m.Canary }), nil
 	}
 	canaries, err := reader.Canaries(ctx, rollout.ID, due[0].Target)
-	if promoted := promote(due, canaries, rollout.Canary); len(promoted) > 0 {
+	if promoted := promoteCanaries(due, canaries, rollout.Canary); len(promoted) > 0 {
 		return promoted, err
 	}
 	return due, err
@@ -107,19 +109,20 @@ func (s *Service) stop(ctx context.Context, tx *store.Tx, rollout *store.Rollout
 	if err := tx.Put(ctx, rollout); err != nil {
 		return err
 	}
-	return s.recall(ctx, tx, rollout)
+	return s.cancelUnappliedRuns(ctx, tx, rollout)
 }
 
-// recalled is the message of a run that its rollout took back, and will make again if it resumes.
-const recalled = "Its rollout halted before this began."
+// haltedMessage is the message of a run that was cancelled because its rollout halted. outcomeOf recognises it, so that
+// the member is tried again on resuming.
+const haltedMessage = "Its rollout halted before this began."
 
-// recall cancels a rollout's runs that are not yet applying.
-func (s *Service) recall(ctx context.Context, tx *store.Tx, rollout *store.Rollout) error {
+// cancelUnappliedRuns cancels a rollout's open runs that have not begun to apply.
+func (s *Service) cancelUnappliedRuns(ctx context.Context, tx *store.Tx, rollout *store.Rollout) error {
 	busy, err := tx.Members(ctx, rollout.ID, store.EveryRow, model.MemberPreviewing, model.MemberDeploying)
 	for i := 0; i < len(busy) && err == nil; i++ {
 		var r *store.Run
 		if r, err = store.Get[store.Run](ctx, tx.Reader, cmp.Or(busy[i].DeployRun, busy[i].PreviewRun)); err == nil && r.EndedAt == 0 && r.Ending == "" && !r.HasApplied() {
-			err = s.portal.Update(ctx, tx, r.InstanceID, func(t *portal.InstanceTx) error { return t.Stop(r, model.RunCancelled, recalled) })
+			err = s.portal.Update(ctx, tx, r.InstanceID, func(t *portal.InstanceTx) error { return t.Stop(r, model.RunCancelled, haltedMessage) })
 		}
 	}
 	return err

@@ -20,7 +20,7 @@ const (
 	backedUpState    = "state"
 )
 
-// openExisting keeps a mistyped address from passing for an empty portal.
+// openExisting refuses to create a SQLite file, so that a mistyped path does not look like an empty portal.
 func (s Storage) openExisting(ctx context.Context) (*store.Store, error) {
 	if path, isFile := store.FileOf(s.Address()); isFile {
 		if _, err := os.Stat(path); err != nil {
@@ -59,7 +59,7 @@ func (s Storage) Backup(ctx context.Context, out io.Writer) error {
 	if err := db.Dump(ctx, dump); err != nil {
 		return fmt.Errorf("reading the database: %w", err)
 	}
-	// State comes second, so that it knows every resource that the database does.
+	// Copy the state after the database, so that the state has every resource that the database knows of.
 	if err := addState(archive, os.DirFS(s.Home.State())); err != nil {
 		return fmt.Errorf("reading the state in %s: %w", s.Home.State(), err)
 	}
@@ -72,7 +72,7 @@ func addState(archive *zip.Writer, state fs.FS) error {
 		if err == nil && !entry.IsDir() {
 			content, err = fs.ReadFile(state, name)
 		}
-		// Runs come and go meanwhile, and with them their locks.
+		// Lock files come and go while runs are in progress.
 		if errors.Is(err, fs.ErrNotExist) || (err == nil && entry.IsDir()) {
 			return nil
 		} else if err != nil {
@@ -107,7 +107,7 @@ func (s Storage) Restore(ctx context.Context, path string) (keptState bool, err 
 	if err != nil {
 		return false, fmt.Errorf("unpacking the backup's state: %w", err)
 	}
-	if err := store.Restore(ctx, s.Address(), dump, portal.Quieten); err != nil || unpacked == "" {
+	if err := store.Restore(ctx, s.Address(), dump, portal.CancelOpenWork); err != nil || unpacked == "" {
 		return false, err
 	}
 	if entries, _ := os.ReadDir(s.Home.State()); len(entries) > 0 {
@@ -117,7 +117,8 @@ func (s Storage) Restore(ctx context.Context, path string) (keptState bool, err 
 	return false, os.Rename(unpacked, s.Home.State())
 }
 
-// unpackState gives "" for a backup that has none.
+// unpackState extracts the backup's state to a temporary folder, and returns its path.
+// It returns "" if the backup has no state.
 func (s Storage) unpackState(archive fs.FS) (string, error) {
 	if _, err := fs.Stat(archive, backedUpState); err != nil {
 		return "", nil

@@ -11,12 +11,12 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
-// gate serves runners, as run.Gate describes.
+// gate serves the endpoints that runners call, as run.Gate describes.
 func gate(p *portal.Portal, log *slog.Logger) http.Handler {
 	mux := http.NewServeMux()
 	route := func(pattern string, serve func(w http.ResponseWriter, r *http.Request, runID int64, token string) error) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			// No run has the ID that a bad one parses as.
+			// A malformed ID parses as one that no run has, and is refused below.
 			runID, _ := strconv.ParseInt(r.PathValue("run"), 10, 64)
 			err := serve(w, r, runID, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 			if refused, is := errors.AsType[*model.Error](err); is {

@@ -21,14 +21,14 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("stackyard_portal_"+name, help, labels, nil)
 }
 
-// vitals reads the database at each scrape, so every replica reports the same.
-type vitals struct {
+// statsCollector reads the database at each scrape, so every replica reports the same numbers.
+type statsCollector struct {
 	portal                                                         *portal.Portal
 	instances, drifted, expiring, runs, deliveries, catalogRefused *prometheus.Desc
 }
 
-func newVitals(p *portal.Portal) vitals {
-	return vitals{
+func newStatsCollector(p *portal.Portal) statsCollector {
+	return statsCollector{
 		portal:         p,
 		instances:      describe("instances", "Live instances.", "template", "version", "status"),
 		drifted:        describe("drifted_instances", "Instances whose last check found drift."),
@@ -39,16 +39,16 @@ func newVitals(p *portal.Portal) vitals {
 	}
 }
 
-func (v vitals) Describe(out chan<- *prometheus.Desc) {
+func (v statsCollector) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{v.instances, v.drifted, v.expiring, v.runs, v.deliveries, v.catalogRefused} {
 		out <- desc
 	}
 }
 
-func (v vitals) Collect(out chan<- prometheus.Metric) {
+func (v statsCollector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
-	read, err := v.portal.Vitals(ctx)
+	read, err := v.portal.Stats(ctx)
 	if err != nil {
 		out <- prometheus.NewInvalidMetric(v.instances, err)
 		return
@@ -96,12 +96,12 @@ func (m metrics) observeRunner(kind, phase, result string, took time.Duration) {
 	m.runners.WithLabelValues(kind, phase, result).Observe(took.Seconds())
 }
 
-// measure stops the clock at the headers, since a stream of events lasts as long as its run.
+// measure times each request up to its response headers, since a stream of events lasts as long as its run.
 func (m metrics) measure(next http.Handler) http.Handler {
 	return promhttp.InstrumentHandlerTimeToWriteHeader(m.requests, next)
 }
 
-// serveMetrics has an address of its own because it asks for no token.
+// serveMetrics listens on an address of its own, because it requires no token.
 func (s Settings) serveMetrics(ctx context.Context, p *portal.Portal, own metrics) (stop func(), err error) {
 	if s.MetricsListen == "" {
 		return func() {}, nil
@@ -111,7 +111,7 @@ func (s Settings) serveMetrics(ctx context.Context, p *portal.Portal, own metric
 		return nil, fmt.Errorf("%w; choose another address with --metrics-listen", err)
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(own.runners, own.requests, newVitals(p), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(own.runners, own.requests, newStatsCollector(p), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: headerTimeout}

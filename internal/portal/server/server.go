@@ -42,7 +42,7 @@ const (
 
 const headerTimeout = 10 * time.Second
 
-// Settings are all that `stackyard serve` is told.
+// Settings are the flags and environment of `stackyard serve`.
 type Settings struct {
 	Storage
 	// Catalog is empty for the built-in starters.
@@ -50,13 +50,14 @@ type Settings struct {
 	Listen  string
 	// MetricsListen is empty for no metrics.
 	MetricsListen string
-	// URL and RunnerURL are empty to follow from Listen.
+	// URL and RunnerURL default to the address of Listen.
 	URL, RunnerURL string
-	// Backend is empty for the home folder's.
+	// Backend defaults to the state folder in the home folder.
 	Backend    string
 	AdminToken string
 	Runners    executor.Runners
-	// Unconfined, if set, refuses teams and sign-on, since runners could read the portal's files.
+	// Unconfined is the reason why runners cannot be confined, or nil.
+	// Run returns it if the portal has teams or sign-on, since their runners could read the portal's files.
 	Unconfined error
 	// SignOn is nil without OIDC.
 	SignOn       *signon.Provider
@@ -67,7 +68,7 @@ type Settings struct {
 	// Clock is nil for the real time.
 	Clock func() time.Time
 	Log   *slog.Logger
-	// Out is told where to sign in.
+	// Out gets the message that says where to sign in.
 	Out io.Writer
 }
 
@@ -128,7 +129,7 @@ func Run(ctx context.Context, settings Settings) error {
 		settings.Log.Info("stopping, once the runs in progress have ended", "at_most", settings.Drain.String())
 	})()
 	go cache.KeepTrimmed(serving, settings.Home, settings.Log)
-	p.Serve(serving, rollouts.Job())
+	p.Serve(serving, rollouts.Task())
 
 	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
@@ -163,7 +164,7 @@ func (s Settings) portalOptions(ctx context.Context, own string) (portal.Options
 	return options, err
 }
 
-// ownURL is how this machine reaches a listener.
+// ownURL returns the URL at which this machine reaches a listener.
 func ownURL(listener net.Listener) string {
 	address := listener.Addr().(*net.TCPAddr)
 	host := address.IP.String()
@@ -178,18 +179,18 @@ func (s Settings) announce(ctx context.Context, p *portal.Portal) error {
 		s.Log.Warn("STACKYARD_ADMIN_TOKEN is short enough to guess; `openssl rand -hex 24` makes a good one")
 	}
 	if s.SignOn != nil {
-		// With sign-on, reading a replica's log must not make someone an administrator.
+		// With sign-on, print no sign-in link: reading a replica's log must not make someone an administrator.
 		_, err := fmt.Fprintf(s.Out, "Stackyard is serving at %s\n", p.URL())
 		return err
 	}
-	link, err := p.People.SignInLink(ctx)
+	link, err := p.Auth.SignInLink(ctx)
 	if err == nil {
 		_, err = fmt.Fprintf(s.Out, "Stackyard is serving. Sign in with this link, which works once, within an hour:\n\n  %s\n\n", link)
 	}
 	return err
 }
 
-// handler is told by ctx when the server begins to stop.
+// handler routes all requests. Once ctx ends, /readyz reports that the server is stopping.
 func (s Settings) handler(ctx context.Context, p *portal.Portal, rollouts *rollout.Service, db *store.Store) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })

@@ -22,16 +22,16 @@ type Storage struct {
 	Home home.Dir
 	// Database is empty for SQLite in the home folder.
 	Database string
-	// Keys is the text of STACKYARD_KEY. When empty, they are in KeyFile.
+	// Keys is the value of STACKYARD_KEY. If it is empty, the keys are read from KeyFile.
 	Keys string
 }
 
-// Address is that of the database.
+// Address returns the database's URL or path.
 func (s Storage) Address() string {
 	return cmp.Or(s.Database, filepath.Join(s.Home.Portal(), "portal.db"))
 }
 
-// KeyFile holds the keys that the environment does not give.
+// KeyFile returns the path of the file that holds the keys when STACKYARD_KEY is unset.
 func (s Storage) KeyFile() string { return filepath.Join(s.Home.Portal(), "portal.key") }
 
 // Open opens the database, and reads the keys. It makes a key only for a database that has no secrets yet.
@@ -51,7 +51,7 @@ func (s Storage) keys(ctx context.Context, db *store.Store) (vault.Keys, error) 
 	text, from := s.Keys, "STACKYARD_KEY"
 	if text == "" {
 		from = s.KeyFile()
-		// Replicas that share a home folder must end up with one key.
+		// Lock, so that replicas that share a home folder do not each create a key.
 		release, err := home.Lock(ctx, from, nil)
 		if err != nil {
 			return nil, err

@@ -14,10 +14,10 @@ func (c claims) text(name string) string {
 	return value
 }
 
-// isTrue takes text too, which is how Cognito spells a boolean.
+// isTrue also accepts the text "true", which is how Cognito sends a boolean.
 func (c claims) isTrue(name string) bool { return c[name] == true || c[name] == "true" }
 
-// find gives nil if there is no such claim. A dot may belong to a name, as in https://example.com/groups, or lead into an object.
+// find returns a claim, or nil. A dot in path may be part of a name, as in https://example.com/groups, or lead into an object.
 func (c claims) find(path string) any {
 	if value := c[path]; value != nil {
 		return value
@@ -70,8 +70,8 @@ func (c claims) verifiedEmail() string {
 	return ""
 }
 
-// settlesEmail reports whether the claims give an address, and say whether it is verified.
-func (c claims) settlesEmail() bool {
+// hasEmailStatus reports whether the claims give an address, and say whether it is verified.
+func (c claims) hasEmailStatus() bool {
 	return c.text("email") != "" && (c["email_verified"] != nil || c["xms_edov"] != nil)
 }
 

@@ -24,7 +24,7 @@ func outage(detail string) error {
 	return failure(http.StatusBadGateway, "the sign-on provider is failing (%s). Try again in a moment", detail)
 }
 
-// authorizationFailure words an error that the provider sent the browser back with (RFC 6749, 4.1.2.1).
+// authorizationFailure converts the error with which the provider redirected the browser back (RFC 6749, 4.1.2.1).
 func authorizationFailure(answer url.Values) error {
 	code := answer.Get("error")
 	if code == "server_error" || code == "temporarily_unavailable" {
@@ -33,8 +33,8 @@ func authorizationFailure(answer url.Values) error {
 	return failure(http.StatusUnauthorized, "the sign-on provider refused: %s", cmp.Or(answer.Get("error_description"), code))
 }
 
-// exchange trades a code for tokens. Providers want the client's secret in different places, so it tries both. Package
-// oauth2 would too, but reports only the second answer, which is often a complaint about the place.
+// exchange trades a code for tokens. Providers want the client's secret either in a header or in the form, so it tries both.
+// Package oauth2 would too, but it reports only the second error, which often just says that the secret was in the wrong place.
 func exchange(ctx context.Context, config oauth2.Config, code, verifier string) (*oauth2.Token, error) {
 	var refusals []*oauth2.RetrieveError
 	for _, config.Endpoint.AuthStyle = range []oauth2.AuthStyle{oauth2.AuthStyleInHeader, oauth2.AuthStyleInParams} {

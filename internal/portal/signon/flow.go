@@ -13,23 +13,23 @@ import (
 
 const (
 	cookiePrefix = "stackyard_signon_"
-	// cookiePath covers both ends of a flow, so that a new one can see the old ones.
+	// cookiePath covers the start of a flow as well as its callback, so that a new flow can delete old cookies.
 	cookiePath   = "/signin"
 	flowLifetime = time.Hour
-	// mostFlows keeps abandoned flows from growing a request's headers until a proxy refuses them.
-	mostFlows = 8
+	// maxFlows keeps abandoned flows from growing a request's headers until a proxy refuses them.
+	maxFlows = 8
 	// maxNextBytes leaves a cookie under the 4096 bytes at which a browser drops it.
 	maxNextBytes = 3000
 )
 
-// flow is one sign-on in progress. It is kept in a cookie, so that it may end at another replica than it began at.
-// The cookie is named after its state, so that each tab has its own.
+// flow is one sign-in in progress. It is kept in a cookie, so that any replica can finish it.
+// The cookie's name includes the OAuth state, so that each tab has its own.
 type flow struct{ state, nonce, verifier, next string }
 
 func (p *Provider) beginFlow(w http.ResponseWriter, r *http.Request, next string) flow {
 	// A browser sends its oldest cookies first.
 	open := slices.DeleteFunc(r.Cookies(), func(cookie *http.Cookie) bool { return !strings.HasPrefix(cookie.Name, cookiePrefix) })
-	for _, cookie := range open[:max(0, len(open)+1-mostFlows)] {
+	for _, cookie := range open[:max(0, len(open)+1-maxFlows)] {
 		p.setCookie(w, cookie.Name, "", -time.Second)
 	}
 	if len(url.QueryEscape(next)) > maxNextBytes {
@@ -40,7 +40,7 @@ func (p *Provider) beginFlow(w http.ResponseWriter, r *http.Request, next string
 	return f
 }
 
-// endFlow takes the flow of that state from the browser.
+// endFlow reads and deletes the cookie of the flow with this OAuth state.
 func (p *Provider) endFlow(w http.ResponseWriter, r *http.Request, state string) (flow, bool) {
 	cookie, err := r.Cookie(cookiePrefix + state)
 	if err != nil {

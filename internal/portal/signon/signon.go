@@ -31,7 +31,7 @@ type Provider struct {
 	Issuer, ClientID, ClientSecret string
 	// PortalURL has no slash at the end.
 	PortalURL string
-	// Scopes are asked for beside openid. If empty, those of profile, email and groups that the issuer lists are.
+	// Scopes are requested beside openid. The default is profile and email, and groups if the issuer lists it.
 	Scopes []string
 	// GroupsClaim lists a person's groups. Dots lead into nested claims, as in realm_access.roles.
 	GroupsClaim string
@@ -40,7 +40,8 @@ type Provider struct {
 	discovered *oidc.Provider
 }
 
-// discover is put off until the first sign-in, so that an issuer that is down does not keep the portal from starting.
+// discover reads the issuer's metadata at the first sign-in, so that an issuer that is down does not keep the portal from
+// starting.
 func (p *Provider) discover(ctx context.Context) (*oidc.Provider, *oauth2.Config, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -69,7 +70,7 @@ func withClient(ctx context.Context) context.Context {
 	return oidc.ClientContext(ctx, &http.Client{Timeout: requestTimeout})
 }
 
-// Start redirects to the provider. Finish gives next back as it is: the caller checks that it is a path of its own.
+// Start redirects to the provider. Finish returns next unchecked, so the caller must check that it is a local path.
 func (p *Provider) Start(w http.ResponseWriter, r *http.Request, next string) error {
 	_, config, err := p.discover(r.Context())
 	if err != nil {
@@ -80,8 +81,8 @@ func (p *Provider) Start(w http.ResponseWriter, r *http.Request, next string) er
 	return nil
 }
 
-// Finish checks the provider's answer at CallbackPath. Its error is a *model.Error, which may be shown. It gives next
-// even then, if the flow is known.
+// Finish checks the provider's answer at CallbackPath. Its error is a *model.Error, which may be shown.
+// If the flow is known, next is returned even with an error.
 func (p *Provider) Finish(w http.ResponseWriter, r *http.Request, log *slog.Logger) (identity auth.Identity, next string, err error) {
 	answer := r.URL.Query()
 	f, known := p.endFlow(w, r, answer.Get("state"))
@@ -108,7 +109,7 @@ func (p *Provider) identify(ctx context.Context, f flow, answer url.Values, log 
 	}
 	raw, _ := tokens.Extra("id_token").(string)
 	token, err := provider.Verifier(&oidc.Config{ClientID: p.ClientID}).Verify(ctx, raw)
-	said := statement{groupsClaim: p.GroupsClaim, lacksScope: lacksGroupsScope(provider, config, tokens)}
+	said := providerClaims{groupsClaim: p.GroupsClaim, lacksScope: lacksGroupsScope(provider, config, tokens)}
 	if err == nil {
 		err = token.Claims(&said.idToken)
 	}
@@ -119,13 +120,13 @@ func (p *Provider) identify(ctx context.Context, f flow, answer url.Values, log 
 		return identity, failure(http.StatusUnauthorized, "the sign-on provider's answer is for another sign-in")
 	}
 	// A provider may keep the claims of every scope for its userinfo endpoint (OpenID Connect Core, 5.4).
-	if said.isThin() && provider.UserInfoEndpoint() != "" {
+	if said.needsUserinfo() && provider.UserInfoEndpoint() != "" {
 		if said.userinfo, err = readUserinfo(ctx, provider, tokens, token.Subject); err != nil {
 			said.userinfoFailed = true
 			log.Warn("the sign-on provider's userinfo endpoint failed", "subject", token.Subject, "problem", err)
 		}
 	}
-	// The issuer is the configured one, since Google's tokens spell theirs in two ways.
+	// Use the configured issuer, since Google's tokens name theirs in two ways.
 	identity = said.identity(p.Issuer, token.Subject)
 	if len(identity.Groups) == 0 {
 		why, advice := said.whyNoGroups()
@@ -134,7 +135,7 @@ func (p *Provider) identify(ctx context.Context, f flow, answer url.Values, log 
 	return identity, nil
 }
 
-// readUserinfo gives an error that is fit for the log.
+// readUserinfo calls the userinfo endpoint. Its error is safe to log.
 func readUserinfo(ctx context.Context, provider *oidc.Provider, tokens *oauth2.Token, subject string) (found claims, err error) {
 	info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 	if err != nil {

@@ -157,7 +157,7 @@ func TestAbandonedFlowsDoNotPileUp(t *testing.T) {
 	jar, err := cookiejar.New(nil)
 	require.NoError(t, err)
 	start, last := &url.URL{Scheme: "http", Host: "portal.test", Path: "/signin/start"}, flow{}
-	for range 2 * mostFlows {
+	for range 2 * maxFlows {
 		r, w := httptest.NewRequest(http.MethodGet, start.String(), nil), httptest.NewRecorder()
 		for _, cookie := range jar.Cookies(start) {
 			r.AddCookie(cookie)
@@ -165,6 +165,6 @@ func TestAbandonedFlowsDoNotPileUp(t *testing.T) {
 		last = new(Provider).beginFlow(w, r, "/")
 		jar.SetCookies(start, w.Result().Cookies())
 	}
-	require.Len(t, jar.Cookies(start), mostFlows)
-	require.Equal(t, cookiePrefix+last.state, jar.Cookies(start)[mostFlows-1].Name)
+	require.Len(t, jar.Cookies(start), maxFlows)
+	require.Equal(t, cookiePrefix+last.state, jar.Cookies(start)[maxFlows-1].Name)
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Entry is a line of the audit log, which the database refuses to change.
-type Entry struct {
+// AuditEntry is a row of the audit log. The database refuses to change or delete one.
+type AuditEntry struct {
 	ID                     int64
 	At                     Time
 	ActorID, Actor, Action string
@@ -17,10 +17,10 @@ type Entry struct {
 	Detail                 string
 }
 
-func (Entry) table() string { return "audit" }
+func (AuditEntry) table() string { return "audit" }
 
 // Audit numbers and dates an entry, and appends it.
-func (tx *Tx) Audit(ctx context.Context, entry Entry) (err error) {
+func (tx *Tx) Audit(ctx context.Context, entry AuditEntry) (err error) {
 	if entry.ID, err = tx.NextID(ctx, entry); err != nil {
 		return err
 	}
@@ -28,40 +28,41 @@ func (tx *Tx) Audit(ctx context.Context, entry Entry) (err error) {
 	return tx.insert(ctx, entry, false)
 }
 
-// AuditFilter picks entries. An empty field picks all.
+// AuditFilter filters the audit log. An empty field matches every entry.
 type AuditFilter struct {
 	Scope Scope
-	// OwnID widens the scope to that actor's decisions.
+	// OwnID adds to Scope the approvals and rejections by the actor of this ID.
 	OwnID                                   string
 	Search, Actor, Action, Target, Instance string
 	RunID                                   int64
 	Since, Until                            Time
-	// Before is the last entry of the page before.
+	// Before is the ID of the last entry on the previous page.
 	Before int64
 }
 
-// Entries returns a page of the audit log, newest first.
-func (r Reader) Entries(ctx context.Context, filter AuditFilter, limit int) ([]Entry, error) {
+// AuditEntries returns a page of the audit log, newest first.
+func (r Reader) AuditEntries(ctx context.Context, filter AuditFilter, limit int) ([]AuditEntry, error) {
 	var c conditions
 	if !filter.Scope.All {
 		teams, args := in("team", filter.Scope.Teams)
 		c.add("("+teams+" OR (actor_id = ? AND action IN ('approved', 'rejected')))", append(args, filter.OwnID)...)
 	}
-	c.given("actor = ?", filter.Actor)
-	c.given("action = ?", filter.Action)
-	c.given("target = ?", filter.Target)
-	c.given("instance = ?", filter.Instance)
-	c.given("run_id = ?", filter.RunID)
-	c.given("at >= ?", filter.Since)
-	c.given("at < ?", filter.Until)
-	c.given("id < ?", filter.Before)
+	c.addIfSet("actor = ?", filter.Actor)
+	c.addIfSet("action = ?", filter.Action)
+	c.addIfSet("target = ?", filter.Target)
+	c.addIfSet("instance = ?", filter.Instance)
+	c.addIfSet("run_id = ?", filter.RunID)
+	c.addIfSet("at >= ?", filter.Since)
+	c.addIfSet("at < ?", filter.Until)
+	c.addIfSet("id < ?", filter.Before)
 	searchAudit(&c, filter.Search)
-	return all[Entry](ctx, r, "SELECT * FROM audit"+c.String()+" ORDER BY id DESC LIMIT ?", append(c.args, limit)...)
+	return all[AuditEntry](ctx, r, "SELECT * FROM audit"+c.String()+" ORDER BY id DESC LIMIT ?", append(c.args, limit)...)
 }
 
 var namedRunPattern = regexp.MustCompile(`(?i)(?:^|\s)(?:run\s+#?|#)(\d{1,18})(?:\s|$)`)
 
-// searchAudit takes "run 12" and "#12" for that run. A bare 12 is that run, or part of any text.
+// searchAudit adds the conditions for a search. "run 12" and "#12" match only that run.
+// A bare 12 matches that run, or any text that contains it.
 func searchAudit(c *conditions, search string) {
 	const text = "actor || ' ' || action || ' ' || team || ' ' || target || ' ' || instance || ' ' || detail"
 	if match := namedRunPattern.FindStringSubmatch(search); match != nil {
@@ -73,12 +74,12 @@ func searchAudit(c *conditions, search string) {
 		if id, err := strconv.ParseInt(word, 10, 64); err == nil && id > 0 {
 			c.add("(run_id = ? OR "+text+" LIKE ?)", id, "%"+word+"%")
 		} else {
-			c.mentions(text, word)
+			c.containsWords(text, word)
 		}
 	}
 }
 
-// AuditActions returns every action that the log has, sorted. It hops along the index, where DISTINCT would read all of it.
+// AuditActions returns every action that the log has, sorted. It skips along the index, where DISTINCT would read all of it.
 func (r Reader) AuditActions(ctx context.Context) ([]string, error) {
 	return all[string](ctx, r, `WITH RECURSIVE seen (name) AS (
 			SELECT MIN(action) FROM audit

@@ -2,7 +2,8 @@ package store
 
 import "context"
 
-// Delivery is something to send outside. It is stored by the transaction that causes it, so none is lost.
+// Delivery is a webhook notice or a mirror commit that waits to be sent.
+// The transaction that causes it stores it, so none is lost.
 type Delivery struct {
 	ID int64
 	// Queue names the receiver. Each queue is sent in order.
@@ -10,28 +11,27 @@ type Delivery struct {
 	Content []byte
 	Tries   int
 	Problem string
-	// DueAt is when to try next. A sender moves it ahead first, which keeps others off.
+	// DueAt is when to try next. A sender postpones it before sending, so that no other replica sends the delivery too.
 	CreatedAt, DueAt Time
 }
 
 func (Delivery) table() string { return "deliveries" }
 
-// Backlog is the state of one queue. ID, Problem and DueAt are those of its first delivery.
+// Backlog describes one queue. Problem and DueAt are those of its first delivery.
 type Backlog struct {
 	Queue   string
 	Count   int
-	ID      int64
 	Problem string
 	DueAt   Time
 }
 
 // Backlogs returns the queues that are not empty.
 func (r Reader) Backlogs(ctx context.Context) ([]Backlog, error) {
-	return all[Backlog](ctx, r, `SELECT queue, count, id, problem, due_at FROM deliveries
+	return all[Backlog](ctx, r, `SELECT queue, count, problem, due_at FROM deliveries
 		JOIN (SELECT MIN(id) AS head, COUNT(*) AS count FROM deliveries GROUP BY queue) AS queues ON id = head ORDER BY queue`)
 }
 
-// DropDelivery deletes one that is done with.
+// DropDelivery deletes a delivery.
 func (tx *Tx) DropDelivery(ctx context.Context, id int64) error {
 	return tx.exec(ctx, `DELETE FROM deliveries WHERE id = ?`, id)
 }
@@ -41,7 +41,7 @@ func (tx *Tx) DropDeliveries(ctx context.Context) error {
 	return tx.exec(ctx, `DELETE FROM deliveries`)
 }
 
-// TakeDelivery returns the first of a queue, and keeps other senders off it until a time. It is nil if none is due.
+// TakeDelivery returns the first delivery of a queue, and reserves it until the given time. It returns nil if none is due.
 func (tx *Tx) TakeDelivery(ctx context.Context, queue string, until Time) (*Delivery, error) {
 	taken, err := all[Delivery](ctx, tx.Reader, `UPDATE deliveries SET due_at = ?
 		WHERE id = (SELECT MIN(id) FROM deliveries WHERE queue = ?) AND due_at <= ? RETURNING *`, until, queue, tx.Now())
@@ -51,7 +51,7 @@ func (tx *Tx) TakeDelivery(ctx context.Context, queue string, until Time) (*Deli
 	return &taken[0], err
 }
 
-// PutOffDelivery records a failed try.
-func (tx *Tx) PutOffDelivery(ctx context.Context, id int64, until Time, problem string) error {
+// PostponeDelivery records a failed try.
+func (tx *Tx) PostponeDelivery(ctx context.Context, id int64, until Time, problem string) error {
 	return tx.exec(ctx, `UPDATE deliveries SET tries = tries + 1, due_at = ?, problem = ? WHERE id = ?`, until, problem, id)
 }

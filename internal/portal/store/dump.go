@@ -13,14 +13,15 @@ import (
 	"github.com/jmoiron/sqlx"
 )
 
-// tables come after those that they refer to. Runners are left out, or a restored copy would remove those of its original.
+// tables lists the tables to dump, each after those that it refers to.
+// It leaves out runners, or a restored copy of a portal would remove the original's.
 var tables = []string{
 	"counters", "people", "tokens", "trees", "releases", "instances", "instance_trees", "holdings", "revisions",
 	"runs", "findings", "events", "rollouts", "members", "links", "effects", "deliveries", "audit",
 }
 
-// A dump is JSON lines: a header, and then for each table a line that names it and a line for each row.
-// It is the same for both databases, but that SQLite has numbers for booleans.
+// dumpLine is one line of a dump, which is in JSON Lines: a header, and then for each table a line that names it and a
+// line for each row. Both databases write the same dump, except that SQLite has numbers for booleans.
 type dumpLine struct {
 	Version int64             `json:"version,omitempty"`
 	Table   string            `json:"table,omitempty"`
@@ -66,11 +67,11 @@ func dumpTable(ctx context.Context, tx *sqlx.Tx, table string, encoder *json.Enc
 	return errors.Join(err, rows.Err())
 }
 
-// restoring is a counter that stands from a dump's load until its restore has finished.
+// restoring names a row of the counters table that exists only while a restore is unfinished.
 const restoring = "restoring"
 
-// Restore loads a dump into an empty database in the dump's own format, migrates it, and calls finish.
-// Until that has succeeded, Open refuses the database.
+// Restore migrates an empty database to the dump's schema version, loads the dump, migrates to the newest version, and
+// calls finish. Until all that has succeeded, Open refuses the database.
 func Restore(ctx context.Context, address string, dump io.Reader, finish func(context.Context, *Tx) error) error {
 	decoder := json.NewDecoder(dump)
 	var header dumpLine
@@ -163,7 +164,7 @@ func (tx *Tx) prepareLoad(ctx context.Context, line dumpLine) (insert string, ty
 	for _, column := range described {
 		types = append(types, column.DatabaseTypeName())
 	}
-	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", table, columns, marks(len(types))), types, err
+	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", table, columns, placeholders(len(types))), types, err
 }
 
 func loadValue(columnType string, raw json.RawMessage) (any, error) {

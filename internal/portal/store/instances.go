@@ -10,26 +10,28 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// InstanceRow is what a list shows of an instance. It is no Record, so a part cannot be stored for the whole.
+// InstanceRow is the part of an instance that lists show.
+// It is not a Record, so that it cannot be stored over the whole instance.
 type InstanceRow struct {
 	ID, Name, Team, Template, Target string
-	// Version and Status are derived from its revisions and runs, and kept here for lists.
+	// Version and Status are derived from the instance's revisions and runs, and stored for the sake of lists.
 	Version string
 	Status  model.InstanceStatus
-	// Attempted is the revision that was last let loose on the stack.
+	// Attempted is the last revision whose apply began, or 0 if no runner has changed the stack.
 	Attempted int
 
-	// FailedRun is the last deployment or destroy, if that failed. UnfinishedRun is the last that changed resources, if that did not finish.
+	// FailedRun is the last deployment or destroy, if it failed.
+	// UnfinishedRun is the last run that changed resources, if it did not finish.
 	FailedRun, UnfinishedRun int64
-	// NeedsRepair means that its Holding has something undecided.
+	// NeedsRepair means that the instance's StackContents have pending creates or journals.
 	NeedsRepair bool
-	// DriftRun is the last run to read its resources, if that found drift. FailedCheck is the last check, if that failed.
+	// DriftRun is the last drift check or refresh, if it found drift. FailedCheck is the last drift check, if it failed.
 	DriftRun, FailedCheck int64
 	// ChangedSettings are the parameters and variables that the catalog has changed since DeployedRun.
 	ChangedSettings List[string]
-	// Outdated are the linked parameters whose outputs are no longer as they were deployed.
+	// Outdated are the linked parameters whose outputs have changed since they were deployed.
 	Outdated List[string]
-	// Protection is empty to do as its target says.
+	// Protection is empty if the target's default applies.
 	Protection Protection
 
 	ExpiresAt Time
@@ -37,14 +39,14 @@ type InstanceRow struct {
 
 	CreatedBy                         string
 	CreatedAt, UpdatedAt, DestroyedAt Time
-	// Forgotten means that it ended with its stack left as it was.
+	// Forgotten means that the instance was removed from the portal without destroying its stack.
 	Forgotten bool
 }
 
-// Protection is what someone has chosen for one instance.
+// Protection is a person's choice to protect one instance or not, which overrides its target's default.
 type Protection string
 
-// The choices.
+// The values of Protection.
 const (
 	Protected   Protection = "on"
 	Unprotected Protection = "off"
@@ -54,29 +56,30 @@ const (
 type Instance struct {
 	InstanceRow
 
-	// These find its stack, and never change. Backend holds no credentials.
+	// These locate and open the instance's stack, and never change. Backend holds no credentials.
 	Backend, Organization, Project, Stack, SecretsProvider string
 	Adopted                                                bool
 
-	// SealedKey is the key that seals all of its secrets, itself sealed by the portal's key KeyID.
+	// SealedKey is the key of all of the instance's secrets, sealed in turn by the portal's key KeyID.
 	KeyID                 string
 	SealedKey, Passphrase []byte
-	// HoldsCredentials means that its passphrase opens, or once opened, a secret that the catalog fixes.
+	// HoldsCredentials means that the stack has, or once had, a secret that the catalog fixes.
 	HoldsCredentials bool
 
-	// Deployed is the revision that last succeeded, in DeployedRun.
+	// Deployed is the last revision that succeeded, and DeployedRun its run. Both are 0 for a draft.
 	Deployed    int
 	DeployedRun int64
 	// Requested is derived: a draft's last revision, or that of an open or a failed run, or else Deployed.
 	Requested int
-	// DeadLocks name the locks that dead runners may have left.
+	// DeadLocks name the stack locks that dead runners may have left, which a later run may break.
 	DeadLocks List[string]
 
-	// SharedWith are the other teams that may link to it.
+	// SharedWith are the other teams that may link to the instance.
 	SharedWith List[string]
-	// Uses is derived: its rows in the table of links.
+	// Uses is a copy of the instance's rows in the links table, as a consumer.
 	Uses List[Link]
-	// CauseRun is the change upstream that it is yet to follow, and FollowRun the one attempt to.
+	// CauseRun is the upstream run whose outputs the instance has yet to take.
+	// FollowRun is the one run that was queued to take them.
 	CauseRun, FollowRun int64
 
 	DriftCheckedAt Time
@@ -97,24 +100,24 @@ func (r Reader) InstancesOfStack(ctx context.Context, project, stack string) ([]
 	return all[Instance](ctx, r, `SELECT * FROM instances WHERE project = ? AND stack = ? AND destroyed_at = 0`, project, stack)
 }
 
-// Holder is an instance's name with its resources.
-type Holder struct {
+// InstanceResources is an instance's name with its resources.
+type InstanceResources struct {
 	Name      string
 	Resources List[run.Resource]
 }
 
-// Holders returns the live instances of a target whose resources mention an ID.
-func (r Reader) Holders(ctx context.Context, target, id string) ([]Holder, error) {
+// InstancesMentioningID returns the live instances of a target whose resources contain id in any field.
+func (r Reader) InstancesMentioningID(ctx context.Context, target, id string) ([]InstanceResources, error) {
 	quoted, err := json.Marshal(id)
 	if err != nil {
 		return nil, err
 	}
 	c := InstanceFilter{Scope: Scope{All: true}, Target: target}.conditions()
-	c.mentions("resources", string(quoted))
-	return all[Holder](ctx, r, "SELECT name, resources FROM instances JOIN holdings USING (id)"+c.String(), c.args...)
+	c.containsWords("resources", string(quoted))
+	return all[InstanceResources](ctx, r, "SELECT name, resources FROM instances JOIN holdings USING (id)"+c.String(), c.args...)
 }
 
-// Scope is whose records a query may return.
+// Scope limits a query to the records of some teams.
 type Scope struct {
 	All   bool
 	Teams []string
@@ -127,14 +130,14 @@ func (c *conditions) within(scope Scope) {
 	}
 }
 
-// InstanceFilter picks instances. An empty field picks all.
+// InstanceFilter filters instances. An empty field matches every instance.
 type InstanceFilter struct {
 	Scope                                   Scope
 	Search, Team, Template, Target, Version string
 	Status                                  model.InstanceStatus
 	Needs                                   model.Attention
 	Drifted, Destroyed                      bool
-	// These are of the last instance of the page before.
+	// AfterName and AfterID are those of the last instance on the previous page.
 	AfterName, AfterID string
 }
 
@@ -149,12 +152,12 @@ func (f InstanceFilter) conditions() *conditions {
 		c.add("destroyed_at = 0")
 	}
 	c.within(f.Scope)
-	c.given("team = ?", f.Team)
-	c.given("template = ?", f.Template)
-	c.given("target = ?", f.Target)
-	c.given("version = ?", f.Version)
-	c.given("status = ?", f.Status)
-	c.mentions("name", f.Search)
+	c.addIfSet("team = ?", f.Team)
+	c.addIfSet("template = ?", f.Template)
+	c.addIfSet("target = ?", f.Target)
+	c.addIfSet("version = ?", f.Version)
+	c.addIfSet("status = ?", f.Status)
+	c.containsWords("name", f.Search)
 	if f.Drifted {
 		c.add("drift_run <> 0")
 	}
@@ -174,7 +177,7 @@ func (r Reader) Instances(ctx context.Context, filter InstanceFilter, limit int)
 
 var instanceRowColumns = sync.OnceValue(func() string { return columnsOf[InstanceRow]("") })
 
-// InstanceRows is Instances for a list.
+// InstanceRows is Instances with only the columns that a list shows.
 func (r Reader) InstanceRows(ctx context.Context, filter InstanceFilter, limit int) ([]InstanceRow, error) {
 	return instances[InstanceRow](ctx, r, instanceRowColumns(), filter, limit)
 }
@@ -182,7 +185,7 @@ func (r Reader) InstanceRows(ctx context.Context, filter InstanceFilter, limit i
 func instances[T any](ctx context.Context, r Reader, columns string, filter InstanceFilter, limit int) ([]T, error) {
 	c, order := filter.conditions(), "name"
 	if filter.Destroyed {
-		// Only these can share a name, and the index by name serves the others without a sort.
+		// Only destroyed instances can share a name. Without them, the index by name gives the order with no sort.
 		order = "name, id"
 	}
 	return all[T](ctx, r, "SELECT "+columns+" FROM instances"+c.String()+" ORDER BY "+order+" LIMIT ?", append(c.args, limit)...)
@@ -194,32 +197,32 @@ func (r Reader) CountInstances(ctx context.Context, filter InstanceFilter) (int,
 	return one[int](ctx, r, "SELECT COUNT(*) FROM instances"+c.String(), c.args...)
 }
 
-// Census counts the live instances that share a template, a version and a status.
-type Census struct {
+// VersionCount counts the live instances that share a template, a version and a status.
+type VersionCount struct {
 	Template, Version                                                string
 	Status                                                           model.InstanceStatus
 	Count, Drifted, Expiring, NeedRepair, Unchecked, SettingsChanged int
 }
 
-// Census groups the live instances.
-func (r Reader) Census(ctx context.Context, scope Scope) ([]Census, error) {
+// CountByVersion counts the live instances by template, version and status.
+func (r Reader) CountByVersion(ctx context.Context, scope Scope) ([]VersionCount, error) {
 	c := InstanceFilter{Scope: scope}.conditions()
-	return all[Census](ctx, r, `SELECT template, version, status, COUNT(*) AS count,
+	return all[VersionCount](ctx, r, `SELECT template, version, status, COUNT(*) AS count,
 		COUNT(*) FILTER (WHERE drift_run <> 0) AS drifted, COUNT(*) FILTER (WHERE warned) AS expiring,
 		COUNT(*) FILTER (WHERE needs_repair) AS need_repair, COUNT(*) FILTER (WHERE failed_check <> 0) AS unchecked,
 		COUNT(*) FILTER (WHERE changed_settings <> 'null') AS settings_changed
 		FROM instances`+c.String()+` GROUP BY template, version, status ORDER BY template, version, status`, c.args...)
 }
 
-// Place counts the live instances that share a team and a target.
-type Place struct {
+// TeamTargetCount counts the live instances that share a team and a target.
+type TeamTargetCount struct {
 	Team, Target string
 	Count        int
 }
 
-// Places groups the live instances.
-func (r Reader) Places(ctx context.Context) ([]Place, error) {
-	return all[Place](ctx, r, `SELECT team, target, COUNT(*) AS count FROM instances WHERE destroyed_at = 0 GROUP BY team, target ORDER BY team, target`)
+// CountByTeamAndTarget counts the live instances by team and target.
+func (r Reader) CountByTeamAndTarget(ctx context.Context) ([]TeamTargetCount, error) {
+	return all[TeamTargetCount](ctx, r, `SELECT team, target, COUNT(*) AS count FROM instances WHERE destroyed_at = 0 GROUP BY team, target ORDER BY team, target`)
 }
 
 // DueForDriftCheck returns instances of that status that were last checked before a time, the longest ago first.
@@ -228,8 +231,8 @@ func (r Reader) DueForDriftCheck(ctx context.Context, target string, status mode
 		ORDER BY drift_checked_at LIMIT ?`, target, before, status, limit)
 }
 
-// DueForExpiry returns instances that must be warned, as they expire before warnUntil, or that were warned
-// and have expired, unless their destroy was tried since triedBefore.
+// DueForExpiry returns the instances that expire before warnUntil and have not been warned.
+// It also returns those that were warned and have expired, unless their destroy was tried after triedBefore.
 func (r Reader) DueForExpiry(ctx context.Context, target string, warnUntil, triedBefore Time, limit int) ([]Instance, error) {
 	return all[Instance](ctx, r, `SELECT * FROM instances WHERE destroyed_at = 0 AND target = ? AND expires_at > 0 AND expires_at <= ?
 		AND (NOT warned OR (expires_at <= ? AND expiry_tried_at < ?)) LIMIT ?`, target, warnUntil, r.Now(), triedBefore, limit)

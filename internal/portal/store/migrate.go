@@ -16,7 +16,7 @@ import (
 //go:embed migrations
 var migrations embed.FS
 
-// migrationsFor lays the common migrations and those of one database side by side.
+// migrationsFor merges the common migrations and those of one database into one folder.
 func migrationsFor(folder string) (fs.FS, error) {
 	files := fstest.MapFS{}
 	for _, dir := range []string{"common", folder} {
@@ -35,13 +35,13 @@ func migrationsFor(folder string) (fs.FS, error) {
 	return files, nil
 }
 
-// newestVersion stands for that of the last migration.
+// newestVersion means the version of the last migration, whatever that is.
 const newestVersion = math.MaxInt64
 
 func (s *Store) migrate(ctx context.Context, version int64) error {
 	dialect, folder, options := goose.DialectSQLite3, "sqlite", []goose.ProviderOption{goose.WithDisableGlobalRegistry(true), goose.WithGoMigrations(inferEdits)}
 	if s.shared {
-		// Replicas start together.
+		// Replicas may start at the same time, and only one may migrate.
 		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
 		if err != nil {
 			return err

@@ -12,7 +12,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// inferEdits fills in what migration 7 cannot say in SQL that both databases read.
+// inferEdits is migration 8. It fills in the columns that migration 7 added, which cannot be done in SQL that both
+// databases accept.
 var inferEdits = goose.NewGoMigration(8, &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
 	if err := inferEditedKeys(ctx, tx); err != nil {
 		return err
@@ -20,7 +21,7 @@ var inferEdits = goose.NewGoMigration(8, &goose.GoFunc{RunTx: func(ctx context.C
 	return inferAbsorbedDrift(ctx, tx)
 }}, nil)
 
-// scanAll names its columns itself, since a migration must not follow the records as they change.
+// scanAll scans rows into the given columns. A migration cannot use the record types, since those change with later migrations.
 func scanAll[T any](ctx context.Context, tx *sql.Tx, query string, columns func(*T) []any) (found []T, err error) {
 	rows, err := tx.QueryContext(ctx, query)
 	if err != nil {
@@ -37,7 +38,7 @@ func scanAll[T any](ctx context.Context, tx *sql.Tx, query string, columns func(
 	return found, rows.Err()
 }
 
-// inferEditedKeys takes each revision that was never deployed to ask for all that differs from its base.
+// inferEditedKeys sets the edited keys of each revision that was never deployed to all that differ from its base.
 func inferEditedKeys(ctx context.Context, tx *sql.Tx) error {
 	type pair struct {
 		id               string

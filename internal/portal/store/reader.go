@@ -11,20 +11,20 @@ import (
 	"github.com/jmoiron/sqlx"
 )
 
-// mostPrepared bounds the statements that are kept, since searches can make any number of them.
-const mostPrepared = 256
+// maxPrepared limits the cached statements, since searches can produce any number of different queries.
+const maxPrepared = 256
 
 // Reader reads records.
 type Reader struct {
 	db sqlx.ExtContext
-	// turns has room for each connection, and is nil in a transaction. It serves waiting readers in order,
-	// where database/sql would pick them at random and leave some waiting long.
-	turns chan struct{}
-	// Clock is the portal's, and starts as time.Now. It may be set before the store is used.
+	// semaphore has a slot for each read connection, and is nil in a transaction.
+	// It serves waiting readers in order, where database/sql would pick them at random and leave some waiting long.
+	semaphore chan struct{}
+	// Clock is the portal's clock. It is time.Now unless it is replaced before the store is used.
 	Clock func() time.Time
 }
 
-// Now is the time by which records are stamped, and fall due.
+// Now is the time by Clock.
 func (r Reader) Now() Time { return At(r.Clock()) }
 
 type scanner func(ctx context.Context, db sqlx.QueryerContext, into any, query string, args ...any) error
@@ -34,10 +34,10 @@ func (r Reader) read(ctx context.Context, scan scanner, into any, query string, 
 	if rest, limited := strings.CutSuffix(query, "LIMIT ?"); limited {
 		query, args = fmt.Sprintf("%sLIMIT %d", rest, args[len(args)-1]), args[:len(args)-1]
 	}
-	if r.turns != nil {
+	if r.semaphore != nil {
 		select {
-		case r.turns <- struct{}{}:
-			defer func() { <-r.turns }()
+		case r.semaphore <- struct{}{}:
+			defer func() { <-r.semaphore }()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -45,18 +45,19 @@ func (r Reader) read(ctx context.Context, scan scanner, into any, query string, 
 	return scan(ctx, r.db, into, r.db.Rebind(query), storable(args)...)
 }
 
-// preparing keeps its queries' statements, as PostgreSQL's driver does by itself and SQLite's does not.
-type preparing struct {
+// statementCache reuses prepared statements. PostgreSQL's driver does that by itself, and SQLite's does not.
+type statementCache struct {
 	*sqlx.DB
 	mu   sync.Mutex
 	kept map[string]*sqlx.Stmt
 }
 
-// statement gives nil for a query that is to run unprepared, which also reports any fault in it.
-func (p *preparing) statement(ctx context.Context, query string) *sqlx.Stmt {
+// statement returns nil if the cache is full or the query cannot be prepared.
+// The caller then runs the query unprepared, which reports any error.
+func (p *statementCache) statement(ctx context.Context, query string) *sqlx.Stmt {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.kept[query] == nil && len(p.kept) < mostPrepared {
+	if p.kept[query] == nil && len(p.kept) < maxPrepared {
 		if statement, err := p.PreparexContext(ctx, query); err == nil {
 			p.kept[query] = statement
 		}
@@ -64,19 +65,19 @@ func (p *preparing) statement(ctx context.Context, query string) *sqlx.Stmt {
 	return p.kept[query]
 }
 
-func (p *preparing) QueryxContext(ctx context.Context, query string, args ...any) (*sqlx.Rows, error) {
+func (p *statementCache) QueryxContext(ctx context.Context, query string, args ...any) (*sqlx.Rows, error) {
 	if statement := p.statement(ctx, query); statement != nil {
 		return statement.QueryxContext(ctx, args...)
 	}
 	return p.DB.QueryxContext(ctx, query, args...)
 }
 
-func (p *preparing) QueryRowxContext(ctx context.Context, query string, args ...any) *sqlx.Row {
+func (p *statementCache) QueryRowxContext(ctx context.Context, query string, args ...any) *sqlx.Row {
 	if statement := p.statement(ctx, query); statement != nil {
 		return statement.QueryRowxContext(ctx, args...)
 	}
 	return p.DB.QueryRowxContext(ctx, query, args...)
 }
 
-// EveryRow is the limit of a query that has none.
+// EveryRow is the limit to pass for no limit.
 const EveryRow = math.MaxInt32

@@ -10,66 +10,68 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// Holding is what an instance's stack held after its last run. Its ID is the instance's.
-type Holding struct {
+// StackContents is what an instance's stack held after its last run. Its ID is the instance's.
+type StackContents struct {
 	ID      string
 	Outputs Map[any]
-	// Secrets has the outputs that SecretNames lists.
+	// Secrets has the values of the outputs in SecretNames, sealed.
 	SecretNames List[string]
 	Secrets     []byte
-	// LastGood has the outputs of the last deployment that succeeded, if a failed one has left others. Links take these.
+	// LastGood has the sealed outputs of the last successful deployment, if a later run has left different ones.
+	// Links use these.
 	LastGood  []byte
 	Resources List[run.Resource]
 	Details   Map[run.ResourceDetail]
 	// PendingCreates and Journals wait for a repair.
 	PendingCreates List[run.PendingCreate]
 	Journals       List[run.Journal]
-	// Absorbed is the drift that refreshes have taken into the state since the last deployment.
+	// Absorbed is the drift that refreshes have written into the state since the last deployment.
 	Absorbed List[run.Step]
-	// Incomplete means that a runner has since been lost, with whatever it had to report.
+	// Incomplete means that a runner has since died without reporting, so the stack may hold more.
 	Incomplete bool
 }
 
-func (Holding) table() string { return "holdings" }
+func (StackContents) table() string { return "holdings" }
 
-// HoldingOf is empty for an instance that no runner has reported on.
-func (r Reader) HoldingOf(ctx context.Context, instanceID string) (*Holding, error) {
-	holding, err := Get[Holding](ctx, r, instanceID)
+// StackContentsOf returns empty contents for an instance that no runner has reported on.
+func (r Reader) StackContentsOf(ctx context.Context, instanceID string) (*StackContents, error) {
+	contents, err := Get[StackContents](ctx, r, instanceID)
 	if errors.Is(err, ErrNotFound) {
-		return &Holding{ID: instanceID}, nil
+		return &StackContents{ID: instanceID}, nil
 	}
-	return holding, err
+	return contents, err
 }
 
-// Revision is a version with parameters. Only what its first runs pin is added later.
+// Revision is one numbered set of an instance's version and values. Those never change, though its first runs add pins.
 type Revision struct {
 	ID, InstanceID     string
 	Number             int
 	ReleaseID, Version string
-	// Base is the revision that it was laid over. Edited and SetsVersion are what its authors asked for, which can be laid over another.
+	// Base is the revision that this one was built on.
+	// Edited and SetsVersion record what its authors changed, so that the same change can be applied to another base.
 	Base        int
 	Edited      List[string]
 	SetsVersion bool
 	// Imports are as in run.Options.
 	Imports Map[string]
-	// Parameters has no text for a secret: Secrets does.
+	// Parameters has no text for secrets. Secrets has those, sealed.
 	Parameters Map[run.Value]
 	Secrets    []byte
 	// SecretsSetIn has the revision that gave each secret, so that a change can be shown without the value.
 	SecretsSetIn Map[int]
-	// Links are by parameter. Linked has the outputs that they gave.
-	Links  Map[Source]
+	// Links are keyed by parameter. Linked has the values that they gave, sealed.
+	Links  Map[LinkedOutput]
 	Linked []byte
-	// Rules, Environments and Include serve once the template has left the catalog.
+	// Rules, Environments and Include are copied from the catalog, for use if the template leaves it.
 	Rules                 Map[catalog.Rule]
 	Environments, Include List[string]
-	// Programs and Dependencies are as in run.Spec. Trees hold the template and those programs.
+	// Programs and Dependencies are the pins, as in run.Spec. Trees are the keys of the template's and the sub-programs' files.
 	Programs     Map[string]
 	Trees        List[string]
 	Dependencies []byte
-	// AuthorIDs are all who made a part of it that no one has yet approved.
+	// AuthorIDs are the people who wrote any part of the revision that has not been deployed before. They may not approve it.
 	AuthorIDs List[string]
-	// Draft means that it has only been previewed, and not asked for.
+	// Draft means that the revision has only been previewed: no run of it was confirmed.
 	Draft                 bool
 	CreatedBy             string
 	CreatedAt, DeployedAt Time
@@ -92,18 +94,19 @@ func (r Reader) Revisions(ctx context.Context, instanceID string, limit int) ([]
 	return all[Revision](ctx, r, `SELECT * FROM revisions WHERE instance_id = ? AND NOT draft ORDER BY number DESC LIMIT ?`, instanceID, limit)
 }
 
-// Standing is what an instance's page shows of its revisions and its stack. None of it may be stored again.
-type Standing struct {
-	// Deployed is Requested until a revision has succeeded.
+// Overview is what an instance's page shows of its revisions and its stack.
+// Its records are only partly filled, so they must not be stored.
+type Overview struct {
+	// Deployed is the same as Requested until a revision has succeeded.
 	Requested, Deployed Revision
-	Holding             Holding
+	Contents            StackContents
 }
 
-// Standing takes one round trip, and leaves out all that is sealed.
-func (r Reader) Standing(ctx context.Context, instance *Instance) (Standing, error) {
+// Overview reads an instance's overview in one query. It leaves out all sealed columns.
+func (r Reader) Overview(ctx context.Context, instance *Instance) (Overview, error) {
 	type row struct {
 		Revision
-		Holding
+		StackContents
 	}
 	rows, err := all[row](ctx, r, `SELECT number, release_id, version, parameters, secrets_set_in, links, rules, created_by, created_at, deployed_at,
 		COALESCE(outputs, '{}') AS outputs, COALESCE(secret_names, '[]') AS secret_names,
@@ -112,16 +115,16 @@ func (r Reader) Standing(ctx context.Context, instance *Instance) (Standing, err
 		FROM revisions LEFT JOIN holdings ON holdings.id = instance_id WHERE revisions.id IN (?, ?)`,
 		RevisionID(instance.ID, instance.Requested), RevisionID(instance.ID, instance.Deployed))
 	if err != nil || len(rows) == 0 {
-		return Standing{}, cmp.Or(err, ErrNotFound)
+		return Overview{}, cmp.Or(err, ErrNotFound)
 	}
 	requested, deployed := rows[0], rows[len(rows)-1]
 	if requested.Number != instance.Requested {
 		requested, deployed = deployed, requested
 	}
-	return Standing{requested.Revision, deployed.Revision, deployed.Holding}, nil
+	return Overview{requested.Revision, deployed.Revision, deployed.StackContents}, nil
 }
 
-// LastRevisionNumber is 0 for an instance with none.
+// LastRevisionNumber returns 0 for an instance with no revisions.
 func (r Reader) LastRevisionNumber(ctx context.Context, instanceID string) (int, error) {
 	return one[int](ctx, r, `SELECT COALESCE(MAX(number), 0) FROM revisions WHERE instance_id = ?`, instanceID)
 }

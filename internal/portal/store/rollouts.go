@@ -10,7 +10,7 @@ import (
 // Rollout takes the instances of one template to one version.
 type Rollout struct {
 	ID int64
-	// Target is empty for all.
+	// Target is empty for a rollout to all targets.
 	Template, Target   string
 	Version, ReleaseID string
 	Status             model.RolloutStatus
@@ -30,7 +30,7 @@ type Member struct {
 	ID                                    string
 	RolloutID                             int64
 	InstanceID, Name, Target, FromVersion string
-	// Verdict is what its preview found, and Removals the URNs that this would replace or delete.
+	// Verdict is what the member's preview found, and Removals has the URNs that the preview replaces or deletes.
 	Verdict               model.Verdict
 	Removals              List[string]
 	Wave                  int
@@ -40,7 +40,7 @@ type Member struct {
 	PreviewRun, DeployRun int64
 }
 
-// Removes reports whether its preview replaces or deletes something, in it or in an instance that uses it.
+// Removes reports whether the member's preview replaces or deletes something, in the instance or in one of its consumers.
 func (m Member) Removes() bool { return len(m.Removals) > 0 || m.Verdict == model.VerdictRemoves }
 
 func (Member) table() string { return "members" }
@@ -70,19 +70,19 @@ func (r Reader) Canaries(ctx context.Context, rolloutID int64, target string) ([
 	return all[Member](ctx, r, `SELECT * FROM members WHERE rollout_id = ? AND target = ? AND canary`, rolloutID, target)
 }
 
-// FailedMembers returns an instance's failures in any rollout.
+// FailedMembers returns an instance's failed members, in any rollout.
 func (r Reader) FailedMembers(ctx context.Context, instanceID string) ([]Member, error) {
 	return all[Member](ctx, r, `SELECT * FROM members WHERE instance_id = ? AND status = 'failed'`, instanceID)
 }
 
-// Tally counts the members that share a verdict and a status.
-type Tally struct {
+// MemberCount counts the members that share a verdict and a status.
+type MemberCount struct {
 	Verdict model.Verdict
 	Status  model.MemberStatus
 	Count   int
 }
 
-// Tallies groups a rollout's members.
-func (r Reader) Tallies(ctx context.Context, rolloutID int64) ([]Tally, error) {
-	return all[Tally](ctx, r, `SELECT verdict, status, COUNT(*) AS count FROM members WHERE rollout_id = ? GROUP BY verdict, status`, rolloutID)
+// CountMembers counts a rollout's members by verdict and status.
+func (r Reader) CountMembers(ctx context.Context, rolloutID int64) ([]MemberCount, error) {
+	return all[MemberCount](ctx, r, `SELECT verdict, status, COUNT(*) AS count FROM members WHERE rollout_id = ? GROUP BY verdict, status`, rolloutID)
 }

@@ -2,8 +2,8 @@ package store
 
 import "context"
 
-// Runner stands from before a runner starts until all that it left, which includes secrets, has been removed.
-// Its ID is its handle.
+// Runner is stored before a runner starts, and deleted once its files or Job, which hold secrets, have been removed.
+// Its ID is the runner's handle.
 type Runner struct {
 	ID    string
 	RunID int64
@@ -11,8 +11,8 @@ type Runner struct {
 
 func (Runner) table() string { return "runners" }
 
-// SpentRunners returns the handles of the runners that no run is following.
-func (r Reader) SpentRunners(ctx context.Context) ([]string, error) {
+// FinishedRunners returns the handles of the runners that no run is following.
+func (r Reader) FinishedRunners(ctx context.Context) ([]string, error) {
 	return all[string](ctx, r, `SELECT id FROM runners WHERE NOT EXISTS (
 		SELECT 1 FROM runs WHERE runs.id = run_id AND status = 'running' AND handle = runners.id)`)
 }

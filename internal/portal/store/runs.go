@@ -12,7 +12,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// RunRow is what a list shows of a run. It is no Record, so a part cannot be stored for the whole.
+// RunRow is the part of a run that lists show. It is not a Record, so that it cannot be stored over the whole run.
 type RunRow struct {
 	ID         int64
 	InstanceID string
@@ -20,9 +20,9 @@ type RunRow struct {
 	Revision   int
 	Status     model.RunStatus
 	Phase      model.Phase
-	// Begun means that the gate has let this phase's runner in.
+	// Begun means that this phase's runner has passed the gate: see portal.Portal.Begin.
 	Begun bool
-	// Altered means that it did not succeed, and has changed real resources or may have.
+	// Altered means that the run did not succeed, and has changed real resources or may have.
 	Altered bool
 	// Ending is the status that a running run has been told to end with.
 	Ending                                        model.RunStatus
@@ -33,39 +33,40 @@ type RunRow struct {
 	CreatedAt, StartedAt, EndedAt Time
 }
 
-// HasApplied reports whether a runner has been let loose on the stack for this run.
+// HasApplied reports whether the run's apply has begun, so that it may have changed the stack.
 func (r RunRow) HasApplied() bool { return r.Phase == model.PhaseApply && r.Begun }
 
 // Run is one request, from its preview through any waiting to its end.
 type Run struct {
 	RunRow
 	Terms Terms
-	// Baseline is the revision that was deployed when it was previewed.
+	// Baseline is the revision that was deployed when the run was previewed.
 	Baseline int
-	// Settings has a digest of each of its target's plain variables at that time.
+	// Settings has a sealed digest of each of the target's plain variables at the time of the preview.
 	Settings []byte
-	// Background runs yield to those that a person waits for.
+	// Background runs are queued behind those that a person is waiting for.
 	Background bool
-	// Confirmed means that it goes on after its preview. Gated means that it needed approval.
+	// Confirmed means that the run goes on after its preview. Gated means that it needed approval.
 	Confirmed, Previewed, Gated bool
 	// RequestKey makes a repeated request find this run.
 	RequestKey string
-	// AskerIDs may not approve it.
+	// AskerIDs are the people who had a part in the request, and so may not approve it.
 	AskerIDs List[string]
 
-	// Fence grows with each claim. Only the holder of the latest may write.
+	// Fence is the fencing token. It grows with each claim, and only the latest claim may write.
 	Fence      int64
 	LeaseUntil Time
-	// Attempt names the present runner, Handle finds it, and only the token of TokenHash lets one begin.
+	// Attempt is the current runner's name, which its stack lock also has. Handle finds it through executor.Runners.
+	// TokenHash is the hash of the token that it must show at the gate.
 	Attempt, Handle, TokenHash string
 	ResultKey                  []byte
 	// FirstEvent is the number of the present runner's first event.
 	FirstEvent int64
 }
 
-// Terms are what a request asked for beside its revision.
+// Terms are the options of a run's request.
 type Terms struct {
-	// Preview means that the asker wanted only a preview.
+	// Preview means that the run is to stop after its preview, until it is confirmed.
 	Preview       bool           `json:"preview,omitempty"`
 	AllowRemovals bool           `json:"allowRemovals,omitempty"`
 	Displace      []int64        `json:"displace,omitempty"`
@@ -73,12 +74,13 @@ type Terms struct {
 	RepairDrift   bool           `json:"repairDrift,omitempty"`
 	Replace       []run.Resource `json:"replace,omitempty"`
 	Repairs       run.Repairs    `json:"repairs,omitzero"`
-	// Foresees is the run whose effect on this instance a preview shows.
+	// Foresees is set on a consumer's preview. It is the producer's run whose effect is being previewed.
 	Foresees int64 `json:"foresees,omitempty"`
-	// Follows is the run whose outputs a deployment takes up. Agreed are the removals that were confirmed with that run.
+	// Follows is set on a consumer's deployment. It is the producer's run whose outputs are being taken.
+	// Agreed has the removals that were confirmed together with that run.
 	Follows int64    `json:"follows,omitempty"`
 	Agreed  []string `json:"agreed,omitempty"`
-	// CopyOf names the instance whose values a new one was ordered with.
+	// CopyOf names the instance that a new one's values were copied from.
 	CopyOf string `json:"copyOf,omitempty"`
 }
 
@@ -90,26 +92,36 @@ func (t *Terms) Scan(stored any) error { return fromJSON(stored, t) }
 
 func (Run) table() string { return "runs" }
 
-// Report is the bulky part of a run, whose ID it has.
+// Report holds the large fields of a run. Its ID is the run's.
 type Report struct {
 	ID            int64
 	Steps         List[run.Step]
 	OutputChanges List[run.Diff]
 	Warnings      List[run.Warning]
 	Plan, Files   []byte
-	// Outputs are those that a preview foresees, if any changes.
+	// Outputs are the sealed outputs that a preview expects. They are empty if none changes.
 	Outputs []byte
 }
 
 func (Report) table() string { return "findings" }
 
-// ReportOf is empty for a run that has had no runner.
+// ReportOf returns an empty report for a run that has had no runner.
 func (r Reader) ReportOf(ctx context.Context, runID int64) (*Report, error) {
 	report, err := Get[Report](ctx, r, runID)
 	if errors.Is(err, ErrNotFound) {
 		return &Report{ID: runID}, nil
 	}
 	return report, err
+}
+
+// RunWithReport returns a run and its report, or ErrNotFound.
+func (r Reader) RunWithReport(ctx context.Context, id int64) (*Run, *Report, error) {
+	found, err := Get[Run](ctx, r, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	report, err := r.ReportOf(ctx, id)
+	return found, report, err
 }
 
 // RunOfRequest returns the run that a request made.
@@ -122,16 +134,16 @@ func (r Reader) OpenRuns(ctx context.Context, instanceID string) ([]Run, error) 
 	return all[Run](ctx, r, `SELECT * FROM runs WHERE instance_id = ? AND ended_at = 0 ORDER BY id`, instanceID)
 }
 
-// RunFilter picks runs. An empty field picks all.
+// RunFilter filters runs. An empty field matches every run.
 type RunFilter struct {
 	Scope Scope
-	// GatedTargets widens the scope to the runs that needed approval on those targets.
+	// GatedTargets adds to Scope the runs that needed approval on these targets.
 	GatedTargets []string
 	InstanceID   string
 	Status       model.RunStatus
-	// OpenOrLast keeps an instance's runs that have not ended, and that many of its newest.
+	// OpenOrLast keeps only InstanceID's open runs, and this many of its newest.
 	OpenOrLast int
-	// Before is the last run of the page before.
+	// Before is the ID of the last run on the previous page.
 	Before        int64
 	CreatedBefore Time
 }
@@ -152,14 +164,14 @@ func (r Reader) Runs(ctx context.Context, filter RunFilter, limit int) ([]Listed
 		targets, more := in("target", filter.GatedTargets)
 		c.add("("+teams+" OR (gated AND "+targets+"))", append(args, more...)...)
 	}
-	c.given("runs.instance_id = ?", filter.InstanceID)
-	c.given("runs.status = ?", filter.Status)
+	c.addIfSet("runs.instance_id = ?", filter.InstanceID)
+	c.addIfSet("runs.status = ?", filter.Status)
 	if filter.OpenOrLast > 0 {
 		newest := fmt.Sprintf("SELECT id FROM runs WHERE instance_id = ? ORDER BY id DESC LIMIT %d", filter.OpenOrLast)
 		c.add("(ended_at = 0 OR runs.id IN ("+newest+"))", filter.InstanceID)
 	}
-	c.given("runs.id < ?", filter.Before)
-	c.given("runs.created_at < ?", filter.CreatedBefore)
+	c.addIfSet("runs.id < ?", filter.Before)
+	c.addIfSet("runs.created_at < ?", filter.CreatedBefore)
 	return all[ListedRun](ctx, r, `SELECT `+runRowColumns()+`, name, team, template, target, revisions.version FROM runs
 		JOIN instances ON instances.id = runs.instance_id
 		JOIN revisions ON revisions.instance_id = runs.instance_id AND number = revision`+c.String()+`
@@ -172,7 +184,7 @@ func (r Reader) CountRuns(ctx context.Context, status model.RunStatus) (int, err
 }
 
 // Claimable returns a run whose lease has run out or, if fewer than limit are running, the next in the queue.
-// An instance's runs go one at a time, and those of one priority in order. An apply goes first, while its preview holds.
+// An instance has one running run at a time. Applies go first, before their previews go stale, and background runs last.
 func (r Reader) Claimable(ctx context.Context, limit int) (*Run, error) {
 	running, err := all[Run](ctx, r, `SELECT * FROM runs WHERE status = 'running' ORDER BY lease_until`)
 	switch {
@@ -192,8 +204,8 @@ func (tx *Tx) ExpireLeases(ctx context.Context) error {
 	return tx.exec(ctx, `UPDATE runs SET lease_until = 0 WHERE status = 'running'`)
 }
 
-// DropOldChecks deletes an instance's scheduled drift checks that have ended and came before another run.
-// Those that the instance or the audit log names stay.
+// DropOldChecks deletes an instance's scheduled drift checks that ended before the run before.
+// It keeps the instance's DriftRun, and checks that the audit log mentions.
 func (tx *Tx) DropOldChecks(ctx context.Context, instance *Instance, before int64) error {
 	return tx.exec(ctx, `DELETE FROM runs WHERE instance_id = ? AND kind = ? AND background AND id < ? AND id <> ? AND ended_at <> 0
 		AND id NOT IN (SELECT run_id FROM audit WHERE instance = ?)`, instance.ID, model.KindDrift, before, instance.DriftRun, instance.Name)
@@ -205,7 +217,7 @@ func (tx *Tx) DropFiles(ctx context.Context, before Time) error {
 		AND (SELECT ended_at FROM runs WHERE runs.id = findings.id) < ?`, before)
 }
 
-// AddEvents stores events. One whose number is taken is the same event, read again after a restart.
+// AddEvents stores events. It ignores an event whose number is taken, since that is the same event read again after a restart.
 func (tx *Tx) AddEvents(ctx context.Context, runID int64, events []model.Event) error {
 	for _, event := range events {
 		content, err := json.Marshal(event.Event)
@@ -219,7 +231,7 @@ func (tx *Tx) AddEvents(ctx context.Context, runID int64, events []model.Event) 
 	return nil
 }
 
-// LastEventNumber is 0 for a run with none.
+// LastEventNumber returns 0 for a run with no events.
 func (r Reader) LastEventNumber(ctx context.Context, runID int64) (int64, error) {
 	return one[int64](ctx, r, `SELECT COALESCE(MAX(number), 0) FROM events WHERE run_id = ?`, runID)
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/jmoiron/sqlx"
 )
 
-// Record is a row of a table whose key is its ID field. Its other columns are its other fields, in snake case.
+// Record is a row of a table, with its ID field as the key.
+// Each field is stored in the column of the same name in snake case, so renaming a field needs a migration.
 type Record interface{ table() string }
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
@@ -31,7 +32,7 @@ func columnsOf[Row any](prefix string) string {
 	return strings.Join(columns, ", ")
 }
 
-// storable replaces what PostgreSQL refuses in text.
+// storable replaces NUL and invalid UTF-8 in text arguments, since PostgreSQL refuses them.
 func storable(args []any) []any {
 	for i, arg := range args {
 		if text, isText := arg.(string); isText {
@@ -94,7 +95,7 @@ func (tx *Tx) insert(ctx context.Context, record Record, replace bool) error {
 			updates = append(updates, column+" = excluded."+column)
 		}
 	}
-	query := fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", record.table(), strings.Join(columns, ", "), marks(len(values)))
+	query := fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", record.table(), strings.Join(columns, ", "), placeholders(len(values)))
 	if replace {
 		query += " ON CONFLICT (id) DO UPDATE SET " + strings.Join(updates, ", ")
 	}
@@ -110,7 +111,7 @@ func (tx *Tx) NextID(ctx context.Context, kind Record) (int64, error) {
 		`INSERT INTO counters VALUES (?, 1) ON CONFLICT (name) DO UPDATE SET value = counters.value + 1 RETURNING value`, kind.table())
 }
 
-func marks(count int) string { return strings.TrimSuffix(strings.Repeat("?, ", count), ", ") }
+func placeholders(count int) string { return strings.TrimSuffix(strings.Repeat("?, ", count), ", ") }
 
 // conditions builds a WHERE clause.
 type conditions struct {
@@ -122,8 +123,8 @@ func (c *conditions) add(clause string, args ...any) {
 	c.clauses, c.args = append(c.clauses, clause), append(c.args, args...)
 }
 
-// given adds a clause of one argument, unless that is empty or zero.
-func (c *conditions) given(clause string, arg any) {
+// addIfSet adds a clause with one argument, unless the argument is its type's zero value.
+func (c *conditions) addIfSet(clause string, arg any) {
 	if !reflect.ValueOf(arg).IsZero() {
 		c.add(clause, arg)
 	}
@@ -145,13 +146,13 @@ func in[S ~string](column string, values []S) (clause string, args []any) {
 	for _, value := range values {
 		args = append(args, string(value))
 	}
-	return column + " IN (" + marks(len(values)) + ")", args
+	return column + " IN (" + placeholders(len(values)) + ")", args
 }
 
 var likeEscaper = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`)
 
-// mentions requires each word of text somewhere in expression, in any case.
-func (c *conditions) mentions(expression, text string) {
+// containsWords requires that expression contains each word of text, ignoring case.
+func (c *conditions) containsWords(expression, text string) {
 	for word := range strings.FieldsSeq(text) {
 		c.add("LOWER("+expression+`) LIKE LOWER(?) ESCAPE '\'`, "%"+likeEscaper.Replace(word)+"%")
 	}
@@ -175,10 +176,10 @@ func At(t time.Time) Time {
 	return Time(t.UnixMilli())
 }
 
-// Add moves a time.
+// Add returns t plus d.
 func (t Time) Add(d time.Duration) Time { return t + Time(d.Milliseconds()) }
 
-// Time is in UTC, and zero for none.
+// Time converts to UTC. It returns the zero time for 0.
 func (t Time) Time() time.Time {
 	if t == 0 {
 		return time.Time{}

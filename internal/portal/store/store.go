@@ -1,7 +1,7 @@
 // Package store keeps the portal's records in SQLite or PostgreSQL.
 //
-// On both, writing transactions take turns. A rule can therefore read, decide and write with no further locks,
-// and behaves the same on one machine and on many.
+// On both, only one writing transaction runs at a time.
+// A rule can therefore read, decide and write with no further locks, and behaves the same on one machine and on many.
 package store
 
 import (
@@ -23,13 +23,13 @@ import (
 )
 
 const (
-	// writeLock is the PostgreSQL advisory lock at which writers take turns.
+	// writeLock is the PostgreSQL advisory lock that every writing transaction holds.
 	writeLock = 0x737461636b
 	// A replica that freezes inside a transaction must not hold up the others for longer than this.
 	frozenWriterLimit = "10s"
 )
 
-// readConnections are few, since more than the processors can serve only makes the waits uneven.
+// readConnections is small, since more connections than the processors can serve only make the waits uneven.
 var readConnections = min(max(4, 2*runtime.GOMAXPROCS(0)), 16)
 
 // ErrNotFound means that there is no such record.
@@ -40,14 +40,14 @@ type Store struct {
 	Reader
 	reads, writes *sqlx.DB
 	shared        bool
-	// version is that of the last migration that was applied.
+	// version is the number of the last migration that was applied.
 	version int64
 }
 
 // Tx is a writing transaction. Its Reader sees its own writes.
 type Tx struct{ Reader }
 
-// FileOf gives the path of a SQLite database, and false for PostgreSQL.
+// FileOf returns the path in a SQLite address. It returns false for a PostgreSQL URL.
 func FileOf(address string) (string, bool) {
 	return strings.TrimPrefix(address, "sqlite://"), !strings.HasPrefix(address, "postgres://") && !strings.HasPrefix(address, "postgresql://")
 }
@@ -74,8 +74,8 @@ func openAt(ctx context.Context, address string, version int64) (*Store, error) 
 	if err := open(address); err != nil {
 		return nil, err
 	}
-	if s.Reader = (Reader{db: s.reads, turns: make(chan struct{}, readConnections), Clock: time.Now}); isFile {
-		s.db = &preparing{DB: s.reads, kept: map[string]*sqlx.Stmt{}}
+	if s.Reader = (Reader{db: s.reads, semaphore: make(chan struct{}, readConnections), Clock: time.Now}); isFile {
+		s.db = &statementCache{DB: s.reads, kept: map[string]*sqlx.Stmt{}}
 	}
 	if err := s.migrate(ctx, version); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the database: %w", err), s.Close())
@@ -109,7 +109,8 @@ func (s *Store) openSQLite(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return fmt.Errorf("creating the database's folder: %w", err)
 	}
-	// SQLite would make it readable by all. An existing one is not opened, since closing it drops this process's locks.
+	// Create the file here, since SQLite would make it readable by all.
+	// Do not open an existing one: closing it would drop this process's locks on it.
 	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 		_ = file.Close()
 	} else if !errors.Is(err, os.ErrExist) {

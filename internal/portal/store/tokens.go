@@ -5,9 +5,10 @@ import "context"
 // Token is a sign-in link, a session or an API token. Only its hash is kept.
 type Token struct {
 	ID, Hash, Kind, Name, PersonID string
-	// ParentID is the API token that made it, and that it ends with.
+	// ParentID is the API token that made this one. Revoking the parent revokes this one too.
 	ParentID string
-	// AdminMark stands for the STACKYARD_ADMIN_TOKEN that it descends from, if any. It works only while that one is set.
+	// AdminMark is the hash of the STACKYARD_ADMIN_TOKEN that this token descends from, if any.
+	// The token works only while that one is set.
 	AdminMark string
 	// RequestKey makes a repeated form find this token.
 	RequestKey                      string
@@ -22,18 +23,18 @@ type HeldToken struct {
 	Holder, Subject, Email, WhyNoGroups string
 	GroupNames                          List[string]
 	Admin                               bool
-	// Orphaned says that the STACKYARD_ADMIN_TOKEN that it descends from has been replaced or unset.
+	// Orphaned means that the STACKYARD_ADMIN_TOKEN that the token descends from has been replaced or unset.
 	Orphaned bool
 }
 
-// Person is the holder, as far as their name and rights go.
+// Person returns the holder, with only the fields that decide their name and rights.
 func (h HeldToken) Person() Person {
 	return Person{ID: h.PersonID, Name: h.Holder, Subject: h.Subject, GroupNames: h.GroupNames, Email: h.Email, WhyNoGroups: h.WhyNoGroups, Admin: h.Admin}
 }
 
 const (
 	isOrphaned = `(admin_mark <> '' AND admin_mark NOT IN (SELECT admin_token_mark FROM people WHERE id = 'admin'))`
-	// isLive takes the present time.
+	// isLive has one placeholder, for the present time.
 	isLive     = `revoked_at = 0 AND expires_at > ? AND NOT ` + isOrphaned
 	heldTokens = `SELECT tokens.*, people.name AS holder, subject, email, why_no_groups, group_names, admin, ` + isOrphaned + ` AS orphaned
 		FROM tokens JOIN people ON people.id = person_id`
@@ -49,16 +50,16 @@ func (r Reader) TokenOfRequest(ctx context.Context, key string) (*Token, error) 
 	return first[Token](ctx, r, `request_key = ? AND request_key <> ''`, key)
 }
 
-// Tokens returns one person's tokens of a kind, or everyone's, newest first.
+// Tokens returns one person's tokens of a kind, newest first, or everyone's if personID is "".
 func (r Reader) Tokens(ctx context.Context, kind, personID string) ([]HeldToken, error) {
 	var c conditions
 	c.add("kind = ?", kind)
-	c.given("person_id = ?", personID)
+	c.addIfSet("person_id = ?", personID)
 	return all[HeldToken](ctx, r, heldTokens+c.String()+` ORDER BY created_at DESC`, c.args...)
 }
 
-// AssumeAdminMark gives a mark to the first administrator's tokens that were stored before marks were.
-func (tx *Tx) AssumeAdminMark(ctx context.Context, mark string) error {
+// BackfillAdminMark sets AdminMark on the first administrator's tokens that were stored before that column existed.
+func (tx *Tx) BackfillAdminMark(ctx context.Context, mark string) error {
 	return tx.exec(ctx, `UPDATE tokens SET admin_mark = ? WHERE admin_mark = 'unknown'`, mark)
 }
 

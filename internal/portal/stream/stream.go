@@ -1,4 +1,4 @@
-// Package stream writes an HTTP answer that comes a piece at a time.
+// Package stream writes streaming HTTP responses: server-sent events and lines of JSON.
 package stream
 
 import (
@@ -19,10 +19,11 @@ const (
 	writeTimeout = time.Minute
 )
 
-// errGone is a refusal only so that it is not logged as the portal's fault.
+// errGone is a *model.Error so that handlers do not log it as an internal error.
 var errGone = &model.Error{Status: http.StatusRequestTimeout, Message: "The client stopped reading."}
 
-// Stream holds its header back until there is something to send, so that a refusal still gets its status.
+// Stream is a streaming response.
+// It sends no header until there is data, so that an early refusal can still set its own status.
 type Stream struct {
 	w           http.ResponseWriter
 	contentType string
@@ -80,7 +81,7 @@ func (s *Stream) Event(id int64, document any) error {
 	return s.Send(fmt.Sprintf("id: %d\ndata: %s\n\n", id, encoded))
 }
 
-// Close reports whether anything was sent. It may be called again.
+// Close stops the heartbeat, and reports whether anything was sent. It may be called more than once.
 func (s *Stream) Close() (begun bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

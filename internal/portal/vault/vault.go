@@ -29,20 +29,21 @@ func NewKey() (key Key) {
 	return key
 }
 
-// Text spells a key as Parse reads it.
+// Text encodes a key as Parse reads it.
 func (k Key) Text() string { return base64.StdEncoding.EncodeToString(k[:]) }
 
 // ID names a key without giving it away.
 func (k Key) ID() string { return fmt.Sprintf("%.6x", sha256.Sum256(k[:])) }
 
 func (k Key) cipher() cipher.AEAD {
-	// Neither can fail for a key of this size.
+	// Neither call can fail for a key of this size.
 	block, _ := aes.NewCipher(k[:])
 	aead, _ := cipher.NewGCMWithRandomNonce(block)
 	return aead
 }
 
-// Seal encrypts a value as JSON. The purpose ties it to its place, so that it opens in no other.
+// Seal encrypts a value as JSON. The purpose is authenticated with it, so the result cannot be opened as any other kind
+// of value.
 func (k Key) Seal(purpose string, value any) ([]byte, error) {
 	content, err := json.Marshal(value)
 	if err != nil {
@@ -63,7 +64,7 @@ func (k Key) Open(purpose string, sealed []byte, into any) error {
 	return json.Unmarshal(content, into)
 }
 
-// Keys are the portal's. The first seals, and any may open.
+// Keys are the portal's keys. The first one seals, and any of them may open.
 type Keys []Key
 
 // Parse reads keys in base64, with commas or white space between them.
@@ -89,7 +90,7 @@ func (ks Keys) index(id string) int {
 	return slices.IndexFunc(ks, func(key Key) bool { return key.ID() == id })
 }
 
-// Wrap seals the key of an owner, and names the key that did so.
+// Wrap seals an owner's key with the first of the keys, and returns that one's ID.
 func (ks Keys) Wrap(owner string, key Key) (id string, sealed []byte, err error) {
 	sealed, err = ks[0].Seal("key of "+owner, key[:])
 	return ks[0].ID(), sealed, err

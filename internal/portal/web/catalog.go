@@ -5,28 +5,28 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
-func (v *visit) catalogPage() (err error) {
+func (req *pageRequest) catalogPage() (err error) {
 	data := struct {
 		Search    string
 		Templates []model.Template
 		Health    model.Health
-	}{Search: v.value("search")}
-	data.Templates = v.portal.Templates(v.caller, data.Search)
-	if v.caller.Admin {
-		if data.Health, err = v.portal.Health(v.ctx, v.caller); err != nil {
+	}{Search: req.value("search")}
+	data.Templates = req.portal.Templates(req.caller, data.Search)
+	if req.caller.Admin {
+		if data.Health, err = req.portal.Health(req.ctx, req.caller); err != nil {
 			return err
 		}
 	}
-	return v.render("catalog", page{Title: "Catalog", Section: "catalog", Data: data})
+	return req.render("catalog", page{Title: "Catalog", Section: "catalog", Data: data})
 }
 
-func (v *visit) template() (model.TemplateDetail, error) {
-	query := model.TemplateQuery{Version: v.value("version"), Team: v.value("team"), Target: v.value("target")}
-	return v.portal.Template(v.ctx, v.caller, v.name(), query)
+func (req *pageRequest) template() (model.TemplateDetail, error) {
+	query := model.TemplateQuery{Version: req.value("version"), Team: req.value("team"), Target: req.value("target")}
+	return req.portal.Template(req.ctx, req.caller, req.name(), query)
 }
 
-func (v *visit) templatePage() error {
-	detail, err := v.template()
+func (req *pageRequest) templatePage() error {
+	detail, err := req.template()
 	if err != nil {
 		return err
 	}
@@ -39,16 +39,16 @@ func (v *visit) templatePage() error {
 			data.Shown = version
 		}
 	}
-	return v.render("template", page{Title: detail.Title, Section: "catalog", Data: data})
+	return req.render("template", page{Title: detail.Title, Section: "catalog", Data: data})
 }
 
-func (v *visit) healthPage() error {
-	health, err := v.portal.Health(v.ctx, v.caller)
+func (req *pageRequest) healthPage() error {
+	health, err := req.portal.Health(req.ctx, req.caller)
 	if err != nil {
 		return err
 	}
-	return v.render("health", page{Title: "Portal health", Section: "health", Data: struct {
+	return req.render("health", page{Title: "Portal health", Section: "health", Data: struct {
 		model.Health
 		Templates []model.Template
-	}{health, v.portal.Templates(v.caller, "")}})
+	}{health, req.portal.Templates(req.caller, "")}})
 }

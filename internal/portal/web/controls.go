@@ -24,26 +24,27 @@ const (
 
 // control is one labelled input of a form.
 type control struct {
-	// Name is the input's, and field what a refusal calls it, if that differs.
+	// Name is the input's name. field is its key in model.Error.Fields, if that differs.
 	Name, field string
 	Kind, Label string
-	// Help says what it is for, and Hint what it takes.
+	// Help says what the input is for, and Hint what it accepts.
 	Help, Hint, Error  string
 	Value, Placeholder string
 	Options            []option
 
 	Pattern, Min, Max, Step string
 	Required, Optional      bool
-	// Reshapes says that the rest of the form depends on it.
+	// Reshapes means that the rest of the form depends on this input, so changing it fetches the form again.
 	Reshapes bool
 
-	// Was is a digest of a parameter's value as it was first shown.
+	// Was is a digest of the value that the form first showed, to tell whether the user changed it.
 	Was string
 	// New marks a parameter that the instance does not have yet.
 	New bool
-	// A Secret is never sent back, so one that was typed into a refused form is Lost.
+	// A Secret's value is never sent back to the browser.
+	// Lost means that one was typed into a refused form, and must be entered again.
 	Secret, Lost bool
-	// Unset is the name of the box that removes a kept secret, and Unsetting its state.
+	// Unset is the name of the checkbox that removes a stored secret, and Unsetting whether it is ticked.
 	Unset     string
 	Unsetting bool
 
@@ -52,7 +53,7 @@ type control struct {
 	Offer *offer
 }
 
-// offer leads to the form for an instance to link to.
+// offer points to the form for creating an instance to link to.
 type offer struct{ Template, Path string }
 
 type option struct{ Value, Label, Help string }
@@ -63,24 +64,25 @@ func (c control) ID() string { return "f-" + c.Name }
 // DescribedBy lists the elements that a screen reader should read with the input.
 func (c control) DescribedBy() string { return c.ID() + "-about " + c.ID() + "-notes" }
 
-// control keeps what was typed into c, and gives it its message. A link cannot fill it in, as it might be a confirmation.
-func (v *visit) control(c control) control {
-	if v.r.PostForm.Has(c.Name) && !c.Secret {
-		c.Value = v.value(c.Name)
+// control fills c with the posted value and its error.
+// It ignores the query, so that a crafted link cannot fill in a confirmation.
+func (req *pageRequest) control(c control) control {
+	if req.r.PostForm.Has(c.Name) && !c.Secret {
+		c.Value = req.value(c.Name)
 	}
-	return v.judged(c)
+	return req.withError(c)
 }
 
-func (v *visit) judged(c control) control {
+func (req *pageRequest) withError(c control) control {
 	if c.field == "" {
 		c.field = c.Name
 	}
-	c.Lost = c.Lost || c.Secret && v.r.PostForm.Get(c.Name) != ""
-	if v.refused != nil && v.refused.Fields[c.field] != "" {
-		c.Error = v.refused.Fields[c.field]
-		v.faults = append(v.faults, fault{ID: c.ID(), Label: c.Label, Message: c.Error, field: c.field})
-	} else if v.refused != nil && c.Lost {
-		v.faults = append(v.faults, fault{ID: c.ID(), Label: c.Label, Message: "Enter this secret again."})
+	c.Lost = c.Lost || c.Secret && req.r.PostForm.Get(c.Name) != ""
+	if req.refused != nil && req.refused.Fields[c.field] != "" {
+		c.Error = req.refused.Fields[c.field]
+		req.fieldErrors = append(req.fieldErrors, fieldError{ID: c.ID(), Label: c.Label, Message: c.Error, field: c.field})
+	} else if req.refused != nil && c.Lost {
+		req.fieldErrors = append(req.fieldErrors, fieldError{ID: c.ID(), Label: c.Label, Message: "Enter this secret again."})
 	}
 	return c
 }
@@ -93,7 +95,7 @@ func optionsOf(values []string) []option {
 	return options
 }
 
-// including keeps a value that is no longer on offer in sight. A browser would pick another in silence.
+// including adds value to options if it is no longer among them. A browser would otherwise silently select another option.
 func including(options []option, value string) []option {
 	if slices.ContainsFunc(options, func(o option) bool { return o.Value == value }) {
 		return options
@@ -101,10 +103,10 @@ func including(options []option, value string) []option {
 	return append(options, option{Value: value, Label: value})
 }
 
-// filter is a choice above a list, whose first option picks all.
-func (v *visit) filter(name, label, all string, options []option) control {
-	options = including(append([]option{{Label: all}}, options...), v.value(name))
-	return v.judged(control{Name: name, Kind: kindSelect, Label: label, Options: options, Value: v.value(name)})
+// filter is a drop-down above a list, whose first option matches everything.
+func (req *pageRequest) filter(name, label, all string, options []option) control {
+	options = including(append([]option{{Label: all}}, options...), req.value(name))
+	return req.withError(control{Name: name, Kind: kindSelect, Label: label, Options: options, Value: req.value(name)})
 }
 
 func statusOptions[S ~string](statuses ...S) []option {

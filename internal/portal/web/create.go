@@ -14,11 +14,11 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
-// orderForm is the form for a new instance.
-type orderForm struct {
+// createForm is the form for a new instance.
+type createForm struct {
 	model.TemplateDetail
 	Adopting bool
-	// CopyOf names the instance that it was filled in from.
+	// CopyOf names the instance that the form was filled in from.
 	CopyOf string
 	// Hidden are the choices that have only one option.
 	Hidden, Basics, Stack, Parameters, Existing []control
@@ -29,72 +29,72 @@ var approvalWords = map[catalog.Approval]string{
 	catalog.Destructive: "Replacing or deleting needs approval.",
 }
 
-func (v *visit) createPage() error {
-	if v.r.Method == http.MethodGet && v.value("copy") != "" {
-		order, err := v.portal.Copy(v.ctx, v.caller, v.value("copy"), model.TemplateQuery{Version: v.value("version"), Team: v.value("team"), Target: v.value("target")})
+func (req *pageRequest) createPage() error {
+	if req.r.Method == http.MethodGet && req.value("copy") != "" {
+		copied, err := req.portal.Copy(req.ctx, req.caller, req.value("copy"), model.TemplateQuery{Version: req.value("version"), Team: req.value("team"), Target: req.value("target")})
 		if err != nil {
 			return err
 		}
-		v.refill(url.Values{"version": {order.Version}, "team": {order.Team}, "target": {order.Target}}, order.Parameters)
+		req.refill(url.Values{"version": {copied.Version}, "team": {copied.Team}, "target": {copied.Target}}, copied.Parameters)
 	}
-	return v.orderPage(false)
+	return req.showCreateForm(false)
 }
 
 // refill enters values as if they had been typed.
-func (v *visit) refill(basics url.Values, parameters map[string]string) {
-	v.r.PostForm = basics
+func (req *pageRequest) refill(basics url.Values, parameters map[string]string) {
+	req.r.PostForm = basics
 	for key, text := range parameters {
-		v.r.PostForm.Set(plainInput+key, text)
+		req.r.PostForm.Set(plainInput+key, text)
 	}
-	maps.Copy(v.r.Form, v.r.PostForm)
+	maps.Copy(req.r.Form, req.r.PostForm)
 }
 
-func (v *visit) adoptPage() error {
-	if !v.caller.Admin {
+func (req *pageRequest) adoptPage() error {
+	if !req.caller.Admin {
 		return &model.Error{Status: http.StatusForbidden, Message: "Only an administrator may adopt a stack."}
 	}
-	if v.r.Method == http.MethodGet && v.value("after") != "" {
-		if err := v.refillAdoption(); err != nil {
+	if req.r.Method == http.MethodGet && req.value("after") != "" {
+		if err := req.refillAdoption(); err != nil {
 			return err
 		}
 	}
-	return v.orderPage(true)
+	return req.showCreateForm(true)
 }
 
-// refillAdoption enters what an earlier adoption asked for, but for its secrets.
-func (v *visit) refillAdoption() error {
-	id, err := v.number("after")
+// refillAdoption fills in the form from an earlier adoption, except for its secrets.
+func (req *pageRequest) refillAdoption() error {
+	id, err := req.number("after")
 	if err != nil {
 		return err
 	}
-	earlier, err := v.portal.Run(v.ctx, v.caller, int64(id))
+	earlier, err := req.portal.Run(req.ctx, req.caller, int64(id))
 	if err != nil {
 		return err
 	}
-	instance, err := v.portal.Instance(v.ctx, v.caller, earlier.InstanceID)
+	instance, err := req.portal.Instance(req.ctx, req.caller, earlier.InstanceID)
 	if err != nil {
 		return err
 	}
-	v.refill(url.Values{
+	req.refill(url.Values{
 		"name": {instance.Name}, "stack": {path.Join(instance.Organization, instance.Stack)},
 		"version": {earlier.Version}, "team": {instance.Team}, "target": {instance.Target},
 	}, lo.OmitByKeys(earlier.Asked.Parameters, slices.Concat(earlier.Asked.Secrets, lo.Keys(earlier.Asked.Links))))
 	for key, name := range earlier.Asked.Links {
-		v.r.PostForm.Set(linkInput+key, name)
+		req.r.PostForm.Set(linkInput+key, name)
 	}
 	return nil
 }
 
-func (v *visit) orderPage(adopting bool) error {
-	detail, err := v.template()
+func (req *pageRequest) showCreateForm(adopting bool) error {
+	detail, err := req.template()
 	if err != nil {
 		return err
 	}
 	if detail.Target == "" {
-		return &model.Error{Status: http.StatusForbidden, Message: whyNotOrderable(detail)}
+		return &model.Error{Status: http.StatusForbidden, Message: whyCannotCreate(detail)}
 	}
-	form := orderForm{TemplateDetail: detail, Adopting: adopting}
-	form.Basics = []control{v.control(control{
+	form := createForm{TemplateDetail: detail, Adopting: adopting}
+	form.Basics = []control{req.control(control{
 		Name: "name", Kind: kindText, Label: "Name", Required: true, Pattern: model.NamePattern,
 		Hint: "Up to 40 lower-case letters, digits and hyphens. It cannot be changed later.",
 	})}
@@ -103,33 +103,33 @@ func (v *visit) orderPage(adopting bool) error {
 		{Name: "team", Kind: kindSelect, Label: "Team", Help: "Its members see and manage the instance.", Value: detail.Team, Options: optionsOf(detail.Teams)},
 		{Name: "target", Kind: kindCards, Label: "Target", Value: detail.Target, Options: targetOptions(detail.Targets)},
 	} {
-		// A sole target is still worth showing if it has something to say.
+		// Show a choice with only one option if that option has help text, as a target may.
 		if choice.Reshapes = true; len(choice.Options) > 1 || choice.Options[0].Help != "" {
-			form.Basics = append(form.Basics, v.judged(choice))
+			form.Basics = append(form.Basics, req.withError(choice))
 		} else {
 			form.Hidden = append(form.Hidden, choice)
 		}
 	}
 	if target := chosenTarget(detail); target.Lifetime != "" {
-		form.Basics = append(form.Basics, v.control(lifetimeControl(target, adopting)))
+		form.Basics = append(form.Basics, req.control(lifetimeControl(target, adopting)))
 	}
 	title := "Create from " + detail.Title
 	if adopting {
 		title, form.Stack = "Adopt a stack as "+detail.Title, []control{
-			v.control(control{Name: "stack", Kind: kindText, Label: "Stack", Required: true, Placeholder: "project/stack", Help: "It must be on the target's backend."}),
-			v.control(control{Name: "passphrase", Kind: kindPassword, Label: "Passphrase", Optional: true, Secret: true, Help: "The stack's, if it has one."}),
+			req.control(control{Name: "stack", Kind: kindText, Label: "Stack", Required: true, Placeholder: "project/stack", Help: "It must be on the target's backend."}),
+			req.control(control{Name: "passphrase", Kind: kindPassword, Label: "Passphrase", Optional: true, Secret: true, Help: "The stack's, if it has one."}),
 		}
 	}
-	form.Parameters = v.parameterControls(parametersOfOrder(detail))
-	form.CopyOf = v.value("copy")
-	if v.caller.Admin && !adopting {
-		form.Existing = []control{v.control(importsControl("The instance takes these over in place of creating them, and destroying it deletes them."))}
+	form.Parameters = req.parameterControls(parametersOfCreate(detail))
+	form.CopyOf = req.value("copy")
+	if req.caller.Admin && !adopting {
+		form.Existing = []control{req.control(importsControl("The instance takes these over in place of creating them, and destroying it deletes them."))}
 	}
-	v.keepInHistory()
-	return v.render("create", page{Title: title, Section: "catalog", Data: form})
+	req.keepInHistory()
+	return req.render("create", page{Title: title, Section: "catalog", Data: form})
 }
 
-func whyNotOrderable(detail model.TemplateDetail) string {
+func whyCannotCreate(detail model.TemplateDetail) string {
 	if detail.Team == "" {
 		return "You do not have the right to create in any team that " + detail.Name + " is offered to. Ask the platform team for it."
 	}
@@ -156,7 +156,7 @@ func lifetimeControl(target model.Target, adopting bool) control {
 	return c
 }
 
-// versionOptions leaves out the deprecated versions but the chosen one, and gives one version a note.
+// versionOptions leaves out deprecated versions other than chosen, and adds note to the label of noted.
 func versionOptions(versions []catalog.Version, chosen, noted, note string) (options []option) {
 	for _, version := range versions {
 		switch {
@@ -188,52 +188,52 @@ func targetOptions(targets []model.Target) (options []option) {
 	return options
 }
 
-// isReshaping reports whether the form was sent only to get the fields that fit its choices.
-func (v *visit) isReshaping() bool {
-	return v.value("intent") == "reshape" || v.r.PostForm.Has(addButton) || v.r.PostForm.Has(dropButton)
+// isReshaping reports whether the form was sent only to be drawn again: for other choices, or with a row added or removed.
+func (req *pageRequest) isReshaping() bool {
+	return req.value("intent") == "reshape" || req.r.PostForm.Has(addButton) || req.r.PostForm.Has(dropButton)
 }
 
-func (v *visit) createRequest() (model.CreateRequest, error) {
-	detail, err := v.template()
+func (req *pageRequest) createRequest() (model.CreateRequest, error) {
+	detail, err := req.template()
 	if err != nil {
 		return model.CreateRequest{}, err
 	}
 	request := model.CreateRequest{
-		CopyOf:   v.value("copy"),
-		Template: v.name(), Name: v.value("name"), Version: v.value("version"), Team: v.value("team"), Target: v.value("target"),
-		Asking: model.Asking{Preview: v.value("intent") != "deploy", RequestKey: v.requestKey()},
+		CopyOf:   req.value("copy"),
+		Template: req.name(), Name: req.value("name"), Version: req.value("version"), Team: req.value("team"), Target: req.value("target"),
+		RequestOptions: model.RequestOptions{Preview: req.value("intent") != "deploy", RequestKey: req.requestKey()},
 	}
-	// Without the script, the form may still have the input of a target that was chosen before.
+	// Without JavaScript, the form may still have the lifetime input of a target that was chosen earlier.
 	if chosenTarget(detail).Lifetime != "" {
-		request.Lifetime = v.value("lifetime")
+		request.Lifetime = req.value("lifetime")
 	}
-	request.Values, _, err = v.parameterValues(parametersOfOrder(detail))
+	request.Values, _, err = req.parameterValues(parametersOfCreate(detail))
 	return request, err
 }
 
-func (v *visit) create() error {
-	if v.isReshaping() {
-		return v.createPage()
+func (req *pageRequest) create() error {
+	if req.isReshaping() {
+		return req.createPage()
 	}
-	request, err := v.createRequest()
+	request, err := req.createRequest()
 	if err == nil {
-		request.Imports, err = v.imports()
+		request.Imports, err = req.imports()
 	}
 	if err != nil {
-		return v.proceed(err, "", v.createPage)
+		return req.redirectOrShowAgain(err, "", req.createPage)
 	}
-	queued, err := v.portal.Create(v.ctx, v.caller, request)
-	return v.proceed(err, runPath(queued.ID), v.createPage)
+	queued, err := req.portal.Create(req.ctx, req.caller, request)
+	return req.redirectOrShowAgain(err, runPath(queued.ID), req.createPage)
 }
 
-func (v *visit) adopt() error {
-	if v.isReshaping() || !v.caller.Admin {
-		return v.adoptPage()
+func (req *pageRequest) adopt() error {
+	if req.isReshaping() || !req.caller.Admin {
+		return req.adoptPage()
 	}
-	request, err := v.createRequest()
+	request, err := req.createRequest()
 	if err != nil {
-		return v.proceed(err, "", v.adoptPage)
+		return req.redirectOrShowAgain(err, "", req.adoptPage)
 	}
-	queued, err := v.portal.Adopt(v.ctx, v.caller, model.AdoptRequest{CreateRequest: request, Stack: v.value("stack"), Passphrase: v.r.PostForm.Get("passphrase")})
-	return v.proceed(err, runPath(queued.ID), v.adoptPage)
+	queued, err := req.portal.Adopt(req.ctx, req.caller, model.AdoptRequest{CreateRequest: request, Stack: req.value("stack"), Passphrase: req.r.PostForm.Get("passphrase")})
+	return req.redirectOrShowAgain(err, runPath(queued.ID), req.adoptPage)
 }

@@ -7,15 +7,15 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
-func (v *visit) changeForm() (form model.ChangeForm, from int, err error) {
-	if from, err = v.number("from"); err == nil {
-		form, err = v.portal.ChangeForm(v.ctx, v.caller, v.name(), model.ChangeQuery{Version: v.value("version"), From: from})
+func (req *pageRequest) changeForm() (form model.ChangeForm, from int, err error) {
+	if from, err = req.number("from"); err == nil {
+		form, err = req.portal.ChangeForm(req.ctx, req.caller, req.name(), model.ChangeQuery{Version: req.value("version"), From: from})
 	}
 	return form, from, err
 }
 
-func (v *visit) editPage() error {
-	form, from, err := v.changeForm()
+func (req *pageRequest) editPage() error {
+	form, from, err := req.changeForm()
 	if err != nil {
 		return err
 	}
@@ -26,60 +26,61 @@ func (v *visit) editPage() error {
 		Choice     control
 		Parameters []control
 	}{ChangeForm: form, From: from}
-	// The base moves on only with a refusal, which tells of the edit that came between.
-	if base, _ := v.number("base"); base != 0 && v.isReshaping() {
+	// Keep the form's base revision when it is only drawn again.
+	// It advances only with the refusal that tells the user of a colleague's edit.
+	if base, _ := req.number("base"); base != 0 && req.isReshaping() {
 		data.Base = base
 	}
-	data.Choice = v.judged(control{
+	data.Choice = req.withError(control{
 		Name: "version", Kind: kindSelect, Label: "Version", Value: form.Version, Reshapes: true,
 		Options: versionOptions(form.Versions, form.Version, form.Instance.Version, "current"), Was: digest(form.Version),
 	})
-	if v.r.PostForm.Has(wasInput + "version") {
-		data.Choice.Was = v.value(wasInput + "version")
-	} else if v.value("version") != "" {
+	if req.r.PostForm.Has(wasInput + "version") {
+		data.Choice.Was = req.value(wasInput + "version")
+	} else if req.value("version") != "" {
 		data.Choice.Was = "chosen"
 	}
-	data.Parameters = v.parameterControls(parametersOfEdit(form))
+	data.Parameters = req.parameterControls(parametersOfEdit(form))
 	for _, field := range form.Fields {
 		if slices.Contains(form.TakesUp, field.Key) {
 			data.TakenUp = append(data.TakenUp, field.Label)
 		}
 	}
-	v.keepInHistory()
-	return v.render("edit", page{Title: "Edit " + form.Instance.Name, Section: "instances", Data: data})
+	req.keepInHistory()
+	return req.render("edit", page{Title: "Edit " + form.Instance.Name, Section: "instances", Data: data})
 }
 
-func (v *visit) edit() error {
-	// Like a parameter, a version that nobody touched follows a colleague's upgrade.
-	if digest(v.value("version")) == v.value(wasInput+"version") {
-		v.r.Form.Del("version")
-		v.r.PostForm.Del(wasInput + "version")
+func (req *pageRequest) edit() error {
+	// Ignore a version that the user did not change, as for parameters, so that the edit does not undo a colleague's upgrade.
+	if digest(req.value("version")) == req.value(wasInput+"version") {
+		req.r.Form.Del("version")
+		req.r.PostForm.Del(wasInput + "version")
 	}
-	if v.isReshaping() {
-		return v.editPage()
+	if req.isReshaping() {
+		return req.editPage()
 	}
-	form, from, err := v.changeForm()
+	form, from, err := req.changeForm()
 	if err != nil {
 		return err
 	}
-	request := model.ChangeRequest{Version: v.value("version"), From: cmp.Or(from, form.Start), Asking: v.previewing()}
-	if request.Base, err = v.number("base"); err != nil {
+	request := model.ChangeRequest{Version: req.value("version"), From: cmp.Or(from, form.Start), RequestOptions: req.previewOptions()}
+	if request.Base, err = req.number("base"); err != nil {
 		return err
 	}
-	if request.Values, request.Unset, err = v.parameterValues(parametersOfEdit(form)); err != nil {
-		return v.proceed(err, "", v.editPage)
+	if request.Values, request.Unset, err = req.parameterValues(parametersOfEdit(form)); err != nil {
+		return req.redirectOrShowAgain(err, "", req.editPage)
 	}
-	queued, err := v.portal.Change(v.ctx, v.caller, v.name(), request)
-	return v.proceed(err, runPath(queued.ID), v.editPage)
+	queued, err := req.portal.Change(req.ctx, req.caller, req.name(), request)
+	return req.redirectOrShowAgain(err, runPath(queued.ID), req.editPage)
 }
 
-// retry previews first: the run may have failed for wanting to remove more than its own preview showed.
-func (v *visit) retry() error {
-	from, fromErr := v.number("from")
-	failed, err := v.number("run")
+// retry always stops at the preview, since the run may have failed for wanting to remove more than its own preview showed.
+func (req *pageRequest) retry() error {
+	from, fromErr := req.number("from")
+	failed, err := req.number("run")
 	if err := cmp.Or(fromErr, err); err != nil {
 		return err
 	}
-	queued, err := v.portal.Change(v.ctx, v.caller, v.name(), model.ChangeRequest{From: from, Retry: int64(failed), Asking: v.previewing()})
-	return v.proceed(err, runPath(queued.ID), v.instancePage)
+	queued, err := req.portal.Change(req.ctx, req.caller, req.name(), model.ChangeRequest{From: from, Retry: int64(failed), RequestOptions: req.previewOptions()})
+	return req.redirectOrShowAgain(err, runPath(queued.ID), req.instancePage)
 }

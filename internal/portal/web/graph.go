@@ -8,12 +8,12 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
-// The picture's measures. It has three columns: what an instance uses, the instance, and what uses it.
+// The sizes of the link graph. It has three columns: the producers, the instance, and the consumers.
 const (
 	boxWidth, boxHeight = 160, 32
 	columnStep, rowStep = 200, 44
-	mostBoxes           = 6
-	mostLetters         = 20
+	maxBoxes            = 6
+	maxLetters          = 20
 )
 
 // graph is the picture of an instance's links. Arrows point the way that values go.
@@ -21,7 +21,7 @@ type graph struct {
 	Width, Height int
 	Boxes         []box
 	Arrows        []string
-	// Uses and UsedBy have each instance's links together.
+	// Uses and UsedBy have the links grouped by the other instance.
 	Uses, UsedBy [][]model.Neighbour
 }
 
@@ -46,7 +46,7 @@ func graphOf(i model.InstanceDetail) *graph {
 	for c, column := range columns {
 		for r := range column {
 			b := &column[r]
-			b.X, b.Y, b.Label = 1+c*columnStep, 1+(rows-len(column))*rowStep/2+r*rowStep, lo.Ellipsis(b.Label, mostLetters)
+			b.X, b.Y, b.Label = 1+c*columnStep, 1+(rows-len(column))*rowStep/2+r*rowStep, lo.Ellipsis(b.Label, maxLetters)
 			for _, from := range lo.NthOrEmpty(columns[:c], -1) {
 				g.Arrows = append(g.Arrows, arrow(from.X+boxWidth, from.Y+boxHeight/2, b.X, b.Y+boxHeight/2))
 			}
@@ -59,7 +59,7 @@ func graphOf(i model.InstanceDetail) *graph {
 func boxesOf(neighbours []model.Neighbour) (boxes []box) {
 	instances := byInstance(neighbours)
 	for n, links := range instances {
-		if n == mostBoxes-1 && len(instances) > mostBoxes {
+		if n == maxBoxes-1 && len(instances) > maxBoxes {
 			return append(boxes, box{Label: fmt.Sprint(len(instances)-n, " more")})
 		}
 		boxes = append(boxes, box{Label: links[0].Instance, Class: lo.Ternary(lo.SomeBy(links, func(n model.Neighbour) bool { return n.Outdated }), warn, "")})

@@ -20,42 +20,42 @@ var attentionOptions = []option{
 	{Value: string(model.NeedsSettings), Label: "Settings changed"}, {Value: string(model.NeedsValues), Label: "Out of date"},
 }
 
-func (v *visit) instancesPage() error {
+func (req *pageRequest) instancesPage() error {
 	query := model.InstanceQuery{
-		Search: v.value("search"), Team: v.value("team"), Template: v.value("template"), Target: v.value("target"),
-		Version: v.value("version"), Status: model.InstanceStatus(v.value("status")), Needs: model.Attention(v.value("needs")), Drifted: v.value("drifted") != "",
+		Search: req.value("search"), Team: req.value("team"), Template: req.value("template"), Target: req.value("target"),
+		Version: req.value("version"), Status: model.InstanceStatus(req.value("status")), Needs: model.Attention(req.value("needs")), Drifted: req.value("drifted") != "",
 	}
 	filtered := query != model.InstanceQuery{}
-	query.Paging = v.paging()
-	found, err := v.portal.Instances(v.ctx, v.caller, query)
+	query.Paging = req.paging()
+	found, err := req.portal.Instances(req.ctx, req.caller, query)
 	if err != nil {
 		return err
 	}
 	var templates []string
-	for _, offered := range v.portal.Templates(v.caller, "") {
+	for _, offered := range req.portal.Templates(req.caller, "") {
 		templates = append(templates, offered.Name)
 	}
-	filters := []control{v.filter("status", "Status", "Any status", instanceStatuses)}
+	filters := []control{req.filter("status", "Status", "Any status", instanceStatuses)}
 	if query.Needs != "" {
-		filters = append(filters, v.filter("needs", "Needs attention", "Any", attentionOptions))
+		filters = append(filters, req.filter("needs", "Needs attention", "Any", attentionOptions))
 	}
 	offer := func(name, label string, values []string) {
-		if len(values) > 1 || v.value(name) != "" {
-			filters = append(filters, v.filter(name, label, "Any "+name, optionsOf(values)))
+		if len(values) > 1 || req.value(name) != "" {
+			filters = append(filters, req.filter(name, label, "Any "+name, optionsOf(values)))
 		}
 	}
-	teams, targets := v.portal.Places(v.caller)
+	teams, targets := req.portal.Places(req.caller)
 	offer("template", "Template", templates)
 	offer("version", "Version", nil)
 	offer("team", "Team", teams)
 	offer("target", "Target", targets)
-	return v.render("instances", page{Title: "Instances", Section: "instances", Data: struct {
+	return req.render("instances", page{Title: "Instances", Section: "instances", Data: struct {
 		Query    model.InstanceQuery
 		Filtered bool
 		Filters  []control
 		Items    []instanceRow
 		Pager    pager
-	}{query, filtered, filters, instanceRows(found.Items, v.portal.Now()), v.pager(found.Next)}})
+	}{query, filtered, filters, instanceRows(found.Items, req.portal.Now()), req.pager(found.Next)}})
 }
 
 // instanceRow is flat and ready to print, since a template is slow at calls and at embedded fields.
@@ -70,9 +70,9 @@ func instanceRows(instances []model.Instance, now time.Time) []instanceRow {
 	rows := make([]instanceRow, len(instances))
 	for n, i := range instances {
 		rows[n] = instanceRow{
-			Handle: handleOf(i), Name: i.Name, Template: i.Template, Version: i.Version, NewerVersion: i.NewerVersion, Team: i.Team, Target: i.Target,
+			Handle: nameOrID(i), Name: i.Name, Template: i.Template, Version: i.Version, NewerVersion: i.NewerVersion, Team: i.Team, Target: i.Target,
 			Deprecated: i.Deprecated, Notes: notesOn(i),
-			Badge: badge(i.Standing()), Changed: ago(i.UpdatedAt, now),
+			Badge: badge(i.DisplayStatus()), Changed: ago(i.UpdatedAt, now),
 		}
 	}
 	return rows
@@ -95,63 +95,63 @@ func notesOn(i model.Instance) (notes []string) {
 	return notes
 }
 
-// instanceView is what the tabs of an instance share.
+// instanceView is the data that all of an instance's tabs need.
 type instanceView struct {
 	model.InstanceDetail
 	Path, Tab string
 	Badge     template.HTML
 }
 
-func (v *visit) instance(tab string) (instanceView, error) {
-	detail, err := v.portal.Instance(v.ctx, v.caller, v.name())
-	return instanceView{detail, pathOf(detail.Instance), tab, badge(detail.Standing())}, err
+func (req *pageRequest) instance(tab string) (instanceView, error) {
+	detail, err := req.portal.Instance(req.ctx, req.caller, req.name())
+	return instanceView{detail, pathOf(detail.Instance), tab, badge(detail.DisplayStatus())}, err
 }
 
-// branch is a resource with those inside it.
-type branch struct {
+// resourceNode is a resource with its children.
+type resourceNode struct {
 	run.Resource
-	// Page is the path of its own.
+	// Page is the path of the resource's page.
 	Page     string
-	Children []*branch
+	Children []*resourceNode
 }
 
 type overview struct {
 	instanceView
-	OutputRows, ParameterRows []entry
-	Tree                      []*branch
+	OutputRows, ParameterRows []valueRow
+	Tree                      []*resourceNode
 	Graph                     *graph
 	Failure                   *model.Run
-	// Expired says that its time is up.
+	// Expired means that the instance's expiry has passed.
 	Expired bool
-	// Offered says that its template has a page.
+	// Offered means that the caller can open the page of the instance's template.
 	Offered bool
 	// Unmet is how the latest request differs from what last succeeded.
 	Unmet []difference
 }
 
-func (v *visit) instancePage() error { return v.showInstance(nil) }
+func (req *pageRequest) instancePage() error { return req.showInstance(nil) }
 
-func (v *visit) reveal() error {
-	revealed, err := v.portal.Reveal(v.ctx, v.caller, v.name(), v.r.PostForm.Get("output"))
+func (req *pageRequest) reveal() error {
+	revealed, err := req.portal.Reveal(req.ctx, req.caller, req.name(), req.r.PostForm.Get("output"))
 	if err != nil {
 		return err
 	}
-	return v.showInstance(revealed)
+	return req.showInstance(revealed)
 }
 
-func (v *visit) showInstance(revealed map[string]any) error {
-	instance, err := v.instance("overview")
+func (req *pageRequest) showInstance(revealed map[string]any) error {
+	instance, err := req.instance("overview")
 	if err != nil {
 		return err
 	}
-	if v.r.Method == http.MethodGet && v.name() == instance.ID && instance.Status != model.InstanceDestroyed {
-		return v.redirect(instance.Path)
+	if req.r.Method == http.MethodGet && req.name() == instance.ID && instance.Status != model.InstanceDestroyed {
+		return req.redirect(instance.Path)
 	}
 	data := overview{
 		instanceView: instance, OutputRows: outputRows(instance.InstanceDetail, revealed), Tree: treeOf(instance), Graph: graphOf(instance.InstanceDetail),
 		ParameterRows: parameterRows(*cmp.Or(instance.Deployed, &instance.Requested), instance.Labels, instance.Order),
-		Expired:       instance.ExpiresAt.Before(v.portal.Now()),
-		Offered:       slices.ContainsFunc(v.portal.Templates(v.caller, instance.Template), func(t model.Template) bool { return t.Name == instance.Template }),
+		Expired:       instance.ExpiresAt.Before(req.portal.Now()),
+		Offered:       slices.ContainsFunc(req.portal.Templates(req.caller, instance.Template), func(t model.Template) bool { return t.Name == instance.Template }),
 	}
 	if instance.Deployed != nil && instance.Deployed.Number != instance.Requested.Number {
 		data.Unmet = differences(*instance.Deployed, instance.Requested, instance.Labels, instance.Order)
@@ -159,7 +159,7 @@ func (v *visit) showInstance(revealed map[string]any) error {
 	if i := slices.IndexFunc(data.RecentRuns, func(r model.Run) bool { return r.ID == instance.FailedRun }); i >= 0 {
 		data.Failure = &data.RecentRuns[i]
 	} else if instance.FailedRun != 0 {
-		failed, err := v.portal.Run(v.ctx, v.caller, instance.FailedRun)
+		failed, err := req.portal.Run(req.ctx, req.caller, instance.FailedRun)
 		if err != nil {
 			return err
 		}
@@ -169,18 +169,18 @@ func (v *visit) showInstance(revealed map[string]any) error {
 	if len(instance.OpenRuns) > 0 && revealed == nil {
 		p.Live = live{Source: instance.Path, State: digest(fmt.Sprint(instance.Status, instance.OpenRuns))}
 	}
-	return v.render("instance", p)
+	return req.render("instance", p)
 }
 
-func treeOf(instance instanceView) (roots []*branch) {
+func treeOf(instance instanceView) (roots []*resourceNode) {
 	resources := instance.Resources
-	nodes, byURN := make([]*branch, len(resources)), map[string]*branch{}
+	nodes, byURN := make([]*resourceNode, len(resources)), map[string]*resourceNode{}
 	for i, resource := range resources {
-		nodes[i] = &branch{Resource: resource, Page: resourcePath(instance.Path, resource.URN)}
+		nodes[i] = &resourceNode{Resource: resource, Page: resourcePath(instance.Path, resource.URN)}
 		byURN[resource.URN] = nodes[i]
 	}
-	// The state has them in the order in which they happened to finish.
-	slices.SortStableFunc(nodes, func(a, b *branch) int { return cmp.Compare(a.Name, b.Name) })
+	// Sort by name, since the state has resources in the order in which they happened to finish.
+	slices.SortStableFunc(nodes, func(a, b *resourceNode) int { return cmp.Compare(a.Name, b.Name) })
 	for _, node := range nodes {
 		if parent := byURN[node.Parent]; parent != nil {
 			parent.Children = append(parent.Children, node)
@@ -193,25 +193,25 @@ func treeOf(instance instanceView) (roots []*branch) {
 
 type revisionRow struct {
 	model.Revision
-	// Changes are from what was deployed before it.
+	// Changes are the differences from revisionBefore.
 	Changes []difference
 }
 
-// revisionBefore picks, of a revision's earlier ones, the last that was deployed, or else the last.
+// revisionBefore picks the revision to compare with: the newest deployed one in earlier, or else the newest.
 func revisionBefore(earlier []model.Revision) model.Revision {
 	return earlier[max(0, slices.IndexFunc(earlier, func(r model.Revision) bool { return !r.DeployedAt.IsZero() }))]
 }
 
-func (v *visit) historyPage() error {
-	instance, err := v.instance("history")
+func (req *pageRequest) historyPage() error {
+	instance, err := req.instance("history")
 	if err != nil {
 		return err
 	}
-	runs, err := v.portal.Runs(v.ctx, v.caller, model.RunQuery{Instance: instance.ID, Paging: v.paging()})
+	runs, err := req.portal.Runs(req.ctx, req.caller, model.RunQuery{Instance: instance.ID, Paging: req.paging()})
 	if err != nil {
 		return err
 	}
-	revisions, err := v.portal.Revisions(v.ctx, v.caller, instance.ID)
+	revisions, err := req.portal.Revisions(req.ctx, req.caller, instance.ID)
 	if err != nil {
 		return err
 	}
@@ -221,10 +221,10 @@ func (v *visit) historyPage() error {
 			rows[i].Changes = differences(revisionBefore(revisions[i+1:]), revision, instance.Labels, instance.Order)
 		}
 	}
-	return v.render("history", page{Title: "History of " + instance.Name, Section: "instances", Data: struct {
+	return req.render("history", page{Title: "History of " + instance.Name, Section: "instances", Data: struct {
 		instanceView
 		Runs      []model.Run
 		Pager     pager
 		Revisions []revisionRow
-	}{instance, runs.Items, v.pager(runs.Next), rows}})
+	}{instance, runs.Items, req.pager(runs.Next), rows}})
 }

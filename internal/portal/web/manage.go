@@ -12,72 +12,72 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
 )
 
-func (v *visit) confirmControl(name string) control {
-	return v.control(control{Name: "confirm", Kind: kindText, Label: "Type " + name + " to confirm", Required: true, Pattern: regexp.QuoteMeta(name)})
+func (req *pageRequest) confirmControl(name string) control {
+	return req.control(control{Name: "confirm", Kind: kindText, Label: "Type " + name + " to confirm", Required: true, Pattern: regexp.QuoteMeta(name)})
 }
 
-func (v *visit) managePage() error {
-	instance, err := v.instance("manage")
+func (req *pageRequest) managePage() error {
+	instance, err := req.instance("manage")
 	if err != nil {
 		return err
 	}
-	return v.render("manage", page{Title: "Manage " + instance.Name, Section: "instances", Data: struct {
+	return req.render("manage", page{Title: "Manage " + instance.Name, Section: "instances", Data: struct {
 		instanceView
-		By, NewTeam, Friend, Confirm control
+		By, NewTeam, ShareWith, Confirm control
 	}{
 		instance,
-		v.control(control{Name: "by", Kind: kindText, Label: "Extend by", Optional: true, Hint: "Such as 8h or 2d. If empty, the target's usual lifetime."}),
-		v.control(control{Name: "team", Kind: kindSelect, Label: "New team", Options: optionsOf(instance.Can.Transfer)}),
-		v.control(control{Name: "with", Kind: kindSelect, Label: "Share with", Options: optionsOf(lo.Without(instance.Can.Share, instance.SharedWith...))}),
-		v.confirmControl(instance.Name),
+		req.control(control{Name: "by", Kind: kindText, Label: "Extend by", Optional: true, Hint: "Such as 8h or 2d. If empty, the target's usual lifetime."}),
+		req.control(control{Name: "team", Kind: kindSelect, Label: "New team", Options: optionsOf(instance.Can.Transfer)}),
+		req.control(control{Name: "with", Kind: kindSelect, Label: "Share with", Options: optionsOf(lo.Without(instance.Can.Share, instance.SharedWith...))}),
+		req.confirmControl(instance.Name),
 	}})
 }
 
-// queue serves a request that needs no input, and leads to its run.
-func queue(ask func(*portal.Portal, context.Context, *auth.Caller, string) (model.Run, error)) func(*visit) error {
-	return func(v *visit) error {
-		queued, err := ask(v.portal, v.ctx, v.caller, v.name())
-		return v.proceed(err, runPath(queued.ID), v.managePage)
+// queue returns a handler for a request that needs no input. It redirects to the request's run.
+func queue(ask func(*portal.Portal, context.Context, *auth.Caller, string) (model.Run, error)) func(*pageRequest) error {
+	return func(req *pageRequest) error {
+		queued, err := ask(req.portal, req.ctx, req.caller, req.name())
+		return req.redirectOrShowAgain(err, runPath(queued.ID), req.managePage)
 	}
 }
 
-func (v *visit) extend() error {
-	expiry, err := v.portal.Extend(v.ctx, v.caller, v.name(), v.value("by"))
-	return v.proceed(err, instancePath(v.name())+"?done="+lo.Ternary(expiry.Limited, "limited", "extended"), v.managePage)
+func (req *pageRequest) extend() error {
+	expiry, err := req.portal.Extend(req.ctx, req.caller, req.name(), req.value("by"))
+	return req.redirectOrShowAgain(err, instancePath(req.name())+"?done="+lo.Ternary(expiry.Limited, "limited", "extended"), req.managePage)
 }
 
-func (v *visit) transfer() error {
-	err := v.portal.Transfer(v.ctx, v.caller, v.name(), v.value("team"))
-	return v.proceed(err, instancePath(v.name())+"?done=transferred", v.managePage)
+func (req *pageRequest) transfer() error {
+	err := req.portal.Transfer(req.ctx, req.caller, req.name(), req.value("team"))
+	return req.redirectOrShowAgain(err, instancePath(req.name())+"?done=transferred", req.managePage)
 }
 
-func (v *visit) protect() error {
-	return v.managed(v.portal.Protect(v.ctx, v.caller, v.name()), "protected")
+func (req *pageRequest) protect() error {
+	return req.backToManage(req.portal.Protect(req.ctx, req.caller, req.name()), "protected")
 }
 
-func (v *visit) unprotect() error {
-	return v.managed(v.portal.Unprotect(v.ctx, v.caller, v.name()), "unprotected")
+func (req *pageRequest) unprotect() error {
+	return req.backToManage(req.portal.Unprotect(req.ctx, req.caller, req.name()), "unprotected")
 }
 
-func (v *visit) share() error {
-	return v.managed(v.portal.Share(v.ctx, v.caller, v.name(), v.value("with")), "shared")
+func (req *pageRequest) share() error {
+	return req.backToManage(req.portal.Share(req.ctx, req.caller, req.name(), req.value("with")), "shared")
 }
 
-func (v *visit) unshare() error {
-	return v.managed(v.portal.Unshare(v.ctx, v.caller, v.name(), v.value("with")), "unshared")
+func (req *pageRequest) unshare() error {
+	return req.backToManage(req.portal.Unshare(req.ctx, req.caller, req.name(), req.value("with")), "unshared")
 }
 
-// managed stays on the page, with a notice or a refusal.
-func (v *visit) managed(err error, done string) error {
-	return v.proceed(err, instancePath(v.name())+"/manage?done="+done, v.managePage)
+// backToManage shows the manage page again, with a notice or a refusal.
+func (req *pageRequest) backToManage(err error, done string) error {
+	return req.redirectOrShowAgain(err, instancePath(req.name())+"/manage?done="+done, req.managePage)
 }
 
-func (v *visit) forget() error {
-	return v.proceed(v.portal.Forget(v.ctx, v.caller, v.name(), v.value("confirm")), "/instances?done=forgotten", v.managePage)
+func (req *pageRequest) forget() error {
+	return req.redirectOrShowAgain(req.portal.Forget(req.ctx, req.caller, req.name(), req.value("confirm")), "/instances?done=forgotten", req.managePage)
 }
 
-func (v *visit) destroyPage() error {
-	instance, err := v.instance("")
+func (req *pageRequest) destroyPage() error {
+	instance, err := req.instance("")
 	if err != nil {
 		return err
 	}
@@ -85,27 +85,27 @@ func (v *visit) destroyPage() error {
 	case instance.Can.Destroy && instance.Kept != "":
 		return model.Conflict("%s", instance.Kept)
 	case instance.Can.Destroy:
-	case v.refused != nil:
-		return v.refused
+	case req.refused != nil:
+		return req.refused
 	case instance.Status == model.InstanceDestroying, instance.Status == model.InstanceDestroyed:
-		return v.redirect(instance.Path)
+		return req.redirect(instance.Path)
 	default:
 		return &model.Error{Status: http.StatusForbidden, Message: "You may not destroy " + instance.Name + ". Ask the platform team for the right."}
 	}
-	return v.render("destroy", page{Title: "Destroy " + instance.Name, Section: "instances", Data: struct {
+	return req.render("destroy", page{Title: "Destroy " + instance.Name, Section: "instances", Data: struct {
 		instanceView
-		Tree    []*branch
+		Tree    []*resourceNode
 		Confirm control
 		Gated   bool
 		Waiting []model.Run
 	}{
-		instance, treeOf(instance), v.confirmControl(instance.Name), len(instance.Resources) > 0 && v.portal.Guards(instance.Target),
+		instance, treeOf(instance), req.confirmControl(instance.Name), len(instance.Resources) > 0 && req.portal.DeletionNeedsApproval(instance.Target),
 		lo.Filter(instance.OpenRuns, func(r model.Run, _ int) bool { return r.Status.Waiting() }),
 	}})
 }
 
-func (v *visit) destroy() error {
-	request := model.DestroyRequest{Confirm: v.value("confirm"), Asking: model.Asking{Displace: v.displace(), RequestKey: v.requestKey()}}
-	queued, err := v.portal.Destroy(v.ctx, v.caller, v.name(), request)
-	return v.proceed(err, runPath(queued.ID), v.destroyPage)
+func (req *pageRequest) destroy() error {
+	request := model.DestroyRequest{Confirm: req.value("confirm"), RequestOptions: model.RequestOptions{Displace: req.displace(), RequestKey: req.requestKey()}}
+	queued, err := req.portal.Destroy(req.ctx, req.caller, req.name(), request)
+	return req.redirectOrShowAgain(err, runPath(queued.ID), req.destroyPage)
 }

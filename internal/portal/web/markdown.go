@@ -25,18 +25,19 @@ func markdown(readme string) (template.HTML, error) {
 		return ast.WalkContinue, nil
 	})
 	for _, node := range nodes {
-		tame(node, source)
+		sanitize(node, source)
 	}
 	var out strings.Builder
 	err := converter.Renderer().Render(&out, source, document)
 	return template.HTML(out.String()), err
 }
 
-// tame leaves only the text of images, which would tell another site who is reading, and of links that do not lead to the web.
-func tame(node ast.Node, source []byte) {
+// sanitize reduces images to their text, since loading one would tell another site who is reading.
+// It does the same to links that are neither web nor mail addresses.
+func sanitize(node ast.Node, source []byte) {
 	switch node := node.(type) {
 	case *ast.Heading:
-		// The page has its own first heading.
+		// The page has its own h1.
 		node.Level = min(node.Level+1, 6)
 	case *ast.Image:
 		unwrap(node)

@@ -15,8 +15,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
-// What comes before a parameter's key in the names of inputs. Secrets have their own, so that none is ever taken for
-// text to show again, even by a version of the template in which it is not secret.
+// The prefixes of a parameter's key in the names of inputs. Secrets have their own, so that a secret is never shown again
+// as plain text, even after switching to a version in which that parameter is not secret.
 const (
 	plainInput  = model.ParameterField
 	secretInput = "secrets."
@@ -27,7 +27,7 @@ const (
 
 var (
 	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	// A browser empties an input of type number that holds anything else.
+	// browserNumber matches what an input of type number can hold. A browser empties it for anything else.
 	browserNumber = regexp.MustCompile(`^(-?\d+(\.\d+)?)?$`)
 )
 
@@ -35,7 +35,7 @@ func isParameter(input string) bool {
 	return strings.HasPrefix(input, plainInput) || strings.HasPrefix(input, secretInput)
 }
 
-// parameters is a form's fields, with what the instance has for them. A new instance has nothing.
+// parameters has a form's fields, with the instance's present values. A new instance has no values.
 type parameters struct {
 	fields       []catalog.Field
 	linkable     model.Linkable
@@ -46,7 +46,7 @@ type parameters struct {
 	secrets       []string
 }
 
-func parametersOfOrder(detail model.TemplateDetail) parameters {
+func parametersOfCreate(detail model.TemplateDetail) parameters {
 	return parameters{fields: detail.Fields, linkable: detail.Linkable, team: detail.Team, target: detail.Target}
 }
 
@@ -61,70 +61,70 @@ func (p parameters) has(key string) bool {
 	return lo.HasKey(p.values, key) || slices.Contains(p.secrets, key)
 }
 
-// typed gives an input's text, if that is not as the form first showed it. One that nobody touched is not sent on,
-// so it follows another version's default, or a colleague's edit.
-func (v *visit) typed(name string) (text string, touched bool) {
-	values := v.r.PostForm[name]
+// typed returns an input's text, and whether the user changed it.
+// An unchanged input is left out of the request, so that it follows another version's default or a colleague's edit.
+func (req *pageRequest) typed(name string) (text string, touched bool) {
+	values := req.r.PostForm[name]
 	if len(values) == 0 {
 		return "", false
 	}
-	// A ticked box follows the hidden input that stands for an empty one.
+	// Take the last value: a ticked checkbox comes after the hidden input that stands for an unticked one.
 	text = lineEnds.Replace(values[len(values)-1])
-	return text, digest(text) != v.r.PostForm.Get(wasInput+name)
+	return text, digest(text) != req.r.PostForm.Get(wasInput+name)
 }
 
-// typedRows is nil if the form had no rows for the field.
-func (v *visit) typedRows(field catalog.Field) *item {
-	if name := rowsInput + field.Key; hasRows(field) && v.r.PostForm.Get(typeOf+name) == field.Type {
-		return postedItem(v.r.PostForm, name, field.ItemType)
+// typedRows returns the posted rows of a list or a map, or nil if the form had none for the field.
+func (req *pageRequest) typedRows(field catalog.Field) *item {
+	if name := rowsInput + field.Key; hasRows(field) && req.r.PostForm.Get(typeOf+name) == field.Type {
+		return postedItem(req.r.PostForm, name, field.ItemType)
 	}
 	return nil
 }
 
 func hasRows(field catalog.Field) bool { return field.IsStructured() && len(field.Choices) == 0 }
 
-// applying are the fields whose conditions hold for what has been entered.
-func (v *visit) applying(p parameters) []catalog.Field {
-	return catalog.Applying(p.fields, func(field catalog.Field) string {
-		text, touched := v.typed(plainInput + field.Key)
+// applicableFields returns the fields whose conditions hold for what has been entered.
+func (req *pageRequest) applicableFields(p parameters) []catalog.Field {
+	return catalog.ApplicableFields(p.fields, func(field catalog.Field) string {
+		text, touched := req.typed(plainInput + field.Key)
 		return lo.Ternary(touched, stored(field, text), p.values[field.Key])
 	})
 }
 
 // parameterValues reads what was entered for the fields that apply.
-func (v *visit) parameterValues(p parameters) (values model.Values, unset []string, err error) {
+func (req *pageRequest) parameterValues(p parameters) (values model.Values, unset []string, err error) {
 	values = model.Values{Parameters: map[string]string{}, Secrets: map[string]string{}, Links: map[string]string{}}
-	wrong := model.FieldErrors{}
-	for _, field := range v.applying(p) {
+	problems := model.FieldErrors{}
+	for _, field := range req.applicableFields(p) {
 		key := field.Key
-		text, touched := v.typed(plainInput + key)
-		secret := lineEnds.Replace(v.r.PostForm.Get(secretInput + key))
-		if rows := v.typedRows(field); rows != nil {
+		text, touched := req.typed(plainInput + key)
+		secret := lineEnds.Replace(req.r.PostForm.Get(secretInput + key))
+		if rows := req.typedRows(field); rows != nil {
 			var problem string
-			text, problem = rows.spell()
-			if touched = !field.Secret && digest(text) != v.r.PostForm.Get(wasInput+plainInput+key); field.Secret && !rows.isEmpty() {
+			text, problem = rows.toJSON()
+			if touched = !field.Secret && digest(text) != req.r.PostForm.Get(wasInput+plainInput+key); field.Secret && !rows.isEmpty() {
 				secret = text
 			}
 			if problem != "" && (touched || secret != "") {
-				wrong[model.ParameterField+key] = problem
+				problems[model.ParameterField+key] = problem
 			}
 		}
-		switch name, relinked := v.typed(linkInput + key); {
+		switch name, relinked := req.typed(linkInput + key); {
 		case relinked:
 			values.Links[key] = name
 		case secret != "":
 			values.Secrets[key] = stored(field, secret)
-		case v.r.PostForm.Has(unsetInput + key):
+		case req.r.PostForm.Has(unsetInput + key):
 			unset = append(unset, key)
 		case touched:
 			values.Parameters[key] = stored(field, text)
 		}
 	}
-	return values, unset, wrong.Err()
+	return values, unset, problems.Err()
 }
 
-func (v *visit) parameterControls(p parameters) (controls []control) {
-	for _, field := range v.applying(p) {
+func (req *pageRequest) parameterControls(p parameters) (controls []control) {
+	for _, field := range req.applicableFields(p) {
 		c := control{
 			Name: plainInput + field.Key, field: model.ParameterField + field.Key, Label: field.Label, Help: field.Description,
 			Required: field.Required, Optional: !field.Required && field.Default == "", Hint: hintOf(field),
@@ -137,31 +137,31 @@ func (v *visit) parameterControls(p parameters) (controls []control) {
 			c.Kind, c.Value, c.Optional, c.Hint = kindFixed, cmp.Or(p.links[field.Key], p.values[field.Key]), false, "It was fixed by the first deployment."
 			c.Secret = c.Value == "" && p.has(field.Key)
 		case field.Link != nil:
-			v.fitLink(&c, field, p)
+			req.setUpLink(&c, field, p)
 		case field.Secret:
-			v.fitSecret(&c, field, p.has(field.Key))
+			req.setUpSecret(&c, field, p.has(field.Key))
 		case hasRows(field):
-			v.fitRows(&c, field, value)
+			req.setUpRows(&c, field, value)
 		default:
 			c.Value = shown(field, value)
 			c.Was = digest(c.Value)
-			if text, touched := v.typed(c.Name); touched {
+			if text, touched := req.typed(c.Name); touched {
 				c.Value = text
 			}
-			fit(&c, field)
+			setUpInput(&c, field)
 		}
 		if field.Immutable && !field.Locked {
 			c.Hint = strings.TrimSpace(c.Hint + " It cannot be changed after the first deployment.")
 		}
-		controls = append(controls, v.judged(c))
+		controls = append(controls, req.withError(c))
 	}
 	return controls
 }
 
-func (v *visit) fitLink(c *control, field catalog.Field, p parameters) {
+func (req *pageRequest) setUpLink(c *control, field catalog.Field, p parameters) {
 	present := p.links[field.Key]
 	c.Name, c.Kind, c.Value, c.Was = linkInput+field.Key, kindSelect, present, digest(present)
-	if name, touched := v.typed(c.Name); touched {
+	if name, touched := req.typed(c.Name); touched {
 		c.Value = name
 	}
 	switch {
@@ -172,7 +172,7 @@ func (v *visit) fitLink(c *control, field catalog.Field, p parameters) {
 	case present == "":
 		c.Options = []option{{Label: "Choose one"}}
 	}
-	// A choice that was made for another target is not kept.
+	// Keep the deployed link among the options, but not a choice that was made for another target.
 	if c.Options = append(c.Options, optionsOf(p.linkable[field.Key])...); present != "" {
 		c.Options = including(c.Options, present)
 	}
@@ -183,26 +183,26 @@ func (v *visit) fitLink(c *control, field catalog.Field, p parameters) {
 	c.Offer = &offer{field.Link.Template, "/templates/" + url.PathEscape(field.Link.Template) + "/new?" + url.Values{"team": {p.team}, "target": {p.target}}.Encode()}
 }
 
-func (v *visit) fitRows(c *control, field catalog.Field, value string) {
+func (req *pageRequest) setUpRows(c *control, field catalog.Field, value string) {
 	c.Kind, c.Rows = kindRows, itemOf(field, value)
-	if first, _ := c.Rows.spell(); !field.Secret {
+	if first, _ := c.Rows.toJSON(); !field.Secret {
 		c.Was = digest(first)
 	}
-	if rows := v.typedRows(field); rows != nil {
-		// Rows that nobody touched follow another version's default.
-		if text, _ := rows.spell(); field.Secret || digest(text) != v.r.PostForm.Get(wasInput+c.Name) || c.Was == digest(text) {
+	if rows := req.typedRows(field); rows != nil {
+		// Use the posted rows only if the user changed them. Unchanged rows follow another version's default.
+		if text, _ := rows.toJSON(); field.Secret || digest(text) != req.r.PostForm.Get(wasInput+c.Name) || c.Was == digest(text) {
 			c.Rows, c.Lost = rows, field.Secret && !rows.isEmpty()
 		}
-	} else if text, touched := v.typed(c.Name); touched && !field.Secret {
+	} else if text, touched := req.typed(c.Name); touched && !field.Secret {
 		c.Rows = itemOf(field, text)
 	}
-	c.Rows.dress(rowsInput+field.Key, field.Label, field.ItemType, field.Secret)
+	c.Rows.prepareForPage(rowsInput+field.Key, field.Label, field.ItemType, field.Secret)
 }
 
-func (v *visit) fitSecret(c *control, field catalog.Field, kept bool) {
+func (req *pageRequest) setUpSecret(c *control, field catalog.Field, kept bool) {
 	c.Name, c.Secret, c.Kind = secretInput+field.Key, true, kindPassword
 	if hasRows(field) {
-		v.fitRows(c, field, "")
+		req.setUpRows(c, field, "")
 	} else if field.Multiline {
 		c.Kind = kindCode
 	}
@@ -213,20 +213,20 @@ func (v *visit) fitSecret(c *control, field catalog.Field, kept bool) {
 	c.Required, c.Placeholder = false, "Kept as it is"
 	c.Hint = strings.TrimSpace("Leave this empty to keep the present secret. " + c.Hint)
 	if !field.Required {
-		c.Unset, c.Unsetting = unsetInput+field.Key, v.r.PostForm.Has(unsetInput+field.Key)
+		c.Unset, c.Unsetting = unsetInput+field.Key, req.r.PostForm.Has(unsetInput+field.Key)
 	}
 }
 
-// fit picks the control for a field that is not secret.
-func fit(c *control, field catalog.Field) {
+// setUpInput picks the control for a field that is not secret.
+func setUpInput(c *control, field catalog.Field) {
 	isBoolean := field.Type == program.TypeBoolean
 	switch {
 	case len(field.Choices) > 0:
-		fitChoices(c, optionsOf(field.Choices))
+		setUpChoices(c, optionsOf(field.Choices))
 	case isBoolean && field.Default != "" && (c.Value == "true" || c.Value == "false"):
 		c.Kind = kindCheckbox
 	case isBoolean:
-		fitChoices(c, []option{{Value: "true", Label: "Yes"}, {Value: "false", Label: "No"}})
+		setUpChoices(c, []option{{Value: "true", Label: "Yes"}, {Value: "false", Label: "No"}})
 	case field.Multiline || strings.Contains(c.Value, "\n"):
 		c.Kind = kindLines
 	case field.IsNumeric() && browserNumber.MatchString(c.Value):
@@ -235,13 +235,13 @@ func fit(c *control, field catalog.Field) {
 		c.Kind = kindText
 	}
 	if c.Kind == kindText || c.Kind == kindNumber || c.Kind == kindLines {
-		// It is what an emptied input goes back to.
+		// An emptied input goes back to the default, so show that as the placeholder.
 		c.Placeholder = field.Default
 	}
 }
 
-func fitChoices(c *control, options []option) {
-	const mostRadios, mostInRadios = 4, 40
+func setUpChoices(c *control, options []option) {
+	const maxRadios, maxRadioLetters = 4, 40
 	if c.Value != "" {
 		options = including(options, c.Value)
 	}
@@ -252,7 +252,7 @@ func fitChoices(c *control, options []option) {
 	for _, option := range options {
 		letters += len(option.Label)
 	}
-	if c.Kind, c.Options = kindRadios, options; len(options) <= mostRadios && letters <= mostInRadios {
+	if c.Kind, c.Options = kindRadios, options; len(options) <= maxRadios && letters <= maxRadioLetters {
 		return
 	}
 	if c.Kind = kindSelect; c.Value == "" && !c.Optional {

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// mostLines of a log are on its page. The download has them all.
-	mostLines = 2000
+	// maxLogLines is how many lines of a log a run's page shows. The download has them all.
+	maxLogLines = 2000
 )
 
 // stepState is how far a step has come. It is empty in a preview.
@@ -26,14 +26,14 @@ const (
 	stepDone    stepState = "done"
 	stepFailed  stepState = "failed"
 	stepNotDone stepState = "not-done"
-	// stepInterrupted began, and nothing says how it ended.
+	// stepInterrupted means that the step began, and no event says how it ended.
 	stepInterrupted stepState = "interrupted"
 )
 
 // stepRow is what happens to one resource.
 type stepRow struct {
 	run.Step
-	// Words name the action.
+	// Words is the action, as the page shows it.
 	Words  string
 	State  stepState
 	Errors []string
@@ -42,7 +42,7 @@ type stepRow struct {
 // Anchor lets the script find the row again.
 func (s stepRow) Anchor() string { return "step-" + digest(s.URN) }
 
-// Within names the resource's parent, which tells it from namesakes.
+// Within returns the name of the resource's parent, which tells resources of the same name apart.
 func (s stepRow) Within() string {
 	const nameField = 3
 	if fields := strings.SplitN(s.Parent, "::", nameField+1); len(fields) > nameField && fields[2] != "pulumi:pulumi:Stack" {
@@ -51,11 +51,11 @@ func (s stepRow) Within() string {
 	return ""
 }
 
-// progress is what a run's events add up to.
+// progress is a run's log and the state of each of its steps, built from its events.
 type progress struct {
 	of    model.Run
 	byURN map[string]*stepRow
-	// errors may come before their resource's row.
+	// errors are kept by URN, since one may arrive before its resource has a row.
 	errors map[string][]string
 	last   int64
 
@@ -101,21 +101,22 @@ func logLine(event model.Event) (string, bool) {
 func (p *progress) add(event model.Event) {
 	p.last = event.Number
 	if line, is := logLine(event); is {
-		if p.Lines = append(p.Lines, line); len(p.Lines) > mostLines {
+		if p.Lines = append(p.Lines, line); len(p.Lines) > maxLogLines {
 			p.Lines, p.Cut = p.Lines[1:], true
 		}
 		return
 	}
 	if event.Kind == run.Diagnostic {
-		const mostShown = 20
-		if text := strings.TrimSpace(event.Text); event.Severity == "error" && len(p.errors[event.URN]) < mostShown {
+		const maxShown = 20
+		if text := strings.TrimSpace(event.Text); event.Severity == "error" && len(p.errors[event.URN]) < maxShown {
 			p.errors[event.URN] = append(p.errors[event.URN], text)
-		} else if event.Severity == "warning" && len(p.Warnings) < mostShown && !slices.Contains(p.Warnings, text) {
+		} else if event.Severity == "warning" && len(p.Warnings) < maxShown && !slices.Contains(p.Warnings, text) {
 			p.Warnings = append(p.Warnings, text)
 		}
 		return
 	}
-	// Once a preview or a check is whole, its steps say all. Its events may be those of an earlier try.
+	// Once a preview or a check has finished, its stored steps are complete.
+	// Ignore its events, which may be from an earlier try.
 	if p.of.Status.Waiting() || (p.of.Kind.ReadsResources() && p.of.Status == model.RunSucceeded) {
 		return
 	}
@@ -131,8 +132,8 @@ func (p *progress) add(event model.Event) {
 	}
 }
 
-// settle is for once every event has been added.
-func (p *progress) settle() {
+// finish completes the rows. Call it after the last event has been added.
+func (p *progress) finish() {
 	for _, row := range p.Rows {
 		if row.Errors = p.errors[row.URN]; !p.of.Active() && row.State == stepWaiting {
 			row.State = stepNotDone
@@ -149,15 +150,15 @@ func (p *progress) settle() {
 	}
 }
 
-// news is one message of a run's stream.
-type news struct {
+// streamMessage is one message of a run's event stream.
+type streamMessage struct {
 	State string   `json:"state"`
 	Lines []string `json:"lines,omitempty"`
-	// Rows is markup, whose elements take the place of those with the same IDs.
+	// Rows is HTML, whose elements replace those with the same IDs.
 	Rows string `json:"rows,omitempty"`
 }
 
-func newsOf(batch model.Progress) (news, error) {
+func streamMessageOf(batch model.Progress) (streamMessage, error) {
 	p := newProgress(batch.Run, nil)
 	var lines []string
 	for _, event := range batch.Events {
@@ -169,19 +170,19 @@ func newsOf(batch model.Progress) (news, error) {
 	}
 	var rows strings.Builder
 	err := parts().ExecuteTemplate(&rows, "steps", p.Rows)
-	return news{State: stateOf(batch.Run), Lines: lines, Rows: strings.TrimSpace(rows.String())}, err
+	return streamMessage{State: stateOf(batch.Run), Lines: lines, Rows: strings.TrimSpace(rows.String())}, err
 }
 
-// streamRun sends server-sent events, whose IDs let a browser go on where it was, at any replica.
-func (v *visit) streamRun() error {
-	after, err := strconv.ParseInt(cmp.Or(v.r.Header.Get("Last-Event-ID"), v.value("after"), "0"), 10, 64)
+// streamRun sends a run's progress as server-sent events. Their IDs let a browser resume at any replica.
+func (req *pageRequest) streamRun() error {
+	after, err := strconv.ParseInt(cmp.Or(req.r.Header.Get("Last-Event-ID"), req.value("after"), "0"), 10, 64)
 	if err != nil {
-		return invalid("after", "Give the ID of an event.")
+		return model.Invalid("after", "Give the ID of an event.")
 	}
-	out := stream.New(v.w, stream.Events)
+	out := stream.New(req.w, stream.Events)
 	defer out.Close()
-	err = v.portal.Watch(v.ctx, v.caller, v.id(), after, func(batch model.Progress) error {
-		message, err := newsOf(batch)
+	err = req.portal.Watch(req.ctx, req.caller, req.id(), after, func(batch model.Progress) error {
+		message, err := streamMessageOf(batch)
 		if err != nil {
 			return err
 		}
@@ -194,7 +195,7 @@ func (v *visit) streamRun() error {
 		return err
 	}
 	if _, isRefusal := errors.AsType[*model.Error](err); err != nil && !isRefusal {
-		v.logFault(err)
+		req.logError(err)
 	}
 	return nil
 }

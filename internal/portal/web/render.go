@@ -34,21 +34,21 @@ type page struct {
 
 	Caller *auth.Caller
 	CSRF   string
-	// Notice says what has just been done, and Refusal and Faults why it has not.
+	// Notice says what has just been done. Refusal and Faults say why a form was refused.
 	Notice, Refusal string
-	Faults          []fault
+	Faults          []fieldError
 }
 
-// live tells the script how to keep a page up to date. The zero value is for one that stands still.
+// live tells the script how to keep a page up to date. The zero value means a static page.
 type live struct {
-	// Source is fetched again, and shown if its State differs.
+	// Source is the URL to fetch again. The result replaces the page if its State differs.
 	Source, State string
-	// Stream has a run's events. Without one, Source is polled.
+	// Stream is the URL of a run's events. If it is empty, Source is polled.
 	Stream string
 }
 
-// fault is a message about one input. ID is that of its control, if the page has one.
-type fault struct{ ID, Label, Message, field string }
+// fieldError is a message about one input. ID is that of its control, if the page has one.
+type fieldError struct{ ID, Label, Message, field string }
 
 // notices are chosen by the query's "done", so that a link cannot put words of its own on a page.
 var notices = map[string]string{
@@ -62,21 +62,21 @@ var notices = map[string]string{
 	"revoked":     "The token has been revoked.",
 }
 
-// Key is for a form that must not be carried out twice.
+// Key returns a random request key, for a form that must not be carried out twice.
 func (page) Key() string { return rand.Text() }
 
-// vantage is all that the navigation depends on.
-type vantage struct {
+// navigationKey is all that the navigation depends on.
+type navigationKey struct {
 	Section string
 	Admin   bool
 }
 
-// navigations has the markup of each vantage, which would otherwise be a tenth of a page's work.
+// navigations caches the navigation's HTML by navigationKey. Rendering it is otherwise a tenth of a page's work.
 var navigations sync.Map
 
 // Navigation is the sidebar's links.
 func (p *page) Navigation() (template.HTML, error) {
-	from := vantage{p.Section, p.Caller.Admin}
+	from := navigationKey{p.Section, p.Caller.Admin}
 	if known, has := navigations.Load(from); has {
 		return known.(template.HTML), nil
 	}
@@ -107,36 +107,36 @@ func parsePages(now func() time.Time) map[string]*template.Template {
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-func (v *visit) render(name string, p page) error {
-	p.Caller, p.CSRF, p.Notice = v.caller, v.csrf, notices[v.value("done")]
-	if v.refused != nil {
-		p.status, p.Refusal, p.Faults, p.Live = v.refused.Status, v.refused.Message, v.allFaults(), live{}
+func (req *pageRequest) render(name string, p page) error {
+	p.Caller, p.CSRF, p.Notice = req.caller, req.csrf, notices[req.value("done")]
+	if req.refused != nil {
+		p.status, p.Refusal, p.Faults, p.Live = req.refused.Status, req.refused.Message, req.allFieldErrors(), live{}
 	}
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(buffer)
 	buffer.Reset()
-	if err := v.pages()[name].ExecuteTemplate(buffer, "layout", &p); err != nil {
+	if err := req.pages()[name].ExecuteTemplate(buffer, "layout", &p); err != nil {
 		return err
 	}
-	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	v.w.Header().Set("Content-Length", strconv.Itoa(buffer.Len()))
-	v.w.WriteHeader(cmp.Or(p.status, http.StatusOK))
-	_, _ = v.w.Write(buffer.Bytes())
+	req.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	req.w.Header().Set("Content-Length", strconv.Itoa(buffer.Len()))
+	req.w.WriteHeader(cmp.Or(p.status, http.StatusOK))
+	_, _ = req.w.Write(buffer.Bytes())
 	return nil
 }
 
-// allFaults adds the messages for which the page has no control.
-func (v *visit) allFaults() []fault {
-	faults := v.faults
-	for _, field := range slices.Sorted(maps.Keys(v.refused.Fields)) {
-		if !slices.ContainsFunc(faults, func(f fault) bool { return f.field == field }) {
-			faults = append(faults, fault{Label: strings.TrimPrefix(field, model.ParameterField), Message: v.refused.Fields[field]})
+// allFieldErrors adds the refusal's messages for fields that have no control on the page.
+func (req *pageRequest) allFieldErrors() []fieldError {
+	all := req.fieldErrors
+	for _, field := range slices.Sorted(maps.Keys(req.refused.Fields)) {
+		if !slices.ContainsFunc(all, func(f fieldError) bool { return f.field == field }) {
+			all = append(all, fieldError{Label: strings.TrimPrefix(field, model.ParameterField), Message: req.refused.Fields[field]})
 		}
 	}
-	return faults
+	return all
 }
 
-// assetPaths change with their content, so that browsers may keep them for ever.
+// assetPaths maps each static file to a URL with a digest of its content, so that browsers may cache it for ever.
 var assetPaths = sync.OnceValue(func() map[string]string {
 	paths := map[string]string{}
 	names, _ := fs.Glob(files, "static/*")
@@ -147,16 +147,16 @@ var assetPaths = sync.OnceValue(func() map[string]string {
 	return paths
 })
 
-func (v *visit) asset() error {
-	name := v.r.PathValue("file")
+func (req *pageRequest) asset() error {
+	name := req.r.PathValue("file")
 	current, has := assetPaths()[name]
 	if !has {
 		return errNoPage
 	}
-	// While replicas are being upgraded, an old one may be asked for the new file.
-	if v.r.URL.RequestURI() == current {
-		v.w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
+	// Allow caching only if the digest matches: during an upgrade, an old replica may be asked for the new file.
+	if req.r.URL.RequestURI() == current {
+		req.w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
 	}
-	http.ServeFileFS(v.w, v.r, files, "static/"+name)
+	http.ServeFileFS(req.w, req.r, files, "static/"+name)
 	return nil
 }

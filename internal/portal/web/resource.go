@@ -10,23 +10,23 @@ func resourcePath(instancePath, urn string) string {
 	return instancePath + "/resource?" + url.Values{"resource": {urn}}.Encode()
 }
 
-func (v *visit) resourcePage() error {
-	instance, err := v.instance("")
+func (req *pageRequest) resourcePage() error {
+	instance, err := req.instance("")
 	if err != nil {
 		return err
 	}
-	resource, err := v.portal.Resource(v.ctx, v.caller, v.name(), v.value("resource"))
+	resource, err := req.portal.Resource(req.ctx, req.caller, req.name(), req.value("resource"))
 	if err != nil {
 		return err
 	}
-	return v.render("resource", page{Title: resource.Name + " in " + instance.Name, Section: "instances", Data: struct {
+	return req.render("resource", page{Title: resource.Name + " in " + instance.Name, Section: "instances", Data: struct {
 		Instance instanceView
 		model.InstanceResource
-		InputRows, OutputRows []entry
+		InputRows, OutputRows []valueRow
 	}{instance, resource, propertyRows(resource.Inputs), propertyRows(resource.Outputs)}})
 }
 
-func (v *visit) replace() error {
-	queued, err := v.portal.Change(v.ctx, v.caller, v.name(), model.ChangeRequest{Replace: []string{v.value("resource")}, Asking: v.previewing()})
-	return v.proceed(err, runPath(queued.ID), v.resourcePage)
+func (req *pageRequest) replace() error {
+	queued, err := req.portal.Change(req.ctx, req.caller, req.name(), model.ChangeRequest{Replace: []string{req.value("resource")}, RequestOptions: req.previewOptions()})
+	return req.redirectOrShowAgain(err, runPath(queued.ID), req.resourcePage)
 }

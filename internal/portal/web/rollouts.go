@@ -14,19 +14,19 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/rollout"
 )
 
-// mostMembers of a group are listed, unless all are asked for.
-const mostMembers = 50
+// maxMembersListed is how many members of a group are listed, unless the user asks for all.
+const maxMembersListed = 50
 
-func (v *visit) fleetPage() error {
-	fleet, err := v.rollouts.Fleet(v.ctx, v.caller)
+func (req *pageRequest) fleetPage() error {
+	fleet, err := req.rollouts.Fleet(req.ctx, req.caller)
 	if err != nil {
 		return err
 	}
-	return v.render("fleet", page{Title: "Fleet", Section: "fleet", Data: fleet})
+	return req.render("fleet", page{Title: "Fleet", Section: "fleet", Data: fleet})
 }
 
-func (v *visit) rolloutsPage() error {
-	rollouts, err := v.rollouts.Rollouts(v.ctx, v.caller)
+func (req *pageRequest) rolloutsPage() error {
+	rollouts, err := req.rollouts.Rollouts(req.ctx, req.caller)
 	if err != nil {
 		return err
 	}
@@ -34,38 +34,38 @@ func (v *visit) rolloutsPage() error {
 		Items    []model.Rollout
 		Controls []control
 	}{Items: rollouts}
-	if templates := v.portal.Templates(v.caller, ""); len(templates) > 0 {
-		data.Controls = v.rolloutControls(templates)
+	if templates := req.portal.Templates(req.caller, ""); len(templates) > 0 {
+		data.Controls = req.rolloutControls(templates)
 	}
-	return v.render("rollouts", page{Title: "Rollouts", Section: "rollouts", Data: data})
+	return req.render("rollouts", page{Title: "Rollouts", Section: "rollouts", Data: data})
 }
 
-func (v *visit) rolloutControls(templates []model.Template) []control {
+func (req *pageRequest) rolloutControls(templates []model.Template) []control {
 	var names []string
 	for _, template := range templates {
 		names = append(names, template.Name)
 	}
-	chosen := templates[max(0, slices.Index(names, v.value("template")))]
-	_, targets := v.portal.Places(v.caller)
+	chosen := templates[max(0, slices.Index(names, req.value("template")))]
+	_, targets := req.portal.Places(req.caller)
 	return []control{
-		v.judged(control{Name: "template", Kind: kindSelect, Label: "Template", Value: chosen.Name, Options: optionsOf(names), Reshapes: true}),
-		v.control(control{Name: "version", Kind: kindSelect, Label: "To version", Options: versionOptions(chosen.Versions, chosen.Latest, chosen.Latest, "latest"), Value: chosen.Latest}),
-		v.control(control{Name: "ref", Kind: kindText, Label: "Or try a branch", Optional: true}),
-		v.filter("target", "On target", "Every target", optionsOf(targets)),
+		req.withError(control{Name: "template", Kind: kindSelect, Label: "Template", Value: chosen.Name, Options: optionsOf(names), Reshapes: true}),
+		req.control(control{Name: "version", Kind: kindSelect, Label: "To version", Options: versionOptions(chosen.Versions, chosen.Latest, chosen.Latest, "latest"), Value: chosen.Latest}),
+		req.control(control{Name: "ref", Kind: kindText, Label: "Or try a branch", Optional: true}),
+		req.filter("target", "On target", "Every target", optionsOf(targets)),
 	}
 }
 
-func (v *visit) previewRollout() error {
-	if v.isReshaping() {
-		v.r.PostForm.Del("version")
-		return v.rolloutsPage()
+func (req *pageRequest) previewRollout() error {
+	if req.isReshaping() {
+		req.r.PostForm.Del("version")
+		return req.rolloutsPage()
 	}
-	request := model.RolloutRequest{Template: v.value("template"), Ref: v.value("ref"), Target: v.value("target")}
+	request := model.RolloutRequest{Template: req.value("template"), Ref: req.value("ref"), Target: req.value("target")}
 	if request.Ref == "" {
-		request.Version = v.value("version")
+		request.Version = req.value("version")
 	}
-	previewing, err := v.rollouts.PreviewRollout(v.ctx, v.caller, request)
-	return v.proceed(err, rolloutPath(previewing.ID), v.rolloutsPage)
+	previewing, err := req.rollouts.PreviewRollout(req.ctx, req.caller, request)
+	return req.redirectOrShowAgain(err, rolloutPath(previewing.ID), req.rolloutsPage)
 }
 
 // group is the members of a rollout that share a wave or a verdict.
@@ -93,7 +93,7 @@ func (g *group) add(member model.RolloutMember, all bool) {
 	if g.Count++; member.Status == model.MemberDone {
 		g.Done++
 	}
-	if all || len(g.Members) < mostMembers || member.Status == model.MemberFailed {
+	if all || len(g.Members) < maxMembersListed || member.Status == model.MemberFailed {
 		g.Members = append(g.Members, member)
 	}
 }
@@ -127,8 +127,8 @@ func groupsOf(members []model.RolloutMember, all bool) (waves, rest []*group) {
 	return waves, slices.DeleteFunc(rest, func(g *group) bool { return g.Count == 0 })
 }
 
-func (v *visit) rolloutPage() error {
-	detail, err := v.rollouts.Rollout(v.ctx, v.caller, v.id())
+func (req *pageRequest) rolloutPage() error {
+	detail, err := req.rollouts.Rollout(req.ctx, req.caller, req.id())
 	if err != nil {
 		return err
 	}
@@ -136,15 +136,15 @@ func (v *visit) rolloutPage() error {
 		model.RolloutDetail
 		Tiles, Waves, Rest []*group
 		Plan               []control
-		// Reached of Total have been previewed or, once there are waves, upgraded.
+		// Reached of Total members have been previewed or, once there are waves, upgraded.
 		Reached, Total int
-		// Counts has the instances of each status, and those that would lose something or be downgraded.
+		// Counts has the number of members of each status, and under "removing" and "downgrading" of those verdicts.
 		Counts map[string]int
 	}{RolloutDetail: detail}
 	data.Counts = lo.MapKeys(detail.Statuses, func(_ int, status model.MemberStatus) string { return string(status) })
 	data.Counts["removing"] = lo.CountBy(detail.Members, func(m model.RolloutMember) bool { return m.Removes && m.Status == model.MemberWaiting })
 	data.Counts["downgrading"] = detail.Verdicts[model.VerdictDowngrade]
-	data.Waves, data.Rest = groupsOf(detail.Members, v.value("all") != "")
+	data.Waves, data.Rest = groupsOf(detail.Members, req.value("all") != "")
 	for _, kind := range slices.Backward(verdicts[:len(verdicts)-1]) {
 		data.Tiles = append(data.Tiles, &group{Title: kind.title, Tone: kind.tone, Count: detail.Verdicts[kind.verdict]})
 		data.Reached, data.Total = data.Reached+detail.Verdicts[kind.verdict], len(detail.Members)
@@ -156,35 +156,35 @@ func (v *visit) rolloutPage() error {
 		}
 	}
 	data.Plan = []control{
-		v.control(control{Name: "canary", Kind: kindNumber, Label: "Instances in each target's canary", Value: "1", Min: "1", Step: "1"}),
-		v.control(control{Name: "waveSize", Kind: kindNumber, Label: "Instances in each wave", Value: "10", Min: "1", Step: "1"}),
+		req.control(control{Name: "canary", Kind: kindNumber, Label: "Instances in each target's canary", Value: "1", Min: "1", Step: "1"}),
+		req.control(control{Name: "waveSize", Kind: kindNumber, Label: "Instances in each wave", Value: "10", Min: "1", Step: "1"}),
 	}
 	p := page{Title: fmt.Sprintf("Rollout of %s %s", detail.Template, detail.Version), Section: "rollouts", Data: data}
 	if detail.Active() || detail.Statuses[model.MemberDeploying] > 0 {
-		p.Live = live{Source: rolloutPath(detail.ID) + "?" + v.r.URL.Query().Encode(), State: digest(fmt.Sprint(detail.Status, detail.Statuses))}
+		p.Live = live{Source: rolloutPath(detail.ID) + "?" + req.r.URL.Query().Encode(), State: digest(fmt.Sprint(detail.Status, detail.Statuses))}
 	}
-	return v.render("rollout", p)
+	return req.render("rollout", p)
 }
 
-func (v *visit) startRollout() error {
-	canary, canaryErr := v.number("canary")
-	waveSize, err := v.number("waveSize")
+func (req *pageRequest) startRollout() error {
+	canary, canaryErr := req.number("canary")
+	waveSize, err := req.number("waveSize")
 	if err = cmp.Or(canaryErr, err); err == nil {
-		_, err = v.rollouts.StartRollout(v.ctx, v.caller, v.id(), model.WavePlan{
-			Canary: canary, WaveSize: waveSize, AllowRemovals: v.value("allowRemovals") != "", AllowDowngrades: v.value("allowDowngrades") != "",
+		_, err = req.rollouts.StartRollout(req.ctx, req.caller, req.id(), model.WavePlan{
+			Canary: canary, WaveSize: waveSize, AllowRemovals: req.value("allowRemovals") != "", AllowDowngrades: req.value("allowDowngrades") != "",
 		})
 	}
-	return v.proceed(err, rolloutPath(v.id()), v.rolloutPage)
+	return req.redirectOrShowAgain(err, rolloutPath(req.id()), req.rolloutPage)
 }
 
-func (v *visit) resumeRollout() error {
-	_, err := v.rollouts.ResumeRollout(v.ctx, v.caller, v.id(), v.value("skipFailed") != "")
-	return v.proceed(err, rolloutPath(v.id()), v.rolloutPage)
+func (req *pageRequest) resumeRollout() error {
+	_, err := req.rollouts.ResumeRollout(req.ctx, req.caller, req.id(), req.value("skipFailed") != "")
+	return req.redirectOrShowAgain(err, rolloutPath(req.id()), req.rolloutPage)
 }
 
-func steerRollout(steer func(*rollout.Service, context.Context, *auth.Caller, int64) (model.Rollout, error)) func(*visit) error {
-	return func(v *visit) error {
-		_, err := steer(v.rollouts, v.ctx, v.caller, v.id())
-		return v.proceed(err, rolloutPath(v.id()), v.rolloutPage)
+func rolloutAction(action func(*rollout.Service, context.Context, *auth.Caller, int64) (model.Rollout, error)) func(*pageRequest) error {
+	return func(req *pageRequest) error {
+		_, err := action(req.rollouts, req.ctx, req.caller, req.id())
+		return req.redirectOrShowAgain(err, rolloutPath(req.id()), req.rolloutPage)
 	}
 }

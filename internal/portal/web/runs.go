@@ -10,6 +10,7 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
 	"github.com/stackyard-dev/stackyard/internal/portal/model"
+	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
 var runStatuses = statusOptions(model.RunQueued, model.RunRunning, model.RunPreviewingConsumers, model.RunAwaitingConfirmation, model.RunAwaitingApproval,
@@ -21,21 +22,21 @@ type runList struct {
 	Pager  pager
 }
 
-func (v *visit) listRuns(name, title string, status model.RunStatus) error {
-	runs, err := v.portal.Runs(v.ctx, v.caller, model.RunQuery{Status: status, Paging: v.paging()})
+func (req *pageRequest) listRuns(name, title string, status model.RunStatus) error {
+	runs, err := req.portal.Runs(req.ctx, req.caller, model.RunQuery{Status: status, Paging: req.paging()})
 	if err != nil {
 		return err
 	}
-	data := runList{v.filter("status", "Status", "Any status", runStatuses), runs.Items, v.pager(runs.Next)}
-	return v.render(name, page{Title: title, Section: name, Data: data})
+	data := runList{req.filter("status", "Status", "Any status", runStatuses), runs.Items, req.pager(runs.Next)}
+	return req.render(name, page{Title: title, Section: name, Data: data})
 }
 
-func (v *visit) runsPage() error {
-	return v.listRuns("runs", "Runs", model.RunStatus(v.value("status")))
+func (req *pageRequest) runsPage() error {
+	return req.listRuns("runs", "Runs", model.RunStatus(req.value("status")))
 }
 
-func (v *visit) approvalsPage() error {
-	return v.listRuns("approvals", "Approvals", model.RunAwaitingApproval)
+func (req *pageRequest) approvalsPage() error {
+	return req.listRuns("approvals", "Approvals", model.RunAwaitingApproval)
 }
 
 type runView struct {
@@ -45,42 +46,38 @@ type runView struct {
 	Stages         []stage
 	// Removals counts what a preview would replace or delete.
 	Removals int
-	// Followers counts the consumers that would follow a preview, and Losing those of them that would lose something.
+	// Followers counts the consumers that would follow this run, and Losing those of them that have removals.
 	Followers, Losing int
-	// Unpreviewed counts those whose previews failed.
+	// Unpreviewed counts the consumers whose previews failed.
 	Unpreviewed int
 	Changed     []difference
-	Values      []entry
+	Values      []valueRow
 	Decision    control
-	// Notes are its warnings, as text.
+	// Notes are the run's warnings, as text.
 	Notes []string
 }
 
-// stateOf changes whenever a run's page must be drawn anew.
+// stateOf returns text that changes whenever a run's page must be drawn again.
 func stateOf(r model.Run) string {
 	return fmt.Sprint(r.Status, " ", r.Phase, " ", r.Stopping, r.Applied)
 }
 
-func (v *visit) runPage() error {
-	detail, err := v.portal.Run(v.ctx, v.caller, v.id())
+func (req *pageRequest) runPage() error {
+	detail, err := req.portal.Run(req.ctx, req.caller, req.id())
 	if err != nil {
 		return err
 	}
 	view := runView{RunDetail: detail, progress: newProgress(detail.Run, detail.Steps), Stages: stagesOf(detail), Verb: verbOf(detail)}
-	if err := v.eachEvent(view.add); err != nil {
+	if err := req.eachEvent(view.add); err != nil {
 		return err
 	}
-	view.settle()
+	view.finish()
 	if view.Notes = model.Map(detail.Warnings, model.WarningText); detail.Active() || len(view.Notes) == 0 {
 		view.Notes = view.progress.Warnings
 	}
 	view.Headline = headline(detail)
-	for _, step := range detail.Steps {
-		if step.Removes() && detail.Status.Waiting() {
-			view.Removals++
-		}
-	}
 	if detail.Status.Waiting() {
+		view.Removals = len(run.RemovingSteps(detail.Steps))
 		view.Followers = lo.CountBy(detail.Consumers, func(c model.Consumer) bool { return c.Own && c.Status == model.ConsumerPreviewed })
 		view.Unpreviewed = lo.CountBy(detail.Consumers, func(c model.Consumer) bool { return c.Status == model.ConsumerUnpreviewed })
 		view.Losing = lo.CountBy(detail.Consumers, func(c model.Consumer) bool { return c.Own && c.Removes })
@@ -90,7 +87,7 @@ func (v *visit) runPage() error {
 			view.Changed = differences(*detail.Before, detail.Asked, detail.Labels, detail.Order)
 		}
 	}
-	view.Decision = v.control(control{Name: "comment", Kind: kindText, Label: "Comment", Optional: true})
+	view.Decision = req.control(control{Name: "comment", Kind: kindText, Label: "Comment", Optional: true})
 	p := page{Title: detail.Summary + " · " + detail.Instance, Section: "runs", Data: view}
 	if detail.EndedAt.IsZero() || lo.SomeBy(detail.Consumers, func(c model.Consumer) bool { return c.Active }) {
 		p.Live = live{Source: runPath(detail.ID), State: stateOf(detail.Run)}
@@ -102,13 +99,13 @@ func (v *visit) runPage() error {
 	} else if detail.Active() {
 		p.Live.Stream = fmt.Sprintf("%s/events?after=%d", runPath(detail.ID), view.last)
 	}
-	return v.render("run", p)
+	return req.render("run", p)
 }
 
 // eachEvent gives the events that the run has so far.
-func (v *visit) eachEvent(each func(model.Event)) error {
+func (req *pageRequest) eachEvent(each func(model.Event)) error {
 	for after := int64(0); ; {
-		batch, err := v.portal.Events(v.ctx, v.caller, v.id(), after)
+		batch, err := req.portal.Events(req.ctx, req.caller, req.id(), after)
 		for _, event := range batch.Events {
 			each(event)
 			after = event.Number
@@ -119,35 +116,35 @@ func (v *visit) eachEvent(each func(model.Event)) error {
 	}
 }
 
-func (v *visit) downloadLog() error {
-	detail, err := v.portal.Run(v.ctx, v.caller, v.id())
+func (req *pageRequest) downloadLog() error {
+	detail, err := req.portal.Run(req.ctx, req.caller, req.id())
 	if err != nil {
 		return err
 	}
-	v.attach(fmt.Sprintf("%s-run-%d.log", detail.Instance, detail.ID), "text/plain; charset=utf-8")
-	return v.abort(v.eachEvent(func(event model.Event) {
+	req.attach(fmt.Sprintf("%s-run-%d.log", detail.Instance, detail.ID), "text/plain; charset=utf-8")
+	return req.abort(req.eachEvent(func(event model.Event) {
 		if line, is := logLine(event); is {
-			_, _ = io.WriteString(v.w, line+"\n")
+			_, _ = io.WriteString(req.w, line+"\n")
 		}
 	}))
 }
 
-func (v *visit) confirm() error {
-	_, err := v.portal.Confirm(v.ctx, v.caller, v.id(), model.ConfirmRequest{Displace: v.displace()})
-	return v.proceed(err, runPath(v.id()), v.runPage)
+func (req *pageRequest) confirm() error {
+	_, err := req.portal.Confirm(req.ctx, req.caller, req.id(), model.ConfirmRequest{Displace: req.displace()})
+	return req.redirectOrShowAgain(err, runPath(req.id()), req.runPage)
 }
 
-func steerRun(steer func(*portal.Portal, context.Context, *auth.Caller, int64) (model.Run, error)) func(*visit) error {
-	return func(v *visit) error {
-		_, err := steer(v.portal, v.ctx, v.caller, v.id())
-		return v.proceed(err, runPath(v.id()), v.runPage)
+func runAction(action func(*portal.Portal, context.Context, *auth.Caller, int64) (model.Run, error)) func(*pageRequest) error {
+	return func(req *pageRequest) error {
+		_, err := action(req.portal, req.ctx, req.caller, req.id())
+		return req.redirectOrShowAgain(err, runPath(req.id()), req.runPage)
 	}
 }
 
-func decide(decision func(*portal.Portal, context.Context, *auth.Caller, int64, string) (model.Run, error)) func(*visit) error {
-	return func(v *visit) error {
-		_, err := decision(v.portal, v.ctx, v.caller, v.id(), v.value("comment"))
-		return v.proceed(err, runPath(v.id()), v.runPage)
+func decide(decision func(*portal.Portal, context.Context, *auth.Caller, int64, string) (model.Run, error)) func(*pageRequest) error {
+	return func(req *pageRequest) error {
+		_, err := decision(req.portal, req.ctx, req.caller, req.id(), req.value("comment"))
+		return req.redirectOrShowAgain(err, runPath(req.id()), req.runPage)
 	}
 }
 
@@ -156,29 +153,29 @@ type exportView struct {
 	model.Export
 }
 
-func (v *visit) exported() (view exportView, err error) {
-	detail, err := v.portal.Run(v.ctx, v.caller, v.id())
+func (req *pageRequest) exported() (view exportView, err error) {
+	detail, err := req.portal.Run(req.ctx, req.caller, req.id())
 	if err == nil {
 		view.Run = detail.Run
-		view.Export, err = v.portal.Exported(v.ctx, v.caller, v.id())
+		view.Export, err = req.portal.Exported(req.ctx, req.caller, req.id())
 	}
 	return view, err
 }
 
-func (v *visit) downloadProject() error {
-	export, err := v.exported()
+func (req *pageRequest) downloadProject() error {
+	export, err := req.exported()
 	if err != nil {
 		return err
 	}
-	v.attach(export.Run.Instance+".tar.gz", "application/gzip")
-	_, err = v.w.Write(export.Archive)
-	return v.abort(err)
+	req.attach(export.Run.Instance+".tar.gz", "application/gzip")
+	_, err = req.w.Write(export.Archive)
+	return req.abort(err)
 }
 
-func (v *visit) passphrasePage() error {
-	export, err := v.exported()
+func (req *pageRequest) passphrasePage() error {
+	export, err := req.exported()
 	if err != nil {
 		return err
 	}
-	return v.render("export", page{Title: "Export of " + export.Run.Instance, Section: "runs", Data: export})
+	return req.render("export", page{Title: "Export of " + export.Run.Instance, Section: "runs", Data: export})
 }

@@ -14,59 +14,59 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/portal/signon"
 )
 
-// cookieName has the portal's port, since a browser shares a host's cookies among all of its ports.
-func (v *visit) cookieName() string {
-	address, err := url.Parse(v.portal.URL())
+// cookieName includes the portal's port, since a browser shares a host's cookies among all of its ports.
+func (req *pageRequest) cookieName() string {
+	address, err := url.Parse(req.portal.URL())
 	if err != nil || address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback() {
-		// Such a portal may be reached through a forwarded port, as in a container, which only the request knows.
-		address = &url.URL{Host: v.r.Host}
+		// A portal on loopback may be reached through a forwarded port, as in a container, and only the request has that port.
+		address = &url.URL{Host: req.r.Host}
 	}
 	name := strings.TrimSuffix("stackyard_session_"+address.Port(), "_")
-	if v.secure {
-		// The prefix keeps a sibling domain from setting it.
+	if req.secure {
+		// The prefix keeps a sibling domain from setting the cookie.
 		return "__Host-" + name
 	}
 	return name
 }
 
-func (v *visit) cookie(secret string) *http.Cookie {
+func (req *pageRequest) cookie(secret string) *http.Cookie {
 	// Lax lets a link in a chat message open signed in.
-	return &http.Cookie{Name: v.cookieName(), Value: secret, Path: "/", HttpOnly: true, Secure: v.secure, SameSite: http.SameSiteLaxMode}
+	return &http.Cookie{Name: req.cookieName(), Value: secret, Path: "/", HttpOnly: true, Secure: req.secure, SameSite: http.SameSiteLaxMode}
 }
 
-// sessionSecret is "" for a browser that has none.
-func (v *visit) sessionSecret() string {
-	cookie, err := v.r.Cookie(v.cookieName())
+// sessionSecret returns "" if the browser has no session cookie.
+func (req *pageRequest) sessionSecret() string {
+	cookie, err := req.r.Cookie(req.cookieName())
 	if err != nil {
 		return ""
 	}
 	return cookie.Value
 }
 
-func (v *visit) identify() (err error) {
-	secret := v.sessionSecret()
+func (req *pageRequest) identify() (err error) {
+	secret := req.sessionSecret()
 	if secret == "" {
 		return auth.ErrSignedOut
 	}
-	v.csrf = digest("csrf " + secret)
-	v.caller, err = v.portal.People.CallerOfSession(v.ctx, secret)
+	req.csrf = digest("csrf " + secret)
+	req.caller, err = req.portal.Auth.CallerOfSession(req.ctx, secret)
 	return err
 }
 
-// guarded requires a session and, of a form, that session's token.
-func guarded(serve func(*visit) error) func(*visit) error {
-	return func(v *visit) error {
-		if err := v.identify(); err != nil {
+// requireSession wraps a handler to require a session and, for a POST, that session's CSRF token.
+func requireSession(serve func(*pageRequest) error) func(*pageRequest) error {
+	return func(req *pageRequest) error {
+		if err := req.identify(); err != nil {
 			return err
 		}
-		if v.r.Method == http.MethodPost && subtle.ConstantTimeCompare([]byte(v.r.PostForm.Get("csrf")), []byte(v.csrf)) != 1 {
+		if req.r.Method == http.MethodPost && subtle.ConstantTimeCompare([]byte(req.r.PostForm.Get("csrf")), []byte(req.csrf)) != 1 {
 			return errForgery
 		}
-		return serve(v)
+		return serve(req)
 	}
 }
 
-// ownPath gives "/" for anything that a browser could take for another site.
+// ownPath prevents open redirects: it returns "/" for anything that a browser could take for another site.
 func ownPath(path string) string {
 	isOdd := func(r rune) bool { return r == '\\' || unicode.IsControl(r) }
 	if !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "//") || strings.ContainsFunc(path, isOdd) {
@@ -76,10 +76,10 @@ func ownPath(path string) string {
 }
 
 // signInPath leads back to the page that was asked for, or that a form was sent from.
-func (v *visit) signInPath() string {
-	next := v.r.URL.RequestURI()
-	if v.r.Method == http.MethodPost {
-		if from, err := url.Parse(v.r.Referer()); err == nil {
+func (req *pageRequest) signInPath() string {
+	next := req.r.URL.RequestURI()
+	if req.r.Method == http.MethodPost {
+		if from, err := url.Parse(req.r.Referer()); err == nil {
 			next = from.RequestURI()
 		}
 	}
@@ -89,80 +89,82 @@ func (v *visit) signInPath() string {
 	return "/signin?" + url.Values{"next": {next}}.Encode()
 }
 
-// signInPage does not use a link up, since chat programs and mail scanners fetch links too. Its form does.
-func (v *visit) signInPage() error {
-	next := ownPath(v.value("next"))
-	if err := v.identify(); err == nil && v.refused == nil {
-		return v.redirect(next)
+// signInPage only shows a sign-in link's token in a form, and posting the form uses it up.
+// Chat programs and mail scanners fetch links too.
+func (req *pageRequest) signInPage() error {
+	next := ownPath(req.value("next"))
+	if err := req.identify(); err == nil && req.refused == nil {
+		return req.redirect(next)
 	} else if err != nil && !errors.Is(err, auth.ErrSignedOut) {
 		return err
 	}
-	v.caller = nil
+	req.caller = nil
 	data := struct {
 		Next, Link     string
 		SignOn, AtOnce bool
-	}{Next: next, SignOn: v.SignOn != nil}
-	if v.refused == nil {
-		// Another site must not sign someone in, unasked, with a token of its own choosing.
-		data.Link, data.AtOnce = v.value("token"), v.r.Header.Get("Sec-Fetch-Site") == "none"
+	}{Next: next, SignOn: req.SignOn != nil}
+	if req.refused == nil {
+		// Submit the form automatically only if the user opened the link directly.
+		// Another site must not sign someone in with a token of its own choosing.
+		data.Link, data.AtOnce = req.value("token"), req.r.Header.Get("Sec-Fetch-Site") == "none"
 	}
-	return v.render("signin", page{Title: "Sign in", Data: data})
+	return req.render("signin", page{Title: "Sign in", Data: data})
 }
 
-func (v *visit) signIn() error {
-	token := strings.TrimSpace(v.r.PostForm.Get("token"))
+func (req *pageRequest) signIn() error {
+	token := strings.TrimSpace(req.r.PostForm.Get("token"))
 	if _, ofLink, isLink := strings.Cut(token, "/signin?token="); isLink {
 		token = ofLink
 	}
-	session, err := v.portal.People.SignIn(v.ctx, token, v.r.RemoteAddr)
-	return v.enter(session, err, v.value("next"))
+	session, err := req.portal.Auth.SignIn(req.ctx, token, req.r.RemoteAddr)
+	return req.startSession(session, err, req.value("next"))
 }
 
-func (v *visit) enter(session auth.Session, err error, next string) error {
+func (req *pageRequest) startSession(session auth.Session, err error, next string) error {
 	if err == nil {
-		cookie := v.cookie(session.Secret)
+		cookie := req.cookie(session.Secret)
 		cookie.Expires = session.ExpiresAt
-		http.SetCookie(v.w, cookie)
+		http.SetCookie(req.w, cookie)
 	}
-	return v.proceed(err, ownPath(next), v.signInPage)
+	return req.redirectOrShowAgain(err, ownPath(next), req.signInPage)
 }
 
-func (v *visit) startSignOn() error {
-	if v.SignOn == nil {
+func (req *pageRequest) startSignOn() error {
+	if req.SignOn == nil {
 		return errNoPage
 	}
-	if err := v.SignOn.Start(v.w, v.r, ownPath(v.value("next"))); err != nil {
-		v.Log.Warn("starting a single sign-on", "error", err)
-		v.refused = &model.Error{Status: http.StatusBadGateway, Message: "The sign-on provider cannot be reached. Try again, or tell the platform team."}
-		return v.signInPage()
+	if err := req.SignOn.Start(req.w, req.r, ownPath(req.value("next"))); err != nil {
+		req.Log.Warn("starting a single sign-on", "error", err)
+		req.refused = &model.Error{Status: http.StatusBadGateway, Message: "The sign-on provider cannot be reached. Try again, or tell the platform team."}
+		return req.signInPage()
 	}
 	return nil
 }
 
-func (v *visit) finishSignOn() error {
-	if v.SignOn == nil {
+func (req *pageRequest) finishSignOn() error {
+	if req.SignOn == nil {
 		return errNoPage
 	}
-	identity, next, err := v.SignOn.Finish(v.w, v.r, v.Log)
-	if errors.Is(err, signon.ErrUnknownFlow) && v.identify() == nil {
-		// The browser has gone back to a sign-on that worked.
-		return v.redirect("/")
+	identity, next, err := req.SignOn.Finish(req.w, req.r, req.Log)
+	if errors.Is(err, signon.ErrUnknownFlow) && req.identify() == nil {
+		// The browser has gone back to the callback of a sign-in that already worked.
+		return req.redirect("/")
 	}
-	// If this fails, the next try leads to the same page.
-	v.r.Form.Set("next", next)
+	// If signing on fails, the next try still leads to the page that was asked for.
+	req.r.Form.Set("next", next)
 	var session auth.Session
 	if err == nil {
-		session, err = v.portal.People.SignOn(v.ctx, identity, v.sessionSecret())
+		session, err = req.portal.Auth.SignOn(req.ctx, identity, req.sessionSecret())
 	}
-	return v.enter(session, err, next)
+	return req.startSession(session, err, next)
 }
 
-func (v *visit) signOut() error {
-	if err := v.portal.People.SignOut(v.ctx, v.caller); err != nil {
+func (req *pageRequest) signOut() error {
+	if err := req.portal.Auth.SignOut(req.ctx, req.caller); err != nil {
 		return err
 	}
-	cookie := v.cookie("")
+	cookie := req.cookie("")
 	cookie.MaxAge = -1
-	http.SetCookie(v.w, cookie)
-	return v.redirect("/signin?done=signed-out")
+	http.SetCookie(req.w, cookie)
+	return req.redirect("/signin?done=signed-out")
 }

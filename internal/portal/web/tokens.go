@@ -11,44 +11,44 @@ var tokenLifetimes = []option{
 	{Value: "90d", Label: "90 days"}, {Value: "365d", Label: "1 year"},
 }
 
-func (v *visit) tokensPage() error { return v.showTokens(nil) }
+func (req *pageRequest) tokensPage() error { return req.showTokens(nil) }
 
-func (v *visit) showTokens(made *model.Token) error {
-	tokens, err := v.portal.People.Tokens(v.ctx, v.caller)
+func (req *pageRequest) showTokens(made *model.Token) error {
+	tokens, err := req.portal.Auth.Tokens(req.ctx, req.caller)
 	if err != nil {
 		return err
 	}
 	controls := []control{
-		v.control(control{Name: "name", Kind: kindText, Label: "What it is for", Required: true}),
-		v.control(control{Name: "lifetime", Kind: kindSelect, Label: "Expires after", Value: "30d", Options: tokenLifetimes}),
+		req.control(control{Name: "name", Kind: kindText, Label: "What it is for", Required: true}),
+		req.control(control{Name: "lifetime", Kind: kindSelect, Label: "Expires after", Value: "30d", Options: tokenLifetimes}),
 	}
-	if v.caller.Admin {
-		controls = append(controls, v.control(control{
+	if req.caller.Admin {
+		controls = append(controls, req.control(control{
 			Name: "groups", Kind: kindText, Label: "Groups of a service", Optional: true,
 			Hint: "With commas between. The token then has their rights, and not yours.",
 		}))
 	}
-	return v.render("tokens", page{Title: "API tokens", Section: "tokens", Data: struct {
+	return req.render("tokens", page{Title: "API tokens", Section: "tokens", Data: struct {
 		Made     *model.Token
 		URL      string
 		Items    []model.Token
 		Controls []control
-	}{made, v.portal.URL(), tokens, controls}})
+	}{made, req.portal.URL(), tokens, controls}})
 }
 
-func (v *visit) createToken() error {
-	groups := itemsOf(strings.ReplaceAll(v.value("groups"), ",", "\n"))
-	token, err := v.portal.People.CreateToken(v.ctx, v.caller, model.TokenRequest{
-		Name: v.value("name"), Lifetime: v.value("lifetime"), Groups: groups, RequestKey: v.requestKey(),
+func (req *pageRequest) createToken() error {
+	groups := itemsOf(strings.ReplaceAll(req.value("groups"), ",", "\n"))
+	token, err := req.portal.Auth.CreateToken(req.ctx, req.caller, model.TokenRequest{
+		Name: req.value("name"), Lifetime: req.value("lifetime"), Groups: groups, RequestKey: req.requestKey(),
 	})
 	if err != nil {
-		return v.proceed(err, "", v.tokensPage)
+		return req.redirectOrShowAgain(err, "", req.tokensPage)
 	}
-	// The page shows the secret itself, which a redirect could carry only in its address.
-	clear(v.r.PostForm)
-	return v.showTokens(&token)
+	// Render the page here, since a redirect could carry the secret only in its URL. Clear the form for the next token.
+	clear(req.r.PostForm)
+	return req.showTokens(&token)
 }
 
-func (v *visit) revokeToken() error {
-	return v.proceed(v.portal.People.RevokeToken(v.ctx, v.caller, v.r.PathValue("id")), "/tokens?done=revoked", v.tokensPage)
+func (req *pageRequest) revokeToken() error {
+	return req.redirectOrShowAgain(req.portal.Auth.RevokeToken(req.ctx, req.caller, req.r.PathValue("id")), "/tokens?done=revoked", req.tokensPage)
 }

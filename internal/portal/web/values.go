@@ -13,20 +13,20 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/run"
 )
 
-// entry is an output or a parameter.
-type entry struct {
+// valueRow is an output, a parameter or a property, as a table shows it.
+type valueRow struct {
 	Key, Label, Value string
 	Secret, Hidden    bool
 	IsLink            bool
 }
 
-func outputRows(instance model.InstanceDetail, revealed map[string]any) (rows []entry) {
+func outputRows(instance model.InstanceDetail, revealed map[string]any) (rows []valueRow) {
 	for _, key := range slices.Sorted(maps.Keys(instance.Outputs)) {
 		value, isRevealed := revealed[key]
 		if !isRevealed {
 			value = instance.Outputs[key]
 		}
-		row := entry{Key: key, Label: key, Value: spellValue(value), Secret: slices.Contains(instance.SecretOutputs, key)}
+		row := valueRow{Key: key, Label: key, Value: formatValue(value), Secret: slices.Contains(instance.SecretOutputs, key)}
 		row.Hidden, row.IsLink = row.Secret && !isRevealed, !row.Secret && isWebAddress(row.Value)
 		rows = append(rows, row)
 	}
@@ -36,7 +36,7 @@ func outputRows(instance model.InstanceDetail, revealed map[string]any) (rows []
 // difference is one value in two revisions. Empty text is an absent value.
 type difference struct{ Label, Old, New string }
 
-// valueOf spells a parameter for people: a list of text as lines, and a map as indented JSON.
+// valueOf formats a parameter for people: a list of text as lines, and a map as indented JSON.
 func valueOf(revision model.Revision, key string) string {
 	text := revision.Parameters[key]
 	var items []string
@@ -51,23 +51,23 @@ func valueOf(revision model.Revision, key string) string {
 	if decoder.UseNumber(); decoder.Decode(&document) != nil {
 		return text
 	}
-	return spellValue(document)
+	return formatValue(document)
 }
 
-// parameterRows has the template's own parameters, and not a target's settings for its providers.
-func parameterRows(revision model.Revision, labels map[string]string, order []string) (rows []entry) {
+// parameterRows lists the template's own parameters. It leaves out a target's settings for its providers.
+func parameterRows(revision model.Revision, labels map[string]string, order []string) (rows []valueRow) {
 	for _, key := range order {
 		if producer := revision.Links[key]; producer != "" {
 			value := lo.Ternary(slices.Contains(revision.Secrets, key), "A secret", valueOf(revision, key))
-			rows = append(rows, entry{Key: key, Label: labels[key], Value: value + " from " + producer})
+			rows = append(rows, valueRow{Key: key, Label: labels[key], Value: value + " from " + producer})
 		} else if _, has := revision.Parameters[key]; has {
-			rows = append(rows, entry{Key: key, Label: labels[key], Value: valueOf(revision, key), Hidden: slices.Contains(revision.Secrets, key)})
+			rows = append(rows, valueRow{Key: key, Label: labels[key], Value: valueOf(revision, key), Hidden: slices.Contains(revision.Secrets, key)})
 		}
 	}
 	return rows
 }
 
-// differences has all that differs, the target's settings last.
+// differences lists all that differs between two revisions, with the target's settings last.
 func differences(before, after model.Revision, labels map[string]string, order []string) (found []difference) {
 	if before.Version != after.Version {
 		found = append(found, difference{"Version", before.Version, after.Version})
@@ -85,9 +85,9 @@ func differences(before, after model.Revision, labels map[string]string, order [
 }
 
 // propertyRows are a resource's inputs or outputs.
-func propertyRows(properties map[string]any) (rows []entry) {
+func propertyRows(properties map[string]any) (rows []valueRow) {
 	for _, key := range slices.Sorted(maps.Keys(properties)) {
-		rows = append(rows, entry{Key: key, Label: key, Value: spellValue(properties[key]), Hidden: properties[key] == run.SecretText})
+		rows = append(rows, valueRow{Key: key, Label: key, Value: formatValue(properties[key]), Hidden: properties[key] == run.SecretText})
 	}
 	return rows
 }

@@ -27,7 +27,7 @@ type site struct {
 	portal   *portal.Portal
 	rollouts *rollout.Service
 	Options
-	// secure says that people reach the portal over HTTPS.
+	// secure means that people reach the portal over HTTPS.
 	secure  bool
 	origins *http.CrossOriginProtection
 	pages   func() map[string]*template.Template
@@ -35,90 +35,90 @@ type site struct {
 
 type route struct {
 	pattern string
-	serve   func(*visit) error
+	serve   func(*pageRequest) error
 }
 
-// openRoutes are all that signing in takes.
+// openRoutes need no session. They are only what signing in needs.
 var openRoutes = []route{
-	{"GET /static/{file}", (*visit).asset},
-	{"GET /signin", (*visit).signInPage},
-	{"POST /signin", (*visit).signIn},
-	{"GET /signin/start", (*visit).startSignOn},
-	{"GET " + signon.CallbackPath, (*visit).finishSignOn},
+	{"GET /static/{file}", (*pageRequest).asset},
+	{"GET /signin", (*pageRequest).signInPage},
+	{"POST /signin", (*pageRequest).signIn},
+	{"GET /signin/start", (*pageRequest).startSignOn},
+	{"GET " + signon.CallbackPath, (*pageRequest).finishSignOn},
 }
 
-var guardedRoutes = []route{
-	{"POST /signout", (*visit).signOut},
+var sessionRoutes = []route{
+	{"POST /signout", (*pageRequest).signOut},
 
-	{"GET /{$}", (*visit).catalogPage},
-	{"GET /templates/{name}", (*visit).templatePage},
-	{"GET /templates/{name}/new", (*visit).createPage},
-	{"POST /templates/{name}/new", (*visit).create},
-	{"GET /templates/{name}/adopt", (*visit).adoptPage},
-	{"POST /templates/{name}/adopt", (*visit).adopt},
+	{"GET /{$}", (*pageRequest).catalogPage},
+	{"GET /templates/{name}", (*pageRequest).templatePage},
+	{"GET /templates/{name}/new", (*pageRequest).createPage},
+	{"POST /templates/{name}/new", (*pageRequest).create},
+	{"GET /templates/{name}/adopt", (*pageRequest).adoptPage},
+	{"POST /templates/{name}/adopt", (*pageRequest).adopt},
 
-	{"GET /instances", (*visit).instancesPage},
-	{"GET /instances/{name}", (*visit).instancePage},
-	{"GET /instances/{name}/history", (*visit).historyPage},
-	{"GET /instances/{name}/manage", (*visit).managePage},
-	{"GET /instances/{name}/edit", (*visit).editPage},
-	{"POST /instances/{name}/edit", (*visit).edit},
-	{"GET /instances/{name}/destroy", (*visit).destroyPage},
-	{"POST /instances/{name}/destroy", (*visit).destroy},
-	{"POST /instances/{name}/reveal", (*visit).reveal},
-	{"POST /instances/{name}/retry", (*visit).retry},
-	{"GET /instances/{name}/resource", (*visit).resourcePage},
-	{"POST /instances/{name}/replace", (*visit).replace},
-	{"GET /instances/{name}/repair", (*visit).repairPage},
-	{"POST /instances/{name}/repair", (*visit).repair},
-	{"POST /instances/{name}/repair-drift", (*visit).repairDrift},
+	{"GET /instances", (*pageRequest).instancesPage},
+	{"GET /instances/{name}", (*pageRequest).instancePage},
+	{"GET /instances/{name}/history", (*pageRequest).historyPage},
+	{"GET /instances/{name}/manage", (*pageRequest).managePage},
+	{"GET /instances/{name}/edit", (*pageRequest).editPage},
+	{"POST /instances/{name}/edit", (*pageRequest).edit},
+	{"GET /instances/{name}/destroy", (*pageRequest).destroyPage},
+	{"POST /instances/{name}/destroy", (*pageRequest).destroy},
+	{"POST /instances/{name}/reveal", (*pageRequest).reveal},
+	{"POST /instances/{name}/retry", (*pageRequest).retry},
+	{"GET /instances/{name}/resource", (*pageRequest).resourcePage},
+	{"POST /instances/{name}/replace", (*pageRequest).replace},
+	{"GET /instances/{name}/repair", (*pageRequest).repairPage},
+	{"POST /instances/{name}/repair", (*pageRequest).repair},
+	{"POST /instances/{name}/repair-drift", (*pageRequest).repairDrift},
 	{"POST /instances/{name}/refresh", queue((*portal.Portal).Refresh)},
 	{"POST /instances/{name}/drift", queue((*portal.Portal).CheckDrift)},
 	{"POST /instances/{name}/export", queue((*portal.Portal).Export)},
 	{"POST /instances/{name}/unlock", queue((*portal.Portal).Unlock)},
-	{"POST /instances/{name}/extend", (*visit).extend},
-	{"POST /instances/{name}/transfer", (*visit).transfer},
-	{"POST /instances/{name}/protect", (*visit).protect},
-	{"POST /instances/{name}/unprotect", (*visit).unprotect},
-	{"POST /instances/{name}/share", (*visit).share},
-	{"POST /instances/{name}/unshare", (*visit).unshare},
-	{"POST /instances/{name}/forget", (*visit).forget},
+	{"POST /instances/{name}/extend", (*pageRequest).extend},
+	{"POST /instances/{name}/transfer", (*pageRequest).transfer},
+	{"POST /instances/{name}/protect", (*pageRequest).protect},
+	{"POST /instances/{name}/unprotect", (*pageRequest).unprotect},
+	{"POST /instances/{name}/share", (*pageRequest).share},
+	{"POST /instances/{name}/unshare", (*pageRequest).unshare},
+	{"POST /instances/{name}/forget", (*pageRequest).forget},
 
-	{"GET /approvals", (*visit).approvalsPage},
-	{"GET /runs", (*visit).runsPage},
-	{"GET /runs/{id}", (*visit).runPage},
-	{"GET /runs/{id}/events", (*visit).streamRun},
-	{"GET /runs/{id}/log", (*visit).downloadLog},
-	{"POST /runs/{id}/confirm", (*visit).confirm},
-	{"POST /runs/{id}/cancel", steerRun((*portal.Portal).CancelGently)},
-	{"POST /runs/{id}/kill", steerRun((*portal.Portal).Cancel)},
-	{"POST /runs/{id}/end", steerRun((*portal.Portal).End)},
+	{"GET /approvals", (*pageRequest).approvalsPage},
+	{"GET /runs", (*pageRequest).runsPage},
+	{"GET /runs/{id}", (*pageRequest).runPage},
+	{"GET /runs/{id}/events", (*pageRequest).streamRun},
+	{"GET /runs/{id}/log", (*pageRequest).downloadLog},
+	{"POST /runs/{id}/confirm", (*pageRequest).confirm},
+	{"POST /runs/{id}/cancel", runAction((*portal.Portal).CancelGently)},
+	{"POST /runs/{id}/kill", runAction((*portal.Portal).Cancel)},
+	{"POST /runs/{id}/end", runAction((*portal.Portal).End)},
 	{"POST /runs/{id}/approve", decide((*portal.Portal).Approve)},
 	{"POST /runs/{id}/reject", decide((*portal.Portal).Reject)},
-	{"POST /runs/{id}/project", (*visit).downloadProject},
-	{"POST /runs/{id}/passphrase", (*visit).passphrasePage},
+	{"POST /runs/{id}/project", (*pageRequest).downloadProject},
+	{"POST /runs/{id}/passphrase", (*pageRequest).passphrasePage},
 
-	{"GET /fleet", (*visit).fleetPage},
-	{"GET /rollouts", (*visit).rolloutsPage},
-	{"POST /rollouts", (*visit).previewRollout},
-	{"GET /rollouts/{id}", (*visit).rolloutPage},
-	{"POST /rollouts/{id}/start", (*visit).startRollout},
-	{"POST /rollouts/{id}/pause", steerRollout((*rollout.Service).PauseRollout)},
-	{"POST /rollouts/{id}/resume", (*visit).resumeRollout},
-	{"POST /rollouts/{id}/cancel", steerRollout((*rollout.Service).CancelRollout)},
+	{"GET /fleet", (*pageRequest).fleetPage},
+	{"GET /rollouts", (*pageRequest).rolloutsPage},
+	{"POST /rollouts", (*pageRequest).previewRollout},
+	{"GET /rollouts/{id}", (*pageRequest).rolloutPage},
+	{"POST /rollouts/{id}/start", (*pageRequest).startRollout},
+	{"POST /rollouts/{id}/pause", rolloutAction((*rollout.Service).PauseRollout)},
+	{"POST /rollouts/{id}/resume", (*pageRequest).resumeRollout},
+	{"POST /rollouts/{id}/cancel", rolloutAction((*rollout.Service).CancelRollout)},
 
-	{"GET /tokens", (*visit).tokensPage},
-	{"POST /tokens", (*visit).createToken},
-	{"POST /tokens/{id}/revoke", (*visit).revokeToken},
-	{"GET /audit", (*visit).auditPage},
-	{"GET /audit.csv", (*visit).auditCSV},
-	{"GET /audit.json", (*visit).auditJSON},
-	{"GET /health", (*visit).healthPage},
+	{"GET /tokens", (*pageRequest).tokensPage},
+	{"POST /tokens", (*pageRequest).createToken},
+	{"POST /tokens/{id}/revoke", (*pageRequest).revokeToken},
+	{"GET /audit", (*pageRequest).auditPage},
+	{"GET /audit.csv", (*pageRequest).auditCSV},
+	{"GET /audit.json", (*pageRequest).auditJSON},
+	{"GET /health", (*pageRequest).healthPage},
 }
 
 // Routes lists every route as "METHOD /pattern".
 func Routes() (patterns []string) {
-	for _, routes := range [][]route{openRoutes, guardedRoutes} {
+	for _, routes := range [][]route{openRoutes, sessionRoutes} {
 		for _, route := range routes {
 			patterns = append(patterns, route.pattern)
 		}
@@ -130,7 +130,7 @@ func Routes() (patterns []string) {
 func New(p *portal.Portal, rollouts *rollout.Service, options Options) http.Handler {
 	s := &site{portal: p, rollouts: rollouts, Options: options, secure: strings.HasPrefix(p.URL(), "https:"), origins: http.NewCrossOriginProtection()}
 	s.pages = sync.OnceValue(func() map[string]*template.Template { return parsePages(p.Now) })
-	// A proxy may rewrite the Host header that an origin is otherwise compared with.
+	// Trust the portal's own URL, since a proxy may rewrite the Host header that an origin is otherwise compared with.
 	if err := s.origins.AddTrustedOrigin(p.URL()); err != nil {
 		s.Log.Warn("the portal's URL is not an origin", "error", err)
 	}
@@ -138,14 +138,14 @@ func New(p *portal.Portal, rollouts *rollout.Service, options Options) http.Hand
 	for _, route := range openRoutes {
 		mux.Handle(route.pattern, s.handler(route.serve))
 	}
-	for _, route := range guardedRoutes {
-		mux.Handle(route.pattern, s.handler(guarded(route.serve)))
+	for _, route := range sessionRoutes {
+		mux.Handle(route.pattern, s.handler(requireSession(route.serve)))
 	}
-	mux.Handle("/", s.handler(guarded(func(*visit) error { return errNoPage })))
+	mux.Handle("/", s.handler(requireSession(func(*pageRequest) error { return errNoPage })))
 	return mux
 }
 
-func (s *site) handler(serve func(*visit) error) http.Handler {
+func (s *site) handler(serve func(*pageRequest) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", contentSecurityPolicy)
@@ -153,13 +153,13 @@ func (s *site) handler(serve func(*visit) error) http.Handler {
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Referrer-Policy", "same-origin")
 		header.Set("Cross-Origin-Resource-Policy", "same-origin")
-		v := &visit{site: s, w: w, r: r, ctx: r.Context()}
-		err := v.readForm()
+		req := &pageRequest{site: s, w: w, r: r, ctx: r.Context()}
+		err := req.readForm()
 		if err == nil {
-			err = serve(v)
+			err = serve(req)
 		}
 		if err != nil {
-			v.fail(err)
+			req.fail(err)
 		}
 	})
 }

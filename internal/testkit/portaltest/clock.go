@@ -16,16 +16,16 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
-// Clock is a portal's time, which a test sets. It runs on from there, so that retries still fall due.
+// Clock is a portal's time, which a test can set. It keeps running afterwards, so that retries still fall due.
 type Clock struct{ ahead atomic.Int64 }
 
-// Now is the time that it shows.
+// Now returns the clock's time.
 func (c *Clock) Now() time.Time { return time.Now().Add(time.Duration(c.ahead.Load())) }
 
-// Set puts it to a time.
+// Set sets the clock.
 func (c *Clock) Set(to time.Time) { c.ahead.Store(int64(time.Until(to))) }
 
-// Advance puts it forward.
+// Advance moves the clock forward.
 func (c *Clock) Advance(by time.Duration) { c.ahead.Add(int64(by)) }
 
 // ServeOnClock is Serve inside the test's own process, on a clock that the test sets. Runners are still the real binary.

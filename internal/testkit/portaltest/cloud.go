@@ -31,7 +31,7 @@ func (r Resources) clone() Resources {
 	return lo.MapValues(r, func(properties map[string]string, _ string) map[string]string { return maps.Clone(properties) })
 }
 
-// Wanted is what Program deploys at a version.
+// Wanted returns the resources that Program deploys at a version.
 func Wanted(version string, values map[string]string) Resources {
 	return Resources{
 		"database": {"encoding": values["encoding"], "note": values["note"], "password": values["password"]},
@@ -39,7 +39,8 @@ func Wanted(version string, values map[string]string) Resources {
 	}
 }
 
-// outputsOf gives Program's: its values, of which password is a secret. A version with "bare" in its name has no title.
+// outputsOf returns Program's outputs, which are its values. password is a secret.
+// A version with "bare" in its name has no title.
 func outputsOf(version string, values map[string]string) map[string]string {
 	return lo.PickBy(lo.Assign(map[string]string{"password": ""}, values), func(name, _ string) bool {
 		return name == "password" || name == "note" || name == "encoding" || (name == "title" && !strings.Contains(version, "bare"))
@@ -56,7 +57,7 @@ const (
 	Refuses
 	// BreaksOff fails an apply after its first step.
 	BreaksOff
-	// Dies loses an apply's runner in its first step, which takes effect and is not recorded.
+	// Dies kills an apply's runner in its first step, which takes effect but is not recorded.
 	Dies
 )
 
@@ -67,15 +68,16 @@ type Stack struct {
 	Outputs map[string]string
 	// Pending is the resource of a create that was interrupted.
 	Pending string
-	// Touched counts the steps that have been taken, Removed those that lost something, and Doubled the creates of what existed.
+	// Touched counts the steps taken, Removed the removals among them, and Doubled the creates of resources that already
+	// existed.
 	Touched, Removed, Doubled int
 }
 
 // Cloud is an executor.Runners that plays the engine and a provider in memory. Only one goroutine may use it.
 type Cloud struct {
-	// Fault is asked before each runner's work. It may be nil.
+	// Fault, if set, picks the fault for each runner.
 	Fault func(spec run.Spec) Fault
-	// Meanwhile is called while a runner is at work. An error that it returns is Follow's, as if the server had stopped.
+	// Meanwhile, if set, is called while a runner is at work. Follow returns its error, as if the server had stopped.
 	Meanwhile func(spec run.Spec) error
 	// Unreachable runners cannot be killed.
 	Unreachable bool
@@ -93,7 +95,7 @@ type fakeRunner struct {
 
 var _ executor.Runners = (*Cloud)(nil)
 
-// Stack is found by the name that follows its project's.
+// Stack returns a stack by its name, with or without its project, and creates it if need be.
 func (c *Cloud) Stack(name string) *Stack {
 	name = path.Base(name)
 	if c.stacks[name] == nil {
@@ -133,7 +135,7 @@ func (c *Cloud) Follow(ctx context.Context, handle string, _ []byte, _ func(run.
 	return *runner.outcome, nil
 }
 
-// Cancel comes too late, as a runner's work takes no time.
+// Cancel does nothing, since a fake runner's work takes no time.
 func (*Cloud) Cancel(context.Context, string) error { return nil }
 
 // Kill implements executor.Runners.

@@ -19,7 +19,7 @@ func resourceNamed(name string) run.Resource {
 	return run.Resource{URN: "urn:pulumi:fake::shop::fake:index:Thing::" + name, Type: "fake:index:Thing", Name: name, ID: name}
 }
 
-// stepsBetween gives what it takes to make one set of resources another. Only a deployment replaces.
+// stepsBetween returns the steps that turn before into after. It gives replacements only if deploys is set.
 func stepsBetween(before, after Resources, deploys bool, replace []string) (steps []run.Step) {
 	for _, name := range slices.Sorted(maps.Keys(lo.Assign(before, after))) {
 		step := run.Step{Resource: resourceNamed(name), Action: run.ActionUpdate}
@@ -43,10 +43,10 @@ func stepsBetween(before, after Resources, deploys bool, replace []string) (step
 	return steps
 }
 
-// seen is the state as a refresh would leave it.
-func (s *Stack) seen() Resources { return lo.PickByKeys(s.Real.clone(), lo.Keys(s.State)) }
+// refreshed returns the state as a refresh would leave it.
+func (s *Stack) refreshed() Resources { return lo.PickByKeys(s.Real.clone(), lo.Keys(s.State)) }
 
-// carryOut is the engine, for one operation.
+// carryOut plays the engine for one operation.
 func (s *Stack) carryOut(spec run.Spec, version string, fault Fault) executor.Outcome {
 	if fault == Refuses {
 		return failed(run.Previewing, "the provider refused")
@@ -55,8 +55,8 @@ func (s *Stack) carryOut(spec run.Spec, version string, fault Fault) executor.Ou
 	previews := spec.Operation == run.Preview || spec.Options.PreviewOnly
 	switch spec.Operation {
 	case run.Refresh:
-		if outcome.Result.Steps = stepsBetween(s.State, s.seen(), false, nil); !previews {
-			s.State = s.seen()
+		if outcome.Result.Steps = stepsBetween(s.State, s.refreshed(), false, nil); !previews {
+			s.State = s.refreshed()
 		}
 	case run.Repair:
 		for name := range spec.Repairs.Imports {
@@ -87,7 +87,7 @@ func report(result *run.Result, outputs map[string]string) {
 	}
 }
 
-// preview does not know the note of a database that is to change, as if its provider worked that out.
+// preview reports the note output as unknown if the database is to change, as if its provider computed it.
 func (s *Stack) preview(steps []run.Step, outputs map[string]string) executor.Outcome {
 	result := run.Result{Steps: steps}
 	if len(outputs) > 0 && slices.ContainsFunc(steps, func(step run.Step) bool { return step.Name == "database" }) {
@@ -108,7 +108,7 @@ func (s *Stack) change(spec run.Spec, version string, fault Fault, previews bool
 	}
 	state, wanted := s.State, Resources{}
 	if lo.FromPtr(spec.Options.Refresh) {
-		state = s.seen()
+		state = s.refreshed()
 	}
 	var outputs map[string]string
 	if spec.Operation != run.Destroy {

@@ -26,8 +26,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
-// Sim is a portal's rules inside the test's own process, on a Cloud and a Clock. Nothing moves until the test says so.
-// Its catalog has Program as the template shop.
+// Sim runs a portal's rules inside the test's own process, on a fake Cloud and a Clock.
+// Nothing happens until the test calls RunNext or Settle. Its catalog has Program as the template shop.
 type Sim struct {
 	T        testing.TB
 	Portal   *portal.Portal
@@ -45,7 +45,7 @@ type Sim struct {
 	watcher *catalog.Watcher
 }
 
-// NewSim has v1.0.0 of the template, and has not started.
+// NewSim returns a Sim that has published v1.0.0 of the template. Call Start next.
 func NewSim(t testing.TB) *Sim {
 	t.Helper()
 	s := &Sim{T: t, Clock: &Clock{}, repo: sourcetest.NewRepo(t), dir: t.TempDir(), keys: vault.Keys{vault.NewKey()}}
@@ -58,7 +58,7 @@ func NewSim(t testing.TB) *Sim {
 	return s
 }
 
-// Publish tags a version, whose manifest has more config than Program.
+// Publish tags a version whose manifest is Program followed by moreConfig.
 func (s *Sim) Publish(version, moreConfig string) {
 	s.Cloud.versions[s.repo.Commit(sourcetest.Files{"Pulumi.yaml": Program + moreConfig})] = version
 	if s.repo.Tag(version); s.watcher != nil {
@@ -73,12 +73,12 @@ func (s *Sim) Branch(name, moreConfig string) {
 	s.repo.Git("checkout", "-q", "-")
 }
 
-// Entry is one more template of Program for WriteCatalog, with rules for its parameters.
+// Entry returns a catalog entry for WriteCatalog: another template of Program, with rules for its parameters.
 func (s *Sim) Entry(name, rules string) string {
 	return "  - {name: " + name + ", source: " + s.repo.FileURL() + ", parameters: {" + rules + "}}\n"
 }
 
-// WriteCatalog takes what follows the source of shop's entry.
+// WriteCatalog writes a catalog that starts with the name and source of shop, and goes on with rest.
 func (s *Sim) WriteCatalog(rest string) {
 	s.T.Helper()
 	sourcetest.WriteFiles(s.T, s.dir, sourcetest.Files{"catalog.yaml": "templates:\n  - name: shop\n    source: " + s.repo.FileURL() + "\n" + rest + "\n"})
@@ -88,7 +88,7 @@ func (s *Sim) WriteCatalog(rest string) {
 	}
 }
 
-// Start opens the database and a catalog, which is as WriteCatalog takes it.
+// Start opens the database and starts the portal. rest is as in WriteCatalog.
 func (s *Sim) Start(rest string) *Sim {
 	s.T.Helper()
 	s.WriteCatalog(rest)
@@ -100,7 +100,7 @@ func (s *Sim) Start(rest string) *Sim {
 		_ = s.db.Close()
 	})
 	s.Restart()
-	s.Admin = OK(s.Portal.People.CallerOfToken(s.T.Context(), testkit.AdminToken, ""))(s.T)
+	s.Admin = OK(s.Portal.Auth.CallerOfToken(s.T.Context(), testkit.AdminToken, ""))(s.T)
 	return s
 }
 
@@ -120,27 +120,27 @@ func (s *Sim) Restart() {
 	s.Rollouts = rollout.New(s.Portal, s.db)
 }
 
-// Member is a service in one sign-on group.
+// Member returns the caller of a new service in one sign-on group.
 func (s *Sim) Member(name, group string) *auth.Caller {
 	s.T.Helper()
-	token := OK(s.Portal.People.CreateToken(s.T.Context(), s.Admin, model.TokenRequest{Name: name, Groups: []string{group}}))(s.T)
-	return OK(s.Portal.People.CallerOfToken(s.T.Context(), token.Secret, ""))(s.T)
+	token := OK(s.Portal.Auth.CreateToken(s.T.Context(), s.Admin, model.TokenRequest{Name: name, Groups: []string{group}}))(s.T)
+	return OK(s.Portal.Auth.CallerOfToken(s.T.Context(), token.Secret, ""))(s.T)
 }
 
-// Step carries the next run through one phase, and reports whether there was one.
-func (s *Sim) Step() bool {
+// RunNext carries out one phase of the next queued run, and reports whether there was one.
+func (s *Sim) RunNext() bool {
 	s.T.Helper()
-	return OK(s.Portal.Step(s.T.Context()))(s.T)
+	return OK(s.Portal.RunNext(s.T.Context()))(s.T)
 }
 
-// Settle does the portal's jobs and carries out its runs, until all that is left waits for a person or for the clock.
+// Settle runs the portal's tasks and carries out its runs, until all that is left waits for a person or for the clock.
 func (s *Sim) Settle() {
 	s.T.Helper()
 	for busy := true; busy; {
-		for _, job := range append(s.Portal.Jobs(), s.Rollouts.Job()) {
-			require.NoError(s.T, job.Do(s.T.Context()), job.Doing)
+		for _, job := range append(s.Portal.Tasks(), s.Rollouts.Task()) {
+			require.NoError(s.T, job.Do(s.T.Context()), job.Name)
 		}
-		for busy = false; s.Step(); {
+		for busy = false; s.RunNext(); {
 			busy = true
 		}
 		for _, r := range OK(s.Rollouts.Rollouts(s.T.Context(), s.Admin))(s.T) {
@@ -158,7 +158,7 @@ func (s *Sim) Await(r model.Run, status model.RunStatus) model.RunDetail {
 	return detail
 }
 
-// Deploy makes an instance on a target, or for "" the first, as the administrator.
+// Deploy creates an instance as the administrator, and requires that it succeeds. An empty target means the first.
 func (s *Sim) Deploy(name, target, version string, parameters map[string]string) {
 	s.T.Helper()
 	request := model.CreateRequest{Template: "shop", Name: name, Target: target, Version: version, Values: model.Values{Parameters: parameters}}
@@ -198,7 +198,7 @@ func (s *Sim) Show(name string) model.InstanceDetail {
 	return OK(s.Portal.Instance(s.T.Context(), s.Admin, name))(s.T)
 }
 
-// StackOf is an instance's part of the cloud.
+// StackOf returns an instance's stack in the Cloud.
 func (s *Sim) StackOf(name string) *Stack { return s.Cloud.Stack(s.Show(name).Stack) }
 
 // FailApplies gives a fault to every apply of the instances that are named, and to no other runner.

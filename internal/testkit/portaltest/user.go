@@ -15,7 +15,7 @@ import (
 type User struct {
 	*client.Client
 	T testing.TB
-	// Token is that of a Member.
+	// Token is set for a user that World.Member made.
 	Token model.Token
 }
 
@@ -39,7 +39,7 @@ func Refused[T any](_ T, err error) func(testing.TB, int) model.Error {
 	}
 }
 
-// Order asks for an instance.
+// Order asks for a new instance.
 func (u User) Order(request model.CreateRequest) model.Run {
 	u.T.Helper()
 	return OK(u.Create(u.T.Context(), request))(u.T)
@@ -54,7 +54,7 @@ func (u User) Edit(name string, request model.ChangeRequest) model.Run {
 // Set asks for other parameters, and allows whatever that removes.
 func (u User) Set(name string, parameters map[string]string) model.Run {
 	u.T.Helper()
-	return u.Edit(name, model.ChangeRequest{Values: model.Values{Parameters: parameters}, Asking: model.Asking{AllowRemovals: true}})
+	return u.Edit(name, model.ChangeRequest{Values: model.Values{Parameters: parameters}, RequestOptions: model.RequestOptions{AllowRemovals: true}})
 }
 
 // TearDown asks for a destroy.

@@ -30,7 +30,7 @@ type World struct {
 	*testkit.Machine
 	User
 	Repo *sourcetest.Repo
-	// URL is set once it is served.
+	// URL is set once the portal is being served.
 	URL string
 	// Server is the process of Serve.
 	Server *testkit.Portal
@@ -46,7 +46,8 @@ func New(t testing.TB) *World {
 	return w
 }
 
-// endRunners follows the server's end. A runner outlives its server, and would write to the folder that the test removes.
+// endRunners runs after the server has ended.
+// A runner outlives its server, and would write to the folder that the test removes.
 func (w *World) endRunners() {
 	runners := w.runners()
 	folders, _ := os.ReadDir(runners.Dir)
@@ -91,12 +92,12 @@ func (w *World) ServeWithSignOn(flags ...string) {
 	w.Serve(append([]string{"--oidc-issuer", issuer.Issuer(), "--oidc-client-id", issuer.ClientID}, flags...)...)
 }
 
-// Expect makes the provider vouch next for a person who is named after their one group.
+// Expect queues the next person to sign on. They have one group, and are named after it.
 func (w *World) Expect(group string) {
 	w.Issuer.QueueUser(&mockoidc.MockUser{Subject: group, Email: group + "@example.com", EmailVerified: true, Groups: []string{group}})
 }
 
-// Member is a service in one sign-on group.
+// Member returns the client of a new service in one sign-on group.
 func (w *World) Member(name, group string) User {
 	w.T.Helper()
 	token := OK(w.CreateToken(w.T.Context(), model.TokenRequest{Name: name, Groups: []string{group}}))(w.T)

@@ -110,7 +110,7 @@ async function reshape(form, button) {
   const fresh = response?.ok && parse(await response.text()).getElementById(form.getAttribute("id"));
   if (turn !== reshapings) return;
   form.removeAttribute("aria-busy");
-  // Sending the form will say what is wrong.
+  // Ignore a failure here: sending the form will say what is wrong.
   if (!fresh) return;
   if (read().toString() !== body.toString()) return reshape(form, button);
   const secrets = [...form.querySelectorAll("[data-secret]")];
@@ -157,7 +157,7 @@ document.addEventListener("click", (event) => {
   if (target.matches("[data-copy]")) copy(target);
   if (target.matches("[data-back]")) history.back();
 });
-// Going back restores the choices in a form that the browser has drawn anew for the first ones.
+// After going back, the browser restores the user's choices into a form that was drawn for the default ones.
 function reshapeRestored() {
   const isAsDrawn = (input) =>
     input.options ? [...input.options].every((option) => option.selected === option.defaultSelected) : input.checked === input.defaultChecked;
@@ -172,7 +172,7 @@ document.addEventListener("visibilitychange", follow);
 showButtons();
 showEndOfLog();
 follow();
-// A page that the browser loads ahead, on a guess, must not use the link up.
+// A page that the browser prerenders must not use up the sign-in link.
 const signIn = () => document.querySelector("form[data-at-once]")?.submit();
 if (document.prerendering) document.addEventListener("prerenderingchange", signIn);
 else signIn();
