@@ -1,7 +1,7 @@
 # The files that are made from others: copy functions, CRDs and the reference pages.
 
 CONTROLLER_GEN := $(TOOLS)/bin/controller-gen
-GENERATED := api/v1/zz_generated.deepcopy.go internal/operator/install/crds deploy/chart/files docs/reference
+GENERATED := api/v1/zz_generated.deepcopy.go internal/operator/install/crds deploy/chart/files docs/reference/cli.md docs/reference/crds.md
 
 .PHONY: generate generate-crds lint-generated
 lint: lint-generated

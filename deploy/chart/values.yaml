@@ -1,4 +1,4 @@
-# docs/chart.md shows these at work.
+# docs/guides/go-to-production.md shows these at work.
 
 # Required: none is published, so build and push one. Runners' pods pull it too.
 image: ""

@@ -1,9 +1,11 @@
 package testkit
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
@@ -11,7 +13,24 @@ import (
 )
 
 // Block is a block of code in a Markdown page.
-type Block struct{ Language, Text string }
+type Block struct {
+	Language, Text string
+	// Output is what the page says that the block prints: the block of text that follows it.
+	Output string
+}
+
+// RequireShown fails unless each line of the block's output was printed, in that order.
+// Spaces may differ, and … stands for any text in a line.
+func (b Block) RequireShown(t testing.TB, printed string) {
+	t.Helper()
+	rest := printed
+	for line := range strings.Lines(b.Output) {
+		words := strings.Fields(regexp.QuoteMeta(line))
+		at := regexp.MustCompile(strings.ReplaceAll(strings.Join(words, " +"), "…", ".*?")).FindStringIndex(rest)
+		require.NotNil(t, at, "the manual shows %q, which is missing or out of turn in what these commands print:\n%s\n%s", line, b.Text, printed)
+		rest = rest[at[1]:]
+	}
+}
 
 // NeedsCluster reports whether a block uses kubectl. test/operator runs those blocks, and test/docs runs the rest.
 func (b Block) NeedsCluster() bool { return b.Language == "sh" && strings.Contains(b.Text, "kubectl ") }
@@ -35,9 +54,14 @@ func Blocks(t testing.TB, page string) (blocks []Block) {
 	WalkMarkdown(t, page, func(node ast.Node, source []byte) {
 		switch node := node.(type) {
 		case *ast.FencedCodeBlock:
-			blocks = append(blocks, Block{string(node.Language(source)), string(node.Lines().Value(source))})
+			block := Block{Language: string(node.Language(source)), Text: string(node.Lines().Value(source))}
+			if _, follows := node.PreviousSibling().(*ast.FencedCodeBlock); follows && block.Language == "text" {
+				blocks[len(blocks)-1].Output = block.Text
+			} else {
+				blocks = append(blocks, block)
+			}
 		case *ast.CodeBlock:
-			blocks = append(blocks, Block{"", string(node.Lines().Value(source))})
+			blocks = append(blocks, Block{Text: string(node.Lines().Value(source))})
 		}
 	})
 	return blocks

@@ -17,11 +17,11 @@ import (
 )
 
 var (
-	readmeFolder = flag.String("readme", "", "write the README's pictures to this folder")
+	readmeFolder = flag.String("readme", "", "write the manual's pictures to this folder")
 	tourFolder   = flag.String("tour", "", "write pictures of every page, light, dark and on a phone, to this folder")
 )
 
-var inReadme = []string{"catalog", "form", "preview", "instance", "fleet"}
+var inReadme = []string{"catalog", "form", "preview", "instance", "fleet", "linked"}
 
 const tourCatalog = `
 templates:
@@ -36,6 +36,8 @@ templates:
       comments: {order: 5}
   - source: builtin:static-site
   - source: builtin:team-handbook
+  - source: builtin:demo-database
+  - source: builtin:demo-service
   - source: builtin:kubernetes-namespace
   - source: builtin:kubernetes-web-app
 teams: [{name: payments}, {name: storefront}]
@@ -118,6 +120,7 @@ func TestEveryPageFitsAPhoneAndHasLabels(t *testing.T) {
 	tourAChange(b, admin)
 	tourTrouble(w, b, admin)
 	tourARollout(b)
+	tourALink(b, admin)
 
 	b.visit("runs", "/runs")
 	b.visit("audit", "/audit")
@@ -175,4 +178,10 @@ func tourARollout(b *tab) {
 	b.sees("main", "Upgraded 2 of 2 instances.", "Left out: Busy", "is still open")
 	b.inspect("rollout")
 	b.visit("rollouts", "/rollouts")
+}
+
+func tourALink(b *tab, admin *client) {
+	admin.create("demo-database", fields{"name": "orders-db", "parameters.password": "first-password"}).shows("Succeeded")
+	admin.create("demo-service", fields{"name": "orders", "links.databaseUrl": "orders-db"}).shows("Succeeded")
+	b.visit("linked", admin.get("/instances/orders-db/edit").press("Preview", fields{"parameters.password": "second-password"}).rested().path)
 }

@@ -24,7 +24,7 @@ var departures = map[string]departure{
 }
 
 // secretAgain is for a program that sends, in the clear, a value that equals one of its secret config.
-// A sub-program has that made secret again, as docs/components.md says.
+// A sub-program has that made secret again, as docs/reference/components.md says.
 func secretAgain(alone, nested string) bool { return onlyMoreSecret(decode(alone), decode(nested)) }
 
 // differences lists where a sub-program's outcomes depart from those of the run alone.

@@ -12,7 +12,7 @@ import (
 
 // TestDocumentedCounts holds the table to the size of the suite and to the list of skips.
 func TestDocumentedCounts(t *testing.T) {
-	page := testkit.Read(t, testkit.Repo("docs", "languages.md"))
+	page := testkit.Read(t, testkit.Repo("docs", "contributing.md"))
 	require.Contains(t, page, fmt.Sprintf("the %d tests", len(suite())))
 	for runtime, title := range map[string]string{language.YAML: "YAML", language.NodeJS: "Node.js", language.Python: "Python", language.Go: "Go"} {
 		skipped := 0

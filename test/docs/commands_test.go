@@ -3,6 +3,7 @@ package docs_test
 
 import (
 	"net/http"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,90 +15,130 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/testkit"
 )
 
-var pages = map[string]struct {
+const nameYourPostgres = "export PGHOST=127.0.0.1 PGPORT=5432 PGUSER=postgres PGPASSWORD=your-password PGSSLMODE=disable"
+
+// exceptions are the pages that need more than a machine with stackyard and examples/, or have blocks that no test runs.
+var exceptions = map[string]struct {
 	// illustrations are the blocks that no test runs, by their first lines.
 	illustrations []string
-	// shows is what the reader must see, in order.
-	shows []string
 	// needs gives the machine what the page says that its reader must have.
-	needs func(*testkit.Machine)
+	needs func(*testing.T, *testkit.Machine)
 }{
-	"README.md": {
-		illustrations: []string{"make test"}, // which is what runs this
-		shows:         []string{"Stackyard is serving", "Stackyard is serving", "postgres://localhost:5432/orders"},
+	"README.md":                            {illustrations: []string{"make test"}}, // which is what runs this
+	"docs/guides/approve-in-kubernetes.md": {illustrations: []string{"kind create cluster", "metadata:", "apiVersion: rbac.authorization.k8s.io/v1"}},
+	"docs/guides/go-to-production.md": {
+		illustrations: []string{nameYourPostgres, "export STACKYARD_OIDC_CLIENT_SECRET=your-secret", "image: registry.example.com/stackyard:1.0"},
+		needs:         postgresAndProviders,
 	},
-	"docs/getting-started.md": {
-		illustrations: []string{"kind create cluster"}, // which needs Docker
-		shows: []string{
-			"Pulumi engine v", "The heading of the page", "files/hello-yaml/dev/index.html", "My first stack", "1 updated", "3 deleted",
-			"files/launch/dev/notes.txt", "deleted", "Stackyard is serving", "ready", "Old news",
-		},
-	},
-	"docs/real-providers.md": {
-		illustrations: []string{"export PGHOST=127.0.0.1 PGPORT=5432 PGUSER=postgres PGPASSWORD=your-password PGSSLMODE=disable", "packages:"},
-		shows:         []string{"Visit 1, as orders in database orders", "deleted", "Stackyard is serving"},
-		needs: func(m *testkit.Machine) {
-			m.Env["PATH"] = testkit.Repo("bin") + ":" + m.UseCatalogExample().Bin + ":" + m.Env["PATH"]
-		},
-	},
+	"docs/guides/use-a-terraform-provider.md": {illustrations: []string{nameYourPostgres}, needs: postgresAndProviders},
 }
 
-// A block of YAML that starts with a path in a comment is a file for the reader to save.
-var fileName = regexp.MustCompile(`^# (\S+\.yaml)$`)
+func postgresAndProviders(t *testing.T, m *testkit.Machine) {
+	m.Env["PATH"] = m.UseCatalogExample().Bin + ":" + m.Env["PATH"]
+	m.Write("examples/catalog", testkit.Files{"catalog.yaml": testkit.Read(t, m.Path("catalog", "catalog.yaml"))})
+}
 
-func TestTheManualsCommandsRun(t *testing.T) {
+var (
+	// A block that starts with a path in a comment is a file for the reader to save.
+	fileName = regexp.MustCompile(`^(?:#|//) (\S+\.(?:yaml|js))$`)
+	failure  = regexp.MustCompile(`(?m)^(error: |Killed$)`)
+)
+
+func TestTheReadmeAndTheTutorialRun(t *testing.T) {
 	t.Parallel()
-	// The pages take turns, so that `go install` links only once.
+	// The pages take turns, so that Go links the binary only once.
 	goPath := t.TempDir()
-	for name, page := range pages {
-		t.Run(name, func(t *testing.T) {
+	for _, page := range []string{"README.md", "docs/tutorial.md"} {
+		t.Run(page, func(t *testing.T) {
 			m := testkit.New(t)
 			m.Env["GOPATH"] = goPath
-			m.WriteExamples()
-			if page.needs != nil {
-				page.needs(m)
-			}
-			shell := newShell(t, m)
-			var passedOver []string
-			for _, block := range testkit.Blocks(t, name) {
-				first, _, _ := strings.Cut(block.Text, "\n")
-				switch file := fileName.FindStringSubmatch(first); {
-				case block.NeedsCluster():
-				case block.Language == "yaml" && file != nil:
-					m.Write(".", testkit.Files{file[1]: block.Text})
-				case block.Language == "sh" && !slices.Contains(page.illustrations, first):
-					shell.follow(block.Text)
-				default:
-					passedOver = append(passedOver, first)
-				}
-			}
-			assert.Equal(t, page.illustrations, passedOver, "each block must be run, or be listed as an illustration")
-			rest := shell.screen.String()
-			for _, text := range page.shows {
-				var found bool
-				_, rest, found = strings.Cut(rest, text)
-				require.True(t, found, "%q is not shown, or not in its turn:\n%s", text, shell.screen)
-			}
+			followPage(t, m, page, testkit.Blocks(t, page))
 		})
 	}
 }
 
+func TestTheGuidesRun(t *testing.T) {
+	t.Parallel()
+	eachPage(t, `^docs/guides/`, func(t *testing.T, m *testkit.Machine, page string) {
+		followPage(t, m, page, testkit.Blocks(t, page))
+	})
+}
+
+func TestEachOtherPageStartsWithAnExampleThatRuns(t *testing.T) {
+	t.Parallel()
+	eachPage(t, `^docs/(reference/|concepts|troubleshooting)`, func(t *testing.T, m *testkit.Machine, page string) {
+		blocks := testkit.Blocks(t, page)
+		last := slices.IndexFunc(blocks, func(block testkit.Block) bool { return block.Output != "" })
+		require.GreaterOrEqual(t, last, 0, "the page shows no output")
+		followPage(t, m, page, blocks[:last+1])
+	})
+}
+
+// eachPage runs a test for each page whose path matches and that is not generated, on a machine that has stackyard.
+func eachPage(t *testing.T, pattern string, test func(*testing.T, *testkit.Machine, string)) {
+	wanted := regexp.MustCompile(pattern)
+	for page, text := range testkit.Checkout(t) {
+		if !wanted.MatchString(page) || strings.HasPrefix(text, "<!-- `make generate`") {
+			continue
+		}
+		t.Run(path.Base(page), func(t *testing.T) {
+			t.Parallel()
+			m := testkit.New(t)
+			m.Env["PATH"] = testkit.Repo("bin") + ":" + m.Env["PATH"]
+			test(t, m, page)
+		})
+	}
+}
+
+func followPage(t *testing.T, m *testkit.Machine, page string, blocks []testkit.Block) {
+	m.WriteExamples()
+	m.Setenv([]string{
+		"TMPDIR=" + t.TempDir(),
+		"GIT_AUTHOR_NAME=reader", "GIT_AUTHOR_EMAIL=reader@example.com", "GIT_COMMITTER_NAME=reader", "GIT_COMMITTER_EMAIL=reader@example.com",
+	})
+	exception := exceptions[page]
+	if exception.needs != nil {
+		exception.needs(t, m)
+	}
+	shell := newShell(t, m)
+	asOnThePage := strings.NewReplacer(m.Env["HOME"], "~", shell.address, "127.0.0.1:8080")
+	var passedOver []string
+	for _, block := range blocks {
+		first, _, _ := strings.Cut(block.Text, "\n")
+		switch file := fileName.FindStringSubmatch(first); {
+		case block.NeedsCluster():
+		case file != nil:
+			m.Write(".", testkit.Files{file[1]: block.Text})
+		case block.Language == "sh" && !slices.Contains(exception.illustrations, first):
+			before := len(shell.screen.String())
+			shell.follow(block)
+			block.RequireShown(t, asOnThePage.Replace(shell.screen.String()[before:]))
+		default:
+			passedOver = append(passedOver, first)
+		}
+	}
+	assert.Equal(t, exception.illustrations, passedOver, "each block must be run, or be listed as an illustration")
+}
+
 // follow runs a block. If that starts a portal, it waits for it, and presses Ctrl-C unless it is in the background.
-func (s *shell) follow(block string) {
+func (s *shell) follow(block testkit.Block) {
 	s.t.Helper()
 	// This is the one departure from the page, since its port may be taken on this machine.
-	block = strings.ReplaceAll(strings.TrimSpace(block), "127.0.0.1:8080", s.address)
-	block, inBackground := strings.CutSuffix(block, "&")
-	if !strings.Contains(block, "stackyard serve") {
-		s.run(block)
-		return
-	}
-	s.serve(strings.Replace(block, "stackyard serve", "stackyard serve --listen "+s.address, 1))
-	response, err := http.Get("http://" + s.address + "/readyz")
-	require.NoError(s.t, err)
-	require.NoError(s.t, response.Body.Close())
-	require.Equal(s.t, http.StatusOK, response.StatusCode)
-	if !inBackground {
-		s.run("kill -INT %% && wait")
+	commands := strings.ReplaceAll(strings.TrimSpace(block.Text), "127.0.0.1:8080", s.address)
+	commands, inBackground := strings.CutSuffix(commands, "&")
+	switch {
+	case failure.MatchString(block.Output):
+		s.fail(commands)
+	case !strings.Contains(commands, "stackyard serve"):
+		s.run(commands)
+	default:
+		s.serve(strings.Replace(commands, "stackyard serve", "stackyard serve --listen "+s.address, 1))
+		response, err := http.Get("http://" + s.address + "/readyz")
+		require.NoError(s.t, err)
+		require.NoError(s.t, response.Body.Close())
+		require.Equal(s.t, http.StatusOK, response.StatusCode)
+		if !inBackground {
+			s.run("kill -INT %% && wait")
+		}
 	}
 }

@@ -54,9 +54,15 @@ func (s *shell) run(commands string) {
 	s.screen.Await("(block ended)")
 }
 
+// fail runs commands, of which the last must fail.
+func (s *shell) fail(commands string) {
+	s.t.Helper()
+	s.run("if\n" + commands + "\nthen echo '(it should have failed)'; exit 1; fi")
+}
+
 // serve runs commands, and leaves the last in the background.
 func (s *shell) serve(commands string) {
 	s.t.Helper()
 	s.send("{\n" + commands + " &\n} </dev/null")
-	s.screen.Await("Stackyard is serving")
+	s.screen.Await("/signin?token=")
 }

@@ -31,7 +31,7 @@ func TestADestroyIsHeldWithNoPodAndOutlivesItsSecret(t *testing.T) {
 	assert.Empty(t, u.deployed("site/dev"))
 }
 
-func TestTheReadmesStackKeepsItsStateOnAVolume(t *testing.T) {
+func TestTheGuidesStackKeepsItsStateOnAVolume(t *testing.T) {
 	t.Parallel()
 	u := newTenant(t)
 	// This cluster has no provisioner of volumes, and the tenant's own claim has no other use here.
@@ -39,8 +39,8 @@ func TestTheReadmesStackKeepsItsStateOnAVolume(t *testing.T) {
 		kubectl patch pv ` + u.namespace + ` --type=merge --patch '{"spec": {"accessModes": ["ReadWriteOnce"], "claimRef": {"name": "site", "uid": null}}}'
 		ln -s "$EXAMPLES" examples`)
 	var script strings.Builder
-	for _, block := range testkit.Blocks(t, "README.md") {
-		if block.NeedsCluster() {
+	for _, block := range testkit.Blocks(t, "docs/guides/approve-in-kubernetes.md") {
+		if strings.Contains(block.Text, "kind: PersistentVolumeClaim") {
 			script.WriteString(block.Text)
 		}
 	}

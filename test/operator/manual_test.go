@@ -21,35 +21,23 @@ func (w *world) followManual(page string) string {
 	reader.WriteExamples()
 	require.NoError(w.t, clientcmd.WriteToFile(*config, filepath.Join(reader.Env["HOME"], ".kube", "config")))
 	reader.Env["PATH"] = strings.Join([]string{testkit.Repo("bin"), testkit.Tool(w.t, "kube", "bin"), reader.Env["PATH"]}, ":")
-	var script strings.Builder
+	var printed strings.Builder
 	for _, block := range testkit.Blocks(w.t, page) {
 		if block.NeedsCluster() {
-			script.WriteString(block.Text)
+			output := reader.Succeed(reader.Program("bash", "-euo", "pipefail", "-c", block.Text)).String()
+			block.RequireShown(w.t, output)
+			printed.WriteString(output)
 		}
 	}
-	return reader.Succeed(reader.Program("bash", "-euo", "pipefail", "-c", script.String())).String()
+	return printed.String()
 }
 
-func TestTheReadmesCommandsRun(t *testing.T) {
+func TestTheApprovalGuidesCommandsRun(t *testing.T) {
 	w := newWorld(t)
 
-	assert.Contains(t, w.followManual("README.md"), `hello-yaml/dev/index.html"}`)
+	assert.NotContains(t, w.followManual("docs/guides/approve-in-kubernetes.md"), "Warning")
 
-	// The second run finds what the first left on the volume.
-	w.Request("site", "again")
-	w.AwaitReady("site")
-	assert.Contains(t, w.node.Log(w.node.Jobs()[1].Name), "3 unchanged")
-}
-
-func TestGettingStartedsCommandsRun(t *testing.T) {
-	w := newWorld(t)
-
-	output := w.followManual("docs/getting-started.md")
-
-	assert.Contains(t, output, `hello-yaml/dev/index.html"}`)
-	assert.NotContains(t, output, "Warning")
-	// The destroy found the state that the first run left on the volume.
+	// The destroy found the state that the earlier runs left on the volume.
 	jobs := w.node.Jobs()
-	require.Len(t, jobs, 2)
-	assert.Contains(t, w.node.Log(jobs[1].Name), "3 deleted")
+	assert.Contains(t, w.node.Log(jobs[len(jobs)-1].Name), "3 deleted")
 }

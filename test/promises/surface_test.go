@@ -42,6 +42,11 @@ func TestSurface(t *testing.T) {
 				t.Errorf("These changes break programs that follow the manual. README.md says what can change, and how to make a break.\n%s", strings.Join(faults, "\n"))
 				return
 			}
+			for _, line := range promised {
+				if subject, _, _ := strings.Cut(line, "\t"); !manual.shows(subject) {
+					t.Errorf("%s is promised, so the manual must go on showing it", subject)
+				}
+			}
 			added := without(shown.lines(t), promised)
 			if *record {
 				require.NoError(t, os.WriteFile(file, []byte(strings.Join(slices.Sorted(slices.Values(append(promised, added...))), "")), 0o644))

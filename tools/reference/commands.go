@@ -19,7 +19,7 @@ func commandsPage(document []byte) (page []byte, err error) {
 		return strings.HasPrefix(command.Path, "stackyard completion") ||
 			slices.ContainsFunc(commands, func(other outline.Command) bool { return strings.HasPrefix(other.Path, command.Path+" ") })
 	})
-	page = append(page, "# Command reference\n\nEvery command and flag, as `--help` gives them. [Command line](../cli.md) explains what they share.\n\n"+
+	page = append(page, "# Command reference\n\nEvery command and flag, as `--help` gives them. [Command line](command-line.md) explains what they share.\n\n"+
 		"| Command | Does |\n|---|---|\n"...)
 	for _, command := range commands {
 		page = fmt.Appendf(page, "| [`%s`](#%s) | %s |\n", command.Path, strings.ReplaceAll(command.Path, " ", "-"), cell(command.Short))

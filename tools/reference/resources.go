@@ -17,7 +17,7 @@ type schema = apiextensionsv1.JSONSchemaProps
 
 func resourcesPage(manifests []byte) (page []byte, err error) {
 	page = append(page, "# Resource reference\n\nEvery field of the CRDs, as `kubectl explain` gives them. "+
-		"[The Stack reference](../stack-reference.md) explains how they\nwork together. `[]` is an item of a list, and `*` a value of a map.\n"...)
+		"[The Stack reference](stack.md) explains how they\nwork together. `[]` is an item of a list, and `*` a value of a map.\n"...)
 	for documents := yaml.NewYAMLToJSONDecoder(bytes.NewReader(manifests)); ; {
 		var definition apiextensionsv1.CustomResourceDefinition
 		if err := documents.Decode(&definition); errors.Is(err, io.EOF) {

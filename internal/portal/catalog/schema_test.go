@@ -103,7 +103,7 @@ func TestSchemaParserAndDocsHaveTheSameKeys(t *testing.T) {
 		Definitions map[string]object
 	}
 	require.NoError(t, json.Unmarshal([]byte(Schema), &schema))
-	docs, err := os.ReadFile("../../../docs/catalog.md")
+	docs, err := os.ReadFile("../../../docs/reference/catalog.md")
 	require.NoError(t, err)
 	schema.Definitions["top"] = schema.object
 	inSchema, inParser := map[string]bool{}, map[string]bool{}
