@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/stackyard-dev/stackyard/internal/cli"
+	_ "github.com/stackyard-dev/stackyard/internal/heap"
 )
 
 func main() { os.Exit(cli.Main()) }

@@ -190,7 +190,7 @@ func (d *deployment) newUpdate(ctx context.Context, pass passOptions, done *pass
 			d.recordPreviewEvent(event)
 		}
 		if pass.dryRun && isStep(event) {
-			done.events = append(done.events, event)
+			done.events = append(done.events, state.WithoutUnchanged(event))
 		}
 	}
 	if d.guard != nil && !pass.dryRun {

@@ -15,8 +15,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/version"
 
+	"github.com/stackyard-dev/stackyard/internal/activity"
 	"github.com/stackyard-dev/stackyard/internal/engine/reword"
-	"github.com/stackyard-dev/stackyard/internal/heap"
 	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
@@ -71,14 +71,15 @@ func init() {
 
 // Run carries out spec. After a failure, the result holds whatever was learnt before it.
 func Run(ctx context.Context, spec run.Spec, console Console) (run.Result, error) {
-	heap.Pace()
 	secrecy.OfEnviron(os.Environ()).Hide()
 	if spec.Options.Unattended {
 		console.Out, console.Err = reword.Writer(console.Out), reword.Writer(console.Err)
 	}
 	s := &session{spec: spec, console: console}
 	s.sink = warningSink{diag.DefaultSink(console.Err, console.Err, diag.FormatOptions{Color: console.Color}), s}
+	stopReports := activity.Report(func(line string) { s.notef("%s", line) }, s.publishActivity)
 	err := errors.Join(s.run(ctx), s.close())
+	stopReports()
 	if spec.Report.Steps {
 		s.result.Warnings = s.warnings.all()
 	}

@@ -108,3 +108,9 @@ func (s *session) describeFailure(err error) *run.Failure {
 	failure.Message = s.rewordAndMask(failure.Message)
 	return failure
 }
+
+func (s *session) publishActivity(line string) {
+	if s.console.Events != nil {
+		s.console.Events(run.Event{Kind: run.Activity, Text: secrecy.Mask(line)})
+	}
+}

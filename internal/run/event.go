@@ -9,6 +9,8 @@ const (
 	Text EventKind = "text"
 	// Diagnostic is a warning or an error, about a resource if URN is set.
 	Diagnostic EventKind = "diagnostic"
+	// Activity says in Text what the run has been busy with for some seconds, until the next such event. An empty one says that it no longer is.
+	Activity EventKind = "activity"
 	// StepStarted, StepDone and StepFailed follow what is done to one resource.
 	StepStarted EventKind = "stepStarted"
 	StepDone    EventKind = "stepDone"

@@ -11,9 +11,9 @@ import (
 )
 
 var (
-	percentEscapes = regexp.MustCompile(`(%[0-9A-Fa-f]{2})+`)
-	jsonEscapes    = regexp.MustCompile(`(\\u[0-9A-Fa-f]{4})+|\\["\\/bfnrt]`)
-	base64Run      = regexp.MustCompile(`[A-Za-z0-9+/]{2,}`)
+	// These two start with a plain character, which lets a search skip through a large text.
+	percentEscapes = regexp.MustCompile(`%[0-9A-Fa-f]{2}(%[0-9A-Fa-f]{2})*`)
+	jsonEscapes    = regexp.MustCompile(`\\(u[0-9A-Fa-f]{4}(\\u[0-9A-Fa-f]{4})*|["\\/bfnrt])`)
 	nonASCII       = regexp.MustCompile(`[^\x00-\x7f]`)
 
 	// plainBase64 undoes line wrapping and the alphabet for URLs.
@@ -60,7 +60,7 @@ func decodings(text string) []string {
 		all = append(all, unquote(strings.ReplaceAll(text, "+", " ")))
 	}
 	// Other letters may precede the encoded part, so try all four alignments.
-	runs := base64Run.FindAllString(plainBase64.Replace(text), -1)
+	runs := strings.FieldsFunc(plainBase64.Replace(text), isOutsideBase64)
 	for skipped := range 4 {
 		var decoded []byte
 		for _, run := range runs {
@@ -70,6 +70,10 @@ func decodings(text string) []string {
 		all = append(all, string(decoded))
 	}
 	return all
+}
+
+func isOutsideBase64(r rune) bool {
+	return (r < 'A' || r > 'Z') && (r < 'a' || r > 'z') && (r < '/' || r > '9') && r != '+'
 }
 
 // encodings returns a secret as common libraries encode it. Masking only matches text, so it needs each form listed.

@@ -115,6 +115,10 @@ func (s Set) Masker() func(string) string { return strings.NewReplacer(s.masks()
 
 // Hide masks the set in all that this process shows from now on, through Pulumi's display and through Mask.
 func (s Set) Hide() {
+	// Any filter makes the engine copy every text of every step.
+	if len(s) == 0 {
+		return
+	}
 	for pair := range slices.Chunk(s.masks(), 2) {
 		logging.AddGlobalSecretFilter(pair[:1], pair[1])
 	}

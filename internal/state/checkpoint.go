@@ -1,14 +1,12 @@
 package state
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
+	"io"
 	"time"
 
-	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
@@ -20,15 +18,18 @@ import (
 // The stack must be locked for any write. It is a backend.SnapshotPersister.
 type checkpoints struct {
 	// ctx is a field because SnapshotPersister's Save takes no context.
-	ctx       context.Context
-	store     *store
-	name      Name
-	marshaler encoding.Marshaler
-	extension string
+	ctx         context.Context
+	store       *store
+	name        Name
+	compression encoding.Compression
 
-	// current is the content of the newest checkpoint, found under currentKey.
-	current    []byte
-	currentKey string
+	// currentKey is that of the newest checkpoint, or "". currentSize is its size in bytes.
+	currentKey  string
+	currentSize int64
+	// fingerprint is that of the checkpoint when it was opened.
+	fingerprint string
+	// final is the content that saveWithCopy last wrote, kept for the history. Other content is dropped to save memory.
+	final []byte
 }
 
 func openCheckpoints(ctx context.Context, store *store, name Name) (*checkpoints, error) {
@@ -39,15 +40,15 @@ func openCheckpoints(ctx context.Context, store *store, name Name) (*checkpoints
 	case env.DIYBackendGzip.Value():
 		compression = encoding.CompressionGzip
 	}
-	c := &checkpoints{
-		ctx:       context.WithoutCancel(ctx),
-		store:     store,
-		name:      name,
-		marshaler: encoding.Compress(compactJSON{}, compression),
-		extension: ".json" + compression.Ext(),
+	c := &checkpoints{ctx: context.WithoutCancel(ctx), store: store, name: name, compression: compression}
+	found, err := store.findCheckpoint(c.ctx, name)
+	if found != nil {
+		c.currentKey, c.currentSize, c.fingerprint = found.Key, found.Size, fingerprintOf(found)
 	}
-	return c, c.readCurrent()
+	return c, err
 }
+
+func (c *checkpoints) extension() string { return ".json" + c.compression.Ext() }
 
 func (c *checkpoints) base() string { return stacksFolder + c.name.String() }
 
@@ -66,42 +67,67 @@ func (s *store) findCheckpoint(ctx context.Context, name Name) (newest *blob.Lis
 	return newest, err
 }
 
-func (c *checkpoints) readCurrent() error {
-	found, err := c.store.findCheckpoint(c.ctx, c.name)
-	if err == nil && found != nil {
-		c.currentKey = found.Key
-		c.current, err = c.store.bucket.ReadAll(c.ctx, c.currentKey)
-	}
-	return err
+// fingerprintOf identifies a checkpoint's file without reading it.
+func fingerprintOf(file *blob.ListObject) string {
+	return fmt.Sprintf("%s %d %d %x", file.Key, file.Size, file.ModTime.UnixNano(), file.MD5)
 }
+
+// loadedCheckpoint is a checkpoint that has been read.
+type loadedCheckpoint struct {
+	fingerprint, digest string
+	state               apitype.TypedDeployment
+}
+
+// load gives the checkpoint that was opened, or an empty state if there is none. A run reads its state several times, and
+// the results share their property maps so that it holds one copy. Callers must not change those maps in place.
+func (c *checkpoints) load(ctx context.Context) (loaded loadedCheckpoint, err error) {
+	switch last := c.store.lastLoaded.Load(); {
+	case c.currentKey == "":
+		loaded.digest, loaded.state = digest(nil), apitype.TypedDeployment{Deployment: &apitype.DeploymentV3{}, Version: apitype.DeploymentSchemaVersionCurrent}
+	case last != nil && last.fingerprint == c.fingerprint:
+		loaded = *last
+	default:
+		if loaded, err = c.download(ctx); err != nil {
+			return loaded, err
+		}
+		c.store.lastLoaded.Store(new(loaded))
+	}
+	loaded.state.Deployment = cloneDeployment(loaded.state.Deployment)
+	return loaded, nil
+}
+
+func (c *checkpoints) download(ctx context.Context) (loadedCheckpoint, error) {
+	loaded, sum := loadedCheckpoint{fingerprint: c.fingerprint}, sha256.New()
+	file, err := c.store.bucket.NewReader(ctx, c.currentKey, nil)
+	if err != nil {
+		return loaded, err
+	}
+	state, decoded := decodeStream(io.TeeReader(file, sum))
+	if _ = file.Close(); decoded {
+		loaded.state, loaded.digest = state, fmt.Sprintf(digestFormat, sum.Sum(nil))
+		return loaded, nil
+	}
+	content, err := c.store.bucket.ReadAll(ctx, c.currentKey)
+	if err != nil {
+		return loaded, err
+	}
+	if loaded.state, err = decodeCheckpoint(content); err != nil {
+		return loaded, damagedCheckpoint{err}
+	}
+	loaded.digest = digest(content)
+	return loaded, nil
+}
+
+const digestFormat = "sha256:%x"
 
 // digest identifies content, such as a checkpoint, by its hash.
-func digest(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
-
-// decode returns the current checkpoint's deployment, which is empty if there is none.
-func (c *checkpoints) decode() (apitype.TypedDeployment, error) {
-	stored := apitype.TypedDeployment{Deployment: &apitype.DeploymentV3{}, Version: apitype.DeploymentSchemaVersionCurrent}
-	if c.currentKey == "" {
-		return stored, nil
-	}
-	checkpoint, version, features, err := stack.UnmarshalVersionedCheckpointToLatestCheckpoint(
-		encoding.Compress(compactJSON{}, encoding.DetectCompression(c.current)), c.current)
-	if err != nil {
-		return stored, err
-	}
-	return apitype.TypedDeployment{Deployment: cmp.Or(checkpoint.Latest, stored.Deployment), Version: version, Features: features}, nil
-}
+func digest(content []byte) string { return fmt.Sprintf(digestFormat, sha256.Sum256(content)) }
 
 func (c *checkpoints) encode(deployment apitype.TypedDeployment) ([]byte, error) {
-	// The fields are those of apitype.VersionedCheckpoint, whose json.RawMessage would cost a second pass over the
-	// deployment.
-	return c.marshaler.Marshal(struct {
-		Version    int                  `json:"version"`
-		Features   []string             `json:"features,omitempty"`
-		Checkpoint apitype.CheckpointV3 `json:"checkpoint"`
-	}{deployment.Version, deployment.Features, apitype.CheckpointV3{
-		Stack: tokens.QName(selfManagedOrganization + "/" + c.name.String()), Latest: deployment.Deployment,
-	}})
+	return encoding.Compress(compactJSON{sizeHint: c.currentSize}, c.compression).Marshal(checkpointFile{
+		Version: deployment.Version, Features: deployment.Features,
+		Checkpoint: apitype.CheckpointV3{Stack: tokens.QName(selfManagedOrganization + "/" + c.name.String()), Latest: deployment.Deployment},
+	})
 }
 
 // Save replaces the checkpoint.
@@ -119,7 +145,7 @@ func (c *checkpoints) saveWithCopy(content []byte) error {
 	if err := c.saveEncoded(content); err != nil {
 		return err
 	}
-	if c.store.put(c.ctx, c.name, c.currentKey+copySuffix, content) != nil {
+	if c.final = content; c.store.put(c.ctx, c.name, c.currentKey+copySuffix, content) != nil {
 		// The failure is not reported, since the history holds a copy too.
 		_ = c.store.remove(c.ctx, c.currentKey+copySuffix)
 	}
@@ -129,7 +155,9 @@ func (c *checkpoints) saveWithCopy(content []byte) error {
 // saveEncoded writes the checkpoint but not the .bak file. That is enough during an update, whose journal holds every
 // step since the .bak file was written.
 func (c *checkpoints) saveEncoded(content []byte) error {
-	key := c.base() + c.extension
+	key := c.base() + c.extension()
+	// Two writes in one tick of the clock could have the same fingerprint.
+	defer c.store.lastLoaded.Store(nil)
 	if err := c.write(key, content); err != nil {
 		return err
 	}
@@ -137,7 +165,7 @@ func (c *checkpoints) saveEncoded(content []byte) error {
 		// The compression changed. The removal may fail, since readers take the newer file.
 		_ = c.store.remove(c.ctx, c.currentKey)
 	}
-	c.current, c.currentKey = content, key
+	c.currentKey, c.currentSize, c.final = key, int64(len(content)), nil
 	if env.DIYBackendRetainCheckpoints.Value() {
 		return c.write(fmt.Sprintf("%s.%d", key, time.Now().UnixNano()), content)
 	}
@@ -147,9 +175,3 @@ func (c *checkpoints) saveEncoded(content []byte) error {
 func (c *checkpoints) write(key string, content []byte) error {
 	return c.store.write(c.ctx, c.name, key, content)
 }
-
-// compactJSON is the encoding of Pulumi's checkpoints.
-type compactJSON struct{}
-
-func (compactJSON) Marshal(value any) ([]byte, error)      { return json.Marshal(value) }
-func (compactJSON) Unmarshal(data []byte, value any) error { return json.Unmarshal(data, value) }

@@ -31,7 +31,7 @@ func (s *Stack) lastCopy(ctx context.Context) (key string, state *apitype.Deploy
 	// The last state has two copies. Any further one is of an older state, which would lack resources.
 	for _, object := range copies[:min(len(copies), 2)] {
 		content, err := objects.bucket.ReadAll(ctx, object.Key)
-		if decoded, decodeErr := (&checkpoints{current: content, currentKey: object.Key}).decode(); err == nil && decodeErr == nil {
+		if decoded, decodeErr := decodeCheckpoint(content); err == nil && decodeErr == nil {
 			return object.Key, decoded.Deployment
 		}
 	}

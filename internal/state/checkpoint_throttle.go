@@ -48,8 +48,10 @@ func newThrottle(planned []apitype.ResourceV3) throttle {
 	return p
 }
 
+// stepsAreFaster also counts a checkpoint for each create to come, so that no time is spent on a budget that cannot last.
 func (p *throttle) stepsAreFaster() bool {
-	return p.allCheckpoints > checkpointBudget && p.lastStep < p.lastCheckpoint
+	expected := p.allCheckpoints + time.Duration(len(p.notBegun))*p.lastCheckpoint
+	return expected > checkpointBudget && p.lastStep > 0 && p.lastStep < p.lastCheckpoint
 }
 
 // mustWait records a journal entry, and reports whether its step must wait for a checkpoint that includes the entry.

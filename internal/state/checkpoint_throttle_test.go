@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestPaceNeverLetsACreateBeginUnmentioned(t *testing.T) {
+func TestTheThrottleNeverLetsACreateBeginUnmentioned(t *testing.T) {
 	server := func(name string) apitype.ResourceV3 {
 		return apitype.ResourceV3{URN: resource.URN("urn:pulumi:dev::app::cloud:index:Server::" + name), Type: "cloud:index:Server", Custom: true}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 )
 
@@ -25,13 +26,13 @@ func bookmarkKey(name Name) string {
 	return fmt.Sprintf("%s%s/%s-bookmark", historyFolder, name, name.Stack)
 }
 
-// checkpointFingerprint identifies the checkpoint's file without reading it. It is "" if the file cannot be found.
+// checkpointFingerprint is "" if the file cannot be found.
 func (s *store) checkpointFingerprint(ctx context.Context, name Name) string {
 	found, err := s.findCheckpoint(ctx, name)
 	if err != nil || found == nil {
 		return ""
 	}
-	return fmt.Sprintf("%s %d %d %x", found.Key, found.Size, found.ModTime.UnixNano(), found.MD5)
+	return fingerprintOf(found)
 }
 
 // bookmark returns the stack's bookmark, or nil if it is missing or out of date.
@@ -44,9 +45,10 @@ func (s *store) bookmark(ctx context.Context, name Name) *bookmark {
 	return &mark
 }
 
-// addToHistory adds an update that has ended to the history and the backups.
-func (c *checkpoints) addToHistory(update backend.UpdateInfo) error {
-	content, err := c.marshaler.Marshal(&update)
+// addToHistory adds an update that has ended to the history. With copyState, the history and the backups each get a
+// copy of the checkpoint too.
+func (c *checkpoints) addToHistory(update backend.UpdateInfo, copyState bool) error {
+	content, err := encoding.Compress(compactJSON{}, c.compression).Marshal(&update)
 	if err != nil {
 		return err
 	}
@@ -55,9 +57,17 @@ func (c *checkpoints) addToHistory(update backend.UpdateInfo) error {
 	now := time.Now().UnixNano()
 	entry := fmt.Sprintf("%s-%d", c.name.Stack, now)
 	key := historyFolder + c.name.String() + "/" + entry
-	err = errors.Join(c.write(key+".checkpoint"+c.extension, c.current), c.write(key+".history"+c.extension, content))
-	if err == nil && !env.DIYBackendDisableCheckpointBackups.Value() {
-		err = c.write(fmt.Sprintf("%s%s/%s.%d%s", backupsFolder, c.name, c.name.Stack, now, c.extension), c.current)
+	if copyState && c.final == nil && c.currentKey != "" {
+		if c.final, err = c.store.bucket.ReadAll(c.ctx, c.currentKey); err != nil {
+			return err
+		}
+	}
+	if copyState {
+		err = c.write(key+".checkpoint"+c.extension(), c.final)
+	}
+	err = errors.Join(err, c.write(key+".history"+c.extension(), content))
+	if err == nil && copyState && !env.DIYBackendDisableCheckpointBackups.Value() {
+		err = c.write(fmt.Sprintf("%s%s/%s.%d%s", backupsFolder, c.name, c.name.Stack, now, c.extension()), c.final)
 	}
 	if err != nil {
 		return err
@@ -69,12 +79,14 @@ func (c *checkpoints) addToHistory(update backend.UpdateInfo) error {
 	return nil
 }
 
-// lastEntry gives the name of the history's last entry, or "".
-func (c *checkpoints) lastEntry() (string, error) {
+// lastEntry gives the name of the history's last entry, or "". isCurrent reports whether the checkpoint is known to be
+// as that entry's update left it, in which case the history has a copy of this state.
+func (c *checkpoints) lastEntry() (name string, isCurrent bool, err error) {
 	if mark := c.store.bookmark(c.ctx, c.name); mark != nil {
-		return mark.Entry, nil
+		return mark.Entry, true, nil
 	}
-	return c.listLastEntry()
+	name, err = c.listLastEntry()
+	return name, false, err
 }
 
 // listLastEntry is lastEntry without the bookmark. The entries' names sort by time.

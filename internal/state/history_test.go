@@ -16,8 +16,8 @@ func TestABookmarkHoldsUntilTheCheckpointIsWrittenAgain(t *testing.T) {
 	ctx, s := t.Context(), newFolderStore(t)
 	files := lo.Must(openCheckpoints(ctx, s, testStack))
 	require.NoError(t, files.Save(apitype.TypedDeployment{Version: apitype.DeploymentSchemaVersionCurrent}))
-	require.NoError(t, files.addToHistory(backend.UpdateInfo{Message: "first"}))
-	require.NoError(t, files.addToHistory(backend.UpdateInfo{Message: "second"}))
+	require.NoError(t, files.addToHistory(backend.UpdateInfo{Message: "first"}, true))
+	require.NoError(t, files.addToHistory(backend.UpdateInfo{Message: "second"}, true))
 
 	mark := s.bookmark(ctx, testStack)
 	require.NotNil(t, mark)
@@ -28,5 +28,7 @@ func TestABookmarkHoldsUntilTheCheckpointIsWrittenAgain(t *testing.T) {
 	require.NoError(t, files.write(historyFolder+"app/dev/"+theirs+".history.json", []byte("{}")))
 	require.NoError(t, os.Chtimes(s.folder.path(files.currentKey), time.Time{}, time.Now().Add(time.Second)))
 	assert.Nil(t, s.bookmark(ctx, testStack))
-	assert.Equal(t, theirs, lo.Must(files.lastEntry()))
+	last, isCurrent := lo.Must2(files.lastEntry())
+	assert.Equal(t, theirs, last)
+	assert.False(t, isCurrent)
 }

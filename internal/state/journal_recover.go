@@ -60,7 +60,7 @@ func (m *selfManaged) saveReplayed(ctx context.Context, r *storedState) error {
 		// The entry has the update's config, which later runs start from.
 		update := r.replayed.start.Update
 		update.EndTime = time.Now().Unix()
-		if err := r.files.addToHistory(update); err != nil {
+		if err := r.files.addToHistory(update, true); err != nil {
 			return err
 		}
 	}

@@ -3,7 +3,9 @@ package state
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/backend"
@@ -15,6 +17,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/samber/lo"
 
+	"github.com/stackyard-dev/stackyard/internal/activity"
 	"github.com/stackyard-dev/stackyard/internal/state/journal"
 )
 
@@ -40,6 +43,8 @@ type journalSaver struct {
 	background sync.WaitGroup
 	// saved is set once the checkpoint holds all that the journal does.
 	saved bool
+	// needsCopy is set unless the history is known to have a copy of the update's final state.
+	needsCopy atomic.Bool
 
 	mu sync.Mutex
 	// entries are in the journal's order. The slice is only appended to, so a copy of it can be read without mu.
@@ -55,8 +60,12 @@ type journalSaver struct {
 func newJournalSaver(
 	files *checkpoints, update backend.UpdateInfo, base *deploy.Snapshot, secretsManager secrets.Manager, planned []apitype.ResourceV3,
 ) (*journalSaver, error) {
-	r := &journalSaver{files: files, parts: newJournalFiles(files.store, files.name), secretsManager: secretsManager, closing: make(chan struct{}), throttle: newThrottle(planned)}
+	r := &journalSaver{
+		files: files, parts: newJournalFiles(files.store, files.name), secretsManager: secretsManager,
+		closing: make(chan struct{}), throttle: newThrottle(planned),
+	}
 	r.log = journal.NewWriter(func(lines []byte) error { return r.parts.append(files.ctx, lines) })
+	r.log.FirstSize = files.currentSize
 
 	// Encrypt the base with the update's secrets manager, like everything else that the update writes.
 	reencrypted := *base
@@ -65,14 +74,18 @@ func newJournalSaver(
 	if err != nil {
 		return nil, err
 	}
-	history, err := files.lastEntry()
+	history, isCopied, err := files.lastEntry()
+	if err != nil {
+		return nil, err
+	}
+	r.needsCopy.Store(!isCopied)
+	current, err := files.load(files.ctx)
 	if err != nil {
 		return nil, err
 	}
 	update.Result = backend.FailedResult
 	r.begin = &journalStart{Update: r.withJournalID(update), Base: *cloneDeployment(stored), Features: features, History: &history}
-	r.log.Add(journalRecord{Start: r.begin})
-	r.log.Add(journalRecord{Checkpoint: digest(files.current)})
+	r.log.Add(journalRecord{Start: r.begin}, journalRecord{Checkpoint: current.digest})
 	r.manager, err = engine.NewJournalSnapshotManagerWithVersion(r, base, secretsManager, apitype.LatestJournalVersion)
 	return r, err
 }
@@ -103,6 +116,10 @@ func (r *journalSaver) AddJournalEntry(live engine.JournalEntry) error {
 	// A replay does not need the beginning of a step that calls no provider.
 	if isBegin && entry.Operation == nil {
 		return nil
+	}
+	// A refresh writes every resource, changed or not. Close finds the changed ones.
+	if !live.ElideWrite && !live.IsRefresh && entry.Kind != apitype.JournalEntryKindRebuiltBaseState {
+		r.needsCopy.Store(true)
 	}
 	awaited, open := r.add(cloneEntry(entry), !live.ElideWrite)
 	if !open {
@@ -204,6 +221,7 @@ func (r *journalSaver) logCheckpoint(checkpoint []byte) error {
 
 // Close writes the last checkpoint, which includes any steps that could not be written to the journal.
 func (r *journalSaver) Close() error {
+	defer activity.Begin("Saving the state")()
 	r.mu.Lock()
 	r.closed = true
 	r.mu.Unlock()
@@ -215,6 +233,9 @@ func (r *journalSaver) Close() error {
 	state, content, err := r.encode(r.entries, nil)
 	if err != nil {
 		return err
+	}
+	if !sameModificationTimes(&r.begin.Base, state) {
+		r.needsCopy.Store(true)
 	}
 	// Write the checkpoint even if the journal has failed: it is then the only record.
 	journalFailed := r.changes > 0 && r.logCheckpoint(content) != nil
@@ -232,12 +253,23 @@ func (r *journalSaver) Close() error {
 	return nil
 }
 
+// sameModificationTimes reports whether two states have the same resources, none of which the engine has modified.
+func sameModificationTimes(a, b *apitype.DeploymentV3) bool {
+	times := func(state *apitype.DeploymentV3) []string {
+		return slices.Sorted(slices.Values(lo.Map(state.Resources, func(res apitype.ResourceV3, _ int) string {
+			return fmt.Sprint(res.URN, " ", res.ID, " ", lo.FromPtr(res.Modified).UnixNano(), res.InitErrors)
+		})))
+	}
+	return len(a.PendingOperations) == len(b.PendingOperations) && slices.Equal(times(a), times(b))
+}
+
 func (r *journalSaver) finish(update backend.UpdateInfo) error {
+	defer activity.Begin("Adding the update to the history")()
 	if !r.saved && len(r.parts.parts) > 0 {
 		return errJournalLeft
 	}
 	// The journal also holds the update's config, so it is removed only once the history has that.
-	if err := r.files.addToHistory(r.withJournalID(update)); err != nil {
+	if err := r.files.addToHistory(r.withJournalID(update), r.needsCopy.Load()); err != nil {
 		return err
 	}
 	return r.parts.removeParts(r.files.ctx)

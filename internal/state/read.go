@@ -17,6 +17,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
+	"github.com/stackyard-dev/stackyard/internal/activity"
 	"github.com/stackyard-dev/stackyard/internal/state/journal"
 )
 
@@ -72,21 +73,21 @@ func (j *foundJournal) parse() error {
 
 // continues reports whether the journal may be replayed: only its own update has changed the stored state since it
 // began.
-func (j *foundJournal) continues(files *checkpoints, stored *apitype.DeploymentV3) (bool, error) {
-	if j.start == nil || files.currentKey == "" {
+func (j *foundJournal) continues(stored *storedState) (bool, error) {
+	if j.start == nil || stored.files.currentKey == "" {
 		return false, nil
 	}
-	if slices.Contains(j.checkpoints, digest(files.current)) {
+	if slices.Contains(j.checkpoints, stored.digest) {
 		// The digest is not enough: an import can restore a checkpoint byte for byte after a later update. The history
 		// shows whether there was such an update.
-		newest, err := files.listLastEntry()
+		newest, err := stored.files.listLastEntry()
 		if err != nil || j.start.History == nil || newest <= *j.start.History {
 			return err == nil, err
 		}
 	}
 	// The checkpoint may also equal the replayed state, if the update or a recovery was cut short just after writing
 	// it.
-	return sameJSON(withoutManifest(stored), withoutManifest(j.state.Deployment)), nil
+	return sameJSON(withoutManifest(stored.state.Deployment), withoutManifest(j.state.Deployment)), nil
 }
 
 // withoutManifest leaves out when, and by which version, a state was written.
@@ -104,7 +105,9 @@ func sameJSON(a, b any) bool {
 
 // storedState is a stack's checkpoint together with its journals.
 type storedState struct {
-	files    *checkpoints
+	files *checkpoints
+	// digest is that of the checkpoint's content.
+	digest   string
 	journals []*foundJournal
 	// state is the result of the replayed journal, or else the checkpoint's content.
 	state apitype.TypedDeployment
@@ -119,6 +122,7 @@ func (r *storedState) isUnapplied(j *foundJournal) bool {
 
 // read loads a stack's checkpoint and journals. It needs no lock, and writes nothing.
 func (s *store) read(ctx context.Context, name Name) (*storedState, error) {
+	defer activity.Begin("Reading the state of %s", name)()
 	var before *storedState
 	for tries := 1; ; tries++ {
 		r, err := s.readOnce(ctx, name)
@@ -131,7 +135,7 @@ func (s *store) read(ctx context.Context, name Name) (*storedState, error) {
 		// A journal may fail to match only because a running update changed the files between our reads. Accept the
 		// mismatch once two reads in a row find the same checkpoint.
 		fits := !slices.ContainsFunc(r.journals, func(j *foundJournal) bool { return !j.aside && r.isUnapplied(j) })
-		if fits || (before != nil && bytes.Equal(before.files.current, r.files.current)) {
+		if fits || (before != nil && before.digest == r.digest) {
 			return r, nil
 		}
 		before = r
@@ -148,9 +152,11 @@ func (s *store) readOnce(ctx context.Context, name Name) (*storedState, error) {
 	if r.files, err = openCheckpoints(ctx, s, name); err != nil {
 		return nil, err
 	}
-	if r.state, err = r.files.decode(); err != nil {
-		return nil, damagedCheckpoint{err}
+	loaded, err := r.files.load(ctx)
+	if err != nil {
+		return nil, err
 	}
+	r.state, r.digest = loaded.state, loaded.digest
 	for _, files := range found {
 		j := &foundJournal{journalFiles: files}
 		if r.journals = append(r.journals, j); files.isRemoved() {
@@ -165,7 +171,7 @@ func (s *store) readOnce(ctx context.Context, name Name) (*storedState, error) {
 		if r.replayed != nil || j.aside {
 			continue
 		}
-		if continues, err := j.continues(r.files, r.state.Deployment); err != nil {
+		if continues, err := j.continues(r); err != nil {
 			return nil, err
 		} else if continues {
 			r.replayed, r.state = j, j.state

@@ -36,4 +36,6 @@ func (r checkpointSaver) start(events chan<- engine.Event) engine.SnapshotManage
 	return backend.NewSnapshotManager(r.files, r.secretsManager, r.base, events)
 }
 
-func (r checkpointSaver) finish(update backend.UpdateInfo) error { return r.files.addToHistory(update) }
+func (r checkpointSaver) finish(update backend.UpdateInfo) error {
+	return r.files.addToHistory(update, true)
+}

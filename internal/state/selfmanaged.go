@@ -120,8 +120,7 @@ func (m *selfManaged) run(ctx context.Context, update Update, target *deploy.Tar
 
 	shown := newProgressDisplay(update, target.Name, "")
 	events, stopEvents := forwardEvents(func(event engine.Event) {
-		if !shown.ended {
-			shown.show(event)
+		if shown.show(event) {
 			update.Observe(event)
 		}
 	})

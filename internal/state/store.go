@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/cenkalti/backoff/v5"
@@ -31,7 +32,8 @@ const writeAttempts = 10
 type store struct {
 	bucket *blob.Bucket
 	// folder is nil unless the objects are local files, which we write ourselves.
-	folder *folder
+	folder     *folder
+	lastLoaded atomic.Pointer[loadedCheckpoint]
 }
 
 // put writes an object of a stack atomically and durably.

@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/pulumi/pulumi-yaml/pkg/pulumiyaml"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-
-	"github.com/stackyard-dev/stackyard/internal/heap"
 )
 
 // Command is the hidden command of our own binary that calls Serve. The interpreter stays out of
@@ -52,9 +52,10 @@ type commonState struct {
 // Serve runs the programs that input asks for until input ends, or else serves its one plugin.
 // It returns the process's exit status.
 func Serve(ctx context.Context, input io.Reader) int {
-	heap.Pace()
 	requests, replies := json.NewDecoder(input), json.NewEncoder(os.Stdout)
+	// mu guards replies and running.
 	var mu sync.Mutex
+	var running int
 	var common commonState
 	cancels := map[int]context.CancelFunc{}
 	for {
@@ -79,12 +80,22 @@ func Serve(ctx context.Context, input io.Reader) int {
 		}
 		ctx, cancel := context.WithCancel(ctx)
 		cancels[request.ID] = cancel
+		mu.Lock()
+		running++
+		mu.Unlock()
 		go func() {
 			defer cancel()
+			began := time.Now()
 			reply := request.answer(ctx, &common)
 			mu.Lock()
-			defer mu.Unlock()
 			_ = replies.Encode(reply)
+			running--
+			isIdle := running == 0
+			mu.Unlock()
+			if isIdle && time.Since(began) > time.Second {
+				// A large program's memory is needed next by the engine, to save the state.
+				debug.FreeOSMemory()
+			}
 		}()
 	}
 }

@@ -148,7 +148,7 @@ func (f textFormatter) isText(path *ast.PropertyAccess) bool {
 		return len(path.Accessors) == 2 && f.resources[root] != nil && (member == "id" || member == "urn")
 	}
 	switch f.variables[root].(type) {
-	case *ast.StringExpr, *ast.InterpolateExpr:
+	case *ast.StringExpr, *ast.InterpolateExpr, *ast.JoinExpr, *ast.ReadFileExpr, *ast.ToJSONExpr, *ast.ToBase64Expr:
 		return true
 	}
 	return f.texts[root] && f.resources[root] == nil

@@ -19,7 +19,6 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/archive"
 	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/executor"
-	"github.com/stackyard-dev/stackyard/internal/heap"
 	"github.com/stackyard-dev/stackyard/internal/portal"
 	"github.com/stackyard-dev/stackyard/internal/portal/api"
 	"github.com/stackyard-dev/stackyard/internal/portal/auth"
@@ -74,7 +73,6 @@ type Settings struct {
 
 // Run serves until ctx ends, and then shuts down gracefully.
 func Run(ctx context.Context, settings Settings) error {
-	heap.Pace()
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", settings.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen, such as 127.0.0.1:8081", err)

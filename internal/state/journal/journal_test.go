@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -142,4 +143,25 @@ func FuzzRead(f *testing.F) {
 		require.NoError(t, json.Unmarshal(records[1], &back))
 		require.Equal(t, string(content), string(back))
 	})
+}
+
+func TestALargeBatchIsStoredInPiecesThatKeepAddedRecordsTogether(t *testing.T) {
+	var pieces [][]byte
+	w := journal.NewWriter(func(lines []byte) error {
+		pieces = append(pieces, lines)
+		return nil
+	})
+	large := strings.Repeat("x", 5<<20)
+	w.Add(large, "with the start")
+	w.Add(large)
+	w.Add("last")
+	require.NoError(t, w.Sync())
+
+	require.Len(t, pieces, 3)
+	first, err := journal.Read(pieces[0])
+	require.NoError(t, err)
+	require.Len(t, first, 2)
+	all, err := journal.Read(bytes.Join(pieces, nil))
+	require.NoError(t, err)
+	require.Equal(t, []any{large, "with the start", large, "last"}, decode(t, all))
 }

@@ -1,19 +1,26 @@
 package journal
 
 import (
-	"encoding/json"
+	"bytes"
 	"hash/crc32"
 	"sync"
 )
 
+// pieceBytes bounds the memory of a write: a batch that is larger is stored in several pieces.
+const pieceBytes = 4 << 20
+
 // Writer appends records. Callers that sync at the same time share a write.
 type Writer struct {
+	// FirstSize is about the size of the first write, so that its buffer need not be copied as it grows.
+	FirstSize int64
+
 	store func(lines []byte) error
 
 	mu      sync.Mutex
 	settled *sync.Cond
-	queue   []any
-	// added and durable count records.
+	// queue has the records of each call of Add.
+	queue [][]any
+	// added and durable count those calls.
 	added, durable int
 	writing        bool
 	// failure is permanent: after a failed write, it is unknown where the journal ends.
@@ -32,11 +39,11 @@ func NewWriter(store func(lines []byte) error) *Writer {
 	return w
 }
 
-// Add queues a record, which must not change afterwards.
-func (w *Writer) Add(record any) {
+// Add queues records, which must not change afterwards. They are stored in one piece.
+func (w *Writer) Add(records ...any) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.queue = append(w.queue, record)
+	w.queue = append(w.queue, records)
 	w.added++
 }
 
@@ -65,19 +72,38 @@ func (w *Writer) Sync() error {
 	return nil
 }
 
-func (w *Writer) write(batch []any) error {
-	var lines []byte
+func (w *Writer) write(batch [][]any) error {
+	lines := &bytes.Buffer{}
 	if !w.begun {
-		lines, w.begun = []byte(firstLine), true
+		lines = NewBuffer(w.FirstSize)
+		lines.WriteString(firstLine)
+		w.begun = true
 	}
-	for _, record := range batch {
-		encoded, err := json.Marshal(record)
-		if err != nil {
-			return err
+	for i, records := range batch {
+		for _, record := range records {
+			if err := w.encode(lines, record); err != nil {
+				return err
+			}
 		}
-		w.sum = crc32.Update(w.sum, castagnoli, encoded)
-		lines = append(append(lines, checksumText(w.sum)...), ' ')
-		lines = append(append(lines, encoded...), '\n')
+		if lines.Len() >= pieceBytes || i == len(batch)-1 {
+			if err := w.store(lines.Bytes()); err != nil {
+				return err
+			}
+			lines = &bytes.Buffer{}
+		}
 	}
-	return w.store(lines)
+	return nil
+}
+
+// encode leaves room for the checksum, and fills it in once the record is there.
+func (w *Writer) encode(lines *bytes.Buffer, record any) error {
+	start := lines.Len()
+	prefix, _ := lines.Write(append(checksumText(0), ' '))
+	if err := WriteJSON(lines, record); err != nil {
+		return err
+	}
+	line := lines.Bytes()[start:]
+	w.sum = crc32.Update(w.sum, castagnoli, line[prefix:])
+	copy(line, checksumText(w.sum))
+	return lines.WriteByte('\n')
 }
