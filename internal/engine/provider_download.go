@@ -12,8 +12,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
-
-	"github.com/stackyard-dev/stackyard/internal/language"
 )
 
 // acquire pins a provider, and downloads it if it is missing. The engine's own download lacks our launchers, so it is
@@ -39,7 +37,7 @@ func (h *host) download(plugins *plugin.Context, wanted workspace.PluginDescript
 		return nil
 	}
 	h.Log(diag.Infoerr, "", "Downloading provider: "+wanted.Name, 0)
-	if err := language.Download(plugins, h.setup.Registry, wanted); err != nil {
+	if err := h.setup.Launchers.Download(plugins, h.setup.Registry, wanted); err != nil {
 		return err
 	}
 	if wanted.IsGitPlugin() && isPluginMissing(plugins, wanted) {

@@ -55,8 +55,17 @@ const OwnSourcesVariable = "STACKYARD_RUNNER_SOURCES"
 // IsConfined reports whether this process can reach only its own part of the cache.
 func IsConfined() bool { return os.Getenv(OwnSourcesVariable) != "" }
 
-// Builds holds node_modules, virtual environments, Go binaries and records of installs.
-func (d Dir) Builds() string { return d.join("cache", "builds") }
+// Builds holds schemas, generated SDKs, node_modules, virtual environments, Go binaries and records of installs.
+func (d Dir) Builds() string {
+	if shared := os.Getenv(SharedBuildsVariable); shared != "" {
+		// A build can be read only by the user who made it.
+		return fmt.Sprint(shared, "-", os.Getuid())
+	}
+	return d.join("cache", "builds")
+}
+
+// SharedBuildsVariable puts a Job's Builds on a volume that outlives its pod.
+const SharedBuildsVariable = "STACKYARD_RUNNER_BUILDS"
 
 // DerivedKeys holds the keys derived from generated passphrases, encrypted.
 func (d Dir) DerivedKeys() string { return d.join("cache", "keys") }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/stackyard-dev/stackyard/internal/activity"
 )
 
 const lockPollInterval = 50 * time.Millisecond
@@ -24,6 +26,7 @@ func Lock(ctx context.Context, path string, waiting func()) (release func(), err
 		if waiting != nil {
 			waiting()
 		}
+		defer activity.Begin("Waiting for work that another run or sub-program has begun")()
 		_, err = lock.TryLockContext(ctx, lockPollInterval)
 	}
 	if err != nil {

@@ -14,10 +14,10 @@ import (
 
 // Download puts a provider into Pulumi's plugin folder. One that runs from source gets its own `packages:`
 // and its dependencies, through the runtimes of the context's host.
-func Download(plugins *plugin.Context, packages registry.Registry, wanted workspace.PluginDescriptor) error {
+func (l *Launchers) Download(plugins *plugin.Context, packages registry.Registry, wanted workspace.PluginDescriptor) error {
 	ctx := plugins.Base()
 	_, err := packageinstallation.InstallPluginSet(ctx, []workspace.PackageDescriptor{{PluginDescriptor: wanted}}, nil,
-		&workspace.Project{}, "", installOptions(), packages, newSDKWorkspace(plugins, ""))
+		&workspace.Project{}, "", installOptions(), packages, l.newSDKWorkspace(plugins))
 	if err == nil {
 		return nil
 	}

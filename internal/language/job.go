@@ -15,6 +15,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 
+	"github.com/stackyard-dev/stackyard/internal/activity"
 	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
@@ -28,7 +29,7 @@ type job struct {
 	builds    cache.Builds
 	// copy is zero for a program that runs in place.
 	copy Copy
-	// scratch is a folder of the cache for this program alone. It may not exist yet.
+	// scratch is a folder for this program alone. It may not exist yet.
 	scratch string
 	sink    diag.Sink
 	skip    bool
@@ -76,6 +77,11 @@ func (j job) option(name string) (string, error) {
 
 // execute runs an installer or a compiler in the program's folder, and shows its output only if it fails.
 func (j job) execute(ctx context.Context, what string, cmd *exec.Cmd) error {
+	if j.launchers.installers.Acquire(ctx, 1) != nil {
+		return context.Cause(ctx)
+	}
+	defer j.launchers.installers.Release(1)
+	defer activity.Begin("Running %s", what)()
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
 	if cmd.Dir == "" {

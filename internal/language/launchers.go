@@ -7,12 +7,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	goruntime "runtime"
 	"slices"
 	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/home"
@@ -72,26 +74,46 @@ type Launchers struct {
 
 	builds cache.Builds
 	yaml   yaml.Hosts
+	// temp gives a folder that lasts until Close.
+	temp func() (string, error)
+	// installers bounds the package managers and compilers that run at once, since each takes much memory.
+	installers *semaphore.Weighted
 
 	mu       sync.Mutex
 	installs map[string]func() (installed, error)
 	copies   []Copy
 	used     map[string]string
+	// removeTemp is nil until temp is called.
+	removeTemp func()
 }
 
 // NewLaunchers returns launchers that keep their builds under dir, and add those that they use to holds. They must be closed.
 func NewLaunchers(dir home.Dir, holds *cache.Holds) *Launchers {
-	return &Launchers{
-		builds:   cache.Builds{Home: dir, Holds: holds},
-		yaml:     yaml.Hosts{RunProcess: runProcess, KillDelay: killDelay},
-		installs: map[string]func() (installed, error){},
-		used:     map[string]string{},
+	l := &Launchers{
+		installers: semaphore.NewWeighted(int64(max(2, goruntime.GOMAXPROCS(0)))),
+		builds:     cache.Builds{Home: dir, Holds: holds},
+		yaml:       yaml.Hosts{RunProcess: runProcess, KillDelay: killDelay},
+		installs:   map[string]func() (installed, error){},
+		used:       map[string]string{},
 	}
+	l.temp = sync.OnceValues(func() (string, error) {
+		temp, remove, err := cache.Temp(filepath.Join(dir.Sources(), "tmp"))
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.removeTemp = remove
+		return temp, err
+	})
+	return l
 }
 
 // Close ends the processes that outlive single programs.
 func (l *Launchers) Close() error {
 	l.yaml.Close()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.removeTemp != nil {
+		l.removeTemp()
+	}
 	return nil
 }
 
@@ -124,13 +146,21 @@ func (l *Launchers) copyAround(dir string) Copy {
 	return Copy{}
 }
 
-// lockScratch returns a folder of the cache for what one program alone needs. It may not exist yet.
-// That of a copy lies beside it, so that a prune takes both or neither.
+// lockScratch returns a folder for the receipts of one program. It may not exist yet.
 func (l *Launchers) lockScratch(ctx context.Context, c Copy, name string) (dir string, release func(), err error) {
-	if c.Dir == "" {
+	switch {
+	case c.Dir != "":
+		// The folder lies beside the copy, so that a prune takes both or neither.
+		dir = c.Dir + ".builds"
+	case l.Disposable:
+		// The next Job has other files at the same path, and may share this cache.
+		if dir, err = l.temp(); err != nil {
+			return "", nil, err
+		}
+	default:
 		return l.builds.Lock(ctx, name)
 	}
-	dir = filepath.Join(c.Dir+".builds", name)
+	dir = filepath.Join(dir, name)
 	release, err = home.Lock(ctx, dir, nil)
 	return dir, release, err
 }

@@ -73,8 +73,8 @@ func (p *nodeProgram) installModules(ctx context.Context) (err error) {
 	if m.ownLock() != "" {
 		return m.installHere(ctx, false)
 	}
-	lock, manifest := filepath.Join(m.root, m.lockFile()), digestFiles(inDir(p.packageDir, npm.PackageManifestNames...)...)
-	return p.pinnedByFile(ctx, m.manager.Name(), manifest, lock, func(fresh bool) error { return m.installHere(ctx, fresh) })
+	lock := filepath.Join(m.root, m.lockFile())
+	return p.pinnedByFile(ctx, m.manager.Name(), m.manifestDigest(), lock, func(fresh bool) error { return m.installHere(ctx, fresh) })
 }
 
 func (p *nodeProgram) chooseManager(root string) (npm.PackageManager, error) {
@@ -92,6 +92,10 @@ func (p *nodeProgram) chooseManager(root string) (npm.PackageManager, error) {
 		return nil, fmt.Errorf("finding a package manager: %w", err)
 	}
 	return manager, nil
+}
+
+func (m nodeModules) manifestDigest() string {
+	return digestFiles(inDir(m.packageDir, npm.PackageManifestNames...)...)
 }
 
 func (m nodeModules) receipt() receipt { return receipt(filepath.Join(m.scratch, "receipt")) }
@@ -136,7 +140,7 @@ func (m nodeModules) installHere(ctx context.Context, fresh bool) error {
 	}
 	// An installer must not write through links into a shared install, and npm would resolve to what it finds here.
 	if m.linkedTo() != "" || (fresh && m.copy.Dir != "") {
-		if err := os.RemoveAll(filepath.Join(m.root, modulesFolder)); err != nil {
+		if err := errors.Join(m.removeCompiledSDKs(), os.RemoveAll(filepath.Join(m.root, modulesFolder))); err != nil {
 			return err
 		}
 	}
@@ -149,7 +153,7 @@ func (m nodeModules) installHere(ctx context.Context, fresh bool) error {
 			if err := errors.Join(m.runManager(ctx, m.root), m.writeMark()); err != nil {
 				return err
 			}
-			return m.linkSDKs(ctx)
+			return m.linkSDKs(ctx, m.packageDir, m.sdks)
 		}
 		if fresh {
 			if err := m.runManager(ctx, m.root, "--package-lock=true", "--package-lock-only", "--ignore-scripts"); err != nil {

@@ -7,13 +7,16 @@ import (
 	"path/filepath"
 )
 
+// compiledFolder is where an SDK's install script puts its JavaScript.
+const compiledFolder = "bin"
+
 // registrySettings are the files that tell a package manager where to install from. It reads those of its own folder.
 var registrySettings = []string{".npmrc", "bunfig.toml"}
 
 // linkSDKs adds the generated SDKs to node_modules. Only npm can do so without an edit to package.json,
 // and pnpm and Bun would not run the script that compiles a dependency.
-func (m nodeModules) linkSDKs(ctx context.Context) error {
-	for _, dir := range m.sdks {
+func (m nodeModules) linkSDKs(ctx context.Context, packageDir string, sdks []string) error {
+	for _, dir := range sdks {
 		sdk, err := readNodeManifest(dir)
 		if err != nil {
 			return err
@@ -21,7 +24,7 @@ func (m nodeModules) linkSDKs(ctx context.Context) error {
 		if err := m.buildSDK(ctx, dir); err != nil {
 			return err
 		}
-		link := filepath.Join(m.packageDir, modulesFolder, sdk.Name)
+		link := filepath.Join(packageDir, modulesFolder, sdk.Name)
 		target, err := filepath.Rel(filepath.Dir(link), dir)
 		if err := errors.Join(err, os.RemoveAll(link), os.MkdirAll(filepath.Dir(link), 0o755), os.Symlink(target, link)); err != nil {
 			return err
@@ -33,7 +36,7 @@ func (m nodeModules) linkSDKs(ctx context.Context) error {
 // buildSDK installs an SDK as a project of its own, whose script compiles it.
 func (m nodeModules) buildSDK(ctx context.Context, dir string) error {
 	// The script writes this file last.
-	compiled := func() bool { return exists(dir, "bin", "package.json") }
+	compiled := func() bool { return exists(dir, compiledFolder, "package.json") }
 	if compiled() && exists(dir, modulesFolder, nodeSDK) {
 		return nil
 	}
@@ -50,4 +53,12 @@ func (m nodeModules) buildSDK(ctx context.Context, dir string) error {
 		return err
 	}
 	return errors.New("the generated SDK " + dir + " was not compiled: let " + m.manager.Name() + " run install scripts")
+}
+
+// removeCompiledSDKs removes what an install has added to the SDKs, which may be links into a shared install.
+func (m nodeModules) removeCompiledSDKs() (err error) {
+	for _, dir := range m.sdks {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, compiledFolder)), os.RemoveAll(filepath.Join(dir, modulesFolder)))
+	}
+	return err
 }

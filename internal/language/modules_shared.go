@@ -6,15 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/fsutil"
+	"github.com/samber/lo"
+
+	"github.com/stackyard-dev/stackyard/internal/activity"
 )
 
 var (
@@ -33,7 +33,8 @@ var (
 // pnpm and Bun are left out, since they share packages by themselves.
 func (m nodeModules) shareable() (requirements string, ok bool) {
 	name := m.manager.Name()
-	if !m.isManaged() || m.root != m.packageDir || len(m.sdks) > 0 || exists(m.root, "binding.gyp") || (name != "npm" && name != "yarn") {
+	sdks, inside := m.sdksFrom(m.root)
+	if !m.isManaged() || m.root != m.packageDir || !inside || exists(m.root, "binding.gyp") || (name != "npm" && name != "yarn") {
 		return "", false
 	}
 	if name == "yarn" && slices.ContainsFunc(m.ancestors(), func(dir string) bool { return len(glob(dir, ".yarnrc*")) > 0 }) {
@@ -55,7 +56,7 @@ func (m nodeModules) shareable() (requirements string, ok bool) {
 	fields["name"], fields["private"] = "program", true
 	content, err := json.Marshal(fields)
 	npmrc, _ := os.ReadFile(filepath.Join(m.root, ".npmrc"))
-	return string(content), err == nil && !localPackage.Match(content) && !localSetting.Match(npmrc)
+	return string(content), err == nil && !localPackage.Match(sdks.hide(content)) && !localSetting.Match(npmrc)
 }
 
 // linkShared fills node_modules with hard links to an install in the cache. A link to the whole folder would be
@@ -69,7 +70,8 @@ func (m nodeModules) linkShared(ctx context.Context, requirements string) error 
 	}
 	variables := settings("NODE_ENV", "NPM_CONFIG_OMIT", "NPM_CONFIG_INCLUDE", "NPM_CONFIG_PRODUCTION", "NPM_CONFIG_IGNORE_SCRIPTS",
 		"NPM_CONFIG_LEGACY_PEER_DEPS", "NPM_CONFIG_INSTALL_STRATEGY", "YARN_PRODUCTION", "YARN_IGNORE_SCRIPTS")
-	r := recipe{tool: m.manager.Name(), inputs: []string{requirements, npmrc, version, variables}}
+	sdks, _ := m.sdksFrom(m.root)
+	r := recipe{tool: m.manager.Name(), inputs: []string{requirements, npmrc, version, variables, sdks.key(m.root)}}
 	r.fill = func(dir, lock string) (string, error) {
 		m.announce("Installing dependencies with %s", r.tool)
 		for name, content := range map[string]string{"package.json": requirements, ".npmrc": npmrc, m.lockFile(): lock} {
@@ -77,24 +79,42 @@ func (m nodeModules) linkShared(ctx context.Context, requirements string) error 
 				return "", err
 			}
 		}
-		if err := m.runManager(ctx, dir, map[string][]string{"npm": {"--package-lock=true"}}[r.tool]...); err != nil {
+		if err := m.installIn(ctx, dir, sdks); err != nil {
 			return "", err
 		}
 		resolved, err := readIfPresent(filepath.Join(dir, m.lockFile()))
 		return resolved, errors.Join(err, os.MkdirAll(filepath.Join(dir, modulesFolder), 0o755))
 	}
-	dir, err := m.buildLocked(ctx, r, requirements, ownLock)
-	if err != nil || (!m.missing && m.linkedTo() == filepath.Base(dir)) {
+	// The pin of a program with SDKs has the same key whether or not its install is shared.
+	pinnedBy := lo.Ternary(len(sdks) > 0, m.manifestDigest(), requirements)
+	dir, err := m.buildLocked(ctx, r, pinnedBy, ownLock)
+	compiled := lo.EveryBy(m.sdks, func(sdk string) bool { return exists(sdk, compiledFolder) })
+	if err != nil || (!m.missing && compiled && m.linkedTo() == filepath.Base(dir)) {
 		return err
 	}
-	if err := m.replaceWithLinks(ctx, dir); err != nil {
+	if err := m.replaceWithLinks(ctx, dir, sdks); err != nil {
 		return fmt.Errorf("filling %s: %w", filepath.Join(m.root, modulesFolder), err)
 	}
 	return nil
 }
 
+// installIn installs the package.json in a cache entry, with the program's generated SDKs.
+func (m nodeModules) installIn(ctx context.Context, dir string, sdks sdkPaths) error {
+	if err := errors.Join(m.removeCompiledSDKs(), sdks.link(ctx, m.root, dir)); err != nil {
+		return err
+	}
+	if m.manager.Name() == "npm" {
+		return m.runManager(ctx, dir, append([]string{"--package-lock=true"}, inDir(dir, sdks...)...)...)
+	}
+	if err := m.runManager(ctx, dir); err != nil {
+		return err
+	}
+	return m.linkSDKs(ctx, dir, inDir(dir, sdks...))
+}
+
 // replaceWithLinks marks the folder first and last, so that an interrupted run leaves one that is ours and stale.
-func (m nodeModules) replaceWithLinks(ctx context.Context, install string) error {
+func (m nodeModules) replaceWithLinks(ctx context.Context, install string, sdks sdkPaths) error {
+	defer activity.Begin("Filling node_modules from the cache")()
 	from, to := filepath.Join(install, modulesFolder), filepath.Join(m.root, modulesFolder)
 	const unfinished = "unfinished"
 	if exists(m.mark()) {
@@ -105,23 +125,7 @@ func (m nodeModules) replaceWithLinks(ctx context.Context, install string) error
 	if err := errors.Join(os.RemoveAll(to), os.Mkdir(to, 0o755), os.WriteFile(m.mark(), []byte(unfinished), 0o644)); err != nil {
 		return err
 	}
-	err := filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
-		target := to + strings.TrimPrefix(path, from)
-		switch {
-		case err != nil || ctx.Err() != nil || path == from:
-			return errors.Join(err, ctx.Err())
-		case entry.IsDir():
-			return os.Mkdir(target, 0o755)
-		case entry.Type() == fs.ModeSymlink:
-			destination, err := os.Readlink(path)
-			return errors.Join(err, os.Symlink(destination, target))
-		// A package manager rewrites its own files at the top in place, and another file system takes no links.
-		case filepath.Dir(path) == from || os.Link(path, target) != nil:
-			return fsutil.CopyFile(target, path, nil)
-		}
-		return nil
-	})
-	if err != nil {
+	if err := errors.Join(linkFiles(ctx, from, to), sdks.link(ctx, install, m.root)); err != nil {
 		return err
 	}
 	return os.WriteFile(m.mark(), []byte(filepath.Base(install)), 0o644)

@@ -1,30 +1,21 @@
 package language
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/packageinstallation"
 	"github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/packageresolution"
-	"github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/packageworkspace"
-	"github.com/pulumi/pulumi/pkg/v3/pluginstorage"
 	"github.com/pulumi/pulumi/pkg/v3/registry"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
-	pkgworkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/fsutil"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/stackyard-dev/stackyard/internal/program"
@@ -66,23 +57,22 @@ func (l *Launchers) InstallPackages(ctx context.Context, plugins *plugin.Context
 	if !changeable && done.covers(inputs()) {
 		return nil
 	}
-	return done.record(inputs, func() error {
-		if err := l.installPackages(ctx, plugins, p, specs, scratch); err != nil {
-			return err
-		}
-		// What had no version has one now.
-		if specs, err = l.pinPackages(plugins, specs); err == nil {
-			declared, err = json.Marshal(specs)
-		}
-		return err
-	})
-}
-
-func (l *Launchers) installPackages(ctx context.Context, plugins *plugin.Context, p Packages, specs map[string]workspace.PackageSpec, scratch string) error {
-	if err := os.MkdirAll(scratch, 0o700); err != nil {
+	if err := done.write(""); err != nil {
 		return err
 	}
-	space := newSDKWorkspace(plugins, scratch)
+	if err := l.installPackages(ctx, plugins, p, specs); err != nil {
+		return err
+	}
+	// The install has pinned the packages that had no version.
+	if specs, err = l.pinPackages(plugins, specs); err == nil {
+		declared, err = json.Marshal(specs)
+	}
+	// The receipt covers only the SDKs as they are now, so that one which is deleted is generated again.
+	return errors.Join(err, done.write(inputs()))
+}
+
+func (l *Launchers) installPackages(ctx context.Context, plugins *plugin.Context, p Packages, specs map[string]workspace.PackageSpec) error {
+	space := l.newSDKWorkspace(plugins)
 	space.pin = func(made *workspace.Parameterization) error { return l.pinGenerated(specs, made) }
 	others := *p.Project
 	others.Packages = map[string]workspace.PackageSpec{}
@@ -121,7 +111,7 @@ func (l *Launchers) InstallReported(
 	if name := p.Project.Runtime.Name(); l.SkipInstall || installers[name] != nil || name == "java" || name == "dotnet" {
 		return nil
 	}
-	scratch, release, err := l.lockScratch(ctx, l.copyAround(p.Dir), "packages-"+digest(p.Dir))
+	_, release, err := l.lockScratch(ctx, l.copyAround(p.Dir), "packages-"+digest(p.Dir))
 	if err != nil {
 		return err
 	}
@@ -143,7 +133,7 @@ func (l *Launchers) InstallReported(
 			named[key] = declared
 		}
 	}
-	return l.installPackages(ctx, plugins, p, named, scratch)
+	return l.installPackages(ctx, plugins, p, named)
 }
 
 func isOwn(spec workspace.PackageSpec) bool {
@@ -162,83 +152,9 @@ func (w sdkWorkspace) generateOwn(ctx context.Context, plugins *plugin.Context, 
 			return err
 		}
 	}
-	_, err = w.GenerateLocalSDK(ctx, &p.Project.Runtime, p.Dir, provider)
+	pkg, err := loadPackage(ctx, OwnPackage, provider, plugin.GetSchemaRequest{})
+	if err == nil {
+		_, err = w.GenerateLocalSDK(ctx, &p.Project.Runtime, p.Dir, pkg)
+	}
 	return err
-}
-
-// sdkWorkspace generates each SDK aside, and then decides whether the project should get it.
-type sdkWorkspace struct {
-	packageworkspace.Workspace
-	// scratch is empty to use the temporary folder.
-	scratch string
-	output  *sharedBuffer
-	pin     func(*workspace.Parameterization) error
-}
-
-func newSDKWorkspace(plugins *plugin.Context, scratch string) sdkWorkspace {
-	output := &sharedBuffer{}
-	return sdkWorkspace{
-		Workspace: packageworkspace.New(pluginstorage.Instance, pkgworkspace.Instance, plugins, output, output, nil, packageworkspace.Options{}),
-		scratch:   scratch, output: output, pin: func(*workspace.Parameterization) error { return nil },
-	}
-}
-
-// GetRequiredPackages leaves the providers of a plugin from source to be found when they are first used, as a program's are.
-// Pulumi's installer would download each, even one that is on PATH, in the project or installed at some version.
-func (w sdkWorkspace) GetRequiredPackages(
-	ctx context.Context, dir string, project *workspace.PluginProject,
-) ([]workspace.PackageDescriptor, []workspace.PackageSpec, error) {
-	_, specs, err := w.Workspace.GetRequiredPackages(ctx, dir, project)
-	return nil, specs, err
-}
-
-func (w sdkWorkspace) GenerateLocalSDK(
-	ctx context.Context, runtime *workspace.ProjectRuntimeInfo, projectDir string, provider plugin.Provider,
-) (workspace.LinkablePackageDescriptor, error) {
-	aside, err := os.MkdirTemp(w.scratch, "sdk")
-	if err != nil {
-		return workspace.LinkablePackageDescriptor{}, err
-	}
-	defer func() { _ = os.RemoveAll(aside) }()
-	sdk, err := w.Workspace.GenerateLocalSDK(ctx, runtime, aside, provider)
-	if err = cmp.Or(err, w.pin(sdk.Descriptor.Parameterization)); err != nil {
-		return sdk, err
-	}
-	return sdk, adoptSDK(filepath.Join(aside, sdk.Path), filepath.Join(projectDir, sdk.Path))
-}
-
-// adoptSDK copies a generated SDK to target, unless the user's own or an equal one is there.
-func adoptSDK(generated, target string) error {
-	var parts []string
-	err := filepath.WalkDir(generated, func(path string, _ fs.DirEntry, err error) error {
-		parts = append(parts, path[len(generated):], digestFiles(path))
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	mark, sum := filepath.Join(target, sdkMark), digest(parts...)
-	if receipt(mark).covers(sum) || (exists(target) && !exists(mark)) {
-		return nil
-	}
-	if err := os.RemoveAll(target); err != nil {
-		return err
-	}
-	err = receipt(mark).record(func() string { return sum }, func() error { return fsutil.CopyFile(target, generated, nil) })
-	if err != nil {
-		return fmt.Errorf("writing the SDK %s: %w", target, errors.Join(err, os.RemoveAll(target)))
-	}
-	return nil
-}
-
-// sharedBuffer collects the output of concurrent installs.
-type sharedBuffer struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (b *sharedBuffer) Write(data []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.Write(data)
 }

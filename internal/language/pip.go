@@ -23,8 +23,9 @@ type pipNeeds struct {
 	args []string
 	// files decide what the arguments install.
 	files []string
-	// local is set when a requirement is a path, so that no other folder can share the result.
-	local bool
+	// local is set when a requirement is a path other than a generated SDK's, so that no other folder can share the result.
+	local   bool
+	hasSDKs bool
 }
 
 var localRequirement = regexp.MustCompile(`(?m)^\s*(-e|--editable|-r|--requirement|-c|--constraint|\.|/|[\w.-]+/)|file:`)
@@ -32,8 +33,9 @@ var localRequirement = regexp.MustCompile(`(?m)^\s*(-e|--editable|-r|--requireme
 func readPipNeeds(j job) (pipNeeds, error) {
 	needs := pipNeeds{job: j, dir: j.ProgramDirectory(), args: []string{"pulumi"}}
 	for _, dir := range j.ancestors() {
+		sdks, _ := j.sdksFrom(dir)
 		if content, err := os.ReadFile(filepath.Join(dir, "requirements.txt")); err == nil {
-			needs.dir, needs.args, needs.local = dir, []string{"-r", "requirements.txt"}, localRequirement.Match(content)
+			needs.dir, needs.args, needs.local = dir, []string{"-r", "requirements.txt"}, localRequirement.Match(sdks.hide(content))
 			needs.files = glob(dir, "requirements*.txt", "constraints*.txt")
 			break
 		}
@@ -44,7 +46,7 @@ func readPipNeeds(j job) (pipNeeds, error) {
 			}
 			if project.Project != nil && len(project.Project.Dependencies) > 0 {
 				needs.dir, needs.args = dir, append([]string{"--"}, project.Project.Dependencies...)
-				needs.local = slices.ContainsFunc(project.Project.Dependencies, localRequirement.MatchString)
+				needs.local = localRequirement.Match(sdks.hide([]byte(strings.Join(project.Project.Dependencies, "\n"))))
 				break
 			}
 		}
@@ -55,7 +57,7 @@ func readPipNeeds(j job) (pipNeeds, error) {
 		needs.args = append([]string{"--editable", j.ProgramDirectory()}, needs.args...)
 		needs.local = true
 	}
-	needs.args, needs.local = append(needs.args, folders...), needs.local || len(folders) > 0
+	needs.args, needs.hasSDKs = append(needs.args, folders...), len(folders) > 0
 	return needs, nil
 }
 
@@ -65,7 +67,7 @@ func (n pipNeeds) requirements() string {
 }
 
 func (n pipNeeds) digest() string {
-	parts := append([]string{digestFiles(n.files...)}, n.args...)
+	parts := []string{n.requirements()}
 	if n.local {
 		parts = append(parts, n.dir+n.copy.Revision)
 	}
@@ -145,7 +147,7 @@ func (n pipNeeds) findOrInstall(ctx context.Context, useAmbient bool) (python in
 		if err != nil {
 			return "", err
 		}
-		if dir == "" && useAmbient && !n.local {
+		if dir == "" && useAmbient && !n.local && !n.hasSDKs {
 			flags, err := n.constrain(pin)
 			if err != nil {
 				return "", err
@@ -200,7 +202,7 @@ func (n pipNeeds) createVenv(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	return n.execute(ctx, "creating a virtual environment", exec.Command(base.path, "-m", "venv", dir))
+	return n.execute(ctx, "python -m venv", exec.Command(base.path, "-m", "venv", dir))
 }
 
 // mayLinkVenv reports whether a link to a shared environment can take the place that a program names for its own.
@@ -214,7 +216,7 @@ func (j job) mayLinkVenv(venv string) bool {
 
 func (j job) linksToCache(path string) bool {
 	target, err := os.Readlink(path)
-	return err == nil && j.home.Caches(target)
+	return err == nil && isWithin(j.home.Builds(), target)
 }
 
 // linkVenv serves a program that runs the tools of its virtual environment by their path.

@@ -58,7 +58,10 @@ func (p pythonProject) install(ctx context.Context) (python interpreter, err err
 	if err != nil {
 		return python, err
 	}
-	return python, p.addSDKs(ctx, python)
+	return python, p.addSDKs(ctx, python, generatedSDKs(p.RootDirectory()), func() error {
+		_, err := p.sync(ctx, true)
+		return err
+	})
 }
 
 // isDeclared reports whether the tool has a project to work on, and not only a requirements.txt.
@@ -121,7 +124,8 @@ var (
 // isShareable leaves out Poetry, which keeps an environment for each folder.
 func (p pythonProject) isShareable() bool {
 	dir := p.ProgramDirectory()
-	if p.tool != "uv" || p.copy.Dir == "" || len(generatedSDKs(p.RootDirectory())) > 0 || os.Getenv("UV_PROJECT_ENVIRONMENT") != "" {
+	sdks, inside := p.sdksFrom(dir)
+	if p.tool != "uv" || p.copy.Dir == "" || !inside || os.Getenv("UV_PROJECT_ENVIRONMENT") != "" {
 		return false
 	}
 	for _, above := range p.ancestors()[1:] {
@@ -131,7 +135,7 @@ func (p pythonProject) isShareable() bool {
 	}
 	for _, name := range uvFiles {
 		content, _ := os.ReadFile(filepath.Join(dir, name))
-		if needsOwnFolder.Match(content) || (name == "requirements.txt" && localRequirement.Match(content)) {
+		if content = sdks.hide(content); needsOwnFolder.Match(content) || (name == "requirements.txt" && localRequirement.Match(content)) {
 			return false
 		}
 	}
@@ -153,7 +157,8 @@ func (p pythonProject) linkShared(ctx context.Context, requirements, venv string
 		return interpreter{}, err
 	}
 	variables := settings("UV_PYTHON", "UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_NO_DEV")
-	r := recipe{tool: p.tool, inputs: []string{digestFiles(inDir(dir, uvFiles...)...), identity, variables}}
+	sdks, _ := p.sdksFrom(dir)
+	r := recipe{tool: p.tool, inputs: []string{digestFiles(inDir(dir, uvFiles...)...), identity, variables, sdks.key(dir)}}
 	r.fill = func(shared, lock string) (string, error) {
 		p.announce("Installing dependencies with uv")
 		for _, name := range uvFiles {
@@ -162,13 +167,18 @@ func (p pythonProject) linkShared(ctx context.Context, requirements, venv string
 				return "", err
 			}
 		}
-		if err := writeUnlessEmpty(filepath.Join(shared, p.lockFile()), lock); err != nil {
+		if err := errors.Join(writeUnlessEmpty(filepath.Join(shared, p.lockFile()), lock), sdks.link(ctx, dir, shared)); err != nil {
 			return "", err
 		}
 		if err := p.convert(ctx, shared); err != nil {
 			return "", err
 		}
-		if err := p.syncUV(ctx, shared, filepath.Join(shared, ".venv")); err != nil {
+		python := inVenv(filepath.Join(shared, ".venv"))
+		sync := func() error { return p.syncUV(ctx, shared, python.venv) }
+		if err := sync(); err != nil {
+			return "", err
+		}
+		if err := p.addSDKs(ctx, python, inDir(shared, sdks...), sync); err != nil {
 			return "", err
 		}
 		return readIfPresent(filepath.Join(shared, p.lockFile()))

@@ -9,8 +9,8 @@ import (
 )
 
 // addSDKs installs the generated SDKs beside the project's dependencies, since to list them would be an edit.
-func (p pythonProject) addSDKs(ctx context.Context, python interpreter) error {
-	sdks, done := generatedSDKs(p.RootDirectory()), receipt(filepath.Join(python.venv, "stackyard-sdks"))
+func (p pythonProject) addSDKs(ctx context.Context, python interpreter, sdks []string, sync func() error) error {
+	done := receipt(filepath.Join(python.venv, "stackyard-sdks"))
 	// The user's own exact sync takes them out again, and that shows here.
 	distributions := func() []string { return glob(python.venv, "lib/*/site-packages/*.dist-info") }
 	inputs := func() string { return digest(append(distributions(), digestFiles(sdkMarks(sdks)...))...) }
@@ -23,12 +23,12 @@ func (p pythonProject) addSDKs(ctx context.Context, python interpreter) error {
 		cmd = python.command(os.Environ(), append([]string{"-m", "pip", "install", "--disable-pip-version-check", "--no-input"}, sdks...)...)
 	}
 	before := distributions()
-	if err := p.execute(ctx, "installing the generated SDKs", cmd); err != nil {
+	if err := p.execute(ctx, "pip install of the generated SDKs", cmd); err != nil {
 		return err
 	}
 	// The lock file has the last word on a version that the SDKs' dependencies have displaced.
 	if slices.ContainsFunc(before, func(dir string) bool { return !exists(dir) }) {
-		if _, err := p.sync(ctx, true); err != nil {
+		if err := sync(); err != nil {
 			return err
 		}
 	}

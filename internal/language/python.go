@@ -65,7 +65,7 @@ func (p *pythonProgram) typeCheck(ctx context.Context) error {
 	default:
 		return fmt.Errorf("the runtime option typechecker must be mypy or pyright, not %q", checker)
 	}
-	return p.execute(ctx, "type checking with "+checker, p.command(os.Environ(), append(args, p.EntryPoint())...))
+	return p.execute(ctx, checker, p.command(os.Environ(), append(args, p.EntryPoint())...))
 }
 
 func (p *pythonProgram) program(run plugin.RunInfo, engineAddress string) (*exec.Cmd, error) {

@@ -21,21 +21,21 @@ func (r receipt) covers(inputs string) bool {
 // record runs install. An interrupted one leaves a receipt that covers nothing.
 // Inputs are read before and after, since an installer may rewrite its own lock file.
 func (r receipt) record(inputs func() string, install func() error) error {
-	if err := os.MkdirAll(filepath.Dir(string(r)), 0o700); err != nil {
-		return err
-	}
 	before := inputs()
-	if err := os.WriteFile(string(r), nil, 0o600); err != nil {
+	if err := r.write(""); err != nil {
 		return err
 	}
 	if err := install(); err != nil {
 		return err
 	}
-	return os.WriteFile(string(r), []byte(before+"\n"+inputs()+"\n"), 0o600)
+	return r.write(before + "\n" + inputs())
 }
 
-// write records an install that has ended, by what it left.
+// write replaces what the receipt covers.
 func (r receipt) write(inputs string) error {
+	if err := os.MkdirAll(filepath.Dir(string(r)), 0o700); err != nil {
+		return err
+	}
 	return os.WriteFile(string(r), []byte(inputs+"\n"), 0o600)
 }
 

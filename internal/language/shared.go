@@ -24,7 +24,8 @@ type recipe struct {
 const needsNoPin = "settled"
 
 func (r recipe) key(lock string) string {
-	return r.tool + "-" + digest(append([]string{goruntime.GOOS, goruntime.GOARCH, lock}, r.inputs...)...)
+	// Pods of different images may share a cache, and native code depends on the system's libraries.
+	return r.tool + "-" + digest(append([]string{goruntime.GOOS, goruntime.GOARCH, digestFiles("/etc/os-release"), lock}, r.inputs...)...)
 }
 
 // build returns the folder of a recipe's result, and its lock. It resolves one if lock is "".

@@ -21,7 +21,10 @@ func (r *Registry) AddManagers(m *Machine) *Machine {
 	})
 	// These stub packages forward to the installed ones, which spares every test an install of a hundred packages.
 	installed := Tool(r.t, "node", "node_modules")
-	r.offer("@pulumi/pulumi", "3.999.0", "", Files{"index.js": fmt.Sprintf("module.exports = require(%q);", installed+"/@pulumi/pulumi")})
+	r.offer("@pulumi/pulumi", "3.999.0", "", Files{
+		"index.js":         fmt.Sprintf("module.exports = require(%q);", installed+"/@pulumi/pulumi"),
+		"cmd/run/index.js": fmt.Sprintf("require(%q);", installed+"/@pulumi/pulumi/cmd/run"),
+	})
 	r.offer("@types/node", "20.999.0", "", nil)
 	r.offer("typescript", "4.999.0", `, "bin": {"tsc": "tsc"}`, Files{"tsc": fmt.Sprintf(
 		"#!/usr/bin/env node\nprocess.argv.splice(2, Infinity, '--noCheck', '--lib', 'es5', '--types', 'node', '--declaration', 'false', '--declarationMap', 'false');\nrequire(%q);",

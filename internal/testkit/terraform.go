@@ -18,6 +18,16 @@ type CatalogExample struct {
 	m *Machine
 }
 
+// UseTerraformProviders installs Pulumi's plugin for Terraform's providers, and gives it those that the tests have.
+func (m *Machine) UseTerraformProviders() {
+	m.t.Helper()
+	m.Env["PULUMI_DYNAMIC_TF_PLUGIN_CACHE_DIR"] = Tool(m.t, "terraform", "cache")
+	const plugin = "pulumi-resource-terraform-provider"
+	installed := filepath.Join(m.Env["PULUMI_HOME"], "plugins", "resource-terraform-provider-v1.1.2")
+	require.NoError(m.t, os.MkdirAll(installed, 0o700))
+	require.NoError(m.t, os.Symlink(Tool(m.t, "terraform", plugin), filepath.Join(installed, plugin)))
+}
+
 // UseCatalogExample writes the example into the working directory, with its target on a server of the test's own.
 // The machine gets that server's variables, and every provider, so that nothing is downloaded.
 func (m *Machine) UseCatalogExample() *CatalogExample {
@@ -26,12 +36,8 @@ func (m *Machine) UseCatalogExample() *CatalogExample {
 	e.Endpoint = "127.0.0.1:" + e.Port
 	maps.Copy(m.Env, map[string]string{
 		"PGHOST": "127.0.0.1", "PGPORT": e.Port, "PGUSER": PostgresUser, "PGPASSWORD": PostgresPassword, "PGSSLMODE": "disable",
-		"PULUMI_DYNAMIC_TF_PLUGIN_CACHE_DIR": Tool(m.t, "terraform", "cache"),
 	})
-	const plugin = "pulumi-resource-terraform-provider"
-	installed := filepath.Join(m.Env["PULUMI_HOME"], "plugins", "resource-terraform-provider-v1.1.2")
-	require.NoError(m.t, os.MkdirAll(installed, 0o700))
-	require.NoError(m.t, os.Symlink(Tool(m.t, "terraform", plugin), filepath.Join(installed, plugin)))
+	m.UseTerraformProviders()
 
 	files := Example(m.t, "catalog")
 	files["catalog.yaml"] = strings.NewReplacer(

@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/stackyard-dev/stackyard/internal/home"
 )
 
 // The names and paths that pod templates rely on.
@@ -287,6 +289,7 @@ func useCache(runner *corev1.Container) {
 	for _, cache := range [][2]string{
 		{"PULUMI_HOME", "pulumi"}, {"npm_config_cache", "npm"}, {"YARN_CACHE_FOLDER", "yarn"}, {"PIP_CACHE_DIR", "pip"},
 		{"UV_CACHE_DIR", "uv"}, {"GOMODCACHE", "go-mod"}, {"GOCACHE", "go-build"}, {"NUGET_PACKAGES", "nuget"},
+		{home.SharedBuildsVariable, "stackyard"},
 	} {
 		addVariable(runner, cache[0], cachePath+"/"+cache[1])
 	}

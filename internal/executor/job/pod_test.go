@@ -111,6 +111,7 @@ spec:
 	runner := pod.Containers[0]
 	assert.Subset(t, runner.Env, []corev1.EnvVar{
 		{Name: "TOKEN", Value: "plain"}, {Name: "GOCACHE", Value: "/own"}, {Name: "PULUMI_HOME", Value: "/var/cache/stackyard/pulumi"},
+		{Name: "STACKYARD_RUNNER_BUILDS", Value: "/var/cache/stackyard/stackyard"},
 	})
 	assert.Equal(t, "50m", runner.Resources.Requests.Cpu().String(), "a default request gives way to a lower limit")
 }
