@@ -44,7 +44,7 @@ func (sub *subProgram) checkCollision(request *pulumirpc.RegisterResourceRequest
 	first, taken := sub.manager.named.LoadOrStore(identity, namedBy{urn, sub.request.Name})
 	if other := first.(namedBy); taken && ScopeOf(other.urn) != ScopeOf(urn) && (!sub.manager.isStored(urn) || !sub.manager.isStored(other.urn)) {
 		return fmt.Errorf("%s and %s would both give %s the same %s, which their program makes from the stack's name: "+
-			"give each instance a name of its own in its config, or deploy them as two stacks", other.subProgram, sub.request.Name, request.Name, slices.Min(keys))
+			"give each sub-program a name of its own in its config, or deploy them as two stacks", other.subProgram, sub.request.Name, request.Name, slices.Min(keys))
 	}
 	return nil
 }

@@ -9,6 +9,8 @@ package component
 import (
 	"context"
 	"errors"
+	"os"
+	"runtime"
 	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/registry"
@@ -72,6 +74,7 @@ type Manager struct {
 
 	// engine holds the connections to the engine and its monitor, which all sub-programs share.
 	engine connections
+	starts *startQueue
 	// stackFiles has the stack files that a preview has warned of. named has the namedBy entries of checkCollision.
 	stackFiles, named sync.Map
 
@@ -83,6 +86,11 @@ type Manager struct {
 // NewManager returns a manager that must be closed.
 func NewManager(setup Setup) *Manager {
 	r := &Manager{Setup: setup}
+	r.starts = &startQueue{slots: max(2, runtime.GOMAXPROCS(0)), warm: map[string]bool{}, room: func() int {
+		// awaitStart has reported a setting that is not valid.
+		each, _ := programMemory()
+		return int(freeMemory(os.DirFS("/")) / each)
+	}}
 	r.lifetime, r.cancel = context.WithCancelCause(context.Background())
 	return r
 }

@@ -11,10 +11,12 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/version"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/stackyard-dev/stackyard/internal/activity"
 	"github.com/stackyard-dev/stackyard/internal/language"
 )
 
@@ -39,8 +41,10 @@ type process struct {
 	exited chan struct{}
 	// hasTwins is set if twins run the program, in place of runtime.
 	hasTwins bool
-	closers  []io.Closer
-	closed   bool
+	// endStarting ends the report that the program is starting.
+	endStarting func()
+	closers     []io.Closer
+	closed      bool
 }
 
 // hasStarted reports whether the program has been started. If so, its lock makes the sub-program's set-up visible to
@@ -106,6 +110,7 @@ func (s Setup) openRuntime(ctx context.Context, name string, plugins *plugin.Con
 func (sub *subProgram) prepare(ctx context.Context) (err error) {
 	manager, program := sub.manager, sub.chain.program()
 	project, name := program.Program.Project, program.Program.Runtime()
+	defer activity.Begin("Preparing the sub-program %s", project.Name)()
 	if err := plugin.ValidatePulumiVersionRange(project.RequiredPulumiVersion, version.Version); err != nil {
 		return fmt.Errorf("the requiredPulumiVersion of %s: %w", project.Name, err)
 	}
@@ -169,6 +174,23 @@ func (sub *subProgram) checkLocalPlugins(ctx context.Context, project *workspace
 	return nil
 }
 
+// awaitStart waits for the program's turn. YAML programs need none, since they share one process.
+func (sub *subProgram) awaitStart(ctx context.Context) error {
+	if _, err := programMemory(); err != nil {
+		return err
+	}
+	if runtime := sub.chain.program().Program.Runtime(); runtime == language.YAML && language.Builtin(runtime) {
+		return nil
+	}
+	return sub.ticket.await(ctx, sub.info.ProgramDirectory(), max(depthOf(resource.URN(sub.request.Parent))+1, len(sub.sources)))
+}
+
+// endStart is called at the program's first request, which cannot come before the process has started.
+func (sub *subProgram) endStart() {
+	sub.process.endStarting()
+	sub.ticket.endStart()
+}
+
 // run returns the program's exports once it has registered all its resources.
 func (sub *subProgram) run(ctx context.Context) (*structpb.Struct, error) {
 	p, request, name := &sub.process, sub.request, sub.chain.program().Program.Name()
@@ -178,8 +200,15 @@ func (sub *subProgram) run(ctx context.Context) (*structpb.Struct, error) {
 		Organization: request.Organization, Project: name, Stack: request.Stack, DryRun: request.DryRun, Parallel: request.Parallel,
 	}
 	run.Config, run.ConfigSecretKeys = sub.config.forProgram()
+	defer sub.ticket.leave()
+	if err := sub.awaitStart(ctx); err != nil {
+		return nil, err
+	}
+	starting := activity.Begin("Starting the sub-program %s", name)
+	defer starting()
 	exited := make(chan struct{})
 	p.mu.Lock()
+	p.endStarting = starting
 	p.exited, p.hasTwins = exited, holdsUnknown(run.Config)
 	p.mu.Unlock()
 	var failure error

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/stackyard-dev/stackyard/internal/activity"
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
@@ -38,8 +39,10 @@ func (r rootRuntime) Run(ctx context.Context, run plugin.RunInfo) (string, bool,
 	if r.setup.RootConfig != nil {
 		last, monitor.secrets = r.setup.RootConfig()
 	}
+	started := activity.Begin("Starting the program")
+	defer started()
 	err = proxy.start(func(server *grpc.Server) { pulumirpc.RegisterResourceMonitorServer(server, monitor) },
-		grpc.ChainUnaryInterceptor(monitor.guard.intercept))
+		grpc.ChainUnaryInterceptor(onFirstRequest(started), monitor.guard.intercept))
 	if err != nil {
 		return "", false, err
 	}

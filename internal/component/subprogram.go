@@ -64,6 +64,7 @@ type subProgram struct {
 	// namer is nil unless the program has autonaming of its own.
 	namer autonaming.Autonamer
 
+	ticket     *ticket
 	process    process
 	guard      requestGuard
 	providers  providers
@@ -82,7 +83,7 @@ func newSubProgram(manager *Manager, request *pulumirpc.ConstructRequest) (*subP
 		return nil, err
 	}
 	sub.monitor, sub.engine = pulumirpc.NewResourceMonitorClient(monitor), pulumirpc.NewEngineClient(engine)
-	sub.process.finished = make(chan struct{})
+	sub.process.finished, sub.ticket = make(chan struct{}), manager.starts.newTicket()
 	sub.dependencies = request.Dependencies
 	for _, property := range request.InputDependencies {
 		sub.dependencies = union(sub.dependencies, property.Urns)
@@ -90,7 +91,7 @@ func newSubProgram(manager *Manager, request *pulumirpc.ConstructRequest) (*subP
 	return sub, sub.server.start(func(server *grpc.Server) {
 		pulumirpc.RegisterResourceMonitorServer(server, &monitorProxy{passthrough: passthrough{monitor: sub.monitor}, sub: sub})
 		pulumirpc.RegisterEngineServer(server, scopeEngine{engineProxy{engine: sub.engine}, sub})
-	}, grpc.ChainUnaryInterceptor(sub.refuseEarlyCalls, sub.guard.intercept))
+	}, grpc.ChainUnaryInterceptor(sub.refuseEarlyCalls, sub.ticket.intercept, onFirstRequest(sub.endStart), sub.guard.intercept))
 }
 
 // refuseEarlyCalls keeps the monitor proxy from reading a subProgram that is still being set up.
