@@ -10,7 +10,8 @@ RESOURCES := 500
 UP_FLAGS :=
 
 .PHONY: bench
-bench: build $(TOOLS)/bin/pulumi probe $(TOOLS)/go-sdk/done $(TOOLS)/node/done $(TOOLS)/python/done $(TOOLS)/seaweedfs/done $(TOOLS)/postgres/done
+bench: build $(TOOLS)/bin/pulumi probe $(TOOLS)/go-sdk/done $(TOOLS)/node/done $(TOOLS)/python/done $(TOOLS)/seaweedfs/done $(TOOLS)/postgres/done \
+		$(TOOLS)/terraform/pulumi-resource-terraform-provider $(TOOLS)/terraform/aws
 	go test -C test/bench -vet=off -timeout=0 -run='^$$' -bench=. -benchtime=1x \
 		-rows='$(ROWS)' -rounds=$(ROUNDS) -resources=$(RESOURCES) -up-flags='$(UP_FLAGS)'
 

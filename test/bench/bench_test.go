@@ -3,6 +3,7 @@ package bench_test
 
 import (
 	"cmp"
+	"crypto/rand"
 	"flag"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackyard-dev/stackyard/internal/state/statetest"
@@ -26,9 +28,11 @@ var (
 	upFlags    = flag.String("up-flags", "", "more flags for both sides")
 )
 
-// row is one target: the time of a subject over that of a baseline.
+// row is one target: a quantity of a subject over that of a baseline.
 type row struct {
-	name     string
+	name string
+	// compares is wall if it is not set.
+	compares *quantity
 	rounds   int
 	maxRatio float64
 	// maxBytes, if set, bounds the subject's memory.
@@ -52,17 +56,22 @@ var rows = []row{
 	{name: "history", rounds: 11, maxRatio: 1.2, sized: true, prepare: updateAfterMany("a folder", folder)},
 	{name: "history-s3", rounds: 11, maxRatio: 1.2, sized: true, prepare: updateAfterMany("S3", statetest.S3)},
 	{name: "history-postgres", rounds: 11, maxRatio: 1.2, sized: true, prepare: updateAfterMany("PostgreSQL", statetest.Postgres)},
-	{name: "no-change", rounds: 11, maxRatio: 0.6, prepare: changeNothing},
+	{name: "checkpoints", rounds: 5, maxRatio: 1.2, sized: true, prepare: createDurably},
+	{name: "large-state", compares: memory, rounds: 3, maxRatio: 6, sized: true, prepare: changeLargeState},
+	{name: "second-instance", rounds: 5, maxRatio: 2, prepare: previewAnotherQueue},
+	{name: "no-change", rounds: 11, maxRatio: 0.5, prepare: changeNothing("a chosen passphrase", "benchmark")},
+	{name: "no-change-generated", rounds: 11, maxRatio: 0.5, prepare: changeNothing("a generated passphrase", rand.Text()+rand.Text())},
 	{name: "typescript", rounds: 5, maxRatio: 1.2, prepare: rerunTemplate("typescript", "TypeScript")},
 	{name: "python", rounds: 5, maxRatio: 1.2, prepare: rerunTemplate("python", "Python")},
 	{name: "go", rounds: 5, maxRatio: 1.2, prepare: rerunTemplate("go", "Go")},
 	{name: "sub-programs", rounds: 5, maxRatio: 2, sized: true, prepare: splitIntoPrograms},
+	{name: "sub-programs-typescript", compares: cpu, rounds: 3, maxRatio: 8, maxBytes: 2e9, prepare: repeatTypeScript},
 }
 
 func BenchmarkTargets(b *testing.B) {
 	require.True(b, *resources > 0 && *resources%programSize == 0, "RESOURCES must be a positive multiple of %d", programSize)
 	require.GreaterOrEqual(b, *rounds, 0, "ROUNDS cannot be negative")
-	table := []string{"| Work | Stackyard | Against | Its time | Ratio | Target | CPU ratio | Rounds |", "|---|---|---|---|---|---|---|---|"}
+	table := []string{"| Work | Stackyard | Against | Its figure | Ratio | Target | CPU ratio | Rounds |", "|---|---|---|---|---|---|---|---|"}
 	loadBefore := loadAverage()
 	for _, row := range pickRows(b) {
 		b.Run(row.name, func(b *testing.B) { table = append(table, row.measure(b)) })
@@ -101,10 +110,11 @@ func (r row) measure(b *testing.B) string {
 			subject = append(subject, c.subject())
 		}
 	}
-	ratio := subject.median(wall) / baseline.median(wall)
+	compared := cmp.Or(r.compares, wall)
+	ratio := subject.median(compared) / baseline.median(compared)
 	b.ReportMetric(ratio, "ratio")
 	b.ReportMetric(0, "ns/op")
-	ours, target, met := subject.String(), fmt.Sprintf("at most %g", r.maxRatio), ratio <= r.maxRatio
+	ours, target, met := subject.describe(compared), fmt.Sprintf("at most %g", r.maxRatio), ratio <= r.maxRatio
 	if r.maxBytes > 0 {
 		peak := slices.MaxFunc(subject, func(a, b sample) int { return cmp.Compare(a.peakBytes, b.peakBytes) }).peakBytes
 		ours += fmt.Sprintf(", %d MiB", peak>>20)
@@ -118,8 +128,8 @@ func (r row) measure(b *testing.B) string {
 	default:
 		target += ": **missed**"
 	}
-	return fmt.Sprintf("| %s | %s | %s | %s | %.3g | %s | %.3g | %d |",
-		c.work, ours, c.against, baseline, ratio, target, subject.median(cpu)/baseline.median(cpu), len(subject))
+	return fmt.Sprintf("| %s | %s | %s | %s | %.3g | %s | %s | %d |", c.work, ours, c.against, baseline.describe(compared), ratio, target,
+		lo.Ternary(baseline.median(cpu) > 0, fmt.Sprintf("%.3g", subject.median(cpu)/baseline.median(cpu)), ""), len(subject))
 }
 
 // sample is one run of a command, with the processes that it started.
@@ -129,28 +139,32 @@ type sample struct {
 	output    string
 }
 
-func wall(s sample) time.Duration { return s.wall }
-func cpu(s sample) time.Duration  { return s.cpu }
+// quantity is something that a sample measures.
+type quantity struct {
+	of   func(sample) float64
+	unit string
+}
+
+var (
+	wall   = &quantity{func(s sample) float64 { return s.wall.Seconds() }, "s"}
+	cpu    = &quantity{func(s sample) float64 { return s.cpu.Seconds() }, "s of CPU"}
+	memory = &quantity{func(s sample) float64 { return float64(s.peakBytes) / (1 << 20) }, "MiB"}
+)
 
 type samples []sample
 
-func (s samples) sorted(of func(sample) time.Duration) []float64 {
-	var seconds []float64
-	for _, one := range s {
-		seconds = append(seconds, of(one).Seconds())
-	}
-	slices.Sort(seconds)
-	return seconds
+func (s samples) sorted(q *quantity) []float64 {
+	return slices.Sorted(slices.Values(lo.Map(s, func(one sample, _ int) float64 { return q.of(one) })))
 }
 
-func (s samples) median(of func(sample) time.Duration) float64 {
-	seconds := s.sorted(of)
-	return (seconds[(len(s)-1)/2] + seconds[len(s)/2]) / 2
+func (s samples) median(q *quantity) float64 {
+	values := s.sorted(q)
+	return (values[(len(s)-1)/2] + values[len(s)/2]) / 2
 }
 
-func (s samples) String() string {
-	seconds := s.sorted(wall)
-	return fmt.Sprintf("%.2f s (%.2f to %.2f)", s.median(wall), seconds[0], seconds[len(s)-1])
+func (s samples) describe(q *quantity) string {
+	values := s.sorted(q)
+	return fmt.Sprintf("%.2f %s (%.2f to %.2f)", s.median(q), q.unit, values[0], values[len(s)-1])
 }
 
 func loadAverage() string {

@@ -9,10 +9,10 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackyard-dev/stackyard/internal/testkit"
@@ -77,42 +77,49 @@ func (r *rig) repeating(up upCommand, source, stack string, count int) func() sa
 func (r *rig) time(cmd *exec.Cmd, summary string) sample {
 	started := time.Now()
 	wait := r.Start(cmd)
-	childBytes := func() int64 { return 0 }
+	peakBytes := func() int64 { return 0 }
 	if r.watchMemory {
-		childBytes = watchChildren(cmd.Process.Pid)
+		require.FileExists(r.b, "/proc/thread-self/children", "this row needs Linux to list a process's children")
+		peakBytes = watchMemory(cmd.Process.Pid)
 	}
 	output := wait()
 	taken := sample{wall: time.Since(started), cpu: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), output: output.String()}
-	taken.peakBytes = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss<<10 + childBytes()
+	taken.peakBytes = peakBytes()
 	require.Zero(r.b, output.Status, "%s", output)
 	require.Regexp(r.b, `(?m)^\s*`+regexp.QuoteMeta(summary)+`$`, taken.output)
 	return taken
 }
 
-// anonymousMemory leaves out the pages of the binary, which a child shares with its parent.
-var anonymousMemory = regexp.MustCompile(`RssAnon:\s*(\d+) kB`)
+var residentMemory = regexp.MustCompile(`RssAnon:\s*(\d+) kB\s*RssFile:\s*(\d+) kB`)
 
-// watchChildren finds the most memory that a process's children have at once, until stop.
-func watchChildren(pid int) (stop func() (bytes int64)) {
+// memoryOf gives the memory of a process and all below it. Of the pages of files, which processes of one binary share,
+// it counts those of the process that has most.
+func memoryOf(pid string) (anonymous, files int64) {
+	status, _ := os.ReadFile("/proc/" + pid + "/status")
+	if match := residentMemory.FindSubmatch(status); match != nil {
+		anonymous, files = lo.Must(strconv.ParseInt(string(match[1]), 10, 64))<<10, lo.Must(strconv.ParseInt(string(match[2]), 10, 64))<<10
+	}
+	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
+	for _, list := range lists {
+		children, _ := os.ReadFile(list)
+		for child := range strings.FieldsSeq(string(children)) {
+			childAnonymous, childFiles := memoryOf(child)
+			anonymous, files = anonymous+childAnonymous, max(files, childFiles)
+		}
+	}
+	return anonymous, files
+}
+
+// watchMemory finds the most memory that a process and those below it have at once, until stop.
+func watchMemory(pid int) (stop func() (bytes int64)) {
 	const interval = 50 * time.Millisecond
 	ctx, cancel := context.WithCancel(context.Background())
 	found := make(chan int64)
 	go func() {
 		var peak int64
 		for ticks := time.Tick(interval); ctx.Err() == nil; <-ticks {
-			var sum int64
-			lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
-			for _, list := range lists {
-				children, _ := os.ReadFile(list)
-				for child := range strings.FieldsSeq(string(children)) {
-					status, _ := os.ReadFile("/proc/" + child + "/status")
-					if match := anonymousMemory.FindSubmatch(status); match != nil {
-						kib, _ := strconv.ParseInt(string(match[1]), 10, 64)
-						sum += kib << 10
-					}
-				}
-			}
-			peak = max(peak, sum)
+			anonymous, files := memoryOf(strconv.Itoa(pid))
+			peak = max(peak, anonymous+files)
 		}
 		found <- peak
 	}()

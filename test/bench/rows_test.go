@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
 	"github.com/stackyard-dev/stackyard/internal/source/sourcetest"
 	"github.com/stackyard-dev/stackyard/internal/state/statetest"
 	"github.com/stackyard-dev/stackyard/internal/testkit"
@@ -52,7 +50,6 @@ func createOnS3(b *testing.B) contest {
 
 func createTenTimesMore(b *testing.B) contest {
 	r, large := newRig(b), 10**resources
-	require.FileExists(b, "/proc/thread-self/children", "this row needs Linux to list a process's children")
 	r.watchMemory = true
 	r.Write("small", stashes("small", *resources))
 	r.Write("large", stashes("large", large))
@@ -62,13 +59,16 @@ func createTenTimesMore(b *testing.B) contest {
 	}
 }
 
-func changeNothing(b *testing.B) contest {
-	r := newRig(b)
-	r.Write("app", stashes("app", programSize))
-	return contest{
-		work: fmt.Sprintf("`up` with no changes, %d resources", programSize), against: stockCLI,
-		subject:  r.repeating(r.ours, "app", r.newStack("app"), withRoot(programSize)),
-		baseline: r.repeating(r.stock, "app", r.newStack("app"), withRoot(programSize)),
+func changeNothing(key, passphrase string) func(*testing.B) contest {
+	return func(b *testing.B) contest {
+		r := newRig(b)
+		r.Env["PULUMI_CONFIG_PASSPHRASE"] = passphrase
+		r.Write("app", stashes("app", programSize))
+		return contest{
+			work: fmt.Sprintf("`up` of %d resources with no changes, and %s", programSize, key), against: stockCLI,
+			subject:  r.repeating(r.ours, "app", r.newStack("app"), withRoot(programSize)),
+			baseline: r.repeating(r.stock, "app", r.newStack("app"), withRoot(programSize)),
+		}
 	}
 }
 
