@@ -14,6 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/stackyard-dev/stackyard/internal/activity"
 	"github.com/stackyard-dev/stackyard/internal/home"
 )
 
@@ -77,6 +78,7 @@ func MaxBytes() (int64, error) {
 
 // Trim brings the cache within MaxBytes. It is for whoever has added to it.
 func Trim(ctx context.Context, dir home.Dir) error {
+	defer activity.Begin("Trimming the cache")()
 	limit, err := MaxBytes()
 	if err == nil {
 		_, err = Prune(ctx, dir, Policy{MaxBytes: limit})

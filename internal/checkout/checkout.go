@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackyard-dev/stackyard/internal/activity"
 	"github.com/stackyard-dev/stackyard/internal/archive"
 	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/home"
@@ -62,6 +63,8 @@ func Open(ctx context.Context, dir home.Dir, request Request) (*Checkout, error)
 	if err != nil {
 		return nil, err
 	}
+	// The reference is left out, since a sub-program's source may be a secret.
+	defer activity.Begin("Fetching the source")()
 	store := source.Store{Dir: dir.Sources(), Limits: limits, Holds: request.Holds}
 	tree, err := store.Fetch(ctx, request.Ref, request.Revision)
 	if err != nil {

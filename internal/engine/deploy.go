@@ -16,6 +16,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/samber/lo"
 
+	"github.com/stackyard-dev/stackyard/internal/activity"
 	"github.com/stackyard-dev/stackyard/internal/component"
 	"github.com/stackyard-dev/stackyard/internal/program"
 	"github.com/stackyard-dev/stackyard/internal/run"
@@ -145,6 +146,7 @@ func (d *deployment) lock(ctx context.Context) error {
 	if !d.locks() {
 		return nil
 	}
+	defer activity.Begin("Locking the stack")()
 	release, err := d.stack.Lock(ctx, state.LockRequest{Name: d.spec.Lock.Name, Dead: d.spec.Lock.Dead})
 	if err != nil {
 		return err

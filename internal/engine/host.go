@@ -19,6 +19,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/stackyard-dev/stackyard/internal/activity"
 	"github.com/stackyard-dev/stackyard/internal/component"
 	"github.com/stackyard-dev/stackyard/internal/home"
 	"github.com/stackyard-dev/stackyard/internal/language"
@@ -124,8 +125,12 @@ func (h *host) load(plugins *plugin.Context, wanted workspace.PluginDescriptor, 
 		if wanted, err = h.acquire(plugins, wanted); err != nil {
 			return nil, err
 		}
+		defer activity.Begin("Starting the provider %s", wanted.Name)()
 		loaded, err := h.loadInFolders(plugins, wanted, variables)
-		return loaded, explainMissingProvider(wanted, err)
+		if loaded == nil || err != nil {
+			return nil, explainMissingProvider(wanted, err)
+		}
+		return reportingProvider{loaded, wanted.Name}, nil
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()

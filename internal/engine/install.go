@@ -16,6 +16,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
+	"github.com/stackyard-dev/stackyard/internal/activity"
 	"github.com/stackyard-dev/stackyard/internal/checkout"
 	"github.com/stackyard-dev/stackyard/internal/component"
 	"github.com/stackyard-dev/stackyard/internal/home"
@@ -106,6 +107,7 @@ func (d *deployment) install(ctx context.Context) error {
 	if !d.needsFiles() {
 		return nil
 	}
+	defer activity.Begin("Preparing the program")()
 	name := d.stack.Name
 	if err := d.hosts.Resolver.Render(ctx, d.checkout, name.Project, name.Stack, rootFolder); err != nil || !d.runsProgram() {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 
+	"github.com/stackyard-dev/stackyard/internal/activity"
 	"github.com/stackyard-dev/stackyard/internal/cache"
 	"github.com/stackyard-dev/stackyard/internal/checkout"
 	"github.com/stackyard-dev/stackyard/internal/home"
@@ -79,6 +80,7 @@ func (s *session) runsProgram() bool {
 
 // openStack opens the source, the backend and the stack.
 func (s *session) openStack(ctx context.Context) error {
+	defer activity.Begin("Opening the backend")()
 	name, err := state.ParseName(s.spec.Stack)
 	if err != nil {
 		return err

@@ -118,6 +118,8 @@ func (c *portalCall) printProgress(event run.Event) {
 	verbs := map[run.EventKind]string{run.StepStarted: "started", run.StepDone: "done", run.StepFailed: "failed"}
 	if verb, isStep := verbs[event.Kind]; isStep && !event.Planned {
 		c.say("  %s %s (%s): %s", event.Step, term.OneLine(event.Name), term.OneLine(event.Type), verb)
+	} else if event.Kind == run.Activity && event.Text != "" {
+		c.say("  %s", term.OneLine(event.Text))
 	}
 }
 

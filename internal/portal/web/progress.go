@@ -62,6 +62,8 @@ type progress struct {
 	Rows            []*stepRow
 	Lines, Warnings []string
 	Cut             bool
+	// Activity is nil until an event says what the run is busy with, or that it no longer is.
+	Activity *string
 }
 
 func newProgress(r model.Run, steps []run.Step) *progress {
@@ -104,6 +106,10 @@ func (p *progress) add(event model.Event) {
 		if p.Lines = append(p.Lines, line); len(p.Lines) > maxLogLines {
 			p.Lines, p.Cut = p.Lines[1:], true
 		}
+		return
+	}
+	if event.Kind == run.Activity {
+		p.Activity = &event.Text
 		return
 	}
 	if event.Kind == run.Diagnostic {
@@ -152,8 +158,9 @@ func (p *progress) finish() {
 
 // streamMessage is one message of a run's event stream.
 type streamMessage struct {
-	State string   `json:"state"`
-	Lines []string `json:"lines,omitempty"`
+	State    string   `json:"state"`
+	Lines    []string `json:"lines,omitempty"`
+	Activity *string  `json:"activity,omitempty"`
 	// Rows is HTML, whose elements replace those with the same IDs.
 	Rows string `json:"rows,omitempty"`
 }
@@ -170,7 +177,7 @@ func streamMessageOf(batch model.Progress) (streamMessage, error) {
 	}
 	var rows strings.Builder
 	err := parts().ExecuteTemplate(&rows, "steps", p.Rows)
-	return streamMessage{State: stateOf(batch.Run), Lines: lines, Rows: strings.TrimSpace(rows.String())}, err
+	return streamMessage{State: stateOf(batch.Run), Lines: lines, Activity: p.Activity, Rows: strings.TrimSpace(rows.String())}, err
 }
 
 // streamRun sends a run's progress as server-sent events. Their IDs let a browser resume at any replica.

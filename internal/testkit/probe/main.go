@@ -167,7 +167,7 @@ func (p *probe) Invoke(_ context.Context, request *pulumirpc.InvokeRequest) (*pu
 	if path := answer.Fields["path"]; path != nil {
 		answer.Fields["value"] = structpb.NewStringValue(textOf(path))
 	}
-	return &pulumirpc.InvokeResponse{Return: answer}, nil
+	return &pulumirpc.InvokeResponse{Return: answer}, waitAtGate(answer.Fields["gate"].GetStringValue())
 }
 
 // Construct makes a Box: a component of one Thing, which it registers with the engine directly.

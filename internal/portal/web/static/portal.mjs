@@ -69,7 +69,8 @@ async function redraw() {
   follow();
 }
 
-function showNews({ lines, rows }) {
+function showNews({ lines, rows, activity }) {
+  if (activity !== undefined) byId("activity")?.replaceChildren(activity);
   for (const row of rows ? [...parse(rows).body.children] : []) {
     const known = byId(row.id);
     if (!known) {
