@@ -43,16 +43,27 @@ func Begin(format string, args ...any) (end func()) {
 	})
 }
 
-// Divert offers each line to a display that owns the terminal, and "" when the last line is out of date.
-// A line that the display does not show is printed as usual.
+// Divert has Printer offer each line to a display that owns the terminal.
 func Divert(display func(line string) (shown bool)) {
 	mu.Lock()
 	defer mu.Unlock()
 	diverted = display
 }
 
-// Report prints and publishes a line about slow activities, until stop returns. It publishes "" when none is left.
-func Report(printLine, publish func(line string)) (stop func()) {
+// Printer is a receiver for Report. It prints the lines that no display shows.
+func Printer(printLine func(line string)) func(line string) {
+	return func(line string) {
+		mu.Lock()
+		display := diverted
+		mu.Unlock()
+		if shown := display != nil && display(line); !shown && line != "" {
+			printLine(line)
+		}
+	}
+}
+
+// Report gives receive a line about each slow activity, and "" when none is left, until stop returns.
+func Report(receive func(line string)) (stop func()) {
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
@@ -64,19 +75,13 @@ func Report(printLine, publish func(line string)) (stop func()) {
 				return
 			case <-ticks:
 			}
-			slow, display := newestSlow()
-			switch {
+			switch slow := newestSlow(); {
 			case slow == nil && last != "":
 				last = ""
-				if publish(""); display != nil {
-					display("")
-				}
+				receive("")
 			case slow != nil && (slow.text != last || time.Since(lastTime) >= reminder):
 				last, lastTime = slow.text, time.Now()
-				line := fmt.Sprintf("%s (%s)", slow.text, time.Since(slow.began).Truncate(time.Second))
-				if publish(line); display == nil || !display(line) {
-					printLine(line)
-				}
+				receive(fmt.Sprintf("%s (%s)", slow.text, time.Since(slow.began).Truncate(time.Second)))
 			}
 		}
 	}()
@@ -87,13 +92,13 @@ func Report(printLine, publish func(line string)) (stop func()) {
 }
 
 // newestSlow prefers the newest activity, since that is usually a part of the older ones and says more.
-func newestSlow() (*activity, func(string) bool) {
+func newestSlow() *activity {
 	mu.Lock()
 	defer mu.Unlock()
 	for _, a := range slices.Backward(current) {
 		if time.Since(a.began) >= patience {
-			return a, diverted
+			return a
 		}
 	}
-	return nil, diverted
+	return nil
 }

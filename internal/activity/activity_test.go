@@ -13,7 +13,10 @@ import (
 // reported runs work on a fake clock.
 func reported(t *testing.T, work func()) (printed, published []string) {
 	synctest.Test(t, func(*testing.T) {
-		defer activity.Report(func(line string) { printed = append(printed, line) }, func(line string) { published = append(published, line) })()
+		defer activity.Report(func(line string) {
+			published = append(published, line)
+			activity.Printer(func(line string) { printed = append(printed, line) })(line)
+		})()
 		work()
 		time.Sleep(time.Minute)
 	})

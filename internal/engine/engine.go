@@ -77,7 +77,7 @@ func Run(ctx context.Context, spec run.Spec, console Console) (run.Result, error
 	}
 	s := &session{spec: spec, console: console}
 	s.sink = warningSink{diag.DefaultSink(console.Err, console.Err, diag.FormatOptions{Color: console.Color}), s}
-	stopReports := activity.Report(func(line string) { s.notef("%s", line) }, s.publishActivity)
+	stopReports := activity.Report(s.activityReceiver())
 	err := errors.Join(s.run(ctx), s.close())
 	stopReports()
 	if spec.Report.Steps {

@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
+	"github.com/stackyard-dev/stackyard/internal/activity"
 	"github.com/stackyard-dev/stackyard/internal/run"
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 	"github.com/stackyard-dev/stackyard/internal/state"
@@ -109,8 +110,10 @@ func (s *session) describeFailure(err error) *run.Failure {
 	return failure
 }
 
-func (s *session) publishActivity(line string) {
-	if s.console.Events != nil {
-		s.console.Events(run.Event{Kind: run.Activity, Text: secrecy.Mask(line)})
+// activityReceiver keeps a server's activities out of the log's text, so that they do not hide that a runner is stuck.
+func (s *session) activityReceiver() func(line string) {
+	if s.console.Events == nil {
+		return activity.Printer(func(line string) { s.notef("%s", secrecy.Mask(line)) })
 	}
+	return func(line string) { s.console.Events(run.Event{Kind: run.Activity, Text: secrecy.Mask(line)}) }
 }

@@ -131,3 +131,14 @@ func Read(in io.Reader, key []byte, onEvent func(Event)) (Result, error) {
 		}
 	}
 }
+
+// IsOnlyActivity reports whether a part of a runner's output has no line but Activity events, which go on while it is stuck.
+func IsOnlyActivity(output []byte) bool {
+	for line := range bytes.Lines(output) {
+		var event Event
+		if json.Unmarshal(line, &event) != nil || event.Kind != Activity {
+			return false
+		}
+	}
+	return true
+}

@@ -33,3 +33,12 @@ func TestStreamCarriesEventsAndASealedResult(t *testing.T) {
 	_, err = run.Read(bytes.NewReader(log.Bytes()[:log.Len()-10]), key, func(run.Event) {})
 	require.ErrorIs(t, err, run.ErrNoResult, "a torn result")
 }
+
+func TestActivitiesAloneDoNotShowThatARunnerIsWorking(t *testing.T) {
+	const activity = `{"kind":"activity","text":"Reading db (17s)"}` + "\n"
+	for output, expected := range map[string]bool{
+		"": true, activity + activity: true, activity + `{"kind":"stepDone"}` + "\n": false, activity + "panic: oops\n": false,
+	} {
+		require.Equal(t, expected, run.IsOnlyActivity([]byte(output)), output)
+	}
+}

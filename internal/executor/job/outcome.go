@@ -137,7 +137,7 @@ func (j *Jobs) readLog(ctx context.Context, pod *corev1.Pod, container string, k
 	return result, last.Quote(), err
 }
 
-// IsSilent reports whether a running runner has written nothing for the given time.
+// IsSilent reports whether a running runner has written nothing for the given time, other than what it is waiting for.
 func (j *Jobs) IsSilent(ctx context.Context, key client.ObjectKey, period time.Duration) (bool, error) {
 	pods, err := j.pods(ctx, key)
 	if err != nil || len(pods) == 0 {
@@ -146,9 +146,9 @@ func (j *Jobs) IsSilent(ctx context.Context, key client.ObjectKey, period time.D
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
 	recent, err := j.Pods.Pods(key.Namespace).GetLogs(primaryPod(pods).Name, &corev1.PodLogOptions{
-		Container: RunnerContainer, SinceSeconds: new(max(1, int64(period.Seconds()))), LimitBytes: new(int64(1)),
+		Container: RunnerContainer, SinceSeconds: new(max(1, int64(period.Seconds()))), LimitBytes: new(int64(256 << 10)),
 	}).DoRaw(ctx)
-	return err == nil && len(recent) == 0, err
+	return err == nil && run.IsOnlyActivity(recent), err
 }
 
 func describeEnd(end *corev1.ContainerStateTerminated) string {
