@@ -48,7 +48,7 @@ func (c *portalCall) printLinks(i model.InstanceDetail) {
 // printConsumers prints what a run means for the instances downstream.
 func (c *portalCall) printConsumers(r model.RunDetail) {
 	if len(r.Consumers) > 0 {
-		c.say("Instances that use it%s:", when(r.Status == model.RunAwaitingConfirmation && lo.SomeBy(r.Consumers, isOwn), ", of which a confirmation covers the team's own"))
+		c.say("%sInstances that use it:", when(r.Status == model.RunAwaitingConfirmation && lo.SomeBy(r.Consumers, isOwn), "Confirming also updates this team's consumers. "))
 	}
 	for _, consumer := range r.Consumers {
 		c.say("  %s%s: %s", consumer.Instance, when(!consumer.Own, " (left to team "+consumer.Team+")"), joined("; ",

@@ -73,13 +73,17 @@ func (c *portalCall) showRollout(r model.RolloutDetail) error {
 		return c.printJSON(r)
 	}
 	c.printPairs("", "Rollout", number(r.ID), "Template", r.Template, "Version", r.Version, "Target", r.Target, "Status", string(r.Status),
-		"Message", strings.ReplaceAll(r.Message, "\n", " "), "Previews", formatCounts(r.Verdicts), "Instances", formatCounts(r.Statuses))
+		"Message", strings.ReplaceAll(r.Message, "\n", " "), "Previews", formatCounts(r.Verdicts), "Instances", when(r.Status != model.RolloutTried, formatCounts(r.Statuses)))
 	for _, removal := range r.Removals {
 		c.say("It %s.", term.OneLine(removal.Describe(len(r.Members))))
 	}
 	c.say("")
 	return printList(c, r.Members, "It has no instances.", "INSTANCE TARGET FROM PREVIEW WAVE STATUS RUN MESSAGE", func(m model.RolloutMember) []string {
 		message, _, more := strings.Cut(m.Message, "\n")
+		if r.Trial && m.Status == model.MemberWaiting {
+			// A trial deploys nothing, so its instances wait for nothing.
+			m.Status = "previewed"
+		}
 		return []string{m.Instance, m.Target, m.FromVersion, string(m.Verdict), number(m.Wave) + when(m.Canary, " (canary)"),
 			string(m.Status), number(cmp.Or(m.DeployRun, m.PreviewRun)), message + when(more, " ...")}
 	})
