@@ -25,12 +25,6 @@ const (
 	exitUsage   = 2
 )
 
-// statusError is a failure that has an exit status of its own.
-type statusError struct {
-	error
-	status int
-}
-
 // Main runs the command that os.Args names, and returns the exit status.
 func Main() int {
 	args := slices.Clone(os.Args[1:])
@@ -59,9 +53,6 @@ func Main() int {
 		return exitFailure
 	}
 	fmt.Fprintln(os.Stderr, "error:", secrecy.Mask(err.Error()))
-	if special, ok := errors.AsType[statusError](err); ok {
-		return special.status
-	}
 	// Cobra checks the command, its flags and its arguments before anything runs.
 	if _, wrong := errors.AsType[term.UsageError](err); wrong || !started {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", command.CommandPath())

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -9,14 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stackyard-dev/stackyard/internal/source"
 	"github.com/stackyard-dev/stackyard/internal/stage"
 )
 
 func stageCommand() *cobra.Command {
 	var copyTo string
 	command := &cobra.Command{
-		Use:    "stage PLAN_FILE TARGET_DIR",
+		Use:    "stage REQUEST_FILE TARGET_DIR",
 		Short:  "Lay a source out as a runner's workspace",
 		Hidden: true,
 		Args:   cobra.ExactArgs(2),
@@ -30,9 +28,6 @@ func stageCommand() *cobra.Command {
 			warnings, err := stage.Run(ctx, request, args[1])
 			for _, warning := range warnings {
 				_, _ = fmt.Fprintln(command.ErrOrStderr(), "warning:", warning)
-			}
-			if errors.Is(err, source.ErrArtifactGone) {
-				return statusError{err, stage.ExitArtifactGone}
 			}
 			if err == nil && copyTo != "" {
 				err = stage.CopySelf(copyTo)

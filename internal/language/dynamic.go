@@ -185,7 +185,7 @@ func (d *dynamicProcess) start(cmd *exec.Cmd) (*grpc.ClientConn, error) {
 	exited, exit := context.WithCancel(context.Background())
 	d.running.Go(func() {
 		defer exit()
-		_ = writer.CloseWithError(runLogged(d.lifetime, cmd, d.plugins.Diag))
+		_ = writer.CloseWithError(runLogged(d.lifetime, cmd, d.plugins.Diag, runTethered))
 	})
 	stdout := bufio.NewReader(reader)
 	port, err := stdout.ReadString('\n')

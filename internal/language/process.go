@@ -21,7 +21,7 @@ const killDelay = 5 * time.Second
 func runProcess(ctx context.Context, cmd *exec.Cmd) error { return runInGroup(ctx, cmd, 0) }
 
 // runTethered is runProcess with a group that ends if this process is killed.
-// An installer that went on would write into the next run's install.
+// An installer that went on would write into the next run's install, and a dynamic provider would never end.
 func runTethered(ctx context.Context, cmd *exec.Cmd) error {
 	tether := exec.Command("/bin/sh", "-c", "trap '' INT; read -r line || kill -KILL 0")
 	tether.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -101,8 +101,8 @@ func (w *lineWriter) emit(length int) {
 	w.partial = w.partial[length:]
 }
 
-// runLogged runs cmd with its output going to sink.
-func runLogged(ctx context.Context, cmd *exec.Cmd, sink diag.Sink) error {
+// runLogged has run start cmd, with its output going to sink.
+func runLogged(ctx context.Context, cmd *exec.Cmd, sink diag.Sink, run func(context.Context, *exec.Cmd) error) error {
 	stderr := newLineWriter(sink.Infoerrf)
 	defer stderr.flush()
 	cmd.Stderr = stderr
@@ -111,5 +111,5 @@ func runLogged(ctx context.Context, cmd *exec.Cmd, sink diag.Sink) error {
 		defer stdout.flush()
 		cmd.Stdout = stdout
 	}
-	return runProcess(ctx, cmd)
+	return run(ctx, cmd)
 }

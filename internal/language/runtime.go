@@ -134,9 +134,9 @@ func (r *runtime) Run(ctx context.Context, run plugin.RunInfo) (message string, 
 	}
 	cmd.Dir = run.Pwd
 	if isShadowed {
-		err = shadow.confine(cmd, func() error { return runLogged(ctx, cmd, r.sink) })
+		err = shadow.confine(cmd, func() error { return runLogged(ctx, cmd, r.sink, runProcess) })
 	} else {
-		err = runLogged(ctx, cmd, r.sink)
+		err = runLogged(ctx, cmd, r.sink, runProcess)
 	}
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {

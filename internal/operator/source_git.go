@@ -23,7 +23,7 @@ const (
 	untrustedKey = "which known_hosts does not trust"
 )
 
-var commitPattern = regexp.MustCompile(`^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})$`)
+var commitPattern = regexp.MustCompile(`^[0-9a-fA-F]{40}$`)
 
 // gitPoll caches the last resolution of one Stack's branch. Stacks do not share it, since it was made with that Stack's
 // credentials.
@@ -48,7 +48,7 @@ func (r *reconciliation) resolveGit(ctx context.Context) (resolvedSource, error)
 	case (given.Branch == "") == (given.Commit == ""):
 		return resolvedSource{}, invalidf("a git source needs exactly one of branch and commit")
 	case given.Commit != "" && !commitPattern.MatchString(given.Commit):
-		return resolvedSource{}, invalidf("commit is %q: give all the digits of its hash, or give a branch or a tag as branch", given.Commit)
+		return resolvedSource{}, invalidf("commit is %q: give all 40 digits of its hash, or give a branch or a tag as branch", given.Commit)
 	case given.Commit != "":
 		// Given a full commit, Resolve only checks the address against the guard.
 		if _, err := git.Resolve(ctx, given.ProjectRepo, given.Commit, git.Credentials{}, r.Guard); err != nil {

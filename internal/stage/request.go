@@ -6,13 +6,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/source"
 )
 
-// ExitArtifactGone is the exit status of `stackyard stage` when a Flux artifact has expired. Resolving the source again
-// gives a new artifact.
-const ExitArtifactGone = 3
-
 // Request says which source to fetch into a runner's pod. Exactly one of ConfigMap, Git, Flux, Files and Folder is set.
 // It may hold secrets.
-// Its file and its error messages call it a plan, but it is unrelated to the plan that spec.approval holds.
 type Request struct {
 	ConfigMap *ConfigMap `json:"configMap,omitempty"`
 	Git       *Git       `json:"git,omitempty"`

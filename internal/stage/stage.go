@@ -22,7 +22,7 @@ func ReadRequest(file string) (Request, error) {
 	var request Request
 	// The decoder's message may quote the file, which holds credentials.
 	if json.Unmarshal(content, &request) != nil {
-		return Request{}, fmt.Errorf("%s is not a plan; give the JSON file that the operator wrote", file)
+		return Request{}, fmt.Errorf("%s is not a request; give the JSON file that the operator wrote", file)
 	}
 	return request, nil
 }
@@ -40,7 +40,7 @@ func Run(ctx context.Context, request Request, target string) (warnings []string
 	workspace := source.Workspace{Root: target, Dir: request.Dir, Limits: limits}
 	switch {
 	case request.sources() != 1:
-		err = errors.New("a plan needs exactly one of configMap, git, flux, files and folder")
+		err = errors.New("a request needs exactly one of configMap, git, flux, files and folder")
 	case request.Folder != "":
 		return nil, link(request.Link, request.Folder)
 	case request.ConfigMap != nil:

@@ -65,7 +65,7 @@ func TestExitStatuses(t *testing.T) {
 	defer flux.Close()
 	writeJSON(t, m, "expired.json", stage.Request{Flux: &stage.Flux{URL: flux.URL, Digest: sourcetest.Digest(nil)}})
 	writeJSON(t, m, "empty.json", stage.Request{})
-	for command, want := range map[string]int{"stage expired.json out": stage.ExitArtifactGone, "stage empty.json out": 1, "pack .": 2} {
+	for command, want := range map[string]int{"stage expired.json out": 1, "stage empty.json out": 1, "pack .": 2} {
 		assert.Equal(t, want, m.Start(m.Command(strings.Fields(command)...))().Status, command)
 	}
 }
@@ -73,8 +73,8 @@ func TestExitStatuses(t *testing.T) {
 func TestARunnerTakesVariablesFromTheEnvFile(t *testing.T) {
 	t.Parallel()
 	m := testkit.New(t)
-	writeJSON(t, m, "plan.json", stage.Request{Files: site})
-	m.Run("stage", "plan.json", "workspace")
+	writeJSON(t, m, "request.json", stage.Request{Files: site})
+	m.Run("stage", "request.json", "workspace")
 	m.Run("copy-self", "injected/stackyard")
 
 	m.Write(".", testkit.Files{"state/.keep": "", "env": "PULUMI_BACKEND_URL=file://" + m.Path("state") + "\nPULUMI_CONFIG_PASSPHRASE='two words'\n"})
