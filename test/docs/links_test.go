@@ -85,3 +85,17 @@ func anchors(t *testing.T, page string) map[string]bool {
 	})
 	return names
 }
+
+func TestArchitectureNamesEveryPackageAndOnlyFilesThatExist(t *testing.T) {
+	files := testkit.Checkout(t)
+	page := testkit.Read(t, testkit.Repo("docs", "architecture.md"))
+	for _, named := range regexp.MustCompile("`([a-z_/]+\\.go)`").FindAllStringSubmatch(page, -1) {
+		assert.FileExists(t, testkit.Repo("internal", named[1]))
+	}
+	for name := range files {
+		if below, isInternal := strings.CutPrefix(name, "internal/"); isInternal {
+			folder, _, _ := strings.Cut(below, "/")
+			require.True(t, strings.Contains(page, "`"+folder+"`"), "architecture.md does not name %s", folder)
+		}
+	}
+}
