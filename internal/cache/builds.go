@@ -13,15 +13,15 @@ const buildPrefix = "build@"
 
 // Builds keeps installs and binaries, each under a key that says what it was made from.
 //
-// A build is made in a folder of a new name, where it stays, since a virtual environment cannot be moved.
-// Its key is a link to that folder, made last. So an interrupted build is never found, and an installer
-// that outlives its run writes where no one looks.
+// A build is made in a folder with a random name and stays there, since a virtual environment cannot be moved. Its key
+// is a symlink to that folder, made last. So an interrupted build is never found, and an installer that outlives its
+// run writes to a folder that nothing uses.
 type Builds struct {
 	Home  home.Dir
 	Holds *Holds
 }
 
-// Lock holds the entry of a name, and keeps others who would change it away until release.
+// Lock holds the named entry, and takes an exclusive lock for changing it until release is called.
 func (b Builds) Lock(ctx context.Context, name string) (entry string, release func(), err error) {
 	entry = filepath.Join(b.Home.Builds(), name)
 	if err := b.Holds.Hold(entry); err != nil {
@@ -64,7 +64,8 @@ func (b Builds) Get(ctx context.Context, key string, fill func(dir string) error
 	return dir, publish(link, dir)
 }
 
-// Add makes a build whose key is known only afterwards. If that key has one already, it returns that instead.
+// Add makes a build whose key is known only once fill returns. If that key already has a build, Add discards the new
+// one and returns the old.
 func (b Builds) Add(ctx context.Context, fill func(dir string) (key string, err error)) (string, error) {
 	var key string
 	dir, err := b.make(func(dir string) (err error) {

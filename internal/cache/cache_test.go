@@ -31,7 +31,7 @@ func used(t *testing.T, entry string, hours time.Duration) string {
 	require.NoError(t, holds.Hold(entry))
 	holds.Release()
 	then := time.Now().Add(-hours * time.Hour)
-	require.NoError(t, errors.Join(fill(entry), os.Chtimes(entry+markSuffix, then, then)))
+	require.NoError(t, errors.Join(fill(entry), os.Chtimes(entry+useSuffix, then, then)))
 	return entry
 }
 
@@ -70,11 +70,11 @@ func TestPruneTakesTheLongestUnusedFirst(t *testing.T) {
 func TestPruneSparesWhatIsHeldAndWhatIsNoCache(t *testing.T) {
 	dir, outside := home.Dir(t.TempDir()), t.TempDir()
 	var holds Holds
-	held, leased := used(t, dir.Work("app", "dev"), 1), used(t, filepath.Join(dir.Sources(), "git", "a"), 1)
-	require.NoError(t, errors.Join(holds.Hold(held), (*Holds)(nil).Hold(leased)))
+	held, timedHold := used(t, dir.Work("app", "dev"), 1), used(t, filepath.Join(dir.Sources(), "git", "a"), 1)
+	require.NoError(t, errors.Join(holds.Hold(held), (*Holds)(nil).Hold(timedHold)))
 	busy, remove, err := Temp(filepath.Join(dir.Sources(), "tmp"))
 	require.NoError(t, err)
-	kept := []string{held, leased, busy, filepath.Join(outside, "dev"), dir.State(), dir.Keys(), dir.Files(), dir.Dependencies(), filepath.Join(string(dir), "portal")}
+	kept := []string{held, timedHold, busy, filepath.Join(outside, "dev"), dir.State(), dir.Keys(), dir.Files(), dir.Dependencies(), filepath.Join(string(dir), "portal")}
 	for _, folder := range kept {
 		require.NoError(t, fill(folder))
 	}

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// lockSuffix is that of home.Lock.
+	// lockSuffix is what home.Lock adds to a path to name its lock file.
 	lockSuffix = ".lock"
-	// trashPrefix starts the name of an entry on its way out.
+	// trashPrefix starts the name of an entry that is being removed.
 	trashPrefix = "trash@"
 )
 
@@ -25,7 +25,7 @@ type entry struct {
 	path     string
 	lastUsed time.Time
 	bytes    int64
-	// leftover is set for what only its maker could use, such as half of a download.
+	// leftover is set for an entry that no later run can use, such as a partial download.
 	leftover bool
 	// isKey is set for a link to a build.
 	isKey bool
@@ -33,22 +33,23 @@ type entry struct {
 	isWork bool
 }
 
-// list names the entries in the folders that hold nothing else. Ledgers outlive their holders, and expire by themselves.
+// list returns the work folders, sources and builds. It leaves out the ledgers of sub-programs, which must outlive the
+// processes that use them and expire by themselves.
 func list(dir home.Dir) []entry {
 	var entries []entry
 	for _, project := range subfolders(dir.Works()) {
-		for _, found := range listFolder(project, markSuffix) {
+		for _, found := range listFolder(project, useSuffix) {
 			found.isWork = true
 			entries = append(entries, found)
 		}
 	}
 	for _, kind := range subfolders(dir.Sources()) {
-		for _, found := range listFolder(kind, markSuffix) {
+		for _, found := range listFolder(kind, useSuffix) {
 			found.leftover = found.leftover || filepath.Base(kind) == "tmp"
 			entries = append(entries, found)
 		}
 	}
-	builds, published := listFolder(dir.Builds(), markSuffix, lockSuffix), map[string]bool{}
+	builds, published := listFolder(dir.Builds(), useSuffix, lockSuffix), map[string]bool{}
 	for i, found := range builds {
 		if target, err := os.Readlink(found.path); err == nil {
 			builds[i].isKey, published[target] = true, true
@@ -74,7 +75,8 @@ func subfolders(dir string) []string {
 	return folders
 }
 
-// listFolder counts a file with one of the suffixes as a part of its entry, even of one that is gone.
+// listFolder returns the entries in dir. A file named as an entry plus one of the suffixes belongs to that entry, even
+// if the entry's folder is gone.
 func listFolder(dir string, suffixes ...string) []entry {
 	children, _ := os.ReadDir(dir)
 	var names []string
@@ -97,7 +99,7 @@ func listFolder(dir string, suffixes ...string) []entry {
 }
 
 func lastUsed(path string) time.Time {
-	for _, file := range []string{path + markSuffix, path} {
+	for _, file := range []string{path + useSuffix, path} {
 		if info, err := os.Lstat(file); err == nil {
 			return info.ModTime()
 		}
@@ -105,7 +107,7 @@ func lastUsed(path string) time.Time {
 	return time.Time{}
 }
 
-// measure gives the space that the entry takes on disk. Linked files count with their build.
+// measure gives the space that the entry takes on disk. A work folder's hard-linked files count towards their build instead.
 func (e entry) measure() (bytes int64) {
 	const blockBytes = 512
 	_ = filepath.WalkDir(e.path, func(_ string, child fs.DirEntry, err error) error {
@@ -122,45 +124,45 @@ func (e entry) measure() (bytes int64) {
 	return bytes
 }
 
-// claim returns nil if someone holds the entry.
-func (e entry) claim() (*os.File, error) {
-	_, unmarked := os.Lstat(e.path + markSuffix)
-	mark, err := lockMark(e.path, syscall.LOCK_EX|syscall.LOCK_NB)
+// tryLockExclusive locks the entry's use file for removal. It returns nil if someone holds the entry.
+func (e entry) tryLockExclusive() (*os.File, error) {
+	_, statErr := os.Lstat(e.path + useSuffix)
+	useFile, err := lockUseFile(e.path, syscall.LOCK_EX|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil, nil
 	}
-	if err == nil && unmarked != nil {
-		// Making the mark is no use of the entry.
-		_ = os.Chtimes(mark.Name(), e.lastUsed, e.lastUsed)
+	if err == nil && statErr != nil {
+		// Locking has just created the use file, which must not make the entry look recently used.
+		_ = os.Chtimes(useFile.Name(), e.lastUsed, e.lastUsed)
 	}
-	return mark, err
+	return useFile, err
 }
 
 func (e entry) isHeld() bool {
-	mark, _ := e.claim()
-	if mark != nil {
-		_ = mark.Close()
+	useFile, _ := e.tryLockExclusive()
+	if useFile != nil {
+		_ = useFile.Close()
 	}
-	return mark == nil
+	return useFile == nil
 }
 
 // remove first moves the entry aside, so that an interrupted prune leaves it whole or gone.
 func (e entry) remove() (removed bool, err error) {
-	mark, err := e.claim()
-	if mark == nil {
+	useFile, err := e.tryLockExclusive()
+	if useFile == nil {
 		return false, err
 	}
 	trash := filepath.Join(filepath.Dir(e.path), trashPrefix+randomName())
 	if err := os.Rename(e.path, trash); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		_ = mark.Close()
+		_ = useFile.Close()
 		return false, err
 	}
-	// Beside a work folder, that name would be another stack's.
+	// Work folders have no lock file: "dev.lock" beside "dev" would be another stack's work folder.
 	if !e.isWork {
 		_ = os.Remove(e.path + lockSuffix)
 	}
-	_ = os.Remove(mark.Name())
-	_ = mark.Close()
+	_ = os.Remove(useFile.Name())
+	_ = useFile.Close()
 	err = removeAll(trash)
 	if e.isWork {
 		// This fails while the project has other stacks.

@@ -1,8 +1,8 @@
-// Package cache keeps what can be fetched or built again: it marks entries as in use, publishes
-// finished builds, and removes what no one uses. Any number of processes may share one cache.
+// Package cache keeps what can be fetched or built again: it marks entries as in use, publishes finished builds, and
+// removes what no one uses. Any number of processes may share one cache.
 //
-// An entry is a folder. Beside it lies its mark, a file whose time says when it was last used. Whoever
-// uses the entry has a shared lock on the mark, and whoever removes it needs the only one. The kernel
+// An entry is a folder. Beside it lies its use file, whose modification time says when the entry was last used. To
+// hold an entry is to have a shared lock on that file, and removing the entry needs an exclusive lock. The kernel
 // drops the locks of a process that dies.
 package cache
 
@@ -23,43 +23,44 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/home"
 )
 
-// markSuffix has a character that no project or stack name can have.
-const markSuffix = "@use"
+// useSuffix has a character that no project or stack name can have.
+const useSuffix = "@use"
 
-// Mark is the file that holding an entry opens.
-func Mark(entry string) string { return entry + markSuffix }
+// UseFile is the path of the file that Hold locks for an entry.
+func UseFile(entry string) string { return entry + useSuffix }
 
-// LeaseTime is how long a nil *Holds keeps an entry.
-const LeaseTime = 10 * time.Minute
+// TimedHoldDuration is how long a nil *Holds keeps an entry.
+const TimedHoldDuration = 10 * time.Minute
 
 // Holds are the entries that one operation uses. No prune removes them until Release.
 //
-// A nil *Holds serves a reader that has no end, such as a server: it keeps each entry for LeaseTime.
+// A nil *Holds is for a long-lived reader, such as a server, that never calls Release. It holds each entry for TimedHoldDuration.
 type Holds struct {
-	mu    sync.Mutex
-	marks map[string]*os.File
+	mu       sync.Mutex
+	useFiles map[string]*os.File
 	// absent are the entries that did not exist when they were first held.
 	absent []string
 }
 
-// Hold keeps entry, which need not exist yet. Look at an entry only after holding it.
+// Hold protects entry from pruning. The entry need not exist yet. Hold an entry before checking whether it exists, or
+// a prune could remove it in between.
 func (h *Holds) Hold(entry string) error {
 	if h == nil {
-		return lease(entry)
+		return addTimedHold(entry)
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.marks[entry] != nil {
+	if h.useFiles[entry] != nil {
 		return nil
 	}
-	mark, err := use(entry)
+	useFile, err := lockShared(entry)
 	if err != nil {
 		return err
 	}
-	if h.marks == nil {
-		h.marks = map[string]*os.File{}
+	if h.useFiles == nil {
+		h.useFiles = map[string]*os.File{}
 	}
-	h.marks[entry] = mark
+	h.useFiles[entry] = useFile
 	if !exists(entry) {
 		h.absent = append(h.absent, entry)
 	}
@@ -83,58 +84,59 @@ func (h *Holds) Finish(ctx context.Context, dir home.Dir) error {
 func (h *Holds) Release() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, mark := range h.marks {
-		_ = mark.Close()
+	for _, useFile := range h.useFiles {
+		_ = useFile.Close()
 	}
-	h.marks, h.absent = nil, nil
+	h.useFiles, h.absent = nil, nil
 }
 
-// leases has the mark of each leased entry, so that a server has one open file for it however often it reads.
-var leases = struct {
+// timedHolds has the holds taken through a nil *Holds. There is one for each entry, so that a server keeps one file
+// open for it however often it reads.
+var timedHolds = struct {
 	sync.Mutex
-	byEntry map[string]*leased
-}{byEntry: map[string]*leased{}}
+	byEntry map[string]*timedHold
+}{byEntry: map[string]*timedHold{}}
 
-type leased struct {
-	mark *os.File
-	end  *time.Timer
+type timedHold struct {
+	useFile *os.File
+	end     *time.Timer
 }
 
-func lease(entry string) error {
-	mark, err := use(entry)
+func addTimedHold(entry string) error {
+	useFile, err := lockShared(entry)
 	if err != nil {
 		return err
 	}
-	leases.Lock()
-	defer leases.Unlock()
-	if earlier := leases.byEntry[entry]; earlier != nil {
+	timedHolds.Lock()
+	defer timedHolds.Unlock()
+	if earlier := timedHolds.byEntry[entry]; earlier != nil {
 		earlier.end.Stop()
-		_ = earlier.mark.Close()
+		_ = earlier.useFile.Close()
 	}
-	current := &leased{mark: mark}
-	current.end = time.AfterFunc(LeaseTime, func() {
-		leases.Lock()
-		defer leases.Unlock()
-		if leases.byEntry[entry] == current {
-			delete(leases.byEntry, entry)
-			_ = mark.Close()
+	current := &timedHold{useFile: useFile}
+	current.end = time.AfterFunc(TimedHoldDuration, func() {
+		timedHolds.Lock()
+		defer timedHolds.Unlock()
+		if timedHolds.byEntry[entry] == current {
+			delete(timedHolds.byEntry, entry)
+			_ = useFile.Close()
 		}
 	})
-	leases.byEntry[entry] = current
+	timedHolds.byEntry[entry] = current
 	return nil
 }
 
 // Temp makes a folder in parent for work in progress. A prune removes it only if its maker has died.
 func Temp(parent string) (dir string, remove func(), err error) {
 	dir = filepath.Join(parent, randomName())
-	mark, err := use(dir)
+	useFile, err := lockShared(dir)
 	if err != nil {
 		return "", nil, err
 	}
 	remove = func() {
 		_ = removeAll(dir)
-		_ = os.Remove(mark.Name())
-		_ = mark.Close()
+		_ = os.Remove(useFile.Name())
+		_ = useFile.Close()
 	}
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		remove()
@@ -145,34 +147,35 @@ func Temp(parent string) (dir string, remove func(), err error) {
 
 func randomName() string { return strings.ToLower(rand.Text()[:16]) }
 
-func use(entry string) (*os.File, error) {
-	mark, err := lockMark(entry, syscall.LOCK_SH)
+func lockShared(entry string) (*os.File, error) {
+	useFile, err := lockUseFile(entry, syscall.LOCK_SH)
 	if err != nil {
 		return nil, fmt.Errorf("using the cache: %w; set STACKYARD_HOME to a writable folder", err)
 	}
 	now := time.Now()
-	// A wrong time only makes the entry go sooner.
-	_ = os.Chtimes(mark.Name(), now, now)
-	return mark, nil
+	// If this fails, the entry is only pruned sooner.
+	_ = os.Chtimes(useFile.Name(), now, now)
+	return useFile, nil
 }
 
-// lockMark starts over if a prune removed the mark or its folder meanwhile: a lock on a removed file excludes no one.
-func lockMark(entry string, how int) (*os.File, error) {
+// lockUseFile creates and locks an entry's use file. It retries if a prune removes the file or its folder meanwhile,
+// since a lock on a removed file excludes no one.
+func lockUseFile(entry string, how int) (*os.File, error) {
 	const attempts = 100
-	path := Mark(entry)
+	path := UseFile(entry)
 	var err error
 	for range attempts {
-		var mark *os.File
+		var useFile *os.File
 		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
-			mark, err = os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o600)
+			useFile, err = os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o600)
 		}
 		if err == nil {
-			if err = lockInPlace(mark, how); err == nil {
-				return mark, nil
+			if err = lockInPlace(useFile, how); err == nil {
+				return useFile, nil
 			}
-			_ = mark.Close()
+			_ = useFile.Close()
 		}
-		// MkdirAll reports a folder that came and went as one that exists.
+		// MkdirAll returns ErrExist for a folder that was created and removed during the call.
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) && !errors.Is(err, syscall.EINTR) {
 			break
 		}

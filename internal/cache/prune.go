@@ -76,7 +76,7 @@ func MaxBytes() (int64, error) {
 	return size, nil
 }
 
-// Trim brings the cache within MaxBytes. It is for whoever has added to it.
+// Trim brings the cache within MaxBytes. Call it after adding to the cache.
 func Trim(ctx context.Context, dir home.Dir) error {
 	defer activity.Begin("Trimming the cache")()
 	limit, err := MaxBytes()
@@ -86,7 +86,7 @@ func Trim(ctx context.Context, dir home.Dir) error {
 	return err
 }
 
-// KeepTrimmed trims now and then every hour, until ctx ends. It is for a server, which fetches sources and never finishes.
+// KeepTrimmed trims at once and then hourly, until ctx ends. It is for servers, which fetch sources but never call Holds.Finish.
 func KeepTrimmed(ctx context.Context, dir home.Dir, log *slog.Logger) {
 	for ctx.Err() == nil {
 		if err := Trim(ctx, dir); err != nil && ctx.Err() == nil {
@@ -139,7 +139,7 @@ func Prune(ctx context.Context, dir home.Dir, policy Policy) (Report, error) {
 			}
 		}
 	}
-	return report, errors.Join(err, policy.removeDeadKeys(dir))
+	return report, errors.Join(err, policy.removeDanglingKeys(dir))
 }
 
 func (p Policy) remove(e entry) (bool, error) {
@@ -149,8 +149,8 @@ func (p Policy) remove(e entry) (bool, error) {
 	return e.remove()
 }
 
-func (p Policy) removeDeadKeys(dir home.Dir) (err error) {
-	for _, e := range listFolder(dir.Builds(), markSuffix, lockSuffix) {
+func (p Policy) removeDanglingKeys(dir home.Dir) (err error) {
+	for _, e := range listFolder(dir.Builds(), useSuffix, lockSuffix) {
 		if !exists(e.path) {
 			_, removeErr := p.remove(e)
 			err = errors.Join(err, removeErr)
@@ -159,13 +159,13 @@ func (p Policy) removeDeadKeys(dir home.Dir) (err error) {
 	return err
 }
 
-// measured is the size that an entry had after its use at a time.
+// measured is an entry's size, which is valid until the entry is used again.
 type measured struct {
 	Bytes    int64
 	LastUsed time.Time
 }
 
-// measureAll walks only the entries that were used since the sizes in the file were taken.
+// measureAll sets each entry's size. It caches the sizes in file, and walks only the entries that were used since.
 func measureAll(entries []entry, file string) (total int64) {
 	var before map[string]measured
 	if content, err := os.ReadFile(file); err != nil || json.Unmarshal(content, &before) != nil {
@@ -175,7 +175,7 @@ func measureAll(entries []entry, file string) (total int64) {
 	for i, e := range entries {
 		size, known := before[e.path]
 		if known = known && size.LastUsed.Equal(e.lastUsed); !known {
-			// One that is held may still grow.
+			// A held entry may still grow, so its size is not cached.
 			known = !e.leftover && !e.isHeld()
 			size = measured{Bytes: e.measure(), LastUsed: e.lastUsed}
 		}
@@ -185,7 +185,7 @@ func measureAll(entries []entry, file string) (total int64) {
 		entries[i].bytes = size.Bytes
 		total += size.Bytes
 	}
-	// A prune must work on a full disk, and a torn file is only measured again.
+	// Errors are ignored: a prune must work on a full disk, and a damaged file only means measuring again.
 	if content, err := json.Marshal(after); err == nil {
 		_ = os.WriteFile(file, content, 0o600)
 	}

@@ -39,7 +39,7 @@ type Request struct {
 	Project string
 	// DefaultProject names a program that has no name of its own. When empty, the source's name does.
 	DefaultProject string
-	// Holds keeps a fetched tree from being pruned. When nil, it is safe for cache.LeaseTime.
+	// Holds keeps a fetched tree from being pruned. When nil, it is safe for cache.TimedHoldDuration.
 	Holds *cache.Holds
 }
 

@@ -54,18 +54,18 @@ func decodeCallers(value *structpb.Value) (callers, error) {
 }
 
 // Locate finds the program of a dynamic provider: the sub-program that its config names, or else the root.
-func (r *Resolver) Locate(ctx context.Context, config *structpb.Struct, project, stack string) (language.DynamicHome, error) {
+func (r *Resolver) Locate(ctx context.Context, config *structpb.Struct, project, stack string) (language.DynamicProgram, error) {
 	owner, err := decodeCallers(config.GetFields()[callersSetting])
 	if err != nil {
-		return language.DynamicHome{}, err
+		return language.DynamicProgram{}, err
 	}
 	chain, err := r.follow(ctx, owner.Sources)
 	if err == nil {
 		err = r.place(ctx, chain, project, stack)
 	}
 	if err != nil {
-		return language.DynamicHome{}, fmt.Errorf("dynamic resources need the dependencies of the program that made them: %w", err)
+		return language.DynamicProgram{}, fmt.Errorf("dynamic resources need the dependencies of the program that made them: %w", err)
 	}
 	info, err := language.Info(chain.program().Program.Project, chain.program().Dir)
-	return language.DynamicHome{Project: chain.program().Program.Name(), Info: info, IsSubProgram: len(owner.Sources) > 0}, err
+	return language.DynamicProgram{Project: chain.program().Program.Name(), Info: info, IsSubProgram: len(owner.Sources) > 0}, err
 }

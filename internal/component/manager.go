@@ -27,7 +27,7 @@ import (
 
 // The package that serves sub-programs, and their type.
 const (
-	Package     = language.OwnPackage
+	Package     = language.BuiltinPackage
 	ProgramType = Package + ":index:Program"
 )
 

@@ -206,8 +206,8 @@ func (r *Resolver) Render(ctx context.Context, program *checkout.Checkout, proje
 		return err
 	}
 	defer release()
-	r.Launchers.AddCopy(language.Copy{
-		Dir: workDir, Source: program.Tree.Root, Revision: program.Tree.Revision, OfFolder: program.Ref.Kind == source.Folder,
+	r.Launchers.AddWorkFolder(language.WorkFolder{
+		Dir: workDir, Source: program.Tree.Root, Revision: program.Tree.Revision, FromLocalFolder: program.Ref.Kind == source.Folder,
 	})
 	return program.Place(workDir)
 }

@@ -98,7 +98,7 @@ func (h *host) manager(plugins *plugin.Context) *component.Manager {
 	return h.managers[plugins]
 }
 
-func (h *host) locate(ctx context.Context, config *structpb.Struct) (language.DynamicHome, error) {
+func (h *host) locate(ctx context.Context, config *structpb.Struct) (language.DynamicProgram, error) {
 	return h.setup.Resolver.Locate(ctx, config, h.setup.Stack.Project, h.setup.Stack.Stack)
 }
 

@@ -33,7 +33,7 @@ func (d *deployment) workDir() string {
 func (d *deployment) setUpHosts(ctx context.Context, ledger component.Ledger) {
 	launchers := language.NewLaunchers(d.home, &d.holds)
 	launchers.SkipInstall, launchers.Stack = d.spec.Options.SkipInstall, d.backend.String()+" "+d.stackFlag()
-	launchers.Disposable, launchers.Given = d.spec.Isolation.DisposableFolder, d.spec.Dependencies
+	launchers.Disposable, launchers.GivenPins = d.spec.Isolation.DisposableFolder, d.spec.Dependencies
 	d.atClose(func() error {
 		d.result.Dependencies = launchers.Dependencies()
 		return launchers.Close()

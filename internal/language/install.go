@@ -25,48 +25,48 @@ func Info(project *workspace.Project, dir string) (plugin.ProgramInfo, error) {
 	return plugin.NewProgramInfo(dir, programDir, entry, project.Runtime.Options()), nil
 }
 
-// Install gets a program ready to run. Its host is our launcher or the runtime's official plugin.
+// Install gets a program ready to run. host is used only for a runtime that is not Builtin.
 func (l *Launchers) Install(ctx context.Context, name string, host plugin.LanguageRuntime, info plugin.ProgramInfo, sink diag.Sink) error {
 	if Builtin(name) {
 		_, err := l.install(ctx, name, info, sink)
 		return err
 	}
-	_, err := l.once(ctx, "official-"+name, info, sink, func(ctx context.Context, j job) (installed, error) {
-		return nil, installOfficially(ctx, j, name, host)
+	_, err := l.installOnce(ctx, "official-"+name, info, sink, func(ctx context.Context, task installTask) (installed, error) {
+		return nil, installWithOfficialPlugin(ctx, task, name, host)
 	})
 	return err
 }
 
-func installOfficially(ctx context.Context, j job, name string, host plugin.LanguageRuntime) error {
+func installWithOfficialPlugin(ctx context.Context, task installTask, name string, host plugin.LanguageRuntime) error {
 	// In the user's own folder the official plugin would install into their Python.
-	if j.skip || name == YAML || (name == Python && !j.isCopy()) {
+	if task.skipInstall || name == YAML || (name == Python && !task.inWorkFolder()) {
 		return nil
 	}
-	// We do not know which files this runtime's dependencies come from.
+	// We do not know which files declare this runtime's dependencies, so every top-level file counts.
 	inputs := func() string {
-		entries, _ := os.ReadDir(j.RootDirectory())
+		entries, _ := os.ReadDir(task.RootDirectory())
 		var paths []string
 		for _, entry := range entries {
 			if entry.Type().IsRegular() {
-				paths = append(paths, filepath.Join(j.RootDirectory(), entry.Name()))
+				paths = append(paths, filepath.Join(task.RootDirectory(), entry.Name()))
 			}
 		}
 		return digestFiles(paths...)
 	}
-	done := receipt(filepath.Join(j.scratch, "receipt"))
-	if done.covers(inputs()) {
+	done := stamp(filepath.Join(task.scratch, "receipt"))
+	if done.matches(inputs()) {
 		return nil
 	}
-	j.announce("Installing dependencies with pulumi-language-%s", name)
+	task.announce("Installing dependencies with pulumi-language-%s", name)
 	return done.record(inputs, func() error {
 		var stdout, stderr bytes.Buffer
-		err := pluginutil.InstallDependencies(ctx, host, plugin.InstallDependenciesRequest{Info: j.ProgramInfo}, &stdout, &stderr)
+		err := pluginutil.InstallDependencies(ctx, host, plugin.InstallDependenciesRequest{Info: task.ProgramInfo}, &stdout, &stderr)
 		stdout.Write(stderr.Bytes())
-		return failure(ctx, "installing dependencies", err, &stdout)
+		return toolError(ctx, "installing dependencies", err, &stdout)
 	})
 }
 
-// Official starts a runtime's official plugin for the caller alone, who must close it.
+// Official starts a new process of a runtime's official plugin. The caller must close it.
 func Official(ctx context.Context, host plugin.Host, plugins *plugin.Context, name string) (plugin.LanguageRuntime, error) {
 	log := func(severity diag.Severity, message string) { host.Log(severity, "", message, 0) }
 	if err := pkgworkspace.EnsureLanguageInstalled(ctx, name, log); err != nil {
@@ -76,7 +76,7 @@ func Official(ctx context.Context, host plugin.Host, plugins *plugin.Context, na
 	return runtime, ExplainMissingPlugin(name, err)
 }
 
-// ExplainMissingPlugin adds the way out to the error for an official language plugin that is not installed.
+// ExplainMissingPlugin replaces the error for a missing official language plugin with one that says how to install it.
 func ExplainMissingPlugin(name string, err error) error {
 	if _, missing := errors.AsType[*workspace.MissingError](err); !missing {
 		return err

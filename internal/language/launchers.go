@@ -30,8 +30,8 @@ const (
 	Go     = "go"
 )
 
-// OwnPackage is the package of the provider that is built in.
-const OwnPackage = "stackyard"
+// BuiltinPackage is the package of the provider that is built in.
+const BuiltinPackage = "stackyard"
 
 // installed is a program, plugin or policy pack that is ready to start.
 type installed interface {
@@ -41,13 +41,13 @@ type installed interface {
 	packages(ctx context.Context) ([]workspace.PackageDescriptor, error)
 }
 
-// standalone is installed, and runs as a process of its own, as all but YAML does.
+// standalone is an installed program that runs in a process of its own, which is every language but YAML.
 type standalone interface {
 	// program is the command that runs it as a Pulumi program.
 	program(run plugin.RunInfo, engineAddress string) (*exec.Cmd, error)
 }
 
-var installers = map[string]func(context.Context, job) (installed, error){
+var installFuncs = map[string]func(context.Context, installTask) (installed, error){
 	YAML:   installYAML,
 	NodeJS: installNode,
 	Bun:    installBun,
@@ -57,32 +57,33 @@ var installers = map[string]func(context.Context, job) (installed, error){
 
 // Builtin reports whether we launch a runtime ourselves.
 func Builtin(runtime string) bool {
-	return installers[runtime] != nil && os.Getenv("STACKYARD_LANGUAGE_HOSTS") != "official"
+	return installFuncs[runtime] != nil && os.Getenv("STACKYARD_LANGUAGE_HOSTS") != "official"
 }
 
 // Launchers installs each folder's dependencies at most once, however often its program runs.
 type Launchers struct {
-	// SkipInstall takes dependencies as they are. Go programs are still built, and downloaded plugins still installed.
+	// SkipInstall uses dependencies as they are. Go programs are still built, and downloaded plugins are still installed.
 	SkipInstall bool
-	// Disposable says that no one keeps the folder of a program that runs in place, so its installs are treated as a copy's are.
+	// Disposable says that a program's folder is thrown away after the run, as in a Job. Its installs are then pinned and
+	// shared, as a work folder's are.
 	Disposable bool
-	// Given are pins that the caller insists on, as Dependencies gave them.
-	Given map[string]string
+	// GivenPins are an earlier run's Dependencies. They take precedence over the pins stored on this machine.
+	GivenPins map[string]string
 
-	// Stack tells the stack from all others on this machine. Without it, providers are not pinned.
+	// Stack identifies the stack on this machine, for its provider pins. If it is empty, providers are not pinned.
 	Stack string
 
 	builds cache.Builds
-	yaml   yaml.Hosts
+	yaml   yaml.Pool
 	// temp gives a folder that lasts until Close.
 	temp func() (string, error)
-	// installers bounds the package managers and compilers that run at once, since each takes much memory.
-	installers *semaphore.Weighted
+	// toolSlots bounds the package managers and compilers that run at once, since each takes much memory.
+	toolSlots *semaphore.Weighted
 
-	mu       sync.Mutex
-	installs map[string]func() (installed, error)
-	copies   []Copy
-	used     map[string]string
+	mu          sync.Mutex
+	installs    map[string]func() (installed, error)
+	workFolders []WorkFolder
+	usedPins    map[string]string
 	// removeTemp is nil until temp is called.
 	removeTemp func()
 }
@@ -90,11 +91,11 @@ type Launchers struct {
 // NewLaunchers returns launchers that keep their builds under dir, and add those that they use to holds. They must be closed.
 func NewLaunchers(dir home.Dir, holds *cache.Holds) *Launchers {
 	l := &Launchers{
-		installers: semaphore.NewWeighted(int64(max(2, goruntime.GOMAXPROCS(0)))),
-		builds:     cache.Builds{Home: dir, Holds: holds},
-		yaml:       yaml.Hosts{RunProcess: runProcess, KillDelay: killDelay},
-		installs:   map[string]func() (installed, error){},
-		used:       map[string]string{},
+		toolSlots: semaphore.NewWeighted(int64(max(2, goruntime.GOMAXPROCS(0)))),
+		builds:    cache.Builds{Home: dir, Holds: holds},
+		yaml:      yaml.Pool{RunProcess: runProcess, KillDelay: killDelay},
+		installs:  map[string]func() (installed, error){},
+		usedPins:  map[string]string{},
 	}
 	l.temp = sync.OnceValues(func() (string, error) {
 		temp, remove, err := cache.Temp(filepath.Join(dir.Sources(), "tmp"))
@@ -117,43 +118,43 @@ func (l *Launchers) Close() error {
 	return nil
 }
 
-// Copy is a work folder, and what it was rendered from.
-type Copy struct {
+// WorkFolder is a copy of a program in the cache, in which the program runs, and the source that it was rendered from.
+type WorkFolder struct {
 	Dir string
-	// Source holds the files as they came.
+	// Source is the folder of the fetched files, before rendering.
 	Source   string
 	Revision string
-	// OfFolder is set if Source is the user's own folder.
-	OfFolder bool
+	// FromLocalFolder is set if Source is the user's own folder.
+	FromLocalFolder bool
 }
 
-func (c Copy) holds(path string) bool { return c.Dir != "" && isWithin(c.Dir, path) }
+func (work WorkFolder) contains(path string) bool { return work.Dir != "" && isWithin(work.Dir, path) }
 
-// AddCopy must come before any install in that work folder.
-func (l *Launchers) AddCopy(c Copy) {
+// AddWorkFolder registers a work folder. Call it before any install in that folder.
+func (l *Launchers) AddWorkFolder(work WorkFolder) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.copies = append(l.copies, c)
+	l.workFolders = append(l.workFolders, work)
 }
 
-// copyAround returns the zero Copy for a folder that is in none.
-func (l *Launchers) copyAround(dir string) Copy {
+// workFolderOf returns the work folder that contains dir, or the zero WorkFolder.
+func (l *Launchers) workFolderOf(dir string) WorkFolder {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if i := slices.IndexFunc(l.copies, func(c Copy) bool { return c.holds(dir) }); i >= 0 {
-		return l.copies[i]
+	if i := slices.IndexFunc(l.workFolders, func(work WorkFolder) bool { return work.contains(dir) }); i >= 0 {
+		return l.workFolders[i]
 	}
-	return Copy{}
+	return WorkFolder{}
 }
 
-// lockScratch returns a folder for the receipts of one program. It may not exist yet.
-func (l *Launchers) lockScratch(ctx context.Context, c Copy, name string) (dir string, release func(), err error) {
+// lockScratch locks and returns a folder for one program's stamps and build output. The folder may not exist yet.
+func (l *Launchers) lockScratch(ctx context.Context, work WorkFolder, name string) (dir string, release func(), err error) {
 	switch {
-	case c.Dir != "":
-		// The folder lies beside the copy, so that a prune takes both or neither.
-		dir = c.Dir + ".builds"
+	case work.Dir != "":
+		// Beside the work folder it is in the same cache entry, so a prune removes both or neither.
+		dir = work.Dir + ".builds"
 	case l.Disposable:
-		// The next Job has other files at the same path, and may share this cache.
+		// Keep nothing: the next Job may share this cache, and has other files at the same path.
 		if dir, err = l.temp(); err != nil {
 			return "", nil, err
 		}
@@ -166,32 +167,32 @@ func (l *Launchers) lockScratch(ctx context.Context, c Copy, name string) (dir s
 }
 
 func (l *Launchers) install(ctx context.Context, runtime string, info plugin.ProgramInfo, sink diag.Sink) (installed, error) {
-	return l.once(ctx, runtime, info, sink, installers[runtime])
+	return l.installOnce(ctx, runtime, info, sink, installFuncs[runtime])
 }
 
-func (l *Launchers) once(
+func (l *Launchers) installOnce(
 	ctx context.Context, runtime string, info plugin.ProgramInfo, sink diag.Sink,
-	installer func(context.Context, job) (installed, error),
+	installFunc func(context.Context, installTask) (installed, error),
 ) (installed, error) {
 	key := runtime + "-" + digest(info.ProgramDirectory(), info.EntryPoint())
 	l.mu.Lock()
 	install, ok := l.installs[key]
 	if !ok {
 		install = sync.OnceValues(func() (installed, error) {
-			j := job{
+			task := installTask{
 				ProgramInfo: info, launchers: l, home: l.builds.Home, builds: l.builds,
-				copy: l.copyAround(info.ProgramDirectory()), sink: sink, skip: l.SkipInstall && !isDownloaded(info.ProgramDirectory()),
+				work: l.workFolderOf(info.ProgramDirectory()), sink: sink, skipInstall: l.SkipInstall && !isDownloaded(info.ProgramDirectory()),
 			}
 			// YAML installs nothing.
 			if runtime != YAML {
-				scratch, release, err := l.lockScratch(ctx, j.copy, key)
+				scratch, release, err := l.lockScratch(ctx, task.work, key)
 				if err != nil {
 					return nil, err
 				}
 				defer release()
-				j.scratch = scratch
+				task.scratch = scratch
 			}
-			return installer(ctx, j)
+			return installFunc(ctx, task)
 		})
 		l.installs[key] = install
 	}

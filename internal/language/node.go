@@ -24,11 +24,11 @@ import (
 const nodeSDK = "@pulumi/pulumi"
 
 type nodeProgram struct {
-	job
+	installTask
 	// command is node or bun, and its own arguments.
 	command   []string
 	variables []string
-	// managerName is empty to go by the lock file.
+	// managerName is the package manager. If it is empty, the lock file decides.
 	managerName string
 	// packageDir holds the nearest package.json, if there is one.
 	packageDir string
@@ -63,8 +63,8 @@ func readNodeManifest(dir string) (nodeManifest, error) {
 	return manifest, nil
 }
 
-func installNode(ctx context.Context, j job) (installed, error) {
-	p := &nodeProgram{job: j}
+func installNode(ctx context.Context, task installTask) (installed, error) {
+	p := &nodeProgram{installTask: task}
 	if err := p.readOptions(); err != nil {
 		return nil, err
 	}
@@ -72,13 +72,13 @@ func installNode(ctx context.Context, j job) (installed, error) {
 }
 
 // installBun has no options: Bun reads TypeScript itself, and is its own package manager.
-func installBun(ctx context.Context, j job) (installed, error) {
+func installBun(ctx context.Context, task installTask) (installed, error) {
 	bun, err := findTool("bun")
 	if err != nil {
 		return nil, err
 	}
-	// Bun would fetch a module that is missing, at its newest version.
-	p := &nodeProgram{job: j, command: []string{bun, "--no-install"}, managerName: "bun"}
+	// Without --no-install, Bun would fetch a missing module at its newest version.
+	p := &nodeProgram{installTask: task, command: []string{bun, "--no-install"}, managerName: "bun"}
 	return p.install(ctx)
 }
 
@@ -211,14 +211,14 @@ func (p *nodeProgram) packages(context.Context) ([]workspace.PackageDescriptor, 
 			continue
 		}
 		for name := range module.Dependencies {
-			// Its own modules, those beside it as pnpm lays them out, and then the program's.
+			// Look in the module's own node_modules, then beside the module, where pnpm puts dependencies, and then in the program's.
 			near := inDir(dir, "node_modules", strings.Repeat("../", strings.Count(module.Name, "/")+1))
 			queue = append(queue, cmp.Or(findModuleIn(near, name), p.findModule(name)))
 		}
 		if declared := module.Pulumi; declared != nil && declared.Resource {
 			declared.Name = cmp.Or(declared.Name, path.Base(module.Name))
 			declared.Version = cmp.Or(declared.Version, module.Version)
-			described, err := describe(*declared)
+			described, err := describeProvider(*declared)
 			if err != nil {
 				return nil, fmt.Errorf("module %s: %w", module.Name, err)
 			}

@@ -34,7 +34,7 @@ func (l *Launchers) InstallPackages(ctx context.Context, plugins *plugin.Context
 	if len(specs) == 0 || l.SkipInstall {
 		return nil
 	}
-	scratch, release, err := l.lockScratch(ctx, l.copyAround(p.Dir), "packages-"+digest(p.Dir))
+	scratch, release, err := l.lockScratch(ctx, l.workFolderOf(p.Dir), "packages-"+digest(p.Dir))
 	if err != nil {
 		return err
 	}
@@ -51,10 +51,10 @@ func (l *Launchers) InstallPackages(ctx context.Context, plugins *plugin.Context
 	}
 	// A package in a folder, or that is a program, can change at any time.
 	changeable := slices.ContainsFunc(slices.Collect(maps.Values(specs)), func(spec workspace.PackageSpec) bool {
-		return isOwn(spec) || plugin.IsLocalPluginPath(ctx, spec.Source)
+		return isBuiltinPackage(spec) || plugin.IsLocalPluginPath(ctx, spec.Source)
 	})
-	done := receipt(filepath.Join(scratch, "receipt"))
-	if !changeable && done.covers(inputs()) {
+	done := stamp(filepath.Join(scratch, "receipt"))
+	if !changeable && done.matches(inputs()) {
 		return nil
 	}
 	if err := done.write(""); err != nil {
@@ -67,7 +67,7 @@ func (l *Launchers) InstallPackages(ctx context.Context, plugins *plugin.Context
 	if specs, err = l.pinPackages(plugins, specs); err == nil {
 		declared, err = json.Marshal(specs)
 	}
-	// The receipt covers only the SDKs as they are now, so that one which is deleted is generated again.
+	// The stamp matches only the SDK folders that exist now, so that a deleted SDK is generated again.
 	return errors.Join(err, done.write(inputs()))
 }
 
@@ -77,14 +77,14 @@ func (l *Launchers) installPackages(ctx context.Context, plugins *plugin.Context
 	others := *p.Project
 	others.Packages = map[string]workspace.PackageSpec{}
 	for name, spec := range specs {
-		if !isOwn(spec) {
+		if !isBuiltinPackage(spec) {
 			others.Packages[name] = spec
-		} else if err := space.generateOwn(ctx, plugins, p, spec.Parameters); err != nil {
+		} else if err := space.generateBuiltinSDK(ctx, plugins, p, spec.Parameters); err != nil {
 			return fmt.Errorf("package %s: %w", name, err)
 		}
 	}
 	_, err := packageinstallation.InstallProjectPlugins(ctx, &others, p.Dir, installOptions(), p.Registry, space)
-	return failure(ctx, "installing the project's packages", firstCause(err), &space.output.buffer)
+	return toolError(ctx, "installing the project's packages", firstCause(err), &space.output.buffer)
 }
 
 // firstCause drops the cancellation that Pulumi's installer joins to the error of a step.
@@ -107,11 +107,11 @@ func installOptions() packageinstallation.Options {
 func (l *Launchers) InstallReported(
 	ctx context.Context, plugins *plugin.Context, p Packages, host plugin.LanguageRuntime, info plugin.ProgramInfo,
 ) error {
-	// These report none, and asking an official one costs a build.
-	if name := p.Project.Runtime.Name(); l.SkipInstall || installers[name] != nil || name == "java" || name == "dotnet" {
+	// These runtimes report no packages, and asking an official plugin costs a build.
+	if name := p.Project.Runtime.Name(); l.SkipInstall || installFuncs[name] != nil || name == "java" || name == "dotnet" {
 		return nil
 	}
-	_, release, err := l.lockScratch(ctx, l.copyAround(p.Dir), "packages-"+digest(p.Dir))
+	_, release, err := l.lockScratch(ctx, l.workFolderOf(p.Dir), "packages-"+digest(p.Dir))
 	if err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (l *Launchers) InstallReported(
 	if named, err = l.pinPackages(plugins, named); err != nil {
 		return err
 	}
-	// A reported source may be the name of one of the project's own.
+	// A reported source may be the name of an entry in the project's `packages:`.
 	for key, spec := range named {
 		if declared, ok := p.Project.GetPackageSpecs()[spec.Source]; ok {
 			named[key] = declared
@@ -136,14 +136,14 @@ func (l *Launchers) InstallReported(
 	return l.installPackages(ctx, plugins, p, named)
 }
 
-func isOwn(spec workspace.PackageSpec) bool {
+func isBuiltinPackage(spec workspace.PackageSpec) bool {
 	name, _, _ := strings.Cut(spec.Source, "@")
-	return name == OwnPackage
+	return name == BuiltinPackage
 }
 
-// generateOwn serves a package of the built-in provider, which Pulumi's installer would try to download.
-func (w sdkWorkspace) generateOwn(ctx context.Context, plugins *plugin.Context, p Packages, args []string) error {
-	provider, err := plugins.Host.Provider(plugins, workspace.PluginDescriptor{Kind: apitype.ResourcePlugin, Name: OwnPackage}, env.Global())
+// generateBuiltinSDK generates the SDK of a package of the built-in provider, which Pulumi's installer would try to download.
+func (w sdkWorkspace) generateBuiltinSDK(ctx context.Context, plugins *plugin.Context, p Packages, args []string) error {
+	provider, err := plugins.Host.Provider(plugins, workspace.PluginDescriptor{Kind: apitype.ResourcePlugin, Name: BuiltinPackage}, env.Global())
 	if err != nil {
 		return err
 	}
@@ -152,7 +152,7 @@ func (w sdkWorkspace) generateOwn(ctx context.Context, plugins *plugin.Context, 
 			return err
 		}
 	}
-	pkg, err := loadPackage(ctx, OwnPackage, provider, plugin.GetSchemaRequest{})
+	pkg, err := loadPackage(ctx, BuiltinPackage, provider, plugin.GetSchemaRequest{})
 	if err == nil {
 		_, err = w.GenerateLocalSDK(ctx, &p.Project.Runtime, p.Dir, pkg)
 	}

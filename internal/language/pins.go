@@ -13,36 +13,36 @@ import (
 	"github.com/natefinch/atomic"
 )
 
-// Dependencies gives the pins that programs were installed with, for another run's Launchers.Given.
+// Dependencies gives the pins that programs were installed with, for another run's Launchers.GivenPins.
 func (l *Launchers) Dependencies() map[string]string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return maps.Clone(l.used)
+	return maps.Clone(l.usedPins)
 }
 
 // isManaged reports whether we, and not the user, keep the program's installs. Only those are pinned and shared.
-func (j job) isManaged() bool { return j.copy.Dir != "" || j.launchers.Disposable }
+func (task installTask) isManaged() bool { return task.work.Dir != "" || task.launchers.Disposable }
 
-// pinKey names a program's pin alike on every machine. A folder gets a new revision with each edit,
-// so its pin goes by its requirements.
-func (j job) pinKey(tool, requirements string) string {
-	if j.copy.Dir == "" || j.copy.OfFolder {
+// pinKey names a program's pin, the same on every machine. A fetched program is keyed by its source revision. A local
+// folder gets a new revision with each edit, so it is keyed by its requirements.
+func (task installTask) pinKey(tool, requirements string) string {
+	if task.work.Dir == "" || task.work.FromLocalFolder {
 		return tool + " " + digest(requirements)
 	}
-	folder, _ := filepath.Rel(j.copy.Dir, j.ProgramDirectory())
-	return tool + " " + j.copy.Revision + "//" + filepath.ToSlash(folder)
+	folder, _ := filepath.Rel(task.work.Dir, task.ProgramDirectory())
+	return tool + " " + task.work.Revision + "//" + filepath.ToSlash(folder)
 }
 
-// pinned gives a program with no lock file the same dependencies every time. Its pin is the text of the lock
-// that its first install resolved. That install gets "" and returns the text. Later ones get the text.
-func (j job) pinned(ctx context.Context, tool, requirements string, install func(pin string) (resolved string, err error)) error {
-	l, key := j.launchers, j.pinKey(tool, requirements)
+// withPin gives a program with no lock file the same dependencies on every run. The first time, install is called with
+// "" and returns the text of the lock that it resolved. That text is stored as the pin, and passed to later installs.
+func (task installTask) withPin(ctx context.Context, tool, requirements string, install func(pin string) (resolved string, err error)) error {
+	l, key := task.launchers, task.pinKey(tool, requirements)
 	name := tool + "-" + digest(key)
-	file := filepath.Join(j.home.Dependencies(), name)
+	file := filepath.Join(task.home.Dependencies(), name)
 	stored, err := readIfPresent(file)
 	if err == nil && stored == "" {
 		// Runs that start together must not each resolve their own.
-		_, release, lockErr := j.builds.Lock(ctx, "pin-"+name)
+		_, release, lockErr := task.builds.Lock(ctx, "pin-"+name)
 		if lockErr != nil {
 			return lockErr
 		}
@@ -53,7 +53,7 @@ func (j job) pinned(ctx context.Context, tool, requirements string, install func
 		return err
 	}
 	pin, origin := stored, "in "+file+": remove that file to resolve them afresh"
-	if given := l.Given[key]; given != "" {
+	if given := l.GivenPins[key]; given != "" {
 		pin, origin = given, "by an earlier run of this revision"
 	}
 	resolved, err := install(pin)
@@ -70,7 +70,7 @@ func (j job) pinned(ctx context.Context, tool, requirements string, install func
 		return nil
 	}
 	l.mu.Lock()
-	l.used[key] = pin
+	l.usedPins[key] = pin
 	l.mu.Unlock()
 	if stored != "" {
 		return nil
@@ -85,16 +85,16 @@ func storePin(file, pin string) error {
 	return atomic.WriteFile(file, strings.NewReader(pin))
 }
 
-// pinnedByFile is pinned for a tool that installs in the program's own folder, and keeps its lock at path.
-// With fresh, install must run the tool even if all seems to be in place.
-func (j job) pinnedByFile(ctx context.Context, tool, requirements, path string, install func(fresh bool) error) error {
-	if !j.isManaged() || j.sourceHas(path) {
+// withPinnedLockFile is withPin for a tool that installs in the program's folder and keeps its lock file at path.
+// resolve tells install that there is no pin yet, so it must run the tool even if everything seems installed.
+func (task installTask) withPinnedLockFile(ctx context.Context, tool, requirements, path string, install func(resolve bool) error) error {
+	if !task.isManaged() || task.sourceHas(path) {
 		return install(false)
 	}
-	if j.copy.Dir == "" {
+	if task.work.Dir == "" {
 		defer func() { _ = os.Remove(path) }()
 	}
-	return j.pinned(ctx, tool, requirements, func(pin string) (string, error) {
+	return task.withPin(ctx, tool, requirements, func(pin string) (string, error) {
 		if err := errors.Join(os.RemoveAll(path), writeUnlessEmpty(path, pin)); err != nil {
 			return "", err
 		}
@@ -105,11 +105,11 @@ func (j job) pinnedByFile(ctx context.Context, tool, requirements, path string, 
 	})
 }
 
-// sourceHas tells a file that came with the program from one that an installer left in its work folder.
-func (j job) sourceHas(path string) bool {
-	if relative, err := filepath.Rel(j.copy.Dir, path); j.copy.Dir != "" && err == nil && !exists(j.copy.Source, relative) {
-		// The folder's name may have been rendered, and then the source does not tell.
-		return !exists(j.copy.Source, filepath.Dir(relative)) && exists(path)
+// sourceHas reports whether the file at path came with the program, and was not left in the work folder by an installer.
+func (task installTask) sourceHas(path string) bool {
+	if relative, err := filepath.Rel(task.work.Dir, path); task.work.Dir != "" && err == nil && !exists(task.work.Source, relative) {
+		// If the source lacks the file's folder too, rendering may have renamed that folder, so go by the work folder.
+		return !exists(task.work.Source, filepath.Dir(relative)) && exists(path)
 	}
 	return exists(path)
 }

@@ -20,27 +20,27 @@ const killDelay = 5 * time.Second
 // When ctx ends, the group is interrupted and then killed.
 func runProcess(ctx context.Context, cmd *exec.Cmd) error { return runInGroup(ctx, cmd, 0) }
 
-// runTethered is runProcess with a group that ends if this process is killed.
-// An installer that went on would write into the next run's install, and a dynamic provider would never end.
-func runTethered(ctx context.Context, cmd *exec.Cmd) error {
-	tether := exec.Command("/bin/sh", "-c", "trap '' INT; read -r line || kill -KILL 0")
-	tether.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	input, err := tether.StdinPipe()
+// runWithWatchdog is runProcess with a shell that kills the group if this process dies. An orphaned installer would
+// write into the next run's install, and an orphaned dynamic provider would never end.
+func runWithWatchdog(ctx context.Context, cmd *exec.Cmd) error {
+	watchdog := exec.Command("/bin/sh", "-c", "trap '' INT; read -r line || kill -KILL 0")
+	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	input, err := watchdog.StdinPipe()
 	if err != nil {
 		return err
 	}
-	if tether.Start() != nil {
+	if watchdog.Start() != nil {
 		// An image may have no shell.
 		return runProcess(ctx, cmd)
 	}
 	defer func() {
 		_, _ = input.Write([]byte("\n"))
-		_ = tether.Wait()
+		_ = watchdog.Wait()
 	}()
-	return runInGroup(ctx, cmd, tether.Process.Pid)
+	return runInGroup(ctx, cmd, watchdog.Process.Pid)
 }
 
-// runInGroup starts a new group if leader is 0.
+// runInGroup runs cmd in the process group of leader, or in a new group if leader is 0.
 func runInGroup(ctx context.Context, cmd *exec.Cmd, leader int) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -68,7 +68,7 @@ func runInGroup(ctx context.Context, cmd *exec.Cmd, leader int) error {
 	return nil
 }
 
-// nextStream starts far above the numbers that Pulumi gives to its plugins' streams.
+// nextStream numbers our output streams. They count from firstStream, far above the numbers of Pulumi's plugins' streams.
 var nextStream atomic.Int32
 
 const firstStream = 1 << 24
@@ -101,7 +101,7 @@ func (w *lineWriter) emit(length int) {
 	w.partial = w.partial[length:]
 }
 
-// runLogged has run start cmd, with its output going to sink.
+// runLogged calls run with cmd's output going to sink, line by line.
 func runLogged(ctx context.Context, cmd *exec.Cmd, sink diag.Sink, run func(context.Context, *exec.Cmd) error) error {
 	stderr := newLineWriter(sink.Infoerrf)
 	defer stderr.flush()

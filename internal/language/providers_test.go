@@ -16,10 +16,10 @@ type files = sourcetest.Files
 
 func declaring(name string) string { return `{"resource": true, "name": "` + name + `"}` }
 
-// jobIn is the program in a folder below dir.
-func jobIn(dir, folder string, options map[string]any) job {
+// taskIn is the program in a folder below dir.
+func taskIn(dir, folder string, options map[string]any) installTask {
 	dir = filepath.Join(dir, folder)
-	return job{ProgramInfo: plugin.NewProgramInfo(dir, dir, ".", options)}
+	return installTask{ProgramInfo: plugin.NewProgramInfo(dir, dir, ".", options)}
 }
 
 func names(packages []workspace.PackageDescriptor) (named []string) {
@@ -37,7 +37,7 @@ func TestTheProvidersOfGoModules(t *testing.T) {
 		"local/" + pluginFile: `{"resource": true, "name": "local", "version": "7.0.0"}`,
 		"cache/github.com/pulumi/pulumi-library/sdk@v1.0.0/" + pluginFile: `{"resource": false}`,
 	})
-	found, err := goPlaces{module: filepath.Join(dir, "app"), cache: filepath.Join(dir, "cache")}.providers([]*debug.Module{
+	found, err := goModuleDirs{module: filepath.Join(dir, "app"), cache: filepath.Join(dir, "cache")}.providers([]*debug.Module{
 		{Path: "example.test/kept/sdk", Version: "v1.2.3"},
 		{Path: "example.test/Acme/cached", Version: "v2.0.0+incompatible"},
 		{Path: "example.test/forked", Version: "v1.0.0", Replace: &debug.Module{Path: "example.test/fork", Version: "v1.4.1-0.20240101000000-0123456789ab"}},
@@ -59,7 +59,7 @@ func TestTheProvidersOfAPrebuiltGoProgram(t *testing.T) {
 	})
 	t.Setenv("PATH", "")
 	t.Setenv("GOMODCACHE", filepath.Join(dir, "cache"))
-	program, err := installGo(t.Context(), jobIn(dir, "infra", map[string]any{"binary": "run"}))
+	program, err := installGo(t.Context(), taskIn(dir, "infra", map[string]any{"binary": "run"}))
 	require.NoError(t, err)
 	found, err := program.packages(t.Context())
 	require.NoError(t, err)

@@ -20,7 +20,7 @@ import (
 //go:embed bootstrap.py
 var pythonBootstrap string
 
-// interpreter is a Python, and its virtual environment if it is in one of ours.
+// interpreter is a Python executable. venv is its virtual environment, or "" for the system's Python.
 type interpreter struct{ path, venv string }
 
 func inVenv(dir string) interpreter {
@@ -37,16 +37,16 @@ func (i interpreter) command(variables []string, args ...string) *exec.Cmd {
 }
 
 type pythonProgram struct {
-	job
+	installTask
 	interpreter
 }
 
-func installPython(ctx context.Context, j job) (installed, error) {
-	python, err := choosePython(ctx, j)
+func installPython(ctx context.Context, task installTask) (installed, error) {
+	python, err := choosePython(ctx, task)
 	if err != nil {
 		return nil, err
 	}
-	p := &pythonProgram{job: j, interpreter: python}
+	p := &pythonProgram{installTask: task, interpreter: python}
 	return p, p.typeCheck(ctx)
 }
 
@@ -65,7 +65,7 @@ func (p *pythonProgram) typeCheck(ctx context.Context) error {
 	default:
 		return fmt.Errorf("the runtime option typechecker must be mypy or pyright, not %q", checker)
 	}
-	return p.execute(ctx, checker, p.command(os.Environ(), append(args, p.EntryPoint())...))
+	return p.runTool(ctx, checker, p.command(os.Environ(), append(args, p.EntryPoint())...))
 }
 
 func (p *pythonProgram) program(run plugin.RunInfo, engineAddress string) (*exec.Cmd, error) {
@@ -94,15 +94,15 @@ func (p *pythonProgram) plugin(run plugin.RunPluginInfo) (*exec.Cmd, error) {
 		return cmd, nil
 	}
 	entry := []string{p.ProgramDirectory()}
-	if name := packagedPluginName(p.job); name != "" {
+	if name := packagedPluginName(p.installTask); name != "" {
 		entry = []string{"-m", "pulumi.run.plugin", name}
 	}
 	return p.command(run.Env, append(entry, run.Args...)...), nil
 }
 
 // packagedPluginName is the distribution name of a plugin that is a Python package and not a script.
-func packagedPluginName(j job) string {
-	dir := j.ProgramDirectory()
+func packagedPluginName(task installTask) string {
+	dir := task.ProgramDirectory()
 	if !exists(dir, "PulumiPlugin.yaml") || exists(dir, "__main__.py") {
 		return ""
 	}

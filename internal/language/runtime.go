@@ -24,7 +24,7 @@ import (
 // maxVariableBytes is Linux's limit on one environment variable.
 const maxVariableBytes = 128 << 10
 
-// runtime is a launcher as the engine sees it.
+// runtime adapts our launchers to the engine's interface for a language plugin.
 type runtime struct {
 	// The methods left to this nil interface serve only Pulumi's own commands, such as convert and new.
 	plugin.LanguageRuntime
@@ -34,7 +34,7 @@ type runtime struct {
 	engineAddress string
 	sink          diag.Sink
 
-	// Programs end at Cancel. Plugins have steps to finish, so they last until Close.
+	// The context programs ends at Cancel. The context plugins lasts until Close, since plugins have steps to finish.
 	programs, plugins         context.Context
 	stopPrograms, stopPlugins context.CancelFunc
 
@@ -51,7 +51,7 @@ func (l *Launchers) Runtime(name, engineAddress string, sink diag.Sink) plugin.L
 	return r
 }
 
-// begin returns a context that ends with either of two others, and makes Close wait for done.
+// begin returns a context that ends when ctx or lifetime does. Close waits until done is called.
 func (r *runtime) begin(ctx, lifetime context.Context) (_ context.Context, done func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	r.mu.Lock()

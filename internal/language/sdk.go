@@ -23,35 +23,36 @@ import (
 )
 
 const (
-	// sdkMark is in each SDK that we put there, and holds a digest of it. Others are the user's.
-	sdkMark = ".stackyard-generated"
-	// replaceableMark is in each SDK that the user asked for, and links into their program themselves.
-	replaceableMark = ".stackyard-sdk"
+	// sdkMarker is a file in each SDK that an install generated, and holds the SDK's digest. An SDK without it is the user's.
+	sdkMarker = ".stackyard-generated"
+	// replaceableMarker is a file in each SDK made by `stackyard sdk`, which the user adds to their program themselves.
+	replaceableMarker = ".stackyard-sdk"
 )
 
 func generatedSDKs(projectDir string) []string {
-	marks := glob(projectDir, program.SDKsFolder+"/*/"+sdkMark)
-	for i, mark := range marks {
-		marks[i] = filepath.Dir(mark)
+	markers := glob(projectDir, program.SDKsFolder+"/*/"+sdkMarker)
+	for i, marker := range markers {
+		markers[i] = filepath.Dir(marker)
 	}
-	return marks
+	return markers
 }
 
-func sdkMarks(sdks []string) []string {
-	marks := make([]string, len(sdks))
+func sdkMarkers(sdks []string) []string {
+	markers := make([]string, len(sdks))
 	for i, dir := range sdks {
-		marks[i] = filepath.Join(dir, sdkMark)
+		markers[i] = filepath.Join(dir, sdkMarker)
 	}
-	return marks
+	return markers
 }
 
-// ReplaceSDK generates the SDK of a package that refers to no other. It replaces dir only if that holds an earlier one.
+// ReplaceSDK generates in dir the SDK of a package that refers to no other package. It refuses a dir that holds
+// anything but an SDK generated earlier.
 func ReplaceSDK(language string, spec schema.PackageSpec, dir string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w: name a folder for the SDK", err)
 	}
-	if len(entries) > 0 && !exists(dir, replaceableMark) && !exists(dir, sdkMark) {
+	if len(entries) > 0 && !exists(dir, replaceableMarker) && !exists(dir, sdkMarker) {
 		return fmt.Errorf("%s holds files that were not generated here: remove it, or name another folder", dir)
 	}
 	if err := os.RemoveAll(dir); err != nil {
@@ -61,7 +62,7 @@ func ReplaceSDK(language string, spec schema.PackageSpec, dir string) error {
 		return err
 	}
 	note := "`stackyard sdk` made this folder, and replaces all of it when run again.\n"
-	if err := os.WriteFile(filepath.Join(dir, replaceableMark), []byte(note), 0o644); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, replaceableMarker), []byte(note), 0o644); err != nil {
 		return err
 	}
 	return writeSDK(language, spec, noPackages{}, dir)
@@ -113,7 +114,8 @@ func writeSDK(language string, spec schema.PackageSpec, loader schema.ReferenceL
 	return nil
 }
 
-// generateGoSDK names an extension's module as its files import it. The generator gives it the package's bare name.
+// generateGoSDK corrects the module path of an extension's SDK: Pulumi's generator writes the package's bare name in
+// go.mod, but the generated files import the full path.
 func generateGoSDK(tool string, pkg *schema.Package) (map[string][]byte, error) {
 	files, err := gogen.GeneratePackage(tool, pkg, nil)
 	if err != nil || pkg.ExtensionParameterization == nil {
@@ -131,7 +133,7 @@ func declareForYAML(pkg *schema.Package) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Descriptor takes an extension for a plugin of its own.
+	// Descriptor describes an extension as if it were a plugin, so name its base provider instead.
 	if extension := pkg.ExtensionParameterization; extension != nil && pkg.Version != nil {
 		described.Name, described.Version = extension.BaseProvider.Name, &extension.BaseProvider.Version
 		described.ExtensionParameterization = &workspace.Parameterization{Name: pkg.Name, Version: *pkg.Version, Value: extension.Parameter}

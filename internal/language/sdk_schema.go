@@ -27,7 +27,7 @@ type loadedPackage struct {
 	name    string
 	version *semver.Version
 	schema  []byte
-	// bridged is the provider of Terraform's that the package is for, or nil.
+	// bridged names the Terraform provider that the package wraps. It is nil for any other package.
 	bridged *plugin.ParameterizeResponse
 }
 
@@ -64,7 +64,7 @@ func loadPackage(ctx context.Context, name string, provider plugin.Provider, req
 	return loadedPackage{name: name, version: info.Version, schema: response.Schema}, err
 }
 
-// RunPackage returns a loadedPackage.
+// RunPackage starts a package's provider and reads its schema. The result is a loadedPackage.
 func (w sdkWorkspace) RunPackage(
 	ctx context.Context, rootDir, pluginPath string, parameters plugin.ParameterizeParameters, spec workspace.PackageSpec,
 ) (plugin.Provider, error) {
@@ -80,8 +80,8 @@ func (w sdkWorkspace) RunPackage(
 	return loadPackage(ctx, name, provider, plugin.GetSchemaRequest{})
 }
 
-// loadBridged keeps the schema of a provider of Terraform's in the cache, since the plugin takes a minute to derive
-// that of AWS. The provider is still started, because only that tells which version the parameters mean today.
+// loadBridged loads the schema of a Terraform provider and caches it, since the plugin takes a minute to derive AWS's.
+// The provider is started even on a cache hit, because only that tells which version the parameters resolve to today.
 func (w sdkWorkspace) loadBridged(
 	ctx context.Context, rootDir, pluginPath string, parameters plugin.ParameterizeParameters, spec workspace.PackageSpec,
 ) (pkg loadedPackage, err error) {
@@ -122,7 +122,8 @@ func (w sdkWorkspace) loadBridged(
 	return pkg, err
 }
 
-// describeFiles gives the path, size and time of each argument that is a file, as a provider's own binary may be.
+// describeFiles gives the path, size and modification time of each argument that is a file. An argument may be the
+// path of a provider's binary, and a rebuilt binary must not get the old schema.
 func describeFiles(dir string, args []string) (files []string) {
 	for _, path := range args {
 		if !filepath.IsAbs(path) {
@@ -142,19 +143,19 @@ func (w sdkWorkspace) shareWithLoader(ctx context.Context, pkg loadedPackage, de
 		return
 	}
 	plugins := *w.plugins
-	plugins.Host = hostOfPackage{plugins.Host, pkg}
+	plugins.Host = singleProviderHost{plugins.Host, pkg}
 	_, _ = schema.NewPluginLoader(&plugins).LoadPackageReferenceV2(ctx, &schema.PackageDescriptor{
 		Name: described.Name, Version: described.Version, DownloadURL: described.PluginDownloadURL,
 		Parameterization: (*schema.ParameterizationDescriptor)(described.Parameterization),
 	})
 }
 
-// hostOfPackage is a plugin host whose only provider is pkg.
-type hostOfPackage struct {
+// singleProviderHost is a plugin host whose only provider is pkg.
+type singleProviderHost struct {
 	plugin.Host
 	pkg loadedPackage
 }
 
-func (h hostOfPackage) Provider(*plugin.Context, workspace.PluginDescriptor, env.Env) (plugin.Provider, error) {
+func (h singleProviderHost) Provider(*plugin.Context, workspace.PluginDescriptor, env.Env) (plugin.Provider, error) {
 	return h.pkg, nil
 }

@@ -32,20 +32,21 @@ type sdkWorkspace struct {
 	packageworkspace.Workspace
 	plugins *plugin.Context
 	builds  cache.Builds
-	output  *sharedBuffer
+	output  *syncBuffer
 	pin     func(*workspace.Parameterization) error
 }
 
 func (l *Launchers) newSDKWorkspace(plugins *plugin.Context) sdkWorkspace {
-	output := &sharedBuffer{}
+	output := &syncBuffer{}
 	return sdkWorkspace{
 		Workspace: packageworkspace.New(pluginstorage.Instance, pkgworkspace.Instance, plugins, output, output, nil, packageworkspace.Options{}),
 		plugins:   plugins, builds: l.builds, output: output, pin: func(*workspace.Parameterization) error { return nil },
 	}
 }
 
-// GetRequiredPackages leaves the providers of a plugin from source to be found when they are first used, as a program's are.
-// Pulumi's installer would download each, even one that is on PATH, in the project or installed at some version.
+// GetRequiredPackages omits the providers that a source plugin depends on, so that they are found on first use, as a
+// program's are. Pulumi's installer would download each one, even if it is on PATH, in the project or already
+// installed.
 func (w sdkWorkspace) GetRequiredPackages(
 	ctx context.Context, dir string, project *workspace.PluginProject,
 ) ([]workspace.PackageDescriptor, []workspace.PackageSpec, error) {
@@ -61,7 +62,7 @@ func (w sdkWorkspace) DownloadPlugin(ctx context.Context, wanted workspace.Plugi
 // cachedSDK describes the SDK in a cache entry. It is stored there as sdkRecord.
 type cachedSDK struct {
 	workspace.LinkablePackageDescriptor
-	// Digest is that of the SDK's files.
+	// Digest covers the names and contents of the SDK's files.
 	Digest string
 }
 
@@ -87,12 +88,13 @@ func (w sdkWorkspace) GenerateLocalSDK(
 		err = w.pin(sdk.Descriptor.Parameterization)
 	}
 	if err == nil {
-		err = w.adopt(ctx, filepath.Join(dir, sdk.Path), filepath.Join(projectDir, sdk.Path), sdk.Digest)
+		err = w.placeSDK(ctx, filepath.Join(dir, sdk.Path), filepath.Join(projectDir, sdk.Path), sdk.Digest)
 	}
 	return sdk.LinkablePackageDescriptor, err
 }
 
-// generatorVersion tells apart the programs that may generate a runtime's SDKs: our releases, and its official plugin's.
+// generatorVersion identifies the code that generates a runtime's SDKs, for the cache key: our version, plus that of
+// the official language plugin if the runtime uses one.
 func (w sdkWorkspace) generatorVersion(ctx context.Context, runtime string) (string, error) {
 	ours := version.Version
 	if build, ok := debug.ReadBuildInfo(); ok {
@@ -110,7 +112,7 @@ func (w sdkWorkspace) generatorVersion(ctx context.Context, runtime string) (str
 	return fmt.Sprint(ours, " ", info.Version), err
 }
 
-// generate fills a cache entry.
+// generate writes the SDK and its sdkRecord into the cache entry dir.
 func (w sdkWorkspace) generate(ctx context.Context, runtime *workspace.ProjectRuntimeInfo, dir string, pkg loadedPackage) (err error) {
 	source := pkg
 	if runtime.Name() == YAML {
@@ -136,20 +138,20 @@ func (w sdkWorkspace) generate(ctx context.Context, runtime *workspace.ProjectRu
 	return errors.Join(err, encodeErr, os.WriteFile(filepath.Join(dir, sdkRecord), record, 0o600))
 }
 
-// adopt puts a generated SDK at target, unless the user's own or an equal one is there.
-func (w sdkWorkspace) adopt(ctx context.Context, generated, target, sum string) error {
-	mark := filepath.Join(target, sdkMark)
-	if receipt(mark).covers(sum) || (exists(target) && !exists(mark)) {
+// placeSDK puts a cached SDK at target, unless target holds the user's own SDK or one with the same digest.
+func (w sdkWorkspace) placeSDK(ctx context.Context, generated, target, sum string) error {
+	marker := filepath.Join(target, sdkMarker)
+	if stamp(marker).matches(sum) || (exists(target) && !exists(marker)) {
 		return nil
 	}
 	if err := os.RemoveAll(target); err != nil {
 		return err
 	}
-	err := receipt(mark).record(func() string { return sum }, func() error {
+	err := stamp(marker).record(func() string { return sum }, func() error {
 		if w.builds.Home.Caches(target) {
-			return linkFiles(ctx, generated, target)
+			return hardLinkFiles(ctx, generated, target)
 		}
-		// The user may edit the files in their own folder.
+		// Copy into the user's own folder, where an edit would change the cache through a hard link.
 		return fsutil.CopyFile(target, generated, nil)
 	})
 	if err != nil {
@@ -158,13 +160,13 @@ func (w sdkWorkspace) adopt(ctx context.Context, generated, target, sum string) 
 	return nil
 }
 
-// sharedBuffer collects the output of concurrent installs.
-type sharedBuffer struct {
+// syncBuffer collects the output of concurrent installs.
+type syncBuffer struct {
 	mu     sync.Mutex
 	buffer bytes.Buffer
 }
 
-func (b *sharedBuffer) Write(data []byte) (int, error) {
+func (b *syncBuffer) Write(data []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.buffer.Write(data)

@@ -10,10 +10,11 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/confine"
 )
 
-// Shadow is a folder that stands for the file system's root: a program finds copies of its own files at their paths below it.
+// Shadow is a throwaway directory tree that mirrors the file system's paths: the copy of /a/b is at Dir/a/b. A program
+// runs in one when what it writes must not reach its real folder.
 type Shadow struct {
 	Dir string
-	// TempDir is the real one.
+	// TempDir is the real temporary folder. The program is given its counterpart below Dir.
 	TempDir string
 }
 
@@ -25,7 +26,7 @@ func InShadow(ctx context.Context, shadow Shadow) context.Context {
 	return context.WithValue(ctx, shadowKey{}, shadow)
 }
 
-// Place moves a run into the shadow.
+// Place rewrites a run's paths to their counterparts in the shadow.
 func (s Shadow) Place(run plugin.RunInfo) plugin.RunInfo {
 	run.Pwd = s.Dir + run.Info.ProgramDirectory()
 	run.Info = plugin.NewProgramInfo(s.Dir+run.Info.RootDirectory(), run.Pwd, run.Info.EntryPoint(), run.Info.Options())

@@ -21,16 +21,16 @@ type yamlProgram struct {
 	outline *yaml.Outline
 }
 
-func installYAML(_ context.Context, j job) (installed, error) {
-	compiler, err := j.option("compiler")
+func installYAML(_ context.Context, task installTask) (installed, error) {
+	compiler, err := task.option("compiler")
 	if err != nil {
 		return nil, err
 	}
-	merge := j.Options()["merge"] == true
+	merge := task.Options()["merge"] == true
 	if merge && compiler != "" {
 		return nil, errors.New("the runtime options compiler and merge cannot be used together: remove one")
 	}
-	p := &yamlProgram{source: yaml.Source{Root: j.RootDirectory(), Dir: j.ProgramDirectory(), Compiler: compiler}}
+	p := &yamlProgram{source: yaml.Source{Root: task.RootDirectory(), Dir: task.ProgramDirectory(), Compiler: compiler}}
 	if p.source.Files, p.source.PassedOver, err = program.YAMLFiles(p.source.Dir, merge); err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func (p *yamlProgram) packages(context.Context) ([]workspace.PackageDescriptor, 
 	var packages []workspace.PackageDescriptor
 	for _, pkg := range p.outline.Packages() {
 		// Pulumi's installer would look for a download of the built-in provider.
-		if p.source.IsPlugin && pkg.Name == OwnPackage {
+		if p.source.IsPlugin && pkg.Name == BuiltinPackage {
 			continue
 		}
 		declared := plugin.PulumiPluginJSON{Name: pkg.Name, Version: pkg.Version, Server: pkg.DownloadURL}
@@ -77,7 +77,7 @@ func (p *yamlProgram) packages(context.Context) ([]workspace.PackageDescriptor, 
 		if err := errors.Join(parametersErr, extensionErr); err != nil {
 			return nil, err
 		}
-		described, err := describe(declared)
+		described, err := describeProvider(declared)
 		if err != nil {
 			return nil, err
 		}
@@ -97,7 +97,7 @@ func readParameters(declaration *yamlpackages.ParameterizationDecl) (*plugin.Pul
 	return &plugin.PulumiParameterizationJSON{Name: declaration.Name, Version: declaration.Version, Value: value}, nil
 }
 
-// Outline reports false for a YAML program that cannot be read ahead of its run.
+// Outline describes a YAML program without running it. It reports false if the program is invalid, or is made by a compiler.
 func (l *Launchers) Outline(ctx context.Context, info plugin.ProgramInfo, sink diag.Sink) (yaml.Outline, bool) {
 	ready, err := l.install(ctx, YAML, info, sink)
 	if err != nil || ready.(*yamlProgram).outline == nil {
@@ -106,7 +106,7 @@ func (l *Launchers) Outline(ctx context.Context, info plugin.ProgramInfo, sink d
 	return *ready.(*yamlProgram).outline, true
 }
 
-// Warm starts what a runtime's programs will need, so that it gets ready beside the caller's other work.
+// Warm starts the YAML interpreter early, so that its start-up overlaps the caller's other work. Other runtimes need nothing.
 func (l *Launchers) Warm(runtime string) {
 	if runtime == YAML && Builtin(runtime) {
 		l.yaml.Warm()

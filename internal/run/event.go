@@ -9,7 +9,8 @@ const (
 	Text EventKind = "text"
 	// Diagnostic is a warning or an error, about a resource if URN is set.
 	Diagnostic EventKind = "diagnostic"
-	// Activity says in Text what the run has been busy with for some seconds, until the next such event. An empty one says that it no longer is.
+	// Activity names in Text a task that has been running for some seconds. It holds until the next Activity event, whose
+	// Text is empty if no such task remains.
 	Activity EventKind = "activity"
 	// StepStarted, StepDone and StepFailed follow what is done to one resource.
 	StepStarted EventKind = "stepStarted"
@@ -19,10 +20,10 @@ const (
 
 // Event is something that happened during an operation. It holds no secret.
 //
-// With Report.Steps, step events make a progress list, in which the last event of each URN stands. They are
-// only of the resources that Result.Steps will have or that failed, and Step is one of Step.Action's values, or
-// "refresh" or "read" for one of those that failed. A replacement may start and be done twice, once for each
-// copy. A component, and what a refresh finds, has only StepDone.
+// With Report.Steps, step events make a progress list, in which a URN's latest event gives its status. They are sent
+// only for resources that will be in Result.Steps or that failed. Step is then a value of Step.Action, or "refresh" or
+// "read" if such a step failed. A replacement may start and finish twice, for the new resource and for the old.
+// Components, and the changes that a refresh finds, get only StepDone.
 type Event struct {
 	Kind EventKind `json:"kind"`
 	Text string    `json:"text,omitempty"`

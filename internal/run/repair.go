@@ -7,7 +7,7 @@ type Repairs struct {
 	Imports map[string]string `json:"imports,omitempty"`
 	// Discards are interrupted creates that left nothing, and the IDs of journals that have been dealt with.
 	Discards []string `json:"discards,omitempty"`
-	// Forgets are dropped from the state, and go on existing.
+	// Forgets are resources to drop from the state without deleting them.
 	Forgets []string `json:"forgets,omitempty"`
 }
 
@@ -30,11 +30,11 @@ type PendingCreate struct {
 	Inputs map[string]any `json:"inputs"`
 }
 
-// Journal is one that could not be replayed, and that may hold steps which the state lacks.
+// Journal describes a journal that could not be replayed, and that may hold steps which the state lacks.
 type Journal struct {
 	ID string `json:"id"`
-	// Problem says why, and where it is kept.
+	// Problem says why the journal could not be replayed, and where it is kept.
 	Problem string `json:"problem"`
-	// Missed are those of its steps that the state is known to lack.
+	// Missed are the journal's steps that the state is known to lack.
 	Missed []string `json:"missed,omitempty"`
 }

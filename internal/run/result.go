@@ -25,7 +25,7 @@ type Result struct {
 	Lineage string `json:"lineage,omitempty"`
 	// ProjectBackend is the backend's URL, with any password, if the program's manifest chose it.
 	ProjectBackend string `json:"projectBackend,omitempty"`
-	// Digest is that of the program's files. Unlike Revision, it stays the same when another part of the source changes.
+	// Digest covers the program's files. Unlike Revision, it stays the same when another part of the source changes.
 	Digest string `json:"digest,omitempty"`
 	// Failure is nil on success.
 	Failure *Failure `json:"failure,omitempty"`
@@ -33,7 +33,7 @@ type Result struct {
 	Undeclared []string `json:"undeclared,omitempty"`
 	// Permalink is the update's page on Pulumi Cloud.
 	Permalink string `json:"permalink,omitempty"`
-	// Revision is that of the source, or of the last deployment when there was no source.
+	// Revision is the source revision. For an operation with no source, it is the one that was last deployed.
 	Revision string `json:"revision,omitempty"`
 	// Changes counts resources by step: "create", "same" and so on.
 	Changes map[string]int `json:"changes,omitempty"`
@@ -64,7 +64,7 @@ type Result struct {
 	Files *Project `json:"files,omitempty"`
 	// Kept has the config that later runs start from. Its secrets are as in Outputs.
 	Kept map[string]string `json:"kept,omitempty"`
-	// Undecided answers Repair. It is also set whenever Resources is, and when it has stopped an operation.
+	// Undecided is the result of Repair. It is also set whenever Resources is, and when a missing decision stopped the operation.
 	Undecided Undecided `json:"undecided,omitzero"`
 	// Stacks answers List.
 	Stacks []StackSummary `json:"stacks,omitempty"`
@@ -150,9 +150,9 @@ const (
 	ActionRisk = "risk"
 )
 
-// Step is all that happens to one resource. In a refresh, it is what was found to have happened.
-// A provider or a component holds nothing, so it is never replaced, and only a component that takes
-// resources with it is deleted. The step of an update that failed is not one that was made.
+// Step is all that happens to one resource. In a refresh, it is what was found to have happened. Providers and
+// components hold no data, so they are never reported as replaced, and only a component whose resources go with it is
+// reported as deleted. An update does not report a step that failed.
 type Step struct {
 	Resource
 	Action string `json:"action"`
@@ -196,7 +196,8 @@ type Diff struct {
 	Replaces bool `json:"replaces,omitempty"`
 }
 
-// Resource is one that a program declared. The root stack, default providers and our own scaffolding are not.
+// Resource is a resource that a program declared. That excludes the root stack, default providers and the resources
+// that Stackyard adds.
 type Resource struct {
 	URN  string `json:"urn"`
 	Type string `json:"type"`

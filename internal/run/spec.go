@@ -1,4 +1,4 @@
-// Package run holds the plain values that pass between a way in and the engine.
+// Package run holds the plain values that pass between the engine and its callers: the CLI, the operator and the portal.
 package run
 
 import "encoding/json"
@@ -16,8 +16,8 @@ const (
 	Kept    Operation = "kept"
 	Unlock  Operation = "unlock"
 	List    Operation = "list"
-	// Repair carries out Spec.Repairs, and then says what still needs a decision.
-	// With Report.Steps it tells what the stack holds, as an update does. It releases the locks of Lock.Dead even with no repairs.
+	// Repair carries out Spec.Repairs, and then says what still needs a decision. With Report.Steps it lists the stack's
+	// resources, as an update does. It releases the locks of Lock.Dead even with no repairs.
 	Repair Operation = "repair"
 	// Export gives the program as an ordinary project, with a stack file for the Spec's config. It changes nothing.
 	Export Operation = "export"
@@ -80,9 +80,10 @@ type Lock struct {
 type Existence struct {
 	// Required fails rather than create the stack.
 	Required bool `json:"required,omitempty"`
-	// DeployedProject is the project whose stack an earlier run deployed here. It is not created a second time, under any name.
+	// DeployedProject is the project whose stack an earlier run deployed. If that stack is not found, the run fails rather
+	// than create it again, under that project's name or another.
 	DeployedProject string `json:"deployedProject,omitempty"`
-	// Address, with Report.Address, refuses any stack but the one for which an earlier Result gave it.
+	// Address is an earlier Result.Address. With Report.Address, the run refuses a stack that has a different address.
 	Address string `json:"address,omitempty"`
 	// Create makes the stack even if there are signs that it already exists elsewhere, or has been lost.
 	Create bool `json:"create,omitempty"`
@@ -90,7 +91,7 @@ type Existence struct {
 	MayBeAbsent bool `json:"mayBeAbsent,omitempty"`
 }
 
-// Isolation shuts out what a run would otherwise take from around it.
+// Isolation turns off settings and storage that a run would otherwise take from its machine, its source or earlier runs.
 type Isolation struct {
 	// NoHome never falls back to the home folder for state or a key, as on a disk that will not outlive the run.
 	NoHome bool `json:"noHome,omitempty"`
@@ -98,8 +99,9 @@ type Isolation struct {
 	NoKeptConfig bool `json:"noKeptConfig,omitempty"`
 	// NoSourceSettings ignores the backend and the stack file that the source has.
 	NoSourceSettings bool `json:"noSourceSettings,omitempty"`
-	// DisposableFolder says that a folder source is a copy that no one keeps. It gets no stack file and no state,
-	// its stack file's passphrase is not taken for a new stack's, and its dependencies are pinned as a fetched source's are.
+	// DisposableFolder says that a folder source is a copy that is thrown away after the run. No stack file or state is
+	// written there, a new stack does not adopt its stack file's passphrase, and its dependencies are pinned as a fetched
+	// source's are.
 	DisposableFolder bool `json:"disposableFolder,omitempty"`
 }
 
@@ -107,7 +109,7 @@ type Isolation struct {
 type Report struct {
 	// Steps fills in Result.Steps, Resources, Details and Warnings, and makes step events a progress list.
 	Steps bool `json:"steps,omitempty"`
-	// Plan makes a preview fill in Result.Plan. The preview of a destroy gives none, as Bounds.Removals say all.
+	// Plan makes a preview fill in Result.Plan. The preview of a destroy gives no plan, since Bounds.Removals describes it fully.
 	Plan bool `json:"plan,omitempty"`
 	// Files makes a successful update fill in Result.Files, as Export does.
 	Files bool `json:"files,omitempty"`
@@ -118,8 +120,9 @@ type Report struct {
 	Secrets bool `json:"secrets,omitempty"`
 }
 
-// Bounds is the most that an update or a destroy may do. Unless there is no plan and nothing to lose, the operation
-// is first previewed against them, with no step events, so that it is refused whole. Each step is then checked again.
+// Bounds is the most that an update or a destroy may do. The operation is first previewed against the bounds, with no
+// step events, so that it is refused before any step. That preview is skipped if there is no plan and nothing to lose.
+// Each step is checked again as it is taken.
 type Bounds struct {
 	// Removals are the URNs of the only resources that may be replaced or deleted.
 	Removals []string `json:"removals"`
@@ -134,8 +137,8 @@ type Source struct {
 	Revision string `json:"revision,omitempty"`
 	// Root is the top of the tree that a folder was fetched with, where its sub-programs may be.
 	Root string `json:"root,omitempty"`
-	// Optional marks a guess, such as the working directory, to be dropped
-	// unless it is the program of the stack that the Spec names.
+	// Optional marks a source that was guessed, such as the working directory. It is ignored unless it is the program of
+	// the stack that the Spec names.
 	Optional bool `json:"optional,omitempty"`
 }
 
@@ -176,7 +179,7 @@ type Options struct {
 	AllowUnpreviewed bool `json:"allowUnpreviewed,omitempty"`
 	// AllowEmpty lets a program that declares no resources delete those that it had.
 	AllowEmpty bool `json:"allowEmpty,omitempty"`
-	// ClearPendingCreates takes it that the creates which an earlier run left unfinished made nothing.
+	// ClearPendingCreates assumes that an earlier run's interrupted creates made no resources.
 	ClearPendingCreates bool `json:"clearPendingCreates,omitempty"`
 	// ForgetJournals makes a refresh that succeeds delete the journals that were set aside.
 	ForgetJournals bool `json:"forgetJournals,omitempty"`
@@ -186,8 +189,8 @@ type Options struct {
 	TakeOver bool `json:"takeOver,omitempty"`
 	// SkipInstall takes the program's dependencies as they are.
 	SkipInstall bool `json:"skipInstall,omitempty"`
-	// Unattended says that the reader has no command line. Messages then advise no flag and name no other stack,
-	// and an operation that needs no program does without one that is broken.
+	// Unattended says that whoever reads the messages has no command line. Messages then advise no flag and name no other
+	// stack, and an operation that needs no program goes on if the program is broken.
 	Unattended bool `json:"unattended,omitempty"`
 }
 

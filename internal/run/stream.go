@@ -25,7 +25,8 @@ type Order struct {
 	Hidden []string `json:"hidden,omitempty"`
 	// Gate is nil for a runner that may begin at once.
 	Gate *Gate `json:"gate,omitempty"`
-	// ResultLimit, if set, is how many bytes of result the log that carries it can hold. Result.Files gives way to it.
+	// ResultLimit, if set, is the size in bytes of the largest result that the runner's log can carry. Result.Files is
+	// dropped from a larger one, and a plan that is too large fails the run.
 	ResultLimit int `json:"resultLimit,omitempty"`
 	// CancelFile, if set, is a file that cancels the run once it is not empty.
 	CancelFile string `json:"cancelFile,omitempty"`
@@ -117,7 +118,7 @@ func Read(in io.Reader, key []byte, onEvent func(Event)) (Result, error) {
 		case parsed.Kind != resultKind:
 			onEvent(parsed.Event)
 		default:
-			// One that does not open is not this run's.
+			// A result that does not decrypt belongs to another run.
 			if content, err := opener.Open(nil, nil, parsed.Sealed, nil); err == nil {
 				var result Result
 				err = json.Unmarshal(content, &result)
@@ -132,7 +133,8 @@ func Read(in io.Reader, key []byte, onEvent func(Event)) (Result, error) {
 	}
 }
 
-// IsOnlyActivity reports whether a part of a runner's output has no line but Activity events, which go on while it is stuck.
+// IsOnlyActivity reports whether output holds nothing but Activity events. A stuck runner keeps sending those, so they
+// are no sign of progress.
 func IsOnlyActivity(output []byte) bool {
 	for line := range bytes.Lines(output) {
 		var event Event

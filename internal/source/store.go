@@ -22,7 +22,7 @@ type Store struct {
 	Dir string
 	// Limits bound each source that enters the store.
 	Limits archive.Limits
-	// Holds keeps each fetched tree from being pruned. When nil, a tree is safe for cache.LeaseTime after its Fetch.
+	// Holds keeps each fetched tree from being pruned. When nil, a tree is safe for cache.TimedHoldDuration after its Fetch.
 	Holds *cache.Holds
 }
 

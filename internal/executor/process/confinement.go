@@ -76,7 +76,7 @@ func (r Runners) confine(folder Folder, launch executor.Launch, given map[string
 	rules.addBackend(launch.Spec.Backend)
 	rules.addFolders(temp, folder.path(credentialsFolder), dir.Builds(), dir.Dependencies(), dir.DerivedKeys())
 	rules.add(confine.Write, box.Work, box.Files)
-	rules.add(confine.Read, cache.Mark(box.Work))
+	rules.add(confine.Read, cache.UseFile(box.Work))
 	box.Rules = rules.rules
 	return folder.writeSandbox(box)
 }

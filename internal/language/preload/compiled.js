@@ -25,7 +25,8 @@ function write(key, content) {
   }
 }
 
-// record leaves out a ts-node of the program's own, whose settings may load other modules.
+// record saves the output of the SDK's bundled ts-node. It ignores a ts-node that the program installed,
+// whose settings may load other modules.
 function record() {
   Module.prototype.require = new Proxy(Module.prototype.require, {
     apply(load, parent, [name]) {
@@ -41,7 +42,8 @@ function record() {
             return output;
           },
         });
-        // With allowJs, only ts-node knows which JavaScript files it compiles.
+        // The empty key holds the settings that turn replay on. With allowJs they are not saved,
+        // since only ts-node knows which JavaScript files it compiles.
         if (!service.extensions.includes(".js")) {
           write([], JSON.stringify({ name, options: { ...options, project: path.resolve(options.project) }, extensions: service.extensions }));
         }
@@ -52,6 +54,7 @@ function record() {
   });
 }
 
+// replay loads saved output in place of ts-node. At the first file that has none, it hands over to ts-node.
 /** @param {{ name: string, options: object, extensions: string[] }} tsNode */
 function replay({ name, options, extensions }) {
   delete process.env.PULUMI_NODEJS_TYPESCRIPT;

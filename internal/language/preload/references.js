@@ -6,7 +6,8 @@ const unreadablePrefix = "stackyard-cannot-decrypt-this-secret-";
 
 /** @param {string} text */
 function standIn(text) {
-  // The SDK copies every object but a resource. Passed on whole or as text, this holds the text, which the engine refuses.
+  // The stand-in poses as a resource, since the SDK copies any other object.
+  // If the program passes it on, whole or as a string, the engine sees the text and refuses it.
   const known = { text, __pulumiResource: true, [Symbol.toPrimitive]: () => text };
   return new Proxy(known, {
     get(_, key) {
@@ -27,8 +28,8 @@ function withStandIns(value) {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withStandIns(item)]));
 }
 
-// The SDK reads its settings as it loads, so it is changed when the program loads it and not here.
-// Of the hooks on loading, this is the one that Bun has too.
+// The SDK reads its settings as it loads, so it is patched when the program loads it, and not loaded here.
+// Module.prototype.require is the loading hook that both Node.js and Bun have.
 Module.prototype.require = new Proxy(Module.prototype.require, {
   apply(load, parent, args) {
     const loaded = Reflect.apply(load, parent, args);

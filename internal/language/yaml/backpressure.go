@@ -8,36 +8,36 @@ import (
 )
 
 const (
-	// unpacedSteps is how far a program gets before it is held back at all.
-	unpacedSteps = 500
-	// paceSlack is how many registrations may wait for the engine, at first.
-	paceSlack = 256
-	// paceStall is for how many pauses the engine may finish nothing before the slack is doubled.
-	paceStall = 100
-	pacePause = 5 * time.Millisecond
+	// unthrottledSteps is how many steps a program takes before throttling begins.
+	unthrottledSteps = 500
+	// initialBacklog is how many registrations may wait for the engine, at first.
+	initialBacklog = 256
+	// pausesBeforeDoubling is how many pauses one step waits before the limit is doubled.
+	pausesBeforeDoubling = 100
+	throttlePause        = 5 * time.Millisecond
 )
 
-// pacedLog keeps a large program from running far ahead of the engine, since each registration that waits
-// holds a goroutine and its buffers in both processes. The interpreter has no other hook than the debug
-// message that it logs before each step, from one goroutine.
-type pacedLog struct {
+// throttlingLog applies backpressure, so that a large program does not run far ahead of the engine: each waiting
+// registration holds a goroutine and its buffers in both processes. It is a logger because the interpreter's only hook
+// is the debug message that it logs, from one goroutine, before each step.
+type throttlingLog struct {
 	pulumi.Log
 	steps int
 	// limit is a number of goroutines.
 	limit int
 }
 
-func newPacedLog(log pulumi.Log, parallel int32) *pacedLog {
-	return &pacedLog{Log: log, limit: goruntime.NumGoroutine() + paceSlack + int(min(parallel, 1<<20))}
+func newThrottlingLog(log pulumi.Log, parallel int32) *throttlingLog {
+	return &throttlingLog{Log: log, limit: goruntime.NumGoroutine() + initialBacklog + int(min(parallel, 1<<20))}
 }
 
-// Debug drops the message, which no display shows.
-func (l *pacedLog) Debug(string, *pulumi.LogArgs) error {
+// Debug blocks while too many registrations are waiting. It drops the message, which no display shows.
+func (l *throttlingLog) Debug(string, *pulumi.LogArgs) error {
 	l.steps++
-	for pauses := 1; l.steps > unpacedSteps && goruntime.NumGoroutine() > l.limit; pauses++ {
-		time.Sleep(pacePause)
-		// Those that wait may all depend on a slow resource, and later ones not.
-		if pauses%paceStall == 0 {
+	for pauses := 1; l.steps > unthrottledSteps && goruntime.NumGoroutine() > l.limit; pauses++ {
+		time.Sleep(throttlePause)
+		// The waiting registrations may all depend on one slow resource, which must not hold up independent ones.
+		if pauses%pausesBeforeDoubling == 0 {
 			l.limit *= 2
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/program"
 )
 
-// addPathKeys serves a declared key such as db.size. Pulumi holds its value inside the object db,
-// while the interpreter looks for the key as it is written.
+// addPathKeys adds a config entry for each declared key that is a path, such as db.size. Pulumi stores that value
+// inside the object db, but the interpreter looks the key up as it is written.
 func addPathKeys(template *ast.TemplateDecl, run *pulumi.RunInfo) {
 	for _, entry := range template.Config.Entries {
 		key, err := program.ParseKey(run.Project, entry.Key.Value)

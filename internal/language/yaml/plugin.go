@@ -19,13 +19,13 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 )
 
-// components is the provider of the components in a PulumiPlugin.yaml.
-type components struct {
+// componentProvider serves the components in a PulumiPlugin.yaml.
+type componentProvider struct {
 	pulumirpc.UnimplementedResourceProviderServer
 	template *ast.TemplateDecl
 	loader   pulumiyaml.PackageLoader
 	engine   *provider.HostClient
-	// formatting waits for the first request, which tells whether this is a preview.
+	// formatting runs formatTexts on the first request, since only a request tells whether this is a preview.
 	formatting sync.Once
 }
 
@@ -35,7 +35,7 @@ func serveComponents(template *ast.TemplateDecl, loader pulumiyaml.PackageLoader
 		return err
 	}
 	server, err := rpcutil.ServeWithOptions(rpcutil.ServeOptions{Init: func(server *grpc.Server) error {
-		pulumirpc.RegisterResourceProviderServer(server, &components{template: template, loader: loader, engine: engine})
+		pulumirpc.RegisterResourceProviderServer(server, &componentProvider{template: template, loader: loader, engine: engine})
 		return nil
 	}})
 	if err != nil {
@@ -45,11 +45,11 @@ func serveComponents(template *ast.TemplateDecl, loader pulumiyaml.PackageLoader
 	return <-server.Done
 }
 
-func (c *components) GetPluginInfo(context.Context, *emptypb.Empty) (*pulumirpc.PluginInfo, error) {
+func (c *componentProvider) GetPluginInfo(context.Context, *emptypb.Empty) (*pulumirpc.PluginInfo, error) {
 	return &pulumirpc.PluginInfo{Version: c.template.Version.GetValue()}, nil
 }
 
-func (c *components) GetSchema(context.Context, *pulumirpc.GetSchemaRequest) (*pulumirpc.GetSchemaResponse, error) {
+func (c *componentProvider) GetSchema(context.Context, *pulumirpc.GetSchemaRequest) (*pulumirpc.GetSchemaResponse, error) {
 	spec, err := c.template.GenerateSchema()
 	if err != nil {
 		return nil, err
@@ -58,15 +58,15 @@ func (c *components) GetSchema(context.Context, *pulumirpc.GetSchemaRequest) (*p
 	return &pulumirpc.GetSchemaResponse{Schema: string(content)}, err
 }
 
-func (*components) Configure(context.Context, *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
+func (*componentProvider) Configure(context.Context, *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
 	return &pulumirpc.ConfigureResponse{AcceptSecrets: true, AcceptResources: true, AcceptOutputs: true, SupportsPreview: true}, nil
 }
 
-func (*components) Cancel(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
+func (*componentProvider) Cancel(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
 	return &emptypb.Empty{}, nil
 }
 
-func (c *components) Construct(ctx context.Context, request *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
+func (c *componentProvider) Construct(ctx context.Context, request *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
 	c.formatting.Do(func() {
 		for _, entry := range c.template.Components.Entries {
 			formatTexts(entry.Value, pulumi.RunInfo{DryRun: request.DryRun}, nil)
@@ -82,12 +82,12 @@ func (c *components) Construct(ctx context.Context, request *pulumirpc.Construct
 		program.Log = explainingLog{program.Log}
 		urn, outputs, err := pulumiyaml.RunComponentTemplate(program, kind, name, options, c.template, values, c.loader)
 		if err != nil {
-			err = errors.New(nullCause(err.Error()))
+			err = errors.New(explainNulls(err.Error()))
 		}
 		return &provider.ConstructResult{URN: urn, State: outputs}, err
 	})
-	// The engine would add this to the failure that made it stop.
-	if err != nil && cutOff.MatchString(err.Error()) {
+	// The engine has already reported why it stopped, so tell it not to show this error too.
+	if err != nil && monitorShutDown.MatchString(err.Error()) {
 		_ = grpc.SetTrailer(ctx, metadata.Pairs(plugin.ErrorAlreadyReportedTrailer, "true"))
 	}
 	return response, err

@@ -15,7 +15,7 @@ type reference struct {
 	inText bool
 }
 
-// rootsOf points at the expressions of a template's variables, resources and outputs. Some are nil.
+// rootsOf returns pointers to the top-level expressions of a template's variables, resources and outputs. Some expressions are nil.
 func rootsOf(template ast.Template) (roots []*ast.Expr) {
 	variables, outputs := template.GetVariables().Entries, template.GetOutputs().Entries
 	for i := range variables {
@@ -83,9 +83,9 @@ func namesOf(template ast.Template) names {
 	return n
 }
 
-// resolve looks through the variables that only stand for another reference.
+// resolve follows variables that are only an alias of another reference.
 func (n names) resolve(path *ast.PropertyAccess) *ast.PropertyAccess {
-	// The interpreter reports a cycle.
+	// The loop is bounded in case of a cycle, which the interpreter reports.
 	for range len(n.variables) {
 		alias, isAlias := n.variables[path.RootName()].(*ast.SymbolExpr)
 		if !isAlias {
@@ -96,7 +96,7 @@ func (n names) resolve(path *ast.PropertyAccess) *ast.PropertyAccess {
 	return path
 }
 
-// keyOf reports false for an index of a list.
+// keyOf returns the key of a .name or ["name"] accessor. It reports false for a list index.
 func keyOf(accessor ast.PropertyAccessor) (key string, isKey bool) {
 	switch accessor := accessor.(type) {
 	case *ast.PropertyName:

@@ -30,10 +30,10 @@ func (s *schemaSource) newCache() pulumiyaml.PackageLoader {
 }
 
 // open returns a loader that must be closed.
-func (y *schemaCache) open(address string) (pulumiyaml.PackageLoader, error) {
-	y.mu.Lock()
-	defer y.mu.Unlock()
-	source := y.byAddress[address]
+func (c *schemaCache) open(address string) (pulumiyaml.PackageLoader, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	source := c.byAddress[address]
 	if source == nil {
 		client, err := schema.NewLoaderClient(address)
 		if err != nil {
@@ -41,17 +41,17 @@ func (y *schemaCache) open(address string) (pulumiyaml.PackageLoader, error) {
 		}
 		source = &schemaSource{client: client}
 		source.shared = source.newCache()
-		if y.byAddress == nil {
-			y.byAddress = map[string]*schemaSource{}
+		if c.byAddress == nil {
+			c.byAddress = map[string]*schemaSource{}
 		}
-		y.byAddress[address] = source
+		c.byAddress[address] = source
 	}
 	source.users++
 	return programSchemas{shared: source.shared, own: source.newCache(), release: sync.OnceFunc(func() {
-		y.mu.Lock()
-		defer y.mu.Unlock()
+		c.mu.Lock()
+		defer c.mu.Unlock()
 		if source.users--; source.users == 0 {
-			delete(y.byAddress, address)
+			delete(c.byAddress, address)
 			_ = source.client.Close()
 		}
 	})}, nil

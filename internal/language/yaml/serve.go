@@ -39,13 +39,14 @@ type response struct {
 	// Output holds its warnings and errors.
 	Output string
 	Failed bool
-	// Elsewhere says that it did not start: it reads its folder, and a program that reads another is running.
+	// Elsewhere says that the program did not start and needs another process: it uses the working directory, which a
+	// program of another folder has.
 	Elsewhere bool
 }
 
-// commonState is what the programs of one process share.
-type commonState struct {
-	folder  workingFolder
+// sharedState is what the programs of one process share.
+type sharedState struct {
+	folder  workingDir
 	schemas schemaCache
 }
 
@@ -56,7 +57,7 @@ func Serve(ctx context.Context, input io.Reader) int {
 	// mu guards replies and running.
 	var mu sync.Mutex
 	var running int
-	var common commonState
+	var shared sharedState
 	cancels := map[int]context.CancelFunc{}
 	for {
 		var request Request
@@ -74,7 +75,7 @@ func Serve(ctx context.Context, input io.Reader) int {
 			cancels[request.ID]()
 			continue
 		}
-		// Nothing but replies may reach the real one.
+		// Standard output carries the replies, so send anything that the interpreter prints to standard error.
 		if os.Stdout != os.Stderr {
 			os.Stdout = os.Stderr
 		}
@@ -86,14 +87,14 @@ func Serve(ctx context.Context, input io.Reader) int {
 		go func() {
 			defer cancel()
 			began := time.Now()
-			reply := request.answer(ctx, &common)
+			reply := request.handle(ctx, &shared)
 			mu.Lock()
 			_ = replies.Encode(reply)
 			running--
 			isIdle := running == 0
 			mu.Unlock()
 			if isIdle && time.Since(began) > time.Second {
-				// A large program's memory is needed next by the engine, to save the state.
+				// Return a large program's memory now, since the engine needs memory next to save the state.
 				debug.FreeOSMemory()
 			}
 		}()
@@ -101,20 +102,20 @@ func Serve(ctx context.Context, input io.Reader) int {
 }
 
 var (
-	errReported  = errors.New("already reported")
-	errElsewhere = errors.New("another program needs the working directory")
+	errReported       = errors.New("already reported")
+	errWorkingDirBusy = errors.New("another program needs the working directory")
 )
 
-// answer does not wait for a cancelled program: its calls to the engine fail from then on.
-func (r Request) answer(ctx context.Context, common *commonState) response {
+// handle runs a program. It returns at once if the program is cancelled, since the program's calls to the engine fail from then on.
+func (r Request) handle(ctx context.Context, shared *sharedState) response {
 	ended := make(chan response, 1)
 	go func() {
 		var output strings.Builder
-		err := r.runProgram(ctx, common, &output)
+		err := r.runProgram(ctx, shared, &output)
 		if err != nil && !errors.Is(err, errReported) {
 			fmt.Fprintln(&output, "error:", err)
 		}
-		ended <- response{ID: r.ID, Output: nullCause(output.String()), Failed: err != nil, Elsewhere: errors.Is(err, errElsewhere)}
+		ended <- response{ID: r.ID, Output: explainNulls(output.String()), Failed: err != nil, Elsewhere: errors.Is(err, errWorkingDirBusy)}
 	}()
 	select {
 	case reply := <-ended:
@@ -156,18 +157,18 @@ func (r Request) servePlugin() error {
 	return serveComponents(loaded.template, loader, r.Run.EngineAddr)
 }
 
-func (r Request) runProgram(ctx context.Context, common *commonState, output io.Writer) error {
-	loaded, loader, err := r.open(&common.schemas, output)
+func (r Request) runProgram(ctx context.Context, shared *sharedState, output io.Writer) error {
+	loaded, loader, err := r.open(&shared.schemas, output)
 	if err != nil {
 		return err
 	}
 	defer loader.Close()
-	if slices.ContainsFunc(loaded.files, readsFolder) {
-		leave, err := common.folder.enter(r.Source.Dir)
+	if slices.ContainsFunc(loaded.files, usesWorkingDir) {
+		release, err := shared.folder.enter(r.Source.Dir)
 		if err != nil {
 			return err
 		}
-		defer leave()
+		defer release()
 	}
 	template := loaded.template
 	addPathKeys(template, &r.Run)
@@ -176,7 +177,7 @@ func (r Request) runProgram(ctx context.Context, common *commonState, output io.
 		return err
 	}
 	defer func() { _ = program.Close() }()
-	program.Log = newPacedLog(explainingLog{program.Log}, r.Run.Parallel)
+	program.Log = newThrottlingLog(explainingLog{program.Log}, r.Run.Parallel)
 	config := typedConfig(template, r.Run)
 	formatTexts(template, r.Run, config)
 	if version := sortInOnePass(template); version != "" {

@@ -36,14 +36,14 @@ type parsed struct {
 
 // Outline is what can be told of a program without running it.
 type Outline struct {
-	// Packages lists those that the program refers to.
+	// Packages lists the packages that the program refers to.
 	Packages func() []yamlpackages.PackageDecl
 	Exports  []string
 	// Uses has what the program takes from the outputs of each resource, by the resource's name.
 	Uses map[string][]Use
 }
 
-// Check parses the program.
+// Check parses and validates the program, and returns its outline.
 func (s Source) Check() (*Outline, error) {
 	if len(s.Files) > 0 {
 		if err := s.checkPassedOver(); err != nil {
@@ -58,7 +58,7 @@ func (s Source) Check() (*Outline, error) {
 	for _, entry := range loaded.template.Outputs.Entries {
 		outline.Exports = append(outline.Exports, entry.Key.GetValue())
 	}
-	// Once this is done, the template's memory is free.
+	// OnceValue drops the function after its call, which frees the template's memory.
 	outline.Packages = sync.OnceValue(func() []yamlpackages.PackageDecl {
 		sortInOnePass(loaded.template)
 		// Running the program reports these diagnostics better, with the lines that they point at.
@@ -68,7 +68,6 @@ func (s Source) Check() (*Outline, error) {
 	return outline, nil
 }
 
-// load parses the program.
 func (s Source) load(compilerVariables []string) (p parsed, err error) {
 	switch {
 	case s.IsPlugin:
@@ -83,7 +82,7 @@ func (s Source) load(compilerVariables []string) (p parsed, err error) {
 	if err != nil {
 		return parsed{}, err
 	}
-	respellStacks(p.template)
+	retypeSubPrograms(p.template)
 	return p, checkProgramReferences(p.template)
 }
 

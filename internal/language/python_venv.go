@@ -12,41 +12,42 @@ import (
 )
 
 // choosePython finds or makes an interpreter that has the program's dependencies.
-func choosePython(ctx context.Context, j job) (interpreter, error) {
-	tool, toolErr := j.option("toolchain")
-	venv, venvErr := j.option("virtualenv")
+func choosePython(ctx context.Context, task installTask) (interpreter, error) {
+	tool, toolErr := task.option("toolchain")
+	venv, venvErr := task.option("virtualenv")
 	if err := errors.Join(toolErr, venvErr); err != nil {
 		return interpreter{}, err
 	}
 	if venv != "" && !filepath.IsAbs(venv) {
-		venv = filepath.Join(j.RootDirectory(), venv)
+		venv = filepath.Join(task.RootDirectory(), venv)
 	}
-	project := pythonProject{job: j, tool: cmp.Or(tool, detectPythonTool(j)), venv: venv}
+	project := pythonProject{installTask: task, tool: cmp.Or(tool, detectPythonTool(task)), venv: venv}
 	switch {
 	case !slices.Contains([]string{"pip", "uv", "poetry"}, project.tool):
 		return interpreter{}, fmt.Errorf("the runtime option toolchain must be pip, uv or poetry, not %q", tool)
-	case j.skip:
-		return project.asItIs(ctx)
-	// To make a project of the user's requirements.txt, the tool would edit their files.
-	case project.tool != "pip" && (project.isDeclared() || j.isCopy() || j.isManaged()):
+	case task.skipInstall:
+		return project.existingInterpreter(ctx)
+	// With only a requirements.txt in the user's own folder, pip is used: uv or Poetry would edit their files to make a project.
+	case project.tool != "pip" && (project.isDeclared() || task.inWorkFolder() || task.isManaged()):
 		return project.install(ctx)
 	}
-	needs, err := readPipNeeds(j)
+	pip, err := newPipInstall(task)
 	if err != nil {
 		return interpreter{}, err
 	}
-	if venv != "" && !j.mayLinkVenv(venv) {
-		return needs.installInto(ctx, venv)
+	if venv != "" && !task.mayLinkVenv(venv) {
+		return pip.installInto(ctx, venv)
 	}
-	python, err := needs.findOrInstall(ctx, venv == "")
+	python, err := pip.findOrInstall(ctx, venv == "")
 	if err != nil || venv == "" {
 		return python, err
 	}
 	return python, linkVenv(python.venv, venv)
 }
 
-// asItIs finds the environment that the project's tool has made. An image may have that without the tool.
-func (p pythonProject) asItIs(ctx context.Context) (interpreter, error) {
+// existingInterpreter finds an environment without installing anything. A prebuilt image may have the environment but
+// not the tool that made it.
+func (p pythonProject) existingInterpreter(ctx context.Context) (interpreter, error) {
 	candidates := []string{p.venv}
 	switch p.tool {
 	case "uv":
@@ -60,10 +61,10 @@ func (p pythonProject) asItIs(ctx context.Context) (interpreter, error) {
 			return python, nil
 		}
 	}
-	return ambientPython()
+	return systemPython()
 }
 
-func ambientPython() (interpreter, error) {
+func systemPython() (interpreter, error) {
 	path, _, err := toolchain.CommandPath()
 	if err != nil {
 		return interpreter{}, missingTool("python")
@@ -71,11 +72,11 @@ func ambientPython() (interpreter, error) {
 	return interpreter{path: path}, nil
 }
 
-func detectPythonTool(j job) string {
-	for _, dir := range j.ancestors() {
+func detectPythonTool(task installTask) string {
+	for _, dir := range task.ancestors() {
 		switch {
-		// pip would look for the workspace's other members in an index.
-		case exists(dir, "uv.lock"), uvWorkspaceHolds(dir, j.nearest(pyproject)):
+		// A member of a uv workspace needs uv even with no lock file, since pip would look for the other members in a package index.
+		case exists(dir, "uv.lock"), uvWorkspaceContains(dir, task.nearest(pyproject)):
 			return "uv"
 		case exists(dir, "poetry.lock"):
 			return "poetry"

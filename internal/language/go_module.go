@@ -21,7 +21,7 @@ type goModule struct {
 	dir  string
 	file *modfile.File
 	sums string
-	// sdks were generated for the program, and replace the modules that they hold.
+	// sdks are the folders of the generated SDKs. Each gets a replace directive.
 	sdks []string
 }
 
@@ -80,7 +80,7 @@ func readGoPin(dir string) (string, error) {
 
 var moduleLine = regexp.MustCompile(`(?m)^module[ \t]+[^(\s].*$`)
 
-// withoutModuleLine drops the name that a template gives its module, which differs with the project.
+// withoutModuleLine drops the module's name, so that projects made from one template share pins and binaries.
 func withoutModuleLine(goMod []byte) []byte { return moduleLine.ReplaceAll(goMod, nil) }
 
 func (m goModule) requirements() string {
@@ -101,22 +101,22 @@ func (m goModule) folders() []string {
 }
 
 var (
-	goInputs      = []string{".go", ".mod", ".sum", ".s", ".S", ".h", ".syso", ".pgo", ".txt"}
-	readsAnyFile  = regexp.MustCompile(`go:embed|(?m)^\s*(import\s+)?"C"`)
-	errUnfollowed = errors.New("a link to a folder")
+	goInputs         = []string{".go", ".mod", ".sum", ".s", ".S", ".h", ".syso", ".pgo", ".txt"}
+	readsAnyFile     = regexp.MustCompile(`go:embed|(?m)^\s*(import\s+)?"C"`)
+	errFolderSymlink = errors.New("a link to a folder")
 )
 
 // digestSources digests the files that a build reads. It fails if it cannot tell which those are.
 func (m goModule) digestSources() (string, error) {
 	var parts, others []string
-	everything, importsItself, findsItself := false, false, false
+	mayReadAnyFile, importsItself, usesSourcePath := false, false, false
 	for _, folder := range m.folders() {
 		err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() {
 				return err
 			}
 			if info, err := os.Stat(path); err != nil || info.IsDir() {
-				return errUnfollowed
+				return errFolderSymlink
 			} else if !info.Mode().IsRegular() {
 				return nil
 			}
@@ -129,8 +129,8 @@ func (m goModule) digestSources() (string, error) {
 			if name == "go.mod" {
 				content = withoutModuleLine(content)
 			} else if filepath.Ext(name) == ".go" {
-				everything = everything || readsAnyFile.Match(content)
-				findsItself = findsItself || bytes.Contains(content, []byte("runtime.Caller"))
+				mayReadAnyFile = mayReadAnyFile || readsAnyFile.Match(content)
+				usesSourcePath = usesSourcePath || bytes.Contains(content, []byte("runtime.Caller"))
 				importsItself = importsItself || bytes.Contains(content, []byte(`"`+m.file.Module.Mod.Path+"/"))
 			}
 			parts = append(parts, name, digest(string(content)))
@@ -143,11 +143,11 @@ func (m goModule) digestSources() (string, error) {
 	if importsItself {
 		parts = append(parts, m.file.Module.Mod.Path)
 	}
-	if findsItself {
-		// It is told the folder that it was built in, which must not be another stack's.
+	if usesSourcePath {
+		// runtime.Caller returns paths in the folder that the binary was built in, so another stack must not share this binary.
 		parts = append(parts, m.dir)
 	}
-	if everything {
+	if mayReadAnyFile {
 		for _, name := range others {
 			parts = append(parts, name, digestFiles(filepath.Join(m.dir, name)))
 		}

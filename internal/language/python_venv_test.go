@@ -29,9 +29,9 @@ func TestSkipInstallFindsTheEnvironmentOfAPrebuiltImage(t *testing.T) {
 			})
 			sourcetest.WriteFiles(t, dir, tc.files)
 			t.Setenv("UV_PROJECT_ENVIRONMENT", tc.variable)
-			j := jobIn(dir, "stacks/app", tc.options)
-			j.skip = true
-			python, err := choosePython(t.Context(), j)
+			task := taskIn(dir, "stacks/app", tc.options)
+			task.skipInstall = true
+			python, err := choosePython(t.Context(), task)
 			require.NoError(t, err)
 			require.Equal(t, filepath.Join(dir, tc.out), python.venv)
 		})

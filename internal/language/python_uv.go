@@ -12,8 +12,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/python/toolchain"
 )
 
-// uvWorkspaceHolds reports whether dir is the root of a uv workspace, and member is that root or one of its members.
-func uvWorkspaceHolds(dir, member string) bool {
+// uvWorkspaceContains reports whether dir is the root of a uv workspace, and member is that root or one of its members.
+func uvWorkspaceContains(dir, member string) bool {
 	declared, _ := toolchain.LoadPyproject(dir)
 	settings, _ := declared.Tool["uv"].(map[string]any)
 	workspace, isRoot := settings["workspace"].(map[string]any)
@@ -42,10 +42,10 @@ func (p pythonProject) uvEnvironment() string {
 	return filepath.Join(p.root(), venv)
 }
 
-// syncUV is quick when the environment is up to date. An exact sync would remove
-// what the user, a workspace's other members and the generated SDKs have put there.
+// syncUV runs `uv sync`, which is quick enough to need no stamp. Without --inexact, uv would remove the generated
+// SDKs, and the packages of the user and of the workspace's other members.
 func (p pythonProject) syncUV(ctx context.Context, dir, venv string) error {
 	cmd := exec.Command("uv", "sync", "--inexact")
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "UV_PROJECT_ENVIRONMENT="+venv)
-	return p.execute(ctx, "uv sync", cmd)
+	return p.runTool(ctx, "uv sync", cmd)
 }

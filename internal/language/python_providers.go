@@ -16,22 +16,22 @@ var (
 	distributionFolder = regexp.MustCompile(`^([^-]+)-([^-]+?)(-py.*)?\.(dist|egg)-info$`)
 	pythonVersion      = regexp.MustCompile(`^(\d+)(?:\.(\d+))?(?:\.(\d+))?(?:(a|b|rc)(\d+))?(?:\.post\d+)?$`)
 	prereleases        = map[string]string{"a": "-alpha.", "b": "-beta.", "rc": "-rc."}
-	// pulumiLibraries are named like a provider's SDK, and are none.
+	// pulumiLibraries have names like those of provider SDKs, but have no provider.
 	pulumiLibraries = []string{"pulumi_policy", "pulumi_esc_sdk"}
 )
 
 // pythonProviders describes the SDKs in the folders of sys.path. Of two with one name, Python takes the first.
 func pythonProviders(path []string) ([]workspace.PackageDescriptor, error) {
-	sdks := map[string]sdkFacts{}
+	sdks := map[string]sdkMetadata{}
 	for _, folder := range slices.Backward(path) {
 		for _, file := range glob(folder, "*/"+pluginFile) {
 			name := strings.ToLower(filepath.Base(filepath.Dir(file)))
-			sdks[name] = sdkFacts{files: []string{file}, version: sdks[name].version}
+			sdks[name] = sdkMetadata{files: []string{file}, version: sdks[name].version}
 		}
 		for _, info := range glob(folder, "*-info") {
 			if match := distributionFolder.FindStringSubmatch(filepath.Base(info)); match != nil {
 				name := strings.ToLower(match[1])
-				sdks[name] = sdkFacts{files: sdks[name].files, version: semanticVersion(match[2])}
+				sdks[name] = sdkMetadata{files: sdks[name].files, version: semanticVersion(match[2])}
 			}
 		}
 	}
@@ -50,7 +50,7 @@ func pythonProviders(path []string) ([]workspace.PackageDescriptor, error) {
 	return packages, nil
 }
 
-// semanticVersion gives "" for a distribution's version that no plugin could have.
+// semanticVersion converts a Python version, such as 2.0.0a7, to semver. It gives "" for a version that no plugin could have.
 func semanticVersion(version string) string {
 	parts := pythonVersion.FindStringSubmatch(version)
 	if parts == nil {

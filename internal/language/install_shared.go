@@ -14,13 +14,14 @@ import (
 // recipe makes an install or a binary that all programs with the same inputs and the same lock share.
 type recipe struct {
 	tool string
-	// inputs are all that decides the result, but for the lock.
+	// inputs are everything that decides the result, except the lock.
 	inputs []string
-	// fill works in an empty folder. Given no lock, it returns the one that it resolved.
+	// fill installs or builds in the empty folder dir. lock is the text of a lock file. If lock is "", fill resolves the
+	// versions and returns the new lock.
 	fill func(dir, lock string) (resolved string, err error)
 }
 
-// needsNoPin is the lock of a program whose inputs already settle every version.
+// needsNoPin stands in for the lock of a program that needs none, such as one whose inputs fix every version.
 const needsNoPin = "settled"
 
 func (r recipe) key(lock string) string {
@@ -29,15 +30,15 @@ func (r recipe) key(lock string) string {
 }
 
 // build returns the folder of a recipe's result, and its lock. It resolves one if lock is "".
-func (j job) build(ctx context.Context, r recipe, lock string) (dir, resolved string, err error) {
+func (task installTask) build(ctx context.Context, r recipe, lock string) (dir, resolved string, err error) {
 	if lock != "" {
-		dir, err = j.builds.Get(ctx, r.key(lock), func(dir string) error {
+		dir, err = task.builds.Get(ctx, r.key(lock), func(dir string) error {
 			_, err := r.fill(dir, lock)
 			return err
 		})
 		return dir, lock, err
 	}
-	dir, err = j.builds.Add(ctx, func(dir string) (_ string, err error) {
+	dir, err = task.builds.Add(ctx, func(dir string) (_ string, err error) {
 		resolved, err = r.fill(dir, "")
 		return r.key(resolved), err
 	})
@@ -45,38 +46,40 @@ func (j job) build(ctx context.Context, r recipe, lock string) (dir, resolved st
 }
 
 // buildLocked is build with the program's own lock, or with its pin if ownLock is "".
-func (j job) buildLocked(ctx context.Context, r recipe, requirements, ownLock string) (dir string, err error) {
+func (task installTask) buildLocked(ctx context.Context, r recipe, requirements, ownLock string) (dir string, err error) {
 	if ownLock != "" {
-		dir, _, err = j.build(ctx, r, ownLock)
+		dir, _, err = task.build(ctx, r, ownLock)
 		return dir, err
 	}
-	err = j.pinned(ctx, r.tool, requirements, func(pin string) (resolved string, err error) {
-		dir, resolved, err = j.build(ctx, r, pin)
+	err = task.withPin(ctx, r.tool, requirements, func(pin string) (resolved string, err error) {
+		dir, resolved, err = task.build(ctx, r, pin)
 		return resolved, err
 	})
 	return dir, err
 }
 
-// ask returns what a tool prints about itself. It runs in the program's folder, by which a version manager chooses.
-func (j job) ask(ctx context.Context, tool string, args ...string) (string, error) {
+// toolOutput runs a quick query, such as `node --version`, and returns its output. It runs in the program's folder,
+// since version managers choose a tool's version by the working directory.
+func (task installTask) toolOutput(ctx context.Context, tool string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, tool, args...)
-	cmd.Dir = j.ProgramDirectory()
-	var complaint strings.Builder
-	cmd.Stderr = &complaint
+	cmd.Dir = task.ProgramDirectory()
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil && ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}
 	if err != nil {
-		return "", fmt.Errorf("%s does not run (%w): %s", tool, err, strings.TrimSpace(complaint.String()))
+		return "", fmt.Errorf("%s does not run (%w): %s", tool, err, strings.TrimSpace(stderr.String()))
 	}
 	return strings.TrimSpace(string(output)), nil
 }
 
 var urlCredentials = regexp.MustCompile(`//[^/@\s]*@`)
 
-// settings lists the variables of these names, in any letter case, without the credentials that rotate in them.
-func settings(names ...string) string {
+// envForKey lists the environment variables of these names, in any letter case, for a cache key. Credentials in URLs
+// are removed, so that rotating them does not cause a reinstall.
+func envForKey(names ...string) string {
 	var found []string
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")

@@ -17,9 +17,9 @@ const pyproject = "pyproject.toml"
 
 // pythonProject is a program whose environment uv or Poetry keeps.
 type pythonProject struct {
-	job
+	installTask
 	tool string
-	// venv is empty to leave its place to the tool.
+	// venv is the virtual environment's path. If it is empty, the tool chooses.
 	venv string
 }
 
@@ -30,8 +30,8 @@ func (p pythonProject) install(ctx context.Context) (python interpreter, err err
 		return python, err
 	}
 	dir := p.ProgramDirectory()
-	if p.copy.Dir != "" && !p.sourceHas(filepath.Join(dir, pyproject)) {
-		// It was made from the requirements.txt of what may be another revision.
+	if p.work.Dir != "" && !p.sourceHas(filepath.Join(dir, pyproject)) {
+		// An earlier run generated this pyproject.toml from a requirements.txt, which may have changed since.
 		if err := os.RemoveAll(filepath.Join(dir, pyproject)); err != nil {
 			return python, err
 		}
@@ -41,18 +41,18 @@ func (p pythonProject) install(ctx context.Context) (python interpreter, err err
 	if p.isShareable() && p.mayLinkVenv(venv) {
 		return p.linkShared(ctx, requirements, venv)
 	}
-	if err := unlinkShared(p.job, venv); err != nil {
+	if err := unlinkShared(p.installTask, venv); err != nil {
 		return python, err
 	}
 	root := p.root()
 	if root != dir {
 		requirements = digestFiles(slices.Compact([]string{filepath.Join(root, pyproject), filepath.Join(p.nearest(pyproject), pyproject)})...)
 	}
-	err = p.pinnedByFile(ctx, p.tool, requirements, filepath.Join(root, p.lockFile()), func(fresh bool) (err error) {
+	err = p.withPinnedLockFile(ctx, p.tool, requirements, filepath.Join(root, p.lockFile()), func(resolve bool) (err error) {
 		if err := p.convert(ctx, dir); err != nil {
 			return err
 		}
-		python, err = p.sync(ctx, fresh)
+		python, err = p.sync(ctx, resolve)
 		return err
 	})
 	if err != nil {
@@ -71,16 +71,16 @@ func (p pythonProject) isDeclared() bool {
 		return false
 	}
 	declared, err := toolchain.LoadPyproject(dir)
-	// The tool says best what is wrong with a file.
-	return err != nil || declared.Project != nil || declared.Tool["poetry"] != nil || uvWorkspaceHolds(dir, dir)
+	// An invalid file counts as a project, so that the tool reports what is wrong with it.
+	return err != nil || declared.Project != nil || declared.Tool["poetry"] != nil || uvWorkspaceContains(dir, dir)
 }
 
-// root holds the lock file.
+// root is the folder of the lock file: the uv workspace's root, or else the project's folder.
 func (p pythonProject) root() string {
 	member := p.nearest(pyproject)
 	if p.tool == "uv" {
 		for _, dir := range p.ancestors() {
-			if uvWorkspaceHolds(dir, member) {
+			if uvWorkspaceContains(dir, member) {
 				return dir
 			}
 		}
@@ -88,7 +88,7 @@ func (p pythonProject) root() string {
 	return cmp.Or(member, p.ProgramDirectory())
 }
 
-// convert makes a project of a lone requirements.txt, which is all that templates ship.
+// convert generates a pyproject.toml for a program that has only a requirements.txt, as Pulumi's templates do.
 func (p pythonProject) convert(ctx context.Context, dir string) error {
 	if p.isDeclared() {
 		return nil
@@ -102,13 +102,13 @@ func (p pythonProject) convert(ctx context.Context, dir string) error {
 		return err
 	}
 	var output bytes.Buffer
-	return failure(ctx, "making a project for "+p.tool, manager.PrepareProject(ctx, "program", dir, true, &output, &output), &output)
+	return toolError(ctx, "making a project for "+p.tool, manager.PrepareProject(ctx, "program", dir, true, &output, &output), &output)
 }
 
-// sync brings the environment up to the lock file, and removes nothing. With fresh, it leaves a lock file.
-func (p pythonProject) sync(ctx context.Context, fresh bool) (interpreter, error) {
+// sync installs what the lock file lists, and removes nothing. With resolve, the tool always runs, so that it writes a lock file.
+func (p pythonProject) sync(ctx context.Context, resolve bool) (interpreter, error) {
 	if p.tool == "poetry" {
-		return p.syncPoetry(ctx, fresh)
+		return p.syncPoetry(ctx, resolve)
 	}
 	venv := p.uvEnvironment()
 	return inVenv(venv), p.syncUV(ctx, p.ProgramDirectory(), venv)
@@ -121,11 +121,12 @@ var (
 	needsOwnFolder = regexp.MustCompile(`build-system|workspace|file:|\b(path|package|dynamic|find-links)\s*=|["']\.{1,2}[/"']`)
 )
 
-// isShareable leaves out Poetry, which keeps an environment for each folder.
+// isShareable reports whether the environment can be built in the cache from uvFiles and the SDKs alone. Poetry's
+// never can, since Poetry keeps one environment for each project folder.
 func (p pythonProject) isShareable() bool {
 	dir := p.ProgramDirectory()
 	sdks, inside := p.sdksFrom(dir)
-	if p.tool != "uv" || p.copy.Dir == "" || !inside || os.Getenv("UV_PROJECT_ENVIRONMENT") != "" {
+	if p.tool != "uv" || p.work.Dir == "" || !inside || os.Getenv("UV_PROJECT_ENVIRONMENT") != "" {
 		return false
 	}
 	for _, above := range p.ancestors()[1:] {
@@ -135,7 +136,7 @@ func (p pythonProject) isShareable() bool {
 	}
 	for _, name := range uvFiles {
 		content, _ := os.ReadFile(filepath.Join(dir, name))
-		if content = sdks.hide(content); needsOwnFolder.Match(content) || (name == "requirements.txt" && localRequirement.Match(content)) {
+		if content = sdks.maskReferences(content); needsOwnFolder.Match(content) || (name == "requirements.txt" && localRequirement.Match(content)) {
 			return false
 		}
 	}
@@ -144,11 +145,11 @@ func (p pythonProject) isShareable() bool {
 
 func (p pythonProject) linkShared(ctx context.Context, requirements, venv string) (interpreter, error) {
 	dir, ownLock := p.ProgramDirectory(), ""
-	// If uv has yet to download a Python, the project's files alone say which.
-	base, _ := p.ask(ctx, "uv", "python", "find", "--system")
+	// This fails if uv has yet to download a Python. The project's files, which are in the key, then decide the version.
+	base, _ := p.toolOutput(ctx, "uv", "python", "find", "--system")
 	identity, err := "", error(nil)
 	if base != "" {
-		identity, err = p.identify(ctx, interpreter{path: base})
+		identity, err = p.pythonIdentity(ctx, interpreter{path: base})
 	}
 	if path := filepath.Join(dir, p.lockFile()); err == nil && p.sourceHas(path) {
 		ownLock, err = readIfPresent(path)
@@ -156,7 +157,7 @@ func (p pythonProject) linkShared(ctx context.Context, requirements, venv string
 	if err != nil {
 		return interpreter{}, err
 	}
-	variables := settings("UV_PYTHON", "UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_NO_DEV")
+	variables := envForKey("UV_PYTHON", "UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_NO_DEV")
 	sdks, _ := p.sdksFrom(dir)
 	r := recipe{tool: p.tool, inputs: []string{digestFiles(inDir(dir, uvFiles...)...), identity, variables, sdks.key(dir)}}
 	r.fill = func(shared, lock string) (string, error) {
@@ -167,7 +168,7 @@ func (p pythonProject) linkShared(ctx context.Context, requirements, venv string
 				return "", err
 			}
 		}
-		if err := errors.Join(writeUnlessEmpty(filepath.Join(shared, p.lockFile()), lock), sdks.link(ctx, dir, shared)); err != nil {
+		if err := errors.Join(writeUnlessEmpty(filepath.Join(shared, p.lockFile()), lock), sdks.hardLink(ctx, dir, shared)); err != nil {
 			return "", err
 		}
 		if err := p.convert(ctx, shared); err != nil {

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// freezeScript prints the lines of a pin, which is a file of constraints. pip takes none for a git requirement,
-// so that one's commit is in a comment. What came from a path or another address is left out.
+// freezeScript prints the lines of a pin, which is a pip constraints file. A git requirement cannot be a constraint,
+// so its commit goes in a comment. Packages installed from a path or another URL are left out.
 const freezeScript = `import json
 from importlib.metadata import distributions
 for found in distributions():
@@ -22,18 +22,18 @@ for found in distributions():
         ref = "@" + git["requested_revision"] if "requested_revision" in git else ""
         print("# git", origin["url"] + ref, git["commit_id"])`
 
-func frozenText(lines []string) string {
+func constraintsText(lines []string) string {
 	slices.Sort(lines)
 	return "# pip constraints\n" + strings.Join(slices.Compact(lines), "\n") + "\n"
 }
 
-// constrain returns the flags that hold pip to a pin's versions.
-func (n pipNeeds) constrain(pin string) ([]string, error) {
+// constraintFlags returns the flags that hold pip to a pin's versions.
+func (p pipInstall) constraintFlags(pin string) ([]string, error) {
 	if pin == "" || pin == needsNoPin {
 		return nil, nil
 	}
-	file := filepath.Join(n.scratch, "constraints.txt")
-	return []string{"--constraint", file}, errors.Join(os.MkdirAll(n.scratch, 0o700), os.WriteFile(file, []byte(pin), 0o600))
+	file := filepath.Join(p.scratch, "constraints.txt")
+	return []string{"--constraint", file}, errors.Join(os.MkdirAll(p.scratch, 0o700), os.WriteFile(file, []byte(pin), 0o600))
 }
 
 var (
@@ -59,27 +59,27 @@ func withCommits(requirements, pin string) string {
 	})
 }
 
-// atCommits returns needs whose git requirements are at a pin's commits. They hold until release is called.
-func (n pipNeeds) atCommits(pin string) (pinned pipNeeds, release func(), err error) {
-	release, n.args = func() {}, slices.Clone(n.args)
-	for i, arg := range n.args {
-		n.args[i] = withCommits(arg, pin)
+// atCommits returns a copy of p whose git requirements name the pin's commits. release removes its temporary requirements file.
+func (p pipInstall) atCommits(pin string) (pinned pipInstall, release func(), err error) {
+	release, p.args = func() {}, slices.Clone(p.args)
+	for i, arg := range p.args {
+		p.args[i] = withCommits(arg, pin)
 	}
-	flag := slices.Index(n.args, "-r")
+	flag := slices.Index(p.args, "-r")
 	if flag < 0 {
-		return n, release, nil
+		return p, release, nil
 	}
-	listed, err := readIfPresent(filepath.Join(n.dir, n.args[flag+1]))
+	listed, err := readIfPresent(filepath.Join(p.dir, p.args[flag+1]))
 	rewritten := withCommits(listed, pin)
 	if err != nil || rewritten == listed {
-		return n, release, err
+		return p, release, err
 	}
-	// The files that it includes are found from its own folder.
-	file, err := os.CreateTemp(n.dir, ".stackyard-*.txt")
+	// The rewritten file goes beside the original, since pip resolves a file's -r and -c lines from that file's folder.
+	file, err := os.CreateTemp(p.dir, ".stackyard-*.txt")
 	if err != nil {
-		return n, release, err
+		return p, release, err
 	}
 	_, err = file.WriteString(rewritten)
-	n.args[flag+1] = file.Name()
-	return n, func() { _ = os.Remove(file.Name()) }, errors.Join(err, file.Close())
+	p.args[flag+1] = file.Name()
+	return p, func() { _ = os.Remove(file.Name()) }, errors.Join(err, file.Close())
 }

@@ -28,8 +28,8 @@ func DynamicRuntime(pkg string) string {
 	return map[string]string{"pulumi-nodejs": NodeJS, "pulumi-python": Python}[pkg]
 }
 
-// DynamicHome is the program whose dependencies a dynamic provider runs with.
-type DynamicHome struct {
+// DynamicProgram is the program whose dependencies a dynamic provider runs with.
+type DynamicProgram struct {
 	Project string
 	Info    plugin.ProgramInfo
 	// IsSubProgram says that the provider's config is that program's, and not the stack's.
@@ -37,7 +37,7 @@ type DynamicHome struct {
 }
 
 // LocateFunc finds a dynamic provider's program from the provider's config.
-type LocateFunc func(ctx context.Context, config *structpb.Struct) (DynamicHome, error)
+type LocateFunc func(ctx context.Context, config *structpb.Struct) (DynamicProgram, error)
 
 // DynamicProvider returns the provider of a package that has a DynamicRuntime.
 // Its process starts when it is configured, since only then is its program known.
@@ -48,7 +48,7 @@ func (l *Launchers) DynamicProvider(plugins *plugin.Context, pkg string, variabl
 	return dynamicProvider{plugin.NewProviderWithClient(plugins, client, plugins.DisableProviderPreview()), process}
 }
 
-// dynamicHost is installed, in a language that has dynamic providers.
+// dynamicHost is an installed program whose language has dynamic providers.
 type dynamicHost interface {
 	dynamicProvider(variables []string, engineAddress string) *exec.Cmd
 }
@@ -134,8 +134,8 @@ func (d *dynamicProcess) command(config *structpb.Struct) (*exec.Cmd, error) {
 }
 
 // environment is what Pulumi gives to any provider's process.
-func (d *dynamicProcess) environment(home DynamicHome, config *structpb.Struct) ([]string, error) {
-	settings, err := d.settings(home, config)
+func (d *dynamicProcess) environment(program DynamicProgram, config *structpb.Struct) ([]string, error) {
+	settings, err := d.settings(program, config)
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +145,7 @@ func (d *dynamicProcess) environment(home DynamicHome, config *structpb.Struct) 
 			variables = append(variables, name+"="+value)
 		}
 	}
-	for name, value := range home.Info.Options() {
+	for name, value := range program.Info.Options() {
 		variables = append(variables, fmt.Sprint("PULUMI_RUNTIME_", strings.ToUpper(name), "=", value))
 	}
 	for name, value := range d.plugins.CloudCredentialEnv {
@@ -154,18 +154,18 @@ func (d *dynamicProcess) environment(home DynamicHome, config *structpb.Struct) 
 			variables = append(variables, name+"="+value)
 		}
 	}
-	return append(variables, "PULUMI_PROJECT="+home.Project, "PULUMI_NODEJS_PROJECT="+home.Project, "PULUMI_CONFIG="+string(settings)), nil
+	return append(variables, "PULUMI_PROJECT="+program.Project, "PULUMI_NODEJS_PROJECT="+program.Project, "PULUMI_CONFIG="+string(settings)), nil
 }
 
-// settings encodes the config in the package's own namespace. A sub-program's lies over the stack's, as for other providers.
-func (d *dynamicProcess) settings(home DynamicHome, config *structpb.Struct) ([]byte, error) {
+// settings encodes the config keys in the package's namespace. A sub-program's values override the stack's, as for other providers.
+func (d *dynamicProcess) settings(program DynamicProgram, config *structpb.Struct) ([]byte, error) {
 	settings := map[string]any{}
 	for key, value := range d.plugins.Config() {
 		if key.Namespace() == d.pkg {
 			settings[key.Name()] = value
 		}
 	}
-	if home.IsSubProgram {
+	if program.IsSubProgram {
 		own, err := plugin.UnmarshalProperties(config, plugin.MarshalOptions{})
 		if err != nil {
 			return nil, err
@@ -185,7 +185,7 @@ func (d *dynamicProcess) start(cmd *exec.Cmd) (*grpc.ClientConn, error) {
 	exited, exit := context.WithCancel(context.Background())
 	d.running.Go(func() {
 		defer exit()
-		_ = writer.CloseWithError(runLogged(d.lifetime, cmd, d.plugins.Diag, runTethered))
+		_ = writer.CloseWithError(runLogged(d.lifetime, cmd, d.plugins.Diag, runWithWatchdog))
 	})
 	stdout := bufio.NewReader(reader)
 	port, err := stdout.ReadString('\n')

@@ -16,11 +16,11 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 )
 
-// ProviderPinKey is where Launchers.Dependencies has a provider's version.
+// ProviderPinKey is the key of a provider's version in Launchers.Dependencies.
 func ProviderPinKey(name string) string { return "provider " + name }
 
-// ProviderPin gives the version of a provider for which the programs name none, and says where that is from.
-// With no pin yet, found becomes the pin, unless it is nil too.
+// ProviderPin returns the pinned version of a provider that the programs use without a version, and a phrase that says
+// where it is pinned. If there is no pin yet and found is not nil, found becomes the pin.
 func (l *Launchers) ProviderPin(name string, found *semver.Version) (pinned *semver.Version, origin string, err error) {
 	if l.Stack == "" {
 		return nil, "", nil
@@ -34,7 +34,7 @@ func (l *Launchers) ProviderPin(name string, found *semver.Version) (pinned *sem
 		return nil, "", err
 	}
 	pin, origin := strings.TrimSpace(stored), "in "+file+": remove that file to resolve them afresh"
-	if given := l.Given[key]; given != "" {
+	if given := l.GivenPins[key]; given != "" {
 		pin, origin = given, "by an earlier run of this revision"
 	}
 	if pin == "" && found == nil {
@@ -46,7 +46,7 @@ func (l *Launchers) ProviderPin(name string, found *semver.Version) (pinned *sem
 	if err != nil {
 		return nil, "", fmt.Errorf("the provider %s has no valid version pinned %s", name, origin)
 	}
-	if l.used[key] = pin; stored == "" {
+	if l.usedPins[key] = pin; stored == "" {
 		err = storePin(file, pin)
 	}
 	return &version, origin, err
@@ -54,11 +54,12 @@ func (l *Launchers) ProviderPin(name string, found *semver.Version) (pinned *sem
 
 var (
 	pluginName = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
-	// registryName is that of one of Terraform's providers, such as cyrilgdn/postgresql.
+	// registryName matches a provider's name in Terraform's registry, such as cyrilgdn/postgresql.
 	registryName = regexp.MustCompile(`^\w[\w.-]*(/[\w.-]+){1,2}$`)
 )
 
-// terraformProviderOf names a package's provider from Terraform's registry if it has no version, and is otherwise "".
+// terraformProviderOf returns the registry name of a package's Terraform provider, if the package gives no version for
+// it. Otherwise it returns "".
 func terraformProviderOf(spec workspace.PackageSpec) string {
 	if name, _, _ := strings.Cut(spec.Source, "@"); name != "terraform-provider" || len(spec.Parameters) != 1 {
 		return ""
@@ -70,7 +71,7 @@ func terraformProviderOf(spec workspace.PackageSpec) string {
 func (l *Launchers) pinPackages(plugins *plugin.Context, specs map[string]workspace.PackageSpec) (map[string]workspace.PackageSpec, error) {
 	pinned := maps.Clone(specs)
 	for key, spec := range specs {
-		if spec.Version == "" && pluginName.MatchString(spec.Source) && !isOwn(spec) {
+		if spec.Version == "" && pluginName.MatchString(spec.Source) && !isBuiltinPackage(spec) {
 			// The plugin host pins what it finds.
 			found, err := plugins.Host.ResolvePlugin(plugins, workspace.PluginDescriptor{Kind: apitype.ResourcePlugin, Name: spec.Source})
 			if _, missing := errors.AsType[*workspace.MissingError](err); err != nil && !missing {

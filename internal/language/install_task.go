@@ -21,32 +21,32 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/secrecy"
 )
 
-// job is one folder to install.
-type job struct {
+// installTask is the install of one program, plugin or policy pack. Each language's installer embeds it.
+type installTask struct {
 	plugin.ProgramInfo
 	launchers *Launchers
 	home      home.Dir
 	builds    cache.Builds
-	// copy is zero for a program that runs in place.
-	copy Copy
+	// work is zero for a program that runs in place.
+	work WorkFolder
 	// scratch is a folder for this program alone. It may not exist yet.
-	scratch string
-	sink    diag.Sink
-	skip    bool
+	scratch     string
+	sink        diag.Sink
+	skipInstall bool
 }
 
-func (j job) announce(format string, args ...any) {
-	j.sink.Infoerrf(diag.RawMessage("", fmt.Sprintf(format, args...)))
+func (task installTask) announce(format string, args ...any) {
+	task.sink.Infoerrf(diag.RawMessage("", fmt.Sprintf(format, args...)))
 }
 
-// isCopy reports whether the program runs in a work folder, and not among the user's own files.
-func (j job) isCopy() bool { return j.home.Caches(j.ProgramDirectory()) }
+// inWorkFolder reports whether the program runs in a work folder, and not among the user's own files.
+func (task installTask) inWorkFolder() bool { return task.home.Caches(task.ProgramDirectory()) }
 
-// ancestors lists the program's folder and those above it. For a copy they end with the cache,
-// since what lies above belongs to someone else.
-func (j job) ancestors() []string {
+// ancestors lists the program's folder and its parents, nearest first. For a work folder the list stops at the cache's
+// root, since the files above that have nothing to do with the program.
+func (task installTask) ancestors() []string {
 	var dirs []string
-	for dir := j.ProgramDirectory(); !j.isCopy() || j.home.Caches(dir); dir = filepath.Dir(dir) {
+	for dir := task.ProgramDirectory(); !task.inWorkFolder() || task.home.Caches(dir); dir = filepath.Dir(dir) {
 		dirs = append(dirs, dir)
 		if dir == filepath.Dir(dir) {
 			break
@@ -56,8 +56,8 @@ func (j job) ancestors() []string {
 }
 
 // nearest returns the first of the ancestors that holds a file of this name, or "".
-func (j job) nearest(name string) string {
-	for _, dir := range j.ancestors() {
+func (task installTask) nearest(name string) string {
+	for _, dir := range task.ancestors() {
 		if exists(dir, name) {
 			return dir
 		}
@@ -66,8 +66,8 @@ func (j job) nearest(name string) string {
 }
 
 // option returns a runtime option that is text, or "".
-func (j job) option(name string) (string, error) {
-	value, present := j.Options()[name]
+func (task installTask) option(name string) (string, error) {
+	value, present := task.Options()[name]
 	text, isText := value.(string)
 	if present && !isText {
 		return "", fmt.Errorf("the runtime option %s must be text, not %v", name, value)
@@ -75,23 +75,23 @@ func (j job) option(name string) (string, error) {
 	return text, nil
 }
 
-// execute runs an installer or a compiler in the program's folder, and shows its output only if it fails.
-func (j job) execute(ctx context.Context, what string, cmd *exec.Cmd) error {
-	if j.launchers.installers.Acquire(ctx, 1) != nil {
+// runTool runs an installer or a compiler in the program's folder, and shows its output only if it fails.
+func (task installTask) runTool(ctx context.Context, what string, cmd *exec.Cmd) error {
+	if task.launchers.toolSlots.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
 	}
-	defer j.launchers.installers.Release(1)
+	defer task.launchers.toolSlots.Release(1)
 	defer activity.Begin("Running %s", what)()
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
 	if cmd.Dir == "" {
-		cmd.Dir = j.ProgramDirectory()
+		cmd.Dir = task.ProgramDirectory()
 	}
-	return failure(ctx, what, runTethered(ctx, cmd), &output)
+	return toolError(ctx, what, runWithWatchdog(ctx, cmd), &output)
 }
 
-// failure explains err, if there is one, with the end of the tool's output.
-func failure(ctx context.Context, what string, err error, output *bytes.Buffer) error {
+// toolError adds the last lines of a tool's output to err. It returns nil if err is nil.
+func toolError(ctx context.Context, what string, err error, output *bytes.Buffer) error {
 	const shownLines = 30
 	if err == nil {
 		return nil
@@ -143,7 +143,7 @@ func isWithin(dir, path string) bool {
 	return err == nil && filepath.IsLocal(relative)
 }
 
-// glob matches patterns below dir, whose own name may hold any character.
+// glob matches patterns below dir. Unlike with filepath.Glob, characters such as [ in dir itself are not special.
 func glob(dir string, patterns ...string) []string {
 	var paths []string
 	for _, pattern := range patterns {

@@ -31,7 +31,7 @@ func readPluginFiles(paths []string, fallbackName, fallbackVersion string) ([]wo
 			continue
 		}
 		declared.Version = cmp.Or(declared.Version, fallbackVersion)
-		described, err := describe(declared)
+		described, err := describeProvider(declared)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
@@ -40,7 +40,7 @@ func readPluginFiles(paths []string, fallbackName, fallbackVersion string) ([]wo
 	return packages, nil
 }
 
-func describe(declared plugin.PulumiPluginJSON) (workspace.PackageDescriptor, error) {
+func describeProvider(declared plugin.PulumiPluginJSON) (workspace.PackageDescriptor, error) {
 	described := workspace.PackageDescriptor{PluginDescriptor: workspace.PluginDescriptor{
 		Kind: apitype.ResourcePlugin, Name: declared.Name, PluginDownloadURL: declared.Server,
 	}}
@@ -68,4 +68,23 @@ func describeParameters(declared *plugin.PulumiParameterizationJSON) (*workspace
 		return nil, fmt.Errorf("version %q of package %s: %w", declared.Version, declared.Name, err)
 	}
 	return &workspace.Parameterization{Name: declared.Name, Version: version, Value: declared.Value}, nil
+}
+
+// sdkMetadata is what is known of a Go module or a Python distribution that may be a provider's SDK.
+type sdkMetadata struct {
+	// files are the paths of the package's pulumi-plugin.json files.
+	files []string
+	// name and version are guessed from the package's own name and version. They apply where the files give none.
+	name, version string
+}
+
+func (s sdkMetadata) providers() ([]workspace.PackageDescriptor, error) {
+	if _, err := semver.ParseTolerant(s.version); err != nil {
+		s.version = ""
+	}
+	if len(s.files) > 0 || s.name == "" || s.version == "" {
+		return readPluginFiles(s.files, s.name, s.version)
+	}
+	described, err := describeProvider(plugin.PulumiPluginJSON{Name: s.name, Version: s.version})
+	return []workspace.PackageDescriptor{described}, err
 }

@@ -14,8 +14,9 @@ const programType = "stackyard:index:Program"
 // programMembers are all that a reference can take from a sub-program's resource.
 var programMembers = []string{"outputs", "revision", "secretOutputs", "urn", "id"}
 
-// respellStacks gives sub-programs the type that has a schema, which the interpreter cannot do without.
-func respellStacks(template *ast.TemplateDecl) {
+// retypeSubPrograms changes resources of type pulumi:pulumi:Stack to programType, since the interpreter needs a type
+// that has a schema.
+func retypeSubPrograms(template *ast.TemplateDecl) {
 	for _, entry := range template.Resources.Entries {
 		if entry.Value != nil && entry.Value.Type.GetValue() == string(resource.RootStackType) {
 			entry.Value.Type.Value = programType

@@ -17,20 +17,20 @@ import (
 const goBinary = "program"
 
 type goProgram struct {
-	job
+	installTask
 	binary string
 	// settings are empty for a prebuilt binary.
 	settings struct{ GOMOD, GOMODCACHE, GOWORK string }
 	tool     string
 }
 
-func installGo(ctx context.Context, j job) (installed, error) {
-	binary, binaryErr := j.option("binary")
-	target, targetErr := j.option("buildTarget")
+func installGo(ctx context.Context, task installTask) (installed, error) {
+	binary, binaryErr := task.option("binary")
+	target, targetErr := task.option("buildTarget")
 	if err := errors.Join(binaryErr, targetErr); err != nil {
 		return nil, err
 	}
-	p := &goProgram{job: j, binary: filepath.Join(j.scratch, goBinary)}
+	p := &goProgram{installTask: task, binary: filepath.Join(task.scratch, goBinary)}
 	switch {
 	case binary != "" && target != "":
 		return nil, errors.New("the runtime options binary and buildTarget exclude each other: remove one")
@@ -39,7 +39,7 @@ func installGo(ctx context.Context, j job) (installed, error) {
 	case filepath.IsAbs(target):
 		p.binary = target
 	case target != "":
-		p.binary = filepath.Join(j.ProgramDirectory(), target)
+		p.binary = filepath.Join(task.ProgramDirectory(), target)
 	}
 	return p, p.compile(ctx, target == "")
 }
@@ -54,7 +54,7 @@ func (p *goProgram) findPrebuilt(name string) error {
 	return fmt.Errorf("the runtime option binary names %s, which is not an executable in the project or on PATH: build it first", name)
 }
 
-// buildSettings are those of the go command that decide what a binary holds.
+// buildSettings are the `go env` variables that affect the binary, and so belong in its cache key.
 var buildSettings = []string{
 	"GOVERSION", "GOOS", "GOARCH", "GOAMD64", "GOARM", "GOARM64", "GOFLAGS", "GOEXPERIMENT", "GOFIPS140",
 	"CGO_ENABLED", "CC", "CGO_CFLAGS", "CGO_CPPFLAGS", "CGO_CXXFLAGS", "CGO_LDFLAGS",
@@ -65,7 +65,7 @@ func (p *goProgram) readSettings(ctx context.Context) (values []string, err erro
 	if p.tool, err = findTool("go"); err != nil {
 		return nil, err
 	}
-	output, err := p.ask(ctx, p.tool, append([]string{"env", "-json", "GOMOD", "GOMODCACHE", "GOWORK"}, buildSettings...)...)
+	output, err := p.toolOutput(ctx, p.tool, append([]string{"env", "-json", "GOMOD", "GOMODCACHE", "GOWORK"}, buildSettings...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (p *goProgram) readSettings(ctx context.Context) (values []string, err erro
 	return values, nil
 }
 
-// compile builds the program. With mayShare, the binary need not be at a path of the program's choice.
+// compile builds the program. With mayShare, the binary may be a shared one in the cache.
 func (p *goProgram) compile(ctx context.Context, mayShare bool) error {
 	settings, err := p.readSettings(ctx)
 	if err != nil {
@@ -96,7 +96,7 @@ func (p *goProgram) compile(ctx context.Context, mayShare bool) error {
 		return err
 	}
 	isComplete := exists(m.dir, "vendor") || (exists(m.dir, "go.sum") && len(m.sdks) == 0)
-	if mayShare && !slices.ContainsFunc(m.folders(), func(dir string) bool { return !p.copy.holds(dir) }) {
+	if mayShare && !slices.ContainsFunc(m.folders(), func(dir string) bool { return !p.work.contains(dir) }) {
 		if sources, err := m.digestSources(); err == nil {
 			main, _ := filepath.Rel(m.dir, p.ProgramDirectory())
 			return p.buildShared(ctx, m, isComplete, append(settings, sources, main))
@@ -106,11 +106,11 @@ func (p *goProgram) compile(ctx context.Context, mayShare bool) error {
 	case isComplete:
 		return p.goBuild(ctx, p.binary, "")
 	case p.isManaged():
-		return p.pinned(ctx, Go, m.requirements(), func(pin string) (string, error) { return p.buildCompleting(ctx, m, p.binary, p.scratch, pin) })
+		return p.withPin(ctx, Go, m.requirements(), func(pin string) (string, error) { return p.buildCompleting(ctx, m, p.binary, p.scratch, pin) })
 	}
-	// The completed copy is kept until the original changes.
-	inputs := func() string { return digestFiles(append(inDir(m.dir, "go.mod", "go.sum"), sdkMarks(m.sdks)...)...) }
-	if done := receipt(filepath.Join(p.scratch, "receipt")); !done.covers(inputs()) {
+	// The completed copies of go.mod and go.sum are reused until the originals or the SDKs change.
+	inputs := func() string { return digestFiles(append(inDir(m.dir, "go.mod", "go.sum"), sdkMarkers(m.sdks)...)...) }
+	if done := stamp(filepath.Join(p.scratch, "receipt")); !done.matches(inputs()) {
 		if err := done.record(inputs, func() error { return m.complete(p.scratch, "") }); err != nil {
 			return err
 		}
@@ -133,8 +133,8 @@ func (p *goProgram) buildShared(ctx context.Context, m goModule, isComplete bool
 	return err
 }
 
-// buildCompleting builds a module with no go.sum, or with generated SDKs, without an edit to its go.mod:
-// the go command completes a copy in dir instead, which is returned as a pin.
+// buildCompleting builds a module that has no go.sum, or has generated SDKs, without editing its files. The go command
+// completes copies of go.mod and go.sum in dir instead, and their text is returned as the pin.
 func (p *goProgram) buildCompleting(ctx context.Context, m goModule, binary, dir, pin string) (string, error) {
 	if err := m.complete(dir, pin); err != nil {
 		return "", err
@@ -154,7 +154,7 @@ func (p *goProgram) goBuild(ctx context.Context, binary, copyDir string) error {
 	if copyDir != "" {
 		args = append(args, "-mod=mod", "-modfile="+filepath.Join(copyDir, "go.mod"))
 	}
-	return p.execute(ctx, "go build", exec.Command(p.tool, append(args, ".")...))
+	return p.runTool(ctx, "go build", exec.Command(p.tool, append(args, ".")...))
 }
 
 func (p *goProgram) program(run plugin.RunInfo, engineAddress string) (*exec.Cmd, error) {

@@ -16,24 +16,24 @@ import (
 	"golang.org/x/mod/module"
 )
 
-// pulumiModule captures the provider of one of Pulumi's own SDKs.
+// pulumiModule matches the module path of one of Pulumi's own provider SDKs, and captures the provider's name.
 var pulumiModule = regexp.MustCompile(`^github\.com/pulumi/pulumi-([^/]+)/sdk(/v\d+)?$`)
 
-// packages goes by the modules that were linked into the binary.
+// packages finds the providers from the modules that were linked into the binary.
 func (p *goProgram) packages(ctx context.Context) ([]workspace.PackageDescriptor, error) {
-	places := goPlaces{module: filepath.Dir(p.settings.GOMOD), cache: p.settings.GOMODCACHE, work: p.settings.GOWORK}
+	dirs := goModuleDirs{module: filepath.Dir(p.settings.GOMOD), cache: p.settings.GOMODCACHE, work: p.settings.GOWORK}
 	if p.settings.GOMOD == "" {
 		// A prebuilt binary needs neither a module nor the go command.
-		places.module = cmp.Or(p.nearest("go.mod"), p.ProgramDirectory())
-		configured, _ := p.ask(ctx, "go", "env", "GOMODCACHE")
+		dirs.module = cmp.Or(p.nearest("go.mod"), p.ProgramDirectory())
+		configured, _ := p.toolOutput(ctx, "go", "env", "GOMODCACHE")
 		firstPath, _, _ := strings.Cut(build.Default.GOPATH, string(filepath.ListSeparator))
-		places.cache = cmp.Or(configured, os.Getenv("GOMODCACHE"), filepath.Join(firstPath, "pkg", "mod"))
+		dirs.cache = cmp.Or(configured, os.Getenv("GOMODCACHE"), filepath.Join(firstPath, "pkg", "mod"))
 	}
 	if built, err := buildinfo.ReadFile(p.binary); err == nil {
-		return places.providers(built.Deps)
+		return dirs.providers(built.Deps)
 	}
-	// The option binary may name a script.
-	return places.providers(requiredModules(filepath.Join(places.module, "go.mod")))
+	// The runtime option "binary" may name a script, which has no build info.
+	return dirs.providers(requiredModules(filepath.Join(dirs.module, "go.mod")))
 }
 
 // requiredModules returns none for a go.mod that cannot be read.
@@ -56,17 +56,17 @@ func requiredModules(goMod string) []*debug.Module {
 	return modules
 }
 
-// goPlaces are where the files of a program's dependencies can be.
-type goPlaces struct {
+// goModuleDirs are where the files of a program's dependencies can be.
+type goModuleDirs struct {
 	module, cache string
 	// work is the path of go.work, if there is one.
 	work string
 }
 
-func (g goPlaces) providers(modules []*debug.Module) ([]workspace.PackageDescriptor, error) {
+func (g goModuleDirs) providers(modules []*debug.Module) ([]workspace.PackageDescriptor, error) {
 	var packages []workspace.PackageDescriptor
 	for _, dependency := range modules {
-		var known sdkFacts
+		var known sdkMetadata
 		if match := pulumiModule.FindStringSubmatch(dependency.Path); match != nil {
 			known.name = match[1]
 		}
@@ -99,7 +99,7 @@ func (g goPlaces) providers(modules []*debug.Module) ([]workspace.PackageDescrip
 	return packages, nil
 }
 
-// releaseOf gives the release that a module's version is or follows, or "".
+// releaseOf gives the release that a module version names, or that a pseudo-version is based on, or "".
 func releaseOf(version string) string {
 	if module.IsPseudoVersion(version) {
 		version, _ = module.PseudoVersionBase(version)

@@ -7,20 +7,20 @@ import (
 	"strings"
 )
 
-// receipt is the path of a file that records what an install was made from.
-type receipt string
+// stamp is the path of a stamp file, which holds a digest of the inputs of the last complete install.
+type stamp string
 
-func (r receipt) exists() bool { return exists(string(r)) }
+func (r stamp) exists() bool { return exists(string(r)) }
 
-// covers reports whether an install from these inputs ran to its end.
-func (r receipt) covers(inputs string) bool {
+// matches reports whether an install from these inputs ran to its end.
+func (r stamp) matches(inputs string) bool {
 	content, err := os.ReadFile(string(r))
 	return err == nil && slices.Contains(strings.Fields(string(content)), inputs)
 }
 
-// record runs install. An interrupted one leaves a receipt that covers nothing.
-// Inputs are read before and after, since an installer may rewrite its own lock file.
-func (r receipt) record(inputs func() string, install func() error) error {
+// record runs install and then writes the stamp. The stamp is emptied first, so that after an interruption it matches
+// nothing. The inputs from both before and after are recorded, since an installer may rewrite its own lock file.
+func (r stamp) record(inputs func() string, install func() error) error {
 	before := inputs()
 	if err := r.write(""); err != nil {
 		return err
@@ -31,8 +31,7 @@ func (r receipt) record(inputs func() string, install func() error) error {
 	return r.write(before + "\n" + inputs())
 }
 
-// write replaces what the receipt covers.
-func (r receipt) write(inputs string) error {
+func (r stamp) write(inputs string) error {
 	if err := os.MkdirAll(filepath.Dir(string(r)), 0o700); err != nil {
 		return err
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/stackyard-dev/stackyard/internal/suggest"
 )
 
-// mistyped finds a top-level key that is nearly meant, which the interpreter would skip in silence.
-func mistyped(template *ast.TemplateDecl, meant string) *syntax.StringNode {
+// mistypedKey returns a top-level key that looks like a misspelling of meant, or nil. The interpreter would silently ignore it.
+func mistypedKey(template *ast.TemplateDecl, meant string) *syntax.StringNode {
 	top, ok := template.Syntax().(*syntax.ObjectNode)
 	for i := 0; ok && i < top.Len(); i++ {
 		key := top.Index(i).Key
@@ -28,7 +28,7 @@ func checkKeys(template *ast.TemplateDecl) error {
 		name    string
 		entries int
 	}{{"resources", len(template.Resources.Entries)}, {"outputs", len(template.Outputs.Entries)}} {
-		if key := mistyped(template, section.name); key != nil && section.entries == 0 {
+		if key := mistypedKey(template, section.name); key != nil && section.entries == 0 {
 			return fmt.Errorf("the key %q means nothing, so the program has no %s: write %[2]s, or remove it", key.Value(), section.name)
 		}
 	}

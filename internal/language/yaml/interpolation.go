@@ -16,33 +16,33 @@ import (
 // The interpreter puts a value into text with Go's %v, which writes 25000000 as 2.5e+07 and a null as <nil>.
 // It has no hook for that, so each such text becomes an expression that formats its values with the interpreter's own functions.
 
-// nullSummary matches the error that a null in text causes, which nullCause turns into ours.
+// nullSummary matches the error that asText provokes for a null in a text. explainNulls rewords it for the user.
 var nullSummary = regexp.MustCompile(`fn::fromBase64 unable to decode !(.*)!, error: illegal base64 data at input byte 0`)
 
-func nullCause(output string) string {
+func explainNulls(output string) string {
 	return nullSummary.ReplaceAllString(output, "$${$1} has no value, so it cannot be part of a text")
 }
 
-// explainingLog applies nullCause to the errors that the interpreter sends straight to the engine.
+// explainingLog applies explainNulls to the errors that the interpreter sends straight to the engine.
 type explainingLog struct{ pulumi.Log }
 
 func (l explainingLog) Error(message string, args *pulumi.LogArgs) error {
-	return l.Log.Error(nullCause(message), args)
+	return l.Log.Error(explainNulls(message), args)
 }
 
 // textFormatter rewrites the texts of one program or component.
 type textFormatter struct {
 	names
-	// numbers has the text of each config value that is a plain number, and texts the keys whose values are text.
+	// numbers has each numeric config value as it was typed. texts says which config values are strings.
 	numbers map[string]string
 	texts   map[string]bool
 	dryRun  bool
-	// late remembers the answers of mayComeLater.
-	late map[string]bool
+	// unknown caches the results of mayBeUnknown.
+	unknown map[string]bool
 }
 
 func formatTexts(template ast.Template, run pulumi.RunInfo, config resource.PropertyMap) {
-	f := textFormatter{names: namesOf(template), numbers: map[string]string{}, texts: map[string]bool{}, dryRun: run.DryRun, late: map[string]bool{}}
+	f := textFormatter{names: namesOf(template), numbers: map[string]string{}, texts: map[string]bool{}, dryRun: run.DryRun, unknown: map[string]bool{}}
 	for key, value := range config {
 		name := strings.TrimPrefix(string(key), run.Project+":")
 		if f.texts[name] = value.IsString() || (value.IsSecret() && value.SecretValue().Element.IsString()); value.IsNumber() {
@@ -54,7 +54,7 @@ func formatTexts(template ast.Template, run pulumi.RunInfo, config resource.Prop
 	}
 }
 
-// rewrite returns what takes an expression's place. It changes lists, maps and calls where they are.
+// rewrite returns the expression to use instead of expr. Lists, maps and calls are modified in place.
 func (f textFormatter) rewrite(expr ast.Expr) ast.Expr {
 	switch expr := expr.(type) {
 	case *ast.InterpolateExpr:
@@ -68,18 +68,19 @@ func (f textFormatter) rewrite(expr ast.Expr) ast.Expr {
 			entry := &expr.Entries[i]
 			entry.Key, entry.Value = f.rewrite(entry.Key), f.rewrite(entry.Value)
 		}
-	// The type of these two is that of their argument, which the type checker must have seen.
+	// These two calls copy their argument's type when they are built, so they are built again and not modified.
 	case *ast.SecretExpr:
-		return ast.SecretSyntax(placeOf(expr), expr.Name(), f.rewrite(expr.Value))
+		return ast.SecretSyntax(positionOf(expr), expr.Name(), f.rewrite(expr.Value))
 	case *ast.UnsecretExpr:
-		return ast.UnsecretSyntax(placeOf(expr), expr.Name(), f.rewrite(expr.Value))
+		return ast.UnsecretSyntax(positionOf(expr), expr.Name(), f.rewrite(expr.Value))
 	case ast.BuiltinExpr:
 		f.rewriteArguments(expr)
 	}
 	return expr
 }
 
-// rewriteArguments serves every function: each has its arguments both as they were written, and in fields of its own.
+// rewriteArguments rewrites the arguments of any built-in function. A call holds each argument twice, in Args and in a
+// named field, so reflection finds the field to update.
 func (f textFormatter) rewriteArguments(call ast.BuiltinExpr) {
 	arguments := []ast.Expr{call.Args()}
 	if list, isList := call.Args().(*ast.ListExpr); isList {
@@ -95,7 +96,7 @@ func (f textFormatter) rewriteArguments(call ast.BuiltinExpr) {
 	}
 }
 
-func placeOf(expr ast.Expr) *syntax.ObjectNode { return syntax.ObjectSyntax(expr.Syntax().Syntax()) }
+func positionOf(expr ast.Expr) *syntax.ObjectNode { return syntax.ObjectSyntax(expr.Syntax().Syntax()) }
 
 func (f textFormatter) rewriteText(text *ast.InterpolateExpr) ast.Expr {
 	pieces, isNeeded := ast.List(), false
@@ -104,23 +105,23 @@ func (f textFormatter) rewriteText(text *ast.InterpolateExpr) ast.Expr {
 			continue
 		}
 		// A copy keeps the place in the source, for errors.
-		usual, path := *text, f.resolve(part.Value)
-		usual.Parts = []ast.Interpolation{{Value: part.Value}}
+		plain, path := *text, f.resolve(part.Value)
+		plain.Parts = []ast.Interpolation{{Value: part.Value}}
 		switch digits := f.integerAt(path); {
 		case digits != "":
 			pieces.Elements, isNeeded = append(pieces.Elements, ast.String(digits)), true
 		case f.isText(path):
-			pieces.Elements = append(pieces.Elements, &usual)
+			pieces.Elements = append(pieces.Elements, &plain)
 		default:
-			pieces.Elements, isNeeded = append(pieces.Elements, f.asText(&usual)...), true
+			pieces.Elements, isNeeded = append(pieces.Elements, f.asText(&plain)...), true
 		}
 	}
 	if !isNeeded {
 		return text
 	}
-	// The type checker and the order of evaluation go by the arguments, which have the text as it was.
+	// The type checker and the sort read the join's arguments, which hold the original text. Evaluation reads pieces.
 	nothing := ast.String("")
-	return ast.JoinSyntax(placeOf(text), ast.String("fn::join"), ast.List(nothing, text), nothing, pieces)
+	return ast.JoinSyntax(positionOf(text), ast.String("fn::join"), ast.List(nothing, text), nothing, pieces)
 }
 
 var integer = regexp.MustCompile(`^-?[1-9]\d*$`)
@@ -140,7 +141,7 @@ func (f textFormatter) integerAt(path *ast.PropertyAccess) string {
 	return integer.FindString(typed)
 }
 
-// isText spares the usual references the cost of being formatted.
+// isText reports whether a reference is known to be a string, and so needs no formatting.
 func (f textFormatter) isText(path *ast.PropertyAccess) bool {
 	root := path.RootName()
 	if len(path.Accessors) > 1 {
@@ -154,51 +155,53 @@ func (f textFormatter) isText(path *ast.PropertyAccess) bool {
 	return f.texts[root] && f.resources[root] == nil
 }
 
-// mayComeLater reports whether a preview may see a null where the update will see a value: that of a resource that it changes.
-func (f textFormatter) mayComeLater(root string) bool {
+// mayBeUnknown reports whether root depends on a managed resource. A preview may then see a null where the update will see a value.
+func (f textFormatter) mayBeUnknown(root string) bool {
 	if res := f.resources[root]; res != nil {
 		return res.Get.Id == nil && res.Type.GetValue() != "pulumi:pulumi:StackReference"
 	}
-	if _, seen := f.late[root]; !seen {
-		f.late[root] = false
+	if _, seen := f.unknown[root]; !seen {
+		f.unknown[root] = false
 		for reference := range referencesIn(f.variables[root]) {
-			if f.mayComeLater(reference.path.RootName()) {
-				f.late[root] = true
+			if f.mayBeUnknown(reference.path.RootName()) {
+				f.unknown[root] = true
 			}
 		}
 	}
-	return f.late[root]
+	return f.unknown[root]
 }
 
-// asText gives the pieces that fail for a null, and that spell a value as JSON where the interpreter would write an exponent or <nil>.
-func (f textFormatter) asText(usual *ast.InterpolateExpr) []ast.Expr {
-	path := usual.Parts[0].Value
-	// Only parsing gives a reference its place in the source.
-	value, _ := ast.ParseExpr(syntax.StringSyntax(usual.Syntax().Syntax(), "${placeholder}"))
+// asText returns the expressions that format one interpolated value. They write JSON where the interpreter would write
+// an exponent or <nil>, and they fail for a null.
+func (f textFormatter) asText(plain *ast.InterpolateExpr) []ast.Expr {
+	path := plain.Parts[0].Value
+	// Only the parser can give a reference a source position, so parse a placeholder and replace its path.
+	value, _ := ast.ParseExpr(syntax.StringSyntax(plain.Syntax().Syntax(), "${placeholder}"))
 	value.(*ast.SymbolExpr).Property = path
-	place := placeOf(usual)
-	asJSON := ast.ToJSONSyntax(place, ast.String("fn::toJSON"), value)
+	position := positionOf(plain)
+	asJSON := ast.ToJSONSyntax(position, ast.String("fn::toJSON"), value)
 	choose := func(index, values ast.Expr) ast.Expr {
-		return ast.SelectSyntax(place, ast.String("fn::select"), ast.List(index, values), index, values)
+		return ast.SelectSyntax(position, ast.String("fn::select"), ast.List(index, values), index, values)
 	}
-	// The interpreter has no condition, but a map has fewer entries if some of its keys are equal.
+	// YAML has no conditional, so equality is tested by counting a map's entries: equal keys collapse into one.
 	distinct := func(keys ...ast.Expr) ast.Expr {
 		entries := lo.Map(keys, func(key ast.Expr, _ int) ast.ObjectProperty { return ast.ObjectProperty{Key: key, Value: ast.Null()} })
-		return ast.LengthSyntax(place, ast.String("fn::length"), ast.Object(entries...))
+		return ast.LengthSyntax(position, ast.String("fn::length"), ast.Object(entries...))
 	}
 	before := func(separator string, text ast.Expr) ast.Expr {
 		return choose(ast.Number(0), ast.Split(ast.String(separator), text))
 	}
-	// The first character of its JSON tells a value's kind.
+	// The first character of a value's JSON tells its type.
 	ifFirstIs := func(character string, then, otherwise ast.Expr) ast.Expr {
 		return choose(distinct(ast.String(character), before("", asJSON)), ast.List(ast.Null(), then, otherwise))
 	}
-	sound := choose(distinct(usual, before("e+", usual), before("<nil>", usual)), ast.List(ast.Null(), usual, asJSON, asJSON))
-	pieces := []ast.Expr{ifFirstIs(`"`, usual, sound)}
-	if f.dryRun && f.mayComeLater(path.RootName()) {
+	formatted := choose(distinct(plain, before("e+", plain), before("<nil>", plain)), ast.List(ast.Null(), plain, asJSON, asJSON))
+	pieces := []ast.Expr{ifFirstIs(`"`, plain, formatted)}
+	if f.dryRun && f.mayBeUnknown(path.RootName()) {
 		return pieces
 	}
-	// Only this function's error quotes its argument.
-	refusal := ifFirstIs("n", ast.String("!"+path.String()+"!"), ast.String(""))
-	return append(pieces, ast.FromBase64Syntax(place, ast.String("fn::fromBase64"), refusal))
+	// For a null, fail by decoding invalid base64: fn::fromBase64 is the only function whose error quotes its argument,
+	// and so can name the reference.
+	nullCheck := ifFirstIs("n", ast.String("!"+path.String()+"!"), ast.String(""))
+	return append(pieces, ast.FromBase64Syntax(position, ast.String("fn::fromBase64"), nullCheck))
 }

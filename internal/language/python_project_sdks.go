@@ -8,13 +8,13 @@ import (
 	"slices"
 )
 
-// addSDKs installs the generated SDKs beside the project's dependencies, since to list them would be an edit.
+// addSDKs installs the generated SDKs straight into the environment, since adding them as dependencies would edit pyproject.toml.
 func (p pythonProject) addSDKs(ctx context.Context, python interpreter, sdks []string, sync func() error) error {
-	done := receipt(filepath.Join(python.venv, "stackyard-sdks"))
-	// The user's own exact sync takes them out again, and that shows here.
+	done := stamp(filepath.Join(python.venv, "stackyard-sdks"))
+	// The stamp includes the installed distributions, since the user's own `uv sync` removes the SDKs.
 	distributions := func() []string { return glob(python.venv, "lib/*/site-packages/*.dist-info") }
-	inputs := func() string { return digest(append(distributions(), digestFiles(sdkMarks(sdks)...))...) }
-	if len(sdks) == 0 || done.covers(inputs()) {
+	inputs := func() string { return digest(append(distributions(), digestFiles(sdkMarkers(sdks)...))...) }
+	if len(sdks) == 0 || done.matches(inputs()) {
 		return nil
 	}
 	p.announce("Installing the generated SDKs")
@@ -23,10 +23,10 @@ func (p pythonProject) addSDKs(ctx context.Context, python interpreter, sdks []s
 		cmd = python.command(os.Environ(), append([]string{"-m", "pip", "install", "--disable-pip-version-check", "--no-input"}, sdks...)...)
 	}
 	before := distributions()
-	if err := p.execute(ctx, "pip install of the generated SDKs", cmd); err != nil {
+	if err := p.runTool(ctx, "pip install of the generated SDKs", cmd); err != nil {
 		return err
 	}
-	// The lock file has the last word on a version that the SDKs' dependencies have displaced.
+	// If the SDKs' dependencies replaced a locked version, sync again to restore it.
 	if slices.ContainsFunc(before, func(dir string) bool { return !exists(dir) }) {
 		if err := sync(); err != nil {
 			return err

@@ -25,11 +25,12 @@ func (l *Launchers) Download(plugins *plugin.Context, packages registry.Registry
 	if errors.Is(err, workspace.ErrGetLatestVersionNotSupported) {
 		advice = "its server lists no versions, so name one"
 	}
-	// With the cause in the chain, the engine could take it for a reason to download.
+	// The cause is not wrapped: if the engine found a missing-plugin error in the chain, it could try the download again.
 	return fmt.Errorf("installing the provider %s failed (%s): %s", wanted, secrecy.Mask(firstCause(err).Error()), advice)
 }
 
-// isDownloaded tells a plugin that no one could have prepared ahead of the run.
+// isDownloaded reports whether dir is in Pulumi's plugin folder. Such a plugin is installed even with SkipInstall,
+// since the user could not have prepared it ahead of the run.
 func isDownloaded(dir string) bool {
 	plugins, err := workspace.GetPluginDir()
 	return err == nil && isWithin(plugins, dir)

@@ -9,8 +9,8 @@ import (
 //go:embed preload
 var preloads embed.FS
 
-// addPreloads has node run the scripts of the folder preload before the SDK.
-// They go in a folder that ends with the operation, since compiled.js keeps its files beside itself.
+// addPreloads makes node run the scripts of the folder preload before Pulumi's SDK. They are written to a folder that
+// is removed when the operation ends, since compiled.js keeps its cache beside itself.
 func (p *nodeProgram) addPreloads() error {
 	temp, err := p.launchers.temp()
 	if err != nil {
@@ -26,7 +26,7 @@ func (p *nodeProgram) addPreloads() error {
 		if err := os.WriteFile(path, script, 0o600); err != nil {
 			return err
 		}
-		// The SDK takes the long form, --require, for a loader of the user's own, and then leaves TypeScript modules to that.
+		// Use -r: the SDK takes --require to mean that the user has a loader of their own, and then does not set up its TypeScript loader.
 		p.command = append(p.command, "-r", path)
 	}
 	return nil
