@@ -47,7 +47,8 @@ func (l *Launchers) InstallPackages(ctx context.Context, plugins *plugin.Context
 		return err
 	}
 	inputs := func() string {
-		return digest(append(glob(p.Dir, program.SDKsFolder+"/*"), p.Project.Runtime.Name(), string(declared))...)
+		sdks := glob(p.Dir, program.SDKsFolder+"/*")
+		return digest(append(sdks, digestFiles(sdkMarkers(sdks)...), p.Project.Runtime.Name(), string(declared))...)
 	}
 	// A package in a folder, or that is a program, can change at any time.
 	changeable := slices.ContainsFunc(slices.Collect(maps.Values(specs)), func(spec workspace.PackageSpec) bool {
@@ -67,7 +68,7 @@ func (l *Launchers) InstallPackages(ctx context.Context, plugins *plugin.Context
 	if specs, err = l.pinPackages(plugins, specs); err == nil {
 		declared, err = json.Marshal(specs)
 	}
-	// The stamp matches only the SDK folders that exist now, so that a deleted SDK is generated again.
+	// The stamp matches only the SDKs as they are now, so that a deleted or partial one is generated again.
 	return errors.Join(err, done.write(inputs()))
 }
 

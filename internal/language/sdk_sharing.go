@@ -3,6 +3,7 @@ package language
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -44,20 +45,36 @@ func (s sdkPaths) key(dir string) string {
 func (s sdkPaths) hardLink(ctx context.Context, from, to string) error {
 	for _, path := range s {
 		source, target := filepath.Join(from, path), filepath.Join(to, path)
-		content, err := os.ReadFile(filepath.Join(source, sdkMarker))
-		if err = errors.Join(err, os.RemoveAll(target)); err != nil {
-			return err
+		marker, err := os.ReadFile(filepath.Join(source, sdkMarker))
+		if err == nil {
+			err = refillSDK(target, marker, func() error { return hardLinkFiles(ctx, source, target) })
 		}
-		// The marker stays empty until every file is linked, so that placeSDK does not take a partial SDK for a whole one.
-		marker := filepath.Join(target, sdkMarker)
-		if err := errors.Join(os.MkdirAll(target, 0o755), os.WriteFile(marker, nil, 0o600), hardLinkFiles(ctx, source, target)); err != nil {
-			return err
-		}
-		if err := os.WriteFile(marker, content, 0o600); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// refillSDK empties a generated SDK's folder and has fill fill it. The marker is there but empty meanwhile, so that after an
+// interruption the folder passes neither for a whole SDK nor for the user's own.
+func refillSDK(dir string, marker []byte, fill func() error) error {
+	if err := stamp(filepath.Join(dir, sdkMarker)).write(""); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.Name() != sdkMarker {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
+	}
+	if err == nil {
+		err = fill()
+	}
+	if err != nil {
+		return fmt.Errorf("writing the SDK %s: %w", dir, err)
+	}
+	return os.WriteFile(filepath.Join(dir, sdkMarker), marker, 0o600)
 }
 
 // hardLinkFiles fills the folder to with hard links to the files below from, except SDK markers.

@@ -144,20 +144,13 @@ func (w sdkWorkspace) placeSDK(ctx context.Context, generated, target, sum strin
 	if stamp(marker).matches(sum) || (exists(target) && !exists(marker)) {
 		return nil
 	}
-	if err := os.RemoveAll(target); err != nil {
-		return err
-	}
-	err := stamp(marker).record(func() string { return sum }, func() error {
+	return refillSDK(target, []byte(sum+"\n"), func() error {
 		if w.builds.Home.Caches(target) {
 			return hardLinkFiles(ctx, generated, target)
 		}
 		// Copy into the user's own folder, where an edit would change the cache through a hard link.
 		return fsutil.CopyFile(target, generated, nil)
 	})
-	if err != nil {
-		return fmt.Errorf("writing the SDK %s: %w", target, errors.Join(err, os.RemoveAll(target)))
-	}
-	return nil
 }
 
 // syncBuffer collects the output of concurrent installs.

@@ -106,6 +106,10 @@ resources:
 	require.NoError(t, os.RemoveAll(m.Path("other", "sdks")))
 	m.Do("preview", "other", "-s", "other")
 	require.FileExists(t, m.Path("other", "sdks", "random", "random.yaml"), "a deleted SDK is generated again")
+
+	// This is what a run leaves that is killed while it writes the SDK.
+	m.Write("other/sdks/random", files{".stackyard-generated": "", "random.yaml": "half"})
+	m.Do("preview", "other", "-s", "other")
 }
 
 func TestTypeScriptIsCompiledOnceInAnOperation(t *testing.T) {
