@@ -3,6 +3,7 @@ package docs_test
 
 import (
 	"net/http"
+	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -92,8 +93,12 @@ func eachPage(t *testing.T, pattern string, test func(*testing.T, *testkit.Machi
 
 func followPage(t *testing.T, m *testkit.Machine, page string, blocks []testkit.Block) {
 	m.WriteExamples()
+	// A folder with the test's name in it would make the paths of providers' sockets too long.
+	temp, err := os.MkdirTemp("", "")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(temp) })
 	m.Setenv([]string{
-		"TMPDIR=" + t.TempDir(),
+		"TMPDIR=" + temp,
 		"GIT_AUTHOR_NAME=reader", "GIT_AUTHOR_EMAIL=reader@example.com", "GIT_COMMITTER_NAME=reader", "GIT_COMMITTER_EMAIL=reader@example.com",
 	})
 	exception := exceptions[page]
