@@ -1,4 +1,3 @@
-/* global __dirname, process */
 // A program runs many times in one operation: in the preview, in the update, and once for each sub-program of its source.
 // The first run records what the SDK's ts-node compiles, and later runs use that without loading TypeScript at all.
 const { createHash } = require("node:crypto");

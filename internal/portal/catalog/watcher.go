@@ -135,7 +135,7 @@ func (w *Watcher) Release(ctx context.Context, t *Template, v Version) (*Release
 			// Scan again, so that the unreadable version is no longer offered.
 			await(ctx, w.startScans(t.Name), scanWait)
 		}
-		return nil, fmt.Errorf("version %s of the template %s: %w", v.Name, t.Name, failed)
+		return nil, fmt.Errorf("version %s of the template %s: %w", v.Name, t.Name, failed.error)
 	}
 	release := found.Release
 	release.Version = v.Name
