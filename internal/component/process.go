@@ -132,9 +132,9 @@ func (sub *subProgram) prepare(ctx context.Context) (err error) {
 			return err
 		}
 		sub.process.closeWith(plugins)
-		if err := manager.Launchers.InstallPackages(ctx, plugins, declared); err != nil {
-			return err
-		}
+	}
+	if err := manager.Launchers.InstallPackages(ctx, plugins, declared); err != nil {
+		return err
 	}
 	runtime, err := manager.openRuntime(ctx, name, plugins, sub.server.address, sub.sink())
 	if err != nil {

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 )
 
+const tsNodeCacheVariable = "TS_NODE_CACHE_DIRECTORY"
+
 //go:embed preload
 var preloads embed.FS
 
@@ -20,6 +22,8 @@ func (p *nodeProgram) addPreloads() error {
 	if err != nil {
 		return err
 	}
+	// ts-node keys its cache by one file's text, so in a later operation it would miss a change in the types or enums of another.
+	p.variables = append(p.variables, tsNodeCacheVariable+"="+filepath.Join(dir, "ts-node"))
 	for _, name := range []string{"colours", "references", "lazy", "compiled"} {
 		script, _ := preloads.ReadFile("preload/" + name + ".js")
 		path := filepath.Join(dir, name+".cjs")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,7 +32,7 @@ type Packages struct {
 // InstallPackages does what `pulumi install` does for `packages:`, but never replaces an SDK that the user put in sdks/.
 func (l *Launchers) InstallPackages(ctx context.Context, plugins *plugin.Context, p Packages) error {
 	specs := p.Project.GetPackageSpecs()
-	if len(specs) == 0 || l.SkipInstall {
+	if l.SkipInstall || len(specs)+len(l.removableSDKs(p)) == 0 {
 		return nil
 	}
 	scratch, release, err := l.lockScratch(ctx, l.workFolderOf(p.Dir), "packages-"+digest(p.Dir))
@@ -39,8 +40,16 @@ func (l *Launchers) InstallPackages(ctx context.Context, plugins *plugin.Context
 		return err
 	}
 	defer release()
+	if len(specs) == 0 {
+		return removeSDKs(l.removableSDKs(p))
+	}
 	if specs, err = l.pinPackages(plugins, specs); err != nil {
 		return err
+	}
+	// A parameter may be the path of a provider's binary, which can be replaced.
+	var binaries []string
+	for _, name := range slices.Sorted(maps.Keys(specs)) {
+		binaries = append(binaries, describeFiles(p.Dir, specs[name].Parameters)...)
 	}
 	declared, err := json.Marshal(specs)
 	if err != nil {
@@ -48,7 +57,7 @@ func (l *Launchers) InstallPackages(ctx context.Context, plugins *plugin.Context
 	}
 	inputs := func() string {
 		sdks := glob(p.Dir, program.SDKsFolder+"/*")
-		return digest(append(sdks, digestFiles(sdkMarkers(sdks)...), p.Project.Runtime.Name(), string(declared))...)
+		return digest(append(slices.Concat(sdks, binaries), digestFiles(sdkMarkers(sdks)...), p.Project.Runtime.Name(), string(declared))...)
 	}
 	// A package in a folder, or that is a program, can change at any time.
 	changeable := slices.ContainsFunc(slices.Collect(maps.Values(specs)), func(spec workspace.PackageSpec) bool {
@@ -84,8 +93,34 @@ func (l *Launchers) installPackages(ctx context.Context, plugins *plugin.Context
 			return fmt.Errorf("package %s: %w", name, err)
 		}
 	}
-	_, err := packageinstallation.InstallProjectPlugins(ctx, &others, p.Dir, installOptions(), p.Registry, space)
-	return toolError(ctx, "installing the project's packages", firstCause(err), &space.output.buffer)
+	if _, err := packageinstallation.InstallProjectPlugins(ctx, &others, p.Dir, installOptions(), p.Registry, space); err != nil {
+		return toolError(ctx, "installing the project's packages", firstCause(err), &space.output.buffer)
+	}
+	return removeSDKs(slices.DeleteFunc(l.removableSDKs(p), func(dir string) bool {
+		_, isDeclared := space.placed.Load(dir)
+		return isDeclared
+	}))
+}
+
+// removableSDKs are the SDKs that we generated in a work folder. One that the project no longer declares must go, or an
+// upgraded stack could use a package that a new stack lacks. Other runtimes report packages that the project does not declare.
+func (l *Launchers) removableSDKs(p Packages) []string {
+	work := l.workFolderOf(p.Dir)
+	if work.Dir == "" || installFuncs[p.Project.Runtime.Name()] == nil {
+		return nil
+	}
+	return slices.DeleteFunc(generatedSDKs(p.Dir), func(dir string) bool {
+		relative, _ := filepath.Rel(work.Dir, dir)
+		return exists(work.Source, relative)
+	})
+}
+
+func removeSDKs(dirs []string) (err error) {
+	for _, dir := range dirs {
+		// The marker goes last, so that an interrupted removal leaves nothing that passes for the user's own SDK.
+		err = errors.Join(err, refillSDK(dir, nil, func() error { return nil }), os.RemoveAll(dir))
+	}
+	return err
 }
 
 // firstCause drops the cancellation that Pulumi's installer joins to the error of a step.

@@ -34,13 +34,15 @@ type sdkWorkspace struct {
 	builds  cache.Builds
 	output  *syncBuffer
 	pin     func(*workspace.Parameterization) error
+	// placed has the folder of each SDK that a project was given.
+	placed *sync.Map
 }
 
 func (l *Launchers) newSDKWorkspace(plugins *plugin.Context) sdkWorkspace {
 	output := &syncBuffer{}
 	return sdkWorkspace{
 		Workspace: packageworkspace.New(pluginstorage.Instance, pkgworkspace.Instance, plugins, output, output, nil, packageworkspace.Options{}),
-		plugins:   plugins, builds: l.builds, output: output, pin: func(*workspace.Parameterization) error { return nil },
+		plugins:   plugins, builds: l.builds, output: output, placed: &sync.Map{}, pin: func(*workspace.Parameterization) error { return nil },
 	}
 }
 
@@ -140,6 +142,7 @@ func (w sdkWorkspace) generate(ctx context.Context, runtime *workspace.ProjectRu
 
 // placeSDK puts a cached SDK at target, unless target holds the user's own SDK or one with the same digest.
 func (w sdkWorkspace) placeSDK(ctx context.Context, generated, target, sum string) error {
+	w.placed.Store(target, true)
 	marker := filepath.Join(target, sdkMarker)
 	if stamp(marker).matches(sum) || (exists(target) && !exists(marker)) {
 		return nil

@@ -34,7 +34,7 @@ func (s Shadow) Place(run plugin.RunInfo) plugin.RunInfo {
 }
 
 func (s Shadow) confine(cmd *exec.Cmd, run func() error) error {
-	cmd.Env = append(cmd.Env, "TMPDIR="+s.Dir+s.TempDir, "PWD="+cmd.Dir)
+	cmd.Env = append(cmd.Env, "TMPDIR="+s.Dir+s.TempDir, tsNodeCacheVariable+"="+s.Dir+s.TempDir+"/ts-node-cache", "PWD="+cmd.Dir)
 	writable := []string{s.Dir}
 	if cache, err := os.UserCacheDir(); err == nil {
 		writable = append(writable, cache)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	jsonv2 "encoding/json/v2"
+	"errors"
+	"fmt"
 	"io"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
@@ -38,6 +40,10 @@ func (compactJSON) Unmarshal(data []byte, value any) error { return json.Unmarsh
 func decodeCheckpoint(content []byte) (apitype.TypedDeployment, error) {
 	checkpoint, version, features, err := stack.UnmarshalVersionedCheckpointToLatestCheckpoint(
 		encoding.Compress(compactJSON{}, encoding.DetectCompression(content)), content)
+	if syntax, isSyntax := errors.AsType[*json.SyntaxError](err); isSyntax {
+		// Pulumi's own words for this are "place 1".
+		err = fmt.Errorf("the checkpoint is not valid JSON: %w", syntax)
+	}
 	if err != nil {
 		return apitype.TypedDeployment{}, err
 	}

@@ -134,7 +134,7 @@ func previewAnotherQueue(b *testing.B) contest {
 	}
 }
 
-// repeatTypeScript checks types, as Pulumi does by default. Each run is a first deployment, so ts-node's cache is empty.
+// repeatTypeScript checks types, as Pulumi does by default.
 func repeatTypeScript(b *testing.B) contest {
 	const many = 25
 	r := newRig(b)
@@ -154,11 +154,7 @@ func repeatTypeScript(b *testing.B) contest {
 		}
 		r.Write(folder, testkit.Files{"Pulumi.yaml": text})
 		// Each sub-program has its component, its scope and its resource.
-		create := r.creating(r.ours, folder, withRoot(3*count))
-		return func() sample {
-			r.Env["TMPDIR"] = b.TempDir()
-			return create()
-		}
+		return r.creating(r.ours, folder, withRoot(3*count))
 	}
 	return contest{work: fmt.Sprintf("create %d TypeScript sub-programs of one source", many), against: "one", subject: deploying(many), baseline: deploying(1)}
 }

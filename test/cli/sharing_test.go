@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -112,6 +113,38 @@ resources:
 	m.Do("preview", "other", "-s", "other")
 }
 
+func TestAStacksSDKsFollowItsPackages(t *testing.T) {
+	t.Parallel()
+	m := testkit.New(t)
+	m.UseTerraformProviders()
+	binary := m.Path("terraform-provider-thing")
+	install := func(name string) {
+		found := lo.Must(filepath.Glob(testkit.Tool(t, "terraform", "cache") + "/*/*/" + name + "/*/*/terraform-provider-*"))
+		require.NoError(t, errors.Join(os.RemoveAll(binary), os.Symlink(found[0], binary)))
+	}
+	declaring := func(packages string) files {
+		return files{"Pulumi.yaml": "name: app\nruntime: nodejs\npackages: {" + packages + "}", "index.js": ""}
+	}
+	repo := committed(t, declaring("thing: {source: terraform-provider, version: 1.1.2, parameters: ["+binary+"]}"))
+	generated := func() files {
+		// With no package.json nothing is installed, and the SDKs are only generated.
+		m.Env["NODE_PATH"] = testkit.Tool(t, "node", "node_modules")
+		m.Do("preview", repo.FileURL(), "-s", "dev")
+		return testkit.ReadTree(t, filepath.Join(m.Home, "cache", "work", "app", "dev", "root", "sdks"))
+	}
+	install("local")
+	require.Contains(t, generated(), "thing/file.ts")
+	install("random")
+	require.Contains(t, generated(), "thing/pet.ts", "the provider's binary was replaced")
+
+	repo.Commit(declaring("random: {source: terraform-provider, version: 1.1.2, parameters: [hashicorp/random, 3.9.0]}"))
+	sdks := generated()
+	require.Contains(t, sdks, "random/pet.ts")
+	require.NotContains(t, sdks, "thing/pet.ts")
+	repo.Commit(declaring(""))
+	require.Empty(t, generated())
+}
+
 func TestTypeScriptIsCompiledOnceInAnOperation(t *testing.T) {
 	m := machine(t, files{"Pulumi.yaml": "name: app\nruntime: nodejs", "late.ts": "export const late: string = 'compiled late';", "index.ts": `
 import * as pulumi from "@pulumi/pulumi";
@@ -124,7 +157,13 @@ export const late = pulumi.runtime.isDryRun() ? "" : require("./late").late;`})
 	require.Equal(t, map[string]any{"place": "index.ts:6", "loadedCompiler": false, "late": "compiled late"}, m.Do("up", "app", "-s", "dev").Outputs)
 
 	m.Env["PULUMI_NODEJS_TRANSPILE_ONLY"] = "false"
-	m.Env["TMPDIR"] = t.TempDir()
+	for _, size := range []string{"small", "large"} {
+		m.Write("enum", files{
+			"Pulumi.yaml": "name: enum\nruntime: nodejs", "sizes.ts": "export const enum Size { Usual = '" + size + "' }",
+			"index.ts": "import { Size } from './sizes';\nexport const size = Size.Usual;",
+		})
+		require.Equal(t, size, m.Up("enum").Outputs["size"], "an unchanged file is compiled again in the next operation")
+	}
 	m.Write("app", files{"late.ts": "export const late: string = 1;"})
 	require.Contains(t, m.Fail("up", "app", "-s", "dev", "--yes"), "TS2322", "a file that the preview did not load is still checked")
 }
