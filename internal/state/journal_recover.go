@@ -12,6 +12,8 @@ import (
 // recover writes each journal into the checkpoint or sets it aside, so that none is left to replay. The stack must be
 // locked. It is safe to repeat after a crash.
 func (m *selfManaged) recover(ctx context.Context) error {
+	// What was read before the lock must not reach an update, even if its file looks the same.
+	m.store.lastLoaded.Store(nil)
 	if m.store.folder != nil {
 		m.store.folder.removeTempFiles(m.stack.Name, m.store.bookmark(ctx, m.stack.Name) != nil)
 	}
