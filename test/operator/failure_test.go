@@ -111,7 +111,7 @@ func TestAnInvalidSpecStallsWithItsCause(t *testing.T) {
 		"dir":         {"configMapSource: {name: program, dir: ../up}", "leaves the source"},
 		"item":        {"configMapSource: {name: program, items: [{key: Pulumi.yaml, path: /etc/x}]}", "must be relative"},
 		"no-ref":      {repo, "exactly one of branch and commit"},
-		"short":       {repo + "commit: abc123", "all the digits"},
+		"short":       {repo + "commit: abc123", "all 40 digits"},
 		"no-repo":     {"branch: main", "needs projectRepo"},
 		"local-git":   {"{projectRepo: 'file:///nonexistent.git', branch: main}", "not on a git server"},
 		"other-host":  {"{projectRepo: 'https://git.invalid/a.git', branch: main}", "not among the allowed hosts"},
